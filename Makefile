@@ -1,0 +1,48 @@
+PYTHON ?= $(firstword $(foreach p,python3 python3.13 python3.12 python3.11,$(shell \
+	$(p) -c 'import sys; (3, 11) <= sys.version_info < (3, 14) and print("$(p)")' 2>/dev/null)))
+# The CUDA build of TensorFlow where an NVIDIA driver answers. Override with TENSORFLOW=cpu or cuda.
+TENSORFLOW ?= $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo cuda || echo cpu)
+
+BIN := .venv/bin
+# A virtual environment does not survive a move, so its stamp names the folder too.
+READY := .venv/ready-$(TENSORFLOW)-$(firstword $(shell pwd -P | cksum))
+
+.PHONY: run quick setup test test-quick lint format pins
+
+run: $(READY)
+	$(BIN)/snakemake --cores 8 $(ARGS)
+
+quick: $(READY)
+	$(BIN)/snakemake --cores 8 --configfile examples/quick.yaml $(ARGS)
+
+setup: $(READY)
+
+test: $(READY)
+	$(BIN)/pytest $(ARGS)
+
+test-quick: $(READY)
+	$(BIN)/pytest -m "not tensorflow" $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/snakefmt --check Snakefile rules
+	$(BIN)/snakemake --lint
+	$(BIN)/lint-imports
+
+format: $(READY)
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+	$(BIN)/snakefmt Snakefile rules
+
+# Needs uv. Keeps the versions in envs/pins.txt; ARGS=--upgrade renews them.
+pins:
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file envs/pins.txt $(ARGS)
+
+$(READY): pyproject.toml envs/pins.txt
+	@test -n "$(PYTHON)" || { echo "trainmark needs Python 3.11 to 3.13. Name one: make PYTHON=..."; exit 1; }
+	test -e $@ || $(PYTHON) -m venv $(if $(wildcard .venv/ready-*),--clear) .venv
+	$(BIN)/python -m pip install --constraint envs/pins.txt --editable ".[$(TENSORFLOW),dev]"
+	touch $@

@@ -1,0 +1,51 @@
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+import sys
+
+from trainmark.common import files
+from trainmark.workflow.invocation import Invocation
+
+# Checks the whole config, and finds the runs that are due.
+invocation = Invocation(workflow)
+
+# A timed run takes the whole machine and every other job a part of it, whatever --cores says.
+WHOLE_MACHINE = 100
+workflow.register_resource("machine", WHOLE_MACHINE)
+
+
+resource_scopes:
+    machine="local",
+
+
+# Jobs run in Snakemake's own environment, whose framework versions are part of a cell's identity.
+ENVIRONMENT = sys.prefix
+# -P keeps files in the working directory from shadowing modules.
+PYTHON = [sys.executable, "-P"]
+
+
+include: "rules/prepare.smk"
+include: "rules/train.smk"
+include: "rules/metrics.smk"
+include: "rules/report.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        invocation.targets,
+    resources:
+        machine=1,
+
+
+onstart:
+    invocation.start()
+
+
+onsuccess:
+    invocation.finish()
+
+
+onerror:
+    invocation.finish()

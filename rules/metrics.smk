@@ -1,0 +1,44 @@
+rule extract_metrics:
+    """Applies the patterns to every log, in one job."""
+    input:
+        plan=invocation.plan_file,
+        runs=invocation.due_markers,
+    output:
+        files.RUNS_CSV,
+    log:
+        files.JOB_LOGS / "extract_metrics.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    resources:
+        machine=1,
+    params:
+        python=PYTHON,
+        scratch=subpath(input.plan, parent=True),
+    message:
+        "Extracting metrics"
+    shell:
+        "exec {params.python:q} -m trainmark.extract {params.scratch} 2> {log}"
+
+
+rule aggregate_metrics:
+    """Means, intervals, speedup and scaling efficiency."""
+    input:
+        plan=invocation.plan_file,
+        runs=files.RUNS_CSV,
+    output:
+        files.SUMMARY_CSV,
+    log:
+        files.JOB_LOGS / "aggregate_metrics.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    resources:
+        machine=1,
+    params:
+        python=PYTHON,
+        scratch=subpath(input.plan, parent=True),
+    message:
+        "Aggregating metrics"
+    shell:
+        "exec {params.python:q} -m trainmark.analysis {params.scratch} 2> {log}"

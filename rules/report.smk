@@ -1,0 +1,22 @@
+rule render_report:
+    """Plots, the HTML page and the Markdown summary."""
+    input:
+        plan=invocation.plan_file,
+        summary=files.SUMMARY_CSV,
+    output:
+        files.INDEX_HTML,
+        files.SUMMARY_MD,
+    log:
+        files.JOB_LOGS / "render_report.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    resources:
+        machine=1,
+    params:
+        python=PYTHON,
+        scratch=subpath(input.plan, parent=True),
+    message:
+        "Rendering the report"
+    shell:
+        "exec {params.python:q} -m trainmark.report {params.scratch} 2> {log}"

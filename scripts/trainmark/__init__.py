@@ -1,0 +1,3 @@
+"""Benchmarks of deep-learning training."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,3 @@
+from trainmark.cli import app
+
+app(prog_name="trainmark")

@@ -1,0 +1,1 @@
+"""numbers -> tables, intervals, verdicts."""

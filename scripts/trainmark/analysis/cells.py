@@ -1,0 +1,92 @@
+"""Joins a cell's repeats."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from trainmark.common.handover import Entry, Extraction, Plan, RunDetail
+from trainmark.common.store import Run
+
+# When no repeat is ok, the cell takes the first of these that one of them has.
+_PRECEDENCE = ("invalid", "failed", "oom", "timeout", "interrupted", "pending", "skipped")
+
+
+@dataclass
+class Cell:
+    entry: Entry
+    runs: list[RunDetail]
+    # The ok repeats that ran on the same processor and GPU models as the newest of them.
+    counted: dict[int, Run]
+    # For each metric, its value in each counted repeat.
+    samples: dict[str, dict[int, float]] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def bad_runs(self) -> list[RunDetail]:
+        return sorted((r for r in self.runs if r.status != "ok"), key=lambda r: _PRECEDENCE.index(r.status))
+
+    @property
+    def status(self) -> str:
+        if not self.bad_runs:
+            return "ok"
+        return "partial" if self.counted else self.bad_runs[0].status
+
+    @property
+    def reason(self) -> str:
+        if not self.bad_runs:
+            return ""
+        worst = self.bad_runs[0]
+        if not self.counted:
+            return worst.reason
+        good = f"{len(self.runs) - len(self.bad_runs)} of {len(self.runs)}"
+        return f"{good} repeats are ok; repeat {worst.repeat} is {worst.status}: {worst.reason}"
+
+    @property
+    def workers(self) -> int:
+        return int(self.entry.spec.settings["workers"])
+
+    @property
+    def oversubscribed(self) -> bool:
+        return any(record.oversubscribed for record in self.counted.values())
+
+    @property
+    def headline(self) -> str:
+        """The metric that the cell is there for."""
+        names = ["throughput", *self.entry.metrics]
+        return next((name for name in names if name in self.samples), "wall_time")
+
+
+def hardware_models(record: Run) -> tuple[str, str]:
+    return record.hardware.get("cpu", ""), record.hardware.get("gpu", "")
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    """As text, so that a benchmark named NA or 007 stays that."""
+    return pd.read_csv(path, dtype=str, keep_default_na=False)
+
+
+def collect_cells(plan: Plan, extraction: Extraction, runs: pd.DataFrame) -> list[Cell]:
+    details = defaultdict(list)
+    for detail in extraction.runs:
+        details[detail.benchmark, detail.cell].append(detail)
+    cells = {}
+    for entry in plan.entries:
+        key = entry.benchmark, entry.cell
+        cells[key] = Cell(entry, details[key], _on_newest_hardware(details[key]))
+    columns = (runs[name] for name in ("benchmark", "cell", "repeat", "metric", "value", "unit"))
+    for benchmark, cell_id, repeat, metric, value, unit in zip(*columns, strict=True):
+        cell = cells[benchmark, cell_id]
+        if metric and int(repeat) in cell.counted:
+            cell.samples.setdefault(metric, {})[int(repeat)] = float(value)
+            cell.units[metric] = unit
+    return list(cells.values())
+
+
+def _on_newest_hardware(runs: list[RunDetail]) -> dict[int, Run]:
+    good = {run.repeat: run.record for run in runs if run.status == "ok" and run.record}
+    if not good:
+        return {}
+    newest = hardware_models(max(good.values(), key=lambda record: record.started))
+    return {repeat: record for repeat, record in good.items() if hardware_models(record) == newest}

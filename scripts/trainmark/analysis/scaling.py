@@ -1,0 +1,62 @@
+"""Speedup and scaling efficiency."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from trainmark.analysis.cells import Cell, hardware_models
+from trainmark.analysis.intervals import Estimate, ratio_interval
+from trainmark.common.files import digest
+
+
+def find_series(cells: list[Cell]) -> list[list[Cell]]:
+    """Cells of one benchmark that differ only in worker count, fewest workers first."""
+    groups = defaultdict(list)
+    for cell in cells:
+        settings = cell.entry.spec.settings
+        following = {"workers", "batch_size"} if "global_batch_size" in settings else {"workers"}
+        shared = {name: value for name, value in settings.items() if name not in following}
+        groups[digest([cell.entry.benchmark, shared, cell.entry.spec.inputs])].append(cell)
+    return [sorted(group, key=lambda cell: cell.workers) for group in groups.values() if len(group) > 1]
+
+
+def comparable(series: list[Cell]) -> list[Cell]:
+    """The members that give scaling figures; the first is their baseline."""
+    measured = [cell for cell in series if _has_throughput(cell) and not cell.oversubscribed]
+    members = [cell for cell in measured if _hardware(cell) == _hardware(measured[0])]
+    return members if len(members) > 1 else []
+
+
+def scaling_figures(cell: Cell, baseline: Cell) -> dict[str, Estimate]:
+    if cell is baseline:
+        speedup = Estimate(1.0)
+    else:
+        speedup = ratio_interval(*(list(each.samples["throughput"].values()) for each in (cell, baseline)))
+    return {"speedup": speedup, "scaling_efficiency": speedup.times(100 * baseline.workers / cell.workers)}
+
+
+def caveats(series: list[Cell]) -> Iterator[tuple[Cell, str]]:
+    measured = [cell for cell in series if _has_throughput(cell) and not cell.oversubscribed]
+    for cell in measured[1:]:
+        if _hardware(cell) != _hardware(measured[0]):
+            yield (
+                cell,
+                "Its baseline ran on other hardware, so it has no speedup. Measure both again with rerun.",
+            )
+        elif _invocations(cell).isdisjoint(_invocations(measured[0])):
+            yield (
+                cell,
+                "It was not measured together with its baseline, so drift of the machine is part of its "
+                "speedup. Measure both again with rerun.",
+            )
+
+
+def _has_throughput(cell: Cell) -> bool:
+    return min(cell.samples.get("throughput", {}).values(), default=0) > 0
+
+
+def _hardware(cell: Cell) -> set[tuple[str, str]]:
+    return {hardware_models(record) for record in cell.counted.values()}
+
+
+def _invocations(cell: Cell) -> set[str]:
+    return {record.invocation for record in cell.counted.values()}

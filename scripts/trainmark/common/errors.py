@@ -1,0 +1,40 @@
+"""Errors that the user can mend."""
+
+import difflib
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+
+class UserError(Exception):
+    """Names a cause and its remedy, and is shown without a traceback."""
+
+
+@contextmanager
+def exit_on_user_error(show: Callable[[str], None] | None = None) -> Iterator[None]:
+    """Wraps an entry point. A full disk or a missing permission is the user's to mend, too."""
+    try:
+        yield
+    except (UserError, OSError) as error:
+        remedy = ". Check the path, its permissions and the free space." if isinstance(error, OSError) else ""
+        (show or _to_stderr)(f"trainmark: {error}{remedy}")
+        raise SystemExit(2) from None
+
+
+def to_log_and_terminal(message: str) -> None:
+    """For a Snakemake job, whose stderr is its log file."""
+    _to_stderr(message)
+    with suppress(OSError):  # the terminal may be gone
+        print(message, flush=True)
+
+
+def _to_stderr(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def suggest(name: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the nearest valid name, or else all of them."""
+    spellings = {option.lower(): option for option in valid}
+    if nearest := difflib.get_close_matches(name.lower(), spellings, n=1, cutoff=0.55):
+        return f"Did you mean '{spellings[nearest[0]]}'?"
+    return f"Choose from: {', '.join(spellings.values())}." if spellings else ""

@@ -1,0 +1,52 @@
+"""Where trainmark keeps its files, and how it writes them."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+
+import platformdirs
+
+RESULTS = Path("results")
+REPORTS = Path("reports")
+RUNS_CSV = REPORTS / "runs.csv"
+SUMMARY_CSV = REPORTS / "summary.csv"
+SUMMARY_MD = REPORTS / "summary.md"
+INDEX_HTML = REPORTS / "index.html"
+PLOTS = REPORTS / "plots"
+# Nothing here is a result: losing it costs one rendering of the report.
+SCRATCH = Path(".snakemake/trainmark")
+JOB_LOGS = SCRATCH / "logs"
+
+PACKAGE = Path(__file__).resolve().parents[1]
+
+
+def workflow_root() -> Path:
+    """The folder with the Snakefile: inside an installed wheel, or else the checkout."""
+    bundled = PACKAGE / "bundled"
+    return bundled if bundled.is_dir() else PACKAGE.parents[1]
+
+
+def user_cache() -> Path:
+    return platformdirs.user_cache_path("trainmark")
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """Readers see the old contents or the new, whenever the writer dies."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_text(text, encoding="utf-8", newline="")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def digest(data: object) -> str:
+    """A hash of JSON data that does not depend on the order of its keys."""
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

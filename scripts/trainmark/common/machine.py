@@ -1,0 +1,109 @@
+"""The cores and GPUs that this process may use, and a description of them."""
+
+import os
+import platform
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+import pynvml
+
+CAN_PIN = hasattr(os, "sched_setaffinity")
+_TUNING_PREFIXES = ("TF_", "XLA_", "NCCL_", "HOROVOD_")
+_SECRET = re.compile("TOKEN|SECRET|PASSWORD|CREDENTIAL|KEY|^TF_VAR_", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Gpu:
+    uuid: str
+    model: str
+    driver: str
+
+
+def usable_cores() -> list[int]:
+    """What affinity and cgroup allow, with one thread of every physical core before any second thread."""
+    allowed = sorted(os.sched_getaffinity(0)) if CAN_PIN else list(range(os.cpu_count() or 1))
+    seen: list[str] = []
+    thread_number = {}
+    for core in allowed:
+        siblings = _read(Path(f"/sys/devices/system/cpu/cpu{core}/topology/thread_siblings_list")) or str(
+            core
+        )
+        thread_number[core] = seen.count(siblings)
+        seen.append(siblings)
+    quota = cgroup_core_quota(Path("/sys/fs/cgroup"), _read(Path("/proc/self/cgroup")))
+    return sorted(allowed, key=thread_number.__getitem__)[:quota]
+
+
+def cgroup_core_quota(root: Path, membership: str) -> int | None:
+    """The whole cores that the tightest CPU limit above this process pays for, in cgroup v1 or v2."""
+    quotas = []
+    for line in membership.splitlines():
+        _, controllers, group = line.split(":", 2)
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        leaf = Path(group.lstrip("/"))
+        for level in (leaf, *leaf.parents):
+            folder = root / controllers / level
+            names = ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+            limit = " ".join(_read(folder / name) for name in names).split()
+            if len(limit) == 2 and limit[0].isdigit():
+                quotas.append(max(1, int(limit[0]) // int(limit[1])))
+    return min(quotas, default=None)
+
+
+def usable_gpus() -> list[Gpu]:
+    """The NVIDIA GPUs that CUDA_VISIBLE_DEVICES allows, in its order."""
+    installed = _installed_gpus()
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible is None:
+        return installed
+    chosen: list[Gpu] = []
+    for name in map(str.strip, visible.split(",")):
+        found = [gpu for i, gpu in enumerate(installed) if name == str(i) or gpu.uuid.startswith(name)]
+        if not name or len(found) != 1 or found[0] in chosen:
+            break  # CUDA, too, stops at the first entry that it cannot use
+        chosen += found
+    return chosen
+
+
+def describe_hardware(gpus: list[Gpu]) -> dict[str, Any]:
+    model = re.search(r"^model name\s*: (.+)$", _read(Path("/proc/cpuinfo")), re.MULTILINE)
+    return {
+        "cpu": model[1] if model else platform.processor() or platform.machine(),
+        "cores": len(usable_cores()),
+        "memory_gib": round(psutil.virtual_memory().total / 2**30),
+        "gpu": ", ".join(sorted({gpu.model for gpu in gpus})),
+        "driver": gpus[0].driver if gpus else "",
+    }
+
+
+def inherited_env() -> dict[str, str]:
+    """Variables from outside the config that can change a measurement."""
+    return {
+        name: value
+        for name, value in sorted(os.environ.items())
+        if name.startswith(_TUNING_PREFIXES) and not _SECRET.search(name)
+    }
+
+
+def _installed_gpus() -> list[Gpu]:
+    try:
+        pynvml.nvmlInit()
+    except pynvml.NVMLError:
+        return []
+    try:
+        driver = pynvml.nvmlSystemGetDriverVersion()
+        handles = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
+        return [Gpu(pynvml.nvmlDeviceGetUUID(h), pynvml.nvmlDeviceGetName(h), driver) for h in handles]
+    finally:
+        pynvml.nvmlShutdown()
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text().strip()
+    except OSError:
+        return ""

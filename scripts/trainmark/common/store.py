@@ -1,0 +1,148 @@
+"""results/: a spec.json for each cell, a train.log and run.json for each run. Nothing is deleted."""
+
+import json
+from dataclasses import asdict, dataclass, field, fields
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from trainmark.common.errors import UserError
+from trainmark.common.files import RESULTS, write_atomically
+
+FORMAT_VERSION = 1
+BAD_ENDINGS = ("failed", "oom", "timeout", "interrupted")
+
+
+@dataclass(frozen=True)
+class Spec:
+    """All that the runner knows of a cell."""
+
+    cell: str
+    settings: dict[str, Any]
+    inputs: dict[str, str]
+    software: dict[str, str]
+    revision: int | None
+    # Not part of the cell's identity: these follow the config whenever a run is due.
+    timeout: float | None = None
+    stall_timeout: float | None = None
+    expect: list[str] = field(default_factory=list)
+
+    @property
+    def is_command(self) -> bool:
+        return "command" in self.settings
+
+    @property
+    def uses_horovod(self) -> bool:
+        return "transport" in self.software
+
+
+@dataclass
+class Run:
+    """How a run's processes ended. Whether its numbers are valid is judged from the log, at extraction."""
+
+    status: str
+    reason: str = ""
+    started: str = ""
+    ended: str = ""
+    invocation: str = ""
+    command: str = ""
+    exit_code: int | None = None
+    wall_time: float | None = None
+    cpu_memory_peak: float | None = None
+    oversubscribed: bool = False
+    processes: list[dict[str, Any]] = field(default_factory=list)
+    hosts: list[str] = field(default_factory=list)
+    hardware: dict[str, Any] = field(default_factory=dict)
+    software: dict[str, str] = field(default_factory=dict)
+    inherited_env: dict[str, str] = field(default_factory=dict)
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+def spec_path(cell: str) -> Path:
+    return RESULTS / cell / "spec.json"
+
+
+def run_dir(cell: str, repeat: int) -> Path:
+    return RESULTS / cell / f"r{repeat}"
+
+
+def log_path(cell: str, repeat: int) -> Path:
+    return run_dir(cell, repeat) / "train.log"
+
+
+def record_path(cell: str, repeat: int) -> Path:
+    return run_dir(cell, repeat) / "run.json"
+
+
+def write_spec(spec: Spec) -> None:
+    _write(spec_path(spec.cell), spec)
+
+
+def read_spec(cell: str) -> Spec:
+    return Spec(**_read(spec_path(cell), Spec))
+
+
+def write_run(cell: str, repeat: int, run: Run) -> None:
+    _write(record_path(cell, repeat), run)
+
+
+def read_run(cell: str, repeat: int) -> Run | None:
+    """None if the run never started. A damaged run counts as interrupted, and so is measured again."""
+    path, log = record_path(cell, repeat), log_path(cell, repeat)
+    if not path.exists():
+        return None
+    try:
+        run = Run(**_read(path, Run))
+    except (ValueError, TypeError, KeyError):
+        run = None
+    if run is None or run.status not in ("ok", *BAD_ENDINGS):
+        return Run("interrupted", f"{path} is damaged")
+    if run.status == "ok" and not log.exists():
+        return Run("interrupted", f"{log} is missing")
+    return run
+
+
+def is_settled(run: Run | None, expect: list[str]) -> bool:
+    """Whether a run is a stored result, and so is not tried again."""
+    return run is not None and (run.status == "ok" or run.status in expect)
+
+
+def earlier_attempts(cell: str, repeat: int) -> int:
+    return len(list((RESULTS / cell / "attempts").glob(f"r{repeat}-*")))
+
+
+def set_attempt_aside(cell: str, repeat: int) -> None:
+    if run_dir(cell, repeat).exists():
+        run_dir(cell, repeat).rename(_unused(RESULTS / cell / "attempts", f"r{repeat}"))
+
+
+def archive_runs(cell: str) -> None:
+    folder = RESULTS / cell
+    if stored := [*folder.glob("r[0-9]*"), *folder.glob("attempts")]:
+        archive = _unused(folder / "archive", now()[:10])
+        archive.mkdir()
+        for path in stored:
+            path.rename(archive / path.name)
+
+
+def _unused(folder: Path, stem: str) -> Path:
+    folder.mkdir(exist_ok=True)
+    return next(path for number in count(1) if not (path := folder / f"{stem}-{number}").exists())
+
+
+def _write(path: Path, record: Spec | Run) -> None:
+    write_atomically(path, json.dumps({"format_version": FORMAT_VERSION, **asdict(record)}, indent=2) + "\n")
+
+
+def _read(path: Path, kind: type[Spec] | type[Run]) -> dict[str, Any]:
+    data = json.loads(path.read_text(encoding="utf-8-sig"))
+    if data["format_version"] > FORMAT_VERSION:
+        raise UserError(
+            f"{path} has format {data['format_version']}, and this trainmark reads up to "
+            f"format {FORMAT_VERSION}. Upgrade trainmark."
+        )
+    return {entry.name: data[entry.name] for entry in fields(kind) if entry.name in data}

@@ -1,0 +1,11 @@
+# The log of built-in training. Rank 0 prints these, for all workers together.
+throughput: {pattern: '^Throughput: (\S+) samples/s', reduce: last, unit: samples/s, better: higher}
+throughput_per_worker: {pattern: '^Throughput: .*, (\S+) per worker', reduce: last, unit: samples/s, better: higher}
+step_time: {pattern: '^Step time: (\S+) ms', reduce: last, unit: ms, better: lower}
+total_training_time: {pattern: '^Timed: .*, (\S+) s$', reduce: last, unit: s, better: lower}
+startup_time: {pattern: '^Startup time: (\S+) s', reduce: last, unit: s, better: lower}
+parameters: {pattern: '^Parameters: (\S+)', reduce: last}
+train_loss: {pattern: 'Training loss ([^\s,]+)', reduce: last, better: lower}
+train_accuracy: {pattern: 'Training loss \S+ accuracy (\S+)', reduce: last, better: higher, optional: true}
+validation_loss: {pattern: 'Validation loss (\S+),', reduce: last, better: lower, optional: true}
+validation_accuracy: {pattern: 'Validation loss \S+ accuracy (\S+),', reduce: last, better: higher, optional: true}

@@ -1,0 +1,1 @@
+"""One cell and repeat -> processes -> train.log and run.json."""

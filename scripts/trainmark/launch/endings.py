@@ -1,0 +1,53 @@
+"""Turns the way in which a run ended into a status and a reason."""
+
+import re
+import signal
+from pathlib import Path
+
+from trainmark.common.log_tail import tail
+from trainmark.launch.supervisor import Outcome
+
+_OUT_OF_MEMORY = re.compile(
+    r"ResourceExhaustedError|RESOURCE_EXHAUSTED|OOM when allocating|MemoryError|std::bad_alloc"
+    r"|CUDA_ERROR_OUT_OF_MEMORY|[Oo]ut of memory|[Cc]annot allocate memory"
+)
+_EXCEPTION = re.compile(r"(?:\[rank\d+\]: )?([\w.]+(?:Error|Exception)\b.*)")
+_SHELL_SIGNAL_BASE = 128
+
+
+def classify(outcome: Outcome, log: Path, kernel_killed_for_memory: bool) -> tuple[str, str]:
+    if outcome.signal_name:
+        return "interrupted", f"stopped by {outcome.signal_name}. Run again to resume"
+    if outcome.exit_code is None:
+        return "timeout", outcome.limit_hit
+    if outcome.exit_code == 0:
+        return "ok", ""
+    rank = outcome.failed_rank
+    lines = [line for line in tail(log, 200) if rank is None or line.startswith(f"[rank{rank}]")]
+    exceptions = [match[1] for line in lines if (match := _EXCEPTION.match(line))]
+    what = f"{'the command' if rank is None else f'rank {rank}'} {_describe_exit(outcome.exit_code)}"
+    killed = outcome.exit_code in (-signal.SIGKILL, _SHELL_SIGNAL_BASE + signal.SIGKILL)
+    # A program may survive a failed allocation and die of something else, so its last exception decides.
+    if (killed and kernel_killed_for_memory) or any(
+        map(_OUT_OF_MEMORY.search, exceptions[-1:] or lines[-20:])
+    ):
+        return (
+            "oom",
+            f"out of memory: {what}. Lower the batch size, or keep this as a result with expect: [oom]",
+        )
+    return "failed", f"{what}: {exceptions[-1]}" if exceptions else f"{what}. See the end of its log"
+
+
+def oom_kill_count() -> int:
+    try:
+        counter = re.search(r"^oom_kill (\d+)", Path("/proc/vmstat").read_text(), re.MULTILINE)
+    except OSError:
+        return 0
+    return int(counter[1]) if counter else 0
+
+
+def _describe_exit(code: int) -> str:
+    if code > 0:
+        return f"exited with status {code}"
+    names = {number.value: number.name for number in signal.Signals}
+    return f"was killed by {names.get(-code, f'signal {-code}')}"

@@ -1,0 +1,49 @@
+"""The peak memory of the process tree below this process."""
+
+import contextlib
+import resource
+import sys
+import time
+
+import psutil
+
+from trainmark.launch import tree
+
+_SHORTEST_INTERVAL = 0.1
+# Sampling may take this share of one core, so it slows down on hosts with many processes.
+_CPU_SHARE = 0.005
+_GROWTH = 1.02
+
+
+class MemoryPeak:
+    def __init__(self) -> None:
+        self.interval = _SHORTEST_INTERVAL
+        self._due = 0.0
+        self._resident = self._peak = 0
+
+    def sample(self) -> None:
+        if time.monotonic() < self._due:
+            return
+        before = time.thread_time()
+        processes = tree.descendants()
+        resident = sum(_size(process, shared_once=False) for process in processes)
+        self.interval = min(1.0, max(_SHORTEST_INTERVAL, (time.thread_time() - before) / _CPU_SHARE))
+        # Counting shared pages once walks the page tables, so it is done only at a new high.
+        if resident > self._resident * _GROWTH:
+            self._resident = resident
+            self._peak = max(self._peak, sum(_size(process, shared_once=True) for process in processes))
+        self._due = time.monotonic() + self.interval
+
+    def mebibytes(self) -> float:
+        """The kernel's own peak of the largest process covers a spike between two samples."""
+        unit = 1 if sys.platform == "darwin" else 1024
+        largest = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit
+        return round(max(self._peak, largest) / 2**20, 1)
+
+
+def _size(process: psutil.Process, shared_once: bool) -> int:
+    with contextlib.suppress(psutil.Error):
+        if shared_once and sys.platform == "linux":
+            return process.memory_full_info().pss
+        return process.memory_info().rss
+    return 0

@@ -1,0 +1,120 @@
+"""Keeps hold of a process tree, so that none of it outlives its job."""
+
+import contextlib
+import ctypes
+import os
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import psutil
+
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+_GRACE_SECONDS = 3.0
+_LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
+
+
+@dataclass
+class StopRequest:
+    """Filled in when a signal asks the job to end."""
+
+    signal_name: str = ""
+
+
+def run_guarded(job: Callable[[StopRequest], int]) -> int:
+    """Runs `job` in a child, in a session of its own, and returns its exit status.
+
+    Each of the two processes adopts orphans and notices the other's death. So the tree is ended even when
+    one of them, their process group or Snakemake gets SIGKILL, and even if a program has daemonised.
+    """
+    stop = StopRequest()
+    child = 0
+
+    def on_signal(number: int, _frame: object) -> None:
+        stop.signal_name = signal.Signals(number).name
+        if child:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(child, number)
+
+    signals = {signal.SIGINT, signal.SIGTERM, signal.SIGQUIT}
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # respect nohup
+        signals.add(signal.SIGHUP)
+    signal.pthread_sigmask(signal.SIG_BLOCK, signals)
+    for number in signals:
+        signal.signal(number, on_signal)
+    _adopt_orphans()
+    die_with(os.getppid(), signal.SIGTERM)
+    guard = os.getpid()
+    child = os.fork()
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, signals)
+    if child == 0:
+        os._exit(_run_child(job, stop, guard))
+    _, status = os.waitpid(child, 0)
+    child = 0
+    end_descendants()
+    return 1 if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+
+
+def die_with(parent: int, number: signal.Signals) -> None:
+    """Asks the kernel for a signal when the parent dies."""
+    if _LIBC:
+        _LIBC.prctl(_PR_SET_PDEATHSIG, int(number), 0, 0, 0)
+    if os.getppid() != parent:
+        os.kill(os.getpid(), number)
+
+
+def descendants() -> list[psutil.Process]:
+    return psutil.Process().children(recursive=True)
+
+
+def end_descendants(meanwhile: Callable[[], object] = lambda: time.sleep(0.01)) -> None:
+    """SIGTERM, a moment to clean up, then SIGKILL until nothing is left."""
+    started = time.monotonic()
+    asked: set[psutil.Process] = set()
+    while alive := descendants():
+        waited = time.monotonic() - started
+        if waited > 10 * _GRACE_SECONDS:
+            print(f"trainmark: cannot end the processes {[p.pid for p in alive]}", file=sys.stderr)
+            return
+        for process in alive:
+            with contextlib.suppress(psutil.Error):
+                if waited > _GRACE_SECONDS:
+                    process.kill()
+                elif process not in asked:
+                    process.terminate()
+        asked.update(alive)
+        meanwhile()
+        reap()
+
+
+def reap() -> dict[int, int]:
+    """The exit codes of the children that have ended, adopted ones too; negative for a signal."""
+    ended = {}
+    with contextlib.suppress(ChildProcessError):
+        while (child := os.waitpid(-1, os.WNOHANG))[0]:
+            ended[child[0]] = os.waitstatus_to_exitcode(child[1])
+    return ended
+
+
+def _adopt_orphans() -> None:
+    if _LIBC:
+        _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def _run_child(job: Callable[[StopRequest], int], stop: StopRequest, guard: int) -> int:
+    os.setsid()
+    _adopt_orphans()
+    die_with(guard, signal.SIGTERM)
+    try:
+        return job(stop)
+    except SystemExit as request:
+        return request.code if isinstance(request.code, int) else 1
+    except Exception:  # noqa: BLE001 (a forked child must not return into its parent's code)
+        traceback.print_exc()
+        return 1
+    finally:
+        end_descendants()

@@ -1,0 +1,132 @@
+"""Expands a benchmark into points: defaults, then its own settings, then each case."""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+from trainmark.common import placeholders
+from trainmark.plan.schema import Axes, Benchmark, CommandSettings, Defaults, Settings, TrainingSettings
+from trainmark.plan.source import ConfigProblem, Place
+
+# One value for each setting that was given. A param's key is PARAM plus its name.
+Point = dict[str, Any]
+Level = dict[str, list[Any]]
+PARAM = "params."
+
+MAX_RUNS = 100_000
+# Ways to say one thing. A level may use one of them, and then overrides the others in outer levels.
+_ALTERNATIVES = [{"gpus", "workers"}, {"batch_size", "global_batch_size"}, {"seconds", "steps", "epochs"}]
+
+
+def expand(benchmark: Benchmark, defaults: Defaults, place: Place) -> list[Point]:
+    outer = [_level(defaults, ("defaults",)), _level(benchmark, place)]
+    cases = [((*place, "cases", index), case) for index, case in enumerate(benchmark.cases)]
+    stacks = []
+    for case_place, case in cases or [(place, Settings())]:
+        levels = [*outer, _level(case, case_place)]
+        _check_kind(levels, place, case_place)
+        stacks.append(_without_overridden([_applicable(levels), *levels[1:]]))
+    size = sum(math.prod(len(axis) for level in stack for axis in level.values()) for stack in stacks)
+    if size > MAX_RUNS:
+        raise ConfigProblem(
+            place, f"the grid has {size:,} cells, and the limit is {MAX_RUNS:,}. Shorten its axes"
+        )
+    return [_merge(points) for stack in stacks for points in product(*map(_points, stack))]
+
+
+def exclusions(benchmark: Benchmark) -> list[list[Point]]:
+    """For each item of `exclude`, the points that it stands for."""
+    return [list(_points(_axes(item))) for item in benchmark.exclude]
+
+
+def _axes(settings: Axes) -> Level:
+    given = settings.model_fields_set - {"params"}
+    level = {key: getattr(settings, key) for key in Axes.model_fields if key in given}
+    return level | {PARAM + name: axis for name, axis in settings.params.items()}
+
+
+def _level(settings: Settings, place: Place) -> Level:
+    fixed = settings.model_fields_set & (Settings.model_fields.keys() - Axes.model_fields.keys())
+    level = _axes(settings) | {key: [getattr(settings, key)] for key in fixed}
+    for alternatives in _ALTERNATIVES:
+        if len(given := sorted(alternatives & level.keys())) > 1:
+            raise ConfigProblem((*place, given[-1]), f"give only one of {' and '.join(given)}")
+    implied = {_gpus_alias(count)["device"] for count in settings.gpus}
+    if implied and any(device != "auto" and {device} != implied for device in settings.device):
+        raise ConfigProblem((*place, "device"), "gpus already sets the device. Remove device, or use workers")
+    return level
+
+
+def _check_kind(levels: list[Level], place: Place, case_place: Place) -> None:
+    is_command = _is_command(levels)
+    if not is_command and not any("model" in level for level in levels):
+        raise ConfigProblem(case_place, "give a model, for built-in training, or a command")
+    for level, level_place in zip(levels[1:], (place, case_place), strict=True):
+        for key in level:
+            if is_command and key in TrainingSettings.model_fields:
+                raise ConfigProblem(
+                    (*level_place, key),
+                    f"'{key}' is a setting of built-in training. For a command, move it under params",
+                )
+            if not is_command and key.startswith(PARAM):
+                raise ConfigProblem((*level_place, "params"), "params are for a command, and there is none")
+
+
+def _is_command(levels: list[Level]) -> bool:
+    if any("command" in level for level in levels[1:]):
+        return True
+    return "command" in levels[0] and not any("model" in level for level in levels[1:])
+
+
+def _applicable(levels: list[Level]) -> Level:
+    """The defaults that mean something to this kind of benchmark."""
+    defaults = levels[0]
+    if not _is_command(levels):
+        return {
+            k: axis for k, axis in defaults.items() if k.split(".")[0] not in CommandSettings.model_fields
+        }
+    commands = next(level["command"] for level in reversed(levels) if "command" in level)
+    variables = [text for level in levels for env in level.get("env", []) for text in env.values()]
+    used = placeholders.names_in(*commands, *variables)
+    placeholder_of = {"batch_size": "batch_size", "global_batch_size": "batch_size", "seed": "seed"}
+    placeholder_of |= {key: key.removeprefix(PARAM) for key in defaults if key.startswith(PARAM)}
+    return {
+        key: axis
+        for key, axis in defaults.items()
+        if key not in TrainingSettings.model_fields
+        and (key not in placeholder_of or placeholder_of[key] in used)
+    }
+
+
+def _without_overridden(levels: list[Level]) -> list[Level]:
+    kept: list[Level] = []
+    taken: set[str] = set()
+    for level in reversed(levels):
+        kept.insert(0, {key: axis for key, axis in level.items() if key not in taken})
+        taken |= level.keys() - {"env"}
+        taken.update(*(group for group in _ALTERNATIVES if group & level.keys()))
+        if "gpus" in level:
+            taken.add("device")
+        if "workers" in level:
+            taken.discard("gpus")  # an outer `gpus` still names the device
+    return kept
+
+
+def _points(level: Level) -> Iterator[Point]:
+    for values in product(*level.values()):
+        point = dict(zip(level, values, strict=True))
+        if "gpus" in point:
+            point.update(_gpus_alias(point.pop("gpus")))
+        yield point
+
+
+def _gpus_alias(count: int) -> Point:
+    return {"device": "gpu", "workers": count} if count else {"device": "cpu", "workers": 1}
+
+
+def _merge(points: tuple[Point, ...]) -> Point:
+    merged = {key: value for point in points for key, value in point.items()}
+    merged["env"] = {name: text for point in points for name, text in point.get("env", {}).items()}
+    merged["inputs"] = [name for point in points for name in point.get("inputs", [])]
+    return merged

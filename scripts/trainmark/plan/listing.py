@@ -1,0 +1,43 @@
+"""What `trainmark plan` prints."""
+
+from collections import defaultdict
+
+from trainmark.common import horovod, labels, store
+from trainmark.common.handover import Entry, Plan
+from trainmark.plan.schedule import DueRun
+
+
+def list_plan(plan: Plan, due: list[DueRun]) -> str:
+    due_by_cell = defaultdict(list)
+    for run in due:
+        due_by_cell[run.spec.cell].append(run)
+    lines = []
+    for benchmark, entries in labels.by_benchmark(plan.entries).items():
+        names = labels.cell_labels(entries)
+        lines.append(benchmark)
+        for entry in entries:
+            lines.append(f"  {entry.cell}  ({names[entry.cell]})")
+            lines.append(f"      {_outlook(entry, due_by_cell[entry.cell])}")
+        lines += [f"  Notice: {notice.text}" for notice in plan.notices if notice.benchmark == benchmark]
+        lines.append("")
+    cells = {entry.cell for entry in plan.entries}
+    skipped = {entry.cell for entry in plan.entries if entry.skip_reason}
+    lines.append(f"Cells: {len(cells)}, of which skipped: {len(skipped)}. Runs due: {len(due)}.")
+    if any(run.spec.uses_horovod for run in due) and horovod.find().needs_build:
+        lines.append("Horovod would be built first, once, in a few minutes.")
+    return "\n".join(lines)
+
+
+def _outlook(entry: Entry, due: list[DueRun]) -> str:
+    repeats_by_cause = defaultdict(list)
+    for run in due:
+        if run.repeat <= entry.repeats:
+            repeats_by_cause[run.why].append(f"r{run.repeat}")
+    if repeats_by_cause:
+        return "would run " + "; ".join(f"{' '.join(r)}: {why}" for why, r in repeats_by_cause.items())
+    runs = [store.read_run(entry.cell, repeat) for repeat in range(1, entry.repeats + 1)]
+    dates = [run.ended[:10] for run in runs if run and store.is_settled(run, entry.spec.expect)]
+    stored = f"{len(dates)} of {entry.repeats} stored, the latest from {max(dates)}" if dates else ""
+    if len(dates) == entry.repeats:
+        return f"done: {stored}"
+    return f"skipped: {entry.skip_reason}" + (f" ({stored})" if stored else "")

@@ -1,0 +1,73 @@
+"""Which runs are due, why, and in what order."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+from trainmark.common import store
+from trainmark.common.errors import UserError, suggest
+from trainmark.common.files import digest
+from trainmark.common.handover import Entry, Plan
+
+
+@dataclass(frozen=True)
+class DueRun:
+    spec: store.Spec
+    repeat: int
+    why: str
+
+
+def cells_to_rerun(plan: Plan, pattern: str) -> set[str]:
+    """The cells whose id or benchmark matches the glob. Results that cannot be renewed stay."""
+    if not pattern:
+        return set()
+    matching = [e for e in plan.entries if fnmatchcase(e.cell, pattern) or fnmatchcase(e.benchmark, pattern)]
+    if not matching:
+        names = dict.fromkeys(entry.benchmark for entry in plan.entries)
+        raise UserError(
+            f"rerun={pattern} matches no benchmark name and no cell id (`trainmark plan` lists those). "
+            + suggest(pattern, names)
+        )
+    return {entry.cell for entry in matching if not entry.skip_reason}
+
+
+def due_runs(plan: Plan, rerun: set[str]) -> list[DueRun]:
+    """Every cell once, then again, in an order that differs per round, so that drift favours no cell."""
+    by_cell = defaultdict(list)
+    for entry in plan.entries:
+        if not entry.skip_reason:
+            by_cell[entry.cell].append(entry)
+    rounds = defaultdict(list)
+    for cell, entries in by_cell.items():
+        spec = _shared_spec(entries)
+        for repeat in range(1, max(entry.repeats for entry in entries) + 1):
+            stored = store.read_run(cell, repeat)
+            if cell in rerun:
+                rounds[repeat].append(DueRun(spec, repeat, "rerun was asked for"))
+            elif not all(store.is_settled(stored, e.spec.expect) for e in entries if repeat <= e.repeats):
+                why = f"the last attempt ended as {stored.status}" if stored else "not measured yet"
+                rounds[repeat].append(DueRun(spec, repeat, why))
+    ordered: list[DueRun] = []
+    previous: list[str] = []
+    for repeat in sorted(rounds):
+        runs = sorted(rounds[repeat], key=lambda run: digest([run.spec.cell, run.repeat]))
+        if [run.spec.cell for run in runs] == previous:
+            runs.reverse()
+        previous = [run.spec.cell for run in runs]
+        ordered += runs
+    return ordered
+
+
+def _shared_spec(entries: list[Entry]) -> store.Spec:
+    """A cell in several benchmarks runs once: under the longest limits, expecting what all of them expect."""
+    specs = [entry.spec for entry in entries]
+    return replace(
+        specs[0],
+        timeout=_longest([spec.timeout for spec in specs]),
+        stall_timeout=_longest([spec.stall_timeout for spec in specs]),
+        expect=[end for end in specs[0].expect if all(end in spec.expect for spec in specs)],
+    )
+
+
+def _longest(limits: list[float | None]) -> float | None:
+    return None if None in limits else max(filter(None, limits))

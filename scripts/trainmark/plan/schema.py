@@ -1,0 +1,92 @@
+"""The keys of a config. A setting that is left out is absent, so that an outer level can supply it."""
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from trainmark.common import placeholders
+from trainmark.common.metric import Metric
+from trainmark.plan import values as v
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class RunSettings(_Strict):
+    device: v.Axis[v.Device] = []
+    workers: v.Axis[v.Workers] = []
+    gpus: v.Axis[v.Natural] = []
+    threads: v.Axis[v.Count] = []
+    batch_size: v.Axis[v.Count] = []
+    global_batch_size: v.Axis[v.Count] = []
+    seed: v.Axis[v.Seed] = []
+    env: v.Axis[v.Env] = []
+    tag: v.Axis[v.Text] = []
+
+
+class TrainingSettings(_Strict):
+    model: v.Axis[v.ModelName] = []
+    image_size: v.Axis[v.Count] = []
+    dataset: v.Axis[v.DatasetName] = []
+    mode: v.Axis[v.Mode] = []
+    strategy: v.Axis[v.Strategy] = []
+    fp16_allreduce: v.Axis[bool] = []
+    optimizer: v.Axis[v.Optimizer] = []
+    learning_rate: v.Axis[v.Positive] = []
+    seconds: v.Axis[v.Duration] = []
+    steps: v.Axis[v.Count] = []
+    epochs: v.Axis[v.Count] = []
+    warmup: v.Axis[v.Warmup] = []
+
+
+class CommandSettings(_Strict):
+    command: v.Axis[v.FilledText] = []
+    params: dict[v.ParamName, v.Axis[v.Text]] = {}
+
+
+class Axes(CommandSettings, TrainingSettings, RunSettings):
+    """The settings that can vary within a grid."""
+
+
+class Settings(Axes):
+    inputs: v.Many[v.FilledText] = []
+    timeout: v.Limit = None
+    stall_timeout: v.Limit = None
+    expect: v.Many[v.Ending] = []
+
+
+class Defaults(Settings):
+    repeats: v.Repeats | None = None
+    metrics: dict[v.MetricName, Metric] = {}
+
+
+class Benchmark(Defaults):
+    name: v.FilledText
+    cases: v.Many[Settings] = []
+    exclude: v.Many[Axes] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_bare_params(cls, data: object) -> object:
+        """Lets a case or an exclusion say `{lr: 0.1}` for `{params: {lr: 0.1}}`."""
+        if not isinstance(data, dict) or not isinstance(declared := data.get("params", {}), dict):
+            return data
+        used = placeholders.names_in(str(data.get("command", "")))
+        names = (used | set(declared)) - set(RunSettings.model_fields)
+
+        def nested(point: object) -> object:
+            if isinstance(point, list):
+                return [nested(each) for each in point]
+            if not isinstance(point, dict) or "params" in point or names.isdisjoint(point):
+                return point
+            params = {key: value for key, value in point.items() if key in names}
+            return {key: value for key, value in point.items() if key not in names} | {"params": params}
+
+        return data | {key: nested(data[key]) for key in ("cases", "exclude") if key in data}
+
+
+class Config(_Strict):
+    repeats: v.Repeats = 5
+    strict: bool = False
+    tag: v.Text = ""
+    defaults: Defaults = Defaults()
+    benchmarks: list[Benchmark] = Field(min_length=1)

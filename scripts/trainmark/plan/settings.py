@@ -1,0 +1,80 @@
+"""Completes a point of the grid into a cell's settings."""
+
+import json
+from typing import Any
+
+from trainmark.common import placeholders, software
+from trainmark.common.handover import RUN_COLUMNS, SUMMARY_COLUMNS
+from trainmark.plan.grid import PARAM, Point
+from trainmark.plan.schema import Axes, CommandSettings, RunSettings, TrainingSettings
+from trainmark.train import catalog
+
+Settings = dict[str, Any]
+
+_THREADS = {"cpu": 1, "gpu": 4}
+_BATCH_SIZE = 32
+_SECONDS = 10.0
+_TRAINING = {
+    "dataset": catalog.SYNTHETIC,
+    "mode": "hybrid",
+    "strategy": "horovod",
+    "fp16_allreduce": False,
+    "warmup": "auto",
+}
+_TRAINING_COLUMNS = [*TrainingSettings.model_fields]
+_RUN_COLUMNS = [name for name in RunSettings.model_fields if name != "gpus"]
+_TAKEN_COLUMNS = {*RUN_COLUMNS, *SUMMARY_COLUMNS, *RunSettings.model_fields, *CommandSettings.model_fields}
+
+
+def complete(point: Point, tag: str, has_gpu: bool) -> Settings:
+    """Empty values are left out, so that a setting added in a later release keeps the ids of stored cells."""
+    settings: Settings = {"workers": 1, "seed": 0}
+    settings |= {key: value for key, value in point.items() if key in Axes.model_fields}
+    settings["params"] = {k.removeprefix(PARAM): v for k, v in point.items() if k.startswith(PARAM)}
+    settings["tag"] = " ".join(filter(None, [point.get("tag"), tag]))
+    is_command = "command" in settings
+    if settings.get("device", "auto") == "auto":
+        can_use_gpu = has_gpu and (is_command or not software.tensorflow_is_cpu_build())
+        settings["device"] = "gpu" if can_use_gpu else "cpu"
+    settings.setdefault("threads", _THREADS[settings["device"]])
+    if "global_batch_size" in settings:
+        settings["batch_size"] = settings["global_batch_size"] // settings["workers"]
+    if not is_command or "batch_size" in used_placeholders(settings):
+        settings.setdefault("batch_size", _BATCH_SIZE)
+    if not is_command:
+        settings = _training_defaults(settings) | settings
+    return {key: value for key, value in sorted(settings.items()) if value not in ("", {})}
+
+
+def used_placeholders(settings: Settings) -> set[str]:
+    return placeholders.names_in(settings.get("command", ""), *settings.get("env", {}).values())
+
+
+def matches(settings: Settings, point: Point) -> bool:
+    flat = settings | {PARAM + name: value for name, value in settings.get("params", {}).items()}
+    return all(
+        value.items() <= flat.get(key, {}).items() if key == "env" else flat.get(key) == value
+        for key, value in point.items()
+    )
+
+
+def columns(settings: Settings) -> dict[str, str]:
+    """A cell's row of setting columns. A param whose name is taken gets the prefix `param_`."""
+    names = ["command", *_RUN_COLUMNS] if "command" in settings else _TRAINING_COLUMNS + _RUN_COLUMNS
+    params = settings.get("params", {})
+    row = {name: _as_text(settings.get(name, "")) for name in names}
+    return row | {f"param_{name}" if name in _TAKEN_COLUMNS else name: params[name] for name in params}
+
+
+def _training_defaults(settings: Settings) -> Settings:
+    recipe = catalog.model_named(settings["model"])
+    optimizer = settings.get("optimizer", recipe.optimizer)
+    rate = recipe.learning_rate if optimizer == recipe.optimizer else catalog.OPTIMIZERS[optimizer]
+    length = {} if settings.keys() & {"steps", "epochs"} else {"seconds": _SECONDS}
+    return {**_TRAINING, "optimizer": optimizer, "learning_rate": rate, **length}
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, bool | dict):
+        return json.dumps(value, sort_keys=True, ensure_ascii=False)
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

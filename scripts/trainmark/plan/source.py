@@ -1,0 +1,108 @@
+"""Reads a config file, and remembers where each part of it stands."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from trainmark.common.errors import UserError
+
+Place = tuple[str | int, ...]
+
+_MAX_NODES = 200_000
+_MAX_DEPTH = 20
+_MERGE = "tag:yaml.org,2002:merge"
+_NULL = "tag:yaml.org,2002:null"
+
+
+class ConfigProblem(Exception):
+    def __init__(self, place: Place, text: str) -> None:
+        self.place, self.text = place, text
+
+
+@dataclass
+class Source:
+    """Scalars stay as typed until the schema says what they are: YAML would make 1.1 of `tag: 1.10`."""
+
+    path: Path
+    data: Any = None
+    positions: dict[Place, str] = field(default_factory=dict)
+
+    def refuse(self, problems: list[ConfigProblem]) -> UserError:
+        lines = dict.fromkeys(f"  {self.locate(problem.place)}: {problem.text}" for problem in problems)
+        return UserError("the config is refused, and nothing was run.\n" + "\n".join(lines))
+
+    def locate(self, place: Place) -> str:
+        """For example `config.yaml:7:5: benchmarks[0].mode`."""
+        while place and place not in self.positions:
+            place = place[:-1]
+        path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
+        return f"{self.positions[place]}: {path}" if place else str(self.path)
+
+    def override(self, key: str, value: str) -> None:
+        self.data[key] = value
+        self.positions[(key,)] = "--config"
+
+    def _convert(self, node: yaml.Node, place: Place) -> Any:
+        if len(self.positions) > _MAX_NODES or len(place) > _MAX_DEPTH:
+            raise UserError(
+                f"{self.path} has over {_MAX_NODES:,} values or {_MAX_DEPTH} levels. Check its YAML aliases."
+            )
+        if isinstance(node, yaml.ScalarNode):
+            return None if node.tag == _NULL else node.value
+        if isinstance(node, yaml.SequenceNode):
+            return [self._child(item, item, (*place, index)) for index, item in enumerate(node.value)]
+        pairs = self._pairs(node, place, depth=0)
+        return {name: self._child(key, value, (*place, name)) for name, (key, value) in pairs.items()}
+
+    def _child(self, start: yaml.Node, node: yaml.Node, place: Place) -> Any:
+        self.positions[place] = self._position(start.start_mark)
+        return self._convert(node, place)
+
+    def _pairs(self, node: yaml.Node, place: Place, depth: int) -> dict[str, tuple[yaml.Node, yaml.Node]]:
+        if not isinstance(node, yaml.MappingNode) or depth > _MAX_DEPTH:
+            raise UserError(f"{self._position(node.start_mark)}: << must refer to another mapping.")
+        merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        for key, value in node.value:
+            position = self._position(key.start_mark)
+            if key.tag == _MERGE:
+                for parent in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    merged = self._pairs(parent, place, depth + 1) | merged
+            elif not isinstance(key, yaml.ScalarNode):
+                raise UserError(f"{position}: a key must be a name. Put text that starts with {{ in quotes.")
+            elif (name := key.value.strip()) in own:
+                first = own[name][0].start_mark.line + 1
+                raise UserError(f"{position}: '{name}' is given twice, first on line {first}. Remove one.")
+            else:
+                own[name] = key, value
+        return merged | own
+
+    def _position(self, mark: Any) -> str:
+        return f"{self.path}:{mark.line + 1}:{mark.column + 1}"
+
+
+def read_source(path: Path) -> Source:
+    source = Source(path)
+    try:
+        root = yaml.compose(_decode(path.read_bytes()), yaml.SafeLoader)
+    except OSError as error:
+        raise UserError(f"cannot read the config {path}: {error.strerror}.") from None
+    except yaml.MarkedYAMLError as error:
+        raise UserError(
+            f"{source._position(error.problem_mark)}: not valid YAML: {error.problem} ({error.context}). "
+            "Indent with spaces, and put patterns and commands in single quotes."
+        ) from None
+    except (yaml.YAMLError, UnicodeDecodeError, RecursionError):
+        raise UserError(f"{path} is not YAML text. Save it as UTF-8.") from None
+    if not isinstance(root, yaml.MappingNode):
+        raise UserError(f"{path} has no `benchmarks:` list. See config.yaml for an example.")
+    source.data = source._convert(root, ())
+    return source
+
+
+def _decode(raw: bytes) -> str:
+    text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    # JSON may be indented with tabs, which YAML forbids; inside its strings there are none.
+    return text.replace("\t", " ") if text.lstrip().startswith("{") else text

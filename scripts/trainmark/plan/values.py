@@ -1,0 +1,103 @@
+"""The types of config values."""
+
+import re
+from typing import Annotated, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from trainmark.common import placeholders, software
+from trainmark.common.choices import one_of
+from trainmark.common.metric import DERIVED_UNITS, RUNNER_UNITS
+from trainmark.common.store import BAD_ENDINGS
+from trainmark.train import catalog
+
+_SECONDS_IN = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
+
+
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
+def _seconds(value: object) -> object:
+    match = re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*(s|m|min|h|)", str(value).strip().lower())
+    if not match:
+        raise ValueError(f"'{value}' is not a duration. Give seconds, or write 90s, 10m or 2h")
+    return float(match[1]) * _SECONDS_IN[match[2]]
+
+
+def _limit(value: object) -> object:
+    return None if str(value).strip().lower() == "none" else _seconds(value)
+
+
+def _warmup(value: object) -> object:
+    text = str(value).strip().lower()
+    if text != "auto" and not text.isdecimal():
+        raise ValueError(f"'{value}' is neither auto nor a number of steps")
+    return text if text == "auto" else int(text)
+
+
+def _model(value: object) -> str:
+    applications = software.keras_applications()
+    if not applications and isinstance(value, str) and value.lower() not in catalog.MODELS:
+        return value  # without Keras the name cannot be checked, and the cell is skipped
+    return one_of([*catalog.MODELS, *applications])(value)
+
+
+def _text(value: str) -> str:
+    if "\0" in value:
+        raise ValueError("a NUL character cannot be passed to a program")
+    return value
+
+
+def _variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", name):
+        raise ValueError(f"'{name}' is not the name of an environment variable")
+    if name == "CUDA_VISIBLE_DEVICES":
+        raise ValueError(
+            "trainmark assigns the GPUs. To limit them, set this variable for the whole workflow"
+        )
+    return name
+
+
+def _param(name: str) -> str:
+    if name in placeholders.FROM_SETTINGS + placeholders.FROM_RUNNER:
+        remedy = "Move it out of params" if name in placeholders.FROM_SETTINGS else "Rename the param"
+        raise ValueError(f"{{{name}}} is a placeholder that trainmark fills. {remedy}")
+    if placeholders.names_in(f"{{{name}}}") != {name}:
+        raise ValueError("a param's name starts with a letter, and has only letters, digits, _ and -")
+    return name
+
+
+def _metric_name(name: str) -> str:
+    if not name or name in RUNNER_UNITS | DERIVED_UNITS:
+        raise ValueError(f"'{name}' is not free as the name of a metric. Choose another")
+    return name
+
+
+T = TypeVar("T")
+Many = Annotated[list[T], BeforeValidator(_as_list)]
+# One value, or a list that makes the setting an axis of the grid.
+Axis = Annotated[list[T], Field(min_length=1), BeforeValidator(_as_list)]
+
+Count = Annotated[int, Field(ge=1)]
+Natural = Annotated[int, Field(ge=0)]
+Workers = Annotated[int, Field(ge=1, le=100_000)]
+Repeats = Annotated[int, Field(ge=1, le=100_000)]
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
+Positive = Annotated[float, Field(gt=0)]
+Duration = Annotated[Positive, BeforeValidator(_seconds)]
+Limit = Annotated[Positive | None, BeforeValidator(_limit)]
+Warmup = Annotated[int | str, BeforeValidator(_warmup)]
+Text = Annotated[str, AfterValidator(_text)]
+FilledText = Annotated[str, Field(pattern=r"\S"), AfterValidator(_text), AfterValidator(str.strip)]
+Env = dict[Annotated[str, AfterValidator(_variable)], Text]
+ParamName = Annotated[str, AfterValidator(_param)]
+MetricName = Annotated[str, AfterValidator(_metric_name)]
+
+Device = Annotated[str, BeforeValidator(one_of(["auto", "cpu", "gpu"]))]
+Ending = Annotated[str, BeforeValidator(one_of(e for e in BAD_ENDINGS if e != "interrupted"))]
+ModelName = Annotated[str, BeforeValidator(_model)]
+DatasetName = Annotated[str, BeforeValidator(one_of([catalog.SYNTHETIC, *catalog.DATASETS]))]
+Mode = Annotated[str, BeforeValidator(one_of(catalog.MODES, eager="imperative"))]
+Strategy = Annotated[str, BeforeValidator(one_of(catalog.STRATEGIES))]
+Optimizer = Annotated[str, BeforeValidator(one_of(catalog.OPTIMIZERS))]

@@ -1,0 +1,1 @@
+"""One-time work before any run: the Horovod build."""

@@ -1,0 +1,170 @@
+"""Builds Horovod's source release against the installed TensorFlow, once per user."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tarfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import filelock
+import psutil
+
+from trainmark.common import horovod, machine
+from trainmark.common.errors import UserError, to_log_and_terminal
+from trainmark.common.files import workflow_root
+from trainmark.launch.tree import StopRequest, end_descendants
+
+_EDITS = [
+    # GPU-only XLA ops, whose headers current TensorFlow no longer ships.
+    (
+        "horovod/tensorflow/CMakeLists.txt",
+        'list(APPEND TF_SOURCES "${PROJECT_SOURCE_DIR}/horovod/tensorflow/xla_mpi_ops.cc")',
+        "",
+    ),
+    # Debug symbols and the unused copies of Gloo would more than double the time.
+    ("setup.py", "else 'RelWithDebInfo'", "else 'Release'"),
+    ("setup.py", "['--config', config]", "['--config', config, '--target', 'tensorflow']"),
+]
+_OPTIONS = ("WITH_TENSORFLOW", "WITH_GLOO", "WITHOUT_MPI", "WITHOUT_PYTORCH", "WITHOUT_MXNET")
+_BYTES_PER_COMPILER = 2 * 2**30
+_SELF_TEST = "import horovod.tensorflow as hvd; hvd.init(); assert hvd.allgather_object(7) == [7]"
+_PROGRESS_SECONDS = 15
+
+
+def build_horovod(stop: StopRequest) -> None:
+    """The finished build appears in one rename, so an interrupted one is never used."""
+    wanted = horovod.find()
+    if wanted.folder is None or not wanted.needs_build:
+        return
+    if obstacle := horovod.build_obstacle():
+        raise UserError(obstacle)
+    wanted.folder.parent.mkdir(parents=True, exist_ok=True)
+    with _locked(Path(f"{wanted.folder}.lock"), stop):
+        if not wanted.needs_build:
+            return
+        build = _Build(Path(f"{wanted.folder}.work"), Path(f"{wanted.folder}.log"), stop)
+        _say(f"building {horovod.VERSION} once, which takes a few minutes. Log: {build.log}")
+        shutil.rmtree(build.work, ignore_errors=True)
+        build.work.mkdir()
+        try:
+            build.log.write_text("")
+            product = build.run()
+            shutil.rmtree(wanted.folder, ignore_errors=True)
+            product.rename(wanted.folder)
+        finally:
+            end_descendants()
+            shutil.rmtree(build.work, ignore_errors=True)
+    _say(f"ready in {wanted.folder}")
+
+
+@dataclass
+class _Build:
+    work: Path
+    log: Path
+    stop: StopRequest
+
+    def run(self) -> Path:
+        envs, tools, product = workflow_root() / "envs", self.work / "tools", self.work / "product"
+        pip = ["-m", "pip", "--disable-pip-version-check", "--verbose"]
+        as_is = ["--no-deps", "--no-build-isolation"]
+        self._step("fetching CMake", *pip, "install", "--target", tools, "-r", envs / "horovod-tools.txt")
+        self._step(
+            "fetching the source and verifying its checksum",
+            *(*pip, "download", *as_is, "--no-binary", "horovod", "--require-hashes"),
+            *("-r", envs / "horovod-source.txt"),
+        )
+        source = self._unpack()
+        self._step("compiling", *pip, "install", *as_is, "--no-cache-dir", "--target", product, source)
+        self._step("testing the build", "-c", _SELF_TEST)
+        return product
+
+    def _unpack(self) -> Path:
+        source = self.work / f"horovod-{horovod.VERSION}"
+        with tarfile.open(f"{source}.tar.gz") as archive:
+            # The checksum vouches for the members; early Python 3.11 has no `filter` argument.
+            archive.extraction_filter = getattr(tarfile, "data_filter", None)
+            archive.extractall(self.work)
+        for name, old, new in _EDITS:
+            (source / name).write_text((source / name).read_text().replace(old, new))
+        return source
+
+    def _environment(self) -> dict[str, str]:
+        compilers = min(len(machine.usable_cores()), psutil.virtual_memory().available // _BYTES_PER_COMPILER)
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("HOROVOD_")}
+        paths = [str(self.work / "product"), str(self.work / "tools"), os.environ.get("PYTHONPATH", "")]
+        return {
+            **inherited,
+            **{f"HOROVOD_{option}": "1" for option in _OPTIONS},
+            "HOROVOD_CMAKE": str(self.work / "tools/cmake/data/bin/cmake"),
+            "MAKEFLAGS": f"-j{max(1, compilers)}",
+            "PYTHONPATH": os.pathsep.join(filter(None, paths)),
+            "PYTHONUNBUFFERED": "1",
+            "TMPDIR": str(self.work),
+        }
+
+    def _read_log(self) -> str:
+        return self.log.read_text(errors="replace")
+
+    def _step(self, doing: str, *arguments: str | Path) -> None:
+        _say(doing)
+        command = [sys.executable, "-P", *arguments]
+        earlier = len(self._read_log())
+        with self.log.open("a") as log:
+            process = subprocess.Popen(
+                command,
+                cwd=self.work,
+                env=self._environment(),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+        started = reported = time.monotonic()
+        while process.poll() is None:
+            _pause(self.stop)
+            if time.monotonic() - reported > _PROGRESS_SECONDS:
+                reported = time.monotonic()
+                percents = re.findall(r"\[ *(\d+%)\]", self._read_log()[earlier:])
+                _say(", ".join([doing, *percents[-1:], f"{reported - started:.0f} s"]))
+        if process.returncode != 0:
+            lines = self._read_log()[earlier:].splitlines()
+            errors = [line for line in lines if re.search(r"error(:| at )|not able to", line, re.IGNORECASE)]
+            raise UserError(
+                f"the Horovod build failed while {doing}:\n"
+                + "".join(f"  {line.strip()[:300]}\n" for line in errors[:6] or lines[-6:])
+                + f"The whole log is {self.log}. The build needs a C++17 compiler and pip's package index; "
+                "strategy: single runs without Horovod."
+            )
+
+
+@contextmanager
+def _locked(path: Path, stop: StopRequest) -> Iterator[None]:
+    lock = filelock.FileLock(path, timeout=0)
+    waiting = False
+    while not lock.is_locked:
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            if not waiting:
+                _say("another process is building it; waiting for that one")
+            waiting = True
+            _pause(stop)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _pause(stop: StopRequest) -> None:
+    time.sleep(0.1)
+    if stop.signal_name:
+        raise UserError("the Horovod build was interrupted. The next run starts it again.")
+
+
+def _say(message: str) -> None:
+    to_log_and_terminal(f"Horovod: {message}")

@@ -1,0 +1,1 @@
+"""What runs inside a worker. Needs only TensorFlow, NumPy and optionally Horovod."""

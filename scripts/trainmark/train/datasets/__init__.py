@@ -1,0 +1,26 @@
+"""A data set is a module with `load()`, which returns `Images`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Split:
+    pixels: NDArray[np.uint8]  # example, row, column, channel
+    labels: NDArray[np.int32]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def shard(self, rank: int, size: int) -> "Split":
+        """Over all ranks, every example exactly once."""
+        return Split(self.pixels[rank::size], self.labels[rank::size])
+
+
+@dataclass(frozen=True)
+class Images:
+    training: Split
+    validation: Split
+    classes: int

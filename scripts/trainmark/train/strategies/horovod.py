@@ -1,0 +1,42 @@
+"""A process per worker, with gradients averaged by Horovod.
+
+Under Keras 3, hvd.DistributedOptimizer runs without error and does not synchronise, so the collectives are
+called directly.
+"""
+
+import horovod
+import horovod.tensorflow as hvd
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+
+from trainmark.train.catalog import Settings
+
+
+class Horovod:
+    def __init__(self, settings: Settings) -> None:
+        hvd.init()
+        self.rank: int = hvd.rank()
+        self.size: int = hvd.size()
+        host_transport = "gloo" if hvd.gloo_enabled() else "mpi"
+        transport = "nccl" if settings["device"] == "gpu" and hvd.nccl_built() else host_transport
+        self.software = {"horovod": horovod.__version__, "transport": transport}
+        self._compression = hvd.Compression.fp16 if settings["fp16_allreduce"] else hvd.Compression.none
+
+    def average(self, gradients: list[tf.Tensor]) -> list[tf.Tensor]:
+        # One collective for each tensor, as in Horovod's own tape, so that it overlaps the backward pass.
+        return [hvd.allreduce(gradient, compression=self._compression) for gradient in gradients]
+
+    def broadcast(self, variables: list[tf.Variable]) -> None:
+        for index, variable in enumerate(variables):
+            variable.assign(
+                hvd.broadcast(tf.convert_to_tensor(variable), root_rank=0, name=f"variable{index}")
+            )
+
+    def gather(self, *values: float) -> NDArray[np.float64]:
+        with tf.device("CPU"):
+            return np.asarray(hvd.allgather(tf.constant([values], tf.float64), name="gather"))
+
+
+def connect(settings: Settings) -> Horovod:
+    return Horovod(settings)

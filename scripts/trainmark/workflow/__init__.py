@@ -1,0 +1,1 @@
+"""What the Snakefile calls, so that its rules hold no logic."""

@@ -1,0 +1,49 @@
+"""Whether the report shows the current plan and results. Snakemake's own triggers cannot tell."""
+
+import contextlib
+import json
+from pathlib import Path
+
+from trainmark.common import files, store
+from trainmark.common.handover import Plan
+
+_STAMP = files.SCRATCH / "report.json"
+
+
+def current_summary(plan: Plan) -> str | None:
+    """The terminal summary of a report that passed and is still current."""
+    with contextlib.suppress(OSError, ValueError, KeyError):
+        stamp = json.loads(_STAMP.read_text())
+        if stamp["fingerprint"] == _fingerprint(plan):
+            return str(stamp["summary"])
+    return None
+
+
+def stamp_report(plan: Plan, summary: str) -> None:
+    files.write_atomically(_STAMP, json.dumps({"fingerprint": _fingerprint(plan), "summary": summary}))
+
+
+def _fingerprint(plan: Plan) -> str:
+    runs = [(entry.cell, repeat) for entry in plan.entries for repeat in range(1, entry.repeats + 1)]
+    results = [locate(*run) for run in runs for locate in (store.record_path, store.log_path)]
+    report = [
+        files.RUNS_CSV,
+        files.SUMMARY_CSV,
+        files.SUMMARY_MD,
+        files.INDEX_HTML,
+        *sorted(files.PLOTS.glob("*")),
+    ]
+    code = [
+        path
+        for path in sorted(files.PACKAGE.rglob("*.*"))
+        if path.suffix in (".py", ".yaml", ".html", ".css")
+    ]
+    return files.digest([plan.model_dump_json(), [_state(path) for path in results + report + code]])
+
+
+def _state(path: Path) -> tuple[str, int, int] | None:
+    try:
+        stat = path.stat()
+    except FileNotFoundError:
+        return None
+    return str(path), stat.st_size, stat.st_ctime_ns

@@ -1,0 +1,93 @@
+"""One start of the workflow: what is due, and what happens before and after its jobs.
+
+Results are not Snakemake outputs, because it deletes those when it reruns a job. Its jobs make markers in a
+scratch folder that lives as long as this invocation, and only for the runs that are due.
+"""
+
+import atexit
+import secrets
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from trainmark.common import files, horovod, store
+from trainmark.common.errors import exit_on_user_error
+from trainmark.common.handover import Conclusion, Plan
+from trainmark.plan.build import make_plan
+from trainmark.plan.schedule import cells_to_rerun, due_runs
+from trainmark.workflow import freshness
+from trainmark.workflow.options import read_options
+from trainmark.workflow.scheduler import prepare_scheduler
+
+
+class Invocation:
+    def __init__(self, workflow: Any) -> None:
+        self._workflow = workflow
+        self.id = secrets.token_hex(4)
+        self.scratch = files.SCRATCH / self.id
+        self.plan_file = self.scratch / Plan.name
+        self.horovod_marker = self.scratch / "horovod.built"
+        self.run_marker = str(self.scratch / "{cell}" / "r{repeat}.done")
+        with exit_on_user_error():
+            options = read_options(workflow)
+            self._plan = make_plan(options.config_file, options.overrides)
+            self._rerun = cells_to_rerun(self._plan, options.rerun)
+            due = due_runs(self._plan, self._rerun)
+            atexit.register(shutil.rmtree, self.scratch.absolute(), ignore_errors=True)
+            self._plan.write(self.scratch)
+        self._specs = {run.spec.cell: run.spec for run in due}
+        self._priorities = {(run.spec.cell, str(run.repeat)): len(due) - i for i, run in enumerate(due)}
+        self.before_all_runs = len(due) + 1
+        summary = None if due or options.forced else freshness.current_summary(self._plan)
+        self.targets = [] if summary else [files.INDEX_HTML]
+        if summary:
+            # On stderr, because stdout may be what --dag or --summary prints.
+            print(_with_report_path(summary), end="\n\n", file=sys.stderr)
+
+    @property
+    def due_markers(self) -> list[str]:
+        return [self.run_marker.format(cell=cell, repeat=repeat) for cell, repeat in self._priorities]
+
+    def prerequisites(self, wildcards: Any) -> list[Path]:
+        waits = self._specs[wildcards.cell].uses_horovod and horovod.find().needs_build
+        return [self.horovod_marker] if waits else []
+
+    def priority(self, wildcards: Any) -> int:
+        return self._priorities[wildcards.cell, wildcards.repeat]
+
+    def start(self) -> None:
+        """Snakemake calls this once it holds the lock, and never in a dry run."""
+        prepare_scheduler(self._workflow)
+        with exit_on_user_error():
+            for cell in self._rerun:
+                store.archive_runs(cell)
+            for spec in self._specs.values():
+                store.write_spec(spec)
+
+    def finish(self) -> None:
+        """Renders the report if a failed job has kept its rules from running, and sets the exit status."""
+        with exit_on_user_error():
+            if not (self.scratch / Conclusion.name).exists():
+                _render(self.scratch)
+            conclusion = Conclusion.read(self.scratch)
+            if conclusion.passed:
+                freshness.stamp_report(self._plan, conclusion.text)
+        # Last of all, below Snakemake's own closing lines.
+        atexit.register(print, "\n" + _with_report_path(conclusion.text))
+        if not conclusion.passed:
+            raise SystemExit(1)
+
+
+def _with_report_path(summary: str) -> str:
+    return f"{summary}\nReport: {files.INDEX_HTML.absolute()}"
+
+
+def _render(scratch: Path) -> None:
+    # Imported late: pandas and matplotlib would slow down every start.
+    from trainmark.analysis.aggregate_metrics import aggregate_metrics
+    from trainmark.extract.extract_metrics import extract_metrics
+    from trainmark.report.render_report import render_report
+
+    for stage in (extract_metrics, aggregate_metrics, render_report):
+        stage(scratch)
