@@ -19,8 +19,6 @@ resource_scopes:
     machine="local",
 
 
-# Jobs run in Snakemake's own environment, whose framework versions are part of a cell's identity.
-ENVIRONMENT = sys.prefix
 # -P keeps files in the working directory from shadowing modules.
 PYTHON = [sys.executable, "-P"]
 

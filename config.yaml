@@ -11,7 +11,7 @@ benchmarks:
     strategy: horovod
     workers: [1, 2]
     batch_size: 64                  # per worker
-    seconds: 4                      # timed, after start-up and warm-up
+    seconds: 3                      # timed, after start-up and warm-up
 
   # Does distributed training still learn? 4,000 real digits to train, 1,000 to validate.
   - name: digits
@@ -19,7 +19,7 @@ benchmarks:
     model: mnist_cnn
     dataset: mnist_5k
     workers: 2
-    epochs: 3
+    epochs: 2
 
   # How does ResNet50 scale? Cells that need more GPUs than the machine has are skipped.
   - name: resnet50

@@ -9,7 +9,7 @@ rule extract_metrics:
         files.JOB_LOGS / "extract_metrics.log",
     localrule: True
     conda:
-        ENVIRONMENT
+        "../envs/conda.yaml"
     resources:
         machine=1,
     params:
@@ -32,7 +32,7 @@ rule aggregate_metrics:
         files.JOB_LOGS / "aggregate_metrics.log",
     localrule: True
     conda:
-        ENVIRONMENT
+        "../envs/conda.yaml"
     resources:
         machine=1,
     params:

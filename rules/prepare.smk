@@ -7,7 +7,7 @@ rule build_horovod:
     priority: invocation.before_all_runs
     localrule: True
     conda:
-        ENVIRONMENT
+        "../envs/conda.yaml"
     resources:
         machine=1,
     params:

@@ -10,7 +10,7 @@ rule render_report:
         files.JOB_LOGS / "render_report.log",
     localrule: True
     conda:
-        ENVIRONMENT
+        "../envs/conda.yaml"
     resources:
         machine=1,
     params:

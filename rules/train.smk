@@ -8,7 +8,7 @@ rule train:
         files.JOB_LOGS / "{cell}-r{repeat}.log",
     priority: invocation.priority
     conda:
-        ENVIRONMENT
+        "../envs/conda.yaml"
     resources:
         machine=WHOLE_MACHINE,
     params:

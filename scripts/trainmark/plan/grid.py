@@ -41,9 +41,11 @@ def exclusions(benchmark: Benchmark) -> list[list[Point]]:
 
 
 def _axes(settings: Axes) -> Level:
+    """Ordered as the report's rows will be: what runs varies slowest, and the worker count fastest."""
     given = settings.model_fields_set - {"params"}
     level = {key: getattr(settings, key) for key in Axes.model_fields if key in given}
-    return level | {PARAM + name: axis for name, axis in settings.params.items()}
+    counts = {key: level.pop(key) for key in ("device", "gpus", "workers") if key in level}
+    return level | {PARAM + name: axis for name, axis in settings.params.items()} | counts
 
 
 def _level(settings: Settings, place: Place) -> Level:

@@ -43,7 +43,7 @@ class CommandSettings(_Strict):
     params: dict[v.ParamName, v.Axis[v.Text]] = {}
 
 
-class Axes(CommandSettings, TrainingSettings, RunSettings):
+class Axes(RunSettings, CommandSettings, TrainingSettings):
     """The settings that can vary within a grid."""
 
 

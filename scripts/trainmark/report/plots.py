@@ -10,7 +10,9 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
+from matplotlib.transforms import ScaledTranslation, Transform
 
 from trainmark.analysis.intervals import Estimate
 from trainmark.common import labels
@@ -23,6 +25,7 @@ _COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#
 _MARKERS = "osD^vPX*"
 _INK = "#1f2933"
 _WIDTH = 9.0
+_SHIFT_INCHES = 0.07
 _MOST_BARS = 40
 _MOST_METRICS = 4
 _STYLE: dict[Any, Any] = {
@@ -105,13 +108,16 @@ def _scaling(section: Section) -> Figure:
     ideal[0].set_label("ideal")
     efficiency.axhline(100, linestyle="--", color="#7b8794", linewidth=1)
     for index, series in enumerate(shown):
-        _draw_series(speedup, series, "speedup", index, _series_label(section, series))
-        _draw_series(efficiency, series, "scaling_efficiency", index, "")
+        # Side by side, so that no interval hides another.
+        shift = ScaledTranslation((index - (len(shown) - 1) / 2) * _SHIFT_INCHES, 0, figure.dpi_scale_trans)
+        _draw_series(speedup, series, "speedup", index, shift).set_label(_series_label(section, series))
+        _draw_series(efficiency, series, "scaling_efficiency", index, shift)
     devices = {series[0].cell.entry.spec.settings["device"] for series in shown}
     for axes, metric in ((speedup, "speedup"), (efficiency, "scaling_efficiency")):
         if counts[-1] > 8 * counts[0]:
             axes.set_xscale("log")
             axes.xaxis.set_minor_locator(NullLocator())
+        axes.margins(x=0.1)
         axes.set_xticks(counts, [str(count) for count in counts])
         axes.set_xlabel("GPUs" if devices == {"gpu"} else "CPU workers" if devices == {"cpu"} else "workers")
         axes.set_ylabel(wording.heading(metric, section))
@@ -121,14 +127,17 @@ def _scaling(section: Section) -> Figure:
     return figure
 
 
-def _draw_series(axes: Axes, series: list[Row], metric: str, index: int, label: str) -> None:
+def _draw_series(axes: Axes, series: list[Row], metric: str, index: int, shift: Transform) -> Line2D:
     counts = [row.cell.workers for row in series]
     estimates: list[Estimate] = [row.estimates[metric] for row in series]
     colour = _COLOURS[index]
-    axes.plot(counts, [e.value for e in estimates], color=colour, marker=_MARKERS[index], label=label or None)
+    lines = axes.plot(counts, [e.value for e in estimates], color=colour, marker=_MARKERS[index])
     for count, (_, low, high) in zip(counts, estimates, strict=True):
         if low is not None and high is not None:
-            axes.plot([count, count], [low, high], "_-", color=colour, linewidth=1, markersize=8)
+            lines += axes.plot([count, count], [low, high], "_-", color=colour, linewidth=1)
+    for line in lines:
+        line.set_transform(axes.transData + shift)
+    return lines[0]
 
 
 def _series_label(section: Section, series: list[Row]) -> str:

@@ -7,20 +7,20 @@ from pathlib import Path
 from trainmark.common import files, store
 from trainmark.common.handover import Plan
 
-_STAMP = files.SCRATCH / "report.json"
+STAMP = files.SCRATCH / "report.json"
 
 
 def current_summary(plan: Plan) -> str | None:
     """The terminal summary of a report that passed and is still current."""
     with contextlib.suppress(OSError, ValueError, KeyError):
-        stamp = json.loads(_STAMP.read_text())
+        stamp = json.loads(STAMP.read_text())
         if stamp["fingerprint"] == _fingerprint(plan):
             return str(stamp["summary"])
     return None
 
 
 def stamp_report(plan: Plan, summary: str) -> None:
-    files.write_atomically(_STAMP, json.dumps({"fingerprint": _fingerprint(plan), "summary": summary}))
+    files.write_atomically(STAMP, json.dumps({"fingerprint": _fingerprint(plan), "summary": summary}))
 
 
 def _fingerprint(plan: Plan) -> str:

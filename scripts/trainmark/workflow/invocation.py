@@ -8,8 +8,9 @@ import atexit
 import secrets
 import shutil
 import sys
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from trainmark.common import files, horovod, store
 from trainmark.common.errors import exit_on_user_error
@@ -17,7 +18,7 @@ from trainmark.common.handover import Conclusion, Plan
 from trainmark.plan.build import make_plan
 from trainmark.plan.schedule import cells_to_rerun, due_runs
 from trainmark.workflow import freshness
-from trainmark.workflow.options import read_options
+from trainmark.workflow.options import is_forced, read_options, refuse_no_hooks
 from trainmark.workflow.scheduler import prepare_scheduler
 
 
@@ -39,11 +40,19 @@ class Invocation:
         self._specs = {run.spec.cell: run.spec for run in due}
         self._priorities = {(run.spec.cell, str(run.repeat)): len(due) - i for i, run in enumerate(due)}
         self.before_all_runs = len(due) + 1
-        summary = None if due or options.forced else freshness.current_summary(self._plan)
-        self.targets = [] if summary else [files.INDEX_HTML]
-        if summary:
-            # On stderr, because stdout may be what --dag or --summary prints.
-            print(_with_report_path(summary), end="\n\n", file=sys.stderr)
+
+    def targets(self, _wildcards: Any) -> list[Path]:
+        """An input function, as Snakemake applies flags such as -F only after reading the Snakefile."""
+        return [self._target]
+
+    @cached_property
+    def _target(self) -> Path:
+        with exit_on_user_error():
+            refuse_no_hooks(self._workflow)
+        if self._specs or is_forced(self._workflow) or not (summary := freshness.current_summary(self._plan)):
+            return files.INDEX_HTML
+        _print_at_exit(summary, sys.stderr)  # stdout may be what --dag or --summary prints
+        return freshness.STAMP  # exists, and no rule makes it: there is nothing to be done
 
     @property
     def due_markers(self) -> list[str]:
@@ -73,14 +82,14 @@ class Invocation:
             conclusion = Conclusion.read(self.scratch)
             if conclusion.passed:
                 freshness.stamp_report(self._plan, conclusion.text)
-        # Last of all, below Snakemake's own closing lines.
-        atexit.register(print, "\n" + _with_report_path(conclusion.text))
+        _print_at_exit(conclusion.text, sys.stdout)
         if not conclusion.passed:
             raise SystemExit(1)
 
 
-def _with_report_path(summary: str) -> str:
-    return f"{summary}\nReport: {files.INDEX_HTML.absolute()}"
+def _print_at_exit(summary: str, stream: TextIO) -> None:
+    """Last of all, below Snakemake's own closing lines."""
+    atexit.register(print, f"\n{summary}\nReport: {files.INDEX_HTML.absolute()}", file=stream)
 
 
 def _render(scratch: Path) -> None:

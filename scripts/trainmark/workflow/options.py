@@ -13,7 +13,6 @@ class Options:
     config_file: Path
     overrides: dict[str, str]
     rerun: str
-    forced: bool
 
 
 def default_config() -> Path:
@@ -25,17 +24,23 @@ def read_options(workflow: Any) -> Options:
     files = list(dict.fromkeys(map(Path, workflow.overwrite_configfiles or [])))
     if len(files) > 1:
         raise UserError("give one --configfile: config files are not merged.")
-    if workflow.execution_settings and workflow.execution_settings.no_hooks:
-        raise UserError("the workflow sets its exit status in a hook. Leave out --no-hooks.")
     # The arguments as typed: Snakemake's own reading would make 1.1 of tag=1.10.
     overrides = dict(argument.split("=", 1) for argument in workflow.config_settings.config_args or [])
-    dag = workflow.dag_settings
     return Options(
         config_file=_short(files[0]) if files else default_config(),
         rerun=overrides.pop("rerun", ""),
         overrides=overrides,
-        forced=bool(dag and (dag.forceall or dag.forcerun or dag.forcetargets)),
     )
+
+
+def refuse_no_hooks(workflow: Any) -> None:
+    if workflow.execution_settings and workflow.execution_settings.no_hooks:
+        raise UserError("the workflow starts and ends its runs in hooks. Leave out --no-hooks.")
+
+
+def is_forced(workflow: Any) -> bool:
+    dag = workflow.dag_settings
+    return bool(dag.forceall or dag.forcerun or dag.forcetargets)
 
 
 def _short(path: Path) -> Path:
