@@ -1,0 +1,111 @@
+"""A user's working directory, driven through the real commands."""
+
+import csv
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+import yaml
+
+ROOT = Path(__file__).parents[1]
+BIN = Path(sys.executable).parent
+RATE = {"throughput": {"pattern": r"rate (\S+)", "unit": "samples/s"}}
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = folder
+        self.env = {}
+        folder.mkdir(exist_ok=True)
+
+    def __truediv__(self, name):
+        return self.folder / name
+
+    def configure(self, *benchmarks, **top):
+        config = {"repeats": 1, "defaults": {"device": "cpu"}, **top, "benchmarks": list(benchmarks)}
+        (self / "bench.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+
+    def start(self, *options):
+        command = [BIN / "snakemake", "-s", ROOT / "Snakefile", "--configfile", "bench.yaml", "--cores", "8"]
+        return self.spawn(*command, *options)
+
+    def spawn(self, *command):
+        return subprocess.Popen(
+            command,
+            cwd=self.folder,
+            env=os.environ | self.env,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+
+    def run(self, *options, passes=True):
+        return finish(self.start(*options), passes)
+
+    def trainmark(self, *arguments, passes=True):
+        return finish(self.spawn(BIN / "trainmark", *arguments), passes)
+
+    def rows(self, table, **where):
+        with (self / "reports" / f"{table}.csv").open(newline="") as file:
+            return [row for row in csv.DictReader(file) if where.items() <= row.items()]
+
+    def row(self, table, **where):
+        (only,) = self.rows(table, **where)
+        return only
+
+    def value(self, metric, **where):
+        return float(self.row("summary", metric=metric, **where)["value"])
+
+    def statuses(self):
+        return {row["benchmark"]: row["status"] for row in self.rows("summary")}
+
+    def records(self):
+        paths = sorted(self.folder.glob("results/*/r*/run.json"))
+        return {f"{p.parts[-3]}/{p.parts[-2]}": json.loads(p.read_text()) for p in paths}
+
+    def log(self, **where):
+        return (self / self.rows("runs", **where)[0]["log"]).read_text()
+
+    def page(self):
+        return (self / "reports/index.html").read_text()
+
+    def copy_to(self, folder):
+        shutil.copytree(self.folder, folder)
+        return Project(folder)
+
+    def leftovers(self):
+        """Live processes that work in this folder."""
+        found = psutil.process_iter(["cwd", "cmdline"])
+        return [
+            p.info["cmdline"] for p in found if p.info["cwd"] == str(self.folder) and p.pid != os.getpid()
+        ]
+
+
+def finish(process, passes):
+    try:
+        output, _ = process.communicate(timeout=1500)
+    finally:
+        process.kill()
+    assert (process.returncode == 0) == passes, output
+    assert "Traceback" not in output, output
+    return output
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+
+
+def require(available, what):
+    """Skips elsewhere, but CI must run everything."""
+    if not available:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")

@@ -1,0 +1,38 @@
+from pathlib import Path
+
+import pytest
+
+from trainmark.common import machine
+from trainmark.plan.build import make_plan
+
+
+@pytest.fixture(autouse=True)
+def _empty_folder_without_gpus(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(machine, "_installed_gpus", list)
+
+
+@pytest.fixture
+def plan():
+    def from_text(text, **overrides):
+        Path("c.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return make_plan(Path("c.yaml"), overrides)
+
+    return from_text
+
+
+@pytest.fixture
+def entries(plan):
+    """The entries of one benchmark, given as the inside of a flow mapping."""
+    return lambda keys, top="", **overrides: (
+        plan(f"{top}\nbenchmarks: [{{name: b, {keys}}}]", **overrides).entries
+    )
+
+
+@pytest.fixture
+def four_gpus(monkeypatch):
+    gpus = [machine.Gpu(f"GPU-{letter * 4}", "Test GPU", "580.1") for letter in "abcd"]
+    monkeypatch.setattr(machine, "_installed_gpus", lambda: gpus)
+    return gpus

@@ -1,0 +1,120 @@
+from pathlib import Path
+
+import pytest
+
+from project import ROOT
+from trainmark.common import horovod, software
+from trainmark.plan.build import make_plan
+
+
+def pick(entries, *names):
+    return [tuple(entry.spec.settings.get(name) for name in names) for entry in entries]
+
+
+def test_cases_cross_the_axes_and_exclude_removes_cells(entries):
+    cells = entries(
+        "mode: [imperative, hybrid], workers: [1, 2], exclude: [{model: ResNet50, mode: imperative}],"
+        "cases: [{model: mnist_cnn, batch_size: 128}, {model: ResNet50}]"
+    )
+    assert sorted(pick(cells, "model", "batch_size", "mode", "workers")) == [
+        ("ResNet50", 32, "hybrid", 1),
+        ("ResNet50", 32, "hybrid", 2),
+        ("mnist_cnn", 128, "hybrid", 1),
+        ("mnist_cnn", 128, "hybrid", 2),
+        ("mnist_cnn", 128, "imperative", 1),
+        ("mnist_cnn", 128, "imperative", 2),
+    ]
+
+
+def test_an_inner_level_overrides_the_alternatives_of_an_outer_one(entries):
+    top = "defaults: {seconds: 5, batch_size: 8, device: cpu, workers: [1, 2], env: {A: 1, B: 1}}"
+    cells = entries("model: mnist_cnn, steps: 3, global_batch_size: 64, gpus: 4, env: {B: 2}", top)
+    assert pick(cells, "seconds", "steps", "batch_size", "device", "workers", "env") == [
+        (None, 3, 16, "gpu", 4, {"A": "1", "B": "2"})
+    ]
+
+
+def test_defaults_reach_only_the_benchmarks_they_apply_to(entries):
+    top = "defaults: {mode: [hybrid, imperative], batch_size: [8, 16], params: {a: [1, 2]}}"
+    assert pick(entries("command: ls", top), "mode", "batch_size", "params") == [(None, None, None)]
+    assert pick(entries("command: 'ls {batch_size}'", top), "batch_size") == [(8,), (16,)]
+    assert pick(entries("model: mnist_cnn", top), "params") == [(None,)] * 4
+
+
+def test_params_can_be_named_bare_in_cases_and_exclusions(entries):
+    cells = entries("command: 'x {a} {model}', params: {a: [1, 2]}, cases: [{model: m}], exclude: [{a: 2}]")
+    assert pick(cells, "params") == [({"a": "1", "model": "m"},)]
+
+
+def test_params_stay_as_typed(entries):
+    cells = entries("command: 'x {v}', params: {v: [1.10, 1.1, no, 010, 1e-3]}")
+    assert [entry.columns["v"] for entry in cells] == ["1.10", "1.1", "no", "010", "1e-3"]
+
+
+def test_a_param_never_overwrites_a_fixed_column(entries):
+    (cell,) = entries("command: 'x {n} {status}', params: {n: 3, status: a}")
+    assert (cell.columns["param_n"], cell.columns["param_status"]) == ("3", "a")
+    assert "n" not in cell.columns
+
+
+def test_an_exclusion_that_matches_nothing_gets_a_notice(plan):
+    (notice,) = plan("benchmarks: [{name: b, command: ls, exclude: [{workers: 2}]}]").notices
+    assert "exclude[0] matches no cell" in notice.text
+
+
+def test_a_script_outside_inputs_gets_a_notice(plan):
+    Path("train.py").touch()
+    (notice,) = plan("benchmarks: [{name: b, command: python train.py}]").notices
+    assert "Editing train.py will not measure anything again" in notice.text
+    assert not plan("benchmarks: [{name: b, command: python train.py, inputs: '*.py'}]").notices
+
+
+@pytest.mark.parametrize(
+    ("keys", "reason"),
+    [
+        ("gpus: 2", "needs 2 GPUs, and this machine has none"),
+        ("strategy: single, workers: 2", "strategy single has one worker"),
+        ("strategy: single, fp16_allreduce: true", "no all-reduce"),
+        ("epochs: 1", "synthetic data has no epochs"),
+        ("dataset: mnist_5k, batch_size: 2001, workers: 2", "more than the whole training set"),
+        ("image_size: 2", "too small"),
+    ],
+)
+def test_what_cannot_run_is_skipped_with_a_reason(entries, keys, reason):
+    assert reason in entries(f"model: mnist_cnn, {keys}")[0].skip_reason
+
+
+def test_gpu_cells_run_up_to_the_gpus_present(entries, four_gpus):
+    cells = entries("command: ls, gpus: [0, 1, 4, 8]")
+    assert pick(cells, "device", "workers", "threads") == [
+        ("cpu", 1, 1),
+        ("gpu", 1, 4),
+        ("gpu", 4, 4),
+        ("gpu", 8, 4),
+    ]
+    assert [bool(cell.skip_reason) for cell in cells] == [False, False, False, True]
+
+
+@pytest.mark.parametrize(("cpu_build", "device"), [(True, "cpu"), (False, "gpu")])
+def test_auto_takes_a_gpu_only_if_tensorflow_can(entries, four_gpus, monkeypatch, cpu_build, device):
+    monkeypatch.setattr(software, "tensorflow_is_cpu_build", lambda: cpu_build)
+    assert pick(entries("model: mnist_cnn"), "device") == [(device,)]
+    assert ("CPU build" in entries("model: mnist_cnn, gpus: 1")[0].skip_reason) == cpu_build
+
+
+def test_without_a_compiler_only_horovod_cells_are_skipped(entries, monkeypatch):
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    monkeypatch.setattr(horovod, "find", lambda: horovod.Horovod("0.28.1", folder=Path("absent")))
+    with_horovod, single = entries("model: mnist_cnn, strategy: [horovod, single]")
+    assert "Install a C++17 compiler" in with_horovod.skip_reason
+    assert not single.skip_reason
+
+
+@pytest.mark.parametrize(
+    "config", [ROOT / "config.yaml", *ROOT.glob("examples/*.yaml")], ids=lambda p: p.name
+)
+def test_shipped_configs_plan_without_a_notice(config, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    plan = make_plan(config, {})
+    assert plan.entries
+    assert not plan.notices

@@ -1,0 +1,73 @@
+"""Signals from outside: nothing finished is repeated, and no process is left."""
+
+import os
+import signal
+
+import psutil
+import pytest
+
+from project import RATE, finish, wait_until
+
+# The third run to start hangs once, with a child that has left its session.
+JOB = """\
+echo "$1" >> ran
+if [ "$(wc -l < ran)" = 3 ]; then (setsid sleep 600 &); touch hanging; sleep 600; fi
+echo rate 1
+"""
+
+
+@pytest.fixture
+def workflow(project):
+    (project / "job.sh").write_text(JOB)
+    sweep = {"command": "sh job.sh {x}-{repeat}", "params": {"x": ["a", "b"]}, "inputs": ["job.sh"]}
+    project.configure({"name": "sweep", "metrics": RATE, **sweep}, repeats=2)
+    process = project.start()
+    wait_until((project / "hanging").exists)
+    yield process
+    process.kill()
+    process.communicate()
+
+
+def assert_resumes(project):
+    before = (project / "ran").read_text().split()
+    project.run()
+    after = (project / "ran").read_text().split()
+    assert sorted(after) == sorted(["a-1", "a-2", "b-1", "b-2", before[2]])
+    assert [row["n"] for row in project.rows("summary", metric="throughput")] == ["2", "2"]
+
+
+@pytest.mark.parametrize("send", [os.killpg, os.kill], ids=["terminal", "snakemake only"])
+def test_after_ctrl_c_the_same_command_resumes(project, workflow, send):
+    send(workflow.pid, signal.SIGINT)
+    finish(workflow, passes=False)
+    assert not project.leftovers()
+    statuses = {(row["cell"], row["repeat"]): row["status"] for row in project.rows("runs")}
+    assert sorted(statuses.values()) == ["interrupted", "ok", "ok", "pending"]
+    assert_resumes(project)
+
+
+@pytest.mark.parametrize("send", [os.killpg, os.kill], ids=["group", "snakemake only"])
+def test_killing_snakemake_ends_the_run(project, workflow, send):
+    send(workflow.pid, signal.SIGKILL)
+    workflow.wait()
+    wait_until(lambda: not project.leftovers(), seconds=30)
+    assert sorted(record["status"] for record in project.records().values()) == ["interrupted", "ok", "ok"]
+    project.run("--unlock")
+    assert_resumes(project)
+
+
+@pytest.mark.parametrize("depth", [1, 2], ids=["guard", "supervisor"])
+def test_killing_the_runner_ends_the_run(project, workflow, depth):
+    victim = psutil.Process(workflow.pid)
+    for _ in range(depth):
+        (victim,) = victim.children()
+    victim.kill()
+    finish(workflow, passes=False)
+    assert not project.leftovers()
+    assert sorted(record["status"] for record in project.records().values()) == [
+        "interrupted",
+        "ok",
+        "ok",
+        "ok",
+    ]
+    assert_resumes(project)

@@ -1,0 +1,116 @@
+"""What a run gets from the runner."""
+
+import json
+import os
+from itertools import pairwise
+
+import pytest
+
+from project import BIN, RATE, ROOT, Project, finish
+from trainmark.common import machine
+
+# Watches, from inside a timed run, what else the workflow does.
+PROBE = """\
+import json, os, sys, time, psutil
+me = psutil.Process()
+snakemake = next(p for p in me.parents() if any(word.endswith("/snakemake") for word in p.cmdline()))
+started, others = time.time(), set()
+time.sleep(0.3)
+switches = snakemake.num_ctx_switches().voluntary
+while time.time() < started + 1.5:
+    others |= set(snakemake.children(recursive=True)) - {me, *me.parents()}
+    time.sleep(0.02)
+seen = {
+    "span": [started, time.time()], "others": len(others), "arguments": sys.argv[1:],
+    "wakeups": snakemake.num_ctx_switches().voluntary - switches,
+    "cores": sorted(os.sched_getaffinity(0)), "env": dict(os.environ),
+}
+print(json.dumps(seen), file=open("seen", "a"))
+print("rate 1")
+"""
+
+
+@pytest.fixture(scope="module")
+def probed(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("probed"))
+    (project / "probe.py").write_text(PROBE)
+    probe = {
+        "command": "{python} probe.py {workers} {repeat} {seed}",
+        "workers": [1, 2],
+        "inputs": "probe.py",
+    }
+    project.configure({"name": "probe", **probe, "seed": 10, "env": {"MINE": "r{repeat}"}}, repeats=3)
+    project.run()
+    project.seen = [json.loads(line) for line in (project / "seen").read_text().splitlines()]
+    return project
+
+
+def test_no_timed_run_overlaps_another_job(probed):
+    assert len(probed.seen) == 6
+    assert all(first["span"][1] < second["span"][0] for first, second in pairwise(probed.seen))
+    assert [seen["others"] for seen in probed.seen] == [0] * 6
+
+
+def test_snakemake_sleeps_while_a_run_is_timed(probed):
+    assert min(seen["wakeups"] for seen in probed.seen[2:]) == 0
+
+
+def test_repeats_are_interleaved_and_seeded(probed):
+    rounds = [[seen["arguments"] for seen in probed.seen[i : i + 2]] for i in (0, 2, 4)]
+    for number, arguments in enumerate(rounds, start=1):
+        assert sorted(arguments) == [[workers, str(number), str(10 + number)] for workers in "12"]
+    assert rounds[0][0][0] != rounds[1][0][0] != rounds[2][0][0]
+
+
+def test_a_run_is_pinned_and_gets_its_own_environment(probed):
+    for seen in probed.seen:
+        workers, repeat, _ = seen["arguments"]
+        assert seen["cores"] == sorted(machine.usable_cores()[: int(workers)])
+        assert (seen["env"]["MINE"], seen["env"]["CUDA_VISIBLE_DEVICES"]) == (f"r{repeat}", "")
+
+
+def test_a_run_records_its_provenance(probed):
+    for record in probed.records().values():
+        assert record["format_version"] == 1
+        assert "probe.py" in record["command"]
+        assert record["hosts"] == [os.uname().nodename]
+        assert record["hardware"]["cpu"] and record["software"]["python"]
+        assert record["started"] < record["ended"]
+        assert record["wall_time"] > 1.5
+
+
+def test_peak_memory_covers_the_whole_tree_and_counts_shared_pages_once(project):
+    hold = "{python} -c 'import os, time; x = b\"x\" * 200 * 2**20; FORK; time.sleep(3)'"
+    plain, forking = hold.replace("FORK", "pass"), hold.replace("FORK", "os.fork(); os.fork()")
+    project.configure(
+        {"name": "tree", "command": f"({plain} &); {plain}"}, {"name": "shared", "command": forking}
+    )
+    project.run()
+    assert 400 < project.value("cpu_memory_peak", benchmark="tree") < 460
+    assert 200 < project.value("cpu_memory_peak", benchmark="shared") < 260
+
+
+def test_more_workers_than_cores_run_and_are_marked(project):
+    many = len(machine.usable_cores()) + 1
+    project.configure(
+        {"name": "many", "command": "echo rate {workers}", "workers": [1, many], "metrics": RATE}
+    )
+    assert "Oversubscribed" in project.run("--cores", "1")
+    assert project.value("throughput", workers=str(many)) == many
+    assert not project.rows("summary", metric="speedup")
+
+
+def test_the_working_directory_can_be_elsewhere(project, tmp_path):
+    project.configure({"name": "where", "command": "touch here {run_dir}/there"})
+    (project / "json.py").write_text("raise SystemExit('a file of the user shadowed a module')")
+    options = ["-s", ROOT / "Snakefile", "-d", project.folder, "--configfile", "../project/bench.yaml", "-c2"]
+    finish(Project(tmp_path / "outside").spawn(BIN / "snakemake", *options), passes=True)
+    assert project.statuses() == {"where": "ok"}
+    assert (project / "here").exists()
+    assert list(project.folder.glob("results/*/r1/there"))
+
+
+def test_trainmark_run_passes_options_to_snakemake(project):
+    project.configure({"name": "b", "command": "true"})
+    project.trainmark("run", "bench.yaml", "--cores", "1", "--config", "tag=x")
+    assert project.row("summary", metric="wall_time")["tag"] == "x"

@@ -1,0 +1,67 @@
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from project import RATE, Project, require
+from trainmark.common import machine
+
+MARKUP = "<script>alert(1)</script> $x$ |"
+
+
+@pytest.fixture(scope="module")
+def reported(tmp_path_factory):
+    require(len(machine.usable_cores()) >= 2, "two cores")
+    project = Project(tmp_path_factory.mktemp("reported"))
+    project.configure(
+        {"name": "scale", "command": "echo rate $((80 * {workers} + 18 + {repeat}))", "workers": [1, 2]},
+        {"name": f"../{MARKUP}", "command": "echo rate 1 {p}", "params": {"p": [MARKUP, r"$\frac$"]}},
+        {"name": "broken", "command": f"echo '{MARKUP}'; false", "repeats": 1},
+        repeats=3,
+        defaults={"device": "cpu", "metrics": RATE},
+    )
+    project.output = project.run(passes=False)
+    return project
+
+
+def test_the_tables_have_the_contracts_columns(reported):
+    runs, summary = (list(reported.rows(table)[0]) for table in ("runs", "summary"))
+    assert (
+        ",".join(runs[:12]) == "benchmark,cell,repeat,status,reason,metric,value,unit,started,ended,hosts,log"
+    )
+    assert ",".join(summary[:10]) == "benchmark,cell,status,reason,metric,unit,n,value,ci_low,ci_high"
+    assert runs[12:] == summary[10:]
+    assert {"workers", "device", "p"} <= set(runs[12:])
+
+
+def test_the_numbers_agree_everywhere(reported):
+    row = reported.row("summary", benchmark="scale", workers="2", metric="throughput")
+    assert [float(row[name]) for name in ("n", "value", "ci_low")] == pytest.approx([3, 180, 177.5159])
+    assert reported.value("speedup", workers="2") == pytest.approx(1.8)
+    assert reported.value("scaling_efficiency", workers="2") == pytest.approx(90)
+    for text in (reported.output, reported.page(), (reported / "reports/summary.md").read_text()):
+        assert all(figure in text for figure in ("180.0", "± 2.5", "1.80", "90.0"))
+
+
+def test_plots_stay_in_their_folder(reported):
+    names = {path.name for path in (reported / "reports/plots").iterdir()}
+    assert {"scale-throughput-comparison.svg", "scale-scaling.svg", "scale-scaling.png"} <= names
+    assert len(names) == 6
+
+
+@pytest.mark.browser
+def test_the_page_stands_alone_and_markup_stays_text(reported, tmp_path):
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    require(chromium, "Chromium on PATH")
+    alone = shutil.copy(reported / "reports/index.html", tmp_path)
+    events = []
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.on("request", lambda request: events.append(request.url))
+        for trouble in ("console", "pageerror", "dialog"):
+            page.on(trouble, lambda event: events.append(event))
+        page.goto(f"file://{alone}")
+        assert page.locator("h2").all_inner_texts() == ["scale", f"../{MARKUP}", "broken"]
+        assert page.locator("pre").inner_text() == MARKUP
+        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
+    assert events == [f"file://{alone}"]
