@@ -45,4 +45,5 @@ $(READY): pyproject.toml envs/pins.txt
 	@test -n "$(PYTHON)" || { echo "trainmark needs Python 3.11 to 3.13. Name one: make PYTHON=..."; exit 1; }
 	test -e $@ || $(PYTHON) -m venv $(if $(wildcard .venv/ready-*),--clear) .venv
 	$(BIN)/python -m pip install --constraint envs/pins.txt --editable ".[$(TENSORFLOW),dev]"
+	test -e $(BIN)/horovodrun || install envs/horovodrun $(BIN)/
 	touch $@

@@ -15,4 +15,24 @@ rule build_horovod:
     message:
         "Building Horovod"
     shell:
-        "exec {params.python:q} -m trainmark.prepare 2> {log}"
+        "exec {params.python:q} -m trainmark.prepare horovod 2> {log}"
+
+
+rule fetch_dataset:
+    """Fetches what the user's cache lacks of a data set, and verifies the rest."""
+    output:
+        touch(invocation.dataset_marker),
+    log:
+        files.JOB_LOGS / "fetch-{dataset}.log",
+    priority: invocation.before_all_runs
+    localrule: True
+    conda:
+        "../envs/conda.yaml"
+    resources:
+        machine=1,
+    params:
+        python=PYTHON,
+    message:
+        "Preparing {wildcards.dataset}"
+    shell:
+        "exec {params.python:q} -m trainmark.prepare {wildcards.dataset} 2> {log}"

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,8 @@ import yaml
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
+# Real data, logs and task files that are too large, or not ours, to keep in the repository.
+SHARED = Path(os.environ.get("TRAINMARK_TEST_FILES", ROOT.parent / "shared"))
 RATE = {"throughput": {"pattern": r"rate (\S+)", "unit": "samples/s"}}
 
 
@@ -103,6 +106,24 @@ def wait_until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.05)
+
+
+def shared(name):
+    if not (SHARED / name).exists():
+        pytest.skip(f"needs {name} in the folder that TRAINMARK_TEST_FILES names")
+    return SHARED / name
+
+
+def private_network():
+    """A prefix that runs a command with nothing but loopback."""
+    prefix = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
+    works = shutil.which("unshare") and subprocess.run([*prefix, "true"], capture_output=True).returncode == 0
+    require(works, "unshare, ip, and the right to make a network namespace")
+    return prefix
+
+
+def printed(project, fact, **where):
+    return re.findall(rf"\[rank\d\]: {fact}: (.+)", project.log(**where))
 
 
 def require(available, what):

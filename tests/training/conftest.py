@@ -1,7 +1,12 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+import yaml
+
+from trainmark.common import datasets
+from trainmark.plan.build import make_plan
 
 
 @pytest.fixture(scope="session")
@@ -9,5 +14,26 @@ def built_horovod():
     """The folder of our build, which is made now if this user has none; None if Horovod is installed."""
     from trainmark.common import horovod
 
-    subprocess.run([sys.executable, "-m", "trainmark.prepare"], check=True)
+    subprocess.run([sys.executable, "-m", "trainmark.prepare", "horovod"], check=True)
     return horovod.find().folder
+
+
+@pytest.fixture
+def job(tmp_path, monkeypatch):
+    """Makes a single worker's job in this process, which saves the import of TensorFlow."""
+    from trainmark.train.job import make_job
+
+    monkeypatch.chdir(tmp_path)
+
+    def make(**keys):
+        benchmark = {"name": "b", "strategy": "single", "device": "cpu", "steps": 1, "warmup": 0}
+        if "epochs" in keys:
+            del benchmark["steps"]
+        Path("c.yaml").write_text(yaml.safe_dump({"benchmarks": [benchmark | keys]}))
+        (entry,) = make_plan(Path("c.yaml"), {}).entries
+        assert not entry.skip_reason
+        made = make_job(entry.spec.settings, 1, datasets.data_location(entry.spec.settings))
+        made.engine.read_from(made.feed.training())
+        return made
+
+    return make

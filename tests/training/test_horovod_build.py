@@ -56,11 +56,11 @@ def test_a_failed_build_names_its_log_and_the_rest_runs(fresh):
 def test_a_second_build_waits_and_an_interrupted_one_leaves_nothing(fresh):
     workflow = fresh.start()
     wait_until(lambda: "Building CXX object" in build_log(fresh), seconds=600)
-    second = fresh.spawn(sys.executable, "-m", "trainmark.prepare")
+    second = fresh.spawn(sys.executable, "-m", "trainmark.prepare", "horovod")
     assert "waiting" in second.stdout.readline()
     for process in (second, workflow):
         os.killpg(process.pid, signal.SIGINT)
-        assert "build was interrupted" in finish(process, passes=False)
+        assert "was interrupted" in finish(process, passes=False)
     assert not builds(fresh)
     assert not fresh.records(), "a timed run started beside the build"
 
@@ -80,7 +80,7 @@ def test_a_source_with_another_checksum_is_refused(fresh, tmp_path):
     ]
     finish(fresh.spawn(*fetch), passes=True)
     fresh.env |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(tmp_path)}
-    output = finish(fresh.spawn(sys.executable, "-m", "trainmark.prepare"), passes=False)
+    output = finish(fresh.spawn(sys.executable, "-m", "trainmark.prepare", "horovod"), passes=False)
     assert "DO NOT MATCH THE HASHES" in output
     assert not builds(fresh)
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from project import Project
+from project import Project, printed
 
 pytestmark = pytest.mark.tensorflow
 
@@ -49,10 +49,6 @@ def trained(tmp_path_factory):
     output, _ = project.start().communicate()
     assert (project / "reports/index.html").exists(), output
     return project
-
-
-def printed(project, fact, **where):
-    return re.findall(rf"\[rank\d\]: {fact}: (.+)", project.log(**where))
 
 
 def test_all_sound_cells_are_ok(trained):
@@ -143,7 +139,7 @@ def test_finished_runs_survive_a_wiped_cache_without_a_compiler(trained, tmp_pat
 def test_shards_cover_the_shuffled_digits_exactly_once():
     from trainmark.train.datasets import mnist_5k
 
-    digits = mnist_5k.load()
+    digits = mnist_5k.load(None)
     shards = [digits.training.shard(rank, 3) for rank in range(3)]
     images = [image.tobytes() for split in (*shards, digits.validation) for image in split.pixels]
     assert len(images) == len(set(images)) == 5000

@@ -76,7 +76,8 @@ def test_a_script_outside_inputs_gets_a_notice(plan):
         ("strategy: single, workers: 2", "strategy single has one worker"),
         ("strategy: single, fp16_allreduce: true", "no all-reduce"),
         ("epochs: 1", "synthetic data has no epochs"),
-        ("dataset: mnist_5k, batch_size: 2001, workers: 2", "more than the whole training set"),
+        ("dataset: ptb", "lstm needs text"),
+        ("target: {validation_accuracy: 0.9}", "nothing to learn"),
         ("image_size: 2", "too small"),
     ],
 )

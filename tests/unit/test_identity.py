@@ -21,6 +21,7 @@ def ids(entries):
         "model: ' MNIST_CNN '",
         "model: [mnist_cnn, mnist_cnn]",
         f"{BASE}, mode: hybrid, strategy: horovod, batch_size: '32', seconds: 10s, learning_rate: 1e-3",
+        f"{BASE}, profile: none, tf32: false, precision: float32, model_args: {{}}",
         f"{BASE}, gpus: 0, env: {{}}, tag: ''",
         f"{BASE}, repeats: 9, timeout: 5m, stall_timeout: none, expect: oom, metrics: {{x: 'x (.)'}}",
     ],
@@ -34,7 +35,8 @@ def test_every_setting_makes_another_id(ids):
         "workers: 2", "gpus: 1", "threads: 2", "batch_size: 8", "global_batch_size: 32", "seed: 1", "tag: a",
         "env: {A: b}", "image_size: 32", "dataset: mnist_5k", "mode: eager", "strategy: single", "warmup: 3",
         "fp16_allreduce: true", "optimizer: sgd", "learning_rate: 0.5", "seconds: 3", "steps: 10",
-        "epochs: 10",
+        "epochs: 10", "precision: mixed_float16", "profile: layers", "dataset: mnist",
+        "dataset: mnist, target: {validation_loss: 1}",
     ]  # fmt: skip
     found = ids(BASE) + [cell for change in changes for cell in ids(f"{BASE}, {change}")]
     assert len({cell[-12:] for cell in found}) == len(changes) + 1

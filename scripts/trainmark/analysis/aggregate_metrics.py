@@ -8,8 +8,9 @@ import pandas as pd
 from trainmark.analysis import scaling
 from trainmark.analysis.cells import Cell, collect_cells, read_table
 from trainmark.analysis.intervals import Estimate, mean_interval
+from trainmark.analysis.layers import layer_table
 from trainmark.analysis.notices import cell_notices
-from trainmark.common.files import RUNS_CSV, SUMMARY_CSV, write_atomically
+from trainmark.common.files import LAYERS_CSV, RUNS_CSV, SUMMARY_CSV, write_atomically
 from trainmark.common.handover import SUMMARY_COLUMNS, Analysis, Extraction, Notice, Plan, Series
 from trainmark.common.metric import DERIVED_UNITS
 
@@ -26,9 +27,18 @@ def aggregate_metrics(scratch: Path) -> None:
             found.append(Series(benchmark=series[0].entry.benchmark, cells=[m.entry.cell for m in members]))
     rows = [row for cell in cells for row in _rows(cell, baselines.get(id(cell)))]
     table = pd.DataFrame(rows, columns=SUMMARY_COLUMNS + plan.setting_columns)
-    write_atomically(SUMMARY_CSV, table.to_csv(index=False, float_format="%.15g", lineterminator="\n"))
+    _write(SUMMARY_CSV, table)
+    layers = layer_table(cells, plan.setting_columns)
+    if layers.empty:
+        LAYERS_CSV.unlink(missing_ok=True)
+    else:
+        _write(LAYERS_CSV, layers)
     notices = [Notice(benchmark=c.entry.benchmark, cell=c.entry.cell, text=text) for c, text in remarks]
     Analysis(series=found, notices=notices).write(scratch)
+
+
+def _write(path: Path, table: pd.DataFrame) -> None:
+    write_atomically(path, table.to_csv(index=False, float_format="%.15g", lineterminator="\n"))
 
 
 def _rows(cell: Cell, baseline: Cell | None) -> Iterator[dict[str, object]]:

@@ -11,6 +11,7 @@ RESULTS = Path("results")
 REPORTS = Path("reports")
 RUNS_CSV = REPORTS / "runs.csv"
 SUMMARY_CSV = REPORTS / "summary.csv"
+LAYERS_CSV = REPORTS / "layers.csv"
 SUMMARY_MD = REPORTS / "summary.md"
 INDEX_HTML = REPORTS / "index.html"
 PLOTS = REPORTS / "plots"

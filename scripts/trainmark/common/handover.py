@@ -27,6 +27,12 @@ SUMMARY_COLUMNS = [
 ]
 
 
+LAYER_COLUMNS = [
+    "benchmark", "cell", "position", "layer", "type", "parameters", "unit", "n",
+    "forward_time", "forward_ci_low", "forward_ci_high", "backward_time", "backward_ci_low", "backward_ci_high",
+]  # fmt: skip
+
+
 class _File(BaseModel):
     name: ClassVar[str]
 
@@ -76,6 +82,15 @@ class Plan(_File):
         return list(dict.fromkeys(name for entry in self.entries for name in entry.columns))
 
 
+class LayerTime(BaseModel):
+    position: int
+    layer: str
+    type: str
+    parameters: int
+    forward_time: float
+    backward_time: float
+
+
 class RunDetail(BaseModel):
     """What the report needs of a run besides its rows in runs.csv."""
 
@@ -87,6 +102,8 @@ class RunDetail(BaseModel):
     record: Run | None = None
     earlier_attempts: int = 0
     log_tail: str = ""
+    layers: list[LayerTime] = []
+    traces: list[Path] = []
 
 
 class Extraction(_File):

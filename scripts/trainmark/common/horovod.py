@@ -8,6 +8,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -42,6 +43,11 @@ class Horovod:
 @cache
 def find() -> Horovod:
     return _installed() or Horovod(VERSION, folder=build_folder())
+
+
+def python_path(env: Mapping[str, str]) -> str:
+    """PYTHONPATH for a process that would otherwise have `env`, and needs Horovod."""
+    return os.pathsep.join(filter(None, [str(find().folder or ""), env.get("PYTHONPATH")]))
 
 
 def build_folder() -> Path:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from trainmark.common.handover import Entry
 
 # Their values explain themselves.
-_BARE = {"model", "dataset", "mode", "strategy", "optimizer", "command"}
+_BARE = {"model", "dataset", "mode", "strategy", "optimizer", "precision", "command"}
 _LONGEST_VALUE = 48
 
 

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from trainmark.common import horovod, store
+from trainmark.common import datasets, horovod, store
 from trainmark.common.handover import Entry, RunDetail
 from trainmark.common.log_tail import tail
 from trainmark.common.metric import RUNNER_UNITS
 from trainmark.extract.formats import BUILT_IN, load_format
+from trainmark.extract.layers import read_layers
 from trainmark.extract.metrics import read_metrics
 from trainmark.extract.validity import SPEED_METRICS, check_training
 
@@ -55,6 +56,14 @@ def _read_log(entry: Entry, result: Extracted) -> None:
     withheld = SPEED_METRICS if problems else ()
     result.numbers = {n: (value, metrics[n].unit) for n, value in reading.values.items() if n not in withheld}
     result.notices = notices + reading.notices
+    settings = entry.spec.settings
+    if "target" in settings and "time_to_target" not in reading.values:
+        goals = " and ".join(f"{name} {goal:g}" for name, goal in settings["target"].items())
+        reading.problems.append(f"time_to_target: {goals} was not reached. Train for longer, or aim lower")
+    if settings.get("profile") == "layers":
+        result.detail.layers = read_layers(log)
+    if settings.get("profile") == "trace":
+        result.detail.traces = sorted(path for path in log.with_name("trace").rglob("*.*") if path.is_file())
     if problems or reading.problems:
         result.detail.status, result.detail.reason = "invalid", "; ".join(problems or reading.problems)
 
@@ -62,4 +71,6 @@ def _read_log(entry: Entry, result: Extracted) -> None:
 def _why_pending(spec: store.Spec) -> str:
     if spec.uses_horovod and horovod.find().needs_build:
         return f"Horovod is not built yet. If its build failed, see {horovod.build_folder()}.log"
+    if not spec.is_command and (note := datasets.failure_note(spec.settings["dataset"])).is_file():
+        return note.read_text()
     return "not run yet. Run the workflow again"

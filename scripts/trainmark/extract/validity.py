@@ -10,7 +10,16 @@ from trainmark.common.store import Spec
 from trainmark.extract.lines import read_lines
 
 # What a run that fails these checks must not report.
-SPEED_METRICS = ("throughput", "throughput_per_worker", "step_time", "total_training_time")
+SPEED_METRICS = (
+    "throughput",
+    "throughput_per_worker",
+    "step_time",
+    "total_training_time",
+    "epoch_time",
+    "time_to_target",
+    "forward_time",
+    "backward_time",
+)
 
 _FACT = re.compile(r"(Worker|Software|Initial weights|Final weights|Warm-up): (.+)")
 _LOSS = re.compile(r"Training loss ([^\s,]+)")

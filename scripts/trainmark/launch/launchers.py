@@ -4,11 +4,12 @@ import os
 import socket
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
-from trainmark.common import horovod, placeholders, store
+from trainmark.common import datasets, horovod, placeholders, store
 from trainmark.launch import gloo
 from trainmark.launch.placement import Slot, joined
 
@@ -58,7 +59,9 @@ def _command(spec: store.Spec, repeat: int, slots: list[Slot]) -> Iterator[Launc
     slot = joined(slots)
     # pipefail: `train.py | tee log` must not hide a crash.
     process = Process(
-        ["bash", "-o", "pipefail", "-c", command], _environment(spec, slot) | own_env, slot.cores
+        ["bash", "-o", "pipefail", "-c", command],
+        resource_environment(spec.settings, slot) | own_env,
+        slot.cores,
     )
     yield Launch([process], shown=command)
 
@@ -70,29 +73,29 @@ def _single(spec: store.Spec, repeat: int, slots: list[Slot]) -> Iterator[Launch
 
 @contextmanager
 def _horovod(spec: store.Spec, repeat: int, slots: list[Slot]) -> Iterator[Launch]:
-    folder = horovod.find().folder
-    with gloo.rendezvous(len(slots), folder) as meeting:
+    with gloo.rendezvous(len(slots), horovod.find().folder) as meeting:
         processes = []
         for rank, slot in enumerate(slots):
             worker = _worker(spec, repeat, slot, rank)
-            paths = [str(folder or ""), worker.env.get("PYTHONPATH", os.environ.get("PYTHONPATH", ""))]
-            env = (
-                worker.env | meeting.environment(rank) | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
-            )
-            processes.append(replace(worker, env=env))
+            path = {"PYTHONPATH": horovod.python_path(os.environ | worker.env)}
+            processes.append(replace(worker, env=worker.env | meeting.environment(rank) | path))
         yield Launch(processes, after_start=meeting.serve)
 
 
 def _worker(spec: store.Spec, repeat: int, slot: Slot, rank: int) -> Process:
     arguments = [sys.executable, "-P", "-m", "trainmark.train", str(store.spec_path(spec.cell)), str(repeat)]
+    arguments.append(str(datasets.data_location(spec.settings)))
     ours = {"KERAS_BACKEND": "tensorflow", "TRAINMARK_LAUNCHED_AT": f"{time.time():.3f}"}
     return Process(
-        arguments, _environment(spec, slot) | ours | spec.settings.get("env", {}), slot.cores, rank
+        arguments,
+        resource_environment(spec.settings, slot) | ours | spec.settings.get("env", {}),
+        slot.cores,
+        rank,
     )
 
 
-def _environment(spec: store.Spec, slot: Slot) -> dict[str, str]:
-    threads = dict.fromkeys(_THREAD_VARIABLES, str(spec.settings["threads"]))
+def resource_environment(settings: Mapping[str, Any], slot: Slot) -> dict[str, str]:
+    threads = dict.fromkeys(_THREAD_VARIABLES, str(settings["threads"]))
     return threads | {"CUDA_VISIBLE_DEVICES": ",".join(slot.gpus), "PYTHONUNBUFFERED": "1"}
 
 

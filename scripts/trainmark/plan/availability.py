@@ -17,13 +17,18 @@ def skip_reason(spec: Spec, gpus: int) -> str:
     return "" if spec.is_command else _missing_software(spec)
 
 
+def dataset_to_fetch(settings: catalog.Settings) -> str:
+    data = catalog.DATASETS.get(settings.get("dataset", ""))
+    return settings["dataset"] if data and data.files and "data_path" not in settings else ""
+
+
 def _missing_software(spec: Spec) -> str:
     data = catalog.DATASETS.get(spec.settings["dataset"])
     if not {"tensorflow", "keras"} <= spec.software.keys():
         return "TensorFlow and Keras are not both installed. Install trainmark with its cpu or cuda extra"
     if spec.settings["device"] == "gpu" and software.tensorflow_is_cpu_build():
         return "the installed TensorFlow is the CPU build. Replace tensorflow-cpu with tensorflow[and-cuda]"
-    if data and not software.package_folder(data.package):
+    if data and data.package and not software.package_folder(data.package):
         return f"{spec.settings['dataset']} comes with the {data.package} package. Install that with pip"
     if spec.uses_horovod and horovod.find().needs_build:
         return horovod.build_obstacle()

@@ -10,7 +10,7 @@ from trainmark.common.errors import UserError, suggest
 from trainmark.common.handover import Entry, Notice, Plan
 from trainmark.common.inputs import InputHasher
 from trainmark.common.store import Spec
-from trainmark.plan import commands, grid, identity
+from trainmark.plan import arguments, commands, grid, identity
 from trainmark.plan.availability import skip_reason
 from trainmark.plan.schema import Benchmark, Config
 from trainmark.plan.settings import Settings, columns, complete, matches
@@ -67,9 +67,11 @@ class _Planner:
             raise ConfigProblem(
                 place, f"the config has over {grid.MAX_RUNS:,} runs. Use fewer cells or repeats"
             )
+        if benchmark.data_path and not any("data_path" in settings for _, settings in cells):
+            raise ConfigProblem((*place, "data_path"), "no cell would read this. Name its dataset, too")
         specs: dict[str, Spec] = {}
         for point, settings in cells:
-            spec = self._freeze(point, settings, place)
+            spec = self._freeze(point, arguments.with_checked_arguments(settings, place), place)
             specs.setdefault(spec.cell, spec)
         for spec in specs.values():
             entry = Entry(
@@ -117,11 +119,12 @@ class _Planner:
                 f"{settings['workers']} workers. Choose a multiple of every worker count",
             )
         params = settings.get("params", {})
-        patterns = [os.path.normpath(placeholders.fill_text(pattern, params)) for pattern in point["inputs"]]
+        listed = [placeholders.fill_text(pattern, params) for pattern in point["inputs"]]
+        patterns = map(os.path.normpath, listed + arguments.named_files(settings))
         try:
             inputs = {pattern: self.hasher.hash(pattern) for pattern in sorted(patterns)}
         except UserError as error:
-            raise ConfigProblem((*place, "inputs"), str(error)) from None
+            raise ConfigProblem((*place, "inputs" if listed else "data_path"), str(error)) from None
         versions = identity.software_versions(settings)
         return Spec(
             cell=identity.cell_id(settings, inputs, versions),

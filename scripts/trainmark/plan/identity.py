@@ -40,6 +40,6 @@ def _label(settings: Settings) -> str:
         params = sorted(settings.get("params", {}).items())
         words = [PurePath(program).stem, *(f"{name}_{value}" for name, value in params)]
     else:
-        words = [settings[key] for key in ("model", "dataset", "mode", "strategy")]
+        words = [PurePath(settings[key]).name for key in ("model", "dataset", "mode", "strategy")]
     safe = "-".join(re.sub(r"[^A-Za-z0-9.]+", "_", word).strip("_.") for word in words)
     return f"{safe[:_LABEL_LENGTH].strip('-') or 'command'}-{settings['workers']}{settings['device']}"

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 
-from trainmark.common import horovod, labels, store
+from trainmark.common import datasets, horovod, labels, store
 from trainmark.common.handover import Entry, Plan
+from trainmark.plan.availability import dataset_to_fetch
 from trainmark.plan.schedule import DueRun
 
 
@@ -25,6 +26,8 @@ def list_plan(plan: Plan, due: list[DueRun]) -> str:
     lines.append(f"Cells: {len(cells)}, of which skipped: {len(skipped)}. Runs due: {len(due)}.")
     if any(run.spec.uses_horovod for run in due) and horovod.find().needs_build:
         lines.append("Horovod would be built first, once, in a few minutes.")
+    for name in sorted({dataset_to_fetch(run.spec.settings) for run in due} - {""}):
+        lines.append(f"{name} would be fetched into {datasets.cache_folder(name)}, unless it is there.")
     return "\n".join(lines)
 
 

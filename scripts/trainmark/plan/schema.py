@@ -8,7 +8,7 @@ from trainmark.plan import values as v
 
 
 class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", protected_namespaces=(), allow_inf_nan=False)
 
 
 class RunSettings(_Strict):
@@ -25,17 +25,24 @@ class RunSettings(_Strict):
 
 class TrainingSettings(_Strict):
     model: v.Axis[v.ModelName] = []
+    model_args: v.Axis[v.Arguments] = []
     image_size: v.Axis[v.Count] = []
     dataset: v.Axis[v.DatasetName] = []
+    dataset_args: v.Axis[v.Arguments] = []
+    data_path: v.Axis[v.DataPath] = []
     mode: v.Axis[v.Mode] = []
     strategy: v.Axis[v.Strategy] = []
+    precision: v.Axis[v.Precision] = []
+    tf32: v.Axis[bool] = []
     fp16_allreduce: v.Axis[bool] = []
     optimizer: v.Axis[v.Optimizer] = []
     learning_rate: v.Axis[v.Positive] = []
     seconds: v.Axis[v.Duration] = []
     steps: v.Axis[v.Count] = []
     epochs: v.Axis[v.Count] = []
+    target: v.Axis[v.Target] = []
     warmup: v.Axis[v.Warmup] = []
+    profile: v.Axis[v.Profile] = []
 
 
 class CommandSettings(_Strict):

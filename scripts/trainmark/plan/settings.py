@@ -14,10 +14,13 @@ Settings = dict[str, Any]
 _THREADS = {"cpu": 1, "gpu": 4}
 _BATCH_SIZE = 32
 _SECONDS = 10.0
+_EPOCHS_TO_TARGET = 100
 _TRAINING = {
     "dataset": catalog.SYNTHETIC,
     "mode": "hybrid",
     "strategy": "horovod",
+    "precision": "float32",
+    "tf32": True,
     "fp16_allreduce": False,
     "warmup": "auto",
 }
@@ -42,7 +45,7 @@ def complete(point: Point, tag: str, has_gpu: bool) -> Settings:
     if not is_command or "batch_size" in used_placeholders(settings):
         settings.setdefault("batch_size", _BATCH_SIZE)
     if not is_command:
-        settings = _training_defaults(settings) | settings
+        settings = _without_idle(_training_defaults(settings) | settings)
     return {key: value for key, value in sorted(settings.items()) if value not in ("", {})}
 
 
@@ -53,7 +56,7 @@ def used_placeholders(settings: Settings) -> set[str]:
 def matches(settings: Settings, point: Point) -> bool:
     flat = settings | {PARAM + name: value for name, value in settings.get("params", {}).items()}
     return all(
-        value.items() <= flat.get(key, {}).items() if key == "env" else flat.get(key) == value
+        value.items() <= flat.get(key, {}).items() if isinstance(value, dict) else flat.get(key) == value
         for key, value in point.items()
     )
 
@@ -67,11 +70,25 @@ def columns(settings: Settings) -> dict[str, str]:
 
 
 def _training_defaults(settings: Settings) -> Settings:
-    recipe = catalog.model_named(settings["model"])
+    recipe = catalog.model_named(settings["model"]).recipe
     optimizer = settings.get("optimizer", recipe.optimizer)
     rate = recipe.learning_rate if optimizer == recipe.optimizer else catalog.OPTIMIZERS[optimizer]
-    length = {} if settings.keys() & {"steps", "epochs"} else {"seconds": _SECONDS}
+    length: Settings = {"epochs": _EPOCHS_TO_TARGET} if settings.get("target") else {"seconds": _SECONDS}
+    if settings.keys() & {"seconds", "steps", "epochs"}:
+        length = {}
     return {**_TRAINING, "optimizer": optimizer, "learning_rate": rate, **length}
+
+
+def _without_idle(settings: Settings) -> Settings:
+    """A setting that means nothing to a cell is no part of it."""
+    data = catalog.DATASETS.get(settings["dataset"])
+    idle = {
+        "tf32": settings["device"] != "gpu",
+        "profile": settings.get("profile") == "none",
+        "image_size": catalog.is_text(settings),
+        "data_path": not (data.files if data else catalog.is_user_code(settings["dataset"])),
+    }
+    return {key: value for key, value in settings.items() if not idle.get(key)}
 
 
 def _as_text(value: object) -> str:

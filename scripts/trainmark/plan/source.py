@@ -16,6 +16,10 @@ _MERGE = "tag:yaml.org,2002:merge"
 _NULL = "tag:yaml.org,2002:null"
 
 
+class Quoted(str):
+    """A scalar that stays text even where any type would do."""
+
+
 class ConfigProblem(Exception):
     def __init__(self, place: Place, text: str) -> None:
         self.place, self.text = place, text
@@ -50,7 +54,7 @@ class Source:
                 f"{self.path} has over {_MAX_NODES:,} values or {_MAX_DEPTH} levels. Check its YAML aliases."
             )
         if isinstance(node, yaml.ScalarNode):
-            return None if node.tag == _NULL else node.value
+            return None if node.tag == _NULL else Quoted(node.value) if node.style else node.value
         if isinstance(node, yaml.SequenceNode):
             return [self._child(item, item, (*place, index)) for index, item in enumerate(node.value)]
         pairs = self._pairs(node, place, depth=0)

@@ -1,7 +1,8 @@
 """The types of config values."""
 
+import os
 import re
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -9,6 +10,8 @@ from trainmark.common import placeholders, software
 from trainmark.common.choices import one_of
 from trainmark.common.metric import DERIVED_UNITS, RUNNER_UNITS
 from trainmark.common.store import BAD_ENDINGS
+from trainmark.plan.arguments import check_function
+from trainmark.plan.source import Quoted
 from trainmark.train import catalog
 
 _SECONDS_IN = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
@@ -36,7 +39,37 @@ def _warmup(value: object) -> object:
     return text if text == "auto" else int(text)
 
 
+def _dataset(value: object) -> str:
+    if isinstance(value, str) and catalog.is_user_code(value):
+        return check_function(value)
+    return one_of([catalog.SYNTHETIC, *catalog.DATASETS])(value)
+
+
+def _typed(value: Any) -> Any:
+    """For arguments that no schema describes: what looks like a number or a truth value is one."""
+    if isinstance(value, dict):
+        return {key: _typed(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_typed(each) for each in value]
+    if value is None or isinstance(value, Quoted):
+        return None if value is None else str(value)
+    if re.fullmatch(r"[-+]?\d+", value):
+        return int(value)
+    if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?", value):
+        return float(value)
+    return {"true": True, "false": False}.get(value.lower(), value)
+
+
+def _target(goals: dict[str, float]) -> dict[str, float]:
+    for name, goal in goals.items():
+        if name.endswith("accuracy") and not 0 <= goal <= 1:
+            raise ValueError(f"{name} runs from 0 to 1. For {goal:g}%, write {goal / 100:g}")
+    return goals
+
+
 def _model(value: object) -> str:
+    if isinstance(value, str) and catalog.is_user_code(value):
+        return check_function(value)
     applications = software.keras_applications()
     if not applications and isinstance(value, str) and value.lower() not in catalog.MODELS:
         return value  # without Keras the name cannot be checked, and the cell is skipped
@@ -97,7 +130,14 @@ MetricName = Annotated[str, AfterValidator(_metric_name)]
 Device = Annotated[str, BeforeValidator(one_of(["auto", "cpu", "gpu"]))]
 Ending = Annotated[str, BeforeValidator(one_of(e for e in BAD_ENDINGS if e != "interrupted"))]
 ModelName = Annotated[str, BeforeValidator(_model)]
-DatasetName = Annotated[str, BeforeValidator(one_of([catalog.SYNTHETIC, *catalog.DATASETS]))]
-Mode = Annotated[str, BeforeValidator(one_of(catalog.MODES, eager="imperative"))]
+DatasetName = Annotated[str, BeforeValidator(_dataset)]
+Mode = Annotated[str, BeforeValidator(one_of(catalog.MODES, eager="imperative", graph="symbolic"))]
 Strategy = Annotated[str, BeforeValidator(one_of(catalog.STRATEGIES))]
 Optimizer = Annotated[str, BeforeValidator(one_of(catalog.OPTIMIZERS))]
+Precision = Annotated[str, BeforeValidator(one_of(catalog.PRECISIONS))]
+Profile = Annotated[str, BeforeValidator(one_of(["none", *catalog.PROFILES]))]
+Arguments = Annotated[dict[str, Any], AfterValidator(_typed)]
+Target = Annotated[
+    dict[Annotated[str, BeforeValidator(one_of(catalog.TARGETS))], float], AfterValidator(_target)
+]
+DataPath = Annotated[FilledText, AfterValidator(os.path.normpath)]

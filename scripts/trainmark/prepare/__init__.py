@@ -1,1 +1,1 @@
-"""One-time work before any run: the Horovod build."""
+"""One-time work before any run: the Horovod build, and downloads."""

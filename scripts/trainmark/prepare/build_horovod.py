@@ -7,18 +7,16 @@ import subprocess
 import sys
 import tarfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import filelock
 import psutil
 
 from trainmark.common import horovod, machine
 from trainmark.common.errors import UserError, to_log_and_terminal
 from trainmark.common.files import workflow_root
 from trainmark.launch.tree import StopRequest, end_descendants
+from trainmark.prepare.waiting import locked, pause
 
 _EDITS = [
     # GPU-only XLA ops, whose headers current TensorFlow no longer ships.
@@ -45,7 +43,7 @@ def build_horovod(stop: StopRequest) -> None:
     if obstacle := horovod.build_obstacle():
         raise UserError(obstacle)
     wanted.folder.parent.mkdir(parents=True, exist_ok=True)
-    with _locked(Path(f"{wanted.folder}.lock"), stop):
+    with locked(Path(f"{wanted.folder}.lock"), stop, "Horovod: another process is building it"):
         if not wanted.needs_build:
             return
         build = _Build(Path(f"{wanted.folder}.work"), Path(f"{wanted.folder}.log"), stop)
@@ -126,7 +124,7 @@ class _Build:
             )
         started = reported = time.monotonic()
         while process.poll() is None:
-            _pause(self.stop)
+            pause(self.stop, "the Horovod build")
             if time.monotonic() - reported > _PROGRESS_SECONDS:
                 reported = time.monotonic()
                 percents = re.findall(r"\[ *(\d+%)\]", self._read_log()[earlier:])
@@ -140,30 +138,6 @@ class _Build:
                 + f"The whole log is {self.log}. The build needs a C++17 compiler and pip's package index; "
                 "strategy: single runs without Horovod."
             )
-
-
-@contextmanager
-def _locked(path: Path, stop: StopRequest) -> Iterator[None]:
-    lock = filelock.FileLock(path, timeout=0)
-    waiting = False
-    while not lock.is_locked:
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            if not waiting:
-                _say("another process is building it; waiting for that one")
-            waiting = True
-            _pause(stop)
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def _pause(stop: StopRequest) -> None:
-    time.sleep(0.1)
-    if stop.signal_name:
-        raise UserError("the Horovod build was interrupted. The next run starts it again.")
 
 
 def _say(message: str) -> None:

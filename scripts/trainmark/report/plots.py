@@ -28,6 +28,7 @@ _WIDTH = 9.0
 _SHIFT_INCHES = 0.07
 _MOST_BARS = 40
 _MOST_METRICS = 4
+_MOST_LAYER_PLOTS = 12
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "font.size": 10,
@@ -63,6 +64,12 @@ def draw_plots(section: Section) -> list[Plot]:
             if len(section.series) > len(_COLOURS):
                 caption += f" These are the first {len(_COLOURS)} of {len(section.series)} series."
             plots.append(_save(_scaling(section), f"{section.name}-scaling", caption))
+        for row in [row for row in section.rows if row.layers][:_MOST_LAYER_PLOTS]:
+            plots.append(
+                _save(
+                    _layers(row), f"{section.name}-{row.id}-layers", wording.layers_caption(row, _MOST_BARS)
+                )
+            )
     return plots
 
 
@@ -94,6 +101,30 @@ def _comparison(section: Section, rows: list[Row], metric: str) -> Figure:
         side.tick_params(axis="y", length=0)
     axes.set_xlabel(wording.heading(metric, section))
     axes.grid(axis="x")
+    return figure
+
+
+def _layers(row: Row) -> Figure:
+    slowest = sorted(row.layers, key=lambda layer: -layer.forward_time - layer.backward_time)[:_MOST_BARS]
+    layers = sorted(slowest, key=lambda layer: layer.position)
+    figure = Figure(figsize=(_WIDTH, 1.1 + 0.22 * len(layers)))
+    axes = figure.subplots()
+    positions, forward = range(len(layers)), [layer.forward_time for layer in layers]
+    axes.barh(positions, forward, color=_COLOURS[0], label="forward")
+    axes.barh(
+        positions,
+        [layer.backward_time for layer in layers],
+        left=forward,
+        color=_COLOURS[1],
+        label="backward",
+    )
+    axes.set_yticks(positions, [f"{layer.layer} ({layer.type})" for layer in layers])
+    axes.tick_params(axis="y", length=0)
+    axes.set_ylim(len(layers) - 0.4, -0.6)
+    axes.set_xlim(0, 1.05 * max(layer.forward_time + layer.backward_time for layer in layers))
+    axes.set_xlabel(f"time for one batch of {row.cell.entry.columns['batch_size']} (ms)")
+    axes.grid(axis="x")
+    figure.legend(loc="outside upper right", ncols=2, frameon=False)
     return figure
 
 
@@ -149,7 +180,7 @@ def _series_label(section: Section, series: list[Row]) -> str:
 
 
 def _save(figure: Figure, name: str, caption: str) -> Plot:
-    stem = re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:100]
+    stem = re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:160]
     if stem != name or (PLOTS / f"{stem}.svg").exists():
         stem += f"-{digest([name, caption])[:6]}"
     PLOTS.mkdir(parents=True, exist_ok=True)

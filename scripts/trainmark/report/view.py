@@ -8,11 +8,20 @@ from trainmark.analysis.cells import Cell, collect_cells, read_table
 from trainmark.analysis.intervals import Estimate
 from trainmark.analysis.verdict import objections
 from trainmark.common import labels
-from trainmark.common.files import RUNS_CSV, SUMMARY_CSV
-from trainmark.common.handover import Analysis, Extraction, Notice, Plan
+from trainmark.common.files import LAYERS_CSV, RUNS_CSV, SUMMARY_CSV
+from trainmark.common.handover import Analysis, Extraction, LayerTime, Notice, Plan
 from trainmark.common.metric import DERIVED_UNITS
 
-_BUILT_IN_COLUMNS = ["step_time", "validation_accuracy", "startup_time", "cpu_memory_peak"]
+_BUILT_IN_COLUMNS = [
+    "validation_accuracy",
+    "test_perplexity",
+    "epoch_time",
+    "step_time",
+    "forward_time",
+    "backward_time",
+    "startup_time",
+    "cpu_memory_peak",
+]
 _COMMAND_COLUMNS = ["wall_time", "cpu_memory_peak"]
 
 
@@ -21,6 +30,7 @@ class Row:
     cell: Cell
     label: str
     estimates: dict[str, Estimate]
+    layers: list[LayerTime]
 
     @property
     def id(self) -> str:
@@ -56,7 +66,8 @@ class Section:
     def main_metrics(self) -> list[str]:
         """What the benchmark is there for, the most telling first."""
         declared = [name for row in self.rows for name in row.cell.entry.metrics]
-        return self._measured(["throughput", *declared, "validation_accuracy"]) or self._measured(
+        quality = self._measured(["validation_perplexity", "validation_accuracy"])[:1]
+        return self._measured(["throughput", *declared, "time_to_target", *quality]) or self._measured(
             ["wall_time"]
         )
 
@@ -108,13 +119,15 @@ class View:
 def load_view(scratch: Path) -> View:
     plan, extraction, analysis = Plan.read(scratch), Extraction.read(scratch), Analysis.read(scratch)
     cells = collect_cells(plan, extraction, read_table(RUNS_CSV))
-    estimates = _read_estimates()
+    estimates, layers = _read_estimates(), _read_layers()
     notices = plan.notices + extraction.notices + analysis.notices
     sections = []
     for name, entries in labels.by_benchmark(plan.entries).items():
         names = labels.cell_labels(entries)
         rows = {
-            cell.entry.cell: Row(cell, names[cell.entry.cell], estimates[name, cell.entry.cell])
+            cell.entry.cell: Row(
+                cell, names[cell.entry.cell], estimates[name, cell.entry.cell], layers[name, cell.entry.cell]
+            )
             for cell in cells
             if cell.entry.benchmark == name
         }
@@ -131,6 +144,13 @@ def _read_estimates() -> dict[tuple[str, str], dict[str, Estimate]]:
             numbers = [float(row[name]) for name in ("value", "ci_low", "ci_high") if row[name]]
             estimates[row["benchmark"], row["cell"]][row["metric"]] = Estimate(*numbers)
     return estimates
+
+
+def _read_layers() -> dict[tuple[str, str], list[LayerTime]]:
+    layers = defaultdict(list)
+    for row in read_table(LAYERS_CSV).to_dict("records") if LAYERS_CSV.exists() else []:
+        layers[row["benchmark"], row["cell"]].append(LayerTime.model_validate(row))
+    return layers
 
 
 def _group(notices: list[Notice], names: dict[str, str]) -> dict[str, list[str]]:

@@ -1,6 +1,7 @@
 """Numbers and headings as text."""
 
 import math
+from pathlib import Path
 
 from trainmark.analysis.intervals import Estimate
 from trainmark.common import labels
@@ -70,3 +71,18 @@ def scaling_method(section: Section) -> str:
         f"{kinds.pop() if len(kinds) == 1 else ''}Speedup is throughput over that of the same settings on "
         f"{names}. Efficiency is speedup over the ratio of workers."
     )
+
+
+def layers_caption(row: Row, most: int) -> str:
+    parts = sum(layer.forward_time + layer.backward_time for layer in row.layers)
+    whole = sum(row.estimates[name].value for name in ("forward_time", "backward_time"))
+    shown = f"The {most} slowest of {len(row.layers)} layers" if len(row.layers) > most else "The layers"
+    return (
+        f"{shown} of {row.label}, each timed alone. All layers add up to {number(parts)} ms; "
+        f"the whole pass takes {number(whole)} ms."
+    )
+
+
+def trace_name(path: Path) -> str:
+    top = path.parts[path.parts.index("trace") + 1]
+    return f"TensorFlow profile of {top}" if top.startswith("rank") else "Horovod timeline"

@@ -2,15 +2,14 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import astuple, dataclass
+from collections.abc import Callable
+from dataclasses import dataclass
 
-import numpy as np
 import tensorflow as tf
 
-from trainmark.train.feeding import Batch
-from trainmark.train.modes import Step
+from trainmark.train.modes import BaseEngine
 from trainmark.train.strategies import Strategy
+from trainmark.train.tally import Tally
 
 # The clock stops this often, for a line of progress.
 _STRETCH_SECONDS = 5.0
@@ -22,56 +21,30 @@ _MOST_WINDOWS = 20
 _LONGEST_WARMUP_SECONDS = 60.0
 
 
-@dataclass(frozen=True)
-class Tally:
-    """Timed steps, over all workers."""
-
-    steps: int = 0
-    samples: int = 0
-    seconds: float = 0.0
-    loss_sum: float = 0.0
-    accuracy_sum: float = 0.0
-
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
-
-    @property
-    def loss(self) -> float:
-        return self.loss_sum / self.steps
-
-    @property
-    def accuracy(self) -> float:
-        return self.accuracy_sum / self.steps
-
-    @property
-    def diverged(self) -> bool:
-        return not math.isfinite(self.loss_sum)
-
-
 @dataclass
 class Stopwatch:
-    step: Step
-    batches: Iterator[Batch]
+    engine: BaseEngine
     strategy: Strategy
     on_progress: Callable[[Tally], None] = lambda stretch: None
     _step_seconds: float = math.inf
 
     def stretch(self, steps: int) -> Tally:
         """From when all workers are ready until the last of them has finished."""
-        scores, samples = [], 0
-        _synchronise()
-        self.strategy.gather(0)
-        started = time.perf_counter()
-        for _ in range(steps):
-            images, labels = next(self.batches)
-            scores.append(self.step(images, labels))
-            samples += images.shape[0]
-        _synchronise()
-        elapsed = time.perf_counter() - started
-        sums = np.sum([[float(score) for score in pair] for pair in scores], axis=0)
-        seconds, counts, losses, accuracies = self.strategy.gather(elapsed, samples, *sums).T
-        self._step_seconds = seconds.max() / steps
-        return Tally(steps, round(counts.sum()), seconds.max(), losses.mean(), accuracies.mean())
+        started = 0.0
+
+        def start() -> None:
+            nonlocal started
+            tf.test.experimental.sync_devices()
+            self.strategy.gather(0)
+            started = time.perf_counter()
+
+        self.engine.run(steps, on_ready=start)
+        tf.test.experimental.sync_devices()
+        gathered = self.strategy.gather(time.perf_counter() - started, *self.engine.take_totals())
+        seconds = gathered[:, 0].max()
+        loss, correct, labels, samples = gathered[:, 1:].sum(axis=0)
+        self._step_seconds = seconds / steps
+        return Tally(steps, round(samples), seconds, loss, correct, round(labels))
 
     def run(self, steps: float = math.inf, seconds: float = math.inf) -> Tally:
         """Until either limit is reached, or the loss is no longer finite."""
@@ -97,7 +70,3 @@ class Stopwatch:
 
     def _steps_in(self, seconds: float) -> int:
         return min(_STRETCH_STEPS, max(1, math.ceil(seconds / self._step_seconds)))
-
-
-def _synchronise() -> None:
-    tf.test.experimental.sync_devices()

@@ -1,118 +1,117 @@
 """One worker's life. It prints facts; extraction reads the numbers and judges the run from those lines."""
 
+import math
 import platform
 import time
-from importlib import import_module
+from pathlib import Path
 
 import keras
 import tensorflow as tf
 
-from trainmark.train.catalog import Settings
-from trainmark.train.feeding import Feed, make_feed
-from trainmark.train.learner import Learner
-from trainmark.train.strategies import Strategy
-from trainmark.train.timing import Stopwatch, Tally
-
-# Keeps the streams of one repeat's ranks apart from those of the next repeat.
-_RANK_SEED_STRIDE = 1_000_003
+from trainmark.train import catalog
+from trainmark.train.errors import InputError
+from trainmark.train.job import Job, plug_in
+from trainmark.train.tally import Tally
 
 
-class Worker:
-    def __init__(self, settings: Settings, seed: int) -> None:
-        _configure_devices(settings)
-        self.settings = settings
-        self.strategy: Strategy = import_module(f"trainmark.train.strategies.{settings['strategy']}").connect(
-            settings
-        )
-        own_seed = (seed + self.strategy.rank * _RANK_SEED_STRIDE) % 2**31
-        self.feed: Feed = make_feed(settings, self.strategy.rank, self.strategy.size, own_seed)
-        keras.utils.set_random_seed(own_seed)
-        self.learner = Learner(settings, self.feed, self.strategy)
-        step = import_module(f"trainmark.train.modes.{settings['mode']}").compile_step(self.learner.step)
-        self.stopwatch = Stopwatch(step, self.feed.training(), self.strategy)
-
-    def run(self, launched_at: float) -> None:
-        self._introduce()
-        print(f"Initial weights: {self.learner.fingerprint()}")
-        with self.learner.without_learning():
-            self.stopwatch.stretch(1)
-            self._say(f"Startup time: {time.time() - launched_at:.3f} s")
-            self._warm_up()
-        self.stopwatch.batches = self.feed.training()
-        self.stopwatch.on_progress = self._show_progress
-        self._show_speed(self._train())
-        print(f"Final weights: {self.learner.fingerprint()}")
-
-    def _introduce(self) -> None:
-        versions = {
-            "python": ".".join(platform.python_version_tuple()[:2]),
-            "tensorflow": tf.__version__,
-            "keras": keras.__version__,
-            **self.strategy.software,
-        }
-        print(f"Worker: rank {self.strategy.rank} of {self.strategy.size} on {self.learner.device()}")
-        print("Software: " + ", ".join(f"{name} {version}" for name, version in versions.items()))
-        print(f"Data: {self.feed.description}")
-        self._say(f"Model: {self.settings['model']}, input {'x'.join(map(str, self.feed.shape))}")
-        self._say(f"Parameters: {self.learner.model.count_params()}")
-        self._say(f"Optimizer: {self.settings['optimizer']} at learning rate {self.learner.learning_rate:g}")
-
-    def _warm_up(self) -> None:
-        if self.settings["warmup"] == "auto":
-            steps, settled = self.stopwatch.settle()
-            self._say(f"Warm-up: {steps} steps, {'settled' if settled else 'did not settle'}")
-        else:
-            self._say(f"Warm-up: {self.stopwatch.run(steps=self.settings['warmup']).steps} steps, as given")
-
-    def _train(self) -> Tally:
-        if "epochs" not in self.settings:
-            total = self.stopwatch.run(
-                **{k: self.settings[k] for k in ("steps", "seconds") if k in self.settings}
-            )
-            self._show_quality("", total)
-            return total
-        total = Tally()
-        for number in range(1, self.settings["epochs"] + 1):
-            epoch = self.stopwatch.run(steps=self.feed.steps_per_epoch)
-            self._show_quality(f"Epoch {number}: ", epoch)
-            total += epoch
-            if total.diverged:
-                break
-        return total
-
-    def _show_progress(self, stretch: Tally) -> None:
-        rate = stretch.samples / stretch.seconds
-        self._say(f"  {stretch.steps} steps at {rate:.1f} samples/s, loss {stretch.loss:.4g}")
-
-    def _show_quality(self, heading: str, tally: Tally) -> None:
-        if self.feed.validation is None:
-            self._say(f"{heading}Training loss {tally.loss:.6g}")
-            return
-        self._say(f"{heading}Training loss {tally.loss:.6g}, accuracy {tally.accuracy:.6g}")
-        loss, accuracy, examples = self.learner.evaluate(self.feed.validation)
-        self._say(f"{heading}Validation loss {loss:.6g}, accuracy {accuracy:.6g}, on {examples} examples")
-
-    def _show_speed(self, total: Tally) -> None:
-        rate = total.samples / total.seconds
-        self._say(f"Timed: {total.steps} steps, {total.samples} samples, {total.seconds:.6f} s")
-        self._say(f"Step time: {1000 * total.seconds / total.steps:.7g} ms")
-        self._say(f"Throughput: {rate:.7g} samples/s in total, {rate / self.strategy.size:.7g} per worker")
-
-    def _say(self, line: str) -> None:
-        """For what holds of the whole run."""
-        if self.strategy.rank == 0:
-            print(line)
+def work(job: Job, run_dir: Path, launched_at: float) -> None:
+    _introduce(job)
+    _check_target_is_measured(job)
+    print(f"Initial weights: {job.learner.fingerprint()}")
+    with job.learner.without_learning():
+        job.prime()
+        job.say(f"Startup time: {time.time() - launched_at:.3f} s")
+        _warm_up(job)
+        job.engine.release()
+    job.engine.read_from(job.feed.training())
+    job.stopwatch.on_progress = lambda t: job.say(
+        f"  {t.steps} steps at {t.rate:.1f} samples/s, loss {t.loss:.4g}"
+    )
+    total = _train(job)
+    job.say(f"Timed: {total.steps} steps, {total.samples} samples, {total.seconds:.6f} s")
+    job.say(f"Step time: {1000 * total.seconds / total.steps:.7g} ms")
+    job.say(
+        f"Throughput: {total.rate:.7g} samples/s in total, {total.rate / job.strategy.size:.7g} per worker"
+    )
+    if "test" in job.feed.evaluation:
+        _show_quality(job, "Test", job.learner.evaluate(job.feed.evaluation["test"]))
+    print(f"Final weights: {job.learner.fingerprint()}")
+    if "profile" in job.settings:
+        plug_in("profiles", job.settings["profile"]).profile(job, run_dir)
 
 
-def _configure_devices(settings: Settings) -> None:
-    tf.config.threading.set_intra_op_parallelism_threads(settings["threads"])
-    tf.config.threading.set_inter_op_parallelism_threads(min(2, settings["threads"]))
-    gpus = tf.config.list_physical_devices("GPU")
-    if settings["device"] == "cpu":
-        tf.config.set_visible_devices([], "GPU")
-    elif not gpus:
-        raise RuntimeError(
-            "TensorFlow sees no GPU. Install tensorflow[and-cuda], and check the NVIDIA driver"
-        )
+def _introduce(job: Job) -> None:
+    settings, learner = job.settings, job.learner
+    versions = {
+        "python": ".".join(platform.python_version_tuple()[:2]),
+        "tensorflow": tf.__version__,
+        "keras": keras.__version__,
+        **job.strategy.software,
+    }
+    shapes = ("x".join(map(str, tensor.shape[1:])) for tensor in tf.nest.flatten(learner.first_batch[0]))
+    dtypes = sorted({layer.compute_dtype for layer in learner.model.layers if layer.trainable_weights})
+    print(f"Worker: rank {job.strategy.rank} of {job.strategy.size} on {learner.device()}")
+    print("Software: " + ", ".join(f"{name} {version}" for name, version in versions.items()))
+    print(f"Data: {job.feed.description}")
+    job.say(f"Model: {settings['model']}, input {' and '.join(shapes)}")
+    job.say(f"Parameters: {learner.parameters()}")
+    job.say(f"Computes in: {', '.join(dtypes or [learner.model.compute_dtype])}")
+    job.say(f"Optimizer: {settings['optimizer']} at learning rate {learner.schedule}")
+
+
+def _check_target_is_measured(job: Job) -> None:
+    for name in job.settings.get("target", {}):
+        if name.startswith("validation") and not job.feed.evaluation:
+            raise InputError(f"the target {name} needs validation data. Return them beside the training data")
+        if name.endswith("accuracy") and not job.learner.objective.has_accuracy:
+            raise InputError(f"the model's loss is not over classes, so it has no {name}. Aim at the loss")
+
+
+def _warm_up(job: Job) -> None:
+    if job.settings["warmup"] == "auto":
+        steps, settled = job.stopwatch.settle()
+        job.say(f"Warm-up: {steps} steps, {'settled' if settled else 'did not settle'}")
     else:
-        tf.config.experimental.set_memory_growth(gpus[0], True)
+        job.say(f"Warm-up: {job.stopwatch.run(steps=job.settings['warmup']).steps} steps, as given")
+
+
+def _train(job: Job) -> Tally:
+    """In rounds, each followed by validation: epochs if there are `epochs` or a `target`, else one round."""
+    settings, epoch_steps = job.settings, job.feed.steps_per_epoch
+    round_steps = epoch_steps if settings.keys() & {"epochs", "target"} else math.inf
+    steps = settings["epochs"] * epoch_steps if "epochs" in settings else settings.get("steps", math.inf)
+    seconds = settings.get("seconds", math.inf)
+    total = Tally()
+    while total.steps < steps and total.seconds < seconds and not total.diverged:
+        latest = job.stopwatch.run(min(round_steps, steps - total.steps), seconds - total.seconds)
+        job.engine.release()
+        total += latest
+        if latest.steps == round_steps:
+            job.say(f"Epoch {total.steps // epoch_steps}: {latest.seconds:.6f} s")
+        scores = {"train": latest}
+        _show_quality(job, "Training", latest)
+        if "validation" in job.feed.evaluation:
+            scores["validation"] = job.learner.evaluate(job.feed.evaluation["validation"])
+            _show_quality(job, "Validation", scores["validation"])
+        if "target" in settings and all(_meets(scores, *goal) for goal in settings["target"].items()):
+            job.say(f"Target: reached after {total.seconds:.6f} s")
+            return total
+    if "target" in settings:
+        job.say(f"Target: not reached in {total.steps / epoch_steps:.3g} epochs")
+    return total
+
+
+def _meets(scores: dict[str, Tally], metric: str, goal: float) -> bool:
+    split, name = metric.split("_")
+    value: float = getattr(scores[split], name)
+    return value >= goal if name == "accuracy" else value <= goal
+
+
+def _show_quality(job: Job, split: str, tally: Tally) -> None:
+    is_real, is_text = job.feed.constant is None, catalog.is_text(job.settings)
+    parts = [f"{split} loss {tally.loss:.7g}"]
+    if is_real and job.learner.objective.has_accuracy:
+        parts.append(f"accuracy {tally.accuracy:.6g}")
+    if is_real and is_text:
+        parts.append(f"perplexity {tally.perplexity:.7g}")
+    job.say(", ".join([*parts, f"on {tally.labels} {'tokens' if is_text else 'examples'}"]))

@@ -29,6 +29,7 @@ def _fingerprint(plan: Plan) -> str:
     report = [
         files.RUNS_CSV,
         files.SUMMARY_CSV,
+        files.LAYERS_CSV,
         files.SUMMARY_MD,
         files.INDEX_HTML,
         *sorted(files.PLOTS.glob("*")),

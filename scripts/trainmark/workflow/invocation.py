@@ -15,6 +15,7 @@ from typing import Any, TextIO
 from trainmark.common import files, horovod, store
 from trainmark.common.errors import exit_on_user_error
 from trainmark.common.handover import Conclusion, Plan
+from trainmark.plan.availability import dataset_to_fetch
 from trainmark.plan.build import make_plan
 from trainmark.plan.schedule import cells_to_rerun, due_runs
 from trainmark.workflow import freshness
@@ -29,6 +30,7 @@ class Invocation:
         self.scratch = files.SCRATCH / self.id
         self.plan_file = self.scratch / Plan.name
         self.horovod_marker = self.scratch / "horovod.built"
+        self.dataset_marker = str(self.scratch / "{dataset}.fetched")
         self.run_marker = str(self.scratch / "{cell}" / "r{repeat}.done")
         with exit_on_user_error():
             options = read_options(workflow)
@@ -58,9 +60,12 @@ class Invocation:
     def due_markers(self) -> list[str]:
         return [self.run_marker.format(cell=cell, repeat=repeat) for cell, repeat in self._priorities]
 
-    def prerequisites(self, wildcards: Any) -> list[Path]:
-        waits = self._specs[wildcards.cell].uses_horovod and horovod.find().needs_build
-        return [self.horovod_marker] if waits else []
+    def prerequisites(self, wildcards: Any) -> list[str]:
+        spec = self._specs[wildcards.cell]
+        markers = [str(self.horovod_marker)] if spec.uses_horovod and horovod.find().needs_build else []
+        if dataset := dataset_to_fetch(spec.settings):
+            markers.append(self.dataset_marker.format(dataset=dataset))
+        return markers
 
     def priority(self, wildcards: Any) -> int:
         return self._priorities[wildcards.cell, wildcards.repeat]

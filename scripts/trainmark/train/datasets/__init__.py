@@ -1,4 +1,4 @@
-"""A data set is a module with `load()`, which returns `Images`."""
+"""A data set is a module with `load(path)`, which returns `Images` or `Text`."""
 
 from dataclasses import dataclass
 
@@ -24,3 +24,13 @@ class Images:
     training: Split
     validation: Split
     classes: int
+
+
+@dataclass(frozen=True)
+class Text:
+    # For training, validation and test: word numbers, with END after each sentence.
+    splits: dict[str, NDArray[np.int32]]
+    vocabulary: int
+
+
+END = 0

@@ -2,7 +2,11 @@
 
 import keras
 
+from trainmark.train.models import Request
 
-def build(name: str, shape: tuple[int, int, int], classes: int) -> keras.Model:
-    factory = getattr(keras.applications, name)
-    return factory(weights=None, input_shape=shape, classes=classes, classifier_activation=None)
+
+def build(request: Request) -> keras.Model:
+    factory = getattr(keras.applications, request.name)
+    return factory(
+        weights=None, input_shape=request.shape, classes=request.classes, classifier_activation=None
+    )

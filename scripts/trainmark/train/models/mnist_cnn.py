@@ -3,11 +3,13 @@
 import keras
 from keras import layers
 
+from trainmark.train.models import Request
 
-def build(name: str, shape: tuple[int, int, int], classes: int) -> keras.Model:
+
+def build(request: Request) -> keras.Model:
     return keras.Sequential(
         [
-            keras.Input(shape),
+            keras.Input(request.shape),
             layers.Conv2D(32, 3, activation="relu"),
             layers.Conv2D(64, 3, activation="relu"),
             layers.MaxPooling2D(),
@@ -15,7 +17,7 @@ def build(name: str, shape: tuple[int, int, int], classes: int) -> keras.Model:
             layers.Flatten(),
             layers.Dense(128, activation="relu"),
             layers.Dropout(0.5),
-            layers.Dense(classes),
+            layers.Dense(request.classes),
         ],
-        name=name,
+        name=request.name,
     )

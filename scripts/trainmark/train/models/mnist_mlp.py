@@ -3,15 +3,17 @@
 import keras
 from keras import layers
 
+from trainmark.train.models import Request
 
-def build(name: str, shape: tuple[int, int, int], classes: int) -> keras.Model:
+
+def build(request: Request) -> keras.Model:
     return keras.Sequential(
         [
-            keras.Input(shape),
+            keras.Input(request.shape),
             layers.Flatten(),
             layers.Dense(512, activation="relu"),
             layers.Dense(512, activation="relu"),
-            layers.Dense(classes),
+            layers.Dense(request.classes),
         ],
-        name=name,
+        name=request.name,
     )

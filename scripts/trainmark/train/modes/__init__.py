@@ -1,8 +1,51 @@
-"""A mode is a module with `compile_step(step)`, which decides how the one training step is executed."""
+"""A mode is a module with a class `Engine`, which decides how the one training step is executed."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 
+import numpy as np
 import tensorflow as tf
+from numpy.typing import NDArray
 
-# Images and labels -> the batch's mean loss and accuracy.
-Step = Callable[[tf.Tensor, tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
+from trainmark.train.feeds import Batch, Feed
+from trainmark.train.learner import Function, Learner
+
+
+class BaseEngine:
+    """Calls `self.step` on one batch after another."""
+
+    def __init__(self, learner: Learner, feed: Feed) -> None:
+        self.learner, self.feed = learner, feed
+        self.signature = feed.training().element_spec
+        self.batches: Iterator[Batch] = iter(())
+        self.step = self.make_step()
+
+    def make_step(self) -> Function:
+        return self.traced(self.learner.make_step())
+
+    def traced(self, step: Function) -> Function:
+        compiled: Function = tf.function(step, input_signature=self.signature)
+        return compiled
+
+    def compile(self, function: Function) -> Function:
+        """Any other function, executed as this mode would."""
+        compiled: Function = tf.function(function)
+        return compiled
+
+    def read_from(self, batches: tf.data.Dataset) -> None:
+        self.batches = itertools.repeat(self.feed.constant) if self.feed.constant else iter(batches)
+
+    def run(self, steps: int, on_ready: Callable[[], None]) -> None:
+        """Calls `on_ready` right before the first step."""
+        on_ready()
+        for _ in range(steps):
+            self.step(*next(self.batches))
+
+    def take_totals(self) -> NDArray[np.float64]:
+        """The learner's sums since the last call."""
+        totals: NDArray[np.float64] = self.learner.totals.numpy()
+        self.learner.totals.assign(np.zeros_like(totals))
+        return totals
+
+    def release(self) -> None:
+        """After this, and until the next run, the learner's variables can be read and written."""

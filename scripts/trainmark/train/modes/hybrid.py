@@ -1,10 +1,7 @@
 """tf.function: the step is traced once into a graph."""
 
-import tensorflow as tf
-
-from trainmark.train.modes import Step
+from trainmark.train.modes import BaseEngine
 
 
-def compile_step(step: Step) -> Step:
-    compiled: Step = tf.function(step, autograph=False)
-    return compiled
+class Engine(BaseEngine):
+    pass

@@ -1,7 +1,12 @@
 """Eager execution: Python runs every operation of every step."""
 
-from trainmark.train.modes import Step
+from trainmark.train.learner import Function
+from trainmark.train.modes import BaseEngine
 
 
-def compile_step(step: Step) -> Step:
-    return step
+class Engine(BaseEngine):
+    def make_step(self) -> Function:
+        return self.learner.make_step()
+
+    def compile(self, function: Function) -> Function:
+        return function

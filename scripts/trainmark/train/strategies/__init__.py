@@ -1,5 +1,7 @@
 """A strategy is a module with `connect(settings)`, which returns a `Strategy`."""
 
+from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -20,3 +22,6 @@ class Strategy(Protocol):
 
     def gather(self, *values: float) -> NDArray[np.float64]:
         """A row of values from each worker. Returns when all have called it."""
+
+    def timeline(self, file: Path) -> AbstractContextManager[object]:
+        """Records the communication, if there is any, for `profile: trace`."""

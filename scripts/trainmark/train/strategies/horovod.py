@@ -4,6 +4,11 @@ Under Keras 3, hvd.DistributedOptimizer runs without error and does not synchron
 called directly.
 """
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 import horovod
 import horovod.tensorflow as hvd
 import numpy as np
@@ -15,6 +20,8 @@ from trainmark.train.catalog import Settings
 
 class Horovod:
     def __init__(self, settings: Settings) -> None:
+        if settings.get("profile") == "trace":
+            os.environ["HOROVOD_TIMELINE"] = "DYNAMIC"
         hvd.init()
         self.rank: int = hvd.rank()
         self.size: int = hvd.size()
@@ -36,6 +43,13 @@ class Horovod:
     def gather(self, *values: float) -> NDArray[np.float64]:
         with tf.device("CPU"):
             return np.asarray(hvd.allgather(tf.constant([values], tf.float64), name="gather"))
+
+    @contextmanager
+    def timeline(self, file: Path) -> Iterator[None]:
+        hvd.start_timeline(str(file))
+        yield
+        hvd.stop_timeline()
+        self.gather(0)  # the file is closed in Horovod's next cycle
 
 
 def connect(settings: Settings) -> Horovod:

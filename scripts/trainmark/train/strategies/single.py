@@ -1,5 +1,8 @@
 """One worker, and no communication."""
 
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+
 import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
@@ -20,6 +23,9 @@ class Single:
 
     def gather(self, *values: float) -> NDArray[np.float64]:
         return np.array([values], dtype=np.float64)
+
+    def timeline(self, file: Path) -> AbstractContextManager[object]:
+        return nullcontext()
 
 
 def connect(settings: Settings) -> Single:

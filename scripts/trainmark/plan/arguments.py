@@ -1,0 +1,109 @@
+"""Checks model_args, dataset_args and the user's `file.py:function`, once a cell's model and data are known."""
+
+import ast
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from trainmark.common.errors import suggest
+from trainmark.plan.source import ConfigProblem, Place
+from trainmark.train import catalog
+
+Settings = dict[str, Any]
+
+
+def with_checked_arguments(settings: Settings, place: Place) -> Settings:
+    """With the defaults filled in, so that spelling one out makes no new cell."""
+    if "command" in settings:
+        return settings
+    checked = dict(settings)
+    if not catalog.is_user_code(settings["model"]):
+        checked["model_args"] = _model_args(settings, (*place, "model_args"))
+    if not catalog.is_user_code(settings["dataset"]):
+        checked["dataset_args"] = _dataset_args(settings, (*place, "dataset_args"))
+    return {key: value for key, value in checked.items() if value != {}}
+
+
+def named_files(settings: Settings) -> list[str]:
+    """Files that are part of a built-in cell's identity without being listed under inputs."""
+    references = [settings.get(key, "") for key in ("model", "dataset")]
+    code = [reference.rpartition(":")[0] for reference in references if catalog.is_user_code(reference)]
+    return code + ([settings["data_path"]] if "data_path" in settings else [])
+
+
+def check_function(reference: str) -> str:
+    """Reads the file without running it. Returns the reference in its normal form."""
+    file, _, name = (part.strip() for part in reference.rpartition(":"))
+    path = Path(file).expanduser()
+    try:
+        tree = ast.parse(path.read_bytes(), file)
+    except OSError as error:
+        raise ValueError(f"cannot read {file}: {error.strerror}. Paths start at {Path.cwd()}") from None
+    except (SyntaxError, ValueError) as error:
+        raise ValueError(f"{file} is not valid Python: {error}") from None
+    nodes = list(ast.walk(tree))
+    defined = [node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    assigned = [node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
+    imported = [node.asname or node.name for node in nodes if isinstance(node, ast.alias)]
+    if name not in defined + assigned + imported and "*" not in imported:
+        raise ValueError(f"{file} has no function '{name}'. {suggest(name, defined)}")
+    return f"{path}:{name}"
+
+
+def _model_args(settings: Settings, place: Place) -> Settings:
+    given, defaults = settings.get("model_args", {}), catalog.model_named(settings["model"]).args
+    args = _over_defaults(given, defaults, settings["model"], place)
+    if "embedding_size" in args and "embedding_size" not in given:
+        args["embedding_size"] = args["hidden_size"]
+    if args.get("tied_weights") and args["embedding_size"] != args["hidden_size"]:
+        raise ConfigProblem(place, "tied_weights needs embedding_size equal to hidden_size")
+    return args
+
+
+def _dataset_args(settings: Settings, place: Place) -> Settings:
+    given = settings.get("dataset_args", {})
+    defaults: Settings = {}
+    if catalog.is_text(settings):
+        defaults = {"sequence_length": catalog.SEQUENCE_LENGTH}
+        if settings["dataset"] != catalog.SYNTHETIC:
+            defaults["buckets"] = []
+    args = _over_defaults(given, defaults, settings["dataset"], place)
+    if given.keys() == {"buckets", "sequence_length"}:
+        raise ConfigProblem(place, "give only one of buckets and sequence_length")
+    args.pop("sequence_length" if "buckets" in given else "buckets", None)
+    return args
+
+
+def _over_defaults(given: Settings, defaults: Mapping[str, Any], owner: str, place: Place) -> Settings:
+    args = dict(defaults)
+    for key, value in given.items():
+        if key not in defaults:
+            hint = suggest(key, defaults) or "It has none; use cases to give them to some cells only."
+            raise ConfigProblem((*place, key), f"{owner} has no argument '{key}'. {hint}")
+        args[key] = _like(defaults[key], value, (*place, key))
+    return args
+
+
+def _like(default: object, value: Any, place: Place) -> object:
+    if isinstance(default, list):
+        if lengths := sorted(
+            {_count(each, place) for each in (value if isinstance(value, list) else [value])}
+        ):
+            return lengths
+        raise ConfigProblem(place, "the list is empty. Give at least one length")
+    if isinstance(default, bool):
+        if not isinstance(value, bool):
+            raise ConfigProblem(place, f"'{value}' is neither true nor false")
+        return value
+    if isinstance(default, int):
+        return _count(value, place)
+    if type(value) not in (int, float) or not 0 <= value < 1:
+        raise ConfigProblem(place, f"'{value}' is not a number from 0 to below 1")
+    return float(value)
+
+
+def _count(value: object, place: Place) -> int:
+    if type(value) is not int or value < 1:
+        hint = " To compare several, give a list of mappings" if isinstance(value, list) else ""
+        raise ConfigProblem(place, f"'{value}' is not a whole number of at least 1.{hint}")
+    return value

@@ -1,0 +1,17 @@
+"""Errors in what the user gave a worker."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class InputError(Exception):
+    """Names a cause and its remedy, and becomes the run's reason."""
+
+
+@contextmanager
+def exit_on_input_error() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        sys.exit(f"InputError: {error}")

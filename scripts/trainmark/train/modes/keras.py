@@ -1,0 +1,51 @@
+"""model.fit drives the steps, with its own iterator, callbacks and logs."""
+
+from collections.abc import Callable
+
+import keras
+import tensorflow as tf
+
+from trainmark.train.feeds import Batch, Feed
+from trainmark.train.learner import Function, Learner
+from trainmark.train.modes import BaseEngine
+
+
+class Engine(BaseEngine):
+    def __init__(self, learner: Learner, feed: Feed) -> None:
+        super().__init__(learner, feed)
+        self._fitted = _Fitted(self.step, learner.totals)
+        self._fitted.compile(optimizer=None, jit_compile=False)
+
+    def read_from(self, batches: tf.data.Dataset) -> None:
+        # Each fit starts its data anew, so it gets a window on an iterator that outlives it.
+        iterator = iter(batches)
+        self._stream = tf.data.Dataset.counter().map(lambda _: iterator.get_next())
+
+    def run(self, steps: int, on_ready: Callable[[], None]) -> None:
+        # Without prefetching, which would draw batches that this fit does not use.
+        options = tf.data.Options()
+        options.experimental_optimization.apply_default_optimizations = False
+        options.experimental_optimization.inject_prefetch = False
+        window = self._stream.take(steps).with_options(options)
+        self._fitted.fit(window, verbose=0, shuffle=False, callbacks=[_BeforeFirstStep(on_ready)])
+
+
+class _Fitted(keras.Model):
+    def __init__(self, step: Function, totals: tf.Variable) -> None:
+        super().__init__()
+        self._step, self._totals = step, totals
+        self.built = True
+
+    def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
+        self._step(*batch)
+        return {"mean_loss": self._totals[0] / self._totals[2]}
+
+
+class _BeforeFirstStep(keras.callbacks.Callback):
+    def __init__(self, action: Callable[[], None]) -> None:
+        super().__init__()
+        self._action = action
+
+    def on_train_batch_begin(self, batch: int, logs: object = None) -> None:
+        if batch == 0:
+            self._action()

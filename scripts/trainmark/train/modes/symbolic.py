@@ -1,0 +1,95 @@
+"""The step is built once into a tf.Graph, and a Session runs it.
+
+A session has variables of its own. The learner's values move into them for a run of steps, and back for
+anything else, so the model is built once, keeps the weights that it came with, and is never held twice.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+
+from trainmark.train.feeds import Feed
+from trainmark.train.learner import Learner
+from trainmark.train.modes import BaseEngine
+
+v1 = tf.compat.v1
+
+
+class Engine(BaseEngine):
+    def __init__(self, learner: Learner, feed: Feed) -> None:
+        super().__init__(learner, feed)
+        traced = self.step.get_concrete_function()  # type: ignore[attr-defined]
+        constants = [None if x.dtype == tf.resource else x.numpy() for x in traced.captured_inputs]
+        specs = tf.nest.flatten(self.signature)
+        with tf.Graph().as_default() as graph:
+            self._twins = [(variable, _Slot(variable)) for variable in traced.variables]
+            handles = {id(variable.handle): slot.variable.handle for variable, slot in self._twins}
+            captures = zip(traced.captured_inputs, constants, strict=True)
+            traced.set_external_captures(
+                [handles[id(x)] if c is None else tf.constant(c) for x, c in captures]
+            )
+            # Synthetic data stay on the device; real batches are fed.
+            resident = [_Slot(spec) for spec in specs if feed.constant]
+            fed = [v1.placeholder(spec.dtype, spec.shape) for spec in specs if not feed.constant]
+            batch = [slot.value for slot in resident] + fed
+            traced(*tf.nest.pack_sequence_as(self.signature, batch))
+            train = graph.get_operations()[-1]  # the call, which has no output to fetch
+        self._session = v1.Session(graph=graph, config=_session_config())
+        self._train = self._session.make_callable(train, feed_list=fed)
+        self._totals = next(slot for variable, slot in self._twins if variable is learner.totals)
+        self._holds_variables = False
+        for slot, tensor in zip(resident, tf.nest.flatten(feed.constant or ()), strict=True):
+            slot.write(self._session, tensor.numpy())
+        self.step = self._step_in_session
+
+    def _step_in_session(self, *batch: object) -> None:
+        self._train(*([] if self.feed.constant else map(np.asarray, tf.nest.flatten(batch))))
+
+    def run(self, steps: int, on_ready: Callable[[], None]) -> None:
+        if not self._holds_variables:
+            for variable, slot in self._twins:
+                slot.write(self._session, variable.numpy())
+                _overwrite(variable, tf.zeros(0, variable.dtype))
+            self._holds_variables = True
+        super().run(steps, on_ready)
+
+    def take_totals(self) -> NDArray[np.float64]:
+        totals: NDArray[np.float64] = self._session.run(self._totals.value)
+        self._totals.write(self._session, np.zeros_like(totals))
+        return totals
+
+    def release(self) -> None:
+        if self._holds_variables:
+            for variable, slot in self._twins:
+                _overwrite(variable, tf.constant(self._session.run(slot.value)))
+                self._session.run(slot.clear)
+            self._holds_variables = False
+
+
+class _Slot:
+    """A variable of the session."""
+
+    def __init__(self, like: tf.Variable | tf.TensorSpec) -> None:
+        self._new_value = v1.placeholder(like.dtype, like.shape)
+        self.variable = tf.Variable(self._new_value, trainable=False)
+        self.value = self.variable.read_value()
+        self.clear = tf.raw_ops.DestroyResourceOp(resource=self.variable.handle)
+
+    def write(self, session: v1.Session, value: object) -> None:
+        session.run(self.variable.initializer, {self._new_value: value})
+
+
+def _overwrite(variable: tf.Variable, value: tf.Tensor) -> None:
+    """Unlike `assign`, this takes any shape, and so can free the memory."""
+    tf.raw_ops.AssignVariableOp(resource=variable.handle, value=value)
+
+
+def _session_config() -> v1.ConfigProto:
+    return v1.ConfigProto(
+        intra_op_parallelism_threads=tf.config.threading.get_intra_op_parallelism_threads(),
+        inter_op_parallelism_threads=tf.config.threading.get_inter_op_parallelism_threads(),
+        allow_soft_placement=True,
+        gpu_options=v1.GPUOptions(allow_growth=True),
+    )

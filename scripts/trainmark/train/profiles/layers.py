@@ -1,0 +1,122 @@
+"""Forward and backward time of the whole net, and of each layer alone on the inputs that it really gets."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from trainmark.train.job import Job
+from trainmark.train.learner import Function, leaf_layers
+
+_WARM_CALLS = 2
+_FEWEST_CALLS = 5
+_SECONDS_EACH = 0.05
+
+
+@dataclass
+class _Call:
+    layer: keras.Layer
+    # Positional and keyword arguments, as a nest.
+    arguments: Any
+    # Positions in the flattened nest to which the real backward pass sends a gradient.
+    differentiated: list[int]
+
+
+def profile(job: Job, run_dir: Path) -> None:
+    if job.strategy.rank != 0:
+        return
+    inputs, labels = job.learner.first_batch
+
+    def whole(batch: Any) -> tf.Tensor:
+        return job.learner.objective(
+            *tf.nest.map_structure(tf.stop_gradient, batch), training=True
+        ).to_minimise
+
+    forward, backward = _time(job.engine.compile(whole), (inputs, labels), [], job.learner.model)
+    print(f"Whole net: forward {forward:.6g} ms, backward {backward:.6g} ms")
+    for number, call in enumerate(_record_calls(job), start=1):
+        forward, backward = _time_layer(job, call)
+        layer, weights = (
+            call.layer,
+            sum(int(np.prod(weight.shape)) for weight in call.layer.trainable_weights),
+        )
+        print(
+            f"Layer {number}: {layer.name} ({type(layer).__name__}), {weights} weights, "
+            f"forward {forward:.6g} ms, backward {backward:.6g} ms"
+        )
+
+
+def _record_calls(job: Job) -> list[_Call]:
+    seen: list[tuple[keras.Layer, Any]] = []
+    depth = 0
+
+    def recording(layer: keras.Layer, original: Function) -> Function:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            nonlocal depth
+            if depth == 0:
+                seen.append((layer, (args, kwargs)))
+            depth += 1
+            outputs = original(*args, **kwargs)
+            depth -= 1
+            return outputs
+
+        return call
+
+    originals = [(layer, layer.call) for layer in leaf_layers(job.learner.model)]
+    for layer, original in originals:
+        layer.call = recording(layer, original)
+    with tf.GradientTape() as tape:
+        loss = job.learner.objective(*job.learner.first_batch, training=True).to_minimise
+    for layer, original in originals:
+        layer.call = original
+    floats = [{i: x for i, x in enumerate(tf.nest.flatten(nest)) if _is_float(x)} for _, nest in seen]
+    return [
+        _Call(layer, nest, [position for position, gradient in gradients.items() if gradient is not None])
+        for (layer, nest), gradients in zip(seen, tape.gradient(loss, floats), strict=True)
+    ]
+
+
+def _time_layer(job: Job, call: _Call) -> tuple[float, float]:
+    flat = tf.nest.flatten(call.arguments)
+    tensors = {position: x for position, x in enumerate(flat) if tf.is_tensor(x)}
+
+    def alone(given: dict[int, tf.Tensor]) -> Any:
+        given = {i: x if i in call.differentiated else tf.stop_gradient(x) for i, x in given.items()}
+        args, kwargs = tf.nest.pack_sequence_as(call.arguments, [given.get(i, x) for i, x in enumerate(flat)])
+        return call.layer(*args, **kwargs)
+
+    return _time(job.engine.compile(alone), tensors, [tensors[i] for i in call.differentiated], call.layer)
+
+
+def _time(
+    function: Function, argument: Any, watched: list[tf.Tensor], owner: keras.Layer
+) -> tuple[float, float]:
+    forward = _median_ms(lambda: function(argument))
+    sources = watched + [weight.value for weight in owner.trainable_weights]
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch(watched)
+        outputs = [x for x in tf.nest.flatten(function(argument)) if _is_float(x)]
+    if not sources or not outputs:
+        return forward, 0.0
+    upstream = [tf.ones_like(output) for output in outputs]
+    return forward, _median_ms(lambda: tape.gradient(outputs, sources, output_gradients=upstream))
+
+
+def _median_ms(action: Callable[[], object]) -> float:
+    seconds: list[float] = []
+    while len(seconds) < _WARM_CALLS + _FEWEST_CALLS or sum(seconds[_WARM_CALLS:]) < _SECONDS_EACH:
+        started = time.perf_counter()
+        action()
+        tf.test.experimental.sync_devices()
+        seconds.append(time.perf_counter() - started)
+    return 1000 * statistics.median(seconds[_WARM_CALLS:])
+
+
+def _is_float(value: Any) -> bool:
+    return bool(tf.is_tensor(value) and value.dtype.is_floating)

@@ -1,0 +1,213 @@
+"""Models, modes, precisions and optimizers, on one worker inside this process."""
+
+import math
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from project import shared
+from trainmark.train import catalog
+from trainmark.train.errors import InputError
+
+pytestmark = pytest.mark.tensorflow
+
+DIGITS = {"model": "mnist_mlp", "dataset": "mnist_5k"}
+SMALL_LSTM = {"model": "lstm", "model_args": {"hidden_size": 8, "dropout": 0}, "batch_size": 2}
+OWN = """\
+import keras, numpy as np, tensorflow as tf
+
+def regression(width=3):
+    a, b = keras.Input((width,)), keras.Input((5,), dtype="int32")
+    words = keras.layers.Flatten()(keras.layers.Embedding(7, 2)(b))
+    model = keras.Model([a, b], keras.layers.Dense(4)(keras.layers.Concatenate()([a, words])))
+    model.compile(loss=lambda labels, outputs: keras.ops.mean((labels - outputs) ** 2) + 100)
+    return model
+
+def classifier():
+    return keras.Sequential([keras.Input((2,)), keras.layers.Dense(2, activation="softmax")])
+
+def points(batch_size, rank, workers, count=64):
+    x = np.random.default_rng(0).normal(size=(count, 2)).astype("float32")
+    data = tf.data.Dataset.from_tensor_slices((x, (x[:, 0] > 0).astype("int32"))).shard(workers, rank)
+    return data.batch(batch_size), data.batch(5)
+
+def unbatched(batch_size, rank, workers):
+    return points(batch_size + 1, rank, workers)
+
+def nothing():
+    return 3
+"""
+
+
+@pytest.fixture
+def text(tmp_path):
+    sentences = [" ".join(f"w{(i * j) % 11}" for j in range(1 + i % 9)) for i in range(200)]
+    (tmp_path / "ptb").mkdir()
+    for split, count in (("train", 200), ("valid", 31), ("test", 17)):
+        (tmp_path / f"ptb/ptb.{split}.txt").write_text("\n".join(sentences[:count]) + "\n")
+    return {"dataset": "ptb", "data_path": "ptb"}
+
+
+def worked(job, capsys):
+    from trainmark.train.worker import work
+
+    work(job, Path(), launched_at=0)
+    return capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("model", "parameters"),
+    [("mnist_cnn", 1_199_882), ("alexnet", 61_100_840), ("overfeat", 145_920_872), ("vgg_a", 132_863_336),
+     ("googlenet", 6_998_552), ("lstm", 19_775_200)],
+)  # fmt: skip
+def test_parameter_counts_are_the_published_ones(job, model, parameters):
+    assert job(model=model, batch_size=1).learner.parameters() == parameters
+
+
+def test_tied_weights_save_the_output_matrix(job):
+    tied = job(model="lstm", model_args={"tied_weights": True}, batch_size=1)
+    assert tied.learner.parameters() == 19_775_200 - 650 * 10_000
+
+
+@pytest.mark.parametrize("workload", ["dense", "batch_norm", "carried_state"])
+def test_all_modes_give_the_same_losses(job, text, workload):
+    keys = {
+        "dense": DIGITS | {"learning_rate": 0.1},
+        "batch_norm": DIGITS | {"model": "resnet20", "batch_size": 4, "image_size": 8, "learning_rate": 1e-4},
+        "carried_state": SMALL_LSTM | text,
+    }[workload]
+    losses = {}
+    for mode in catalog.MODES:
+        made = job(**keys, mode=mode, optimizer="sgd")
+        losses[mode] = [made.stopwatch.stretch(1).loss for _ in range(5)]
+    assert len(set(losses["hybrid"])) == 5
+    assert losses == dict.fromkeys(catalog.MODES, pytest.approx(losses["hybrid"], rel=1e-4))
+
+
+def test_each_optimizer_learns_in_its_own_way(job):
+    ends = set()
+    for optimizer in catalog.OPTIMIZERS:
+        made = job(**DIGITS, optimizer=optimizer)
+        first, *_, last = (made.stopwatch.stretch(10).loss for _ in range(4))
+        assert last < first
+        ends.add(last)
+    assert len(ends) == 5
+
+
+@pytest.mark.parametrize("mode", catalog.MODES)
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_mixed_precision_computes_in_half_and_learns(job, capsys, dtype, mode):
+    log = worked(job(**DIGITS, precision=f"mixed_{dtype}", mode=mode, steps=12, image_size=7), capsys)
+    assert f"Computes in: {dtype}" in log
+    assert float(re.search(r"Validation loss (\S+),", log)[1]) < 2.2
+
+
+def test_loss_scaling_keeps_small_gradients(job):
+    Path("faint.py").write_text(
+        "import keras\n"
+        "def model():\n"
+        "    net = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)])\n"
+        "    net.compile(loss=lambda y, p: 1e-8 * keras.ops.mean(p))\n"
+        "    return net\n"
+    )
+    made = job(model="faint.py:model", precision="mixed_float16", learning_rate=1e6)
+    before = made.learner.fingerprint()
+    made.stopwatch.stretch(2)
+    assert made.learner.fingerprint() != before
+
+
+@pytest.mark.parametrize("arguments", [{"sequence_length": 4}, {"buckets": [3, 6]}])
+@pytest.mark.parametrize("mode", ["symbolic", "xla", "keras"])
+def test_text_is_validated_on_every_token_once(job, text, capsys, arguments, mode):
+    log = worked(job(**SMALL_LSTM, **text, dataset_args=arguments, mode=mode, epochs=1), capsys)
+    for split, name in (("Validation", "valid"), ("Test", "test")):
+        tokens = len(Path(f"ptb/ptb.{name}.txt").read_text().replace("\n", " <eos> ").split())
+        loss, perplexity = re.search(rf"{split} loss (\S+),.* (\S+), on {tokens} tokens", log).groups()
+        assert float(perplexity) == pytest.approx(math.exp(float(loss)), rel=1e-5)
+
+
+def test_the_state_carries_from_batch_to_batch(job):
+    made = job(**SMALL_LSTM, learning_rate=1e-30, dataset_args={"sequence_length": 1})
+    made.stopwatch.stretch(1)
+    states = [state for layer in made.learner.model.layers for state in getattr(layer, "states", [])]
+    first = [state.numpy().copy() for state in states]
+    made.stopwatch.stretch(1)
+    assert len(first) == 4
+    assert not any(map(np.array_equal, first, states))
+
+
+@pytest.mark.parametrize("buckets", [None, [3, 6]])
+def test_text_shards_are_disjoint_and_validation_covers_all(buckets):
+    from trainmark.train.datasets import END, Text
+    from trainmark.train.feeds import PADDING, Share
+    from trainmark.train.feeds.text import bucketed_feed, running_text_feed
+
+    tokens = np.array([END if i % 5 == 0 or i % 13 == 0 else i for i in range(1, 401)], np.int32)
+    corpus = Text({"training": tokens, "validation": tokens[:95]}, 401)
+    shares = [Share(rank, 3, 2, seed=1) for rank in range(3)]
+    feeds = [
+        bucketed_feed(corpus, s, buckets) if buckets else running_text_feed(corpus, s, 4) for s in shares
+    ]
+
+    def words(datasets):
+        labels = np.concatenate([y.numpy().ravel() for dataset in datasets for _, y in dataset])
+        return sorted(labels[labels != PADDING])
+
+    assert words(feed.evaluation["validation"] for feed in feeds) == sorted(tokens[:95])
+    trained = [w for w in words(feed.training().take(feed.steps_per_epoch) for feed in feeds) if w != END]
+    assert len(trained) == len(set(trained)) > 250
+
+
+def test_training_stops_at_the_target(job, capsys):
+    log = worked(job(**DIGITS, epochs=9, target={"validation_accuracy": 0.92}), capsys)
+    *earlier, last = map(float, re.findall(r"Validation loss \S+ accuracy (\S+),", log))
+    assert max(earlier, default=0) < 0.92 <= last
+    epochs = sum(map(float, re.findall(r"Epoch \d: (\S+) s", log)))
+    assert float(re.search(r"reached after (\S+) s", log)[1]) == pytest.approx(epochs, abs=1e-4)
+
+
+def test_the_learning_rate_rises_to_the_worker_count_over_one_epoch():
+    from trainmark.train.optimizers import make_schedule
+
+    settings = {"model": "mnist_cnn", "dataset": "mnist", "learning_rate": 0.1}
+    schedule = make_schedule(settings, 4, steps_per_epoch=10)
+    assert [float(schedule(step)) for step in (0, 5, 10, 99)] == pytest.approx([0.1, 0.25, 0.4, 0.4])
+    assert float(make_schedule(settings | {"global_batch_size": 8}, 4, 10)(99)) == pytest.approx(0.1)
+
+
+def test_a_compiled_model_keeps_its_loss_and_gets_data_in_its_shapes(job, capsys):
+    Path("own.py").write_text(OWN)
+    log = worked(job(model="own.py:regression", model_args={"width": 6}), capsys)
+    assert "input 6 and 5" in log
+    assert 100 < float(re.search(r"Training loss (\S+),", log)[1]) < 110
+
+
+def test_the_users_pipeline_trains_and_validates(job, capsys):
+    Path("own.py").write_text(OWN)
+    own = {"model": "own.py:classifier", "dataset": "own.py:points", "dataset_args": {"count": 128}}
+    log = worked(job(**own, epochs=5, batch_size=8, learning_rate=1), capsys)
+    assert "80 steps, 640 samples" in log
+    assert float(re.findall(r"Validation loss \S+ accuracy (\S+), on 128 examples", log)[-1]) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"model": "own.py:nothing"}, "Return a keras.Model"),
+        ({"model": "own.py:classifier", "model_args": {"depth": 1}}, "cannot be called as"),
+        ({"model": "own.py:classifier", "dataset": "own.py:unbatched"}, "did not start with a batch of 32"),
+        ({"model": "own.py:classifier", "dataset": "mnist_5k"}, "does not fit the data"),
+        (DIGITS | {"batch_size": 4001}, "exceeds the 4000 examples"),
+    ],
+)
+def test_what_does_not_fit_is_named(job, keys, message):
+    Path("own.py").write_text(OWN)
+    with pytest.raises(InputError, match=message):
+        job(**keys)
+
+
+def test_resnet50_takes_cifar10(job):
+    made = job(model="resnet50", dataset="cifar10", data_path=str(shared("data/cifar10")))
+    assert made.learner.model.output_shape == (None, 10)
