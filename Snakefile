@@ -37,6 +37,14 @@ rule all:
         machine=1,
 
 
+rule conformance:
+    """Checks that each strategy computes what it should, on this hardware."""
+    input:
+        invocation.targets,
+    resources:
+        machine=1,
+
+
 onstart:
     invocation.start()
 

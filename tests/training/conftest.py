@@ -33,7 +33,7 @@ def job(tmp_path, monkeypatch):
         (entry,) = make_plan(Path("c.yaml"), {}).entries
         assert not entry.skip_reason
         made = make_job(entry.spec.settings, 1, datasets.data_location(entry.spec.settings))
-        made.engine.read_from(made.feed.training())
+        made.rewind()
         return made
 
     return make

@@ -39,7 +39,7 @@ def trained(tmp_path_factory):
         {"name": "fp16", **DIGITS, "fp16_allreduce": True},
         {"name": "warmed", **DIGITS, "warmup": 7},
         {"name": "timed", "model": "mnist_mlp", "workers": [1, 2], "global_batch_size": 64, "seconds": 1},
-        {"name": "single", **SHORT, "strategy": "single", "repeats": 2},
+        {"name": "single", **SHORT, "strategy": "single", "repeats": 2, "profile": "layers"},
         {"name": "application", **SHORT, "model": "mobilenet", "strategy": "single", "batch_size": 1},
         {"name": "resized", **DIGITS, "model": "MobileNet", "image_size": 32, "batch_size": 50, "steps": 1},
         {"name": "diverges", **SHORT, "strategy": "single", "optimizer": "sgd", "learning_rate": 1e30},
@@ -49,6 +49,10 @@ def trained(tmp_path_factory):
     output, _ = project.start().communicate()
     assert (project / "reports/index.html").exists(), output
     return project
+
+
+def weights(project, **where):
+    return [line.split()[0] for line in printed(project, "Final weights", **where)]
 
 
 def test_all_sound_cells_are_ok(trained):
@@ -63,7 +67,7 @@ def test_two_workers_learn_the_digits_on_their_own_shards_and_end_equal(trained)
     shards = printed(trained, "Data", benchmark="digits")
     assert len(set(shards)) == 2
     assert all("2000 of 4000 examples" in shard for shard in shards)
-    first, second = printed(trained, "Final weights", benchmark="digits")
+    first, second = weights(trained, benchmark="digits")
     assert first == second
     assert "on 1000 examples" in trained.log(benchmark="digits")
     assert printed(trained, "Timed", benchmark="digits")[0].startswith("186 steps, 11904 samples")
@@ -95,15 +99,15 @@ def test_the_modes_compute_the_same(trained):
 
 def test_fp16_all_reduce_rounds_the_gradients_and_still_learns(trained):
     plain = {"benchmark": "modes", "mode": "hybrid"}
-    assert printed(trained, "Final weights", benchmark="fp16") != printed(trained, "Final weights", **plain)
+    assert weights(trained, benchmark="fp16") != weights(trained, **plain)
     assert trained.value("train_loss", benchmark="fp16") == pytest.approx(
         trained.value("train_loss", **plain), rel=0.05
     )
 
 
 def test_the_length_of_the_warm_up_changes_no_result(trained):
-    plain = printed(trained, "Final weights", benchmark="modes", mode="hybrid")
-    assert printed(trained, "Final weights", benchmark="warmed") == plain
+    plain = weights(trained, benchmark="modes", mode="hybrid")
+    assert weights(trained, benchmark="warmed") == plain
 
 
 def test_throughput_is_all_samples_over_the_timed_seconds(trained):
@@ -119,6 +123,14 @@ def test_throughput_is_all_samples_over_the_timed_seconds(trained):
 def test_each_repeat_has_its_own_seed(trained):
     first, second = (printed(trained, "Initial weights", benchmark="single", repeat=r) for r in "12")
     assert first != second
+
+
+def test_layers_are_timed_over_the_repeats(trained):
+    rows = trained.rows("layers", benchmark="single")
+    assert [(row["type"], row["n"]) for row in rows] == [("Flatten", "2"), *[("Dense", "2")] * 3]
+    assert sum(int(row["parameters"]) for row in rows) == trained.value("parameters", benchmark="single")
+    assert [float(row["backward_time"]) > 0 for row in rows] == [False, True, True, True]
+    assert list(trained.folder.glob("reports/plots/single-*-layers.svg"))
 
 
 def test_an_application_gets_its_native_shape_or_that_of_the_data(trained):

@@ -171,7 +171,7 @@ def test_training_stops_at_the_target(job, capsys):
 def test_the_learning_rate_rises_to_the_worker_count_over_one_epoch():
     from trainmark.train.optimizers import make_schedule
 
-    settings = {"model": "mnist_cnn", "dataset": "mnist", "learning_rate": 0.1}
+    settings = {"model": "mnist_cnn", "dataset": "mnist", "learning_rate": 0.1, "strategy": "horovod"}
     schedule = make_schedule(settings, 4, steps_per_epoch=10)
     assert [float(schedule(step)) for step in (0, 5, 10, 99)] == pytest.approx([0.1, 0.25, 0.4, 0.4])
     assert float(make_schedule(settings | {"global_batch_size": 8}, 4, 10)(99)) == pytest.approx(0.1)

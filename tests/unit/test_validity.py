@@ -8,16 +8,16 @@ from trainmark.extract.validity import check_training
 SOFTWARE = {"tensorflow": "2.22.0.post1", "horovod": "0.28.1", "transport": "gloo"}
 SPEC = Spec("cell", {"workers": 2, "device": "cpu"}, {}, SOFTWARE, 1)
 LOG = """\
-[rank0]: Worker: rank 0 of 2 on cpu
-[rank1]: Worker: rank 1 of 2 on cpu
+[rank0]: Worker 0: cpu on a, CPU:0
+[rank1]: Worker 1: cpu on b, CPU:0
 [rank0]: Software: tensorflow 2.22.0, horovod 0.28.1, transport gloo
 [rank1]: Software: tensorflow 2.22.0, horovod 0.28.1, transport gloo
-[rank0]: Initial weights: aaaa
-[rank1]: Initial weights: aaaa
+[rank0]: Initial weights: aaaa on replica 0 of 2
+[rank1]: Initial weights: aaaa on replica 1 of 2
 [rank0]: Warm-up: 12 steps, settled
-[rank0]: Epoch 1: Training loss 0.5, accuracy 0.8
-[rank0]: Final weights: bbbb
-[rank1]: Final weights: bbbb
+[rank0]: Training loss 0.5, accuracy 0.8
+[rank0]: Final weights: bbbb on replica 0 of 2
+[rank1]: Final weights: bbbb on replica 1 of 2
 """
 
 
@@ -33,8 +33,8 @@ def test_a_sound_run_passes():
 @pytest.mark.parametrize(
     ("old", "new", "problem"),
     [
-        ("rank 1 of 2", "rank 0 of 1", "ran as rank 0 of 1 on cpu"),
-        ("1 of 2 on cpu", "1 of 2 on gpu", "ran as rank 1 of 2 on gpu"),
+        ("replica 1 of 2", "replica 0 of 1", "in a world of 1 or 2"),
+        ("cpu on b", "gpu on b", "worker 1 ran on gpu"),
         ("2.22.0", "2.21.0", "tensorflow 2.21.0"),
         ("transport gloo", "transport mpi", "transport mpi, and not gloo"),
         ("loss 0.5", "loss nan", "not finite"),

@@ -7,6 +7,7 @@ import pandas as pd
 
 from trainmark.analysis import scaling
 from trainmark.analysis.cells import Cell, collect_cells, read_table
+from trainmark.analysis.diagnosis import diagnose, slowest_rank
 from trainmark.analysis.intervals import Estimate, mean_interval
 from trainmark.analysis.layers import layer_table
 from trainmark.analysis.notices import cell_notices
@@ -34,7 +35,8 @@ def aggregate_metrics(scratch: Path) -> None:
     else:
         _write(LAYERS_CSV, layers)
     notices = [Notice(benchmark=c.entry.benchmark, cell=c.entry.cell, text=text) for c, text in remarks]
-    Analysis(series=found, notices=notices).write(scratch)
+    diagnoses = list(filter(None, (diagnose(cell, baselines.get(id(cell))) for cell in cells)))
+    Analysis(series=found, diagnoses=diagnoses, notices=notices).write(scratch)
 
 
 def _write(path: Path, table: pd.DataFrame) -> None:
@@ -50,7 +52,10 @@ def _rows(cell: Cell, baseline: Cell | None) -> Iterator[dict[str, object]]:
         return {**shared, "metric": metric, "unit": unit, **numbers, **entry.columns}
 
     for metric, samples in cell.samples.items():
-        yield row(metric, cell.units[metric], len(samples), mean_interval(list(samples.values())))
+        if metric != "slowest_rank":
+            yield row(metric, cell.units[metric], len(samples), mean_interval(list(samples.values())))
+        elif (rank := slowest_rank(cell)) is not None:
+            yield row(metric, "", list(samples.values()).count(rank), Estimate(rank))
     if baseline:
         for metric, estimate in scaling.scaling_figures(cell, baseline).items():
             yield row(metric, DERIVED_UNITS[metric], len(cell.samples["throughput"]), estimate)

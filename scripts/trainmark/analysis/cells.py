@@ -8,6 +8,7 @@ import pandas as pd
 
 from trainmark.common.handover import Entry, Extraction, Plan, RunDetail
 from trainmark.common.store import Run
+from trainmark.train import catalog
 
 # When no repeat is ok, the cell takes the first of these that one of them has.
 _PRECEDENCE = ("invalid", "failed", "oom", "timeout", "interrupted", "pending", "skipped")
@@ -45,7 +46,8 @@ class Cell:
 
     @property
     def workers(self) -> int:
-        return int(self.entry.spec.settings["workers"])
+        """Strictly, replicas: a worker with two GPUs counts twice."""
+        return catalog.replicas(self.entry.spec.settings)
 
     @property
     def oversubscribed(self) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from trainmark.analysis.cells import Cell
 from trainmark.analysis.intervals import outliers
 from trainmark.common.handover import Plan
+from trainmark.train import catalog
 
 
 def cell_notices(cell: Cell, plan: Plan) -> Iterator[str]:
@@ -15,7 +16,7 @@ def cell_notices(cell: Cell, plan: Plan) -> Iterator[str]:
             "Measure all again with rerun."
         )
     if cell.oversubscribed:
-        needed = cell.workers * cell.entry.spec.settings["threads"]
+        needed = max(catalog.worker_counts(cell.entry.spec.settings)) * cell.entry.spec.settings["threads"]
         cores = min(record.hardware["cores"] for record in cell.counted.values())
         yield (
             f"Oversubscribed: {needed} threads shared {cores} cores, so it is left out of scaling figures. "

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from trainmark.analysis.cells import Cell, hardware_models
 from trainmark.analysis.intervals import Estimate, ratio_interval
 from trainmark.common.files import digest
+from trainmark.train import catalog
 
 
 def find_series(cells: list[Cell]) -> list[list[Cell]]:
@@ -13,6 +14,8 @@ def find_series(cells: list[Cell]) -> list[list[Cell]]:
     groups = defaultdict(list)
     for cell in cells:
         settings = cell.entry.spec.settings
+        if len(catalog.worker_counts(settings)) > 1:
+            continue  # its number of workers changes as it runs
         following = {"workers", "batch_size"} if "global_batch_size" in settings else {"workers"}
         shared = {name: value for name, value in settings.items() if name not in following}
         groups[digest([cell.entry.benchmark, shared, cell.entry.spec.inputs])].append(cell)

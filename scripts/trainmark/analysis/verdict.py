@@ -3,10 +3,22 @@
 from collections import Counter
 
 from trainmark.analysis.cells import Cell
+from trainmark.common.handover import Conformance, Plan
 
 
-def objections(cells: list[Cell], strict: bool) -> list[str]:
-    """Why the exit status is not zero."""
+def objections(cells: list[Cell], plan: Plan, conformance: list[Conformance]) -> list[str]:
+    """Why the exit status is not zero. A conformance run speaks of the strategies alone."""
+    if not plan.checking:
+        return _about_runs(cells, plan.strict)
+    harmless = ("ok",) if plan.strict else ("ok", "skipped")
+    return [
+        f"conformance of {each.strategy} {each.status}"
+        for each in conformance
+        if each.strategy in plan.checking and each.status not in harmless
+    ]
+
+
+def _about_runs(cells: list[Cell], strict: bool) -> list[str]:
     statuses = Counter(
         status
         for _, _, status in {

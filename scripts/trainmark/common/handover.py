@@ -14,22 +14,12 @@ RUN_COLUMNS = [
     "started", "ended", "hosts", "log",
 ]  # fmt: skip
 SUMMARY_COLUMNS = [
-    "benchmark",
-    "cell",
-    "status",
-    "reason",
-    "metric",
-    "unit",
-    "n",
-    "value",
-    "ci_low",
-    "ci_high",
-]
-
-
+    "benchmark", "cell", "status", "reason", "metric", "unit", "n", "value", "ci_low", "ci_high",
+]  # fmt: skip
 LAYER_COLUMNS = [
     "benchmark", "cell", "position", "layer", "type", "parameters", "unit", "n",
-    "forward_time", "forward_ci_low", "forward_ci_high", "backward_time", "backward_ci_low", "backward_ci_high",
+    "forward_time", "forward_ci_low", "forward_ci_high",
+    "backward_time", "backward_ci_low", "backward_ci_high",
 ]  # fmt: skip
 
 
@@ -72,6 +62,10 @@ class Plan(_File):
     name = "plan.json"
 
     entries: list[Entry]
+    # One for each strategy. They run only when asked for, and the report shows the stored ones.
+    conformance: list[Entry] = []
+    # The strategies that this invocation checks, in the place of running the benchmarks.
+    checking: list[str] = []
     strict: bool
     notices: list[Notice]
     hardware: dict[str, Any]
@@ -91,6 +85,31 @@ class LayerTime(BaseModel):
     backward_time: float
 
 
+class Course(BaseModel):
+    """How a built-in run went over its timed seconds."""
+
+    # End, length, samples per second, workers and loss of each stretch of steps.
+    stretches: list[tuple[float, float, float, int, float]] = []
+    # When each recovery ended, and how long it took.
+    recoveries: list[tuple[float, float]] = []
+    # For each validation metric, pairs of time and value.
+    validation: dict[str, list[tuple[float, float]]] = {}
+    # Milliseconds, by percentile.
+    step_times: dict[int, float] = {}
+    # The host and device of each worker.
+    workers: dict[int, str] = {}
+
+
+class Conformance(BaseModel):
+    strategy: str
+    where: str
+    status: str
+    reason: str = ""
+    measured: str = ""
+    # For each check, whether it passed in every process, and what was seen.
+    checks: dict[str, tuple[bool, str]] = {}
+
+
 class RunDetail(BaseModel):
     """What the report needs of a run besides its rows in runs.csv."""
 
@@ -104,12 +123,14 @@ class RunDetail(BaseModel):
     log_tail: str = ""
     layers: list[LayerTime] = []
     traces: list[Path] = []
+    course: Course = Course()
 
 
 class Extraction(_File):
     name = "extraction.json"
 
     runs: list[RunDetail]
+    conformance: list[Conformance] = []
     notices: list[Notice]
 
 
@@ -120,10 +141,21 @@ class Series(BaseModel):
     cells: list[str]
 
 
+class Diagnosis(BaseModel):
+    benchmark: str
+    cell: str
+    # One of input, compute, communication and waiting; empty if nothing stands out.
+    cause: str
+    text: str
+    # The points of scaling efficiency that each cause took. Empty without a baseline.
+    lost: dict[str, float] = {}
+
+
 class Analysis(_File):
     name = "analysis.json"
 
     series: list[Series]
+    diagnoses: list[Diagnosis] = []
     notices: list[Notice]
 
 

@@ -50,6 +50,11 @@ def python_path(env: Mapping[str, str]) -> str:
     return os.pathsep.join(filter(None, [str(find().folder or ""), env.get("PYTHONPATH")]))
 
 
+def make_importable() -> None:
+    if find().folder:
+        sys.path.insert(0, str(find().folder))
+
+
 def build_folder() -> Path:
     name, version = software.distribution("tensorflow") or ("none", "0")
     target = f"{name}-{version}-{sys.implementation.cache_tag}-{platform.machine()}"

@@ -1,5 +1,6 @@
 """Names a cell by the settings that tell it from the other cells of its benchmark."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -8,6 +9,8 @@ from trainmark.common.handover import Entry
 # Their values explain themselves.
 _BARE = {"model", "dataset", "mode", "strategy", "optimizer", "precision", "command"}
 _LONGEST_VALUE = 48
+# The cells of a series differ in these alone.
+PLACEMENT = ("workers", "nodes", "workers_per_node")
 
 
 def by_benchmark(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
@@ -17,9 +20,26 @@ def by_benchmark(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
     return groups
 
 
+def facets(entry: Entry) -> dict[str, str]:
+    """A cell's columns, with each key of a mapping such as model_args on its own."""
+    found: dict[str, str] = {}
+    for name, text in entry.columns.items():
+        value = entry.spec.settings.get(name)
+        if isinstance(value, dict):
+            found |= {f"{name}.{key}": _plain(each) for key, each in value.items()}
+        else:
+            found[name] = _plain(value) if isinstance(value, list) else text
+    return found
+
+
+def _plain(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value).replace('"', "")
+
+
 def varying_columns(entries: list[Entry]) -> list[str]:
-    names = dict.fromkeys(name for entry in entries for name in entry.columns)
-    return [name for name in names if len({entry.columns.get(name, "") for entry in entries}) > 1]
+    rows = [facets(entry) for entry in entries]
+    names = dict.fromkeys(name for row in rows for name in row)
+    return [name for name in names if len({row.get(name, "") for row in rows}) > 1]
 
 
 def placement(entry: Entry) -> str:
@@ -30,13 +50,13 @@ def placement(entry: Entry) -> str:
 
 def describe(entry: Entry, columns: list[str]) -> str:
     """The cell's values in the given columns, without its device and worker count."""
-    words = []
+    words, values = [], facets(entry)
     for name in columns:
-        value = " ".join(entry.columns.get(name, "").split())
+        value = " ".join(values.get(name, "").split())
         if len(value) > _LONGEST_VALUE:
             value = f"{value[: _LONGEST_VALUE // 2]}…{value[-_LONGEST_VALUE // 2 :]}"
         if value and name not in ("device", "workers"):
-            words.append(value if name in _BARE else f"{name}={value}")
+            words.append(value if name in _BARE else f"{name.partition('.')[2] or name}={value}")
     return ", ".join(words)
 
 
@@ -48,3 +68,15 @@ def cell_labels(entries: list[Entry]) -> dict[str, str]:
     if len(set(labels.values())) < len(labels):
         return {cell: f"{label} ({cell[-6:]})" for cell, label in labels.items()}
     return labels
+
+
+def series_labels(entries: list[Entry]) -> dict[str, str]:
+    """For each cell of one benchmark, a label that leaves out all that follows from its workers."""
+    varying = [name for name in varying_columns(entries) if name not in PLACEMENT]
+
+    def label(entry: Entry) -> str:
+        follows = "global_batch_size" in entry.spec.settings
+        words = describe(entry, [name for name in varying if name != "batch_size" or not follows])
+        return f"{words} {entry.columns['device'].upper() if 'device' in varying else ''}".strip()
+
+    return {entry.cell: label(entry) for entry in entries}

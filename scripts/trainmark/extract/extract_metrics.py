@@ -8,6 +8,7 @@ from pathlib import Path
 from trainmark.common import store
 from trainmark.common.files import RUNS_CSV, write_atomically
 from trainmark.common.handover import RUN_COLUMNS, Entry, Extraction, Notice, Plan
+from trainmark.extract.conformance import read_conformance
 from trainmark.extract.runs import Extracted, extract_run
 
 
@@ -16,7 +17,7 @@ def extract_metrics(scratch: Path) -> None:
     table = io.StringIO()
     writer = csv.DictWriter(table, RUN_COLUMNS + plan.setting_columns, lineterminator="\n")
     writer.writeheader()
-    extraction = Extraction(runs=[], notices=[])
+    extraction = Extraction(runs=[], conformance=read_conformance(plan), notices=[])
     for entry in plan.entries:
         for repeat in range(1, entry.repeats + 1):
             run = extract_run(entry, repeat)

@@ -1,15 +1,17 @@
 """The status and numbers of each planned run."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from trainmark.common import datasets, horovod, store
 from trainmark.common.handover import Entry, RunDetail
 from trainmark.common.log_tail import tail
 from trainmark.common.metric import RUNNER_UNITS
+from trainmark.extract.course import around_faults, read_course
 from trainmark.extract.formats import BUILT_IN, load_format
 from trainmark.extract.layers import read_layers
 from trainmark.extract.metrics import read_metrics
-from trainmark.extract.validity import SPEED_METRICS, check_training
+from trainmark.extract.validity import KEPT_METRICS, check_training
 
 _TAIL_LINES = 20
 
@@ -52,20 +54,32 @@ def _read_log(entry: Entry, result: Extracted) -> None:
     log = store.log_path(entry.cell, result.detail.repeat)
     metrics = entry.metrics if entry.spec.is_command else load_format(BUILT_IN) | entry.metrics
     reading = read_metrics(log, metrics, entry.spec.settings["workers"])
-    problems, notices = ([], []) if entry.spec.is_command else check_training(log, entry.spec)
-    withheld = SPEED_METRICS if problems else ()
-    result.numbers = {n: (value, metrics[n].unit) for n, value in reading.values.items() if n not in withheld}
-    result.notices = notices + reading.notices
-    settings = entry.spec.settings
-    if "target" in settings and "time_to_target" not in reading.values:
-        goals = " and ".join(f"{name} {goal:g}" for name, goal in settings["target"].items())
-        reading.problems.append(f"time_to_target: {goals} was not reached. Train for longer, or aim lower")
+    result.numbers = {name: (value, metrics[name].unit) for name, value in reading.values.items()}
+    result.notices = reading.notices
+    problems = (
+        reading.problems if entry.spec.is_command else _judge_training(entry, log, result) or reading.problems
+    )
+    if problems:
+        result.detail.status, result.detail.reason = "invalid", "; ".join(problems)
+
+
+def _judge_training(entry: Entry, log: Path, result: Extracted) -> list[str]:
+    settings, detail = entry.spec.settings, result.detail
+    problems, notices = check_training(log, entry.spec)
+    result.notices += notices
+    if problems:
+        result.numbers = {name: each for name, each in result.numbers.items() if KEPT_METRICS.fullmatch(name)}
+        return problems
+    detail.course = read_course(log)
+    result.numbers |= {name: (value, "samples/s") for name, value in around_faults(detail.course).items()}
     if settings.get("profile") == "layers":
-        result.detail.layers = read_layers(log)
+        detail.layers = read_layers(log)
     if settings.get("profile") == "trace":
-        result.detail.traces = sorted(path for path in log.with_name("trace").rglob("*.*") if path.is_file())
-    if problems or reading.problems:
-        result.detail.status, result.detail.reason = "invalid", "; ".join(problems or reading.problems)
+        detail.traces = sorted(path for path in log.with_name("trace").rglob("*.*") if path.is_file())
+    if "target" in settings and "time_to_target" not in result.numbers:
+        goals = " and ".join(f"{name} {goal:g}" for name, goal in settings["target"].items())
+        return [f"time_to_target: {goals} was not reached. Train for longer, or aim lower"]
+    return []
 
 
 def _why_pending(spec: store.Spec) -> str:

@@ -8,69 +8,84 @@ from pathlib import Path
 
 from trainmark.common.store import Spec
 from trainmark.extract.lines import read_lines
+from trainmark.train import catalog
 
-# What a run that fails these checks must not report.
-SPEED_METRICS = (
-    "throughput",
-    "throughput_per_worker",
-    "step_time",
-    "total_training_time",
-    "epoch_time",
-    "time_to_target",
-    "forward_time",
-    "backward_time",
-)
+# All that a run which fails these checks still reports: what tells why, and nothing of its speed.
+KEPT_METRICS = re.compile(r"(train|validation|test)_\w+|parameters|startup_time")
 
-_FACT = re.compile(r"(Worker|Software|Initial weights|Final weights|Warm-up): (.+)")
-_LOSS = re.compile(r"Training loss ([^\s,]+)")
-_REQUIRED = {"Worker", "Software", "Initial weights", "Final weights"}
+_FACTS = {
+    "worker": re.compile(r"Worker (\d+): (\w+) on "),
+    "software": re.compile(r"Software: (.+)"),
+    "initial": re.compile(r"Initial weights: (\S+) "),
+    "final": re.compile(r"Final weights: (\S+) on replica (\d+) of (\d+)"),
+    "loss": re.compile(r"Training loss ([^\s,]+)"),
+    "unsettled": re.compile(r"Warm-up: .* did not settle"),
+    "recovery": re.compile(r"Recovered: "),
+}
 
-Facts = dict[int | None, dict[str, str]]
+# The groups of each line that states a fact.
+Facts = dict[str, list[tuple[str, ...]]]
 
 
 def check_training(log: Path, spec: Spec) -> tuple[list[str], list[str]]:
     """The problems that make the run invalid, and notices that do not."""
-    facts: Facts = defaultdict(dict)
-    finite_loss = True
-    for line in read_lines(log):
-        if fact := _FACT.match(line.text):
-            facts[line.rank][fact[1]] = fact[2]
-        elif loss := _LOSS.search(line.text):
-            finite_loss &= math.isfinite(float(loss[1]))
-    workers = spec.settings["workers"]
-    finished = [rank for rank, known in facts.items() if known.keys() >= _REQUIRED]
-    if finished != list(facts) or set(finished) != set(range(workers)):
-        return [f"{len(finished)} of {workers} workers reported a finished training in {log}"], []
-    problems = [*_as_planned(facts, spec), *_learned_together(facts, finite_loss)]
+    facts = read_facts(log)
+    planned = catalog.worker_counts(spec.settings)
+    finished = sorted((int(replica), int(size)) for _, replica, size in facts["final"])
+    if finished != [(replica, planned[-1]) for replica in range(planned[-1])]:
+        sizes = " or ".join(sorted({str(size) for _, size in finished}))
+        seen = f", in a world of {sizes}" if sizes not in ("", str(planned[-1])) else ""
+        hint = ". Check that each fault's step is reached" if len(planned) > 1 else ""
+        return [
+            f"{len(finished)} of {planned[-1]} workers reported a finished training{seen}, in {log}{hint}"
+        ], []
+    problems = [*as_planned(facts, spec), *_learned_together(facts)]
+    if len(planned) > 1 and not facts["recovery"]:
+        problems.append("the training ended before its faults. Give them an earlier step")
     notices = []
-    if "did not settle" in facts[0].get("Warm-up", ""):
+    if facts["unsettled"]:
         notices.append("Step times did not settle during warm-up. Free the machine, or give a longer warmup.")
-    if spec.settings["device"] == "gpu" and spec.software.get("transport") == "gloo" and workers > 1:
+    if spec.settings["device"] == "gpu" and spec.software.get("transport") == "gloo" and planned[0] > 1:
         notices.append(
             "Gradients went through host memory, which limits scaling. Install a Horovod with NCCL."
         )
     return list(dict.fromkeys(problems)), notices
 
 
-def _as_planned(facts: Facts, spec: Spec) -> Iterator[str]:
-    for rank, known in facts.items():
-        planned = f"rank {rank} of {spec.settings['workers']} on {spec.settings['device']}"
-        if known["Worker"] != planned:
-            yield f"a worker ran as {known['Worker']}, and not as {planned}. Check env and the devices"
-        used = dict(item.split(" ", 1) for item in known["Software"].split(", "))
+def read_facts(log: Path) -> Facts:
+    facts: Facts = defaultdict(list)
+    for line in read_lines(log):
+        for name, pattern in _FACTS.items():
+            if match := pattern.match(line.text):
+                facts[name].append(match.groups())
+    return facts
+
+
+def as_planned(facts: Facts, spec: Spec) -> Iterator[str]:
+    kinds, replicas = {int(number): kind for number, kind in facts["worker"]}, catalog.replicas(spec.settings)
+    extra_cpu = replicas - 1 if spec.settings.get("strategy_args", {}).get("with_cpu") else None
+    for number in sorted({*kinds, *range(replicas)}):
+        planned = "cpu" if number == extra_cpu else spec.settings["device"]
+        if (kind := kinds.get(number, "no device")) != planned:
+            yield f"worker {number} ran on {kind}, and not on {planned}. Check env and the devices"
+    for (line,) in facts["software"] or [("nothing known",)]:
+        used = dict(item.split(" ", 1) for item in line.split(", "))
         for name, version in spec.software.items():
             if _release(used.get(name, "none")) != _release(version):
                 yield f"it ran with {name} {used.get(name, 'none')}, and not {version}. Check PYTHONPATH"
 
 
-def _learned_together(facts: Facts, finite_loss: bool) -> Iterator[str]:
-    final = {known["Final weights"] for known in facts.values()}
-    if not finite_loss or "not-finite" in final:
+def _learned_together(facts: Facts) -> Iterator[str]:
+    final = {weights for weights, *_ in facts["final"]}
+    if not all(math.isfinite(float(loss)) for (loss,) in facts["loss"]) or "not-finite" in final:
         yield "training diverged: the loss or the weights are not finite. Lower learning_rate"
-    elif any(known["Initial weights"] == known["Final weights"] for known in facts.values()):
+    elif final & {weights for (weights,) in facts["initial"]}:
         yield "the weights did not move. Raise learning_rate"
     elif len(final) > 1:
-        yield "the workers ended with different weights, so gradients were not synchronised. Check Horovod"
+        yield (
+            "the workers ended with different weights, so gradients were not synchronised. "
+            "Run `snakemake conformance`"
+        )
 
 
 def _release(version: str) -> list[str]:

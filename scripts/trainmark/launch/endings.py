@@ -11,7 +11,7 @@ _OUT_OF_MEMORY = re.compile(
     r"ResourceExhaustedError|RESOURCE_EXHAUSTED|OOM when allocating|MemoryError|std::bad_alloc"
     r"|CUDA_ERROR_OUT_OF_MEMORY|[Oo]ut of memory|[Cc]annot allocate memory"
 )
-_EXCEPTION = re.compile(r"(?:\[rank\d+\]: )?([\w.]+(?:Error|Exception)\b.*)")
+_EXCEPTION = re.compile(r"(?:\[[a-z]+\d+\]: )?([\w.]+(?:Error|Exception)\b.*)")
 _SHELL_SIGNAL_BASE = 128
 
 
@@ -22,10 +22,10 @@ def classify(outcome: Outcome, log: Path, kernel_killed_for_memory: bool) -> tup
         return "timeout", outcome.limit_hit
     if outcome.exit_code == 0:
         return "ok", ""
-    rank = outcome.failed_rank
-    lines = [line for line in tail(log, 200) if rank is None or line.startswith(f"[rank{rank}]")]
+    name = outcome.failed_process
+    lines = [line for line in tail(log, 200) if not name or line.startswith(f"[{name}]")]
     exceptions = [match[1] for line in lines if (match := _EXCEPTION.match(line))]
-    what = f"{'the command' if rank is None else f'rank {rank}'} {_describe_exit(outcome.exit_code)}"
+    what = f"{re.sub(r'(?<=[a-z])(?=[0-9])', ' ', name) or 'the command'} {_describe_exit(outcome.exit_code)}"
     killed = outcome.exit_code in (-signal.SIGKILL, _SHELL_SIGNAL_BASE + signal.SIGKILL)
     # A program may survive a failed allocation and die of something else, so its last exception decides.
     if (killed and kernel_killed_for_memory) or any(

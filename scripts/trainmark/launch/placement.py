@@ -6,6 +6,7 @@ from typing import Any
 
 from trainmark.common.errors import UserError
 from trainmark.common.machine import Gpu
+from trainmark.train import catalog
 
 
 @dataclass(frozen=True)
@@ -15,19 +16,25 @@ class Slot:
 
 
 def place(settings: Mapping[str, Any], cores: list[int], gpus: list[Gpu]) -> tuple[list[Slot], bool]:
-    """A slot for each worker, and whether they have to share cores."""
-    workers, threads = settings["workers"], settings["threads"]
-    on_gpu = settings["device"] == "gpu"
-    if on_gpu and len(gpus) < workers:
-        raise UserError(f"it needs {workers} GPUs, and {len(gpus)} are left. Check nvidia-smi")
+    """A slot for each worker that this node has at one time, and whether they have to share cores."""
+    if settings.get("strategy_args", {}).get("ray_address"):
+        return [Slot(cores, gpus=[])], False  # the workers run elsewhere
+    each = settings.get("strategy_args", {}).get("gpus_per_worker", 1)
+    nodes, threads = settings.get("nodes", 1), settings["threads"] * each
+    count, needed = (
+        max(catalog.worker_counts(settings)) // each // nodes,
+        catalog.gpus_needed(settings) // nodes,
+    )
+    if len(gpus) < needed:
+        raise UserError(f"it needs {needed} GPUs on this node, and {len(gpus)} are there. Check nvidia-smi")
     slots = [
         Slot(
             cores=sorted({cores[(rank * threads + thread) % len(cores)] for thread in range(threads)}),
-            gpus=[gpus[rank].uuid] if on_gpu else [],
+            gpus=[gpu.uuid for gpu in gpus[:needed][rank * each : (rank + 1) * each]],
         )
-        for rank in range(workers)
+        for rank in range(count)
     ]
-    return slots, workers * threads > len(cores)
+    return slots, count * threads > len(cores)
 
 
 def joined(slots: list[Slot]) -> Slot:

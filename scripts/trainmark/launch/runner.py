@@ -11,11 +11,13 @@ from trainmark import __version__
 from trainmark.common import machine, software, store
 from trainmark.common.errors import UserError, exit_on_user_error, to_log_and_terminal
 from trainmark.common.inputs import InputHasher
-from trainmark.launch import endings
-from trainmark.launch.launchers import launch_for
+from trainmark.launch import endings, network
+from trainmark.launch.launchers import launch_for, launcher_name
 from trainmark.launch.placement import place
+from trainmark.launch.site import Site
 from trainmark.launch.supervisor import supervise
 from trainmark.launch.tree import StopRequest
+from trainmark.train import catalog
 
 # Stands in run.json while the run lasts, and so is what remains after a power cut.
 _UNFINISHED = "the run has not finished: it is still going, or its runner was killed. Run again to resume"
@@ -39,6 +41,7 @@ def run_once(cell: str, repeat: int, invocation: str, stop: StopRequest) -> int:
 
 
 def _measure(spec: store.Spec, repeat: int, invocation: str, stop: StopRequest) -> store.Run:
+    _leave_the_network(spec)
     gpus = machine.usable_gpus() if spec.settings["device"] == "gpu" else []
     run = store.Run(
         "interrupted",
@@ -46,7 +49,7 @@ def _measure(spec: store.Spec, repeat: int, invocation: str, stop: StopRequest) 
         started=store.now(),
         invocation=invocation,
         hosts=[socket.gethostname()],
-        hardware=machine.describe_hardware(gpus[: spec.settings["workers"]]),
+        hardware=machine.describe_hardware(gpus[: catalog.gpus_needed(spec.settings)]),
         software={"trainmark": __version__, "system": platform.platform(), **spec.software},
         inherited_env=machine.inherited_env(),
     )
@@ -59,11 +62,12 @@ def _measure(spec: store.Spec, repeat: int, invocation: str, stop: StopRequest) 
     except UserError as error:
         # Not `failed`, which `expect` could turn into a stored result.
         return replace(run, reason=f"not started: {error}")
-    with launch_for(spec, repeat, slots) as launch:
-        run.command = launch.shown or shlex.join(launch.processes[0].arguments)
+    with launch_for(Site(spec, repeat, slots, machine.usable_cores())) as launch:
+        ranks = launch.ranks or launch.processes
+        run.command = launch.shown or shlex.join(ranks[0].arguments)
         run.processes = [
-            {"cores": process.cores if machine.CAN_PIN else None, "env": process.env}
-            for process in launch.processes
+            {"name": process.name, "cores": process.cores if machine.CAN_PIN else None, "env": process.env}
+            for process in ranks
         ]
         oom_kills = endings.oom_kill_count()
         outcome = supervise(launch, log, spec.timeout, spec.stall_timeout, stop)
@@ -71,6 +75,20 @@ def _measure(spec: store.Spec, repeat: int, invocation: str, stop: StopRequest) 
     return replace(
         run, exit_code=outcome.exit_code, wall_time=outcome.wall_time, cpu_memory_peak=outcome.memory_peak
     )
+
+
+def _leave_the_network(spec: store.Spec) -> None:
+    """The user's own code may read its data from the network, and keeps it, except beside a private Ray."""
+    settings, launcher = spec.settings, launcher_name(spec)
+    if launcher == "ray":
+        wanted = "ray_address" not in settings.get("strategy_args", {})
+    else:
+        has_servers = launcher in ("multi_worker", "parameter_server", "elastic") and "nodes" not in settings
+        wanted = has_servers and not any(catalog.is_user_code(settings[key]) for key in ("model", "dataset"))
+    if wanted and not network.is_switched_off():
+        is_private = network.can_be_private() and network.make_private()
+        if launcher == "ray" and not is_private:
+            raise UserError(network.RAY_OBSTACLE)
 
 
 def _check_still_as_planned(spec: store.Spec) -> None:

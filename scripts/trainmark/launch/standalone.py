@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 from trainmark.common import horovod, machine, software
 from trainmark.common.choices import one_of
 from trainmark.common.errors import UserError
-from trainmark.launch.launchers import resource_environment
 from trainmark.launch.placement import place
+from trainmark.launch.process import resource_environment
 from trainmark.train import catalog
 
 # How horovodrun, Open MPI and MPICH tell a process its rank on this host, and the number of those.

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from trainmark.common import machine
 from trainmark.launch import tree
-from trainmark.launch.launchers import Launch, Process
 from trainmark.launch.memory import MemoryPeak
 from trainmark.launch.output import OutputLog
+from trainmark.launch.process import Launch, Process
 
 
 @dataclass
@@ -20,7 +20,7 @@ class Outcome:
     """The first thing that ended the run. All empty if every process exited with 0."""
 
     exit_code: int | None = None
-    failed_rank: int | None = None
+    failed_process: str = ""
     signal_name: str = ""
     limit_hit: str = ""
     wall_time: float = 0.0
@@ -36,8 +36,8 @@ def supervise(
         _wake_on_signals(selector)
         started = time.monotonic()
         # The Popen objects must stay alive: a collected one would reap its process behind our back.
-        children = [(_start(process, log), process.rank) for process in launch.processes]
-        running = {child.pid: rank for child, rank in children}
+        children = [(_start(process, log), process) for process in launch.processes]
+        running = {child.pid: process for child, process in children}
         launch.after_start()
         while outcome.exit_code is None and not (outcome.signal_name or outcome.limit_hit):
             log.copy(wait=memory.interval)
@@ -67,7 +67,7 @@ def _start(process: Process, log: OutputLog) -> subprocess.Popen[bytes]:
         if machine.CAN_PIN:
             os.sched_setaffinity(0, process.cores)
 
-    with log.pipe(prefix="" if process.rank is None else f"[rank{process.rank}]: ") as output:
+    with log.pipe(prefix=process.name and f"[{process.name}]: ") as output:
         return subprocess.Popen(
             process.arguments,
             env=os.environ | process.env,
@@ -79,13 +79,13 @@ def _start(process: Process, log: OutputLog) -> subprocess.Popen[bytes]:
         )
 
 
-def _collect_exits(running: dict[int, int | None], outcome: Outcome) -> None:
+def _collect_exits(running: dict[int, Process], outcome: Outcome) -> None:
     for pid, code in tree.reap().items():
         if pid in running:
-            rank = running.pop(pid)
-            if outcome.exit_code is None and (code != 0 or not running):
+            name = running.pop(pid).name
+            if outcome.exit_code is None and (code != 0 or all(other.serves for other in running.values())):
                 outcome.exit_code = code
-                outcome.failed_rank = rank if code else None
+                outcome.failed_process = name if code else ""
 
 
 def _wake_on_signals(selector: selectors.BaseSelector) -> None:

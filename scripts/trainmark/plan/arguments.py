@@ -1,4 +1,4 @@
-"""Checks model_args, dataset_args and the user's `file.py:function`, once a cell's model and data are known."""
+"""Checks the mappings of arguments and the user's `file.py:function`, once a cell's settings are known."""
 
 import ast
 from collections.abc import Mapping
@@ -22,6 +22,15 @@ def with_checked_arguments(settings: Settings, place: Place) -> Settings:
     if not catalog.is_user_code(settings["dataset"]):
         checked["dataset_args"] = _dataset_args(settings, (*place, "dataset_args"))
     return {key: value for key, value in checked.items() if value != {}}
+
+
+def refuse_idle_strategy_args(given: list[Any], cells: list[Settings], place: Place) -> None:
+    used = {name for cell in cells if "strategy" in cell for name in catalog.strategy_args(cell)}
+    for name in sorted({name for args in given for name in args} - used):
+        owner = next(strategy for strategy, entry in catalog.STRATEGIES.items() if name in entry.args)
+        raise ConfigProblem(
+            (*place, "strategy_args", name), f"this belongs to strategy: {owner}, which no cell has"
+        )
 
 
 def named_files(settings: Settings) -> list[str]:

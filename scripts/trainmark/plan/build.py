@@ -10,12 +10,13 @@ from trainmark.common.errors import UserError, suggest
 from trainmark.common.handover import Entry, Notice, Plan
 from trainmark.common.inputs import InputHasher
 from trainmark.common.store import Spec
-from trainmark.plan import arguments, commands, grid, identity
+from trainmark.plan import arguments, commands, conformance, grid, identity
 from trainmark.plan.availability import skip_reason
 from trainmark.plan.schema import Benchmark, Config
 from trainmark.plan.settings import Settings, columns, complete, matches
 from trainmark.plan.source import ConfigProblem, Place, read_source
 from trainmark.plan.validation import validate
+from trainmark.train import catalog
 
 _STALL_TIMEOUT = 1800.0
 _OVERRIDABLE = ("tag", "repeats", "strict")
@@ -39,6 +40,7 @@ def make_plan(path: Path, overrides: Mapping[str, str]) -> Plan:
         raise source.refuse(problems)
     return Plan(
         entries=planner.entries,
+        conformance=conformance.plan_checks(len(planner.gpus)),
         strict=config.strict,
         notices=planner.notices,
         hardware=machine.describe_hardware(planner.gpus),
@@ -69,6 +71,7 @@ class _Planner:
             )
         if benchmark.data_path and not any("data_path" in settings for _, settings in cells):
             raise ConfigProblem((*place, "data_path"), "no cell would read this. Name its dataset, too")
+        arguments.refuse_idle_strategy_args(benchmark.strategy_args, [s for _, s in cells], place)
         specs: dict[str, Spec] = {}
         for point, settings in cells:
             spec = self._freeze(point, arguments.with_checked_arguments(settings, place), place)
@@ -112,11 +115,11 @@ class _Planner:
         return [cell for index, cell in enumerate(cells) if index not in excluded]
 
     def _freeze(self, point: grid.Point, settings: Settings, place: Place) -> Spec:
-        if settings.get("global_batch_size", 0) % settings["workers"]:
+        if settings.get("global_batch_size", 0) % catalog.replicas(settings):
             raise ConfigProblem(
                 (*place, "global_batch_size"),
                 f"global_batch_size {settings['global_batch_size']} cannot be split evenly among "
-                f"{settings['workers']} workers. Choose a multiple of every worker count",
+                f"{catalog.replicas(settings)} workers. Choose a multiple of every worker count",
             )
         params = settings.get("params", {})
         listed = [placeholders.fill_text(pattern, params) for pattern in point["inputs"]]

@@ -24,7 +24,7 @@ def software_versions(settings: Settings) -> dict[str, str]:
     if "command" in settings:
         return software.versions() if "python" in used_placeholders(settings) else {}
     versions = software.versions("tensorflow", "keras")
-    if settings["strategy"] == "horovod":
+    if catalog.STRATEGIES[settings["strategy"]].uses_horovod:
         planned = horovod.find()
         versions |= {"horovod": planned.version, "transport": planned.transport(settings["device"])}
     return versions
@@ -35,7 +35,9 @@ def scripts_in(command: str) -> list[str]:
 
 
 def _label(settings: Settings) -> str:
-    if "command" in settings:
+    if "conformance" in settings:
+        words = ["conformance", settings["strategy"]]
+    elif "command" in settings:
         program = [*scripts_in(settings["command"]), settings["command"].split()[0]][0]
         params = sorted(settings.get("params", {}).items())
         words = [PurePath(program).stem, *(f"{name}_{value}" for name, value in params)]

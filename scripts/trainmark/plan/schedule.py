@@ -18,17 +18,23 @@ class DueRun:
 
 
 def cells_to_rerun(plan: Plan, pattern: str) -> set[str]:
-    """The cells whose id or benchmark matches the glob. Results that cannot be renewed stay."""
-    if not pattern:
-        return set()
-    matching = [e for e in plan.entries if fnmatchcase(e.cell, pattern) or fnmatchcase(e.benchmark, pattern)]
-    if not matching:
-        names = dict.fromkeys(entry.benchmark for entry in plan.entries)
+    """Results that cannot be renewed stay."""
+    return (
+        {entry.cell for entry in matching(plan.entries, pattern) if not entry.skip_reason}
+        if pattern
+        else set()
+    )
+
+
+def matching(entries: list[Entry], pattern: str) -> list[Entry]:
+    """The entries whose cell id or benchmark matches the glob."""
+    found = [e for e in entries if fnmatchcase(e.cell, pattern) or fnmatchcase(e.benchmark, pattern)]
+    if not found:
         raise UserError(
             f"rerun={pattern} matches no benchmark name and no cell id (`trainmark plan` lists those). "
-            + suggest(pattern, names)
+            + suggest(pattern, dict.fromkeys(entry.benchmark for entry in entries))
         )
-    return {entry.cell for entry in matching if not entry.skip_reason}
+    return found
 
 
 def due_runs(plan: Plan, rerun: set[str]) -> list[DueRun]:

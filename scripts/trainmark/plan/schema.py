@@ -1,6 +1,8 @@
 """The keys of a config. A setting that is left out is absent, so that an outer level can supply it."""
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from trainmark.common import placeholders
 from trainmark.common.metric import Metric
@@ -23,6 +25,50 @@ class RunSettings(_Strict):
     tag: v.Axis[v.Text] = []
 
 
+class StrategyArguments(_Strict):
+    with_cpu: bool | None = None
+    parameter_servers: v.Workers | None = None
+    gpus_per_worker: v.Workers | None = None
+    min_workers: v.Count | None = None
+    commit_every: v.Count | None = None
+    ray_address: v.FilledText | None = None
+    transport: v.Transport | None = None
+
+
+class Fault(_Strict):
+    kill: v.Natural | None = None
+    slow: v.Natural | None = None
+    join: v.Workers | None = None
+    step: v.Natural = 0
+    ms: v.Positive | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> "Fault":
+        if [self.kill, self.slow, self.join].count(None) != 2:
+            raise ValueError("give one of kill, slow and join, as in {kill: 1, step: 20}")
+        if (self.slow is None) != (self.ms is None):
+            raise ValueError("slow and ms go together, as in {slow: 1, ms: 50}")
+        if self.slow is None and not self.step:
+            raise ValueError("give the step after which it happens, from 1")
+        return self
+
+
+def _given(model: BaseModel) -> dict[str, Any]:
+    return model.model_dump(exclude_none=True)
+
+
+def _one_list_of_faults(value: object) -> object:
+    """A list of faults is one value; only a list of lists is an axis."""
+    is_axis = isinstance(value, list) and value and all(isinstance(each, list) for each in value)
+    return value if is_axis else [value if isinstance(value, list) else [value]]
+
+
+_Faults = Annotated[
+    list[Annotated[Fault, AfterValidator(_given)]],
+    AfterValidator(lambda faults: sorted(faults, key=lambda fault: fault["step"])),
+]
+
+
 class TrainingSettings(_Strict):
     model: v.Axis[v.ModelName] = []
     model_args: v.Axis[v.Arguments] = []
@@ -32,6 +78,7 @@ class TrainingSettings(_Strict):
     data_path: v.Axis[v.DataPath] = []
     mode: v.Axis[v.Mode] = []
     strategy: v.Axis[v.Strategy] = []
+    strategy_args: v.Axis[Annotated[StrategyArguments, AfterValidator(_given)]] = []
     precision: v.Axis[v.Precision] = []
     tf32: v.Axis[bool] = []
     fp16_allreduce: v.Axis[bool] = []
@@ -43,6 +90,7 @@ class TrainingSettings(_Strict):
     target: v.Axis[v.Target] = []
     warmup: v.Axis[v.Warmup] = []
     profile: v.Axis[v.Profile] = []
+    faults: Annotated[list[_Faults], BeforeValidator(_one_list_of_faults)] = []
 
 
 class CommandSettings(_Strict):

@@ -40,13 +40,15 @@ def complete(point: Point, tag: str, has_gpu: bool) -> Settings:
         can_use_gpu = has_gpu and (is_command or not software.tensorflow_is_cpu_build())
         settings["device"] = "gpu" if can_use_gpu else "cpu"
     settings.setdefault("threads", _THREADS[settings["device"]])
+    if not is_command:
+        settings["strategy_args"] = _strategy_args(settings)
     if "global_batch_size" in settings:
-        settings["batch_size"] = settings["global_batch_size"] // settings["workers"]
+        settings["batch_size"] = settings["global_batch_size"] // catalog.replicas(settings)
     if not is_command or "batch_size" in used_placeholders(settings):
         settings.setdefault("batch_size", _BATCH_SIZE)
     if not is_command:
         settings = _without_idle(_training_defaults(settings) | settings)
-    return {key: value for key, value in sorted(settings.items()) if value not in ("", {})}
+    return {key: value for key, value in sorted(settings.items()) if value not in ("", {}, [])}
 
 
 def used_placeholders(settings: Settings) -> set[str]:
@@ -79,6 +81,13 @@ def _training_defaults(settings: Settings) -> Settings:
     return {**_TRAINING, "optimizer": optimizer, "learning_rate": rate, **length}
 
 
+def _strategy_args(settings: Settings) -> Settings:
+    """Those of its own strategy, so that one mapping can serve an axis of strategies."""
+    defaults = catalog.STRATEGIES[settings.get("strategy", _TRAINING["strategy"])].args
+    given = settings.get("strategy_args", {})
+    return {name: value for name, value in given.items() if defaults.get(name, value) != value}
+
+
 def _without_idle(settings: Settings) -> Settings:
     """A setting that means nothing to a cell is no part of it."""
     data = catalog.DATASETS.get(settings["dataset"])
@@ -92,6 +101,6 @@ def _without_idle(settings: Settings) -> Settings:
 
 
 def _as_text(value: object) -> str:
-    if isinstance(value, bool | dict):
+    if isinstance(value, bool | dict | list):
         return json.dumps(value, sort_keys=True, ensure_ascii=False)
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

@@ -39,8 +39,13 @@ class Source:
 
     def locate(self, place: Place) -> str:
         """For example `config.yaml:7:5: benchmarks[0].mode`."""
-        while place and place not in self.positions:
-            place = place[:-1]
+        known: Place = ()
+        for part in place:  # the schema makes a list of a single value, whose index is no place in the file
+            if (*known, part) in self.positions:
+                known = (*known, part)
+            elif not isinstance(part, int):
+                break
+        place = known
         path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
         return f"{self.positions[place]}: {path}" if place else str(self.path)
 

@@ -7,10 +7,18 @@ from pydantic import BaseModel, ValidationError
 
 from trainmark.common.errors import suggest
 from trainmark.common.metric import Metric
-from trainmark.plan.schema import Axes, Benchmark, Config, Defaults, Settings
+from trainmark.plan.schema import Axes, Benchmark, Config, Defaults, Fault, Settings, StrategyArguments
 from trainmark.plan.source import ConfigProblem, Place, Source
 
-_LIST_ITEMS: dict[str | int, type[BaseModel]] = {"benchmarks": Benchmark, "cases": Settings, "exclude": Axes}
+# The keys whose values are mappings, or lists of them.
+_OWNERS: dict[str | int, type[BaseModel]] = {
+    "defaults": Defaults,
+    "benchmarks": Benchmark,
+    "cases": Settings,
+    "exclude": Axes,
+    "strategy_args": StrategyArguments,
+    "faults": Fault,
+}
 _WORDING = {
     "missing": "'{key}' is missing",
     "too_short": "the list is empty. Give at least one value",
@@ -52,14 +60,13 @@ def _unknown_key(place: Place) -> str:
         return "rerun in a file would measure again every time. Pass --config rerun=GLOB instead"
     if owner is Config and key in Benchmark.model_fields:
         return f"'{key}' belongs in a benchmark, or under defaults"
-    if owner is not Metric and key in Benchmark.model_fields:
+    if owner in (Defaults, Settings, Axes) and key in Benchmark.model_fields:
         return f"'{key}' belongs in the benchmark itself"
     return f"unknown key '{key}'. {suggest(key, owner.model_fields)}"
 
 
 def _owner(place: Place) -> type[BaseModel]:
-    if not place:
-        return Config
-    if len(place) == 1:
-        return Defaults
-    return Metric if place[-2] == "metrics" else _LIST_ITEMS[place[-2]]
+    if place[-2:-1] == ("metrics",):
+        return Metric
+    keys = [part for part in place if isinstance(part, str)]
+    return _OWNERS[keys[-1]] if keys else Config

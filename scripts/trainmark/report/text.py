@@ -16,10 +16,14 @@ def markdown(view: View) -> str:
         lines += [f"## {_escape(section.name)}", "", header, rule, *rows, ""]
         if remarks := [wording.scaling_method(section)] * bool(section.series) + _remarks(section):
             lines += [*(f"- {_escape(remark)}" for remark in remarks), ""]
+    if view.conformance:
+        lines += ["## Conformance", "", *(f"- {_escape(line)}" for line in _conformance(view)), ""]
     return "\n".join([*lines, "Values are means over n runs, with 95% intervals.", ""])
 
 
 def terminal(view: View) -> str:
+    if view.is_checking:
+        return "\n".join([*_conformance(view), "", _objections(view).strip() or "Conformance passed."])
     lines = []
     for section in view.sections:
         table = _table(section)
@@ -36,7 +40,18 @@ def terminal(view: View) -> str:
 
 
 def _outcome(view: View) -> str:
-    return f"{view.tally}." + (f" Not passed: {', '.join(view.objections)}." if view.objections else "")
+    return f"{view.tally}.{_objections(view)}"
+
+
+def _objections(view: View) -> str:
+    return f" Not passed: {', '.join(view.objections)}." if view.objections else ""
+
+
+def _conformance(view: View) -> list[str]:
+    return [
+        f"{each.strategy} on {each.where}: {each.status}, {each.reason or f'{len(each.checks)} checks'}"
+        for each in view.conformance
+    ]
 
 
 def _table(section: Section) -> list[list[str]]:
@@ -57,7 +72,10 @@ def _remarks(section: Section) -> list[str]:
     reasons: dict[str, list[str]] = {}
     for row in section.troubled:
         reasons.setdefault(f"{row.cell.status}: {row.cell.reason}", []).append(row.label)
-    return [wording.about(cells, section) + text for text, cells in (reasons | section.notices).items()]
+    diagnoses = [f"{row.label}: {row.diagnosis.text}" for row in section.rows if row.diagnosis]
+    return diagnoses + [
+        wording.about(cells, section) + text for text, cells in (reasons | section.notices).items()
+    ]
 
 
 def _escape(text: str) -> str:

@@ -9,8 +9,9 @@ from trainmark.analysis.intervals import Estimate
 from trainmark.analysis.verdict import objections
 from trainmark.common import labels
 from trainmark.common.files import LAYERS_CSV, RUNS_CSV, SUMMARY_CSV
-from trainmark.common.handover import Analysis, Extraction, LayerTime, Notice, Plan
+from trainmark.common.handover import Analysis, Conformance, Diagnosis, Extraction, LayerTime, Notice, Plan
 from trainmark.common.metric import DERIVED_UNITS
+from trainmark.report.colours import NEUTRAL, Colours
 
 _BUILT_IN_COLUMNS = [
     "validation_accuracy",
@@ -19,6 +20,13 @@ _BUILT_IN_COLUMNS = [
     "step_time",
     "forward_time",
     "backward_time",
+    "allreduce_bus_bandwidth",
+    "gradient_size",
+    "slowest_rank",
+    "recovery_time",
+    "lost_steps",
+    "throughput_before",
+    "throughput_after",
     "startup_time",
     "cpu_memory_peak",
 ]
@@ -31,6 +39,10 @@ class Row:
     label: str
     estimates: dict[str, Estimate]
     layers: list[LayerTime]
+    diagnosis: Diagnosis | None
+    # What tells its series from the others of the benchmark.
+    series_label: str = ""
+    colour: str = NEUTRAL
 
     @property
     def id(self) -> str:
@@ -84,7 +96,9 @@ class Section:
     def shared_settings(self) -> dict[str, str]:
         entries = [row.cell.entry for row in self.rows]
         varying = labels.varying_columns(entries)
-        return {name: value for name, value in entries[0].columns.items() if value and name not in varying}
+        return {
+            name: value for name, value in labels.facets(entries[0]).items() if value and name not in varying
+        }
 
     @property
     def troubled(self) -> list[Row]:
@@ -97,11 +111,19 @@ class Section:
 @dataclass
 class View:
     sections: list[Section]
+    conformance: list[Conformance]
     objections: list[str]
+    # Whether this invocation was `snakemake conformance`.
+    is_checking: bool
 
     @property
     def rows(self) -> list[Row]:
         return [row for section in self.sections for row in section.rows]
+
+    @property
+    def conformance_checks(self) -> list[str]:
+        longest_first = sorted(self.conformance, key=lambda each: -len(each.checks))
+        return list(dict.fromkeys(name for each in longest_first for name in each.checks))
 
     @property
     def tally(self) -> str:
@@ -121,20 +143,37 @@ def load_view(scratch: Path) -> View:
     cells = collect_cells(plan, extraction, read_table(RUNS_CSV))
     estimates, layers = _read_estimates(), _read_layers()
     notices = plan.notices + extraction.notices + analysis.notices
-    sections = []
+    diagnoses = {(each.benchmark, each.cell): each for each in analysis.diagnoses}
+    sections, colours = [], Colours()
     for name, entries in labels.by_benchmark(plan.entries).items():
         names = labels.cell_labels(entries)
         rows = {
             cell.entry.cell: Row(
-                cell, names[cell.entry.cell], estimates[name, cell.entry.cell], layers[name, cell.entry.cell]
+                cell,
+                names[cell.entry.cell],
+                estimates[name, cell.entry.cell],
+                layers[name, cell.entry.cell],
+                diagnoses.get((name, cell.entry.cell)),
             )
             for cell in cells
             if cell.entry.benchmark == name
         }
+        _colour(list(rows.values()), colours)
         series = [[rows[cell] for cell in each.cells] for each in analysis.series if each.benchmark == name]
         own_notices = [notice for notice in notices if notice.benchmark == name]
         sections.append(Section(name, list(rows.values()), series, _group(own_notices, names)))
-    return View(sections, objections(cells, plan.strict))
+    return View(
+        sections, extraction.conformance, objections(cells, plan, extraction.conformance), bool(plan.checking)
+    )
+
+
+def _colour(rows: list[Row], colours: Colours) -> None:
+    names = labels.series_labels([row.cell.entry for row in rows])
+    # With the model, so that the same words about another model get another colour.
+    keys = [f"{row.cell.entry.columns.get('model')} {names[row.id]}" for row in rows]
+    chosen = colours.for_benchmark(keys)
+    for row, key in zip(rows, keys, strict=True):
+        row.series_label, row.colour = names[row.id], chosen[key]
 
 
 def _read_estimates() -> dict[tuple[str, str], dict[str, Estimate]]:

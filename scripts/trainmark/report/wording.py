@@ -5,6 +5,7 @@ from pathlib import Path
 
 from trainmark.analysis.intervals import Estimate
 from trainmark.common import labels
+from trainmark.common.metric import DERIVED_UNITS
 from trainmark.report.view import Row, Section
 
 _DIGITS = 4
@@ -12,8 +13,11 @@ _TITLES = {
     "throughput": "total throughput",
     "cpu_memory_peak": "peak CPU memory",
     "scaling_efficiency": "efficiency",
+    "allreduce_bus_bandwidth": "all-reduce bus bandwidth",
+    "throughput_before": "total throughput before",
+    "throughput_after": "total throughput after",
 }
-_DECIMALS = {"speedup": 2, "scaling_efficiency": 1}
+_DECIMALS = {"speedup": 2, "scaling_efficiency": 1, "slowest_rank": 0, "parameters": 0}
 _NAMED_CELLS = 3
 
 
@@ -35,7 +39,7 @@ def interval(estimate: Estimate, metric: str) -> str:
     """A ratio's interval is not symmetric, and so is given by its ends."""
     if estimate.low is None or estimate.high is None:
         return ""
-    if metric in _DECIMALS:
+    if metric in DERIVED_UNITS:
         return f"[{number(estimate.low, metric)}, {number(estimate.high, metric)}]"
     return f"± {number((estimate.high - estimate.low) / 2, like=estimate.value or None)}"
 
@@ -70,16 +74,6 @@ def scaling_method(section: Section) -> str:
     return (
         f"{kinds.pop() if len(kinds) == 1 else ''}Speedup is throughput over that of the same settings on "
         f"{names}. Efficiency is speedup over the ratio of workers."
-    )
-
-
-def layers_caption(row: Row, most: int) -> str:
-    parts = sum(layer.forward_time + layer.backward_time for layer in row.layers)
-    whole = sum(row.estimates[name].value for name in ("forward_time", "backward_time"))
-    shown = f"The {most} slowest of {len(row.layers)} layers" if len(row.layers) > most else "The layers"
-    return (
-        f"{shown} of {row.label}, each timed alone. All layers add up to {number(parts)} ms; "
-        f"the whole pass takes {number(whole)} ms."
     )
 
 

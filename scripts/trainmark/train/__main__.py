@@ -1,23 +1,31 @@
-"""`python -m trainmark.train SPEC REPEAT DATA`: one worker of a built-in run."""
+"""`python PATH/train/__main__.py SPEC REPEAT DATA`: one process of a built-in run.
+
+Started by its path, so that any interpreter with TensorFlow will do, and sees none of our other packages.
+"""
 
 import json
-import os
 import sys
+from importlib import util
 from pathlib import Path
-
-from trainmark.train.errors import exit_on_input_error
-from trainmark.train.imports import import_framework
 
 
 def main(spec: str, repeat: str, data: str) -> None:
-    import_framework()
-    from trainmark.train.job import make_job
-    from trainmark.train.worker import work
+    from trainmark.train.entry import take_part
+    from trainmark.train.errors import exit_on_input_error
 
     settings = json.loads(Path(spec).read_text())["settings"]
-    job = make_job(settings, settings["seed"] + int(repeat), Path(data))
-    work(job, Path(spec).with_name(f"r{repeat}"), float(os.environ["TRAINMARK_LAUNCHED_AT"]))
+    with exit_on_input_error():
+        take_part(settings, settings["seed"] + int(repeat), data, str(Path(spec).with_name(f"r{repeat}")))
 
 
-with exit_on_input_error():
-    main(*sys.argv[1:])
+def _import_own_package() -> None:
+    here = Path(__file__).resolve().parent
+    sys.path[:] = [folder for folder in sys.path if Path(folder).resolve() != here]
+    spec = util.spec_from_file_location("trainmark", here.parent / "__init__.py")
+    assert spec and spec.loader
+    sys.modules["trainmark"] = util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["trainmark"])
+
+
+_import_own_package()
+main(*sys.argv[1:])

@@ -47,6 +47,23 @@ class Dataset:
     package: str = ""
 
 
+@dataclass(frozen=True)
+class Strategy:
+    module: str
+    # Which processes make up a run: a module in launch/launchers/.
+    launcher: str
+    # The keys of strategy_args, with their defaults.
+    args: Mapping[str, Any] = field(default_factory=dict)
+    # The modes that TensorFlow does not allow with it, each with the reason.
+    refuses: Mapping[str, str] = field(default_factory=dict)
+    synchronous: bool = True
+    spans_nodes: bool = True
+
+    @property
+    def uses_horovod(self) -> bool:
+        return self.module.startswith("horovod")
+
+
 _ADAM = Recipe("adam", 0.001)
 _SGD = Recipe("sgd", 0.01)
 _HE_2015 = Recipe("momentum", 0.1, decay=lambda epochs: 0.1 ** ((epochs >= 82) + (epochs >= 123)))
@@ -109,9 +126,39 @@ DATASETS = {
 SEQUENCE_LENGTH = 35
 
 MODES = ("hybrid", "imperative", "symbolic", "xla", "keras")
-STRATEGIES = ("horovod", "single")
+_ONE_DEVICE_XLA = "XLA cannot read variables that lie on another device"
+STRATEGIES = {
+    "horovod": Strategy("horovod", "horovod", args={"transport": None}),
+    "single": Strategy("single", "one_process", spans_nodes=False),
+    "mirrored": Strategy("mirrored", "one_process", args={"with_cpu": False}, spans_nodes=False),
+    "multi_worker": Strategy(
+        "multi_worker",
+        "multi_worker",
+        refuses={"symbolic": "the strategy's collectives are bound to TensorFlow's eager runtime"},
+    ),
+    "central_storage": Strategy(
+        "central_storage", "one_process", refuses={"xla": _ONE_DEVICE_XLA}, spans_nodes=False
+    ),
+    "parameter_server": Strategy(
+        "parameter_server",
+        "parameter_server",
+        args={"parameter_servers": 1, "gpus_per_worker": 1},
+        refuses={
+            "imperative": "a coordinator schedules only tf.functions",
+            "symbolic": "a coordinator schedules only tf.functions",
+            "xla": _ONE_DEVICE_XLA,
+            "keras": "model.fit of Keras 3 has no coordinator",
+        },
+        synchronous=False,
+    ),
+    "horovod_elastic": Strategy(
+        "horovod_elastic", "elastic", args={"min_workers": 1, "commit_every": 10}, spans_nodes=False
+    ),
+    "horovod_ray": Strategy("horovod", "ray", args={"ray_address": None}, spans_nodes=False),
+}
+TRANSPORTS = ("gloo", "mpi", "nccl")
 PRECISIONS = ("float32", "mixed_float16", "mixed_bfloat16")
-PROFILES = ("layers", "trace")
+PROFILES = ("layers", "breakdown", "trace")
 # Each with the learning rate that it gets outside a model's own recipe.
 OPTIMIZERS = {"sgd": 0.01, "momentum": 0.01, "adagrad": 0.01, "adam": 0.001, "rmsprop": 0.001}
 TARGETS = [
@@ -133,42 +180,27 @@ def is_text(settings: Settings) -> bool:
     return data.holds == "text" if data else model_named(settings["model"]).reads == "text"
 
 
-def _image_too_small(settings: Settings) -> bool:
-    data = DATASETS.get(settings["dataset"])
-    size = settings.get("image_size", data.image_size if data else None)
-    return size is not None and size < model_named(settings["model"]).smallest_image
+def strategy_args(settings: Settings) -> dict[str, Any]:
+    return {**STRATEGIES[settings["strategy"]].args, **settings.get("strategy_args", {})}
 
 
-def _wrong_kind_of_data(settings: Settings) -> bool:
-    data = DATASETS.get(settings["dataset"])
-    return data is not None and model_named(settings["model"]).reads not in (data.holds, "anything")
+def replicas(settings: Settings) -> int:
+    """The copies of the model that train side by side, each on its own batch."""
+    args = settings.get("strategy_args", {})
+    return int(settings["workers"] * args.get("gpus_per_worker", 1) + args.get("with_cpu", False))
 
 
-# Settings that cannot work together. Such a cell is skipped, and the rest of its grid runs.
-IMPOSSIBLE: list[tuple[Callable[[Settings], bool], str]] = [
-    (
-        lambda s: s["strategy"] == "single" and s["workers"] > 1,
-        "strategy single has one worker. Use strategy: horovod for more",
-    ),
-    (
-        lambda s: s["strategy"] == "single" and s["fp16_allreduce"],
-        "strategy single has no all-reduce to compress. Use strategy: horovod with fp16_allreduce",
-    ),
-    (
-        lambda s: s["dataset"] == SYNTHETIC and "target" in s,
-        "synthetic data has nothing to learn. Use a real dataset with target",
-    ),
-    (
-        lambda s: s["dataset"] == SYNTHETIC and "epochs" in s,
-        "synthetic data has no epochs. Give seconds or steps, or a real dataset",
-    ),
-    (
-        lambda s: "perplexity" in str(s.get("target")) and not is_text(s),
-        "only text has a perplexity. Choose another target",
-    ),
-    (
-        _wrong_kind_of_data,
-        "image models need images, and lstm needs text. Pair model and dataset under cases",
-    ),
-    (_image_too_small, "the images are too small for this model. Set a larger image_size"),
-]
+def worker_counts(settings: Settings) -> list[int]:
+    """The replicas at the start, and after each fault that adds or removes one."""
+    counts = [replicas(settings)]
+    for fault in settings.get("faults", []):
+        if "slow" not in fault:
+            counts.append(counts[-1] + fault.get("join", -1))
+    return counts
+
+
+def gpus_needed(settings: Settings) -> int:
+    args = settings.get("strategy_args", {})
+    if settings["device"] != "gpu" or "ray_address" in args:
+        return 0
+    return max(worker_counts(settings)) - int(args.get("with_cpu", False))

@@ -1,6 +1,8 @@
 """Puts together what one worker trains with."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -11,16 +13,16 @@ import tensorflow as tf
 from trainmark.train import catalog
 from trainmark.train.catalog import Settings
 from trainmark.train.datasets import Images
-from trainmark.train.errors import InputError
-from trainmark.train.feeds import Feed, Share
+from trainmark.train.faults import Faults
+from trainmark.train.feeds import Feed, Share, side_by_side
 from trainmark.train.feeds.images import image_feed
 from trainmark.train.feeds.synthetic import synthetic_feed
 from trainmark.train.feeds.text import bucketed_feed, running_text_feed
 from trainmark.train.feeds.user import user_feed
-from trainmark.train.learner import Learner
+from trainmark.train.learner import Learner, StepMaker
 from trainmark.train.models import Request
 from trainmark.train.modes import BaseEngine
-from trainmark.train.strategies import Strategy
+from trainmark.train.strategies import BaseStrategy
 from trainmark.train.timing import Stopwatch
 
 # Keeps the dropout of one repeat's ranks apart from that of the next repeat.
@@ -28,21 +30,38 @@ _RANK_SEED_STRIDE = 1_000_003
 _OPEN_IMAGE_SIZE = 224
 
 
-@dataclass(frozen=True)
+@dataclass
 class Job:
     settings: Settings
-    strategy: Strategy
-    feed: Feed
+    strategy: BaseStrategy
     learner: Learner
     engine: BaseEngine
     stopwatch: Stopwatch
+    # From a seed to the feed of the strategy's current replicas.
+    make_feed: Callable[[int], Feed | None]
+    seed: int
+
+    @property
+    def feed(self) -> Feed:
+        return self.engine.feed
+
+    @property
+    def faults(self) -> Faults:
+        return self.learner.faults
 
     def prime(self) -> None:
         """Takes a step in each shape that batches have, which traces and compiles all there is."""
-        primers = self.feed.training().take(1) if self.feed.primers is None else self.feed.primers
-        self.engine.read_from(primers)
-        self.stopwatch.stretch(1 if self.feed.primers is None else len(primers))
-        self.engine.read_from(self.feed.training())
+        self.engine.read_from(Feed.one_of_each_shape if self.strategy.engine is None else _training)
+        self.stopwatch.stretch(self.feed.shapes)
+        self.rewind()
+
+    def rewind(self) -> None:
+        self.engine.read_from(_training)
+
+    def share_data_anew(self, steps_done: int) -> None:
+        """After the number of workers has changed."""
+        self.engine.feed = self.make_feed(self.seed + steps_done) or self.feed
+        self.rewind()
 
     def say(self, line: str) -> None:
         """For what holds of the whole run."""
@@ -50,39 +69,75 @@ class Job:
             print(line, flush=True)
 
 
+def connect(settings: Settings) -> BaseStrategy:
+    keras.mixed_precision.set_global_policy(settings["precision"])
+    strategy: BaseStrategy = plug_in("strategies", catalog.STRATEGIES[settings["strategy"]].module).Strategy(
+        settings
+    )
+    return strategy
+
+
 def make_job(settings: Settings, seed: int, data: Path) -> Job:
-    _configure_framework(settings)
-    strategy: Strategy = plug_in("strategies", settings["strategy"]).connect(settings)
-    share = Share(strategy.rank, strategy.size, settings["batch_size"], seed)
-    # The same on every rank while the user's pipeline is made, so that shuffling before sharding is safe.
-    keras.utils.set_random_seed(seed)
-    feed = _real_feed(settings, share, strategy, data)
-    keras.utils.set_random_seed((seed + strategy.rank * _RANK_SEED_STRIDE) % 2**31)
+    strategy = connect(settings)
+    make_feed = partial(_real_feed, settings, strategy, data)
+    feed = make_feed(seed)
+    keras.utils.set_random_seed((seed + strategy.worker * _RANK_SEED_STRIDE) % 2**31)
     tf.random.set_seed(seed)
-    model = _build_model(settings, feed)
-    if feed is None:
-        open_size = _length(settings) if catalog.is_text(settings) else settings.get("image_size")
-        feed = synthetic_feed(model, share, open_size or _OPEN_IMAGE_SIZE)
+    with strategy.scope():
+        model = _build_model(settings, feed)
+    feed = feed or _synthetic_feed(settings, strategy, model, seed)
     learner = Learner(settings, model, feed, strategy)
-    engine = plug_in("modes", settings["mode"]).Engine(learner, feed)
-    return Job(settings, strategy, feed, learner, engine, Stopwatch(engine, strategy))
+    engine = make_engine(settings, learner, feed)
+    return Job(settings, strategy, learner, engine, Stopwatch(engine, strategy), make_feed, seed)
+
+
+def make_engine(
+    settings: Settings, learner: Learner, feed: Feed, step: StepMaker | None = None
+) -> BaseEngine:
+    engine: type[BaseEngine] = learner.strategy.engine or plug_in("modes", settings["mode"]).Engine
+    return engine(learner, feed, step)
 
 
 def plug_in(kind: str, name: str) -> Any:
     return import_module(f"trainmark.train.{kind}.{name}")
 
 
-def _real_feed(settings: Settings, share: Share, strategy: Strategy, data: Path) -> Feed | None:
+def _training(feed: Feed) -> tf.data.Dataset:
+    return feed.training()
+
+
+def _synthetic_feed(settings: Settings, strategy: BaseStrategy, model: keras.Model, seed: int) -> Feed:
+    open_size = _length(settings) if catalog.is_text(settings) else settings.get("image_size")
+    feeds = []
+    for replica, device in zip(strategy.replicas, strategy.devices, strict=True):
+        share = Share(replica, strategy.size, settings["batch_size"], seed)
+        with tf.device(device):
+            feeds.append(synthetic_feed(model, share, open_size or _OPEN_IMAGE_SIZE))
+    return side_by_side(feeds)
+
+
+def _real_feed(settings: Settings, strategy: BaseStrategy, data: Path, seed: int) -> Feed | None:
     if settings["dataset"] == catalog.SYNTHETIC:
         return None
-    if catalog.is_user_code(settings["dataset"]):
-        return user_feed(settings, share, strategy)
-    loaded = plug_in("datasets", catalog.DATASETS[settings["dataset"]].module).load(data)
-    if isinstance(loaded, Images):
-        return image_feed(loaded, share, settings.get("image_size"))
-    if buckets := _buckets(settings):
-        return bucketed_feed(loaded, share, buckets)
-    return running_text_feed(loaded, share, _length(settings))
+    entry = catalog.DATASETS.get(settings["dataset"])
+    loaded = plug_in("datasets", entry.module).load(data) if entry else None
+
+    def feed_of(share: Share) -> Feed:
+        # The same for every replica, so that the user's pipeline may shuffle before it shards.
+        keras.utils.set_random_seed(seed % 2**31)
+        if loaded is None:
+            return user_feed(settings, share, strategy)
+        if isinstance(loaded, Images):
+            return image_feed(loaded, share, settings.get("image_size"))
+        if buckets := _buckets(settings):
+            return bucketed_feed(loaded, share, buckets)
+        return running_text_feed(loaded, share, _length(settings))
+
+    feeds = []
+    for replica in strategy.replicas:
+        with strategy.input_scope(replica):
+            feeds.append(feed_of(Share(replica, strategy.size, settings["batch_size"], seed)))
+    return side_by_side(feeds)
 
 
 def _build_model(settings: Settings, feed: Feed | None) -> keras.Model:
@@ -109,17 +164,3 @@ def _length(settings: Settings) -> int:
 
 def _buckets(settings: Settings) -> list[int]:
     return list(settings.get("dataset_args", {}).get("buckets", []))
-
-
-def _configure_framework(settings: Settings) -> None:
-    tf.config.threading.set_intra_op_parallelism_threads(settings["threads"])
-    tf.config.threading.set_inter_op_parallelism_threads(min(2, settings["threads"]))
-    keras.mixed_precision.set_global_policy(settings["precision"])
-    gpus = tf.config.list_physical_devices("GPU")
-    if settings["device"] == "cpu":
-        tf.config.set_visible_devices([], "GPU")
-    elif not gpus:
-        raise InputError("TensorFlow sees no GPU. Install tensorflow[and-cuda], and check the NVIDIA driver")
-    else:
-        tf.config.experimental.set_memory_growth(gpus[0], True)
-        tf.config.experimental.enable_tensor_float_32_execution(settings["tf32"])

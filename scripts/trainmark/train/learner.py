@@ -12,21 +12,31 @@ import tensorflow as tf
 
 from trainmark.train import catalog
 from trainmark.train.errors import InputError
+from trainmark.train.faults import Faults
 from trainmark.train.feeds import Feed
 from trainmark.train.objective import Objective, examples_in
 from trainmark.train.optimizers import make_optimizer, make_schedule
-from trainmark.train.strategies import Strategy
+from trainmark.train.strategies import BaseStrategy, ReplicaFunction
 from trainmark.train.tally import Tally
 
 Function = Callable[..., Any]
+# Makes a step, given what to wrap around the computation on either side of the all-reduce.
+StepMaker = Callable[[Callable[[Function], Function]], Function]
+
+
+def as_is(function: Function) -> Function:
+    return function
 
 
 class Learner:
     def __init__(
-        self, settings: catalog.Settings, model: keras.Model, feed: Feed, strategy: Strategy
+        self, settings: catalog.Settings, model: keras.Model, feed: Feed, strategy: BaseStrategy
     ) -> None:
-        self.model, self._strategy = model, strategy
-        self.first_batch = inputs, labels = feed.constant or next(iter(feed.training()))
+        self.model, self.strategy = model, strategy
+        self.faults = Faults(settings, strategy.worker)
+        own = (feed.parts or [feed])[0]
+        with strategy.input_scope(strategy.rank):
+            self.first_batch = inputs, labels = own.constant or next(iter(own.training()))
         try:
             outputs = model(inputs, training=False)
             self.objective = Objective(
@@ -41,45 +51,65 @@ class Learner:
             raise InputError("the model has no trainable weights")
         self._forget_state()
         self.schedule = make_schedule(settings, strategy.size, feed.steps_per_epoch)
-        self._optimizer = make_optimizer(settings, self.schedule)
-        self._optimizer.build(model.trainable_weights)
+        with strategy.scope():
+            self.optimizer = make_optimizer(settings, self.schedule)
+            self.optimizer.build(model.trainable_weights)
         # Running sums of loss, correct labels, labels and examples. They stay on the device between steps.
-        self.totals = tf.Variable(tf.zeros(4, tf.float64), trainable=False)
+        with tf.device(strategy.variable_devices[0]):
+            self.totals = tf.Variable(tf.zeros(4, tf.float64), trainable=False)
         self._score_held_out = tf.function(
             lambda x, y: self.objective(x, y, training=False), reduce_retracing=True
         )
         strategy.broadcast([weight.value for weight in model.weights])
 
-    def make_step(self, compile_part: Function = lambda part: part) -> Function:
-        """`compile_part` wraps the computation on either side of the all-reduce."""
-        differentiate, update = compile_part(self._differentiate), compile_part(self._update)
+    @property
+    def state(self) -> list[keras.Variable]:
+        """All that training changes and that replicas have in common."""
+        return [*self.model.weights, *self.optimizer.variables]
+
+    def make_step(self, compile_part: Function, reduce: bool = True) -> Function:
+        differentiate = compile_part(self.differentiate)
+        update = compile_part(self._update) if self.strategy.updates_alone else self._update
+
+        def on_replica(replica: int, inputs: Any, labels: Any) -> tf.Tensor:
+            sums, gradients = differentiate(self.faults.delayed(replica, inputs), labels)
+            update(self.strategy.reduce(gradients) if reduce else gradients)
+            return sums
+
+        return self.on_all_replicas(on_replica)
+
+    def on_all_replicas(self, function: ReplicaFunction) -> Function:
+        """A step that adds what `function` returns to the totals."""
 
         def step(inputs: Any, labels: Any) -> None:
-            update(self._strategy.average(differentiate(inputs, labels)))
+            self.totals.assign_add(tf.add_n(self.strategy.run(function, inputs, labels)))
 
         return step
 
-    def _differentiate(self, inputs: Any, labels: Any) -> list[tf.Tensor]:
+    def differentiate(self, inputs: Any, labels: Any) -> tuple[tf.Tensor, list[tf.Tensor]]:
         with tf.GradientTape() as tape:
             score = self.objective(inputs, labels, training=True)
-            scaled = self._optimizer.scale_loss(score.to_minimise)
-        self.totals.assign_add(tf.cast(tf.stack([*score[1:], examples_in(labels)]), tf.float64))
+            scaled = self.optimizer.scale_loss(score.to_minimise)
         weights = [weight.value for weight in self.model.trainable_weights]
         gradients = tape.gradient(scaled, weights, unconnected_gradients="zero")
+        sums = tf.cast(tf.stack([*score[1:], examples_in(labels)]), tf.float64)
         # An embedding's gradient is sparse. Dense, it is reduced and applied alike in every mode.
-        return [tf.convert_to_tensor(gradient) for gradient in gradients]
+        return sums, [tf.convert_to_tensor(gradient) for gradient in gradients]
 
     def _update(self, gradients: list[tf.Tensor]) -> None:
-        self._optimizer.apply(gradients, self.model.trainable_weights)
+        self.optimizer.apply(gradients, self.model.trainable_weights)
 
-    def evaluate(self, batches: tf.data.Dataset) -> Tally:
+    def evaluate(self, feed: Feed, split: str) -> Tally:
         """Over all workers' batches."""
         # Batch statistics differ between workers, and one model is to be judged.
-        self._strategy.broadcast([weight.value for weight in self.model.non_trainable_weights])
+        self.strategy.broadcast([weight.value for weight in self.model.non_trainable_weights])
+        sums = np.zeros(3)
+        for part in feed.parts or [feed]:
+            self._forget_state()
+            for batch in part.evaluation[split]:
+                sums += self._score_held_out(*batch)[1:]
         self._forget_state()
-        sums = sum((np.array(self._score_held_out(*batch)[1:], np.float64) for batch in batches), np.zeros(3))
-        self._forget_state()
-        loss, correct, labels = self._strategy.gather(*sums).sum(axis=0)
+        loss, correct, labels = self.strategy.gather(*sums).sum(axis=0)
         if not labels:
             raise InputError("the validation or test data are empty")
         return Tally(loss_sum=loss, correct=correct, labels=round(labels))
@@ -87,7 +117,7 @@ class Learner:
     @contextmanager
     def without_learning(self) -> Iterator[None]:
         """Puts weights and optimizer back afterwards, so that the length of the warm-up changes no result."""
-        variables = self.model.variables + self._optimizer.variables
+        variables = [variable.value for variable in self.model.variables + self.optimizer.variables]
         # On disk, because a copy in memory would count towards the run's peak.
         with tempfile.TemporaryFile() as file:
             for variable in variables:
@@ -99,11 +129,11 @@ class Learner:
                 variable.assign(np.frombuffer(file.read(like.nbytes), like.dtype).reshape(like.shape))
         self._forget_state()
 
-    def fingerprint(self) -> str:
+    def fingerprint(self, local_replica: int = 0) -> str:
         """Of the trainable weights; `not-finite` if any of them is."""
         digest = hashlib.sha256()
         for weight in self.model.trainable_weights:
-            values = weight.numpy()
+            values = self.strategy.copies(weight.value)[local_replica].numpy()
             if not np.isfinite(values).all():
                 return "not-finite"
             digest.update(values.tobytes())
@@ -111,11 +141,6 @@ class Learner:
 
     def parameters(self) -> int:
         return sum(int(np.prod(weight.shape)) for weight in self.model.weights)
-
-    def device(self) -> str:
-        return str(
-            tf.DeviceSpec.from_string(self.model.trainable_weights[0].value.device).device_type
-        ).lower()
 
     def _stateful_layers(self) -> list[keras.layers.RNN]:
         return [x for x in leaf_layers(self.model) if isinstance(x, keras.layers.RNN) and x.stateful]

@@ -48,6 +48,9 @@ class Schedule(keras.optimizers.schedules.LearningRateSchedule):
 def make_schedule(settings: catalog.Settings, workers: int, steps_per_epoch: int) -> Schedule:
     # Only under weak scaling does the global batch grow, and only on real data does that matter.
     scaled = "global_batch_size" not in settings and settings["dataset"] != catalog.SYNTHETIC
+    if not catalog.STRATEGIES[settings["strategy"]].synchronous:
+        # Each worker makes an update of its own, from its own batch.
+        workers, steps_per_epoch = workers // settings["workers"], steps_per_epoch * settings["workers"]
     decay = catalog.model_named(settings["model"]).recipe.decay
     factors = [decay(epoch) for epoch in range(_SCHEDULED_EPOCHS)] if decay and steps_per_epoch else [1.0]
     return Schedule(settings["learning_rate"], workers if scaled else 1, steps_per_epoch, factors)
@@ -57,8 +60,12 @@ def make_optimizer(settings: catalog.Settings, schedule: Schedule) -> keras.Opti
     constant = schedule.scale == 1 and schedule.factor_by_epoch == [1.0]
     clip_norm = catalog.model_named(settings["model"]).recipe.clip_norm
     optimizer = _OPTIMIZERS[settings["optimizer"]](
-        schedule.base if constant else schedule, global_clipnorm=clip_norm
+        schedule.base if constant else schedule,
+        global_clipnorm=clip_norm,
+        **settings.get("optimizer_args", {}),
     )
+    # Under tf.distribute, Keras would clip each replica's gradients and add them up. Ours are averaged already.
+    optimizer._all_reduce_sum_gradients = lambda pairs: pairs
     return (
         keras.optimizers.LossScaleOptimizer(optimizer)
         if settings["precision"] == "mixed_float16"

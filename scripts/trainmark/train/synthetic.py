@@ -17,9 +17,10 @@ _SPREAD = 1.96
 def main(settings: dict[str, Any], warmup: int, batches_per_iter: int, iters: int) -> None:
     import_framework()
     from trainmark.train.job import make_job
+    from trainmark.train.worker import device_kind
 
     job = make_job(settings, seed=0, data=Path())
-    workers, device = job.strategy.size, job.learner.device().upper()
+    workers, device = job.strategy.size, device_kind(job.strategy.devices[0]).upper()
     job.say(
         f"Model: {settings['model']}\nBatch size: {settings['batch_size']}\nNumber of {device}s: {workers}"
     )
@@ -34,6 +35,7 @@ def main(settings: dict[str, Any], warmup: int, batches_per_iter: int, iters: in
         total += stretch
         rates.append(stretch.rate / workers)
         job.say(f"Iter #{number}: {rates[-1]:.1f} img/sec per {device}")
+    job.engine.release()
     final = job.learner.fingerprint()
     moved = not total.diverged and final not in (initial, "not-finite")
     verdicts = job.strategy.gather(int(final[:12], 16) if moved else -1)

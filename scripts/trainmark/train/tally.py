@@ -9,6 +9,8 @@ _LARGEST_EXPONENT = 700
 @dataclass(frozen=True)
 class Tally:
     steps: int = 0
+    # Steps times replicas.
+    batches: int = 0
     samples: int = 0
     seconds: float = 0.0
     loss_sum: float = 0.0

@@ -2,18 +2,18 @@
 
 import math
 import time
+from array import array
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import tensorflow as tf
 
 from trainmark.train.modes import BaseEngine
-from trainmark.train.strategies import Strategy
+from trainmark.train.strategies import BaseStrategy
 from trainmark.train.tally import Tally
 
 # The clock stops this often, for a line of progress.
 _STRETCH_SECONDS = 5.0
-_STRETCH_STEPS = 2000
 _WINDOW_SECONDS = 0.25
 _WINDOW_STEPS = 3
 _SETTLED_WITHIN = 0.05
@@ -24,8 +24,15 @@ _LONGEST_WARMUP_SECONDS = 60.0
 @dataclass
 class Stopwatch:
     engine: BaseEngine
-    strategy: Strategy
-    on_progress: Callable[[Tally], None] = lambda stretch: None
+    strategy: BaseStrategy
+    after_step: Callable[[], None] = lambda: None
+    longest_stretch: int = 2000
+    # Seconds spent between stretches that belong to the training, and so count towards the next.
+    debt: float = 0.0
+    last_step_at: float = 0.0
+    # As this process saw them.
+    step_durations: "array[float]" = field(default_factory=lambda: array("f"))
+    own_seconds: float = 0.0
     _step_seconds: float = math.inf
 
     def stretch(self, steps: int) -> Tally:
@@ -34,26 +41,27 @@ class Stopwatch:
 
         def start() -> None:
             nonlocal started
-            tf.test.experimental.sync_devices()
+            sync_devices()
             self.strategy.gather(0)
-            started = time.perf_counter()
+            started = self.last_step_at = time.perf_counter()
 
-        self.engine.run(steps, on_ready=start)
-        tf.test.experimental.sync_devices()
-        gathered = self.strategy.gather(time.perf_counter() - started, *self.engine.take_totals())
+        self.engine.run(steps, start, self._note_step)
+        sync_devices()
+        self.own_seconds, self.debt = time.perf_counter() - started + self.debt, 0.0
+        gathered = self.strategy.gather(self.own_seconds, *self.engine.take_totals())
         seconds = gathered[:, 0].max()
         loss, correct, labels, samples = gathered[:, 1:].sum(axis=0)
         self._step_seconds = seconds / steps
-        return Tally(steps, round(samples), seconds, loss, correct, round(labels))
+        return Tally(steps, steps * self.strategy.size, round(samples), seconds, loss, correct, round(labels))
 
-    def run(self, steps: float = math.inf, seconds: float = math.inf) -> Tally:
-        """Until either limit is reached, or the loss is no longer finite."""
+    def next_stretch(self, steps: float = math.inf, seconds: float = math.inf) -> Tally:
+        """Within both limits, and short enough for regular lines of progress."""
+        return self.stretch(int(min(steps, self._steps_in(min(_STRETCH_SECONDS, seconds)))))
+
+    def run(self, steps: int) -> Tally:
         total = Tally()
-        while total.steps < steps and total.seconds < seconds and not total.diverged:
-            fitting = self._steps_in(min(_STRETCH_SECONDS, seconds - total.seconds))
-            stretch = self.stretch(int(min(fitting, steps - total.steps)))
-            self.on_progress(stretch)
-            total += stretch
+        while total.steps < steps:
+            total += self.next_stretch(steps - total.steps)
         return total
 
     def settle(self) -> tuple[int, bool]:
@@ -69,4 +77,16 @@ class Stopwatch:
         return total.steps, False
 
     def _steps_in(self, seconds: float) -> int:
-        return min(_STRETCH_STEPS, max(1, math.ceil(seconds / self._step_seconds)))
+        return min(self.longest_stretch, max(1, math.ceil(seconds / self._step_seconds)))
+
+    def _note_step(self) -> None:
+        now = time.perf_counter()
+        self.step_durations.append(now - self.last_step_at)
+        self.last_step_at = now
+        self.after_step()
+
+
+def sync_devices() -> None:
+    """Waits for the GPUs of this process. CPUs compute as they are told."""
+    if tf.config.get_visible_devices("GPU"):
+        tf.test.experimental.sync_devices()

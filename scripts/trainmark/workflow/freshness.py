@@ -24,7 +24,11 @@ def stamp_report(plan: Plan, summary: str) -> None:
 
 
 def _fingerprint(plan: Plan) -> str:
-    runs = [(entry.cell, repeat) for entry in plan.entries for repeat in range(1, entry.repeats + 1)]
+    runs = [
+        (entry.cell, repeat)
+        for entry in plan.entries + plan.conformance
+        for repeat in range(1, entry.repeats + 1)
+    ]
     results = [locate(*run) for run in runs for locate in (store.record_path, store.log_path)]
     report = [
         files.RUNS_CSV,

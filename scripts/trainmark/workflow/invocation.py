@@ -17,7 +17,8 @@ from trainmark.common.errors import exit_on_user_error
 from trainmark.common.handover import Conclusion, Plan
 from trainmark.plan.availability import dataset_to_fetch
 from trainmark.plan.build import make_plan
-from trainmark.plan.schedule import cells_to_rerun, due_runs
+from trainmark.plan.grid import MAX_RUNS
+from trainmark.plan.schedule import DueRun, cells_to_rerun, due_runs, matching
 from trainmark.workflow import freshness
 from trainmark.workflow.options import is_forced, read_options, refuse_no_hooks
 from trainmark.workflow.scheduler import prepare_scheduler
@@ -32,16 +33,34 @@ class Invocation:
         self.horovod_marker = self.scratch / "horovod.built"
         self.dataset_marker = str(self.scratch / "{dataset}.fetched")
         self.run_marker = str(self.scratch / "{cell}" / "r{repeat}.done")
+        self.before_all_runs = MAX_RUNS + 1
         with exit_on_user_error():
-            options = read_options(workflow)
-            self._plan = make_plan(options.config_file, options.overrides)
-            self._rerun = cells_to_rerun(self._plan, options.rerun)
-            due = due_runs(self._plan, self._rerun)
+            self._options = read_options(workflow)
+            self._plan = make_plan(self._options.config_file, self._options.overrides)
+
+    @cached_property
+    def _due(self) -> list[DueRun]:
+        """Settled late, as Snakemake tells its targets only after reading the Snakefile."""
+        with exit_on_user_error():
+            if "conformance" in self._workflow.dag_settings.targets:
+                chosen = matching(self._plan.conformance, self._options.rerun or "*")
+                self._plan.checking = [entry.benchmark for entry in chosen]
+                self._rerun = {entry.cell for entry in chosen}
+                due = due_runs(self._plan.model_copy(update={"entries": chosen}), self._rerun)
+            else:
+                self._rerun = cells_to_rerun(self._plan, self._options.rerun)
+                due = due_runs(self._plan, self._rerun)
             atexit.register(shutil.rmtree, self.scratch.absolute(), ignore_errors=True)
             self._plan.write(self.scratch)
-        self._specs = {run.spec.cell: run.spec for run in due}
-        self._priorities = {(run.spec.cell, str(run.repeat)): len(due) - i for i, run in enumerate(due)}
-        self.before_all_runs = len(due) + 1
+        return due
+
+    @cached_property
+    def _specs(self) -> dict[str, store.Spec]:
+        return {run.spec.cell: run.spec for run in self._due}
+
+    @cached_property
+    def _priorities(self) -> dict[tuple[str, str], int]:
+        return {(run.spec.cell, str(run.repeat)): len(self._due) - i for i, run in enumerate(self._due)}
 
     def targets(self, _wildcards: Any) -> list[Path]:
         """An input function, as Snakemake applies flags such as -F only after reading the Snakefile."""
@@ -56,8 +75,7 @@ class Invocation:
         _print_at_exit(summary, sys.stderr)  # stdout may be what --dag or --summary prints
         return freshness.STAMP  # exists, and no rule makes it: there is nothing to be done
 
-    @property
-    def due_markers(self) -> list[str]:
+    def due_markers(self, _wildcards: Any) -> list[str]:
         return [self.run_marker.format(cell=cell, repeat=repeat) for cell, repeat in self._priorities]
 
     def prerequisites(self, wildcards: Any) -> list[str]:
@@ -74,9 +92,9 @@ class Invocation:
         """Snakemake calls this once it holds the lock, and never in a dry run."""
         prepare_scheduler(self._workflow)
         with exit_on_user_error():
-            for cell in self._rerun:
-                store.archive_runs(cell)
             for spec in self._specs.values():
+                if spec.cell in self._rerun:
+                    store.archive_runs(spec.cell)
                 store.write_spec(spec)
 
     def finish(self) -> None:

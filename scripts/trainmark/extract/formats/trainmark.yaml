@@ -18,3 +18,14 @@ epoch_time: {pattern: '^Epoch \d+: (\S+) s$', reduce: average, unit: s, better: 
 time_to_target: {pattern: '^Target: reached after (\S+) s', reduce: last, unit: s, better: lower, optional: true}
 forward_time: {pattern: '^Whole net: forward (\S+) ms', reduce: last, unit: ms, better: lower, optional: true}
 backward_time: {pattern: '^Whole net: .* backward (\S+) ms', reduce: last, unit: ms, better: lower, optional: true}
+input_time: {pattern: '^Breakdown: input (\S+) ms', reduce: last, unit: ms, better: lower, optional: true}
+compute_time: {pattern: '^Breakdown: .* compute (\S+) ms', reduce: last, unit: ms, better: lower, optional: true}
+communication_time: {pattern: '^Breakdown: .* communication (\S+) ms', reduce: last, unit: ms, better: lower, optional: true}
+waiting_time: {pattern: '^Breakdown: .* waiting (\S+) ms', reduce: last, unit: ms, better: lower, optional: true}
+slowest_rank: {pattern: '^Slowest rank: (\S+)', reduce: last, optional: true}
+gradient_size: {pattern: '^Gradient size: (\S+) MiB', reduce: last, unit: MiB, optional: true}
+allreduce_time: {pattern: '^All-reduce alone: (\S+) ms', reduce: last, unit: ms, better: lower, optional: true}
+allreduce_bus_bandwidth: {pattern: '^All-reduce alone: .* (\S+) GB/s', reduce: last, unit: GB/s, better: higher, optional: true}
+recovery_time: {pattern: '^Recovered: .* in (\S+) s', reduce: max, unit: s, better: lower, optional: true}
+lost_steps: {pattern: '^Recovered: .* losing (\S+) steps', reduce: max, better: lower, optional: true}
+gpu_allocator_peak: {pattern: '^Allocator peak: (\S+) MiB', reduce: last, across_ranks: max, unit: MiB, better: lower, optional: true}

@@ -1,7 +1,7 @@
 """The batches that one worker gets."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import tensorflow as tf
@@ -37,3 +37,34 @@ class Feed:
     primers: tf.data.Dataset | None = None
     # The only batch of synthetic data, already on the device.
     constant: Batch | None = None
+    # If one process feeds several replicas, the feed of each.
+    parts: "list[Feed]" = field(default_factory=list)
+
+    def one_of_each_shape(self) -> tf.data.Dataset:
+        return self.training().take(1) if self.primers is None else self.primers
+
+    @property
+    def shapes(self) -> int:
+        return 1 if self.primers is None else len(self.primers)
+
+
+def side_by_side(feeds: list[Feed]) -> Feed:
+    """A feed whose inputs and labels are tuples, with an item for each of the feeds."""
+    first = feeds[0]
+    if len(feeds) == 1:
+        return first
+
+    def zipped(datasets: list[tf.data.Dataset]) -> tf.data.Dataset:
+        return tf.data.Dataset.zip(*datasets).map(_regrouped)
+
+    return replace(
+        first,
+        training=lambda: zipped([feed.training() for feed in feeds]),
+        primers=None if first.primers is None else zipped([feed.primers for feed in feeds]),
+        constant=first.constant and _regrouped(*(feed.constant for feed in feeds)),
+        parts=feeds,
+    )
+
+
+def _regrouped(*batches: Any) -> Batch:
+    return tuple(batch[0] for batch in batches), tuple(batch[1] for batch in batches)

@@ -1,8 +1,7 @@
 """Batches of words, each labelled with the next: one running text, or sentences in buckets by length."""
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from itertools import count
+from collections.abc import Callable, Iterable
+from functools import reduce
 
 import numpy as np
 import tensorflow as tf
@@ -21,7 +20,7 @@ def running_text_feed(text: Text, share: Share, length: int) -> Feed:
     rows = share.size * share.batch_size
 
     def batches(pairs: Pairs) -> Pairs:
-        own = pairs.reshape(share.size, share.batch_size, -1, length, 2)[share.rank]
+        own: Pairs = pairs.reshape(share.size, share.batch_size, -1, length, 2)[share.rank]
         return own.swapaxes(0, 1)
 
     def dataset(pairs: Pairs) -> tf.data.Dataset:
@@ -39,32 +38,24 @@ def bucketed_feed(text: Text, share: Share, lengths: list[int]) -> Feed:
     rows = share.size * share.batch_size
     training, *held_out = (_buckets(_pairs(tokens), lengths) for tokens in text.splits.values())
     steps = _at_least_one(sum(len(bucket) // rows for bucket in training))
+    own_rows = slice(share.rank * share.batch_size, (share.rank + 1) * share.batch_size)
 
-    def own_batches(bucket: Pairs) -> list[Pairs]:
-        whole = bucket[: len(bucket) // rows * rows]
-        return list(whole.reshape(-1, share.size, share.batch_size, *bucket.shape[1:])[:, share.rank])
+    # Without from_generator, which retunes malloc for the whole process and so would slow every step.
+    def batches(buckets: Iterable[Pairs], shuffled: bool = False) -> tf.data.Dataset:
+        parts = []
+        for bucket in buckets:
+            sentences = tf.data.Dataset.from_tensor_slices(bucket)
+            sentences = sentences.shuffle(len(bucket), seed=share.seed) if shuffled else sentences
+            parts.append(sentences.batch(rows, drop_remainder=True))
+        joined = reduce(tf.data.Dataset.concatenate, parts)
+        return joined.map(lambda batch: (batch[own_rows, :, 0], batch[own_rows, :, 1]))
 
-    def epochs() -> Iterator[Pairs]:
-        for epoch in count():
-            random = np.random.default_rng([share.seed, epoch])
-            batches = [batch for bucket in training for batch in own_batches(random.permutation(bucket))]
-            yield from (batches[index] for index in random.permutation(len(batches)))
-
-    def everything(buckets: list[Pairs]) -> list[Pairs]:
-        return [batch for bucket in buckets for batch in own_batches(_padded(bucket, rows))]
-
-    def dataset(batches: Callable[[], Iterable[Pairs]]) -> tf.data.Dataset:
-        spec = tf.TensorSpec((share.batch_size, None, 2), tf.int32)
-        pairs = tf.data.Dataset.from_generator(batches, output_signature=spec)
-        return pairs.map(lambda batch: (batch[..., 0], batch[..., 1])).prefetch(2)
-
-    primers = [batch for bucket in training for batch in own_batches(bucket)[:1]]
     return _feed(
         text,
-        partial(dataset, epochs),
+        lambda: batches(training, shuffled=True).shuffle(steps, seed=share.seed).repeat().prefetch(2),
         steps,
-        evaluation=[dataset(partial(everything, buckets)) for buckets in held_out],
-        primers=dataset(lambda: primers).apply(tf.data.experimental.assert_cardinality(len(primers))),
+        evaluation=[batches(_padded(bucket, rows) for bucket in buckets) for buckets in held_out],
+        primers=batches(bucket[:rows] for bucket in training),
     )
 
 

@@ -6,10 +6,10 @@ from trainmark.train import user_code
 from trainmark.train.catalog import Settings
 from trainmark.train.errors import InputError
 from trainmark.train.feeds import Feed, Share
-from trainmark.train.strategies import Strategy
+from trainmark.train.strategies import BaseStrategy
 
 
-def user_feed(settings: Settings, share: Share, strategy: Strategy) -> Feed:
+def user_feed(settings: Settings, share: Share, strategy: BaseStrategy) -> Feed:
     name = settings["dataset"]
     keywords = dict(settings.get("dataset_args", {}))
     if "data_path" in settings:

@@ -8,20 +8,21 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from trainmark.train.feeds import Batch, Feed
-from trainmark.train.learner import Function, Learner
+from trainmark.train.learner import Function, Learner, StepMaker, as_is
 
 
 class BaseEngine:
     """Calls `self.step` on one batch after another."""
 
-    def __init__(self, learner: Learner, feed: Feed) -> None:
+    def __init__(self, learner: Learner, feed: Feed, step: StepMaker | None = None) -> None:
+        """`step` takes the place of the learner's training step."""
         self.learner, self.feed = learner, feed
         self.signature = feed.training().element_spec
         self.batches: Iterator[Batch] = iter(())
-        self.step = self.make_step()
+        self.step = self.make_step(step or learner.make_step)
 
-    def make_step(self) -> Function:
-        return self.traced(self.learner.make_step())
+    def make_step(self, maker: StepMaker) -> Function:
+        return self.traced(maker(as_is))
 
     def traced(self, step: Function) -> Function:
         compiled: Function = tf.function(step, input_signature=self.signature)
@@ -32,14 +33,15 @@ class BaseEngine:
         compiled: Function = tf.function(function)
         return compiled
 
-    def read_from(self, batches: tf.data.Dataset) -> None:
-        self.batches = itertools.repeat(self.feed.constant) if self.feed.constant else iter(batches)
+    def read_from(self, choose: Callable[[Feed], tf.data.Dataset]) -> None:
+        self.batches = itertools.repeat(self.feed.constant) if self.feed.constant else iter(choose(self.feed))
 
-    def run(self, steps: int, on_ready: Callable[[], None]) -> None:
+    def run(self, steps: int, on_ready: Callable[[], None], after_step: Callable[[], None]) -> None:
         """Calls `on_ready` right before the first step."""
         on_ready()
         for _ in range(steps):
             self.step(*next(self.batches))
+            after_step()
 
     def take_totals(self) -> NDArray[np.float64]:
         """The learner's sums since the last call."""

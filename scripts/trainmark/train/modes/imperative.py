@@ -1,12 +1,12 @@
 """Eager execution: Python runs every operation of every step."""
 
-from trainmark.train.learner import Function
+from trainmark.train.learner import Function, StepMaker, as_is
 from trainmark.train.modes import BaseEngine
 
 
 class Engine(BaseEngine):
-    def make_step(self) -> Function:
-        return self.learner.make_step()
+    def make_step(self, maker: StepMaker) -> Function:
+        return maker(as_is)
 
     def compile(self, function: Function) -> Function:
         return function

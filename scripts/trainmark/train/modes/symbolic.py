@@ -11,27 +11,28 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from trainmark.train.feeds import Feed
-from trainmark.train.learner import Learner
+from trainmark.train.learner import Learner, StepMaker
 from trainmark.train.modes import BaseEngine
 
 v1 = tf.compat.v1
 
 
 class Engine(BaseEngine):
-    def __init__(self, learner: Learner, feed: Feed) -> None:
-        super().__init__(learner, feed)
+    def __init__(self, learner: Learner, feed: Feed, step: StepMaker | None = None) -> None:
+        super().__init__(learner, feed, step)
         traced = self.step.get_concrete_function()  # type: ignore[attr-defined]
         constants = [None if x.dtype == tf.resource else x.numpy() for x in traced.captured_inputs]
         specs = tf.nest.flatten(self.signature)
+        copies = {id(copy): copy for each in traced.variables for copy in _plain_variables(each)}
         with tf.Graph().as_default() as graph:
-            self._twins = [(variable, _Slot(variable)) for variable in traced.variables]
+            self._twins = [(variable, _Slot(variable)) for variable in copies.values()]
             handles = {id(variable.handle): slot.variable.handle for variable, slot in self._twins}
             captures = zip(traced.captured_inputs, constants, strict=True)
             traced.set_external_captures(
                 [handles[id(x)] if c is None else tf.constant(c) for x, c in captures]
             )
             # Synthetic data stay on the device; real batches are fed.
-            resident = [_Slot(spec) for spec in specs if feed.constant]
+            resident = [_Slot(tensor) for tensor in tf.nest.flatten(feed.constant or ())]
             fed = [v1.placeholder(spec.dtype, spec.shape) for spec in specs if not feed.constant]
             batch = [slot.value for slot in resident] + fed
             traced(*tf.nest.pack_sequence_as(self.signature, batch))
@@ -47,13 +48,13 @@ class Engine(BaseEngine):
     def _step_in_session(self, *batch: object) -> None:
         self._train(*([] if self.feed.constant else map(np.asarray, tf.nest.flatten(batch))))
 
-    def run(self, steps: int, on_ready: Callable[[], None]) -> None:
+    def run(self, steps: int, on_ready: Callable[[], None], after_step: Callable[[], None]) -> None:
         if not self._holds_variables:
             for variable, slot in self._twins:
                 slot.write(self._session, variable.numpy())
                 _overwrite(variable, tf.zeros(0, variable.dtype))
             self._holds_variables = True
-        super().run(steps, on_ready)
+        super().run(steps, on_ready, after_step)
 
     def take_totals(self) -> NDArray[np.float64]:
         totals: NDArray[np.float64] = self._session.run(self._totals.value)
@@ -71,14 +72,20 @@ class Engine(BaseEngine):
 class _Slot:
     """A variable of the session."""
 
-    def __init__(self, like: tf.Variable | tf.TensorSpec) -> None:
-        self._new_value = v1.placeholder(like.dtype, like.shape)
-        self.variable = tf.Variable(self._new_value, trainable=False)
-        self.value = self.variable.read_value()
-        self.clear = tf.raw_ops.DestroyResourceOp(resource=self.variable.handle)
+    def __init__(self, like: tf.Variable | tf.Tensor) -> None:
+        with tf.device(like.device):
+            self._new_value = v1.placeholder(like.dtype, like.shape)
+            self.variable = tf.Variable(self._new_value, trainable=False)
+            self.value = self.variable.read_value()
+            self.clear = tf.raw_ops.DestroyResourceOp(resource=self.variable.handle)
 
-    def write(self, session: v1.Session, value: object) -> None:
+    def write(self, session: tf.compat.v1.Session, value: object) -> None:
         session.run(self.variable.initializer, {self._new_value: value})
+
+
+def _plain_variables(variable: tf.Variable) -> list[tf.Variable]:
+    """What lies behind a variable of tf.distribute."""
+    return list(variable.values) if isinstance(variable, tf.distribute.DistributedValues) else [variable]
 
 
 def _overwrite(variable: tf.Variable, value: tf.Tensor) -> None:
@@ -86,10 +93,11 @@ def _overwrite(variable: tf.Variable, value: tf.Tensor) -> None:
     tf.raw_ops.AssignVariableOp(resource=variable.handle, value=value)
 
 
-def _session_config() -> v1.ConfigProto:
+def _session_config() -> tf.compat.v1.ConfigProto:
     return v1.ConfigProto(
         intra_op_parallelism_threads=tf.config.threading.get_intra_op_parallelism_threads(),
         inter_op_parallelism_threads=tf.config.threading.get_inter_op_parallelism_threads(),
+        device_count={"CPU": len(tf.config.list_logical_devices("CPU"))},
         allow_soft_placement=True,
         gpu_options=v1.GPUOptions(allow_growth=True),
     )

@@ -13,6 +13,7 @@ import tensorflow as tf
 
 from trainmark.train.job import Job
 from trainmark.train.learner import Function, leaf_layers
+from trainmark.train.timing import sync_devices
 
 _WARM_CALLS = 2
 _FEWEST_CALLS = 5
@@ -34,9 +35,8 @@ def profile(job: Job, run_dir: Path) -> None:
     inputs, labels = job.learner.first_batch
 
     def whole(batch: Any) -> tf.Tensor:
-        return job.learner.objective(
-            *tf.nest.map_structure(tf.stop_gradient, batch), training=True
-        ).to_minimise
+        given, wanted = tf.nest.map_structure(tf.stop_gradient, batch)
+        return job.learner.objective(given, wanted, training=True).to_minimise
 
     forward, backward = _time(job.engine.compile(whole), (inputs, labels), [], job.learner.model)
     print(f"Whole net: forward {forward:.6g} ms, backward {backward:.6g} ms")
@@ -71,8 +71,9 @@ def _record_calls(job: Job) -> list[_Call]:
     originals = [(layer, layer.call) for layer in leaf_layers(job.learner.model)]
     for layer, original in originals:
         layer.call = recording(layer, original)
+    inputs, labels = job.learner.first_batch
     with tf.GradientTape() as tape:
-        loss = job.learner.objective(*job.learner.first_batch, training=True).to_minimise
+        loss = job.learner.objective(inputs, labels, training=True).to_minimise
     for layer, original in originals:
         layer.call = original
     floats = [{i: x for i, x in enumerate(tf.nest.flatten(nest)) if _is_float(x)} for _, nest in seen]
@@ -113,7 +114,7 @@ def _median_ms(action: Callable[[], object]) -> float:
     while len(seconds) < _WARM_CALLS + _FEWEST_CALLS or sum(seconds[_WARM_CALLS:]) < _SECONDS_EACH:
         started = time.perf_counter()
         action()
-        tf.test.experimental.sync_devices()
+        sync_devices()
         seconds.append(time.perf_counter() - started)
     return 1000 * statistics.median(seconds[_WARM_CALLS:])
 

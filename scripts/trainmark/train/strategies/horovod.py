@@ -16,23 +16,25 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from trainmark.train.catalog import Settings
+from trainmark.train.strategies import BaseStrategy
 
 
-class Horovod:
+class Strategy(BaseStrategy):
     def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
         if settings.get("profile") == "trace":
             os.environ["HOROVOD_TIMELINE"] = "DYNAMIC"
         hvd.init()
-        self.rank: int = hvd.rank()
-        self.size: int = hvd.size()
+        self.rank, self.size = hvd.rank(), hvd.size()
         host_transport = "gloo" if hvd.gloo_enabled() else "mpi"
         transport = "nccl" if settings["device"] == "gpu" and hvd.nccl_built() else host_transport
         self.software = {"horovod": horovod.__version__, "transport": transport}
         self._compression = hvd.Compression.fp16 if settings["fp16_allreduce"] else hvd.Compression.none
 
-    def average(self, gradients: list[tf.Tensor]) -> list[tf.Tensor]:
+    def reduce(self, tensors: list[tf.Tensor], operation: str = "mean") -> list[tf.Tensor]:
+        op = hvd.Sum if operation == "sum" else hvd.Average
         # One collective for each tensor, as in Horovod's own tape, so that it overlaps the backward pass.
-        return [hvd.allreduce(gradient, compression=self._compression) for gradient in gradients]
+        return [hvd.allreduce(tensor, op=op, compression=self._compression) for tensor in tensors]
 
     def broadcast(self, variables: list[tf.Variable]) -> None:
         for index, variable in enumerate(variables):
@@ -50,7 +52,3 @@ class Horovod:
         yield
         hvd.stop_timeline()
         self.gather(0)  # the file is closed in Horovod's next cycle
-
-
-def connect(settings: Settings) -> Horovod:
-    return Horovod(settings)

@@ -1,0 +1,107 @@
+"""Horovod's elastic driver, in a process that starts and replaces the workers.
+
+Horovod bans the whole host of a worker that dies, so each worker is a host of its own to it.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from trainmark.common import horovod, machine
+from trainmark.launch.launchers import trainer
+from trainmark.launch.launchers.horovod import gloo_environment
+from trainmark.launch.process import Launch, Process
+from trainmark.launch.site import Site
+from trainmark.train.catalog import strategy_args
+
+
+@contextmanager
+def launch(site: Site) -> Iterator[Launch]:
+    with tempfile.TemporaryDirectory() as new_hosts:
+        env = gloo_environment(site, site.address, ELASTIC=1) | {"TRAINMARK_NEW_HOSTS": new_hosts}
+        slots = [trainer(site, slot, f"rank{rank}").with_env(env) for rank, slot in site.ranks.items()]
+        orders = [
+            site.settings["workers"],
+            strategy_args(site.settings)["min_workers"],
+            [*map(asdict, slots)],
+        ]
+        driver = Process([sys.executable, "-P", "-m", __name__, json.dumps(orders)], {}, site.cores)
+        yield Launch([driver], ranks=slots)
+
+
+class _Pool:
+    def __init__(self, workers: int, fewest: int, slots: list[dict[str, Any]]) -> None:
+        self._workers, self._fewest, self._free = workers, fewest, [Process(**slot) for slot in slots]
+        self._new_hosts = Path(self._free[0].env["TRAINMARK_NEW_HOSTS"])
+        self._alive, self._finished = 0, False
+        self._lock = threading.Lock()
+
+    def find_available_hosts_and_slots(self) -> dict[str, int]:
+        """Host discovery, which Horovod calls every second."""
+        numbers = [*range(self._workers), *sorted(int(path.name) for path in self._new_hosts.iterdir())]
+        return {f"worker{number:05}": 1 for number in numbers}
+
+    def drive(self) -> None:
+        from horovod.runner.elastic.driver import ElasticDriver
+        from horovod.runner.elastic.rendezvous import create_rendezvous_handler
+        from horovod.runner.http.http_server import RendezvousServer
+
+        rendezvous = RendezvousServer()
+        self._driver = ElasticDriver(rendezvous, self, self._fewest, len(self._free))
+        self._port = rendezvous.start(create_rendezvous_handler(self._driver))
+        self._driver.start(self._workers, self._work)
+        results = self._driver.get_results()
+        failed = results.error_message or any(code for code, _ in results.worker_results.values())
+        os._exit(int(bool(failed) or not self._finished))
+
+    def _work(self, place: Any, _events: object) -> tuple[int, float]:
+        from horovod.runner.gloo_run import create_slot_env_vars
+
+        host = int(place.hostname.removeprefix("worker"))
+        number = place.rank if host < self._workers else host  # Horovod ranks hosts in no fixed order
+        with self._lock:
+            slot = self._free.pop(0)
+            self._alive += 1
+        own = create_slot_env_vars(place) | {"HOROVOD_GLOO_RENDEZVOUS_PORT": str(self._port)}
+        own |= {"TRAINMARK_WORKER": str(number)}
+        if machine.CAN_PIN:
+            os.sched_setaffinity(0, slot.cores)  # of this thread, from which the worker inherits it
+        with subprocess.Popen(
+            slot.arguments, env=os.environ | slot.env | own, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        ) as worker:
+            rank = place.rank
+            for line in worker.stdout or ():
+                # The rank of the moment, so that what rank 0 prints stays rank 0's when it is replaced.
+                if (current := self._driver.get_slot_info(place.hostname, 0).rank) >= 0:
+                    rank = current
+                self._write(b"[rank%d]: %s\n" % (rank, line.removesuffix(b"\n")))
+        with self._lock:
+            self._free.append(slot)
+            self._alive -= 1
+            self._finished |= worker.returncode == 0
+        if worker.returncode:
+            self._write(b"Lost: worker %d ended with status %d\n" % (number, worker.returncode))
+            if self._alive < self._fewest and not self._finished:
+                if worker.returncode < 0:  # otherwise the worker's own error says more
+                    self._write(b"ElasticError: fewer than min_workers are left\n")
+                os._exit(1)
+        return worker.returncode, time.time()
+
+    def _write(self, line: bytes) -> None:
+        with self._lock:
+            sys.stdout.buffer.write(line)
+            sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    horovod.make_importable()
+    _Pool(*json.loads(sys.argv[1])).drive()

@@ -1,0 +1,56 @@
+"""A process per worker, which finds the others through Gloo's rendezvous.
+
+`horovodrun` would do this too, but it spends seconds on importing TensorFlow, listens on every interface,
+needs ssh, and cannot pin a rank.
+"""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from trainmark.common import horovod
+from trainmark.launch.launchers import trainer
+from trainmark.launch.process import Launch, Process
+from trainmark.launch.site import Site
+
+# Gloo gives up after 30 s by default, less than ranks can lie apart while they import and trace.
+_PATIENCE_SECONDS = "600"
+
+
+def launch(site: Site) -> AbstractContextManager[Launch]:
+    return as_horovod_ranks(site, [trainer(site, slot, f"rank{rank}") for rank, slot in site.ranks.items()])
+
+
+@contextmanager
+def as_horovod_ranks(site: Site, processes: list[Process]) -> Iterator[Launch]:
+    horovod.make_importable()
+    from horovod.runner.http.http_server import RendezvousHandler, RendezvousHTTPServer
+
+    with RendezvousHTTPServer((site.address, 0), RendezvousHandler, verbose=False) as server:
+        server.daemon_threads = True
+        address, port = site.exchange(server.server_address)[0]
+        shared = {"SIZE": len(processes) * site.nodes, "LOCAL_SIZE": len(processes), "CROSS_SIZE": site.nodes}
+        shared |= {"CROSS_RANK": site.node, "GLOO_RENDEZVOUS_PORT": port}
+        ranks = [
+            process.with_env(gloo_environment(site, address, **shared, RANK=rank, LOCAL_RANK=local))
+            for local, (rank, process) in enumerate(zip(site.ranks, processes, strict=True))
+        ]
+        yield Launch(
+            ranks, after_start=threading.Thread(target=server.serve_forever, args=(60,), daemon=True).start
+        )
+
+
+def gloo_environment(site: Site, rendezvous_address: str, **more: object) -> dict[str, str]:
+    patience = (os.environ | site.settings.get("env", {})).get(
+        "HOROVOD_GLOO_TIMEOUT_SECONDS", _PATIENCE_SECONDS
+    )
+    values = {
+        "HOSTNAME": f"node{site.node}",
+        "CONTROLLER": "gloo",
+        "CPU_OPERATIONS": "gloo",
+        "GLOO_IFACE": site.interface,
+        "GLOO_RENDEZVOUS_ADDR": rendezvous_address,
+        "GLOO_TIMEOUT_SECONDS": patience,
+    }
+    return {f"HOROVOD_{name}": str(value) for name, value in (values | more).items()}

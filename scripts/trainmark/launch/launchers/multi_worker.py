@@ -1,0 +1,30 @@
+"""A process per worker, which finds the others through TF_CONFIG."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from trainmark.launch.launchers import trainer
+from trainmark.launch.process import Launch
+from trainmark.launch.site import Site
+
+
+@contextmanager
+def launch(site: Site) -> Iterator[Launch]:
+    own = [f"{site.address}:{port}" for port in site.free_ports(len(site.slots))]
+    cluster = {"worker": [address for node in site.exchange(own) for address in node]}
+    yield Launch(
+        [
+            trainer(site, slot, f"rank{rank}").with_env(tf_config(cluster, "worker", rank))
+            for rank, slot in site.ranks.items()
+        ]
+    )
+
+
+def tf_config(cluster: dict[str, list[str]], role: str, index: int) -> dict[str, str]:
+    config = json.dumps({"cluster": cluster, "task": {"type": role, "index": index}})
+    # gRPC would send the workers' traffic to a proxy that is meant for the internet.
+    return {
+        "TF_CONFIG": config,
+        "no_grpc_proxy": ",".join(a.split(":")[0] for job in cluster.values() for a in job),
+    }

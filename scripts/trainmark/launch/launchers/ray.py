@@ -1,0 +1,92 @@
+"""Horovod's RayExecutor, on a private Ray or on the cluster at `ray_address`."""
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from trainmark.common import datasets, store
+from trainmark.launch.launchers import trainer
+from trainmark.launch.placement import joined
+from trainmark.launch.process import Launch, Process
+from trainmark.launch.site import Site
+from trainmark.train.ray_actor import work_as_actor
+
+_QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DEDUP_LOGS": "0"}
+_LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+_OBJECT_STORE_BYTES = 80 * 2**20  # the least that Ray takes; gradients do not pass through it
+_PATIENCE_SECONDS = 600
+
+
+@contextmanager
+def launch(site: Site) -> Iterator[Launch]:
+    is_private = "ray_address" not in site.settings.get("strategy_args", {})
+    ranks = [trainer(site, slot, f"rank{rank}") for rank, slot in site.ranks.items()]
+    task = {
+        "settings": site.settings,
+        "seed": site.settings["seed"] + site.repeat,
+        "data": str(datasets.data_location(site.settings)),
+        "run_dir": str(store.run_dir(site.spec.cell, site.repeat)),
+    }
+    # Ray's sockets need a short path.
+    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as scratch:
+        orders = json.dumps([task, [*map(asdict, ranks)], scratch])
+        env = trainer(site, joined(site.slots), "").env | _QUIET | (_LOOPBACK_ONLY if is_private else {})
+        yield Launch([Process([sys.executable, "-P", "-m", __name__, orders], env, site.cores)], ranks=ranks)
+
+
+def _drive(task: dict[str, Any], ranks: list[dict[str, Any]], scratch: str) -> None:
+    import ray
+    from horovod.ray import RayExecutor
+    from ray.util.queue import Queue
+
+    settings = task["settings"]
+    on_gpu, address = settings["device"] == "gpu", settings.get("strategy_args", {}).get("ray_address")
+    if address:
+        # Its nodes have their own cores, GPUs and Horovod.
+        own = {
+            name: text
+            for name, text in ranks[0]["env"].items()
+            if name not in ("CUDA_VISIBLE_DEVICES", "PYTHONPATH")
+        }
+        ranks = [{"env": own, "cores": []}] * settings["workers"]
+        ray.init(address, log_to_driver=False)
+    else:
+        ray.init(
+            "local",
+            num_cpus=len(ranks) * settings["threads"],
+            num_gpus=len(ranks) * on_gpu,
+            include_dashboard=False,
+            log_to_driver=False,
+            object_store_memory=_OBJECT_STORE_BYTES,
+            _temp_dir=scratch,
+        )
+    executor = RayExecutor(
+        RayExecutor.create_settings(timeout_s=_PATIENCE_SECONDS),
+        num_workers=len(ranks),
+        cpus_per_worker=settings["threads"],
+        use_gpu=on_gpu,
+    )
+    lines = Queue(actor_options={"num_cpus": 0})
+    executor.start(extra_env_vars={"HOROVOD_GLOO_TIMEOUT_SECONDS": _PATIENCE_SECONDS})
+    running = executor.run_remote(work_as_actor, args=[task, ranks, str(Path.cwd()), lines])
+    failed = False
+    while running and not failed:
+        done, running = ray.wait(running, timeout=1)
+        sys.stdout.writelines(lines.get_nowait_batch(lines.size()))
+        try:
+            failed = not all(ray.get(done))
+        except ray.exceptions.RayActorError:
+            sys.exit("RayActorError: a worker died")
+    sys.stdout.flush()
+    # The runner ends a private Ray faster than Ray does; a cluster frees what a driver leaves.
+    os._exit(int(failed))
+
+
+if __name__ == "__main__":
+    _drive(*json.loads(sys.argv[1]))

@@ -1,0 +1,42 @@
+"""A process to start, and the processes that make up a run on one node."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from trainmark.launch.placement import Slot
+
+# Snakemake sets these from the rule's threads, which say nothing about the cell.
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS", "GOTO_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS", "NUMEXPR_NUM_THREADS",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Process:
+    arguments: list[str]
+    env: dict[str, str]
+    cores: list[int]
+    # Such as `rank1`; it stands before each of its lines in the log.
+    name: str = ""
+    # A server has no end of its own, and is ended with the others.
+    serves: bool = False
+
+    def with_env(self, env: Mapping[str, str]) -> "Process":
+        return replace(self, env=self.env | dict(env))
+
+
+@dataclass(frozen=True)
+class Launch:
+    processes: list[Process]
+    shown: str = ""
+    # Threads start only after the processes do, because forking beside a thread is unsafe.
+    after_start: Callable[[], None] = lambda: None
+    # For the record, where a driver among the processes starts the ranks.
+    ranks: list[Process] = field(default_factory=list)
+
+
+def resource_environment(settings: Mapping[str, Any], slot: Slot) -> dict[str, str]:
+    threads = dict.fromkeys(_THREAD_VARIABLES, str(settings["threads"]))
+    return threads | {"CUDA_VISIBLE_DEVICES": ",".join(slot.gpus), "PYTHONUNBUFFERED": "1"}

@@ -1,0 +1,42 @@
+"""One node's place in a run."""
+
+import socket
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from trainmark.common import store
+from trainmark.launch.network import LOOPBACK, LOOPBACK_INTERFACE
+from trainmark.launch.placement import Slot
+
+
+@dataclass(frozen=True)
+class Site:
+    spec: store.Spec
+    repeat: int
+    # For the workers on this node.
+    slots: list[Slot]
+    # All that the node offers, for helpers that have no slot.
+    cores: list[int]
+    node: int = 0
+    nodes: int = 1
+    # How the other nodes reach this one.
+    address: str = LOOPBACK
+    interface: str = LOOPBACK_INTERFACE
+    # Takes this node's word, and returns that of every node once all have spoken.
+    exchange: Callable[[Any], list[Any]] = lambda own: [own]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.spec.settings
+
+    @property
+    def ranks(self) -> dict[int, Slot]:
+        return dict(enumerate(self.slots, start=self.node * len(self.slots)))
+
+    def free_ports(self, count: int) -> list[int]:
+        """Chosen by the kernel, so that jobs on one node do not clash."""
+        with ExitStack() as held:
+            probes = [held.enter_context(socket.create_server((self.address, 0))) for _ in range(count)]
+            return [probe.getsockname()[1] for probe in probes]

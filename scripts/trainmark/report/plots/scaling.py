@@ -1,0 +1,84 @@
+"""Speedup against the ideal line, and efficiency."""
+
+import textwrap
+from collections.abc import Iterator
+from dataclasses import replace
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import NullLocator
+from matplotlib.transforms import ScaledTranslation, Transform
+
+from trainmark.analysis.intervals import Estimate
+from trainmark.report import wording
+from trainmark.report.plots.comparison import compare
+from trainmark.report.plots.style import MARKERS, NEUTRAL, WIDTH, Drawing, listed
+from trainmark.report.view import Row, Section
+
+_SHIFT_INCHES = 0.07
+
+
+def draw(section: Section) -> Iterator[Drawing]:
+    if not section.series:
+        return
+    method = wording.scaling_method(section)
+    if len(section.series) > len(MARKERS):  # so many lines could not be told apart
+        largest = compare(
+            replace(section, rows=[series[-1] for series in section.series]), "scaling_efficiency"
+        )
+        caption = largest.caption.replace("; dots are single runs", ", at each series' most workers")
+        yield replace(largest, name="scaling", caption=f"{caption} {method}")
+        return
+    rows = [row for series in section.series for row in series[1:]]
+    values = [
+        f"{wording.figure(row, 'speedup')} times, {wording.figure(row, 'scaling_efficiency')}%"
+        for row in rows
+    ]
+    content = f"Lines of speedup and efficiency over workers. {listed([row.label for row in rows], values)}"
+    yield Drawing("scaling", _scaling(section), f"Scaling, with 95% intervals. {method}", content)
+
+
+def _scaling(section: Section) -> Figure:
+    shown = section.series
+    figure = Figure(figsize=(WIDTH, 3.5 + 0.12 * len(shown)))
+    speedup, efficiency = figure.subplots(1, 2)
+    counts = sorted({row.cell.workers for series in shown for row in series})
+    for base in sorted({series[0].cell.workers for series in shown}):
+        reached = [count for count in counts if count >= base]
+        ideal = speedup.plot(reached, [count / base for count in reached], "--", color=NEUTRAL, linewidth=1)
+    ideal[0].set_label("ideal")
+    efficiency.axhline(100, linestyle="--", color=NEUTRAL, linewidth=1)
+    for index, series in enumerate(shown):
+        # Side by side, so that no interval hides another.
+        shift = ScaledTranslation((index - (len(shown) - 1) / 2) * _SHIFT_INCHES, 0, figure.dpi_scale_trans)
+        _draw_series(speedup, series, "speedup", index, shift).set_label(
+            textwrap.fill(series[0].series_label or "measured", 32)
+        )
+        _draw_series(efficiency, series, "scaling_efficiency", index, shift)
+    devices = {series[0].cell.entry.spec.settings["device"] for series in shown}
+    for axes, metric in ((speedup, "speedup"), (efficiency, "scaling_efficiency")):
+        if counts[-1] > 8 * counts[0]:
+            axes.set_xscale("log")
+            axes.xaxis.set_minor_locator(NullLocator())
+        axes.margins(x=0.1)
+        axes.set_xticks(counts, [str(count) for count in counts])
+        axes.set_xlabel("GPUs" if devices == {"gpu"} else "CPU workers" if devices == {"cpu"} else "workers")
+        axes.set_ylabel(wording.heading(metric, section))
+        axes.set_ylim(0, axes.get_ylim()[1] * 1.05)
+        axes.grid(axis="y")
+    figure.legend(loc="outside lower center", ncols=min(3, len(shown) + 1))
+    return figure
+
+
+def _draw_series(axes: Axes, series: list[Row], metric: str, index: int, shift: Transform) -> Line2D:
+    counts = [row.cell.workers for row in series]
+    estimates: list[Estimate] = [row.estimates[metric] for row in series]
+    colour = series[0].colour
+    lines = axes.plot(counts, [e.value for e in estimates], color=colour, marker=MARKERS[index])
+    for count, (_, low, high) in zip(counts, estimates, strict=True):
+        if low is not None and high is not None:
+            lines += axes.plot([count, count], [low, high], "_-", color=colour, linewidth=1)
+    for line in lines:
+        line.set_transform(axes.transData + shift)
+    return lines[0]

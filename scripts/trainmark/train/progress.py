@@ -1,0 +1,19 @@
+"""How far the timed part has come. Elastic training commits this beside the weights."""
+
+from dataclasses import dataclass
+
+from trainmark.train.tally import Tally
+
+
+@dataclass
+class Progress:
+    total: Tally = Tally()
+    # Since the last validation.
+    latest: Tally = Tally()
+    epochs: int = 0
+    joins: int = 0
+    finished: bool = False
+
+    def add(self, stretch: Tally) -> None:
+        self.total += stretch
+        self.latest += stretch

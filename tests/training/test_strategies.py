@@ -1,0 +1,93 @@
+"""Every strategy on its real engine, with two workers."""
+
+import pytest
+
+from project import Project, printed, private_network
+
+pytestmark = pytest.mark.tensorflow
+
+# Plain Horovod learns the digits in test_training.py.
+STRATEGIES = ["mirrored", "multi_worker", "central_storage", "parameter_server", "horovod_ray"]
+DIGITS = {"model": "mnist_cnn", "dataset": "mnist_5k", "workers": 2, "warmup": 0}
+TO_90_PERCENT = DIGITS | {"target": {"validation_accuracy": 0.9}, "epochs": 3}
+SYNTHETIC = {"model": "mnist_mlp", "steps": 30, "warmup": 0, "timeout": "5m"}
+BATCH_NORM = """\
+import keras
+def model():
+    return keras.Sequential([keras.Input((4,)), keras.layers.BatchNormalization(), keras.layers.Dense(3)])
+"""
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory, built_horovod):
+    private_network()
+    project = Project(tmp_path_factory.mktemp("strategies"))
+    (project / "own.py").write_text(BATCH_NORM)
+    elastic = {"strategy": "horovod_elastic", "strategy_args": {"commit_every": 8}}
+    project.configure(
+        {"name": "digits", **TO_90_PERCENT, "strategy": STRATEGIES},
+        {"name": "loses", **TO_90_PERCENT, **elastic, "faults": [{"kill": 0, "step": 21}]},
+        {"name": "gains", **SYNTHETIC, **elastic, "mode": "keras", "faults": [{"join": 1, "step": 10}]},
+        {"name": "killed", **SYNTHETIC, "workers": 2, "faults": [{"kill": 0, "step": 21}]},
+        {
+            "name": "batch_norm",
+            **SYNTHETIC,
+            "model": "own.py:model",
+            "workers": 2,
+            "strategy": "central_storage",
+        },
+        {"name": "refused", **SYNTHETIC, "strategy": "parameter_server", "mode": "imperative"},
+    )
+    output, _ = project.start().communicate()
+    assert (project / "reports/index.html").exists(), output
+    return project
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_each_strategy_learns_the_digits_on_disjoint_shards(trained, strategy):
+    where = {"benchmark": "digits", "strategy": strategy}
+    assert trained.value("validation_accuracy", **where) >= 0.9, trained.log(**where)
+    assert len(set(printed(trained, "Data", **where))) == 2
+    assert "Training loss" in (log := trained.log(**where))
+    assert "on 3968 examples" in log
+    assert "on 1000 examples" in log
+
+
+def test_batch_norm_works_with_central_storage(trained):
+    assert trained.statuses()["batch_norm"] == "ok"
+
+
+def test_a_pair_that_tensorflow_does_not_allow_is_skipped(trained):
+    row = trained.row("summary", benchmark="refused")
+    assert row["status"] == "skipped"
+    assert "only tf.functions" in row["reason"]
+
+
+def test_an_elastic_run_outlives_its_first_worker(trained):
+    assert trained.value("validation_accuracy", benchmark="loses") >= 0.9
+    assert trained.value("lost_steps", benchmark="loses") == 21 - 16
+    assert (
+        0
+        < trained.value("recovery_time", benchmark="loses")
+        < trained.value("total_training_time", benchmark="loses")
+    )
+    (survivor,) = printed(trained, "Final weights", benchmark="loses")
+    assert survivor.endswith("replica 0 of 1")
+    assert "on 1000 examples" in trained.log(benchmark="loses")
+    assert list(trained.folder.glob("reports/plots/loses-*-elastic.svg"))
+
+
+def test_an_elastic_run_uses_a_worker_that_joins(trained):
+    assert printed(trained, "Timed", benchmark="gains")[0].startswith(
+        f"30 steps, {32 * (10 + 2 * 20)} samples"
+    )
+    assert trained.value("lost_steps", benchmark="gains") == 0
+    for metric in ("throughput_before", "throughput_after"):
+        assert trained.value(metric, benchmark="gains") > trained.value("throughput", benchmark="gains")
+
+
+def test_the_same_kill_fails_plain_horovod_and_nothing_is_left(trained):
+    row = trained.row("runs", benchmark="killed", metric="wall_time")
+    assert row["status"] == "failed"
+    assert "rank 0 was killed by SIGKILL" in row["reason"]
+    assert not trained.leftovers()
