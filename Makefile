@@ -40,6 +40,8 @@ format: $(READY)
 pins:
 	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file envs/pins.txt $(ARGS)
+	uv pip compile envs/tensorflow-2.15.in --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file envs/tensorflow-2.15.txt $(ARGS)
 
 $(READY): pyproject.toml envs/pins.txt
 	@test -n "$(PYTHON)" || { echo "trainmark needs Python 3.11 to 3.13. Name one: make PYTHON=..."; exit 1; }

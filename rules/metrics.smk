@@ -4,7 +4,7 @@ rule extract_metrics:
         plan=invocation.plan_file,
         runs=invocation.due_markers,
     output:
-        files.RUNS_CSV,
+        report(files.RUNS_CSV, category="Tables"),
     log:
         files.JOB_LOGS / "extract_metrics.log",
     localrule: True
@@ -27,7 +27,7 @@ rule aggregate_metrics:
         plan=invocation.plan_file,
         runs=files.RUNS_CSV,
     output:
-        files.SUMMARY_CSV,
+        report(files.SUMMARY_CSV, category="Tables"),
     log:
         files.JOB_LOGS / "aggregate_metrics.log",
     localrule: True

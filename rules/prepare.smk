@@ -3,7 +3,7 @@ rule build_horovod:
     output:
         touch(invocation.horovod_marker),
     log:
-        files.JOB_LOGS / "build_horovod.log",
+        files.JOB_LOGS / "build_horovod-{cell}.log",
     priority: invocation.before_all_runs
     localrule: True
     conda:
@@ -15,7 +15,7 @@ rule build_horovod:
     message:
         "Building Horovod"
     shell:
-        "exec {params.python:q} -m trainmark.prepare horovod 2> {log}"
+        "exec {params.python:q} -m trainmark.prepare horovod {wildcards.cell} 2> {log}"
 
 
 rule fetch_dataset:

@@ -4,8 +4,9 @@ rule render_report:
         plan=invocation.plan_file,
         summary=files.SUMMARY_CSV,
     output:
-        files.INDEX_HTML,
-        files.SUMMARY_MD,
+        report(files.INDEX_HTML, category="Report"),
+        report(files.SUMMARY_MD, category="Report"),
+        report(directory(files.PLOTS), patterns=["{name}.svg"], category="Plots"),
     log:
         files.JOB_LOGS / "render_report.log",
     localrule: True

@@ -5,16 +5,35 @@ rule train:
     output:
         touch(invocation.run_marker),
     log:
-        files.JOB_LOGS / "{cell}-r{repeat}.log",
+        files.JOB_LOGS / "{invocation}" / "{cell}-r{repeat}.log",
     priority: invocation.priority
     conda:
         "../envs/conda.yaml"
     resources:
+        **invocation.resources,
         machine=WHOLE_MACHINE,
     params:
         python=PYTHON,
-        invocation=invocation.id,
     message:
         "Running {wildcards.cell} r{wildcards.repeat}"
     shell:
-        "exec {params.python:q} -m trainmark.launch {wildcards.cell} {wildcards.repeat} {params.invocation} 2> {log}"
+        "exec {params.python:q} -m trainmark.launch {wildcards.cell} {wildcards.repeat} {wildcards.invocation} 2> {log}"
+
+
+rule adopt_job:
+    """Takes the place of `train` for a run whose Slurm job has outlived the workflow that submitted it."""
+    output:
+        touch(invocation.adopted_marker),
+    log:
+        files.JOB_LOGS / "{cell}-r{repeat}-adopted.log",
+    localrule: True
+    conda:
+        "../envs/conda.yaml"
+    resources:
+        machine=1,
+    params:
+        python=PYTHON,
+    message:
+        "Waiting for the earlier job of {wildcards.cell} r{wildcards.repeat}"
+    shell:
+        "exec {params.python:q} -m trainmark.workflow {wildcards.cell} {wildcards.repeat} 2> {log}"

@@ -1,10 +1,29 @@
+import os
+import shutil
+import subprocess
+import sys
+
 import pytest
 
 pytest.register_assert_rewrite("project")
 
 from project import Project  # noqa: E402
 
+# Tests may time side by side, and must not wait for the user's own benchmarks.
+os.environ["TRAINMARK_MACHINE_LOCK"] = ""
+
 
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "project")
+
+
+@pytest.fixture(scope="session")
+def built_horovod():
+    """The folder of our build, which is made now if this user has none; None if Horovod is installed."""
+    from trainmark.common import horovod
+
+    # The build with MPI has Gloo too, so one serves all tests.
+    transport = "mpi" if shutil.which("mpicxx") else "gloo"
+    subprocess.run([sys.executable, "-m", "trainmark.prepare", "horovod", transport], check=True)
+    return horovod.find().folder

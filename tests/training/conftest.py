@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -7,15 +5,6 @@ import yaml
 
 from trainmark.common import datasets
 from trainmark.plan.build import make_plan
-
-
-@pytest.fixture(scope="session")
-def built_horovod():
-    """The folder of our build, which is made now if this user has none; None if Horovod is installed."""
-    from trainmark.common import horovod
-
-    subprocess.run([sys.executable, "-m", "trainmark.prepare", "horovod"], check=True)
-    return horovod.find().folder
 
 
 @pytest.fixture

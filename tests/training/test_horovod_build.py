@@ -12,7 +12,7 @@ from trainmark.common import software
 pytestmark = [
     pytest.mark.tensorflow,
     pytest.mark.skipif(
-        bool(software.package_folder("horovod")), reason="Horovod is installed, so nothing is built"
+        bool(software.OURS.package_folder("horovod")), reason="Horovod is installed, so nothing is built"
     ),
 ]
 

@@ -65,7 +65,7 @@ def test_a_pair_that_tensorflow_does_not_allow_is_skipped(trained):
 
 def test_an_elastic_run_outlives_its_first_worker(trained):
     assert trained.value("validation_accuracy", benchmark="loses") >= 0.9
-    assert trained.value("lost_steps", benchmark="loses") == 21 - 16
+    assert trained.value("lost_steps", benchmark="loses") in (4, 5)  # since step 16; the 21st may fail too
     assert (
         0
         < trained.value("recovery_time", benchmark="loses")

@@ -29,7 +29,7 @@ def sabotaged(name):
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory):
+def trained(tmp_path_factory, built_horovod):
     project = Project(tmp_path_factory.mktemp("trained"))
     (project / "sabotage").mkdir()
     (project / "sabotage/sitecustomize.py").write_text(SABOTAGE)

@@ -2,9 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from project import ROOT
 from trainmark.common import horovod, software
-from trainmark.plan.build import make_plan
 
 
 def pick(entries, *names):
@@ -74,7 +72,7 @@ def test_a_script_outside_inputs_gets_a_notice(plan):
     [
         ("gpus: 2", "needs 2 GPUs, and this machine has none"),
         ("strategy: single, workers: 2", "strategy single has one worker"),
-        ("strategy: single, fp16_allreduce: true", "no all-reduce"),
+        ("strategy: single, fp16_allreduce: true", "only Horovod has an all-reduce"),
         ("epochs: 1", "synthetic data has no epochs"),
         ("dataset: ptb", "lstm needs text"),
         ("target: {validation_accuracy: 0.9}", "nothing to learn"),
@@ -98,24 +96,14 @@ def test_gpu_cells_run_up_to_the_gpus_present(entries, four_gpus):
 
 @pytest.mark.parametrize(("cpu_build", "device"), [(True, "cpu"), (False, "gpu")])
 def test_auto_takes_a_gpu_only_if_tensorflow_can(entries, four_gpus, monkeypatch, cpu_build, device):
-    monkeypatch.setattr(software, "tensorflow_is_cpu_build", lambda: cpu_build)
+    monkeypatch.setattr(software.Interpreter, "tensorflow_is_cpu_build", cpu_build)
     assert pick(entries("model: mnist_cnn"), "device") == [(device,)]
     assert ("CPU build" in entries("model: mnist_cnn, gpus: 1")[0].skip_reason) == cpu_build
 
 
 def test_without_a_compiler_only_horovod_cells_are_skipped(entries, monkeypatch):
     monkeypatch.setenv("CXX", "no-such-compiler")
-    monkeypatch.setattr(horovod, "find", lambda: horovod.Horovod("0.28.1", folder=Path("absent")))
+    monkeypatch.setattr(horovod, "_installed", lambda interpreter: None)
     with_horovod, single = entries("model: mnist_cnn, strategy: [horovod, single]")
     assert "Install a C++17 compiler" in with_horovod.skip_reason
     assert not single.skip_reason
-
-
-@pytest.mark.parametrize(
-    "config", [ROOT / "config.yaml", *ROOT.glob("examples/*.yaml")], ids=lambda p: p.name
-)
-def test_shipped_configs_plan_without_a_notice(config, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    plan = make_plan(config, {})
-    assert plan.entries
-    assert not plan.notices

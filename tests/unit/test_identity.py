@@ -55,8 +55,7 @@ def test_ids_of_stored_results_stay(ids):
 def test_versions_count_only_where_the_interpreter_is_ours(ids, monkeypatch):
     kinds = [BASE, "command: '{python} x'", "command: x"]
     before = [ids(keys) for keys in kinds]
-    real = software.distribution
-    monkeypatch.setattr(software, "distribution", lambda name: (name, "9") if name == "keras" else real(name))
+    monkeypatch.setitem(software._facts(software.OURS)["distributions"], "keras", ("keras", "9"))
     assert [ids(keys) != old for keys, old in zip(kinds, before, strict=True)] == [True, True, False]
 
 

@@ -1,8 +1,13 @@
+import gzip
+import random
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from trainmark.common.metric import Metric
+from trainmark.extract import bulk, lines, reduce, runaway
 from trainmark.extract.metrics import read_metrics
 
 
@@ -70,10 +75,12 @@ def test_scale_and_per_worker_multiply():
 
 
 @pytest.mark.parametrize(
-    "tag", ["[1,{}]<stdout>:", "[{}]<stdout>:", "[rank{}]: ", "Mon May 1 12:00:00 2023[{}]<stdout>:"]
+    "tag", ["[1,{}]<stdout>:", "[{}]<stdout>:", "[rank{}]: ", "[default{}]:", "{}: ", "[node{}]: "]
 )
-def test_ranks_are_reduced_apart(tag):
-    log = "".join(f"{tag.format(rank)}took 30\n" for rank in range(4)) * 2
+@pytest.mark.parametrize("stamp", ["", "Mon May  1 12:00:00 2023", "2024-05-01 12:00:00,123 ", "[12:00:00] "])
+def test_ranks_are_reduced_apart(tag, stamp):
+    stamp = "" if "node" in tag else stamp + " " * (tag == "{}: " and stamp.endswith("3"))
+    log = "".join(f"{stamp}{tag.format(rank)}took 30\n" for rank in range(4)) * 2
     assert read(log, r"^took (\S+)", reduce="total").values == {"m": 60}
     assert read(log, r"took (\S+)", name="throughput", across_ranks="sum").values == {"throughput": 120}
     assert "Add across_ranks" in read(log, r"took (\S+)", name="throughput").problems[0]
@@ -93,3 +100,138 @@ def test_no_match_is_no_value_and_shows_the_nearest_line(pattern, skip):
 def test_an_optional_metric_may_be_absent():
     reading = read("hello", r"v (\S+)", optional=True)
     assert (reading.values, reading.problems, reading.notices) == ({}, [], [])
+
+
+def test_ranks_of_different_nodes_stay_apart():
+    log = "".join(f"[node{node}]: [default{rank}]:v 100\n" for node in range(2) for rank in range(2))
+    assert read(log, r"v (\S+)", name="throughput", workers=4, across_ranks="sum").values == {
+        "throughput": 400
+    }
+
+
+def test_a_sum_over_workers_needs_their_ranks():
+    (problem,) = read("v 100\n" * 4, r"v (\S+)", name="throughput", workers=4, across_ranks="sum").problems
+    assert "0 ranks print it" in problem
+
+
+def test_a_pattern_may_spell_out_the_rank():
+    assert read("[1,0]<stdout>:v 1\n[1,1]<stdout>:v 5\n", r"\[1,1\]<stdout>:v (\S+)").values == {"m": 5}
+
+
+@pytest.mark.parametrize(
+    ("numbers", "rank_prefix", "value", "doubt"),
+    [([10, 20], None, 1.5, ""), ([0, 1, 0, 1], None, 2, "as ranks"), ([0, 1, 2], None, 2, "not as ranks"),
+     ([10, 20, 10, 20], None, 2.5, "not as ranks"), ([0, 1, 0, 1], False, 2.5, ""), ([3, 5], True, 1, "")],
+)  # fmt: skip
+def test_a_bare_number_is_a_rank_or_a_step(numbers, rank_prefix, value, doubt):
+    log = "".join(f"{number}: loss {line}\n" for line, number in enumerate(numbers, start=1))
+    reading = read(log, r"loss (\S+)", rank_prefix=rank_prefix)
+    assert reading.values == {"m": value}
+    assert [doubt in notice for notice in reading.notices] == [True] * bool(doubt)
+
+
+ERASE = "\b" * 9
+
+
+@pytest.mark.parametrize("block", [2**18, 16])
+@pytest.mark.parametrize(
+    "bar",
+    [
+        "{tag}\r\x1b[32mv 1\x1b[0m\rv 2\rv {end}\n",
+        "{tag}v 1" + ERASE + "\rv 2" + ERASE + "v {end}\n",
+        "{tag}v 1\n{tag}" + ERASE + "\rv 2\n[rank7]: hello\n{tag}" + ERASE + "v {end}\n",
+        "{tag}v 1" + ERASE + "\n{tag}v {end}\n",
+        "{tag}v 1\r[rank7]: hello\n{tag}v 2\r{tag}v {end}\r\n",
+    ],
+)
+def test_each_bar_counts_in_its_final_state_under_its_rank(bar, block, monkeypatch):
+    monkeypatch.setattr(lines, "_BLOCK", block * 8)
+    log = "".join(bar.format(tag=f"[{rank}]<stdout>:", end=end) for end in (10, 20) * 9 for rank in (0, 1))
+    assert read(log, r"v (\S+)", across_ranks="sum").values == {"m": 30}
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text.replace("\n", "\r\n").encode(),
+        lambda text: text.encode("utf-8-sig"),
+        lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+        lambda text: text.encode("utf-16-le"),
+        lambda text: text.encode("utf-16-be"),
+        lambda text: text.encode().replace(b"x", b"\xff\xc3"),
+        lambda text: text.rstrip().encode(),
+        lambda text: gzip.compress(text.encode("utf-16")),
+    ],
+)
+def test_a_log_reads_the_same_however_it_was_saved(save):
+    assert read(save("v 1\nx\nv 4\n"), r"^v (\S+)$").values == {"m": 2.5}
+
+
+def test_a_truncated_archive_gives_no_number():
+    reading = read(gzip.compress(b"v 1\n" * 1000)[:-9], r"v (\S+)")
+    assert not reading.values
+    assert "x.log cannot be read to its end" in reading.problems[0]
+
+
+def test_an_enormous_line_does_no_harm():
+    reading = read("1 img\n" + "x" * 5_000_000 + " 2 img " + "y " * 300_000 + "\n6 img", r"(\S+) img")
+    assert reading.values == {"m": 3}
+    assert "Line 2" in reading.notices[0]
+
+
+def test_a_pattern_that_backtracks_without_end_is_stopped_and_named(monkeypatch):
+    monkeypatch.setattr(runaway, "_SECONDS", 0.2)
+    Path("x.log").write_text("a" * 60 + "! v 1\n")
+    reading = read_metrics(
+        Path("x.log"), {"bad": Metric(pattern="(?:a+)+ (\\d)$"), "good": Metric(pattern="v (.)")}, 1
+    )
+    assert reading.values == {"good": 1}
+    assert reading.problems[0].startswith("bad: '(?:a+)+ (\\d)$' backtracks")
+
+
+def test_percentiles_are_exact_beyond_what_memory_holds(monkeypatch):
+    monkeypatch.setattr(reduce, "_HELD_VALUES", 1500)
+    monkeypatch.setattr(lines, "_BLOCK", 4096)
+    values = random.Random(0).sample(range(10_001), 10_001)
+    assert read("".join(f"v {value}\n" for value in values), r"v (\S+)", reduce="p90").values == {"m": 9000}
+
+
+def test_a_captured_unit_of_time_is_converted():
+    assert read("900ms/step\n2s/step\n100us/step", r"(\S+)/step", unit="ms", reduce="total").values == {
+        "m": 2900.1
+    }
+
+
+def test_require_and_forbid_name_their_line():
+    Path("x.log").write_text("start\nNCCL WARN slow\n")
+    (missing, present) = read_metrics(Path("x.log"), {}, 1, ["start", "(d)(one)"], ["WARN", "ERROR"]).problems
+    assert missing.startswith("require: '(d)(one)' is not in x.log")
+    assert present == "forbid: 'WARN' is in x.log, line 2: 'NCCL WARN slow'"
+
+
+WORDS = ["v", "v ", " ", "\n", "1", "25", "0.5", ",", ".", "-", "e", "e-3", "000", "k", "nan", "_", ")", "x"]
+PATTERNS = [
+    r"v (\S+)",
+    r"v\s*(\d+\.\d+|\d+)",
+    r"([\d.]+)\s+x",
+    r"^v[^x]*?(\d+)$",
+    r"v (?:x)?(?P<value>[-\d.e]+)(?!\s)",
+]
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(WORDS), max_size=14).map("".join), st.sampled_from(PATTERNS))
+def test_reading_in_bulk_agrees_with_reading_line_by_line(text, pattern):
+    assert bulk.for_blocks(pattern)
+    in_bulk = read(text, pattern)
+    by_line = read_metrics(Path("x.log"), {"m": Metric(pattern=pattern)}, 1, lines_to_keep=99)
+    assert (in_bulk.problems, in_bulk.notices) == (by_line.problems, by_line.notices)
+    assert in_bulk.values == pytest.approx(by_line.values)
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(st.floats(-1e15, 1e15), st.sampled_from(["{!r}", "{:,.3f}", "{:e}", "{:+.1f}", "{:_.2f}"]))
+def test_any_printed_number_is_read_whole_by_a_careless_pattern(number, style):
+    printed = style.format(number)
+    wanted = float(printed.replace(",", ""))
+    assert read(f"v: {printed} units", r"v: \D?(\d+)").values == {"m": wanted}

@@ -1,9 +1,10 @@
 import shutil
+import sys
 
 import pytest
 from playwright.sync_api import sync_playwright
 
-from project import RATE, Project, require
+from project import RATE, Project, finish, require
 from trainmark.common import machine
 
 MARKUP = "<script>alert(1)</script> $x$ |"
@@ -15,7 +16,7 @@ def reported(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("reported"))
     project.configure(
         {"name": "scale", "command": "echo rate $((80 * {workers} + 18 + {repeat}))", "workers": [1, 2]},
-        {"name": f"../{MARKUP}", "command": "echo rate 1 {p}", "params": {"p": [MARKUP, r"$\frac$"]}},
+        {"name": f"../{MARKUP}", "command": "echo rate 1 {p}", "params": {"p": [MARKUP, r"$\frac$", "=1+1"]}},
         {"name": "broken", "command": f"echo '{MARKUP}'; false", "repeats": 1},
         repeats=3,
         defaults={"device": "cpu", "metrics": RATE},
@@ -30,7 +31,7 @@ def test_the_tables_have_the_contracts_columns(reported):
         ",".join(runs[:12]) == "benchmark,cell,repeat,status,reason,metric,value,unit,started,ended,hosts,log"
     )
     assert ",".join(summary[:10]) == "benchmark,cell,status,reason,metric,unit,n,value,ci_low,ci_high"
-    assert runs[12:] == summary[10:]
+    assert runs[12:] == [*summary[10:], "better", "hardware", "software"]
     assert {"workers", "device", "p"} <= set(runs[12:])
 
 
@@ -64,4 +65,37 @@ def test_the_page_stands_alone_and_markup_stays_text(reported, tmp_path):
         assert page.locator("h2").all_inner_texts() == ["scale", f"../{MARKUP}", "broken"]
         assert page.locator("pre").inner_text() == MARKUP
         assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
+        labels = page.locator("#benchmark-1 tbody th:visible")
+        for order in (["1 CPU worker", "2 CPU workers"], ["2 CPU workers", "1 CPU worker"]):
+            page.locator("#benchmark-1").get_by_role("button", name="total throughput").click()
+            assert labels.all_inner_texts() == order
+        page.locator("#benchmark-1 input").fill("1 cpu")
+        assert labels.all_inner_texts() == ["1 CPU worker"]
+        page.set_viewport_size({"width": 360, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert events == [f"file://{alone}"]
+
+
+def test_markup_and_formulas_stay_text_in_plots_markdown_and_tables(reported):
+    assert "'=1+1" in {row["p"] for row in reported.rows("runs") + reported.rows("summary")}
+    assert r"\<script\>alert(1)\</script\> \$x\$ \|" in (reported / "reports/summary.md").read_text()
+    (plot,) = reported.folder.glob("reports/plots/_*.svg")
+    assert r"p=$\frac$" in plot.read_text()
+    assert "<script>" not in plot.read_text()
+
+
+def test_stored_results_are_rendered_elsewhere_without_tensorflow(reported, project):
+    shutil.copytree(reported / "results", project / "copy/results")
+    blocked = "import sys; sys.modules.update(tensorflow=None); from trainmark.cli import app; app()"
+    finish(project.spawn(sys.executable, "-c", blocked, "report", "copy"), passes=True)
+    assert (project / "copy/reports/summary.csv").read_text() == (
+        reported / "reports/summary.csv"
+    ).read_text()
+    assert "same runs" in project.trainmark("compare", "copy", reported.folder, passes=False)
+
+
+def test_snakemakes_own_report(reported, tmp_path):
+    project = reported.copy_to(tmp_path / "copy")
+    project.run("--report", "own.html")
+    assert "scale-scaling.svg" in (project / "own.html").read_text()
+    assert project.records() == reported.records()

@@ -1,63 +1,96 @@
-"""Turns reports/runs.csv into reports/summary.csv."""
+"""Turns reports/runs.csv into reports/summary.csv, and draws the conclusions."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-import pandas as pd
-
 from trainmark.analysis import scaling
-from trainmark.analysis.cells import Cell, collect_cells, read_table
+from trainmark.analysis.cells import Cell, collect_cells
+from trainmark.analysis.checks import run_checks
+from trainmark.analysis.comparisons import report_comparisons
 from trainmark.analysis.diagnosis import diagnose, slowest_rank
 from trainmark.analysis.intervals import Estimate, mean_interval
-from trainmark.analysis.layers import layer_table
-from trainmark.analysis.notices import cell_notices
-from trainmark.common.files import LAYERS_CSV, RUNS_CSV, SUMMARY_CSV, write_atomically
-from trainmark.common.handover import SUMMARY_COLUMNS, Analysis, Extraction, Notice, Plan, Series
+from trainmark.analysis.layers import layer_rows
+from trainmark.analysis.notices import cell_notices, mixed_hardware
+from trainmark.analysis.peers import slow_nodes
+from trainmark.common.files import LAYERS_CSV, RUNS_CSV, SUMMARY_CSV
+from trainmark.common.handover import (
+    LAYER_COLUMNS,
+    SUMMARY_COLUMNS,
+    Analysis,
+    Extraction,
+    Notice,
+    Plan,
+    Series,
+)
 from trainmark.common.metric import DERIVED_UNITS
+from trainmark.common.tables import read_table, write_table
 
 
 def aggregate_metrics(scratch: Path) -> None:
-    plan = Plan.read(scratch)
-    cells = collect_cells(plan, Extraction.read(scratch), read_table(RUNS_CSV))
-    remarks = [(cell, text) for cell in cells for text in cell_notices(cell, plan)]
-    baselines, found = {}, []
+    plan, runs = Plan.read(scratch), read_table(RUNS_CSV)
+    cells = collect_cells(plan, Extraction.read(scratch), runs)
+    analysis = Analysis(
+        series=[], comparisons=list(report_comparisons(plan, runs)), notices=list(_notices(cells, plan))
+    )
+    baselines = {}
     for series in scaling.find_series(cells):
-        remarks += scaling.caveats(series)
+        analysis.notices += [_about(cell, text) for cell, text in scaling.caveats(series)]
         if members := scaling.comparable(series):
             baselines.update({id(member): members[0] for member in members})
-            found.append(Series(benchmark=series[0].entry.benchmark, cells=[m.entry.cell for m in members]))
-    rows = [row for cell in cells for row in _rows(cell, baselines.get(id(cell)))]
-    table = pd.DataFrame(rows, columns=SUMMARY_COLUMNS + plan.setting_columns)
-    _write(SUMMARY_CSV, table)
-    layers = layer_table(cells, plan.setting_columns)
-    if layers.empty:
-        LAYERS_CSV.unlink(missing_ok=True)
+            analysis.series.append(
+                Series(benchmark=series[0].entry.benchmark, cells=[m.entry.cell for m in members])
+            )
+    rows: list[dict[str, object]] = []
+    for cell in cells:
+        estimates = _estimates(cell, baselines.get(id(cell)))
+        rows += _rows(cell, estimates)
+        analysis.checks += run_checks(cell, estimates)
+        analysis.diagnoses += filter(None, [diagnose(cell, baselines.get(id(cell)))])
+    write_table(SUMMARY_CSV, SUMMARY_COLUMNS + plan.setting_columns, rows)
+    if layers := layer_rows(cells):
+        write_table(LAYERS_CSV, list(dict.fromkeys(LAYER_COLUMNS + plan.setting_columns)), layers)
     else:
-        _write(LAYERS_CSV, layers)
-    notices = [Notice(benchmark=c.entry.benchmark, cell=c.entry.cell, text=text) for c, text in remarks]
-    diagnoses = list(filter(None, (diagnose(cell, baselines.get(id(cell))) for cell in cells)))
-    Analysis(series=found, diagnoses=diagnoses, notices=notices).write(scratch)
+        LAYERS_CSV.unlink(missing_ok=True)
+    analysis.write(scratch)
 
 
-def _write(path: Path, table: pd.DataFrame) -> None:
-    write_atomically(path, table.to_csv(index=False, float_format="%.15g", lineterminator="\n"))
+def _notices(cells: list[Cell], plan: Plan) -> Iterator[Notice]:
+    benchmarks = defaultdict(list)
+    for cell in cells:
+        benchmarks[cell.entry.benchmark].append(cell)
+        yield from (_about(cell, text) for text in cell_notices(cell, plan))
+    for name, members in benchmarks.items():
+        yield from (_about(cell, text, is_finding=True) for cell, text in slow_nodes(members))
+        if text := mixed_hardware(members):
+            yield Notice(benchmark=name, text=text)
 
 
-def _rows(cell: Cell, baseline: Cell | None) -> Iterator[dict[str, object]]:
+def _about(cell: Cell, text: str, is_finding: bool = False) -> Notice:
+    return Notice(benchmark=cell.entry.benchmark, cell=cell.entry.cell, text=text, is_finding=is_finding)
+
+
+def _estimates(cell: Cell, baseline: Cell | None) -> dict[str, Estimate]:
+    estimates = {metric: mean_interval(cell.values(metric)) for metric in cell.samples}
+    if cell.entry.spec.is_training and "slowest_rank" in estimates:
+        del estimates["slowest_rank"]
+        if (rank := slowest_rank(cell)) is not None:
+            estimates["slowest_rank"] = Estimate(rank)
+    return estimates | (scaling.scaling_figures(cell, baseline) if baseline else {})
+
+
+def _rows(cell: Cell, estimates: dict[str, Estimate]) -> Iterator[dict[str, object]]:
     entry = cell.entry
     shared = {"benchmark": entry.benchmark, "cell": entry.cell, "status": cell.status, "reason": cell.reason}
-
-    def row(metric: str, unit: str, n: int, estimate: Estimate) -> dict[str, object]:
-        numbers = {"n": n, "value": estimate.value, "ci_low": estimate.low, "ci_high": estimate.high}
-        return {**shared, "metric": metric, "unit": unit, **numbers, **entry.columns}
-
-    for metric, samples in cell.samples.items():
-        if metric != "slowest_rank":
-            yield row(metric, cell.units[metric], len(samples), mean_interval(list(samples.values())))
-        elif (rank := slowest_rank(cell)) is not None:
-            yield row(metric, "", list(samples.values()).count(rank), Estimate(rank))
-    if baseline:
-        for metric, estimate in scaling.scaling_figures(cell, baseline).items():
-            yield row(metric, DERIVED_UNITS[metric], len(cell.samples["throughput"]), estimate)
-    if not cell.samples:
+    for metric, (value, low, high) in estimates.items():
+        n = len(cell.values("throughput" if metric in DERIVED_UNITS else metric))
+        numbers = {"n": n, "value": value, "ci_low": low, "ci_high": high}
+        yield {
+            **shared,
+            "metric": metric,
+            "unit": (DERIVED_UNITS | cell.units)[metric],
+            **numbers,
+            **entry.columns,
+        }
+    if not estimates:
         yield {**shared, **entry.columns}

@@ -2,12 +2,10 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from pathlib import Path
-
-import pandas as pd
 
 from trainmark.common.handover import Entry, Extraction, Plan, RunDetail
 from trainmark.common.store import Run
+from trainmark.common.tables import Table
 from trainmark.train import catalog
 
 # When no repeat is ok, the cell takes the first of these that one of them has.
@@ -53,6 +51,9 @@ class Cell:
     def oversubscribed(self) -> bool:
         return any(record.oversubscribed for record in self.counted.values())
 
+    def values(self, metric: str) -> list[float]:
+        return list(self.samples.get(metric, {}).values())
+
     @property
     def headline(self) -> str:
         """The metric that the cell is there for."""
@@ -64,12 +65,7 @@ def hardware_models(record: Run) -> tuple[str, str]:
     return record.hardware.get("cpu", ""), record.hardware.get("gpu", "")
 
 
-def read_table(path: Path) -> pd.DataFrame:
-    """As text, so that a benchmark named NA or 007 stays that."""
-    return pd.read_csv(path, dtype=str, keep_default_na=False)
-
-
-def collect_cells(plan: Plan, extraction: Extraction, runs: pd.DataFrame) -> list[Cell]:
+def collect_cells(plan: Plan, extraction: Extraction, runs: Table) -> list[Cell]:
     details = defaultdict(list)
     for detail in extraction.runs:
         details[detail.benchmark, detail.cell].append(detail)
@@ -77,12 +73,11 @@ def collect_cells(plan: Plan, extraction: Extraction, runs: pd.DataFrame) -> lis
     for entry in plan.entries:
         key = entry.benchmark, entry.cell
         cells[key] = Cell(entry, details[key], _on_newest_hardware(details[key]))
-    columns = (runs[name] for name in ("benchmark", "cell", "repeat", "metric", "value", "unit"))
-    for benchmark, cell_id, repeat, metric, value, unit in zip(*columns, strict=True):
-        cell = cells[benchmark, cell_id]
-        if metric and int(repeat) in cell.counted:
-            cell.samples.setdefault(metric, {})[int(repeat)] = float(value)
-            cell.units[metric] = unit
+    for row in runs:
+        cell, metric, repeat = cells[row["benchmark"], row["cell"]], row["metric"], int(row["repeat"])
+        if metric and repeat in cell.counted:
+            cell.samples.setdefault(metric, {})[repeat] = float(row["value"])
+            cell.units[metric] = row["unit"]
     return list(cells.values())
 
 

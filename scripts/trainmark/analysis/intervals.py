@@ -3,11 +3,14 @@
 import math
 import statistics
 from collections.abc import Sequence
+from itertools import count
 from typing import NamedTuple
 
-from scipy.special import stdtrit
+import numpy as np
+from scipy.special import stdtr, stdtrit
 
 _CONFIDENCE = 0.95
+_LARGEST_EXPONENT = 700
 # Iglewicz and Hoaglin's modified z-score. With few repeats it flags trifles, hence the two floors.
 _OUTLIER_SCORE = 3.5 / 0.6745
 _OUTLIER_SHARE = 0.1
@@ -33,19 +36,69 @@ def mean_interval(values: Sequence[float]) -> Estimate:
     return Estimate(mean, mean - margin, mean + margin)
 
 
+class LogDifference(NamedTuple):
+    """Welch's comparison of two samples' logarithms."""
+
+    centre: float
+    error: float
+    freedom: float
+
+    def interval(self, confidence: float) -> tuple[float, float]:
+        """Of the ratio."""
+        margin = quantile(self.freedom, (1 + confidence) / 2) * self.error
+        return math.exp(self.centre - margin), math.exp(min(_LARGEST_EXPONENT, self.centre + margin))
+
+    def chance_of_one_as_low(self) -> float:
+        """The one-sided p-value."""
+        if not self.error:
+            return float(self.centre >= 0)
+        return float(stdtr(self.freedom, self.centre / self.error))
+
+
+def log_difference(numerator: Sequence[float], denominator: Sequence[float]) -> LogDifference | None:
+    """None without two positive values on each side."""
+    if min(len(numerator), len(denominator)) < 2 or min(*numerator, *denominator) <= 0:
+        return None
+    logs = [np.log(side) for side in (numerator, denominator)]
+    variances = [float(side.var(ddof=1)) / len(side) if np.ptp(side) else 0.0 for side in logs]
+    spread = sum(variance**2 / (len(side) - 1) for variance, side in zip(variances, logs, strict=True))
+    freedom = sum(variances) ** 2 / spread if spread else 1.0
+    return LogDifference(float(logs[0].mean() - logs[1].mean()), math.sqrt(sum(variances)), freedom)
+
+
 def ratio_interval(numerator: Sequence[float], denominator: Sequence[float]) -> Estimate:
-    """The ratio of the means, with Welch's interval on the logarithms. All values are positive."""
+    """The ratio of the means, with Welch's interval on the logarithms."""
     ratio = statistics.mean(numerator) / statistics.mean(denominator)
-    if min(len(numerator), len(denominator)) < 2:
+    if (difference := log_difference(numerator, denominator)) is None:
         return Estimate(ratio)
-    logs = [[math.log(value) for value in side] for side in (numerator, denominator)]
-    variances = [statistics.variance(side) / len(side) for side in logs]
-    if not any(variances):
-        return Estimate(ratio, ratio, ratio)
-    freedom = sum(variances) ** 2 / sum(v**2 / (len(s) - 1) for v, s in zip(variances, logs, strict=True))
-    centre = statistics.mean(logs[0]) - statistics.mean(logs[1])
-    margin = _t_quantile(freedom) * math.sqrt(sum(variances))
-    return Estimate(ratio, math.exp(centre - margin), math.exp(centre + margin))
+    return (
+        Estimate(ratio, *difference.interval(_CONFIDENCE))
+        if difference.error
+        else Estimate(ratio, ratio, ratio)
+    )
+
+
+def holm(p_values: Sequence[float], level: float) -> set[int]:
+    """The positions that are significant, with the chance of any false one held to `level`."""
+    significant = set()
+    for rank, position in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        if p_values[position] > level / (len(p_values) - rank):
+            break
+        significant.add(position)
+    return significant
+
+
+def spread(values: Sequence[float]) -> float:
+    """The standard deviation as a share of the mean."""
+    return (
+        statistics.stdev(values) / abs(mean) if len(values) > 1 and (mean := statistics.mean(values)) else 0.0
+    )
+
+
+def repeats_needed(relative_spread: float, margin: float) -> int:
+    """For an interval of plus or minus `margin`, as a share of the mean."""
+    least = max(2, math.floor((1.96 * relative_spread / margin) ** 2))
+    return next(n for n in count(least) if _t_quantile(n - 1) * relative_spread / math.sqrt(n) <= margin)
 
 
 def outliers(values: Sequence[float]) -> list[int]:
@@ -59,4 +112,8 @@ def outliers(values: Sequence[float]) -> list[int]:
 
 
 def _t_quantile(freedom: float) -> float:
-    return float(stdtrit(freedom, (1 + _CONFIDENCE) / 2))
+    return quantile(freedom, (1 + _CONFIDENCE) / 2)
+
+
+def quantile(freedom: float, share: float) -> float:
+    return float(stdtrit(freedom, share))

@@ -2,14 +2,11 @@
 
 from collections import defaultdict
 
-import pandas as pd
-
 from trainmark.analysis.cells import Cell
 from trainmark.analysis.intervals import mean_interval
-from trainmark.common.handover import LAYER_COLUMNS
 
 
-def layer_table(cells: list[Cell], setting_columns: list[str]) -> pd.DataFrame:
+def layer_rows(cells: list[Cell]) -> list[dict[str, object]]:
     rows = []
     for cell in cells:
         repeats = defaultdict(list)
@@ -28,6 +25,4 @@ def layer_table(cells: list[Cell], setting_columns: list[str]) -> pd.DataFrame:
                 estimate = mean_interval([getattr(layer, f"{phase}_time") for layer in measured])
                 row |= zip((f"{phase}_time", f"{phase}_ci_low", f"{phase}_ci_high"), estimate, strict=True)
             rows.append(cell.entry.columns | row)
-    return pd.DataFrame(
-        rows, columns=LAYER_COLUMNS + [name for name in setting_columns if name not in LAYER_COLUMNS]
-    )
+    return rows

@@ -5,21 +5,30 @@ from collections.abc import Iterator
 
 from trainmark.analysis.cells import Cell, hardware_models
 from trainmark.analysis.intervals import Estimate, ratio_interval
+from trainmark.analysis.peers import were_measured_together
+from trainmark.common import labels
 from trainmark.common.files import digest
 from trainmark.train import catalog
 
 
 def find_series(cells: list[Cell]) -> list[list[Cell]]:
-    """Cells of one benchmark that differ only in worker count, fewest workers first."""
+    """Cells of one benchmark that differ only in worker count and nodes, fewest workers first."""
     groups = defaultdict(list)
     for cell in cells:
         settings = cell.entry.spec.settings
         if len(catalog.worker_counts(settings)) > 1:
             continue  # its number of workers changes as it runs
-        following = {"workers", "batch_size"} if "global_batch_size" in settings else {"workers"}
+        if "workers" not in settings:
+            continue
+        following = {*labels.PLACEMENT, *["batch_size"] * ("global_batch_size" in settings)}
+        following.update(["command"] * ("task" in settings))  # it is rewritten for each count
         shared = {name: value for name, value in settings.items() if name not in following}
         groups[digest([cell.entry.benchmark, shared, cell.entry.spec.inputs])].append(cell)
-    return [sorted(group, key=lambda cell: cell.workers) for group in groups.values() if len(group) > 1]
+    return [sorted(group, key=_size) for group in groups.values() if len(group) > 1]
+
+
+def _size(cell: Cell) -> tuple[int, int]:
+    return cell.workers, cell.entry.spec.settings.get("nodes", 1)
 
 
 def comparable(series: list[Cell]) -> list[Cell]:
@@ -45,7 +54,7 @@ def caveats(series: list[Cell]) -> Iterator[tuple[Cell, str]]:
                 cell,
                 "Its baseline ran on other hardware, so it has no speedup. Measure both again with rerun.",
             )
-        elif _invocations(cell).isdisjoint(_invocations(measured[0])):
+        elif not were_measured_together(cell, measured[0]):
             yield (
                 cell,
                 "It was not measured together with its baseline, so drift of the machine is part of its "
@@ -59,7 +68,3 @@ def _has_throughput(cell: Cell) -> bool:
 
 def _hardware(cell: Cell) -> set[tuple[str, str]]:
     return {hardware_models(record) for record in cell.counted.values()}
-
-
-def _invocations(cell: Cell) -> set[str]:
-    return {record.invocation for record in cell.counted.values()}

@@ -3,13 +3,18 @@
 from collections import Counter
 
 from trainmark.analysis.cells import Cell
-from trainmark.common.handover import Conformance, Plan
+from trainmark.common.handover import CheckResult, Conformance, Plan
 
 
-def objections(cells: list[Cell], plan: Plan, conformance: list[Conformance]) -> list[str]:
+def objections(
+    cells: list[Cell], plan: Plan, conformance: list[Conformance], checks: list[CheckResult]
+) -> list[str]:
     """Why the exit status is not zero. A conformance run speaks of the strategies alone."""
     if not plan.checking:
-        return _about_runs(cells, plan.strict)
+        failed = sum(check.verdict == "failed" for check in checks)
+        return _about_runs(cells, plan.strict) + [
+            f"{failed} {'check' if failed == 1 else 'checks'} failed"
+        ] * bool(failed)
     harmless = ("ok",) if plan.strict else ("ok", "skipped")
     return [
         f"conformance of {each.strategy} {each.status}"

@@ -8,6 +8,8 @@ from pathlib import Path
 import platformdirs
 
 RESULTS = Path("results")
+# The plan of the latest report, from which `trainmark report` renders it again.
+STORED_PLAN = RESULTS / "plan.json"
 REPORTS = Path("reports")
 RUNS_CSV = REPORTS / "runs.csv"
 SUMMARY_CSV = REPORTS / "summary.csv"
@@ -26,6 +28,11 @@ def workflow_root() -> Path:
     """The folder with the Snakefile: inside an installed wheel, or else the checkout."""
     bundled = PACKAGE / "bundled"
     return bundled if bundled.is_dir() else PACKAGE.parents[1]
+
+
+def runs_table(place: Path) -> Path:
+    """For a runs.csv, a reports/ folder, or a folder with one in it."""
+    return next((path for path in (place / RUNS_CSV, place / RUNS_CSV.name) if path.is_file()), place)
 
 
 def user_cache() -> Path:

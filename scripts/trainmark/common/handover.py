@@ -7,12 +7,14 @@ from pydantic import BaseModel
 
 from trainmark.common.files import write_atomically
 from trainmark.common.metric import Metric
-from trainmark.common.store import Run, Spec
+from trainmark.common.store import FORMAT_VERSION, Run, Spec, log_path
 
 RUN_COLUMNS = [
     "benchmark", "cell", "repeat", "status", "reason", "metric", "value", "unit",
     "started", "ended", "hosts", "log",
 ]  # fmt: skip
+# After the settings, so that a runs.csv is all that a comparison needs.
+PROVENANCE_COLUMNS = ["better", "hardware", "software"]
 SUMMARY_COLUMNS = [
     "benchmark", "cell", "status", "reason", "metric", "unit", "n", "value", "ci_low", "ci_high",
 ]  # fmt: skip
@@ -40,6 +42,14 @@ class Notice(BaseModel, frozen=True):
     benchmark: str
     text: str
     cell: str = ""
+    # Whether it belongs at the top of the report.
+    is_finding: bool = False
+
+
+class Bound(BaseModel):
+    metric: str
+    min: float | None = None
+    max: float | None = None
 
 
 class Entry(BaseModel):
@@ -52,6 +62,20 @@ class Entry(BaseModel):
     # The settings and params as they appear in the tables.
     columns: dict[str, str]
     skip_reason: str = ""
+    require: list[str] = []
+    forbid: list[str] = []
+    checks: list[Bound] = []
+    # Where Horovod will lie, if it has yet to be built.
+    awaited_build: Path | None = None
+    # For logs that exist already: the file of each repeat.
+    files: dict[int, Path] = {}
+
+    @property
+    def repeat_numbers(self) -> list[int]:
+        return list(self.files or range(1, self.repeats + 1))
+
+    def log(self, repeat: int) -> Path:
+        return self.files[repeat] if self.files else log_path(self.cell, repeat)
 
     @property
     def cell(self) -> str:
@@ -61,6 +85,7 @@ class Entry(BaseModel):
 class Plan(_File):
     name = "plan.json"
 
+    format_version: int = FORMAT_VERSION
     entries: list[Entry]
     # One for each strategy. They run only when asked for, and the report shows the stored ones.
     conformance: list[Entry] = []
@@ -68,8 +93,11 @@ class Plan(_File):
     checking: list[str] = []
     strict: bool
     notices: list[Notice]
+    # Of this machine; empty if the runs go to a cluster.
     hardware: dict[str, Any]
-    inherited_env: dict[str, str]
+    baseline: Path | None = None
+    # None where stored results are only shown.
+    inherited_env: dict[str, str] | None
 
     @property
     def setting_columns(self) -> list[str]:
@@ -126,11 +154,23 @@ class RunDetail(BaseModel):
     course: Course = Course()
 
 
+class PastResult(BaseModel):
+    """A stored cell with the settings of a planned one, whatever its tag and software."""
+
+    benchmark: str
+    planned_cell: str
+    started: str
+    tag: str
+    software: dict[str, str]
+    samples: dict[str, list[float]]
+
+
 class Extraction(_File):
     name = "extraction.json"
 
     runs: list[RunDetail]
     conformance: list[Conformance] = []
+    history: list[PastResult] = []
     notices: list[Notice]
 
 
@@ -151,11 +191,55 @@ class Diagnosis(BaseModel):
     lost: dict[str, float] = {}
 
 
+class CheckResult(BaseModel):
+    benchmark: str
+    cell: str
+    bound: Bound
+    # passed, failed, or skipped with its cell
+    verdict: str
+    value: float | None = None
+    # Whether the bound lies inside the value's interval.
+    is_close: bool = False
+
+
+class Change(BaseModel):
+    """One cell, before and after."""
+
+    label: str
+    # faster, slower, same, inconclusive, broken or missing
+    verdict: str = "inconclusive"
+    remark: str = ""
+    old: float | None = None
+    new: float | None = None
+    repeats: tuple[int, int] = (0, 0)
+    # New over old, and the ends of its 90% interval.
+    ratio: float | None = None
+    interval: tuple[float, float] | None = None
+    # The smallest slowdown that these repeats would catch four times in five.
+    detectable: float | None = None
+
+
+class Comparison(BaseModel):
+    title: str
+    metric: str = "throughput"
+    unit: str = ""
+    threshold: float = 0.05
+    changes: list[Change] = []
+    differences: list[str] = []
+    # Why there are no changes.
+    obstacle: str = ""
+
+    def count(self, *verdicts: str) -> int:
+        return sum(change.verdict in verdicts for change in self.changes)
+
+
 class Analysis(_File):
     name = "analysis.json"
 
     series: list[Series]
     diagnoses: list[Diagnosis] = []
+    checks: list[CheckResult] = []
+    comparisons: list[Comparison] = []
     notices: list[Notice]
 
 

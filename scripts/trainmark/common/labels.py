@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from trainmark.common.handover import Entry
 
 # Their values explain themselves.
-_BARE = {"model", "dataset", "mode", "strategy", "optimizer", "precision", "command"}
+_BARE = {"model", "dataset", "mode", "strategy", "optimizer", "precision", "command", "task", "environment"}
 _LONGEST_VALUE = 48
 # The cells of a series differ in these alone.
 PLACEMENT = ("workers", "nodes", "workers_per_node")
@@ -43,28 +43,39 @@ def varying_columns(entries: list[Entry]) -> list[str]:
 
 
 def placement(entry: Entry) -> str:
-    workers = entry.spec.settings["workers"]
-    kind = "GPU" if entry.spec.settings["device"] == "gpu" else "CPU worker"
-    return f"{workers} {kind}{'s' * (workers > 1)}"
+    """Existing logs may tell neither the device nor the workers."""
+    settings = entry.spec.settings
+    kind = {"gpu": "GPU", "cpu": "CPU worker"}.get(settings.get("device", ""), "worker")
+    if "workers" not in settings:
+        return str(settings.get("device", "")).upper()
+    nodes = f" on {settings['nodes']} nodes" if settings.get("nodes", 1) > 1 else ""
+    return f"{settings['workers']} {kind}{'s' * (settings['workers'] > 1)}{nodes}"
 
 
 def describe(entry: Entry, columns: list[str]) -> str:
     """The cell's values in the given columns, without its device and worker count."""
     words, values = [], facets(entry)
+    hidden = {*PLACEMENT, *({"device"} & entry.spec.settings.keys()), *["command"] * ("task" in values)}
     for name in columns:
         value = " ".join(values.get(name, "").split())
         if len(value) > _LONGEST_VALUE:
             value = f"{value[: _LONGEST_VALUE // 2]}…{value[-_LONGEST_VALUE // 2 :]}"
-        if value and name not in ("device", "workers"):
-            words.append(value if name in _BARE else f"{name.partition('.')[2] or name}={value}")
+        if value and name not in hidden:
+            words.append(named(name, value))
     return ", ".join(words)
+
+
+def named(facet: str, value: str) -> str:
+    return value if facet in _BARE else f"{facet.partition('.')[2] or facet}={value}"
 
 
 def cell_labels(entries: list[Entry]) -> dict[str, str]:
     """A label for each cell of one benchmark."""
     varying = varying_columns(entries)
-    columns = varying if "model" in varying else ["model", *varying]
-    labels = {e.cell: ", ".join(filter(None, [describe(e, columns), placement(e)])) for e in entries}
+    columns = varying if "model" in varying else ["model", *dict.fromkeys(["task", *varying])]
+    labels = {
+        e.cell: ", ".join(filter(None, [describe(e, columns), placement(e)])) or "logs" for e in entries
+    }
     if len(set(labels.values())) < len(labels):
         return {cell: f"{label} ({cell[-6:]})" for cell, label in labels.items()}
     return labels
@@ -77,6 +88,8 @@ def series_labels(entries: list[Entry]) -> dict[str, str]:
     def label(entry: Entry) -> str:
         follows = "global_batch_size" in entry.spec.settings
         words = describe(entry, [name for name in varying if name != "batch_size" or not follows])
-        return f"{words} {entry.columns['device'].upper() if 'device' in varying else ''}".strip()
+        return (
+            f"{words} {entry.spec.settings.get('device', '').upper() if 'device' in varying else ''}".strip()
+        )
 
     return {entry.cell: label(entry) for entry in entries}

@@ -10,9 +10,11 @@ from typing import Any
 import psutil
 import pynvml
 
+from trainmark.common.errors import UserError
+from trainmark.common.secrets import is_secret
+
 CAN_PIN = hasattr(os, "sched_setaffinity")
 _TUNING_PREFIXES = ("TF_", "XLA_", "NCCL_", "HOROVOD_")
-_SECRET = re.compile("TOKEN|SECRET|PASSWORD|CREDENTIAL|KEY|^TF_VAR_", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,8 @@ def cgroup_core_quota(root: Path, membership: str) -> int | None:
     return min(quotas, default=None)
 
 
-def usable_gpus() -> list[Gpu]:
-    """The NVIDIA GPUs that CUDA_VISIBLE_DEVICES allows, in its order."""
+def usable_gpus(granted: bool = False) -> list[Gpu]:
+    """The GPUs that CUDA_VISIBLE_DEVICES allows, in its order. A scheduler's grant needs no proof."""
     installed = _installed_gpus()
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     if visible is None:
@@ -63,6 +65,10 @@ def usable_gpus() -> list[Gpu]:
     chosen: list[Gpu] = []
     for name in map(str.strip, visible.split(",")):
         found = [gpu for i, gpu in enumerate(installed) if name == str(i) or gpu.uuid.startswith(name)]
+        if not found and (
+            name.startswith("MIG-") or (granted and not installed and re.match(r"\d|GPU-", name))
+        ):
+            found = [Gpu(name, *((installed[0].model, installed[0].driver) if installed else ("", "")))]
         if not name or len(found) != 1 or found[0] in chosen:
             break  # CUDA, too, stops at the first entry that it cannot use
         chosen += found
@@ -85,7 +91,7 @@ def inherited_env() -> dict[str, str]:
     return {
         name: value
         for name, value in sorted(os.environ.items())
-        if name.startswith(_TUNING_PREFIXES) and not _SECRET.search(name)
+        if name.startswith(_TUNING_PREFIXES) and not is_secret(name, value)
     }
 
 
@@ -98,6 +104,8 @@ def _installed_gpus() -> list[Gpu]:
         driver = pynvml.nvmlSystemGetDriverVersion()
         handles = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
         return [Gpu(pynvml.nvmlDeviceGetUUID(h), pynvml.nvmlDeviceGetName(h), driver) for h in handles]
+    except pynvml.NVMLError as error:
+        raise UserError(f"the NVIDIA driver cannot list its GPUs ({error}). Check nvidia-smi") from None
     finally:
         pynvml.nvmlShutdown()
 

@@ -3,19 +3,41 @@
 import re
 from typing import Annotated, Literal, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
 
 from trainmark.common.choices import one_of
 
 Reduce = Literal[
     "average", "last", "first", "total", "min", "max", "range", "median", "p50", "p90", "p99", "count"
 ]
-AcrossRanks = Literal["first", "sum", "mean", "max"]
+AcrossRanks = Literal["first", "sum", "mean", "max", "pool"]
 Better = Literal["higher", "lower"]
 
 # Measured by the runner, or derived from other metrics, and so never read from a log.
-RUNNER_UNITS = {"wall_time": "s", "cpu_memory_peak": "MiB"}
+RUNNER_UNITS = {
+    "wall_time": "s",
+    "cpu_memory_peak": "MiB",
+    "gpu_memory_peak": "MiB",
+    "gpu_utilization": "%",
+    "energy": "J",
+}
 DERIVED_UNITS = {"speedup": "x", "scaling_efficiency": "%"}
+
+
+def check_regex(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+    return pattern
 
 
 class Metric(BaseModel):
@@ -28,10 +50,13 @@ class Metric(BaseModel):
     unit: str = ""
     scale: float = 1.0
     better: Annotated[Better, BeforeValidator(one_of(get_args(Better)))] | None = None
-    skip: int = Field(0, ge=0)
+    skip: int = Field(default=0, ge=0)
     optional: bool = False
     across_ranks: Annotated[AcrossRanks, BeforeValidator(one_of(get_args(AcrossRanks)))] | None = None
     per_worker: bool = False
+    rank_prefix: bool | None = None
+    # Only the first line that matches after each line with this pattern counts.
+    after: Annotated[str, AfterValidator(check_regex)] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -41,10 +66,7 @@ class Metric(BaseModel):
     @field_validator("pattern")
     @classmethod
     def _check_pattern(cls, pattern: str) -> str:
-        try:
-            compiled = re.compile(pattern)
-        except re.error as error:
-            raise ValueError(f"not a regular expression: {error}") from None
+        compiled = re.compile(check_regex(pattern))
         if compiled.groups > 1 and "value" not in compiled.groupindex:
             raise ValueError(
                 f"the pattern has {compiled.groups} groups. Mark the number with (?P<value>...), "

@@ -18,7 +18,8 @@ def names_in(*templates: str) -> set[str]:
 
 def setting_values(settings: Mapping[str, Any], repeat: int) -> dict[str, str]:
     values = {name: settings[name] for name in FROM_SETTINGS if name in settings}
-    values |= {"workers_per_node": settings["workers"], "seed": settings["seed"] + repeat}
+    values |= {"nodes": (nodes := settings.get("nodes", 1)), "workers_per_node": settings["workers"] // nodes}
+    values |= {"seed": settings["seed"] + repeat}
     return {name: str(value) for name, value in (values | settings.get("params", {})).items()}
 
 

@@ -1,7 +1,8 @@
 """results/: a spec.json for each cell, a train.log and run.json for each run. Nothing is deleted."""
 
 import json
-from dataclasses import asdict, dataclass, field, fields
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
@@ -11,6 +12,7 @@ from trainmark.common.errors import UserError
 from trainmark.common.files import RESULTS, write_atomically
 
 FORMAT_VERSION = 1
+LOG_LIMIT = 2 * 2**30
 BAD_ENDINGS = ("failed", "oom", "timeout", "interrupted")
 
 
@@ -27,6 +29,12 @@ class Spec:
     timeout: float | None = None
     stall_timeout: float | None = None
     expect: list[str] = field(default_factory=list)
+    resources: dict[str, str] = field(default_factory=dict)
+    log_limit: int = LOG_LIMIT
+
+    @property
+    def is_training(self) -> bool:
+        return "model" in self.settings
 
     @property
     def is_command(self) -> bool:
@@ -50,6 +58,15 @@ class Run:
     exit_code: int | None = None
     wall_time: float | None = None
     cpu_memory_peak: float | None = None
+    gpu_memory_peak: float | None = None
+    gpu_utilization: float | None = None
+    energy: float | None = None
+    # The run's GPUs on which someone else's process was seen.
+    shared_gpus: list[str] = field(default_factory=list)
+    # In percent of the run's cores: the work of other programs, and the time that a hypervisor kept.
+    other_load: float | None = None
+    steal: float | None = None
+    job_id: str = ""
     oversubscribed: bool = False
     processes: list[dict[str, Any]] = field(default_factory=list)
     hosts: list[str] = field(default_factory=list)
@@ -86,6 +103,19 @@ def read_spec(cell: str) -> Spec:
     return Spec(**_read(spec_path(cell), Spec))
 
 
+def stored_specs() -> list[Spec]:
+    """Of all cells in results/, planned or not, as far as they can be read."""
+    specs = []
+    for path in sorted(RESULTS.glob("*/spec.json")):
+        with suppress(OSError, ValueError, TypeError, KeyError):
+            specs.append(replace(read_spec(path.parent.name), cell=path.parent.name))
+    return specs
+
+
+def stored_repeats(cell: str) -> list[int]:
+    return sorted(int(path.name[1:]) for path in (RESULTS / cell).glob("r*") if path.name[1:].isdecimal())
+
+
 def write_run(cell: str, repeat: int, run: Run) -> None:
     _write(record_path(cell, repeat), run)
 
@@ -96,7 +126,7 @@ def read_run(cell: str, repeat: int) -> Run | None:
     if not path.exists():
         return None
     try:
-        run = Run(**_read(path, Run))
+        run = _well_typed(Run(**_read(path, Run)))
     except (ValueError, TypeError, KeyError):
         run = None
     if run is None or run.status not in ("ok", *BAD_ENDINGS):
@@ -104,6 +134,16 @@ def read_run(cell: str, repeat: int) -> Run | None:
     if run.status == "ok" and not log.exists():
         return Run("interrupted", f"{log} is missing")
     return run
+
+
+def _well_typed(run: Run) -> Run | None:
+    """A file that was edited by hand may hold anything."""
+    blank = Run("")
+    for name, value in vars(run).items():
+        default = getattr(blank, name)
+        if not isinstance(value, int | float | None if default is None else type(default)):
+            return None
+    return run if all(isinstance(host, str) for host in run.hosts) else None
 
 
 def is_settled(run: Run | None, expect: list[str]) -> bool:
@@ -129,6 +169,14 @@ def archive_runs(cell: str) -> None:
             path.rename(archive / path.name)
 
 
+def refuse_newer_format(path: Path, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise UserError(
+            f"{path} has format {version}, and this trainmark reads up to format {FORMAT_VERSION}. "
+            "Upgrade trainmark."
+        )
+
+
 def _unused(folder: Path, stem: str) -> Path:
     folder.mkdir(exist_ok=True)
     return next(path for number in count(1) if not (path := folder / f"{stem}-{number}").exists())
@@ -140,9 +188,5 @@ def _write(path: Path, record: Spec | Run) -> None:
 
 def _read(path: Path, kind: type[Spec] | type[Run]) -> dict[str, Any]:
     data = json.loads(path.read_text(encoding="utf-8-sig"))
-    if data["format_version"] > FORMAT_VERSION:
-        raise UserError(
-            f"{path} has format {data['format_version']}, and this trainmark reads up to "
-            f"format {FORMAT_VERSION}. Upgrade trainmark."
-        )
+    refuse_newer_format(path, data["format_version"])
     return {entry.name: data[entry.name] for entry in fields(kind) if entry.name in data}

@@ -1,17 +1,21 @@
-"""A log as the lines that a person would have seen, each with the rank that printed it."""
+"""A log as the lines that a person would have seen, by the rank that printed them, in bounded memory."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from trainmark.common.log_tail import ANSI
+from trainmark.common.text import open_log
+from trainmark.extract import ranks
 
-# The tags of mpirun, horovodrun and torchrun, and our own; horovodrun can put a time stamp first.
-_RANK = re.compile(
-    r"(?:[^\[\]]{0,40}?\[(?:\d+,)?(\d+)\]<std(?:out|err)>:|[\d:.,TZ +/-]{0,40}\[(?:rank|default)(\d+)\]:) ?"
-)
-_REDRAW = re.compile(r"[\r\b]+")
+_BLOCK = 2**18
+_UNBROKEN_RUN = re.compile(r"([^\s,]{200})[^\s,]+([^\s,]{200})")
+_AFTER_A_VALUE = re.compile(r".*\d(?=\s|,\D)", re.DOTALL)
+_BACKSPACES = re.compile("\b+")
 
 
 class Line(NamedTuple):
@@ -20,14 +24,155 @@ class Line(NamedTuple):
     text: str
 
 
+class Block(NamedTuple):
+    """Lines of one rank."""
+
+    rank: int | None
+    text: str
+    numbers: Sequence[int]
+
+    def lines(self) -> Iterator[Line]:
+        return (Line(n, self.rank, text) for n, text in zip(self.numbers, self.text.split("\n"), strict=True))
+
+
+@dataclass
+class LogReader:
+    path: Path
+    # Whether a bare `N: ` is a rank; None leaves that to the log.
+    rank_prefix: bool | None = False
+    workers: int = 1
+    ranks_expected: bool = False
+    keep_prefixes: bool = False
+    notices: list[str] = field(default_factory=list)
+    saw_ranks: bool = False
+
+    def blocks(self) -> Iterator[Block]:
+        screen = _Screen()
+        for (first, text), (_, following) in pairwise(chain(self._texts(), [(0, "")])):
+            prefix = self._prefix_in(text)
+            if _has_redraws(text) or _has_redraws(following):
+                yield from _by_rank(screen.finished_lines(first, text, prefix))
+                continue
+            if screen.is_redrawing:
+                yield from _by_rank(screen.finished_lines(first, text, prefix))
+                text = ""
+            yield from _by_rank(screen.flush())
+            if prefix:
+                lines = enumerate(text.split("\n"), start=first)
+                yield from _by_rank((number, *_split(prefix, line, None)) for number, line in lines)
+            else:
+                yield Block(None, text, range(first, first + text.count("\n") + 1))
+        yield from _by_rank(screen.flush())
+
+    def _prefix_in(self, text: str) -> re.Pattern[str] | None:
+        if self.keep_prefixes:
+            return None
+        is_bare = self.rank_prefix is not False and ranks.has_bare_numbers(text)
+        if is_bare and self.rank_prefix is None:
+            texts = (text for _, text in LogReader(self.path)._texts())
+            self.rank_prefix, doubt = ranks.judge_bare_numbers(texts, self.workers, self.ranks_expected)
+            self.notices += [doubt] * bool(doubt)
+        prefix = ranks.TAG_OR_BARE if self.rank_prefix else ranks.TAG if ranks.may_have_tags(text) else None
+        self.saw_ranks |= prefix is not None
+        return prefix
+
+    def _texts(self) -> Iterator[tuple[int, str]]:
+        """Whole lines without the last line end, and the number of the first."""
+        number, rest = 1, ""
+        with open_log(self.path) as file:
+            while more := file.read(_BLOCK):
+                text, end, rest = (rest + more).rpartition("\n")
+                if not end and len(rest) > _BLOCK:
+                    text, rest = self._cut(rest, number)
+                if end or text:
+                    yield number, _cleaned(text)
+                    number += text.count("\n") + len(end)
+        yield number, _cleaned(rest)
+
+    def _cut(self, line: str, number: int) -> tuple[str, str]:
+        """Parts an overlong line into what can be read now, and the rest."""
+        if (redraw := line.rfind("\r", 0, -1)) > 0:
+            return line[:redraw] + "\b", line[redraw + 1 :]
+        notice = (
+            f"Line {number} of {self.path} is overlong, and was read in pieces, without its longest words."
+        )
+        self.notices += [notice] * (notice not in self.notices)
+        line = (
+            _UNBROKEN_RUN.sub(r"\1 \2", line)
+            if max(map(len, line.split()), default=0) > _BLOCK // 64
+            else line
+        )
+        if len(line) < _BLOCK // 2:
+            return "", line
+        place = (
+            value.end() if (value := _AFTER_A_VALUE.match(line)) and value.end() > len(line) // 2 else -200
+        )
+        return line[:place], line[place:]
+
+
 def read_lines(path: Path) -> Iterator[Line]:
-    with path.open(encoding="utf-8-sig", errors="replace", newline="\n") as file:
-        for number, raw in enumerate(file, start=1):
-            text = ANSI.sub("", raw.rstrip("\r\n"))
-            rank = None
-            if "]" in text and (tag := _RANK.match(text)):
-                rank, text = int(tag[1] or tag[2]), text[tag.end() :]
-            if "\r" in text or "\b" in text:
-                # A progress bar counts once, in its final state.
-                text = next((state for state in reversed(_REDRAW.split(text)) if state.strip()), "")
-            yield Line(number, rank, text)
+    """In the order of the file within each rank."""
+    return chain.from_iterable(block.lines() for block in LogReader(path).blocks())
+
+
+class _Screen:
+    """Holds back each rank's latest line, which a progress bar may still draw over."""
+
+    def __init__(self) -> None:
+        self._latest: dict[int | None, Line] = {}
+        self._erased: set[int | None] = set()
+        self._rank: int | None = None
+        self._number = 0
+
+    @property
+    def is_redrawing(self) -> bool:
+        return bool(self._erased)
+
+    def finished_lines(self, first: int, text: str, prefix: re.Pattern[str] | None) -> Iterator[Line]:
+        for number, line in enumerate(text.split("\n"), start=first):
+            if number != self._number:
+                self._number, self._rank = number, None
+            # horovodrun repeats its prefix after each carriage return; other launchers do not.
+            for returns_left, segment in _counting_down(line.split("\r")):
+                rank, body = _split(prefix, segment, self._rank)
+                self._rank = rank
+                for backspaces_left, state in _counting_down(_BACKSPACES.split(body)):
+                    if state.strip():
+                        if rank in self._latest and rank not in self._erased:
+                            yield self._latest[rank]
+                        self._latest[rank] = Line(number, rank, state)
+                        self._erased.discard(rank)
+                    if backspaces_left or (returns_left and state.strip()):
+                        self._erased.add(rank)
+
+    def flush(self) -> list[Line]:
+        lines, self._latest, self._erased = list(self._latest.values()), {}, set()
+        return lines
+
+
+def _counting_down(parts: list[str]) -> Iterator[tuple[int, str]]:
+    return zip(range(len(parts) - 1, -1, -1), parts, strict=True)
+
+
+def _has_redraws(text: str) -> bool:
+    return "\r" in text or "\b" in text
+
+
+def _cleaned(text: str) -> str:
+    text = ANSI.sub("", text) if "\x1b" in text else text
+    return re.sub("\r+\n", "\n", text.replace("\r\n", "\n")).rstrip("\r") if "\r" in text else text
+
+
+def _split(prefix: re.Pattern[str] | None, line: str, otherwise: int | None) -> tuple[int | None, str]:
+    if prefix and (match := prefix.match(line)):
+        return ranks.rank_of(match), line[match.end() :]
+    return otherwise, line
+
+
+def _by_rank(lines: Iterable[tuple[int, int | None, str]]) -> Iterator[Block]:
+    groups: dict[int | None, tuple[list[int], list[str]]] = defaultdict(lambda: ([], []))
+    for number, rank, text in lines:
+        numbers, texts = groups[rank]
+        numbers.append(number)
+        texts.append(text)
+    return (Block(rank, "\n".join(texts), numbers) for rank, (numbers, texts) in groups.items())

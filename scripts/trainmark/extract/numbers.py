@@ -12,6 +12,8 @@ _TOKEN = re.compile(
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,_'\u00a0\u202f])\d{3}(?:\1\d{3})*(?:\.\d+)?")
 _MAGNITUDE = re.compile(r"[kKMG](?![A-Za-z])")
 _CONTEXT = 64
+_SECONDS_IN = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0}
+_DURATION = re.compile(rf"\d ?({'|'.join(_SECONDS_IN)})\b")
 
 
 class Unreadable(Exception):
@@ -40,6 +42,13 @@ def read_number(line: str, start: int, end: int) -> Number:
     if _is_field(token[0], captured, line[start - 1 : start] if start else "", line[end : end + 1]):
         return Number(_parse(captured))
     return Number(_parse(token[0]), widened_to=token[0])
+
+
+def in_unit(value: float, captured: str, unit: str) -> float:
+    """Programs switch between 950ms and 1s, so a captured unit of time is converted to the metric's."""
+    if unit in _SECONDS_IN and (printed := _DURATION.search(captured)) and printed[1] != unit:
+        return value * _SECONDS_IN[printed[1]] / _SECONDS_IN[unit]
+    return value
 
 
 def _is_field(token: str, captured: str, before: str, after: str) -> bool:

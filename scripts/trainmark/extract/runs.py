@@ -1,14 +1,15 @@
 """The status and numbers of each planned run."""
 
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 
-from trainmark.common import datasets, horovod, store
+from trainmark.common import datasets, store
+from trainmark.common.formats import all_metrics
 from trainmark.common.handover import Entry, RunDetail
 from trainmark.common.log_tail import tail
 from trainmark.common.metric import RUNNER_UNITS
 from trainmark.extract.course import around_faults, read_course
-from trainmark.extract.formats import BUILT_IN, load_format
 from trainmark.extract.layers import read_layers
 from trainmark.extract.metrics import read_metrics
 from trainmark.extract.validity import KEPT_METRICS, check_training
@@ -25,7 +26,7 @@ class Extracted:
 
 
 def extract_run(entry: Entry, repeat: int) -> Extracted:
-    record = store.read_run(entry.cell, repeat)
+    record = _as_record(entry.log(repeat)) if entry.files else store.read_run(entry.cell, repeat)
     detail = RunDetail(
         benchmark=entry.benchmark,
         cell=entry.cell,
@@ -35,7 +36,7 @@ def extract_run(entry: Entry, repeat: int) -> Extracted:
     )
     result = Extracted(detail)
     if record is None or (entry.skip_reason and not store.is_settled(record, entry.spec.expect)):
-        detail.reason = entry.skip_reason or _why_pending(entry.spec)
+        detail.reason = entry.skip_reason or _why_pending(entry)
         return result
     detail.record, detail.status, detail.reason = record, record.status, record.reason
     if record.status == "ok":
@@ -46,19 +47,27 @@ def extract_run(entry: Entry, repeat: int) -> Extracted:
         if (value := getattr(record, name)) is not None:
             result.numbers[name] = value, unit
     if detail.status != "ok":
-        detail.log_tail = "\n".join(tail(store.log_path(entry.cell, repeat), _TAIL_LINES))
+        detail.log_tail = "\n".join(tail(entry.log(repeat), _TAIL_LINES))
     return result
 
 
+def _as_record(log: Path) -> store.Run:
+    """Of an existing log, only the time of its last change is known."""
+    if not log.exists():
+        return store.Run("interrupted", f"{log} is gone. Run the workflow again")
+    changed = datetime.fromtimestamp(log.stat().st_mtime, UTC).isoformat(timespec="microseconds")
+    return store.Run("ok", started=changed, ended=changed)
+
+
 def _read_log(entry: Entry, result: Extracted) -> None:
-    log = store.log_path(entry.cell, result.detail.repeat)
-    metrics = entry.metrics if entry.spec.is_command else load_format(BUILT_IN) | entry.metrics
-    reading = read_metrics(log, metrics, entry.spec.settings["workers"])
+    log, workers = entry.log(result.detail.repeat), entry.spec.settings.get("workers")
+    metrics = all_metrics(entry)
+    reading = read_metrics(log, metrics, workers or 1, entry.require, entry.forbid, bool(entry.files))
     result.numbers = {name: (value, metrics[name].unit) for name, value in reading.values.items()}
     result.notices = reading.notices
-    problems = (
-        reading.problems if entry.spec.is_command else _judge_training(entry, log, result) or reading.problems
-    )
+    problems = (entry.spec.is_training and _judge_training(entry, log, result)) or reading.problems
+    if workers and (seen := reading.values.get("world_size", workers)) != workers:
+        problems.insert(0, f"world_size is {seen:g} in {log}, and workers is {workers}. Make them agree")
     if problems:
         result.detail.status, result.detail.reason = "invalid", "; ".join(problems)
 
@@ -82,9 +91,10 @@ def _judge_training(entry: Entry, log: Path, result: Extracted) -> list[str]:
     return []
 
 
-def _why_pending(spec: store.Spec) -> str:
-    if spec.uses_horovod and horovod.find().needs_build:
-        return f"Horovod is not built yet. If its build failed, see {horovod.build_folder()}.log"
-    if not spec.is_command and (note := datasets.failure_note(spec.settings["dataset"])).is_file():
+def _why_pending(entry: Entry) -> str:
+    spec = entry.spec
+    if entry.awaited_build and not entry.awaited_build.exists():
+        return f"Horovod is not built yet. If its build failed, see {entry.awaited_build}.log"
+    if spec.is_training and (note := datasets.failure_note(spec.settings["dataset"])).is_file():
         return note.read_text()
     return "not run yet. Run the workflow again"

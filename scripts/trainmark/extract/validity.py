@@ -19,7 +19,7 @@ _FACTS = {
     "initial": re.compile(r"Initial weights: (\S+) "),
     "final": re.compile(r"Final weights: (\S+) on replica (\d+) of (\d+)"),
     "loss": re.compile(r"Training loss ([^\s,]+)"),
-    "unsettled": re.compile(r"Warm-up: .* did not settle"),
+    "unsettled": re.compile(r"Warm-up: (\d+) steps, did not settle"),
     "recovery": re.compile(r"Recovered: "),
 }
 
@@ -43,8 +43,10 @@ def check_training(log: Path, spec: Spec) -> tuple[list[str], list[str]]:
     if len(planned) > 1 and not facts["recovery"]:
         problems.append("the training ended before its faults. Give them an earlier step")
     notices = []
-    if facts["unsettled"]:
-        notices.append("Step times did not settle during warm-up. Free the machine, or give a longer warmup.")
+    for (steps,) in facts["unsettled"]:
+        notices.append(
+            f"Step times did not settle in {steps} steps of warm-up. Free the machine, or set warmup."
+        )
     if spec.settings["device"] == "gpu" and spec.software.get("transport") == "gloo" and planned[0] > 1:
         notices.append(
             "Gradients went through host memory, which limits scaling. Install a Horovod with NCCL."

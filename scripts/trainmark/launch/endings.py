@@ -19,7 +19,7 @@ def classify(outcome: Outcome, log: Path, kernel_killed_for_memory: bool) -> tup
     if outcome.signal_name:
         return "interrupted", f"stopped by {outcome.signal_name}. Run again to resume"
     if outcome.exit_code is None:
-        return "timeout", outcome.limit_hit
+        return "failed" if outcome.flooded else "timeout", outcome.limit_hit
     if outcome.exit_code == 0:
         return "ok", ""
     name = outcome.failed_process

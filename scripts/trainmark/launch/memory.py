@@ -4,6 +4,7 @@ import contextlib
 import resource
 import sys
 import time
+from array import array
 
 import psutil
 
@@ -20,6 +21,8 @@ class MemoryPeak:
         self.interval = _SHORTEST_INTERVAL
         self._due = 0.0
         self._resident = self._peak = 0
+        # The resident size of the tree at each sample, in bytes.
+        self.samples = array("d")
 
     def sample(self) -> None:
         if time.monotonic() < self._due:
@@ -27,6 +30,7 @@ class MemoryPeak:
         before = time.thread_time()
         processes = tree.descendants()
         resident = sum(_size(process, shared_once=False) for process in processes)
+        self.samples.extend([resident] * bool(resident))
         self.interval = min(1.0, max(_SHORTEST_INTERVAL, (time.thread_time() - before) / _CPU_SHARE))
         # Counting shared pages once walks the page tables, so it is done only at a new high.
         if resident > self._resident * _GROWTH:

@@ -1,4 +1,7 @@
-"""Keeps a run's servers off the network: gRPC, Ray and elastic Horovod listen on every interface."""
+"""How a run's processes reach each other: over the cluster's network, or on one node off any network.
+
+gRPC, MPI, Ray and elastic Horovod would listen on every interface.
+"""
 
 import ctypes
 import fcntl
@@ -6,11 +9,17 @@ import os
 import socket
 import struct
 import sys
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
+import psutil
+
+from trainmark.common.errors import UserError
+
 LOOPBACK = "127.0.0.1"
 LOOPBACK_INTERFACE = "lo" if sys.platform == "linux" else "lo0"
+INTERFACE = "TRAINMARK_INTERFACE"
 SWITCH = "TRAINMARK_PRIVATE_NETWORK"
 RAY_OBSTACLE = (
     "Ray probes outside addresses when it starts, and this system grants no network namespace to hold it. "
@@ -19,6 +28,24 @@ RAY_OBSTACLE = (
 
 _CLONE_NEWUSER, _CLONE_NEWNET = 0x10000000, 0x40000000
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
+
+
+def route_to(host: str, env: Mapping[str, str]) -> tuple[str, str]:
+    """This node's address and interface towards another. Its own name may resolve to loopback."""
+    own = {
+        each.address: name
+        for name, addresses in psutil.net_if_addrs().items()
+        for each in addresses
+        if each.family == socket.AF_INET
+    }
+    if chosen := {**os.environ, **env}.get(INTERFACE):
+        if chosen not in own.values():
+            raise UserError(f"{INTERFACE} is {chosen}, and this node has {', '.join(own.values())}")
+        return next(pair for pair in own.items() if pair[1] == chosen)
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.connect((host, 9))  # sends nothing
+        address = probe.getsockname()[0]
+    return address, own[address]
 
 
 def is_switched_off() -> bool:

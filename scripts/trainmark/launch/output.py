@@ -30,6 +30,7 @@ class OutputLog:
     def __init__(self, file: BinaryIO, selector: selectors.BaseSelector) -> None:
         self._file, self._selector = file, selector
         self._last_output = time.monotonic()
+        self.written = 0
 
     def pipe(self, prefix: str) -> BinaryIO:
         """The writing end of a new pipe into the log."""
@@ -43,7 +44,7 @@ class OutputLog:
         for key, _ in ready:
             chunk = os.read(key.fd, _CHUNK)
             if isinstance(key.data, _Stream):
-                self._file.write(key.data.take(chunk))
+                self.written += self._file.write(key.data.take(chunk))
                 self._file.flush()
                 self._last_output = time.monotonic()
                 if not chunk:

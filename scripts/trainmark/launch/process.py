@@ -40,3 +40,9 @@ class Launch:
 def resource_environment(settings: Mapping[str, Any], slot: Slot) -> dict[str, str]:
     threads = dict.fromkeys(_THREAD_VARIABLES, str(settings["threads"]))
     return threads | {"CUDA_VISIBLE_DEVICES": ",".join(slot.gpus), "PYTHONUNBUFFERED": "1"}
+
+
+def after_setup(settings: Mapping[str, Any], arguments: list[str]) -> list[str]:
+    if "setup" not in settings:
+        return arguments
+    return ["bash", "-e", "-c", "\n".join([*settings["setup"], 'exec "$@"']), "setup", *arguments]

@@ -1,32 +1,52 @@
 """The one runner: starts a run from its spec.json, and records how it ended."""
 
+import math
+import os
 import platform
-import shlex
 import socket
+import statistics
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 
 import filelock
 
 from trainmark import __version__
-from trainmark.common import machine, software, store
+from trainmark.common import machine, store
 from trainmark.common.errors import UserError, exit_on_user_error, to_log_and_terminal
 from trainmark.common.inputs import InputHasher
-from trainmark.launch import endings, network
-from trainmark.launch.launchers import launch_for, launcher_name
-from trainmark.launch.placement import place
-from trainmark.launch.site import Site
-from trainmark.launch.supervisor import supervise
-from trainmark.launch.tree import StopRequest
+from trainmark.common.software import Interpreter
+from trainmark.launch import endings, network, spread
+from trainmark.launch.gpu_usage import GpuUsage
+from trainmark.launch.launchers import launcher_name
+from trainmark.launch.memory import MemoryPeak
+from trainmark.launch.node import NodeReport, local_site, run_here
+from trainmark.launch.process import Launch
+from trainmark.launch.supervisor import Limits, Outcome, supervise
+from trainmark.launch.tree import StopRequest, end_descendants
+from trainmark.launch.turn import own_turn
 from trainmark.train import catalog
 
 # Stands in run.json while the run lasts, and so is what remains after a power cut.
 _UNFINISHED = "the run has not finished: it is still going, or its runner was killed. Run again to resume"
+_KEPT_OF_A_FLOOD = 2**20
+_OVER_NODES: dict[str, Callable[[list[float]], float]] = {
+    "cpu_memory_peak": math.fsum,
+    "gpu_memory_peak": max,
+    "gpu_utilization": statistics.fmean,
+    "energy": math.fsum,
+    "other_load": max,
+    "steal": max,
+}
 
 
 def run_once(cell: str, repeat: int, invocation: str, stop: StopRequest) -> int:
     with exit_on_user_error(to_log_and_terminal):
         spec = store.read_spec(cell)
-        with filelock.FileLock(store.spec_path(cell).with_name(f".r{repeat}.lock")):
+        # On a cluster, the scheduler hands out the turns.
+        turn = nullcontext() if "cluster" in spec.settings else own_turn(stop)
+        with turn, filelock.FileLock(store.spec_path(cell).with_name(f".r{repeat}.lock")):
             # Another workflow may have finished this run since ours was planned.
             if store.is_settled(store.read_run(cell, repeat), spec.expect):
                 return 0
@@ -41,40 +61,78 @@ def run_once(cell: str, repeat: int, invocation: str, stop: StopRequest) -> int:
 
 
 def _measure(spec: store.Spec, repeat: int, invocation: str, stop: StopRequest) -> store.Run:
-    _leave_the_network(spec)
-    gpus = machine.usable_gpus() if spec.settings["device"] == "gpu" else []
     run = store.Run(
         "interrupted",
         _UNFINISHED,
         started=store.now(),
         invocation=invocation,
+        job_id=next(
+            (os.environ[n] for n in ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID") if n in os.environ), ""
+        ),
         hosts=[socket.gethostname()],
-        hardware=machine.describe_hardware(gpus[: catalog.gpus_needed(spec.settings)]),
         software={"trainmark": __version__, "system": platform.platform(), **spec.software},
         inherited_env=machine.inherited_env(),
     )
     store.write_run(spec.cell, repeat, run)
     log = store.log_path(spec.cell, repeat)
-    log.touch()
     try:
+        log.touch()
         _check_still_as_planned(spec)
-        slots, run.oversubscribed = place(spec.settings, machine.usable_cores(), gpus)
-    except UserError as error:
+        _leave_the_network(spec)
+        outcome, reports = _execute(spec, repeat, log, stop)
+    except (UserError, OSError) as error:
+        end_descendants()
+        if log.exists():
+            _shorten(log)  # on a full disk, this makes room for the record
+        remedy = ". Check the path, its permissions and the free space" * isinstance(error, OSError)
         # Not `failed`, which `expect` could turn into a stored result.
-        return replace(run, reason=f"not started: {error}")
-    with launch_for(Site(spec, repeat, slots, machine.usable_cores())) as launch:
-        ranks = launch.ranks or launch.processes
-        run.command = launch.shown or shlex.join(ranks[0].arguments)
-        run.processes = [
-            {"name": process.name, "cores": process.cores if machine.CAN_PIN else None, "env": process.env}
-            for process in ranks
-        ]
-        oom_kills = endings.oom_kill_count()
-        outcome = supervise(launch, log, spec.timeout, spec.stall_timeout, stop)
-    run.status, run.reason = endings.classify(outcome, log, endings.oom_kill_count() > oom_kills)
+        return replace(run, reason=f"could not run: {error}{remedy}")
+    run.status, run.reason = endings.classify(outcome, log, any(each.killed_for_memory for each in reports))
+    run.exit_code, run.wall_time = outcome.exit_code, outcome.wall_time
+    if outcome.flooded:
+        _shorten(log)
+    return _with_reports(run, reports) if reports else run
+
+
+def _execute(spec: store.Spec, repeat: int, log: Path, stop: StopRequest) -> tuple[Outcome, list[NodeReport]]:
+    limits = Limits(spec.timeout, spec.stall_timeout, spec.log_limit)
+    with log.open("ab") as file:
+        if spread.parts(spec) == 1:
+            site, report = local_site(spec, repeat)
+            run_here(site, report, file, limits, stop)
+            return report.outcome, [report]
+        outcome = supervise(
+            Launch([spread.starter(spec, repeat)]), file, limits, stop, MemoryPeak(), GpuUsage([])
+        )
+    reports = spread.collect_reports(spec, repeat)
+    if outcome.exit_code == 0 and len(reports) != spread.parts(spec):
+        raise UserError(
+            f"{len(reports)} of its {spread.parts(spec)} parts reported. Check the shared file system"
+        )
+    failed = [each for each in reports if each.outcome.exit_code and not each.outcome.signal_name]
+    if outcome.exit_code and failed:  # the first to fail says more than the starter's exit status
+        return min(failed, key=lambda each: each.ended).outcome, reports
     return replace(
-        run, exit_code=outcome.exit_code, wall_time=outcome.wall_time, cpu_memory_peak=outcome.memory_peak
-    )
+        outcome, wall_time=max((r.outcome.wall_time for r in reports), default=outcome.wall_time)
+    ), reports
+
+
+def _with_reports(run: store.Run, reports: list[NodeReport]) -> store.Run:
+    run.command, run.hosts = reports[0].command, list(dict.fromkeys(report.host for report in reports))
+    run.processes = [process for report in reports for process in report.processes]
+    run.oversubscribed = any(report.oversubscribed for report in reports)
+    run.shared_gpus = [f"{gpu} on {report.host}" for report in reports for gpu in report.shared_gpus]
+    run.hardware = dict(reports[0].hardware)
+    for part in ("cpu", "gpu", "driver"):
+        run.hardware[part] = " and ".join(sorted({report.hardware[part] for report in reports}))
+    for name, join in _OVER_NODES.items():
+        values = [value for report in reports if (value := report.figures.get(name)) is not None]
+        setattr(run, name, join(values) if len(values) == len(reports) else None)
+    return run
+
+
+def _shorten(log: Path) -> None:
+    os.truncate(log, min(log.stat().st_size, _KEPT_OF_A_FLOOD))
 
 
 def _leave_the_network(spec: store.Spec) -> None:
@@ -83,8 +141,11 @@ def _leave_the_network(spec: store.Spec) -> None:
     if launcher == "ray":
         wanted = "ray_address" not in settings.get("strategy_args", {})
     else:
-        has_servers = launcher in ("multi_worker", "parameter_server", "elastic") and "nodes" not in settings
-        wanted = has_servers and not any(catalog.is_user_code(settings[key]) for key in ("model", "dataset"))
+        has_servers = launcher in ("multi_worker", "parameter_server", "elastic") or spread.parts(spec) > 1
+        is_ours = spec.is_training and not any(
+            catalog.is_user_code(settings[key]) for key in ("model", "dataset")
+        )
+        wanted = has_servers and is_ours and not settings.keys() & {"cluster", "setup", "interpreter"}
     if wanted and not network.is_switched_off():
         is_private = network.can_be_private() and network.make_private()
         if launcher == "ray" and not is_private:
@@ -96,7 +157,7 @@ def _check_still_as_planned(spec: store.Spec) -> None:
     hasher = InputHasher()
     changed = [pattern for pattern, planned in spec.inputs.items() if hasher.hash(pattern) != planned]
     if spec.software:
-        installed = software.versions()
+        installed = Interpreter.of(spec.settings).versions()
         changed += [
             n for n in installed if n != "horovod" and installed[n] != spec.software.get(n, installed[n])
         ]

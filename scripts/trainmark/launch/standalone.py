@@ -23,11 +23,15 @@ _IMAGE_SIZE = 224
 
 
 def exec_horovodrun(arguments: list[str]) -> NoReturn:
-    if horovod.find().needs_build and subprocess.call(
-        [sys.executable, "-P", "-m", "trainmark.prepare", "horovod"]
+    transport = horovod.planned_transport({"device": "gpu" if machine.usable_gpus() else "cpu"})
+    wanted = horovod.find(transport=transport)
+    if wanted.needs_build and subprocess.call(
+        [sys.executable, "-P", "-m", "trainmark.prepare", "horovod", transport]
     ):
         raise SystemExit(1)
-    _exec("horovod.runner.launch", arguments, {"PYTHONPATH": horovod.python_path(os.environ)})
+    if wanted.folder and not any(argument in ("--gloo", "--mpi") for argument in arguments):
+        arguments = ["--gloo", *arguments]  # or it would depend on which of our builds is in the cache
+    _exec("horovod.runner.launch", arguments, wanted.search_paths(os.environ))
 
 
 def exec_synthetic(
@@ -35,9 +39,9 @@ def exec_synthetic(
 ) -> NoReturn:
     launched = next((names for names in _LOCAL_RANK_VARIABLES if names[0] in os.environ), None)
     rank, ranks = (int(os.environ[name]) for name in launched) if launched else (0, 1)
-    if not software.distribution("tensorflow"):
+    if not software.OURS.distribution("tensorflow"):
         raise UserError("TensorFlow is not installed. Install trainmark with its cpu or cuda extra.")
-    gpus = machine.usable_gpus() if use_gpu and not software.tensorflow_is_cpu_build() else []
+    gpus = machine.usable_gpus() if use_gpu and not software.OURS.tensorflow_is_cpu_build else []
     if 0 < len(gpus) < ranks:
         raise UserError(
             f"{ranks} ranks on this host cannot share {len(gpus)} GPUs. Start fewer, or pass --no-cuda."
@@ -66,7 +70,12 @@ def exec_synthetic(
         os.sched_setaffinity(0, slot.cores)
     env = resource_environment(settings, slot) | {"KERAS_BACKEND": "tensorflow"}
     if launched:
-        env["PYTHONPATH"] = horovod.python_path(os.environ)
+        transport = horovod.planned_transport(settings) if launched[0].startswith("HOROVOD") else "mpi"
+        if (wanted := horovod.find(transport=transport, device=settings["device"])).needs_build:
+            raise UserError(
+                f"Horovod is not built for this yet. Run `python -m trainmark.prepare horovod {transport}`."
+            )
+        env |= wanted.search_paths(os.environ)
     _exec("trainmark.train.synthetic", [json.dumps({"settings": settings, **counts})], env)
 
 

@@ -1,18 +1,27 @@
 """Starts a run's processes, and watches them until all have ended or one must."""
 
+import math
 import os
 import selectors
 import signal
 import subprocess
 import time
 from dataclasses import dataclass
-from pathlib import Path
+from typing import BinaryIO
 
-from trainmark.common import machine
+from trainmark.common import machine, secrets
 from trainmark.launch import tree
+from trainmark.launch.gpu_usage import GpuUsage
 from trainmark.launch.memory import MemoryPeak
 from trainmark.launch.output import OutputLog
 from trainmark.launch.process import Launch, Process
+
+
+@dataclass(frozen=True)
+class Limits:
+    timeout: float | None = None
+    stall_timeout: float | None = None
+    log_bytes: float = math.inf
 
 
 @dataclass
@@ -23,15 +32,15 @@ class Outcome:
     failed_process: str = ""
     signal_name: str = ""
     limit_hit: str = ""
+    flooded: bool = False
     wall_time: float = 0.0
-    memory_peak: float = 0.0
 
 
 def supervise(
-    launch: Launch, log_path: Path, timeout: float | None, stall_timeout: float | None, stop: tree.StopRequest
+    launch: Launch, file: BinaryIO, limits: Limits, stop: tree.StopRequest, memory: MemoryPeak, gpus: GpuUsage
 ) -> Outcome:
-    outcome, memory = Outcome(), MemoryPeak()
-    with log_path.open("ab") as file, selectors.DefaultSelector() as selector:
+    outcome = Outcome()
+    with selectors.DefaultSelector() as selector:
         log = OutputLog(file, selector)
         _wake_on_signals(selector)
         started = time.monotonic()
@@ -40,23 +49,30 @@ def supervise(
         running = {child.pid: process for child, process in children}
         launch.after_start()
         while outcome.exit_code is None and not (outcome.signal_name or outcome.limit_hit):
+            memory.sample()
+            gpus.sample()
             log.copy(wait=memory.interval)
             _collect_exits(running, outcome)
             outcome.wall_time = time.monotonic() - started
             if outcome.exit_code != 0:
                 outcome.signal_name = stop.signal_name
             if outcome.exit_code is None:
-                memory.sample()
-                if timeout and outcome.wall_time > timeout:
-                    outcome.limit_hit = f"still running after {timeout:g} s. Raise timeout if it needs longer"
-                elif stall_timeout and log.silence() > stall_timeout:
-                    outcome.limit_hit = (
-                        f"no output for {stall_timeout:g} s. Raise stall_timeout if that is normal"
-                    )
-        tree.end_descendants(meanwhile=lambda: log.copy(wait=0.01))
+                _check_limits(limits, log, outcome)
+        tree.end_descendants(meanwhile=lambda: time.sleep(0.01) if outcome.flooded else log.copy(wait=0.01))
         log.finish()
-    outcome.memory_peak = memory.mebibytes()
     return outcome
+
+
+def _check_limits(limits: Limits, log: OutputLog, outcome: Outcome) -> None:
+    if limits.timeout and outcome.wall_time > limits.timeout:
+        outcome.limit_hit = f"still running after {limits.timeout:g} s. Raise timeout if it needs longer"
+    elif limits.stall_timeout and log.silence() > limits.stall_timeout:
+        outcome.limit_hit = f"no output for {limits.stall_timeout:g} s. Raise stall_timeout if that is normal"
+    elif log.written > limits.log_bytes:
+        outcome.limit_hit = (
+            f"it printed over {limits.log_bytes / 2**20:,.0f} MiB. Make it print less, or raise log_limit"
+        )
+        outcome.flooded = True
 
 
 def _start(process: Process, log: OutputLog) -> subprocess.Popen[bytes]:
@@ -70,10 +86,11 @@ def _start(process: Process, log: OutputLog) -> subprocess.Popen[bytes]:
     with log.pipe(prefix=process.name and f"[{process.name}]: ") as output:
         return subprocess.Popen(
             process.arguments,
-            env=os.environ | process.env,
+            env=os.environ | secrets.reveal(process.env),
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
+            close_fds=False,  # srun and mpirun hand their ranks a connection
             start_new_session=True,
             preexec_fn=before_exec,
         )

@@ -1,19 +1,40 @@
 """Why a cell cannot run here, with the remedy."""
 
-from trainmark.common import horovod, software
+import shutil
+
+from trainmark.common import horovod
+from trainmark.common.software import Interpreter
 from trainmark.common.store import Spec
 from trainmark.launch import network
 from trainmark.plan.impossible import why_impossible
+from trainmark.plan.target import Target
 from trainmark.train import catalog
 
+_OLDEST_PYTHON = (3, 10)
 
-def skip_reason(spec: Spec, gpus: int) -> str:
-    settings = spec.settings
-    if not spec.is_command and (reason := why_impossible(settings)):
+
+def skip_reason(spec: Spec, target: Target) -> str:
+    settings, nodes = spec.settings, spec.settings.get("nodes", 1)
+    if spec.is_training and (reason := why_impossible(settings)):
         return reason
-    if (needed := catalog.gpus_needed(settings)) > gpus:
-        return f"needs {needed} GPU{'s' * (needed > 1)}, and this machine has {gpus or 'none'}. Run it on one that has enough"
-    return "" if spec.is_command else _missing_software(spec)
+    if settings["workers"] % nodes:
+        return f"{settings['workers']} workers do not divide among {nodes} nodes. Exclude this pair"
+    if target.gpus is not None:
+        if nodes > 1:
+            return f"needs {nodes} nodes. Run it with a cluster profile, such as --profile profiles/slurm"
+        if (needed := catalog.gpus_needed(settings)) > (present := len(target.gpus)):
+            return (
+                f"needs {needed} GPU{'s' * (needed > 1)}, and this machine has {present or 'none'}. "
+                "Run it on one that has enough"
+            )
+    interpreter = Interpreter.of(settings)
+    if interpreter.obstacle:
+        return f"its environment does not start ({interpreter.obstacle}). Check its python and prefix"
+    if spec.is_training and (reason := _missing_for_training(spec, interpreter, target)):
+        return reason
+    if spec.software.get("transport") == "mpi" and not (target.is_cluster or shutil.which("mpirun")):
+        return "transport mpi needs mpirun. Install Open MPI (Debian, Ubuntu: apt install libopenmpi-dev)"
+    return horovod.for_run(spec).obstacle if spec.uses_horovod else ""
 
 
 def dataset_to_fetch(settings: catalog.Settings) -> str:
@@ -21,20 +42,38 @@ def dataset_to_fetch(settings: catalog.Settings) -> str:
     return settings["dataset"] if data and data.files and "data_path" not in settings else ""
 
 
-def _missing_software(spec: Spec) -> str:
-    data = catalog.DATASETS.get(spec.settings["dataset"])
+def _missing_for_training(spec: Spec, interpreter: Interpreter, target: Target) -> str:
+    settings, data = spec.settings, catalog.DATASETS.get(spec.settings["dataset"])
     if not {"tensorflow", "keras"} <= spec.software.keys():
         return "TensorFlow and Keras are not both installed. Install trainmark with its cpu or cuda extra"
-    if spec.settings["device"] == "gpu" and software.tensorflow_is_cpu_build():
-        return "the installed TensorFlow is the CPU build. Replace tensorflow-cpu with tensorflow[and-cuda]"
-    if data and data.package and not software.package_folder(data.package):
-        return f"{spec.settings['dataset']} comes with the {data.package} package. Install that with pip"
-    if spec.settings["strategy"] == "horovod_ray":
-        if not software.package_folder("ray"):
+    if tuple(map(int, spec.software["python"].split("."))) < _OLDEST_PYTHON:
+        return "built-in training needs Python 3.10 or later. Choose another environment"
+    if spec.software["keras"].startswith("2.") and not _runs_on_keras_2(settings):
+        return (
+            "on Keras 2 there are only the modes imperative and hybrid and the strategies single and horovod, "
+            "in float32, with built-in image models and without a profile. Use Keras 3 for the rest"
+        )
+    if settings["device"] == "gpu" and interpreter.tensorflow_is_cpu_build:
+        return (
+            "the installed TensorFlow is the CPU build. Set up with make TENSORFLOW=cuda, or replace "
+            "tensorflow-cpu with tensorflow[and-cuda]"
+        )
+    if data and data.package and not interpreter.package_folder(data.package):
+        return f"{settings['dataset']} comes with the {data.package} package. Install that with pip"
+    if settings["strategy"] == "horovod_ray":
+        if not interpreter.package_folder("ray"):
             return "Ray is not installed. Install trainmark with its ray extra"
-        is_private = "ray_address" not in spec.settings.get("strategy_args", {})
-        if is_private and not network.is_switched_off() and not network.can_be_private():
+        is_private = "ray_address" not in settings.get("strategy_args", {})
+        if is_private and not (target.is_cluster or network.is_switched_off() or network.can_be_private()):
             return network.RAY_OBSTACLE
-    if spec.uses_horovod and horovod.find().needs_build:
-        return horovod.build_obstacle()
     return ""
+
+
+def _runs_on_keras_2(settings: catalog.Settings) -> bool:
+    return (
+        settings["mode"] in ("imperative", "hybrid")
+        and settings["strategy"] in ("single", "horovod")
+        and settings["precision"] == "float32"
+        and catalog.model_named(settings["model"]).reads == "images"
+        and "profile" not in settings
+    )

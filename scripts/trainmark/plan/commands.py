@@ -10,11 +10,18 @@ from trainmark.plan.identity import scripts_in
 from trainmark.plan.settings import Settings, used_placeholders
 from trainmark.plan.source import ConfigProblem, Place
 
+_ONLY_IF_PASSED = ("params", "workers", "nodes", "batch_size", "global_batch_size", "seed")
+
 
 def refuse_idle_axes(grid: list[Settings], place: Place) -> None:
     """Two cells that run the same thing would show noise as the effect of a setting."""
     seen: dict[str, Settings] = {}
     for settings in grid:
+        if "command" in settings and "nodes" in settings and "launcher" not in settings:
+            raise ConfigProblem(
+                (*place, "nodes"),
+                "this would start the command on the first node only. Give a launcher, such as per_node",
+            )
         twin = seen.setdefault(_what_runs(settings), settings) if "command" in settings else settings
         if twin == settings:
             continue
@@ -51,7 +58,8 @@ def _is_file(name: str) -> bool:
 def _what_runs(settings: Settings) -> str:
     values = placeholders.setting_values(settings, repeat=0)
     passed = {name: values[name] for name in used_placeholders(settings) & values.keys()}
-    # More GPUs reach a program by themselves; more CPU workers only through a placeholder.
-    gpus = settings["workers"] if settings["device"] == "gpu" else 0
-    fixed = [settings.get(key) for key in ("command", "env", "threads", "tag")]
-    return json.dumps([passed, gpus, fixed], sort_keys=True)
+    # More GPUs reach a program by themselves; more CPU workers only through a placeholder or a launcher.
+    reach = settings["device"] == "gpu" or settings.get("launcher") in ("horovod", "srun")
+    nodes = settings.get("nodes") if "launcher" in settings or "nodes" in passed else None
+    fixed = {key: value for key, value in settings.items() if key not in _ONLY_IF_PASSED}
+    return json.dumps([passed, reach and settings["workers"], nodes, fixed], sort_keys=True)

@@ -17,6 +17,7 @@ PARAM = "params."
 MAX_RUNS = 100_000
 # Ways to say one thing. A level may use one of them, and then overrides the others in outer levels.
 _ALTERNATIVES = [{"gpus", "workers"}, {"batch_size", "global_batch_size"}, {"seconds", "steps", "epochs"}]
+_SPREAD = {"nodes", "workers_per_node"}
 
 
 def expand(benchmark: Benchmark, defaults: Defaults, place: Place) -> list[Point]:
@@ -44,7 +45,11 @@ def _axes(settings: Axes) -> Level:
     """Ordered as the report's rows will be: what runs varies slowest, and the worker count fastest."""
     given = settings.model_fields_set - {"params"}
     level = {key: getattr(settings, key) for key in Axes.model_fields if key in given}
-    counts = {key: level.pop(key) for key in ("device", "gpus", "workers") if key in level}
+    counts = {
+        key: level.pop(key)
+        for key in ("device", "gpus", "workers", "nodes", "workers_per_node")
+        if key in level
+    }
     return level | {PARAM + name: axis for name, axis in settings.params.items()} | counts
 
 
@@ -63,7 +68,7 @@ def _level(settings: Settings, place: Place) -> Level:
 def _check_kind(levels: list[Level], place: Place, case_place: Place) -> None:
     is_command = _is_command(levels)
     if not is_command and not any("model" in level for level in levels):
-        raise ConfigProblem(case_place, "give a model, for built-in training, or a command")
+        raise ConfigProblem(case_place, "give a model, for built-in training, or a command, logs or tasks")
     for level, level_place in zip(levels[1:], (place, case_place), strict=True):
         for key in level:
             if is_command and key in TrainingSettings.model_fields:
@@ -73,6 +78,8 @@ def _check_kind(levels: list[Level], place: Place, case_place: Place) -> None:
                 )
             if not is_command and key.startswith(PARAM):
                 raise ConfigProblem((*level_place, "params"), "params are for a command, and there is none")
+            if not is_command and key == "launcher":
+                raise ConfigProblem((*level_place, key), "a launcher is for a command. Give a strategy")
 
 
 def _is_command(levels: list[Level]) -> bool:
@@ -106,10 +113,12 @@ def _without_overridden(levels: list[Level]) -> list[Level]:
     taken: set[str] = set()
     for level in reversed(levels):
         kept.insert(0, {key: axis for key, axis in level.items() if key not in taken})
-        taken |= level.keys() - {"env"}
+        taken |= level.keys() - {"env", "resources", "setup", "inputs"}
         taken.update(*(group for group in _ALTERNATIVES if group & level.keys()))
         if "gpus" in level:
             taken.add("device")
+        if level.keys() & _SPREAD:
+            taken |= _SPREAD
         if "workers" in level:
             taken.discard("gpus")  # an outer `gpus` still names the device
     return kept
@@ -130,5 +139,9 @@ def _gpus_alias(count: int) -> Point:
 def _merge(points: tuple[Point, ...]) -> Point:
     merged = {key: value for point in points for key, value in point.items()}
     merged["env"] = {name: text for point in points for name, text in point.get("env", {}).items()}
+    merged["resources"] = {
+        name: text for point in points for name, text in point.get("resources", {}).items()
+    }
+    merged["setup"] = [line for point in points for line in point.get("setup", [])]
     merged["inputs"] = [name for point in points for name in point.get("inputs", [])]
     return merged

@@ -3,8 +3,9 @@
 import re
 from pathlib import PurePath
 
-from trainmark.common import horovod, software
+from trainmark.common import horovod
 from trainmark.common.files import digest
+from trainmark.common.software import Interpreter
 from trainmark.plan.settings import Settings, used_placeholders
 from trainmark.train import catalog
 
@@ -17,16 +18,23 @@ def cell_id(settings: Settings, inputs: dict[str, str], versions: dict[str, str]
 
 
 def revision(settings: Settings) -> int | None:
-    return None if "command" in settings else catalog.REVISION
+    return catalog.REVISION if "model" in settings else None
 
 
 def software_versions(settings: Settings) -> dict[str, str]:
+    interpreter = Interpreter.of(settings)
     if "command" in settings:
-        return software.versions() if "python" in used_placeholders(settings) else {}
-    versions = software.versions("tensorflow", "keras")
-    if catalog.STRATEGIES[settings["strategy"]].uses_horovod:
-        planned = horovod.find()
-        versions |= {"horovod": planned.version, "transport": planned.transport(settings["device"])}
+        has_python = interpreter.python or "python" in used_placeholders(settings)
+        versions = interpreter.versions() if has_python else {}
+        # A command that brings its own interpreter brings its own Horovod, too.
+        uses_horovod = bool(has_python and "tensorflow" in versions and settings.get("launcher") == "horovod")
+    else:
+        versions = interpreter.versions("tensorflow", "keras")
+        uses_horovod = catalog.STRATEGIES[settings["strategy"]].uses_horovod
+    if uses_horovod:
+        transport = horovod.planned_transport(settings)
+        planned = horovod.find(interpreter, transport, settings["device"])
+        versions |= {"horovod": planned.version, "transport": transport}
     return versions
 
 
@@ -35,13 +43,16 @@ def scripts_in(command: str) -> list[str]:
 
 
 def _label(settings: Settings) -> str:
+    params = [f"{name}_{value}" for name, value in sorted(settings.get("params", {}).items())]
     if "conformance" in settings:
         words = ["conformance", settings["strategy"]]
+    elif "logs" in settings:
+        words = ["logs", *params]
     elif "command" in settings:
         program = [*scripts_in(settings["command"]), settings["command"].split()[0]][0]
-        params = sorted(settings.get("params", {}).items())
-        words = [PurePath(program).stem, *(f"{name}_{value}" for name, value in params)]
+        words = [settings.get("task") or PurePath(program).stem, *params]
     else:
         words = [PurePath(settings[key]).name for key in ("model", "dataset", "mode", "strategy")]
     safe = "-".join(re.sub(r"[^A-Za-z0-9.]+", "_", word).strip("_.") for word in words)
-    return f"{safe[:_LABEL_LENGTH].strip('-') or 'command'}-{settings['workers']}{settings['device']}"
+    where = f"-{settings['workers']}{settings.get('device', 'w')}" if "workers" in settings else ""
+    return f"{safe[:_LABEL_LENGTH].strip('-') or 'command'}{where}"

@@ -84,6 +84,10 @@ _TABLE: list[tuple[Callable[[Settings], object], str]] = [
         lambda s: _has(s, "kill") and _strategy(s).launcher == "one_process",
         "this strategy has no process per worker to kill. Choose horovod_elastic",
     ),
+    (
+        lambda s: "interpreter" in s and _strategy(s).launcher in ("elastic", "ray"),
+        "the driver of this strategy needs trainmark's own interpreter. Leave out environment",
+    ),
     (_kills_nobody, "a fault kills a worker that is not there. Workers are counted from 0"),
     (
         lambda s: s["workers"] < s.get("strategy_args", {}).get("min_workers", 1),

@@ -18,13 +18,15 @@ def list_plan(plan: Plan, due: list[DueRun]) -> str:
         lines.append(benchmark)
         for entry in entries:
             lines.append(f"  {entry.cell}  ({names[entry.cell]})")
+            if "task" in entry.spec.settings:
+                lines.append(f"      $ {entry.spec.settings['command']}")
             lines.append(f"      {_outlook(entry, due_by_cell[entry.cell])}")
         lines += [f"  Notice: {notice.text}" for notice in plan.notices if notice.benchmark == benchmark]
         lines.append("")
     cells = {entry.cell for entry in plan.entries}
     skipped = {entry.cell for entry in plan.entries if entry.skip_reason}
     lines.append(f"Cells: {len(cells)}, of which skipped: {len(skipped)}. Runs due: {len(due)}.")
-    if any(run.spec.uses_horovod for run in due) and horovod.find().needs_build:
+    if any(run.spec.uses_horovod and horovod.for_run(run.spec).needs_build for run in due):
         lines.append("Horovod would be built first, once, in a few minutes.")
     for name in sorted({dataset_to_fetch(run.spec.settings) for run in due} - {""}):
         lines.append(f"{name} would be fetched into {datasets.cache_folder(name)}, unless it is there.")
@@ -32,6 +34,8 @@ def list_plan(plan: Plan, due: list[DueRun]) -> str:
 
 
 def _outlook(entry: Entry, due: list[DueRun]) -> str:
+    if entry.files:
+        return f"reads {', '.join(map(str, entry.files.values()))}"
     repeats_by_cause = defaultdict(list)
     for run in due:
         if run.repeat <= entry.repeats:

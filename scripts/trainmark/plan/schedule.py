@@ -41,7 +41,7 @@ def due_runs(plan: Plan, rerun: set[str]) -> list[DueRun]:
     """Every cell once, then again, in an order that differs per round, so that drift favours no cell."""
     by_cell = defaultdict(list)
     for entry in plan.entries:
-        if not entry.skip_reason:
+        if not entry.skip_reason and not entry.files:
             by_cell[entry.cell].append(entry)
     rounds = defaultdict(list)
     for cell, entries in by_cell.items():
@@ -71,6 +71,8 @@ def _shared_spec(entries: list[Entry]) -> store.Spec:
         specs[0],
         timeout=_longest([spec.timeout for spec in specs]),
         stall_timeout=_longest([spec.stall_timeout for spec in specs]),
+        resources={name: value for spec in reversed(specs) for name, value in spec.resources.items()},
+        log_limit=max(spec.log_limit for spec in specs),
         expect=[end for end in specs[0].expect if all(end in spec.expect for spec in specs)],
     )
 

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, model_validator
 
 from trainmark.common import placeholders
+from trainmark.common.formats import format_names, load_format
 from trainmark.common.metric import Metric
 from trainmark.plan import values as v
 
@@ -17,12 +18,18 @@ class RunSettings(_Strict):
     device: v.Axis[v.Device] = []
     workers: v.Axis[v.Workers] = []
     gpus: v.Axis[v.Natural] = []
+    nodes: v.Axis[v.Workers] = []
+    workers_per_node: v.Axis[v.Workers] = []
     threads: v.Axis[v.Count] = []
     batch_size: v.Axis[v.Count] = []
     global_batch_size: v.Axis[v.Count] = []
     seed: v.Axis[v.Seed] = []
     env: v.Axis[v.Env] = []
     tag: v.Axis[v.Text] = []
+    environment: v.Axis[v.FilledText] = []
+    partition: v.Axis[v.FilledText] = []
+    constraint: v.Axis[v.FilledText] = []
+    nodelist: v.Axis[v.FilledText] = []
 
 
 class StrategyArguments(_Strict):
@@ -95,6 +102,7 @@ class TrainingSettings(_Strict):
 
 class CommandSettings(_Strict):
     command: v.Axis[v.FilledText] = []
+    launcher: v.Axis[v.Launcher] = []
     params: dict[v.ParamName, v.Axis[v.Text]] = {}
 
 
@@ -106,18 +114,67 @@ class Settings(Axes):
     inputs: v.Many[v.FilledText] = []
     timeout: v.Limit = None
     stall_timeout: v.Limit = None
+    log_limit: ByteSize | None = None
     expect: v.Many[v.Ending] = []
+    setup: v.Many[v.FilledText] = []
+    resources: v.Resources = {}
+
+
+class Check(_Strict):
+    metric: v.FilledText
+    where: dict[str, v.Many[v.Text]] = {}
+    min: float | None = None
+    max: float | None = None
+
+    @model_validator(mode="after")
+    def _has_a_bound(self) -> "Check":
+        if self.min is None and self.max is None:
+            raise ValueError("give min, max or both")
+        return self
+
+
+class Environment(_Strict):
+    python: v.FilledText | None = None
+    prefix: v.ShellWords | None = None
+    inputs: v.Many[v.FilledText] = []
 
 
 class Defaults(Settings):
     repeats: v.Repeats | None = None
     metrics: dict[v.MetricName, Metric] = {}
+    format: v.FormatName | None = None
+    require: v.Many[v.Regex] = []
+    forbid: v.Many[v.Regex] = []
+    rank_prefix: bool | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _complete_overrides(cls, data: object) -> object:
+        """A metric without a pattern changes some keys of the format's metric of that name."""
+        if not isinstance(data, dict) or not isinstance(given := data.get("metrics"), dict):
+            return data
+        name = str(data.get("format")).strip().lower()
+        known = load_format(name).metrics if name in format_names() else {}
+        partial = {
+            key
+            for key in given.keys() & known.keys()
+            if isinstance(given[key], dict) and "pattern" not in given[key]
+        }
+        return data | {
+            "metrics": given
+            | {key: known[key].model_dump(exclude_unset=True) | given[key] for key in partial}
+        }
 
 
 class Benchmark(Defaults):
     name: v.FilledText
     cases: v.Many[Settings] = []
     exclude: v.Many[Axes] = []
+    checks: v.Many[Check] = []
+    logs: v.Many[v.FilledText] = []
+    tasks: v.FilledText | None = None
+    task: v.Many[v.FilledText] = []
+    throughput_metric: v.FilledText | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -143,5 +200,7 @@ class Config(_Strict):
     repeats: v.Repeats = 5
     strict: bool = False
     tag: v.Text = ""
+    baseline: v.FilledText | None = None
+    environments: dict[str, Environment] = {}
     defaults: Defaults = Defaults()
     benchmarks: list[Benchmark] = Field(min_length=1)

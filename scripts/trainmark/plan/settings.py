@@ -1,16 +1,22 @@
 """Completes a point of the grid into a cell's settings."""
 
 import json
+import math
 from typing import Any
 
-from trainmark.common import placeholders, software
-from trainmark.common.handover import RUN_COLUMNS, SUMMARY_COLUMNS
+from trainmark.common import placeholders, secrets
+from trainmark.common.handover import PROVENANCE_COLUMNS, RUN_COLUMNS, SUMMARY_COLUMNS
+from trainmark.common.software import Interpreter
 from trainmark.plan.grid import PARAM, Point
 from trainmark.plan.schema import Axes, CommandSettings, RunSettings, TrainingSettings
+from trainmark.plan.target import Target
 from trainmark.train import catalog
 
 Settings = dict[str, Any]
 
+CLUSTER_SETTINGS = ("partition", "constraint", "nodelist")
+# Settings that are no axes.
+_FIXED = ("setup", "interpreter", "task")
 _THREADS = {"cpu": 1, "gpu": 4}
 _BATCH_SIZE = 32
 _SECONDS = 10.0
@@ -25,20 +31,31 @@ _TRAINING = {
     "warmup": "auto",
 }
 _TRAINING_COLUMNS = [*TrainingSettings.model_fields]
-_RUN_COLUMNS = [name for name in RunSettings.model_fields if name != "gpus"]
-_TAKEN_COLUMNS = {*RUN_COLUMNS, *SUMMARY_COLUMNS, *RunSettings.model_fields, *CommandSettings.model_fields}
+_RUN_COLUMNS = [name for name in RunSettings.model_fields if name != "gpus"] + ["setup"]
+_TAKEN_COLUMNS = {
+    *PROVENANCE_COLUMNS,
+    *RUN_COLUMNS,
+    *SUMMARY_COLUMNS,
+    *RunSettings.model_fields,
+    *_FIXED[:1],
+    *CommandSettings.model_fields,
+}
 
 
-def complete(point: Point, tag: str, has_gpu: bool) -> Settings:
+def complete(point: Point, tag: str, target: Target) -> Settings:
     """Empty values are left out, so that a setting added in a later release keeps the ids of stored cells."""
-    settings: Settings = {"workers": 1, "seed": 0}
-    settings |= {key: value for key, value in point.items() if key in Axes.model_fields}
+    settings: Settings = {"workers": point.get("nodes", 1) * point.get("workers_per_node", 1), "seed": 0}
+    settings |= {key: value for key, value in point.items() if key in Axes.model_fields or key in _FIXED}
     settings["params"] = {k.removeprefix(PARAM): v for k, v in point.items() if k.startswith(PARAM)}
     settings["tag"] = " ".join(filter(None, [point.get("tag"), tag]))
+    settings["env"] = secrets.hide(settings.get("env", {}))
+    _place(settings, target)
     is_command = "command" in settings
+    if settings.get("launcher") == "none":
+        del settings["launcher"]
     if settings.get("device", "auto") == "auto":
-        can_use_gpu = has_gpu and (is_command or not software.tensorflow_is_cpu_build())
-        settings["device"] = "gpu" if can_use_gpu else "cpu"
+        lacks_cuda = not is_command and Interpreter.of(settings).tensorflow_is_cpu_build
+        settings["device"] = "gpu" if target.has_gpu and (target.is_cluster or not lacks_cuda) else "cpu"
     settings.setdefault("threads", _THREADS[settings["device"]])
     if not is_command:
         settings["strategy_args"] = _strategy_args(settings)
@@ -56,7 +73,8 @@ def used_placeholders(settings: Settings) -> set[str]:
 
 
 def matches(settings: Settings, point: Point) -> bool:
-    flat = settings | {PARAM + name: value for name, value in settings.get("params", {}).items()}
+    flat: Settings = {"launcher": "none", "profile": "none", "faults": []} | _with_spread(settings)
+    flat |= {PARAM + name: value for name, value in settings.get("params", {}).items()}
     return all(
         value.items() <= flat.get(key, {}).items() if isinstance(value, dict) else flat.get(key) == value
         for key, value in point.items()
@@ -65,10 +83,28 @@ def matches(settings: Settings, point: Point) -> bool:
 
 def columns(settings: Settings) -> dict[str, str]:
     """A cell's row of setting columns. A param whose name is taken gets the prefix `param_`."""
-    names = ["command", *_RUN_COLUMNS] if "command" in settings else _TRAINING_COLUMNS + _RUN_COLUMNS
+    if "command" in settings:
+        names = ["task"] * ("task" in settings) + ["command", "launcher", *_RUN_COLUMNS]
+    else:
+        names = _TRAINING_COLUMNS + _RUN_COLUMNS
+    shown = _with_spread(settings)
     params = settings.get("params", {})
-    row = {name: _as_text(settings.get(name, "")) for name in names}
+    row = {name: _as_text(shown.get(name, "")) for name in names}
     return row | {f"param_{name}" if name in _TAKEN_COLUMNS else name: params[name] for name in params}
+
+
+def _place(settings: Settings, target: Target) -> None:
+    if each := settings.pop("workers_per_node", None):
+        settings.setdefault("nodes", math.ceil(settings["workers"] / each))
+    if settings.get("nodes") == 1:
+        del settings["nodes"]
+    if target.is_cluster:
+        # Or a result of the submit host would pass for one of the cluster.
+        settings["cluster"] = True
+        settings.setdefault("partition", target.partition)
+        settings.setdefault("constraint", target.constraint)
+    else:
+        settings.update(dict.fromkeys(CLUSTER_SETTINGS, ""))
 
 
 def _training_defaults(settings: Settings) -> Settings:
@@ -98,6 +134,11 @@ def _without_idle(settings: Settings) -> Settings:
         "data_path": not (data.files if data else catalog.is_user_code(settings["dataset"])),
     }
     return {key: value for key, value in settings.items() if not idle.get(key)}
+
+
+def _with_spread(settings: Settings) -> Settings:
+    nodes = settings.get("nodes", 1)
+    return settings | {"nodes": nodes, "workers_per_node": settings["workers"] // nodes}
 
 
 def _as_text(value: object) -> str:

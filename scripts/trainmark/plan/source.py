@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from trainmark.common.errors import UserError
+from trainmark.common.text import decode
 
 Place = tuple[str | int, ...]
 
@@ -112,6 +113,6 @@ def read_source(path: Path) -> Source:
 
 
 def _decode(raw: bytes) -> str:
-    text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    text = decode(raw)
     # JSON may be indented with tabs, which YAML forbids; inside its strings there are none.
     return text.replace("\t", " ") if text.lstrip().startswith("{") else text

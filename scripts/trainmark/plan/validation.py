@@ -7,7 +7,17 @@ from pydantic import BaseModel, ValidationError
 
 from trainmark.common.errors import suggest
 from trainmark.common.metric import Metric
-from trainmark.plan.schema import Axes, Benchmark, Config, Defaults, Fault, Settings, StrategyArguments
+from trainmark.plan.schema import (
+    Axes,
+    Benchmark,
+    Check,
+    Config,
+    Defaults,
+    Environment,
+    Fault,
+    Settings,
+    StrategyArguments,
+)
 from trainmark.plan.source import ConfigProblem, Place, Source
 
 # The keys whose values are mappings, or lists of them.
@@ -18,6 +28,7 @@ _OWNERS: dict[str | int, type[BaseModel]] = {
     "exclude": Axes,
     "strategy_args": StrategyArguments,
     "faults": Fault,
+    "checks": Check,
 }
 _WORDING = {
     "missing": "'{key}' is missing",
@@ -68,5 +79,7 @@ def _unknown_key(place: Place) -> str:
 def _owner(place: Place) -> type[BaseModel]:
     if place[-2:-1] == ("metrics",):
         return Metric
+    if place[:1] == ("environments",):
+        return Environment
     keys = [part for part in place if isinstance(part, str)]
     return _OWNERS[keys[-1]] if keys else Config

@@ -1,27 +1,47 @@
 """The types of config values."""
 
+import math
 import os
 import re
+import shlex
+from collections.abc import Iterable
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from trainmark.common import placeholders, software
 from trainmark.common.choices import one_of
-from trainmark.common.metric import DERIVED_UNITS, RUNNER_UNITS
+from trainmark.common.formats import format_names
+from trainmark.common.metric import DERIVED_UNITS, RUNNER_UNITS, check_regex
 from trainmark.common.store import BAD_ENDINGS
 from trainmark.plan.arguments import check_function
 from trainmark.plan.source import Quoted
 from trainmark.train import catalog
 
 _SECONDS_IN = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
+_OWN_RESOURCES = {
+    **dict.fromkeys(
+        ["tasks", "tasks_per_node", "tasks_per_gpu", "mpi", "machine", "gpu", "gpus", "gres"],
+        "workers or gpus",
+    ),
+    **dict.fromkeys(["cpus_per_task", "cpus_per_gpu"], "threads"),
+    **dict.fromkeys(["slurm_partition", "partition"], "the setting partition"),
+    **{name: f"the setting {name}" for name in ("nodes", "constraint", "nodelist")},
+}
+_RESOURCE_ALIASES = {
+    "account": "slurm_account",
+    "memory": "mem_mb",
+    "mem": "mem_mb",
+    "time": "runtime",
+    "disk": "disk_mb",
+}
 
 
 def _as_list(value: object) -> object:
     return value if isinstance(value, list) else [value]
 
 
-def _seconds(value: object) -> object:
+def _seconds(value: object) -> float:
     match = re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*(s|m|min|h|)", str(value).strip().lower())
     if not match:
         raise ValueError(f"'{value}' is not a duration. Give seconds, or write 90s, 10m or 2h")
@@ -107,6 +127,39 @@ def _metric_name(name: str) -> str:
     return name
 
 
+def _shell_words(text: str) -> str:
+    shlex.split(text)
+    return text
+
+
+def _resource(name: str) -> str:
+    if name in _OWN_RESOURCES:
+        raise ValueError(f"trainmark sets {name} from the cell. Give {_OWN_RESOURCES[name]} instead")
+    if not re.fullmatch(r"[a-z]\w*", name):
+        raise ValueError(f"'{name}' is not the name of a Snakemake resource, such as runtime or mem_mb")
+    return _RESOURCE_ALIASES.get(name, name)
+
+
+def _in_plain_units(resources: dict[str, str]) -> dict[str, str]:
+    """Minutes and megabytes, as Snakemake wants them."""
+    plain = dict(resources)
+    for name, text in resources.items():
+        if name == "runtime" and (clock := re.fullmatch(r"(\d+):(\d\d):(\d\d)", text)):
+            plain[name] = str(60 * int(clock[1]) + int(clock[2]) + (clock[3] != "00"))
+        elif name == "runtime" and not text.isdecimal():
+            plain[name] = str(math.ceil(_seconds(text) / 60))
+        elif name.endswith("_mb") and not text.isdecimal():
+            if not (size := re.fullmatch(r"([\d.]+) *([MGT])(?:I?B)?", text.upper())):
+                raise ValueError(f"'{text}' is not a size. Give megabytes, or write 64G")
+            plain[name] = str(math.ceil(float(size[1]) * 1024 ** "MGT".index(size[2])))
+    return plain
+
+
+def _offering(names: Iterable[str]) -> WithJsonSchema:
+    """For an editor's completions. Other spellings are valid too."""
+    return WithJsonSchema({"type": "string", "examples": list(names)})
+
+
 T = TypeVar("T")
 Many = Annotated[list[T], BeforeValidator(_as_list)]
 # One value, or a list that makes the setting an axis of the grid.
@@ -127,16 +180,34 @@ Env = dict[Annotated[str, AfterValidator(_variable)], Text]
 ParamName = Annotated[str, AfterValidator(_param)]
 MetricName = Annotated[str, AfterValidator(_metric_name)]
 
-Device = Annotated[str, BeforeValidator(one_of(["auto", "cpu", "gpu"]))]
+Resources = Annotated[
+    dict[Annotated[str, AfterValidator(_resource)], FilledText], AfterValidator(_in_plain_units)
+]
+Regex = Annotated[str, Field(min_length=1), AfterValidator(check_regex)]
+ShellWords = Annotated[FilledText, AfterValidator(_shell_words)]
+
+Launcher = Annotated[
+    str,
+    BeforeValidator(one_of(["none", "horovod", "srun", "per_node"])),
+    _offering(["none", "horovod", "srun", "per_node"]),
+]
+FormatName = Annotated[str, BeforeValidator(one_of(format_names())), _offering(format_names())]
+Device = Annotated[str, BeforeValidator(one_of(["auto", "cpu", "gpu"])), _offering(["auto", "cpu", "gpu"])]
 Ending = Annotated[str, BeforeValidator(one_of(e for e in BAD_ENDINGS if e != "interrupted"))]
-ModelName = Annotated[str, BeforeValidator(_model)]
-DatasetName = Annotated[str, BeforeValidator(_dataset)]
-Mode = Annotated[str, BeforeValidator(one_of(catalog.MODES, eager="imperative", graph="symbolic"))]
-Strategy = Annotated[str, BeforeValidator(one_of(catalog.STRATEGIES))]
-Transport = Annotated[str, BeforeValidator(one_of(catalog.TRANSPORTS))]
-Optimizer = Annotated[str, BeforeValidator(one_of(catalog.OPTIMIZERS))]
-Precision = Annotated[str, BeforeValidator(one_of(catalog.PRECISIONS))]
-Profile = Annotated[str, BeforeValidator(one_of(["none", *catalog.PROFILES]))]
+ModelName = Annotated[str, BeforeValidator(_model), _offering(catalog.MODELS)]
+DatasetName = Annotated[str, BeforeValidator(_dataset), _offering([catalog.SYNTHETIC, *catalog.DATASETS])]
+Mode = Annotated[
+    str,
+    BeforeValidator(one_of(catalog.MODES, eager="imperative", graph="symbolic")),
+    _offering(catalog.MODES),
+]
+Strategy = Annotated[str, BeforeValidator(one_of(catalog.STRATEGIES)), _offering(catalog.STRATEGIES)]
+Transport = Annotated[str, BeforeValidator(one_of(catalog.TRANSPORTS)), _offering(catalog.TRANSPORTS)]
+Optimizer = Annotated[str, BeforeValidator(one_of(catalog.OPTIMIZERS)), _offering(catalog.OPTIMIZERS)]
+Precision = Annotated[str, BeforeValidator(one_of(catalog.PRECISIONS)), _offering(catalog.PRECISIONS)]
+Profile = Annotated[
+    str, BeforeValidator(one_of(["none", *catalog.PROFILES])), _offering(["none", *catalog.PROFILES])
+]
 Arguments = Annotated[dict[str, Any], AfterValidator(_typed)]
 Target = Annotated[
     dict[Annotated[str, BeforeValidator(one_of(catalog.TARGETS))], float], AfterValidator(_target)

@@ -1,18 +1,24 @@
-"""`python -m trainmark.prepare horovod|DATASET`: builds or fetches it, unless it is there."""
+"""`python -m trainmark.prepare DATASET | horovod [TRANSPORT | CELL]`: provides it, once."""
 
 import sys
 
+from trainmark.common import horovod, store
 from trainmark.common.errors import exit_on_user_error, to_log_and_terminal
 from trainmark.launch.tree import StopRequest, run_guarded
 from trainmark.prepare.build_horovod import build_horovod
 from trainmark.prepare.fetch_dataset import fetch_dataset
+from trainmark.train import catalog
 
 
 def _job(stop: StopRequest) -> int:
-    (wanted,) = sys.argv[1:]
+    wanted, which = [*sys.argv[1:], "gloo"][:2]
     with exit_on_user_error(to_log_and_terminal):
         if wanted == "horovod":
-            build_horovod(stop)
+            is_transport = which in catalog.TRANSPORTS
+            build_horovod(
+                horovod.find(transport=which) if is_transport else horovod.for_run(store.read_spec(which)),
+                stop,
+            )
         else:
             fetch_dataset(wanted, stop)
     return 0

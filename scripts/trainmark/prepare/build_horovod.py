@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 import tarfile
 import time
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from trainmark.common import horovod, machine
 from trainmark.common.errors import UserError, to_log_and_terminal
 from trainmark.common.files import workflow_root
 from trainmark.launch.tree import StopRequest, end_descendants
+from trainmark.prepare.nccl import NCCL_EDITS, nccl_options
 from trainmark.prepare.waiting import locked, pause
 
 _EDITS = [
@@ -29,24 +29,23 @@ _EDITS = [
     ("setup.py", "else 'RelWithDebInfo'", "else 'Release'"),
     ("setup.py", "['--config', config]", "['--config', config, '--target', 'tensorflow']"),
 ]
-_OPTIONS = ("WITH_TENSORFLOW", "WITH_GLOO", "WITHOUT_MPI", "WITHOUT_PYTORCH", "WITHOUT_MXNET")
+_OPTIONS = ("WITH_TENSORFLOW", "WITH_GLOO", "WITHOUT_PYTORCH", "WITHOUT_MXNET")
 _BYTES_PER_COMPILER = 2 * 2**30
 _SELF_TEST = "import horovod.tensorflow as hvd; hvd.init(); assert hvd.allgather_object(7) == [7]"
 _PROGRESS_SECONDS = 15
 
 
-def build_horovod(stop: StopRequest) -> None:
+def build_horovod(wanted: horovod.Horovod, stop: StopRequest) -> None:
     """The finished build appears in one rename, so an interrupted one is never used."""
-    wanted = horovod.find()
     if wanted.folder is None or not wanted.needs_build:
         return
-    if obstacle := horovod.build_obstacle():
-        raise UserError(obstacle)
+    if wanted.obstacle:
+        raise UserError(wanted.obstacle)
     wanted.folder.parent.mkdir(parents=True, exist_ok=True)
     with locked(Path(f"{wanted.folder}.lock"), stop, "Horovod: another process is building it"):
         if not wanted.needs_build:
             return
-        build = _Build(Path(f"{wanted.folder}.work"), Path(f"{wanted.folder}.log"), stop)
+        build = _Build(wanted, Path(f"{wanted.folder}.work"), Path(f"{wanted.folder}.log"), stop)
         _say(f"building {horovod.VERSION} once, which takes a few minutes. Log: {build.log}")
         shutil.rmtree(build.work, ignore_errors=True)
         build.work.mkdir()
@@ -63,6 +62,7 @@ def build_horovod(stop: StopRequest) -> None:
 
 @dataclass
 class _Build:
+    wanted: horovod.Horovod
     work: Path
     log: Path
     stop: StopRequest
@@ -88,7 +88,7 @@ class _Build:
             # The checksum vouches for the members; early Python 3.11 has no `filter` argument.
             archive.extraction_filter = getattr(tarfile, "data_filter", None)
             archive.extractall(self.work)
-        for name, old, new in _EDITS:
+        for name, old, new in _EDITS + NCCL_EDITS * ("nccl" in self.wanted.transports):
             (source / name).write_text((source / name).read_text().replace(old, new))
         return source
 
@@ -98,20 +98,27 @@ class _Build:
         paths = [str(self.work / "product"), str(self.work / "tools"), os.environ.get("PYTHONPATH", "")]
         return {
             **inherited,
+            **self.wanted.search_paths(inherited),
             **{f"HOROVOD_{option}": "1" for option in _OPTIONS},
+            **self._transport_options(),
             "HOROVOD_CMAKE": str(self.work / "tools/cmake/data/bin/cmake"),
             "MAKEFLAGS": f"-j{max(1, compilers)}",
             "PYTHONPATH": os.pathsep.join(filter(None, paths)),
+            "HOROVOD_CONTROLLER": "gloo",  # for the self-test, which has no mpirun
             "PYTHONUNBUFFERED": "1",
             "TMPDIR": str(self.work),
         }
+
+    def _transport_options(self) -> dict[str, str]:
+        options = {"HOROVOD_WITH_MPI" if "mpi" in self.wanted.transports else "HOROVOD_WITHOUT_MPI": "1"}
+        return options | (nccl_options(self.wanted, self.work) if "nccl" in self.wanted.transports else {})
 
     def _read_log(self) -> str:
         return self.log.read_text(errors="replace")
 
     def _step(self, doing: str, *arguments: str | Path) -> None:
         _say(doing)
-        command = [sys.executable, "-P", *arguments]
+        command = [self.wanted.interpreter.executable, *arguments]
         earlier = len(self._read_log())
         with self.log.open("a") as log:
             process = subprocess.Popen(

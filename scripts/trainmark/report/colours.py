@@ -8,7 +8,7 @@ NEUTRAL = "#7b8794"
 
 
 class Colours:
-    """A series keeps its colour throughout the report. A colour serves a second one only when all are taken."""
+    """A series keeps its colour throughout the report. One serves twice only when all are taken."""
 
     def __init__(self) -> None:
         self._given: dict[str, str] = {}

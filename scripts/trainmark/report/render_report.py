@@ -10,12 +10,14 @@ from trainmark.common import store
 from trainmark.common.files import INDEX_HTML, PLOTS, SUMMARY_MD, write_atomically
 from trainmark.common.handover import Conclusion
 from trainmark.report import text, wording
+from trainmark.report.findings import benchmark_findings, overall_findings
+from trainmark.report.load import load_view
 from trainmark.report.plots import Plot, draw_plots
-from trainmark.report.view import load_view
 
 
 def render_report(scratch: Path) -> None:
     view = load_view(scratch)
+    PLOTS.mkdir(parents=True, exist_ok=True)
     for outdated in [*PLOTS.glob("*.svg"), *PLOTS.glob("*.png")]:
         outdated.unlink()
     templates = jinja2.Environment(
@@ -27,10 +29,11 @@ def render_report(scratch: Path) -> None:
     )
     page = templates.get_template("index.html").render(
         view=view,
-        plots={section.name: draw_plots(section) for section in view.sections},
+        plots=draw_plots(view.sections),
+        findings_of=benchmark_findings,
+        overall=overall_findings(view),
         embed=_embed,
         wording=wording,
-        log_path=store.log_path,
         version=__version__,
         written=store.now()[:16].replace("T", " "),
     )

@@ -2,23 +2,48 @@
 
 import re
 
+from trainmark.common.handover import Comparison
 from trainmark.report import wording
+from trainmark.report.findings import benchmark_findings, overall_findings
 from trainmark.report.view import Section, View
 
-_MOST_TERMINAL_ROWS = 40
+_MOST_ROWS = 40
 
 
 def markdown(view: View) -> str:
     lines = ["# trainmark report", "", _outcome(view), ""]
+    lines += _bullets(overall_findings(view))
+    for comparison in view.comparisons:
+        lines.append(comparison_markdown(comparison))
     for section in view.sections:
-        header, *rows = (f"| {' | '.join(map(_escape, row))} |" for row in _table(section))
-        rule = "|---|---|" + "---:|" * (1 + len(section.short_columns))
-        lines += [f"## {_escape(section.name)}", "", header, rule, *rows, ""]
-        if remarks := [wording.scaling_method(section)] * bool(section.series) + _remarks(section):
-            lines += [*(f"- {_escape(remark)}" for remark in remarks), ""]
+        lines += [f"## {_escape(section.name)}", "", *_bullets(benchmark_findings(section))]
+        lines += _markdown_table(_table(section), _MOST_ROWS)
+        lines += _bullets([wording.scaling_method(section)] * bool(section.series) + _remarks(section))
     if view.conformance:
-        lines += ["## Conformance", "", *(f"- {_escape(line)}" for line in _conformance(view)), ""]
+        lines += ["## Conformance", "", *_bullets(_conformance(view))]
     return "\n".join([*lines, "Values are means over n runs, with 95% intervals.", ""])
+
+
+def comparison_markdown(comparison: Comparison, most_rows: int = _MOST_ROWS) -> str:
+    lines = [f"## {_escape(comparison.title)}", "", _escape(wording.comparison_outcome(comparison)), ""]
+    if comparison.changes:
+        lines += _markdown_table(wording.comparison_table(comparison), most_rows)
+        lines += [
+            "What differs between the two:",
+            "",
+            *_bullets(comparison.differences or ["nothing that was recorded"]),
+        ]
+    return "\n".join(lines)
+
+
+def _markdown_table(table: list[list[str]], most_rows: int) -> list[str]:
+    header, *rows = (f"| {' | '.join(map(_escape, row))} |" for row in table[: 1 + most_rows])
+    more = [f"And {len(table) - 1 - most_rows} more in index.html.", ""] * (len(table) > 1 + most_rows)
+    return [header, "|---|---|" + "---:|" * (len(table[0]) - 2), *rows, "", *more]
+
+
+def _bullets(texts: list[str]) -> list[str]:
+    return [*(f"- {_escape(text)}" for text in texts[:_MOST_ROWS]), ""] if texts else []
 
 
 def terminal(view: View) -> str:
@@ -27,7 +52,7 @@ def terminal(view: View) -> str:
     lines = []
     for section in view.sections:
         table = _table(section)
-        shown = table[: 1 + _MOST_TERMINAL_ROWS]
+        shown = table[: 1 + _MOST_ROWS]
         shown[0][0] = section.name
         widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
         for row in [shown[0], ["-" * width for width in widths], *shown[1:]]:
@@ -35,7 +60,8 @@ def terminal(view: View) -> str:
             lines.append("  ".join(cells).rstrip())
         if len(table) > len(shown):
             lines.append(f"and {len(table) - len(shown)} more in the report")
-        lines += [*(f"* {remark}" for remark in _remarks(section)[:_MOST_TERMINAL_ROWS]), ""]
+        lines += [*(f"* {remark}" for remark in _remarks(section)[:_MOST_ROWS]), ""]
+    lines += [f"{each.title}: {wording.comparison_outcome(each)}" for each in view.comparisons]
     return "\n".join([*lines, _outcome(view)])
 
 
@@ -69,14 +95,15 @@ def _table(section: Section) -> list[list[str]]:
 
 
 def _remarks(section: Section) -> list[str]:
-    reasons: dict[str, list[str]] = {}
-    for row in section.troubled:
-        reasons.setdefault(f"{row.cell.status}: {row.cell.reason}", []).append(row.label)
-    diagnoses = [f"{row.label}: {row.diagnosis.text}" for row in section.rows if row.diagnosis]
-    return diagnoses + [
-        wording.about(cells, section) + text for text, cells in (reasons | section.notices).items()
+    reasons = {": ".join(trouble): [row.label for row in rows] for trouble, rows in section.troubles.items()}
+    failed = [(row, check) for row, check in section.checks if check.verdict == "failed"]
+    return [
+        *(f"{row.label}: check failed: {wording.check(check, section)}" for row, check in failed),
+        *section.alerts,
+        *(f"{row.label}: {row.diagnosis.text}" for row in section.rows if row.diagnosis),
+        *(wording.about(cells, section) + text for text, cells in (reasons | section.notices).items()),
     ]
 
 
 def _escape(text: str) -> str:
-    return re.sub(r"([\\`*|<>$&~]|\](?=\()|(?<![A-Za-z0-9])_)", r"\\\1", " ".join(text.split()))
+    return re.sub(r"([\\`*|<>$&~#@]|^[-+=]|\](?=\()|(?<![A-Za-z0-9])_)", r"\\\1", " ".join(text.split()))

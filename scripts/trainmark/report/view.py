@@ -1,17 +1,14 @@
-"""What the page, the Markdown and the terminal all show, gathered from the stages' files."""
+"""What the page, the Markdown and the terminal all show."""
 
-from collections import defaultdict
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
 
-from trainmark.analysis.cells import Cell, collect_cells, read_table
+from trainmark.analysis.cells import Cell
 from trainmark.analysis.intervals import Estimate
-from trainmark.analysis.verdict import objections
 from trainmark.common import labels
-from trainmark.common.files import LAYERS_CSV, RUNS_CSV, SUMMARY_CSV
-from trainmark.common.handover import Analysis, Conformance, Diagnosis, Extraction, LayerTime, Notice, Plan
+from trainmark.common.handover import CheckResult, Comparison, Conformance, Diagnosis, LayerTime, PastResult
 from trainmark.common.metric import DERIVED_UNITS
-from trainmark.report.colours import NEUTRAL, Colours
+from trainmark.report.colours import NEUTRAL
 
 _BUILT_IN_COLUMNS = [
     "validation_accuracy",
@@ -28,9 +25,10 @@ _BUILT_IN_COLUMNS = [
     "throughput_before",
     "throughput_after",
     "startup_time",
-    "cpu_memory_peak",
 ]
-_COMMAND_COLUMNS = ["wall_time", "cpu_memory_peak"]
+_RESOURCE_COLUMNS = ["cpu_memory_peak", "gpu_memory_peak", "gpu_utilization", "energy"]
+# They would say nothing in a benchmark's heading. Each cell's own list has them.
+_UNREMARKABLE = {("nodes", "1"), ("seed", "0"), ("warmup", "auto"), ("fp16_allreduce", "false")}
 
 
 @dataclass
@@ -69,8 +67,12 @@ class Section:
     series: list[list[Row]]
     # Each text with the cells that it is about; with none, it is about the benchmark.
     notices: dict[str, list[str]]
+    # Notices that belong among the findings.
+    alerts: list[str]
+    checks: list[tuple[Row, CheckResult]]
+    history: list[tuple[Row, PastResult]]
 
-    @property
+    @cached_property
     def units(self) -> dict[str, str]:
         return DERIVED_UNITS | {name: unit for row in self.rows for name, unit in row.cell.units.items()}
 
@@ -89,16 +91,29 @@ class Section:
 
     @property
     def columns(self) -> list[str]:
-        extra = _COMMAND_COLUMNS if self.rows[0].cell.entry.spec.is_command else _BUILT_IN_COLUMNS
-        return self._measured([*self.main_metrics[:1], *DERIVED_UNITS, *self.main_metrics, *extra])
+        extra = _BUILT_IN_COLUMNS if self.rows[0].cell.entry.spec.is_training else ["wall_time"]
+        return self._measured(
+            [*self.main_metrics[:1], *DERIVED_UNITS, *self.main_metrics, *extra, *_RESOURCE_COLUMNS]
+        )
 
     @property
     def shared_settings(self) -> dict[str, str]:
         entries = [row.cell.entry for row in self.rows]
         varying = labels.varying_columns(entries)
+        shown = labels.facets(entries[0]).items() - _UNREMARKABLE
         return {
-            name: value for name, value in labels.facets(entries[0]).items() if value and name not in varying
+            name: value
+            for name, value in labels.facets(entries[0]).items()
+            if value and (name, value) in shown and name not in (*varying, "workers_per_node")
         }
+
+    @property
+    def troubles(self) -> dict[tuple[str, str], list[Row]]:
+        """By status and reason."""
+        groups: dict[tuple[str, str], list[Row]] = {}
+        for row in self.troubled:
+            groups.setdefault((row.cell.status, row.cell.reason), []).append(row)
+        return groups
 
     @property
     def troubled(self) -> list[Row]:
@@ -112,6 +127,7 @@ class Section:
 class View:
     sections: list[Section]
     conformance: list[Conformance]
+    comparisons: list[Comparison]
     objections: list[str]
     # Whether this invocation was `snakemake conformance`.
     is_checking: bool
@@ -134,66 +150,9 @@ class View:
     @property
     def machines(self) -> list[str]:
         found = [run.record.hardware for row in self.rows for run in row.cell.runs if run.record]
-        parts = ((h["cpu"], f"{h['cores']} cores", f"{h['memory_gib']} GiB", h["gpu"]) for h in found if h)
+        parts = (
+            (h.get("cpu"), f"{h.get('cores')} cores", f"{h.get('memory_gib')} GiB", h.get("gpu"))
+            for h in found
+            if h
+        )
         return list(dict.fromkeys(", ".join(filter(None, part)) for part in parts))
-
-
-def load_view(scratch: Path) -> View:
-    plan, extraction, analysis = Plan.read(scratch), Extraction.read(scratch), Analysis.read(scratch)
-    cells = collect_cells(plan, extraction, read_table(RUNS_CSV))
-    estimates, layers = _read_estimates(), _read_layers()
-    notices = plan.notices + extraction.notices + analysis.notices
-    diagnoses = {(each.benchmark, each.cell): each for each in analysis.diagnoses}
-    sections, colours = [], Colours()
-    for name, entries in labels.by_benchmark(plan.entries).items():
-        names = labels.cell_labels(entries)
-        rows = {
-            cell.entry.cell: Row(
-                cell,
-                names[cell.entry.cell],
-                estimates[name, cell.entry.cell],
-                layers[name, cell.entry.cell],
-                diagnoses.get((name, cell.entry.cell)),
-            )
-            for cell in cells
-            if cell.entry.benchmark == name
-        }
-        _colour(list(rows.values()), colours)
-        series = [[rows[cell] for cell in each.cells] for each in analysis.series if each.benchmark == name]
-        own_notices = [notice for notice in notices if notice.benchmark == name]
-        sections.append(Section(name, list(rows.values()), series, _group(own_notices, names)))
-    return View(
-        sections, extraction.conformance, objections(cells, plan, extraction.conformance), bool(plan.checking)
-    )
-
-
-def _colour(rows: list[Row], colours: Colours) -> None:
-    names = labels.series_labels([row.cell.entry for row in rows])
-    # With the model, so that the same words about another model get another colour.
-    keys = [f"{row.cell.entry.columns.get('model')} {names[row.id]}" for row in rows]
-    chosen = colours.for_benchmark(keys)
-    for row, key in zip(rows, keys, strict=True):
-        row.series_label, row.colour = names[row.id], chosen[key]
-
-
-def _read_estimates() -> dict[tuple[str, str], dict[str, Estimate]]:
-    estimates: dict[tuple[str, str], dict[str, Estimate]] = defaultdict(dict)
-    for row in read_table(SUMMARY_CSV).to_dict("records"):
-        if row["metric"]:
-            numbers = [float(row[name]) for name in ("value", "ci_low", "ci_high") if row[name]]
-            estimates[row["benchmark"], row["cell"]][row["metric"]] = Estimate(*numbers)
-    return estimates
-
-
-def _read_layers() -> dict[tuple[str, str], list[LayerTime]]:
-    layers = defaultdict(list)
-    for row in read_table(LAYERS_CSV).to_dict("records") if LAYERS_CSV.exists() else []:
-        layers[row["benchmark"], row["cell"]].append(LayerTime.model_validate(row))
-    return layers
-
-
-def _group(notices: list[Notice], names: dict[str, str]) -> dict[str, list[str]]:
-    grouped: dict[str, list[str]] = defaultdict(list)
-    for notice in dict.fromkeys(notices):
-        grouped[notice.text] += [names[notice.cell]] if notice.cell else []
-    return grouped

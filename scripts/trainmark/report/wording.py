@@ -5,13 +5,19 @@ from pathlib import Path
 
 from trainmark.analysis.intervals import Estimate
 from trainmark.common import labels
+from trainmark.common.handover import CheckResult, Comparison
 from trainmark.common.metric import DERIVED_UNITS
 from trainmark.report.view import Row, Section
 
+VERDICTS = ("broken", "slower", "missing", "inconclusive", "faster", "same")
 _DIGITS = 4
 _TITLES = {
     "throughput": "total throughput",
-    "cpu_memory_peak": "peak CPU memory",
+    "cpu_memory_peak": "peak host memory, total",
+    "gpu_memory_peak": "peak memory per GPU",
+    "gpu_allocator_peak": "TensorFlow's peak per GPU",
+    "gpu_utilization": "mean GPU utilisation",
+    "energy": "total GPU energy",
     "scaling_efficiency": "efficiency",
     "allreduce_bus_bandwidth": "all-reduce bus bandwidth",
     "throughput_before": "total throughput before",
@@ -21,9 +27,65 @@ _DECIMALS = {"speedup": 2, "scaling_efficiency": 1, "slowest_rank": 0, "paramete
 _NAMED_CELLS = 3
 
 
+def title(metric: str) -> str:
+    return _TITLES.get(metric, metric.replace("_", " "))
+
+
 def heading(metric: str, section: Section) -> str:
-    title, unit = _TITLES.get(metric, metric.replace("_", " ")), section.units.get(metric)
-    return f"{title} ({unit})" if unit else title
+    is_share = metric.endswith("accuracy") and section.rows[0].cell.entry.spec.is_training
+    unit = section.units.get(metric) or "0 to 1" * is_share
+    return f"{title(metric)} ({unit})" if unit else title(metric)
+
+
+def quantity(row: Row, metric: str, section: Section) -> str:
+    return f"{figure(row, metric)} {section.units.get(metric, '')}".strip()
+
+
+def check(result: CheckResult, section: Section) -> str:
+    bound, unit = result.bound, section.units.get(result.bound.metric, "")
+    limits = " and ".join(
+        f"at {word} {limit:g}"
+        for word, limit in (("least", bound.min), ("most", bound.max))
+        if limit is not None
+    )
+    value = "has no value" if result.value is None else f"is {result.value:.6g} {unit}".strip()
+    close = ", which lies inside its interval" * result.is_close
+    return f"{title(bound.metric)} {value}, and must be {limits}{close}"
+
+
+def comparison_outcome(comparison: Comparison) -> str:
+    if comparison.obstacle:
+        return f"{comparison.obstacle}."
+    counts = [f"{count} {verdict}" for verdict in VERDICTS if (count := comparison.count(verdict))]
+    terms = f"{title(comparison.metric)} at a threshold of {100 * comparison.threshold:g}%"
+    return f"{', '.join(counts)}, in {terms}."
+
+
+def comparison_table(comparison: Comparison) -> list[list[str]]:
+    """With its header, and the worst news first."""
+    unit = f" ({comparison.unit})" * bool(comparison.unit)
+    header = [
+        "cell",
+        "verdict",
+        f"old{unit}",
+        f"new{unit}",
+        "runs",
+        "new / old",
+        "90% interval",
+        "detectable slowdown",
+    ]
+    return [header] + [
+        [
+            change.label,
+            ": ".join(filter(None, [change.verdict, change.remark])),
+            *("" if value is None else number(value) for value in (change.old, change.new)),
+            "{} and {}".format(*change.repeats) * any(change.repeats),
+            f"{change.ratio:.3f}" if change.ratio else "",
+            "[{:.3f}, {:.3f}]".format(*change.interval) if change.interval else "",
+            "" if change.detectable is None else f"{change.detectable:.1%}",
+        ]
+        for change in sorted(comparison.changes, key=lambda change: VERDICTS.index(change.verdict))
+    ]
 
 
 def number(value: float, metric: str = "", like: float | None = None) -> str:
@@ -63,16 +125,19 @@ def scaling_method(section: Section) -> str:
     if not section.series:
         return ""
     baselines = [series[0].cell.entry for series in section.series]
-    kinds = {
-        "Strong scaling: the global batch is fixed. "
-        if "global_batch_size" in entry.spec.settings
-        else "Weak scaling: the batch per worker is fixed. "
-        for entry in baselines
-        if "batch_size" in entry.spec.settings
-    }
+    batches: dict[str, set[int]] = {}
+    for settings in (entry.spec.settings for entry in baselines if "batch_size" in entry.spec.settings):
+        is_strong = "global_batch_size" in settings
+        kind = (
+            "Strong scaling, with a global batch of"
+            if is_strong
+            else "Weak scaling, with a batch per worker of"
+        )
+        batches.setdefault(kind, set()).add(settings["global_batch_size" if is_strong else "batch_size"])
+    kinds = "".join(f"{kind} {' or '.join(map(str, sorted(sizes)))}. " for kind, sizes in batches.items())
     names = " or ".join(dict.fromkeys(labels.placement(entry) for entry in baselines))
     return (
-        f"{kinds.pop() if len(kinds) == 1 else ''}Speedup is throughput over that of the same settings on "
+        f"{kinds}Speedup is throughput over that of the same settings on "
         f"{names}. Efficiency is speedup over the ratio of workers."
     )
 

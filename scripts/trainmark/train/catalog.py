@@ -187,7 +187,7 @@ def strategy_args(settings: Settings) -> dict[str, Any]:
 def replicas(settings: Settings) -> int:
     """The copies of the model that train side by side, each on its own batch."""
     args = settings.get("strategy_args", {})
-    return int(settings["workers"] * args.get("gpus_per_worker", 1) + args.get("with_cpu", False))
+    return int(settings.get("workers", 1) * args.get("gpus_per_worker", 1) + args.get("with_cpu", False))
 
 
 def worker_counts(settings: Settings) -> list[int]:

@@ -107,7 +107,7 @@ def _reductions(learner: Learner) -> Checks:
 
 
 def _finished_updates(learner: Learner) -> tuple[str, bool, str]:
-    """The optimizer's own counter loses updates that overlap, so the examples of finished ones are counted."""
+    """The optimizer's counter loses updates that overlap, so the examples of finished ones are counted."""
     done, wanted = round(float(learner.totals[3])) // _BATCH, _STEPS * learner.strategy.size
     moved = _distance(learner, _model(seed=0).get_weights()) > 0
     return "global step", done == wanted and moved, f"{done} of {wanted} updates"

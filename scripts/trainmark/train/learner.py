@@ -1,5 +1,7 @@
 """A model with its optimizer, and the one training step that every mode and strategy shares."""
 
+from __future__ import annotations
+
 import hashlib
 import tempfile
 from collections.abc import Callable, Iterator
@@ -14,6 +16,7 @@ from trainmark.train import catalog
 from trainmark.train.errors import InputError
 from trainmark.train.faults import Faults
 from trainmark.train.feeds import Feed
+from trainmark.train.keras_versions import plain, scaled_loss
 from trainmark.train.objective import Objective, examples_in
 from trainmark.train.optimizers import make_optimizer, make_schedule
 from trainmark.train.strategies import BaseStrategy, ReplicaFunction
@@ -60,7 +63,7 @@ class Learner:
         self._score_held_out = tf.function(
             lambda x, y: self.objective(x, y, training=False), reduce_retracing=True
         )
-        strategy.broadcast([weight.value for weight in model.weights])
+        strategy.broadcast(plain(model.weights))
 
     @property
     def state(self) -> list[keras.Variable]:
@@ -89,20 +92,20 @@ class Learner:
     def differentiate(self, inputs: Any, labels: Any) -> tuple[tf.Tensor, list[tf.Tensor]]:
         with tf.GradientTape() as tape:
             score = self.objective(inputs, labels, training=True)
-            scaled = self.optimizer.scale_loss(score.to_minimise)
-        weights = [weight.value for weight in self.model.trainable_weights]
+            scaled = scaled_loss(self.optimizer, score.to_minimise)
+        weights = plain(self.model.trainable_weights)
         gradients = tape.gradient(scaled, weights, unconnected_gradients="zero")
         sums = tf.cast(tf.stack([*score[1:], examples_in(labels)]), tf.float64)
         # An embedding's gradient is sparse. Dense, it is reduced and applied alike in every mode.
         return sums, [tf.convert_to_tensor(gradient) for gradient in gradients]
 
     def _update(self, gradients: list[tf.Tensor]) -> None:
-        self.optimizer.apply(gradients, self.model.trainable_weights)
+        self.optimizer.apply_gradients(zip(gradients, self.model.trainable_weights, strict=True))
 
     def evaluate(self, feed: Feed, split: str) -> Tally:
         """Over all workers' batches."""
         # Batch statistics differ between workers, and one model is to be judged.
-        self.strategy.broadcast([weight.value for weight in self.model.non_trainable_weights])
+        self.strategy.broadcast(plain(self.model.non_trainable_weights))
         sums = np.zeros(3)
         for part in feed.parts or [feed]:
             self._forget_state()
@@ -117,7 +120,7 @@ class Learner:
     @contextmanager
     def without_learning(self) -> Iterator[None]:
         """Puts weights and optimizer back afterwards, so that the length of the warm-up changes no result."""
-        variables = [variable.value for variable in self.model.variables + self.optimizer.variables]
+        variables = plain(self.model.variables + self.optimizer.variables)
         # On disk, because a copy in memory would count towards the run's peak.
         with tempfile.TemporaryFile() as file:
             for variable in variables:
@@ -132,8 +135,8 @@ class Learner:
     def fingerprint(self, local_replica: int = 0) -> str:
         """Of the trainable weights; `not-finite` if any of them is."""
         digest = hashlib.sha256()
-        for weight in self.model.trainable_weights:
-            values = self.strategy.copies(weight.value)[local_replica].numpy()
+        for weight in plain(self.model.trainable_weights):
+            values = self.strategy.copies(weight)[local_replica].numpy()
             if not np.isfinite(values).all():
                 return "not-finite"
             digest.update(values.tobytes())

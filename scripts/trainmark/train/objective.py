@@ -1,5 +1,7 @@
 """A model's loss and accuracy on one batch."""
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple
 
 import keras
@@ -19,7 +21,7 @@ class Score(NamedTuple):
 
 def label_kinds(model: keras.Model, outputs: Any) -> list[str]:
     """For each output, what its loss takes: `classes`, `one_hot` or `values` in the output's shape."""
-    flat = keras.tree.flatten(outputs)
+    flat = tf.nest.flatten(outputs)
     if not _has_loss(model):
         return ["classes" if output.shape[-1] > 1 else "values" for output in flat]
     losses = model.loss
@@ -48,7 +50,7 @@ class Objective:
             return self._compiled(inputs, labels, outputs, training)
         logits = tf.cast(outputs, tf.float32)
         if self._gives_probabilities:
-            logits = tf.math.log(tf.maximum(logits, keras.config.epsilon()))
+            logits = tf.math.log(tf.maximum(logits, keras.backend.epsilon()))
         labels = self._as_classes(labels, logits)
         counted = tf.cast(tf.not_equal(labels, PADDING), tf.float32)
         losses = tf.nn.sparse_softmax_cross_entropy_with_logits(tf.maximum(labels, 0), logits)

@@ -1,5 +1,7 @@
 """The optimizer, with its schedule and loss scaling."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import partial
 
@@ -64,7 +66,7 @@ def make_optimizer(settings: catalog.Settings, schedule: Schedule) -> keras.Opti
         global_clipnorm=clip_norm,
         **settings.get("optimizer_args", {}),
     )
-    # Under tf.distribute, Keras would clip each replica's gradients and add them up. Ours are averaged already.
+    # Under tf.distribute, Keras would add up the replicas' gradients. Ours are averaged already.
     optimizer._all_reduce_sum_gradients = lambda pairs: pairs
     return (
         keras.optimizers.LossScaleOptimizer(optimizer)

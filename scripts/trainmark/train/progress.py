@@ -1,15 +1,15 @@
 """How far the timed part has come. Elastic training commits this beside the weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from trainmark.train.tally import Tally
 
 
 @dataclass
 class Progress:
-    total: Tally = Tally()
+    total: Tally = field(default_factory=Tally)
     # Since the last validation.
-    latest: Tally = Tally()
+    latest: Tally = field(default_factory=Tally)
     epochs: int = 0
     joins: int = 0
     finished: bool = False

@@ -24,12 +24,16 @@ def stamp_report(plan: Plan, summary: str) -> None:
 
 
 def _fingerprint(plan: Plan) -> str:
+    existing = [path for entry in plan.entries for path in entry.files.values()] + [
+        *filter(None, [plan.baseline])
+    ]
     runs = [
         (entry.cell, repeat)
         for entry in plan.entries + plan.conformance
         for repeat in range(1, entry.repeats + 1)
     ]
     results = [locate(*run) for run in runs for locate in (store.record_path, store.log_path)]
+    stored = sorted(path.name for path in files.RESULTS.glob("*"))  # for the history
     report = [
         files.RUNS_CSV,
         files.SUMMARY_CSV,
@@ -41,9 +45,15 @@ def _fingerprint(plan: Plan) -> str:
     code = [
         path
         for path in sorted(files.PACKAGE.rglob("*.*"))
-        if path.suffix in (".py", ".yaml", ".html", ".css")
+        if path.suffix in (".py", ".yaml", ".html", ".css", ".js")
     ]
-    return files.digest([plan.model_dump_json(), [_state(path) for path in results + report + code]])
+    return files.digest(
+        [
+            plan.model_dump_json(exclude={"entries": {"__all__": {"awaited_build"}}}),
+            stored,
+            [_state(path) for path in existing + results + report + code],
+        ]
+    )
 
 
 def _state(path: Path) -> tuple[str, int, int] | None:

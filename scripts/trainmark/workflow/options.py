@@ -1,11 +1,13 @@
 """Reads Snakemake's command line."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from trainmark.common.errors import UserError
 from trainmark.common.files import workflow_root
+from trainmark.plan import target
 
 
 @dataclass(frozen=True)
@@ -33,14 +35,23 @@ def read_options(workflow: Any) -> Options:
     )
 
 
+def read_target(workflow: Any) -> target.Target:
+    defaults = {name: each.raw for name, each in workflow.resource_settings._parsed_default_resources.items()}
+    # A dry run has an executor of its own, so there the profile is known by its resource.
+    is_cluster = workflow.non_local_exec or (workflow.dryrun and target.DEVICE_RESOURCE in defaults)
+    return target.cluster(defaults) if is_cluster else target.this_machine()
+
+
 def refuse_no_hooks(workflow: Any) -> None:
     if workflow.execution_settings and workflow.execution_settings.no_hooks:
         raise UserError("the workflow starts and ends its runs in hooks. Leave out --no-hooks.")
 
 
-def is_forced(workflow: Any) -> bool:
+def wants_the_whole_graph(workflow: Any) -> bool:
     dag = workflow.dag_settings
-    return bool(dag.forceall or dag.forcerun or dag.forcetargets)
+    # `snakemake --report` shows the outputs of the jobs that lead to its target, and runs none of them.
+    is_reporting = any(argument.partition("=")[0] in ("--report", "--reporter") for argument in sys.argv)
+    return bool(dag.forceall or dag.forcerun or dag.forcetargets or is_reporting)
 
 
 def _short(path: Path) -> Path:

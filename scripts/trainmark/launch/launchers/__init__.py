@@ -1,16 +1,17 @@
 """A launcher is a module with a context manager `launch(site)`, which gives a node's processes."""
 
 import os
-import sys
 import time
 from contextlib import AbstractContextManager
 from importlib import import_module
+from pathlib import Path
 
 from trainmark.common import datasets, store
 from trainmark.common.files import PACKAGE
-from trainmark.common.horovod import python_path
+from trainmark.common.horovod import for_run
+from trainmark.common.software import Interpreter
 from trainmark.launch.placement import Slot
-from trainmark.launch.process import Launch, Process, resource_environment
+from trainmark.launch.process import Launch, Process, after_setup, resource_environment
 from trainmark.launch.site import Site
 from trainmark.train import catalog
 
@@ -29,10 +30,22 @@ def launch_for(site: Site) -> AbstractContextManager[Launch]:
 def trainer(site: Site, slot: Slot, name: str) -> Process:
     """A process of built-in training."""
     spec = site.spec
-    arguments = [sys.executable, str(PACKAGE / "train/__main__.py"), str(store.spec_path(spec.cell))]
+    arguments = [
+        Interpreter.of(spec.settings).executable,
+        str(PACKAGE / "train/__main__.py"),
+        str(store.spec_path(spec.cell)),
+    ]
     arguments += [str(site.repeat), str(datasets.data_location(spec.settings))]
     ours = {"KERAS_BACKEND": "tensorflow", "TRAINMARK_LAUNCHED_AT": f"{time.time():.3f}"}
-    env = resource_environment(spec.settings, slot) | ours | spec.settings.get("env", {})
-    if spec.uses_horovod:
-        env["PYTHONPATH"] = python_path(os.environ | env)
-    return Process(arguments, env, slot.cores, name)
+    return worker_process(site, slot, name, arguments, ours | spec.settings.get("env", {}))
+
+
+def worker_process(site: Site, slot: Slot, name: str, arguments: list[str], env: dict[str, str]) -> Process:
+    """In the cell's environment, after its setup lines, and on its slot."""
+    interpreter, env = Interpreter.of(site.settings), resource_environment(site.settings, slot) | env
+    if site.spec.uses_horovod:
+        env |= for_run(site.spec).search_paths(os.environ | env)
+    if os.sep in interpreter.python and not interpreter.prefix:
+        # As activating it would, so that a plain `python` is the environment's too.
+        env["PATH"] = os.pathsep.join([str(Path(interpreter.executable).parent), (os.environ | env)["PATH"]])
+    return Process(after_setup(site.settings, interpreter.wrapped(arguments)), env, slot.cores, name)

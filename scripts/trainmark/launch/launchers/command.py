@@ -1,33 +1,84 @@
-"""The user's own command."""
+"""The user's own command: once, once for each node, or once for each worker."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from trainmark.common import placeholders, store
-from trainmark.launch.placement import joined
-from trainmark.launch.process import Launch, Process, resource_environment
+from trainmark.common.software import Interpreter
+from trainmark.launch.launchers import worker_process
+from trainmark.launch.launchers.horovod import as_horovod_ranks
+from trainmark.launch.placement import Slot, joined
+from trainmark.launch.process import Launch, Process
 from trainmark.launch.site import Site
 
 
 @contextmanager
 def launch(site: Site) -> Iterator[Launch]:
+    address, port = site.exchange([site.address, *site.free_ports(1)])[0]
     values = placeholders.setting_values(site.settings, site.repeat) | {
         "repeat": str(site.repeat),
         "run_dir": str(store.run_dir(site.spec.cell, site.repeat).resolve()),
-        "python": sys.executable,
-        "nodes": "1",
-        "node_rank": "0",
-        "master_addr": site.address,
-        "master_port": str(site.free_ports(1)[0]),
+        "python": Interpreter.of(site.settings).executable,
+        "node_rank": str(site.node),
+        "master_addr": address,
+        "master_port": str(port),
     }
     command = placeholders.fill_command(site.settings["command"], values)
     own_env = {
         name: placeholders.fill_text(text, values) for name, text in site.settings.get("env", {}).items()
     }
-    slot = joined(site.slots)
-    # pipefail: `train.py | tee log` must not hide a crash.
-    arguments = ["bash", "-o", "pipefail", "-c", command]
-    yield Launch(
-        [Process(arguments, resource_environment(site.settings, slot) | own_env, slot.cores)], command
-    )
+    launcher = site.settings.get("launcher")
+
+    def process(slot: Slot, name: str, env: dict[str, str]) -> Process:
+        # pipefail: `train.py | tee log` must not hide a crash.
+        return worker_process(site, slot, name, ["bash", "-o", "pipefail", "-c", command], env | own_env)
+
+    if launcher in (None, "per_node"):
+        # Untagged on one node, so that the tags of the program's own launcher stay first.
+        yield Launch([process(joined(site.slots), f"node{site.node}" * (site.nodes > 1), {})], command)
+        return
+    ranks = [
+        process(slot, f"rank{rank}", _rank_variables(site, rank, address, port))
+        for rank, slot in site.ranks.items()
+    ]
+    if launcher == "srun":
+        yield Launch(ranks, command)
+        return
+    with as_horovod_ranks(site, ranks) as connected:
+        alone = [each.with_env(_as_only_rank_of_its_node(each)) for each in connected.processes]
+        yield replace(connected, processes=alone, shown=command)
+
+
+def _as_only_rank_of_its_node(process: Process) -> dict[str, str]:
+    """Scripts pick `gpus[hvd.local_rank()]`, and a rank sees no GPU but its own."""
+    if not process.env["CUDA_VISIBLE_DEVICES"] or "HOROVOD_RANK" not in process.env:
+        return {}
+    rank, size = process.env["HOROVOD_RANK"], process.env["HOROVOD_SIZE"]
+    values = {
+        "LOCAL_RANK": "0",
+        "LOCAL_SIZE": "1",
+        "CROSS_RANK": rank,
+        "CROSS_SIZE": size,
+        "HOSTNAME": f"rank{rank}",
+    }
+    return {f"HOROVOD_{name}": value for name, value in values.items()}
+
+
+def _rank_variables(site: Site, rank: int, address: str, port: int) -> dict[str, str]:
+    here = len(site.slots)
+    values = {
+        "RANK": rank,
+        "WORLD_SIZE": here * site.nodes,
+        "LOCAL_RANK": rank % here,
+        "LOCAL_WORLD_SIZE": here,
+    }
+    if site.settings["device"] == "gpu":
+        values |= {"LOCAL_RANK": 0, "LOCAL_WORLD_SIZE": 1}  # the index of the one GPU that it sees
+    if site.settings["launcher"] == "srun":  # as srun gives them, so that it works without Slurm too
+        values |= {"SLURM_PROCID": rank, "SLURM_NTASKS": here * site.nodes, "SLURM_LOCALID": rank % here}
+        values |= {"SLURM_NODEID": site.node}
+    return {name: str(value) for name, value in values.items()} | {
+        "MASTER_ADDR": address,
+        "MASTER_PORT": str(port),
+    }

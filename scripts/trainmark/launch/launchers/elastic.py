@@ -16,7 +16,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from trainmark.common import horovod, machine
+from trainmark.common import machine, secrets
 from trainmark.launch.launchers import trainer
 from trainmark.launch.launchers.horovod import gloo_environment
 from trainmark.launch.process import Launch, Process
@@ -34,7 +34,7 @@ def launch(site: Site) -> Iterator[Launch]:
             strategy_args(site.settings)["min_workers"],
             [*map(asdict, slots)],
         ]
-        driver = Process([sys.executable, "-P", "-m", __name__, json.dumps(orders)], {}, site.cores)
+        driver = Process([sys.executable, "-P", "-m", __name__, json.dumps(orders)], slots[0].env, site.cores)
         yield Launch([driver], ranks=slots)
 
 
@@ -76,7 +76,10 @@ class _Pool:
         if machine.CAN_PIN:
             os.sched_setaffinity(0, slot.cores)  # of this thread, from which the worker inherits it
         with subprocess.Popen(
-            slot.arguments, env=os.environ | slot.env | own, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+            slot.arguments,
+            env=os.environ | secrets.reveal(slot.env) | own,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
         ) as worker:
             rank = place.rank
             for line in worker.stdout or ():
@@ -103,5 +106,4 @@ class _Pool:
 
 
 if __name__ == "__main__":
-    horovod.make_importable()
     _Pool(*json.loads(sys.argv[1])).drive()

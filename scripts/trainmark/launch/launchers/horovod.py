@@ -9,9 +9,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from trainmark.common import horovod
 from trainmark.launch.launchers import trainer
 from trainmark.launch.process import Launch, Process
+from trainmark.launch.rendezvous import Rendezvous
 from trainmark.launch.site import Site
 
 # Gloo gives up after 30 s by default, less than ranks can lie apart while they import and trace.
@@ -24,11 +24,10 @@ def launch(site: Site) -> AbstractContextManager[Launch]:
 
 @contextmanager
 def as_horovod_ranks(site: Site, processes: list[Process]) -> Iterator[Launch]:
-    horovod.make_importable()
-    from horovod.runner.http.http_server import RendezvousHandler, RendezvousHTTPServer
-
-    with RendezvousHTTPServer((site.address, 0), RendezvousHandler, verbose=False) as server:
-        server.daemon_threads = True
+    if site.spec.software.get("transport") == "mpi":
+        yield Launch(processes)  # mpirun has started this node's runners, and their ranks inherit from it
+        return
+    with Rendezvous(site.address) as server:
         address, port = site.exchange(server.server_address)[0]
         shared = {"SIZE": len(processes) * site.nodes, "LOCAL_SIZE": len(processes), "CROSS_SIZE": site.nodes}
         shared |= {"CROSS_RANK": site.node, "GLOO_RENDEZVOUS_PORT": port}

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from trainmark.common import datasets, store
+from trainmark.common import datasets, secrets, store
 from trainmark.launch.launchers import trainer
 from trainmark.launch.placement import joined
 from trainmark.launch.process import Launch, Process
@@ -45,7 +45,7 @@ def _drive(task: dict[str, Any], ranks: list[dict[str, Any]], scratch: str) -> N
     from horovod.ray import RayExecutor
     from ray.util.queue import Queue
 
-    settings = task["settings"]
+    settings, ranks = task["settings"], [rank | {"env": secrets.reveal(rank["env"])} for rank in ranks]
     on_gpu, address = settings["device"] == "gpu", settings.get("strategy_args", {}).get("ray_address")
     if address:
         # Its nodes have their own cores, GPUs and Horovod.

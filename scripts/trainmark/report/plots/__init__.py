@@ -8,11 +8,24 @@ from pathlib import Path
 import matplotlib
 
 from trainmark.common.files import PLOTS, digest
-from trainmark.report.plots import breakdown, comparison, elastic, layers, scaling
+from trainmark.report.plots import (
+    breakdown,
+    comparison,
+    elastic,
+    history,
+    layers,
+    learning,
+    memory,
+    ratios,
+    scaling,
+    steps,
+)
 from trainmark.report.plots.style import RC, Drawing
 from trainmark.report.view import Section
 
-_KINDS = [comparison, scaling, breakdown, elastic, layers]
+_KINDS = [comparison, scaling, ratios, breakdown, elastic, learning, layers, history, steps, memory]
+# Keeps the page small enough for an e-mail.
+_MOST_BYTES = 4 * 2**20
 
 
 @dataclass(frozen=True)
@@ -22,10 +35,18 @@ class Plot:
     alternative: str
 
 
-def draw_plots(section: Section) -> list[Plot]:
+def draw_plots(sections: list[Section]) -> dict[str, list[Plot]]:
+    """Kind by kind, so that if space runs out each benchmark has its most telling plots."""
+    plots: dict[str, list[Plot]] = {section.name: [] for section in sections}
+    drawings = ((section, each) for kind in _KINDS for section in sections for each in kind.draw(section))
+    used = 0
     with matplotlib.rc_context(RC), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        return [_save(section, drawing) for kind in _KINDS for drawing in kind.draw(section)]
+        for section, drawing in drawings:
+            plots[section.name].append(plot := _save(section, drawing))
+            if (used := used + plot.svg.stat().st_size) > _MOST_BYTES:
+                break
+    return plots
 
 
 def _save(section: Section, drawing: Drawing) -> Plot:
@@ -33,7 +54,6 @@ def _save(section: Section, drawing: Drawing) -> Plot:
     stem = re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:160]
     if stem != name or (PLOTS / f"{stem}.svg").exists():
         stem += f"-{digest([name, drawing.caption])[:6]}"
-    PLOTS.mkdir(parents=True, exist_ok=True)
     drawing.figure.savefig(PLOTS / f"{stem}.png", dpi=130)
     drawing.figure.set_layout_engine("none")  # it is laid out now, and that takes half the time
     drawing.figure.savefig(PLOTS / f"{stem}.svg", metadata={"Date": None, "Creator": None})

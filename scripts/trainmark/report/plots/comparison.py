@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from trainmark.report import wording
-from trainmark.report.plots.style import INK, MOST_ROWS, Drawing, figure_of, first_of, listed, row_chart
+from trainmark.report.plots.style import INK, MOST_ROWS, Drawing, figure_of, listed, row_chart
 from trainmark.report.view import Section
 
 _MOST_METRICS = 4
@@ -16,7 +16,13 @@ def draw(section: Section) -> Iterator[Drawing]:
 
 def compare(section: Section, metric: str) -> Drawing:
     measured = [row for row in section.rows if metric in row.estimates]
-    rows, heading = measured[:MOST_ROWS], wording.heading(metric, section)
+    rows, heading, remark = measured, wording.heading(metric, section), ""
+    if len(rows) > MOST_ROWS:
+        ranked = sorted(measured, key=lambda row: -row.estimates[metric].value)
+        rows = ranked[: MOST_ROWS // 2] + ranked[-MOST_ROWS // 2 :]
+        remark = (
+            f" These are the {MOST_ROWS // 2} highest and lowest of {len(measured)} cells; the table has all."
+        )
     names, values = [row.label for row in rows], [wording.figure(row, metric) for row in rows]
     axes = row_chart(names, heading, values)
     for position, row in enumerate(rows):
@@ -29,9 +35,7 @@ def compare(section: Section, metric: str) -> Drawing:
             )
     if all(row.estimates[metric].value >= 0 for row in rows):
         axes.set_xlim(left=0)
-    caption = (
-        f"Mean {heading} with its 95% interval; dots are single runs.{first_of(len(rows), len(measured))}"
-    )
+    caption = f"Mean {heading} with its 95% interval; dots are single runs.{remark}"
     return Drawing(
         f"{metric}-comparison", figure_of(axes), caption, f"Bars of {heading}. {listed(names, values)}"
     )

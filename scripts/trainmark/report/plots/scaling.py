@@ -56,7 +56,7 @@ def _scaling(section: Section) -> Figure:
             textwrap.fill(series[0].series_label or "measured", 32)
         )
         _draw_series(efficiency, series, "scaling_efficiency", index, shift)
-    devices = {series[0].cell.entry.spec.settings["device"] for series in shown}
+    devices = {series[0].cell.entry.spec.settings.get("device") for series in shown}
     for axes, metric in ((speedup, "speedup"), (efficiency, "scaling_efficiency")):
         if counts[-1] > 8 * counts[0]:
             axes.set_xscale("log")

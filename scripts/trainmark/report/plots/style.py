@@ -76,3 +76,17 @@ def listed(names: Sequence[str], values: Sequence[str]) -> str:
 
 def first_of(shown: int, total: int, what: str = "cells") -> str:
     return f" These are the first {shown} of {total} {what}; the table has all." if total > shown else ""
+
+
+def line_chart(lines: int, x_label: str, y_label: str) -> Axes:
+    """Call `legend_below` when the lines are drawn."""
+    axes = Figure(figsize=(WIDTH, 3.2 + 0.12 * lines)).subplots()
+    axes.set(xlabel=x_label, ylabel=textwrap.fill(y_label, 30))
+    axes.grid(axis="y")
+    return axes
+
+
+def legend_below(axes: Axes, names: Sequence[str], handles: Sequence[Any]) -> None:
+    # Given outright, since matplotlib would drop a name that starts with an underscore.
+    texts = [textwrap.fill(f" {name}", 48, max_lines=2, placeholder="…") for name in names]
+    figure_of(axes).legend(handles, texts, loc="outside lower center", ncols=2)

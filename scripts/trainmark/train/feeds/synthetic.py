@@ -1,11 +1,16 @@
 """One random batch in the shapes of a model's inputs and outputs."""
 
+from __future__ import annotations
+
+from typing import Any
+
 import keras
 import numpy as np
 import tensorflow as tf
 
 from trainmark.train.errors import InputError
 from trainmark.train.feeds import Feed, Share
+from trainmark.train.keras_versions import output_specs
 from trainmark.train.objective import label_kinds
 
 
@@ -23,7 +28,7 @@ def synthetic_feed(model: keras.Model, share: Share, open_dimension: int) -> Fee
 
     def features(tensor: keras.KerasTensor) -> tf.Tensor:
         fed = [layer for layer in embeddings if layer.input is tensor]
-        if fed or "float" not in tensor.dtype:
+        if fed or "float" not in str(tensor.dtype):
             words = min((layer.input_dim for layer in fed or embeddings), default=2)
             return tf.cast(random.integers(words, size=shape_of(tensor)), tensor.dtype)
         return tf.cast(random.random(shape_of(tensor), dtype=np.float32), tensor.dtype)
@@ -35,11 +40,16 @@ def synthetic_feed(model: keras.Model, share: Share, open_dimension: int) -> Fee
         return tf.one_hot(classes, output.shape[-1]) if kind == "one_hot" else tf.identity(classes)
 
     given = model.inputs[0] if isinstance(model, keras.Sequential) else model.input
-    inputs = keras.tree.map_structure(features, given)
-    symbolic = keras.tree.map_structure(lambda x: keras.KerasTensor(x.shape, x.dtype.name), inputs)
-    outputs = model.compute_output_spec(symbolic)
-    made = map(labels, keras.tree.flatten(outputs), label_kinds(model, outputs))
+    inputs = tf.nest.map_structure(features, given)
+    outputs = output_specs(model, inputs)
+    made = map(labels, tf.nest.flatten(outputs), label_kinds(model, outputs))
     # As tuples, because tf.data would stack a list into one tensor.
-    nests = keras.tree.lists_to_tuples((inputs, keras.tree.pack_sequence_as(outputs, list(made))))
+    nests = _as_tuples((inputs, tf.nest.pack_sequence_as(outputs, list(made))))
     batch = tf.nest.map_structure(tf.identity, nests)
     return Feed("one random batch", lambda: tf.data.Dataset.from_tensors(batch).repeat(), constant=batch)
+
+
+def _as_tuples(nest: Any) -> Any:
+    if isinstance(nest, dict):
+        return {key: _as_tuples(value) for key, value in nest.items()}
+    return tuple(map(_as_tuples, nest)) if isinstance(nest, list | tuple) else nest

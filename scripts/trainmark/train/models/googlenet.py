@@ -1,5 +1,7 @@
 """GoogLeNet (Szegedy et al., 2014), without auxiliary heads, normalisation or dropout."""
 
+from __future__ import annotations
+
 import keras
 from keras import layers
 

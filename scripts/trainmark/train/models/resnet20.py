@@ -1,5 +1,7 @@
 """The 20-layer CIFAR ResNet (He et al., 2015), with projections where the shape changes."""
 
+from __future__ import annotations
+
 import keras
 from keras import layers
 

@@ -70,7 +70,7 @@ def _typical(ranks: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _per_rank(times: dict[str, NDArray[np.float64]], phase: str) -> NDArray[np.float64]:
-    """One process ends a step with its slowest replica; the others were done as much earlier as they are alone."""
+    """A process ends a step with its slowest replica. The others lead by as much as they do alone."""
     each = np.array([ms[0] for name, ms in times.items() if name.startswith("replica")])
     return np.maximum(times[phase] - (each.max() - each), each.min()) if len(each) else times[phase]
 

@@ -1,0 +1,20 @@
+# snakemake --profile profiles/slurm
+# Nodes, tasks, cores and GPUs come from each cell. Copy this folder, and fill in your site's part.
+executor: slurm
+jobs: 50
+latency-wait: 60
+
+default-resources:
+  cluster_device: gpu        # what `device: auto` means here: gpu or cpu
+  runtime: 60                # minutes
+  mem_mb: 0                  # no request: the partition's default
+  # Nodes to itself, so that no other job disturbs the timing. Without it, ask for memory too.
+  slurm_extra: "'--exclusive'"
+  # slurm_account: my_project
+  # slurm_partition: gpu
+
+slurm-no-account: true       # remove this line if you give slurm_account
+slurm-no-requeue: true
+# Works without slurmdbd too. Where jobs leave squeue at once (a short MinJobAge), use sacct.
+slurm-status-command: squeue
+slurm-init-seconds-before-status-checks: 5

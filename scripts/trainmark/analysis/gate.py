@@ -1,0 +1,51 @@
+"""Whether a cell has changed, judged against the noise of its repeats."""
+
+import math
+import statistics
+from collections.abc import Sequence
+
+from trainmark.analysis.intervals import LogDifference, holm, log_difference, quantile
+from trainmark.common.handover import Change
+
+_LEVEL = 0.05
+_CONFIDENCE = 0.9
+_POWER = 0.8
+
+
+def judge(
+    pairs: Sequence[tuple[str, Sequence[float], Sequence[float]]],
+    threshold: float,
+    higher_is_better: bool = True,
+) -> list[Change]:
+    """Each pair is a label, the old values and the new."""
+    changes, tested = [], []
+    for label, old, new in pairs:
+        before, after = statistics.fmean(old), statistics.fmean(new)
+        change = Change(label=label, old=before, new=after, repeats=(len(old), len(new)))
+        change.ratio = after / before if min(before, after) > 0 else None
+        if difference := log_difference(new, old):
+            tested.append((change, difference))
+        else:
+            change.remark = "needs two repeats on each side, all above zero"
+        changes.append(change)
+    lower = holm([each.chance_of_one_as_low() for _, each in tested], _LEVEL)
+    higher = holm([each._replace(centre=-each.centre).chance_of_one_as_low() for _, each in tested], _LEVEL)
+    for position, (change, difference) in enumerate(tested):
+        low, high = change.interval = difference.interval(_CONFIDENCE)
+        change.detectable = _detectable(difference, len(tested), threshold, higher_is_better)
+        assert change.ratio
+        if position in lower and change.ratio < 1 - threshold:
+            change.verdict = "slower" if higher_is_better else "faster"
+        elif position in higher and change.ratio > 1 + threshold:
+            change.verdict = "faster" if higher_is_better else "slower"
+        elif 1 - threshold <= low and high <= 1 + threshold:
+            change.verdict = "same"
+    return changes
+
+
+def _detectable(difference: LogDifference, cells: int, threshold: float, higher_is_better: bool) -> float:
+    """A slowdown has to clear both the test, at its strictest level, and the threshold."""
+    bar = -math.log(1 - threshold) if higher_is_better else math.log(1 + threshold)
+    significant = quantile(difference.freedom, 1 - _LEVEL / cells) * difference.error
+    needed = min(10, max(bar, significant) + quantile(difference.freedom, _POWER) * difference.error)
+    return 1 - math.exp(-needed) if higher_is_better else math.exp(needed) - 1

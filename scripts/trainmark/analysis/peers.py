@@ -1,0 +1,55 @@
+"""Cells that differ in one setting, and how they compare."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator
+
+from trainmark.analysis.cells import Cell
+from trainmark.analysis.intervals import Estimate, ratio_interval
+from trainmark.common import labels
+
+_SLOW_NODE = 0.95
+_SLOW_NODE_IN_ONE_RUN = 0.9
+
+
+def peer_groups(cells: list[Cell], facet: str, metric: str = "throughput") -> list[dict[str, Cell]]:
+    """Of one benchmark's cells, those that differ in nothing but `facet`, by its value."""
+    groups: dict[object, dict[str, Cell]] = defaultdict(dict)
+    for cell in cells:
+        if min(cell.values(metric), default=0) > 0:
+            facets = labels.facets(cell.entry)
+            value = facets.pop(facet, "")
+            if "task" in facets or facet == "task":
+                facets.pop("command")
+            groups[tuple(facets.items())][value] = cell
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def ratio(cell: Cell, reference: Cell, metric: str = "throughput") -> Estimate:
+    return ratio_interval(cell.values(metric), reference.values(metric))
+
+
+def were_measured_together(one: Cell, other: Cell) -> bool:
+    first, second = ({record.invocation for record in cell.counted.values()} for cell in (one, other))
+    return not first.isdisjoint(second)
+
+
+def slow_nodes(cells: list[Cell]) -> Iterator[tuple[Cell, str]]:
+    """Against the median of its peers, so that one fast node does not make all others look slow."""
+    for group in peer_groups(cells, "nodelist"):
+        for name, cell in group.items():
+            peers = sorted(
+                (c for c in group.values() if c is not cell),
+                key=lambda c: statistics.mean(c.values("throughput")),
+            )
+            share = ratio(cell, peers[(len(peers) - 1) // 2])
+            if share.high is None:
+                is_slow, caveat = len(peers) > 1 and share.value < _SLOW_NODE_IN_ONE_RUN, ", in a single run"
+            else:
+                is_slow, caveat = share.high < 1 and share.value < _SLOW_NODE, ""
+            if is_slow:
+                yield (
+                    cell,
+                    f"Node {name} is {1 - share.value:.0%} slower than its peers{caveat}. "
+                    "Check its clocks, cooling and links.",
+                )

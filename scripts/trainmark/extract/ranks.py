@@ -1,0 +1,64 @@
+"""The prefixes by which launchers tell the lines of their ranks apart."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+_CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[+-]\d\d:?\d\d| [A-Z]{3,4})?"
+_DATE = r"\d{2,4}[-/]\d\d[-/]\d{2,4}[ T_]|(?:[A-Z][a-z]{2} +){1,2}\d\d? "
+_STAMP = rf"(?:\[?(?:{_DATE})?{_CLOCK}(?: \d{{4}})?\]?:?|\[ *\d+\.\d+\]|\d{{10}}(?:\.\d+)?)"
+_MPIRUN = rf"[^\[\]\n]{{0,40}}?(?:{_STAMP} ?)?\[(?:\d+,)?(\d+)\]<std(?:out|err)>: ?"
+# Ours are these too.
+_TORCHRUN = rf"(?:{_STAMP} *)?\[(?:rank|default)(\d+)\]: ?"
+# Of `per_node`: a node counts as a rank, and its own ranks, which each node numbers from 0, within it.
+_NODE = r"\[node(?P<node>\d+)\]: "
+_TAGS = rf"(?:{_NODE})?(?:{_MPIRUN}|{_TORCHRUN})|\[node(\d+)\]: "
+# That of `srun --label`, which a step counter can look like.
+_BARE = rf"(?:{_STAMP} +| *)(\d{{1,9}}):(?: |$)"
+
+TAG = re.compile(_TAGS)
+TAG_OR_BARE = re.compile(f"{_TAGS}|{_BARE}")
+_BARE_LINES = re.compile(f"^{_BARE}", re.MULTILINE)
+_BARE_HINT = re.compile(r": (?<=\d: )")
+_MOST_RANKS = 20_000
+_RANKS_PER_NODE = 100_000
+
+
+class Verdict(NamedTuple):
+    are_ranks: bool
+    doubt: str = ""
+
+
+def rank_of(match: re.Match[str]) -> int:
+    number = int(match[match.lastindex or 0])
+    if match["node"]:
+        return int(match["node"]) * _RANKS_PER_NODE + number
+    return number * _RANKS_PER_NODE if match[0].startswith("[node") else number
+
+
+def may_have_tags(text: str) -> bool:
+    return "]<std" in text or "[rank" in text or "[node" in text or "[default" in text
+
+
+def has_bare_numbers(text: str) -> bool:
+    return bool(_BARE_HINT.search(text) and _BARE_LINES.search(text))
+
+
+def judge_bare_numbers(texts: Iterable[str], workers: int, ranks_expected: bool) -> Verdict:
+    """They are ranks if they run from 0 without a gap, and recur."""
+    seen: Counter[int] = Counter()
+    for text in texts:
+        seen.update(map(int, _BARE_LINES.findall(text)))
+        if len(seen) > _MOST_RANKS:
+            return Verdict(False)
+    gapless, recur = max(seen) == len(seen) - 1, max(seen.values()) > 1
+    are_ranks = gapless and (recur or ranks_expected or len(seen) == workers)
+    if (gapless and (len(seen) == 1 or (recur and len(seen) == workers))) or not (gapless or recur):
+        return Verdict(are_ranks)
+    return Verdict(
+        are_ranks,
+        f"Lines start with numbers from {min(seen)} to {max(seen)}, which were read as "
+        f"{'ranks' if are_ranks else 'part of the text, and not as ranks'}. "
+        "Settle it with rank_prefix: true or false.",
+    )

@@ -1,0 +1,93 @@
+"""Reduces any number of values in bounded memory."""
+
+import heapq
+import math
+import os
+import tempfile
+from array import array
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import IO
+
+from trainmark.extract.numbers import Unreadable
+
+_SHARES = {"median": 0.5, "p50": 0.5, "p90": 0.9, "p99": 0.99}
+_HELD_VALUES = 2**17
+_VALUES_PER_READ = 1024
+
+
+class Reducer:
+    def __init__(self, reduction: str, skip: int) -> None:
+        self._reduction, self._skip = reduction, skip
+        self.matches = 0
+        self._first = self._last = 0.0
+        self._low, self._high = math.inf, -math.inf
+        self._total = 0.0
+        # Why a match that the reduction uses is no number.
+        self._flaw = ""
+        # For percentiles: values in memory, and the places of sorted runs of them on disk.
+        self._held = array("d")
+        self._spool: IO[bytes] | None = None
+        self._runs: list[range] = []
+
+    @property
+    def count(self) -> int:
+        return max(0, self.matches - self._skip)
+
+    def extend(self, values: Sequence[float], flaw: str = "") -> None:
+        """With a flaw, the one value is a stand-in."""
+        is_first, wanted = not self.count, values[max(0, self._skip - self.matches) :]
+        self.matches += len(values)
+        if not wanted:
+            return
+        if self._reduction == "last" or (not self._flaw and (is_first or self._reduction != "first")):
+            self._flaw = flaw
+        if is_first:
+            self._first = wanted[0]
+        self._last = wanted[-1]
+        if self._reduction in ("average", "total"):
+            self._total = math.fsum([self._total, *wanted])
+        elif self._reduction in ("min", "max", "range"):
+            self._low, self._high = min(self._low, min(wanted)), max(self._high, max(wanted))
+        elif self._reduction in _SHARES:
+            self._hold(wanted)
+
+    def result(self) -> float:
+        if self._flaw:
+            raise Unreadable(self._flaw)
+        if self._reduction in _SHARES:
+            return self._percentile(_SHARES[self._reduction])
+        if self._reduction == "range" and self.count < 2:
+            raise Unreadable("a range needs two matches, and there is one")
+        return {
+            "average": self._total / self.count,
+            "total": self._total,
+            "first": self._first,
+            "last": self._last,
+            "min": self._low,
+            "max": self._high,
+            "range": self._high - self._low,
+            "count": float(self.count),
+        }[self._reduction]
+
+    def _hold(self, values: Sequence[float]) -> None:
+        self._held.extend(values)
+        if len(self._held) >= _HELD_VALUES:
+            self._spool = self._spool or tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (closed with the result)
+            start = self._spool.tell()
+            self._spool.write(array("d", sorted(self._held)).tobytes())
+            self._runs.append(range(start, self._spool.tell(), 8 * _VALUES_PER_READ))
+            self._held = array("d")
+
+    def _percentile(self, share: float) -> float:
+        position = share * (self.count - 1)
+        ordered = heapq.merge(sorted(self._held), *map(self._read_run, self._runs))
+        around = list(islice(ordered, math.floor(position), math.ceil(position) + 1))
+        if self._spool:
+            self._spool.close()
+        return around[0] + (around[-1] - around[0]) * (position % 1)
+
+    def _read_run(self, run: range) -> Iterator[float]:
+        assert self._spool
+        for offset in run:
+            yield from array("d", os.pread(self._spool.fileno(), min(run.step, run.stop - offset), offset))

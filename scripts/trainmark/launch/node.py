@@ -1,0 +1,74 @@
+"""Runs one node's part of a run, or one rank's, and reports on it."""
+
+import shlex
+import socket
+from dataclasses import dataclass, field, replace
+from typing import Any, BinaryIO
+
+from trainmark.common import machine, store
+from trainmark.launch import endings
+from trainmark.launch.gpu_usage import GpuUsage
+from trainmark.launch.launchers import launch_for
+from trainmark.launch.load import LoadMeter
+from trainmark.launch.memory import MemoryPeak
+from trainmark.launch.placement import joined, place
+from trainmark.launch.site import Site
+from trainmark.launch.supervisor import Limits, Outcome, supervise
+from trainmark.launch.tree import StopRequest
+from trainmark.train import catalog
+
+
+@dataclass
+class NodeReport:
+    host: str
+    hardware: dict[str, Any]
+    oversubscribed: bool = False
+    command: str = ""
+    processes: list[dict[str, Any]] = field(default_factory=list)
+    outcome: Outcome = field(default_factory=Outcome)
+    ended: str = ""
+    killed_for_memory: bool = False
+    # By the names of the fields of a run.
+    figures: dict[str, float | None] = field(default_factory=dict)
+    shared_gpus: list[str] = field(default_factory=list)
+
+
+def local_site(spec: store.Spec, repeat: int) -> tuple[Site, NodeReport]:
+    on_gpu, cores = spec.settings["device"] == "gpu", machine.usable_cores()
+    gpus = machine.usable_gpus(granted="cluster" in spec.settings) if on_gpu else []
+    slots, oversubscribed = place(spec.settings, cores, gpus)
+    hardware = machine.describe_hardware(
+        gpus[: catalog.gpus_needed(spec.settings) // spec.settings.get("nodes", 1)]
+    )
+    return Site(spec, repeat, slots, cores), NodeReport(socket.gethostname(), hardware, oversubscribed)
+
+
+def run_here(
+    site: Site, report: NodeReport, log: BinaryIO, limits: Limits, stop: StopRequest, only: int | None = None
+) -> None:
+    """With `only`, that local rank alone."""
+    chosen = slice(None) if only is None else slice(only, only + 1)
+    with launch_for(site) as launch:
+        launch = replace(launch, processes=launch.processes[chosen])
+        ranks = launch.ranks or launch.processes
+        report.command = launch.shown or shlex.join(ranks[0].arguments)
+        report.processes = [
+            {
+                "name": each.name,
+                "host": report.host,
+                "cores": each.cores if machine.CAN_PIN else None,
+                "env": each.env,
+            }
+            for each in ranks
+        ]
+        oom_kills, memory, load = endings.oom_kill_count(), MemoryPeak(), LoadMeter(joined(site.slots).cores)
+        gpus = GpuUsage(joined(site.slots[chosen]).gpus)
+        report.outcome = supervise(launch, log, limits, stop, memory, gpus)
+    report.ended, report.killed_for_memory = store.now(), endings.oom_kill_count() > oom_kills
+    # A rank's neighbours are no other load, but it cannot tell their time from that.
+    report.figures = {
+        "cpu_memory_peak": memory.mebibytes(),
+        **gpus.figures(),
+        **(load.figures() if only is None else {}),
+    }
+    report.shared_gpus = sorted(gpus.shared)

@@ -1,0 +1,46 @@
+"""Workflows on one machine take turns to time, whatever their folders and users."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from trainmark.common.errors import to_log_and_terminal
+from trainmark.launch.tree import StopRequest
+
+# Names the lock file; empty for none.
+VARIABLE = "TRAINMARK_MACHINE_LOCK"
+_DEFAULT = "/tmp/trainmark-timing.lock"  # not under TMPDIR, which differs between users
+_POLL_SECONDS = 0.1
+
+
+@contextmanager
+def own_turn(stop: StopRequest) -> Iterator[None]:
+    """Also ends the wait, without a turn, when the job is told to stop."""
+    path = os.environ.get(VARIABLE, _DEFAULT)
+    os.environ[VARIABLE] = ""  # a benchmark that runs trainmark itself has the turn already
+    with suppress(OSError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o444))
+        os.chmod(path, 0o444)  # noqa: PTH101 (reading is enough to lock it)
+    try:
+        lock = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError:
+        yield
+        return
+    try:
+        if not _take(lock):
+            to_log_and_terminal("Another workflow is timing a run on this machine; waiting for it")
+            while not (stop.signal_name or _take(lock)):
+                time.sleep(_POLL_SECONDS)
+        yield
+    finally:
+        os.close(lock)
+
+
+def _take(lock: int) -> bool:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

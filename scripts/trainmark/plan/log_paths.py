@@ -1,0 +1,65 @@
+"""Finds existing logs by a path in which `{name}` or `{name:REGEX}` captures a label."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+NUMBERS = ("workers", "nodes", "batch_size", "repeat")
+_PART = re.compile(r"\{([A-Za-z_]\w*)(?::((?:\\.|\{[^{}]*\}|[^{}\\])+))?\}|(\*)|([^{*]+|\{)")
+
+# A capture's name, or none, and what it matches.
+_Part = tuple[str, re.Pattern[str]]
+
+
+@dataclass
+class Found:
+    labels: dict[Path, dict[str, str]]
+    # In the same folders, and not matched.
+    left_out: list[Path]
+
+
+def find_logs(pattern: str) -> Found:
+    """Raises ValueError for a pattern, or a file's name, that cannot be read in exactly one way."""
+    pattern = re.sub(r"^(\./)+", "", pattern)
+    fixed, slash, _ = re.split(r"[{*]", pattern)[0].rpartition("/")
+    root, rest = Path(fixed + slash).expanduser(), pattern[len(fixed + slash) :]
+    parts = [_part(*groups) for groups in _PART.findall(rest)]
+    depth = sum(groups[3].count("/") for groups in _PART.findall(rest))
+    found = Found({}, [])
+    for path in sorted(root.glob("*/" * depth + "*")):
+        if not path.is_file() or path.name.startswith("."):
+            continue
+        name = str(path.relative_to(root))
+        name = name if rest.endswith(".gz") else name.removesuffix(".gz")
+        readings = list({str(each): each for each in islice(_readings(parts, name, {}), 1000)}.values())
+        if len(readings) > 1:
+            ways = " and as ".join(", ".join(map("=".join, each.items())) for each in readings[:2])
+            raise ValueError(f"{path} splits in two ways: as {ways}. Narrow a part with {{name:REGEX}}")
+        if readings:
+            found.labels[path] = readings[0]
+        else:
+            found.left_out.append(path)
+    return found
+
+
+def _part(name: str, regex: str, star: str, literal: str) -> _Part:
+    if not name:
+        return "", re.compile("[^/]*" if star else re.escape(literal))
+    try:
+        own = re.compile(regex or ("[0-9]+" if name in NUMBERS else "[^/]+"))
+    except re.error as error:
+        raise ValueError(f"{{{name}:{regex}}} is not a regular expression: {error}") from None
+    return name, own
+
+
+def _readings(parts: list[_Part], text: str, labels: dict[str, str]) -> Iterator[dict[str, str]]:
+    if not parts:
+        yield from [labels] * (not text)
+        return
+    name, pattern = parts[0]
+    for end in range(len(text) + 1):
+        piece = text[:end]
+        if pattern.fullmatch(piece) and labels.get(name, piece) == piece:
+            yield from _readings(parts[1:], text[end:], labels | {name: piece} if name else labels)

@@ -1,0 +1,180 @@
+"""The sentences at the top of the report. None calls anything faster unless its interval says so."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from trainmark.analysis import peers
+from trainmark.analysis.intervals import Estimate
+from trainmark.common import labels
+from trainmark.common.formats import all_metrics
+from trainmark.report import wording
+from trainmark.report.view import Row, Section, View
+
+# Cells that differ in these do different work, and so are not ranked against each other.
+_WORK = ("model", "dataset", "image_size")
+_MOST_OF_A_KIND = 3
+_BEING = {"failed": "failed", "oom": "ran out of memory", "timeout": "timed out"}
+_APART = " They were not measured together, so drift of the machine is part of that."
+
+
+def benchmark_findings(section: Section) -> list[str]:
+    effects = islice(
+        (text for facet in _facets(section) for text in _effects(section, facet)), _MOST_OF_A_KIND
+    )
+    found = [*islice(_leaders(section), _MOST_OF_A_KIND), *effects, *_scaling(section), *_diagnosis(section)]
+    return [*found, *section.alerts[:_MOST_OF_A_KIND], *_failed_checks(section), *_troubles(section)]
+
+
+def overall_findings(view: View) -> list[str]:
+    found = [f"{each.title}: {wording.comparison_outcome(each)}" for each in view.comparisons]
+    if failing := [
+        each.strategy for each in view.conformance if each.status not in ("ok", "skipped", "pending")
+    ]:
+        found.append(f"Conformance fails for {', '.join(failing)}; do not trust their numbers.")
+    return [*found, *_trust(view)]
+
+
+def _leaders(section: Section) -> Iterator[str]:
+    if not section.main_metrics:
+        return
+    metric = section.main_metrics[0]
+    groups: dict[object, list[Row]] = {}
+    rows = [row for row in section.rows if metric in row.estimates]
+    for row in rows:
+        groups.setdefault(tuple(row.cell.entry.columns.get(name) for name in _WORK), []).append(row)
+    own = all_metrics(rows[0].cell.entry).get(metric)
+    is_lower = metric == "wall_time" or bool(own and own.better == "lower")
+    for group in groups.values():
+        best, *others = sorted(group, key=lambda row: row.estimates[metric].value, reverse=not is_lower)
+        value = wording.quantity(best, metric, section)
+        if not others:
+            yield f"{best.label}: {wording.title(metric)} {value}.{_quality(best, metric, section)}"
+        else:
+            yield _lead(best, others[0], metric, value, is_lower)
+
+
+def _lead(best: Row, second: Row, metric: str, value: str, is_lower: bool) -> str:
+    extreme = f"{'lowest' if is_lower else 'highest'} {wording.title(metric)}"
+    plain = f"The {extreme}, {value}, was measured for {best.label}"
+    if min(best.cell.values(metric) + second.cell.values(metric)) <= 0:
+        return f"{plain}."
+    lead = peers.ratio(*((second.cell, best.cell) if is_lower else (best.cell, second.cell)), metric)
+    if lead.low is None:
+        return f"{plain}; single runs cannot rank it."
+    if lead.low <= 1:
+        return f"{plain}, but the runs cannot tell it from {second.label}."
+    caveat = "" if peers.were_measured_together(best.cell, second.cell) else _APART
+    opening = f"{best.label} is fastest, at" if metric == "throughput" else f"{best.label} has the {extreme},"
+    return f"{opening} {value}: {_times(lead)} ahead of {second.label}.{caveat}"
+
+
+def _quality(row: Row, shown: str, section: Section) -> str:
+    metrics = [
+        name for name in section.main_metrics[:_MOST_OF_A_KIND] if name != shown and name in row.estimates
+    ]
+    return "".join(
+        f" Its {wording.title(name)} is {wording.quantity(row, name, section)}." for name in metrics
+    )
+
+
+def _facets(section: Section) -> list[str]:
+    if len(section.rows) < 3:  # of two cells, the leader's sentence says all
+        return []
+    varying = labels.varying_columns([row.cell.entry for row in section.rows])
+    return [
+        name for name in varying if name not in (*_WORK, *labels.PLACEMENT, "nodelist", "command", "seed")
+    ]
+
+
+def _effects(section: Section, facet: str) -> Iterator[str]:
+    """What each value of a setting does, against its first."""
+    groups = peers.peer_groups([row.cell for row in section.rows], facet)
+    values = list(dict.fromkeys(value for group in groups for value in group))
+    for other in values[1:] if len(values) <= 1 + _MOST_OF_A_KIND else ():
+        pairs = [(group[other], group[values[0]]) for group in groups if {other, values[0]} <= group.keys()]
+        names = [labels.named(facet, value or "none") for value in (other, values[0])]
+        both_ways = ([peers.ratio(a, b) for a, b in pairs], [peers.ratio(b, a) for a, b in pairs])
+        ahead = [[ratio.value for ratio in way if (ratio.low or 0) > 1] for way in both_ways]
+        claims = [
+            f"{names[side]} is {_span(ratios)} as fast as {names[1 - side]} "
+            f"in {len(ratios)} of {len(pairs)} pairs"
+            for side, ratios in enumerate(ahead)
+            if ratios
+        ]
+        if claims:
+            rest = "; the runs cannot tell the others apart" * (sum(map(len, ahead)) < len(pairs))
+            caveat = "" if all(peers.were_measured_together(*pair) for pair in pairs) else _APART
+            yield f"{'; '.join(claims)}{rest}.{caveat}"
+        elif pairs:
+            yield f"The runs cannot tell {names[0]} from {names[1]}."
+
+
+def _scaling(section: Section) -> Iterator[str]:
+    ordered = sorted(section.series, key=lambda series: -series[-1].estimates["scaling_efficiency"].value)
+    ends = (
+        {"": ordered[0]}
+        if len(ordered) == 1
+        else dict(zip(("Best", "Worst"), ordered[:1] + ordered[-1:], strict=False))
+    )
+    for rank, series in ends.items():
+        base, top = series[0], series[-1]
+        yield (
+            f"{f'{rank} measured scaling, {top.series_label}: ' if rank else ''}"
+            f"{labels.placement(top.cell.entry)} give {_times(top.estimates['speedup'])} the throughput of "
+            f"{labels.placement(base.cell.entry)}, "
+            f"an efficiency of {top.estimates['scaling_efficiency'].value:.0f}%."
+        )
+
+
+def _diagnosis(section: Section) -> Iterator[str]:
+    blamed = [
+        (sum(d.lost.values()), row.label, d.text) for row in section.rows if (d := row.diagnosis) and d.cause
+    ]
+    for _, label, text in sorted(blamed)[-1:]:
+        yield f"{label}: {text}"
+
+
+def _failed_checks(section: Section) -> Iterator[str]:
+    failed = [(row, check) for row, check in section.checks if check.verdict == "failed"]
+    for row, check in failed[:_MOST_OF_A_KIND]:
+        yield f"A check failed for {row.label}: {wording.check(check, section)}."
+    if section.checks and all(check.verdict == "passed" for _, check in section.checks):
+        yield "Its checks passed."
+
+
+def _troubles(section: Section) -> Iterator[str]:
+    for status in dict.fromkeys(row.cell.status for row in section.troubled):
+        first, *more = (row for row in section.troubled if row.cell.status == status)
+        cells = (
+            f"{1 + len(more)} cells {_BEING.get(status, f'are {status}')}, such as {first.label}"
+            if more
+            else f"{first.label} {_BEING.get(status, f'is {status}')}"
+        )
+        yield f"{cells}: {first.cell.reason.split('. ')[0][:200]}."
+
+
+def _trust(view: View) -> Iterator[str]:
+    measured = [row.estimates[row.cell.headline] for row in view.rows if row.cell.headline in row.estimates]
+    margins = sorted((e.high - e.value) / abs(e.value) for e in measured if e.high is not None and e.value)
+    parts = []
+    if margins:
+        widest = f", and the widest ±{margins[-1]:.0%}" * (len(margins) > 1)
+        parts.append(f"The typical 95% interval is ±{margins[(len(margins) - 1) // 2]:.0%}{widest}.")
+    if single := sum(estimate.high is None for estimate in measured):
+        parts.append(
+            f"Of {len(measured)} measured cells, {single} rest on a single run and have no interval."
+            if len(measured) > 1
+            else "It rests on a single run, and has no interval."
+        )
+    if warnings := sum(len(section.notices) for section in view.sections):
+        parts.append(f"See the {'warning' if warnings == 1 else f'{warnings} warnings'} below.")
+    if parts:
+        yield " ".join(parts)
+
+
+def _times(ratio: Estimate) -> str:
+    return f"{ratio.value:.2f}× {wording.interval(ratio, 'speedup')}".strip()
+
+
+def _span(ratios: list[float]) -> str:
+    return " to ".join(dict.fromkeys(f"{ratio:.2f}" for ratio in (min(ratios), max(ratios)))) + "×"

@@ -1,0 +1,57 @@
+"""Learning curves against training time."""
+
+from collections.abc import Iterator
+
+from trainmark.common.handover import Course
+from trainmark.report import wording
+from trainmark.report.plots.style import (
+    MARKERS,
+    Drawing,
+    figure_of,
+    first_of,
+    legend_below,
+    line_chart,
+    listed,
+)
+from trainmark.report.view import Row, Section
+
+_BY_PREFERENCE = ("validation_perplexity", "validation_accuracy", "validation_loss", "train_loss")
+_MOST_MARKERS = 20
+
+
+def draw(section: Section) -> Iterator[Drawing]:
+    real = [
+        row for row in section.rows if row.cell.entry.spec.settings.get("dataset", "synthetic") != "synthetic"
+    ]
+    for metric in _BY_PREFERENCE:
+        if rows := [row for row in real if any(len(curve) > 1 for curve in _curves(row, metric))]:
+            yield _learning(section, rows, metric)
+            return
+
+
+def _curves(row: Row, metric: str) -> list[list[tuple[float, float]]]:
+    def curve(course: Course) -> list[tuple[float, float]]:
+        losses = [(end, loss) for end, *_, loss in course.stretches]
+        return losses if metric == "train_loss" else course.validation.get(metric, [])
+
+    return [found for run in row.cell.runs if run.repeat in row.cell.counted and (found := curve(run.course))]
+
+
+def _learning(section: Section, rows: list[Row], metric: str) -> Drawing:
+    shown, handles = rows[: len(MARKERS)], []
+    axes = line_chart(len(shown), "training time, without validation (s)", wording.heading(metric, section))
+    for row, marker in zip(shown, MARKERS, strict=False):
+        for curve in _curves(row, metric):
+            every = 1 + len(curve) // _MOST_MARKERS
+            (line,) = axes.plot(
+                *zip(*curve, strict=True), color=row.colour, marker=marker, markevery=every, linewidth=1
+            )
+        handles.append(line)
+    axes.set_xlim(left=0)
+    names = [row.label for row in shown]
+    legend_below(axes, names, handles)
+    ends = ["{1:.4g} after {0:.4g} s".format(*_curves(row, metric)[0][-1]) for row in shown]
+    caption = f"Learning against time, with a line for each run.{first_of(len(shown), len(rows))}"
+    return Drawing(
+        "learning", figure_of(axes), caption, f"Curves of {wording.title(metric)}. {listed(names, ends)}"
+    )

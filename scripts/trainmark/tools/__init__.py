@@ -1,0 +1,1 @@
+"""The commands of `trainmark` that are more than one call."""

@@ -1,0 +1,66 @@
+"""`trainmark report`: renders stored results, and runs nothing that they name."""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from trainmark.analysis.aggregate_metrics import aggregate_metrics
+from trainmark.common import files, store
+from trainmark.common.errors import UserError
+from trainmark.common.handover import Conclusion, Entry, Notice, Plan
+from trainmark.extract.extract_metrics import extract_metrics
+from trainmark.plan.settings import columns
+from trainmark.report.render_report import render_report
+
+
+def render_stored(folder: Path) -> str:
+    """Returns the summary for the terminal."""
+    if not (folder / files.RESULTS).is_dir():
+        if folder.resolve().name != files.RESULTS.name or not folder.is_dir():
+            raise UserError(f"{folder} has no results/ in it. Name the folder in which the workflow ran.")
+        folder = folder.resolve().parent
+    os.chdir(folder)
+    plan = _stored_plan() if files.STORED_PLAN.exists() else _plan_from_specs()
+    with tempfile.TemporaryDirectory() as scratch:
+        plan.model_copy(update={"inherited_env": None}).write(Path(scratch))
+        for stage in (extract_metrics, aggregate_metrics, render_report):
+            stage(Path(scratch))
+        return f"{Conclusion.read(Path(scratch)).text}\nReport: {files.INDEX_HTML.absolute()}"
+
+
+def _stored_plan() -> Plan:
+    try:
+        store.refuse_newer_format(
+            files.STORED_PLAN, json.loads(files.STORED_PLAN.read_bytes())["format_version"]
+        )
+        return Plan.read(files.STORED_PLAN.parent)
+    except (ValidationError, ValueError, KeyError, TypeError):
+        raise UserError(
+            f"{files.STORED_PLAN} is damaged. Delete it, and every stored cell is shown."
+        ) from None
+
+
+def _plan_from_specs() -> Plan:
+    entries = [
+        Entry(
+            benchmark="training" if spec.is_training else "commands",
+            spec=spec,
+            repeats=max(repeats),
+            metrics={},
+            columns=columns(spec.settings),
+        )
+        for spec in store.stored_specs()
+        if (repeats := store.stored_repeats(spec.cell)) and "conformance" not in spec.settings
+    ]
+    if not entries:
+        raise UserError(
+            f"{files.RESULTS.absolute()} holds no runs. Name the folder in which the workflow ran."
+        )
+    lost = Notice(
+        benchmark="commands",
+        text=f"Without {files.STORED_PLAN}, the patterns of these commands are not known.",
+    )
+    return Plan(entries=entries, strict=False, notices=[lost], hardware={}, inherited_env=None)

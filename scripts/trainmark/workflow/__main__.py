@@ -1,0 +1,14 @@
+"""`python -m trainmark.workflow CELL REPEAT`: waits for the Slurm job that an earlier invocation left."""
+
+import sys
+import time
+
+from trainmark.common import store
+from trainmark.workflow.cluster import queued_runs
+
+_POLL_SECONDS = 5
+
+cell, repeat = sys.argv[1], int(sys.argv[2])
+while (cell, repeat) in queued_runs():
+    time.sleep(_POLL_SECONDS)
+sys.exit(not store.is_settled(store.read_run(cell, repeat), store.read_spec(cell).expect))

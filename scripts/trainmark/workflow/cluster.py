@@ -1,0 +1,80 @@
+"""What only the submit host learns of a cluster job, and the jobs that an earlier invocation left."""
+
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from trainmark.common import store
+
+_ENDINGS = {
+    "TIMEOUT": (
+        "timeout",
+        "Slurm's time limit ended job {job}. Raise runtime, in resources or in the profile",
+    ),
+    "DEADLINE": ("timeout", "job {job} passed its Slurm deadline. Submit it again"),
+    "CANCELLED": ("interrupted", "Slurm job {job} was cancelled. Run again to resume"),
+    "OUT_OF_MEMORY": (
+        "oom",
+        "Slurm ended job {job} for lack of memory. Raise mem_mb, in resources or in the profile",
+    ),
+    "NODE_FAIL": ("interrupted", "a node of Slurm job {job} failed. Run again to resume"),
+    "BOOT_FAIL": ("interrupted", "a node of Slurm job {job} did not boot. Run again to resume"),
+}
+# The comment that Snakemake's plugin gives a job.
+_COMMENT = re.compile(r"rule_train_wildcards_[0-9a-f]{8}_(.+)_(\d+)")
+
+
+def record_job_errors(workflow: Any, invocation: str) -> None:
+    """The runner cannot know why it was ended, and does not exist when a job is refused."""
+    executor = workflow.scheduler._executor
+    report = executor.report_job_error
+
+    def record_and_report(job_info: Any, msg: str | None = None, **more: Any) -> None:
+        if job_info.job.name == "train":
+            wildcards, logs = job_info.job.wildcards, [*more.get("aux_logs", [])]
+            _record(
+                wildcards.cell, int(wildcards.repeat), invocation, job_info.external_jobid, msg or "", logs
+            )
+        report(job_info, msg, **more)
+
+    executor.report_job_error = record_and_report
+
+
+def queued_runs() -> dict[tuple[str, int], str]:
+    """The runs of this folder that wait or run in Slurm, with their jobs."""
+    if not shutil.which("squeue"):
+        return {}
+    listing = subprocess.run(["squeue", "--me", "-h", "-o", "%i|%k|%Z"], capture_output=True, text=True)
+    jobs = (line.split("|", 2) for line in listing.stdout.splitlines() if line.count("|") >= 2)
+    return {
+        (run[1], int(run[2])): job
+        for job, comment, folder in jobs
+        if (run := _COMMENT.fullmatch(comment)) and Path(folder).resolve() == Path.cwd()
+    }
+
+
+def _record(cell: str, repeat: int, invocation: str, job: str | None, message: str, logs: list[str]) -> None:
+    run, expect = store.read_run(cell, repeat), store.read_spec(cell).expect
+    if store.is_settled(run, expect):
+        return
+    state = re.search(r"SLURM status is: '(\w+)", message)
+    status, reason = _ENDINGS.get(state[1] if state else "", ("", ""))
+    if run is None or run.invocation != invocation:
+        store.set_attempt_aside(cell, repeat)
+        run = store.Run(
+            "interrupted", started=store.now(), ended=store.now(), invocation=invocation, job_id=job or ""
+        )
+        if not status:
+            # An expected failure is one of the program, which has not run.
+            status = "interrupted" if "failed" in expect else "failed"
+            reason = f"job {{job}} ended before the run began. See {logs[0] if logs else 'its output'}"
+            if refusal := re.search(
+                r"error message was '(.*?)'\.\n|(Error submitting .*)", message, re.DOTALL
+            ):
+                said = " ".join((refusal[1] or refusal[2]).split())
+                reason = f"the scheduler rejected the job: {said}. Check partition, resources and the profile"
+    if status:
+        store.write_run(cell, repeat, replace(run, status=status, reason=reason.replace("{job}", str(job))))

@@ -1,0 +1,63 @@
+"""What a run asks of a cluster's scheduler."""
+
+import shlex
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from trainmark.common.store import Spec
+from trainmark.launch import spread
+from trainmark.train import catalog
+
+_FROM_THE_CELL = (
+    "nodes", "tasks", "mpi", "cpus_per_task", "gres", "tasks_per_gpu", "slurm_partition", "constraint",
+    "slurm_extra", "cpus_per_node", "gpus_per_node", "queue",
+)  # fmt: skip
+
+
+def resource_functions(workflow: Any, more: Iterable[str], spec_of: Callable[[str], Spec]) -> dict[str, Any]:
+    """For the rule `train`. Where a cell says nothing, the profile's default stands."""
+    defaults = workflow.resource_settings._parsed_default_resources
+
+    def function_for(name: str) -> Any:
+        def value(
+            wildcards: Any, input: Any, attempt: int, threads: int, rulename: str, async_run: Any
+        ) -> Any:
+            context = {"attempt": attempt, "threads": threads, "rulename": rulename, "async_run": async_run}
+            default = (
+                defaults[name].evaluate(wildcards, input=input, **context).value if name in defaults else None
+            )
+            own = requested(spec_of(wildcards.cell)).get(name)
+            if name == "slurm_extra":
+                return " ".join(str(part) for part in (default, own) if part) or None
+            return default if own is None else own
+
+        return value
+
+    return {name: function_for(name) for name in dict.fromkeys([*_FROM_THE_CELL, *more])}
+
+
+def requested(spec: Spec) -> dict[str, str | int | None]:
+    settings = spec.settings
+    if "cluster" not in settings:
+        return {}
+    nodes, parts = settings.get("nodes", 1), spread.parts(spec)
+    gpus = catalog.gpus_needed(settings) // nodes
+    extra = [f"--ntasks-per-node={parts // nodes}"] * (parts > 1)
+    extra += [shlex.quote(f"--nodelist={settings['nodelist']}")] if "nodelist" in settings else []
+    return {name: int(text) if text.isdecimal() else text for name, text in spec.resources.items()} | {
+        "nodes": nodes,
+        "cpus_per_task": spread.cores_per_part(spec),
+        # Without `mpi` the plugin starts the runner inside an srun, where its own would block.
+        "mpi": "srun" if parts > 1 else None,
+        "tasks": parts if parts > 1 else None,
+        # The resource `gpu` would start the runner once for each GPU.
+        "gres": f"gpu:{gpus}" if gpus else None,
+        "tasks_per_gpu": 0 if gpus else None,
+        "slurm_partition": settings.get("partition"),
+        "constraint": settings.get("constraint"),
+        "slurm_extra": " ".join([*extra, spec.resources.get("slurm_extra", "")]).strip(),
+        # For the submit command of a generic profile.
+        "cpus_per_node": spread.cores_per_part(spec) * parts // nodes,
+        "gpus_per_node": gpus,
+        "queue": settings.get("partition"),
+    }

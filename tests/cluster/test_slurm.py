@@ -1,0 +1,174 @@
+"""The profiles, on a real Slurm."""
+
+import re
+import shutil
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from project import BIN, RATE, ROOT, finish, printed, require, wait_until
+from slurm import Slurm
+
+EACH = {"throughput": RATE["throughput"] | {"across_ranks": "sum"}}
+WHERE = (
+    "echo rate 10 on $HOSTNAME with $CUDA_VISIBLE_DEVICES as ${RANK}{node_rank} at {master_addr}:{master_port}"
+)
+
+
+@pytest.fixture(scope="module")
+def slurm():
+    with tempfile.TemporaryDirectory() as folder:  # short enough for a socket
+        cluster = Slurm(Path(folder))
+        try:
+            cluster.wait_until_up()
+            yield cluster
+        finally:
+            cluster.stop()
+
+
+def submit(slurm, project, *options, profile="slurm"):
+    workflow = [BIN / "snakemake", "-s", ROOT / "Snakefile", "--configfile", "bench.yaml"]
+    quicker = ["--seconds-between-status-checks", "1"]
+    return project.spawn(
+        *slurm.prefix, *workflow, "--profile", ROOT / "profiles" / profile, *quicker, *options
+    )
+
+
+def places(project, **where):
+    return sorted(re.findall(r"on (\w+) with (\S*) as (\d+) at (\S+)", project.log(**where)))
+
+
+def jobs(slurm, project, *filters):
+    """By the names of their benchmarks, which the commands' first words give to the cells."""
+    listed = (line.split("|") for line in slurm.ask("squeue", "-h", "-o", "%i|%k|%Z", *filters))
+    return {
+        comment.split("_")[4].split("-")[0]: job
+        for job, comment, folder in listed
+        if folder == str(project.folder)
+    }
+
+
+def test_each_shape_gets_exactly_its_ranks_and_gpus(slurm, project):
+    shapes = [{"nodes": 1, "gpus": 2}, {"nodes": 2, "gpus": 2}, {"workers_per_node": 2, "gpus": 4}]
+    meet = "touch here-$(hostname); for i in {1..90}; do ls here-n{1,2} && break; sleep 1; done"
+    pair = {"name": "nodes", "command": f"{meet}; echo rate $(ls here-* | wc -l)", "nodelist": ["n1", "n2"]}
+    # The pair that has to meet goes first, or a wider job could come between the two.
+    project.configure(pair, defaults={"metrics": EACH})
+    finish(submit(slurm, project), passes=True)
+    project.configure(
+        {"name": "srun", "command": WHERE, "launcher": "srun", "cases": shapes},
+        {"name": "per_node", "command": WHERE, "launcher": "per_node", "nodes": 2, "gpus": 4},
+        pair,
+        defaults={"metrics": EACH},
+    )
+    finish(submit(slurm, project), passes=True)
+
+    for node in ("n1", "n2"):
+        row = project.row("runs", nodelist=node, metric="throughput")
+        assert (row["hosts"], row["value"], row["device"]) == (node, "2", "gpu")
+    for nodes, workers in ((1, 2), (2, 2), (2, 4)):
+        where = {"benchmark": "srun", "nodes": str(nodes), "workers": str(workers)}
+        hosts, gpus, ranks, masters = zip(*places(project, **where), strict=True)
+        assert (len(set(hosts)), len(set(zip(hosts, gpus, strict=True))), len(set(masters))) == (
+            nodes,
+            workers,
+            1,
+        )
+        assert set(gpus) <= {"0", "1"}
+        assert sorted(int(rank[0]) for rank in ranks) == list(range(workers))
+        assert project.value("throughput", **where) == 10 * workers
+    assert project.value("speedup", benchmark="srun", workers="4") == 2
+    first, second = places(project, benchmark="per_node")
+    assert (first[:3], second[:3], first[3]) == (("n1", "0,1", "0"), ("n2", "0,1", "1"), second[3])
+
+
+def test_the_schedulers_endings_are_reported_and_only_they_are_submitted_again(slurm, project):
+    def counted(name, command, **keys):
+        (project / name).write_text(f"echo {name} >> ran; {command}; echo rate 1")
+        (project / name).chmod(0o755)
+        return {"name": name, "command": f"./{name}", "metrics": RATE, **keys}
+
+    wait = "test -e mended || sleep 600"
+    benchmarks = [counted("good", "true"), counted("late", wait), counted("cancelled", wait)]
+    project.configure(*benchmarks, counted("rejected", "true", resources={"mem_mb": "1T"}))
+    workflow = submit(slurm, project)
+    wait_until(
+        lambda: (
+            (project / "ran").exists() and {"late", "cancelled"} <= set((project / "ran").read_text().split())
+        ),
+        300,
+    )
+    running = jobs(slurm, project)
+    slurm.ask("scancel", running["cancelled"])
+    slurm.ask("scontrol", "update", f"JobId={running['late']}", "TimeLimit=0:01")
+    finish(workflow, passes=False)
+    assert project.statuses() == {
+        "good": "ok",
+        "late": "timeout",
+        "cancelled": "interrupted",
+        "rejected": "failed",
+    }
+    for reason in ("time limit ended job", "was cancelled", "Memory specification can not be satisfied"):
+        assert reason in project.page()
+
+    (project / "ran").rename(project / "mended")
+    project.configure(*benchmarks, counted("rejected", "true"))
+    finish(submit(slurm, project), passes=True)
+    assert sorted((project / "ran").read_text().split()) == ["cancelled", "late", "rejected"]
+
+
+def test_a_waiting_job_outlives_an_edit_and_the_death_of_its_workflow(slurm, project):
+    project.configure(
+        {"name": "b", "command": "echo rate 1 | tee -a ran", "partition": "held", "metrics": RATE}
+    )
+    config, killed = (project / "bench.yaml").read_text(), submit(slurm, project)
+    wait_until(lambda: jobs(slurm, project))
+    killed.send_signal(signal.SIGKILL)
+    killed.communicate()
+    finish(submit(slurm, project, "--unlock"), passes=True)
+    second = submit(slurm, project)
+    assert any("Waiting for the earlier job" in line for line in second.stdout)
+    (project / "bench.yaml").write_text(config.replace("rate 1", "rate 2") + "\n{ broken")
+    assert len(slurm.ask("squeue", "-h", "-o", "%i")) == 1
+    slurm.ask("scontrol", "update", "PartitionName=held", "State=UP")
+    finish(second, passes=True)
+    assert (project / "ran").read_text() == "rate 1\n"
+    assert project.value("throughput") == 1
+
+
+def test_the_generic_profile(slurm, project):
+    project.configure(
+        {"name": "b", "command": WHERE, "launcher": "srun", "nodes": 2, "gpus": 2, "metrics": EACH}
+    )
+    finish(submit(slurm, project, profile="generic"), passes=True)
+    assert [place[:2] for place in places(project)] == [("n1", "0"), ("n2", "0")]
+
+
+@pytest.mark.tensorflow
+def test_built_in_training_across_two_nodes(slurm, project, built_horovod):
+    require(shutil.which("mpirun"), "Open MPI")
+    strategies = [{"strategy": name} for name in ("horovod", "multi_worker", "parameter_server")]
+    mpi = {"strategy_args": {"transport": "mpi"}}
+    project.configure(
+        {
+            "name": "b",
+            "model": "mnist_mlp",
+            "workers": 2,
+            "nodes": 2,
+            "steps": 5,
+            "warmup": 0,
+            "cases": [*strategies, mpi],
+        }
+    )
+    finish(submit(slurm, project), passes=True)
+    rows = project.rows("runs", metric="throughput")
+    assert [(row["status"], row["hosts"]) for row in rows] == [("ok", "n1 n2")] * 4
+    for row in rows:
+        assert len({line.split()[0] for line in printed(project, "Final weights", cell=row["cell"])}) == 1
+        assert [printed(project, f"Worker {n}", cell=row["cell"])[0][:9] for n in (0, 1)] == [
+            "cpu on n1",
+            "cpu on n2",
+        ]
+    assert "transport mpi" in project.log(cell=rows[-1]["cell"])

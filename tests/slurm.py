@@ -1,0 +1,94 @@
+"""A real Slurm with two nodes of two placeholder GPUs, in namespaces of its own with nothing but loopback."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import psutil
+
+from project import require, wait_until
+
+NODES = ("n1", "n2")
+TOOLS = ("slurmctld", "slurmd", "sbatch", "munged", "unshare", "nsenter", "ip")
+
+
+class Slurm:
+    def __init__(self, folder):
+        require(
+            os.geteuid() == 0 and all(map(shutil.which, TOOLS)),
+            "root, and Debian's slurm-wlm, munge and iproute2",
+        )
+        self._folder = folder
+        self._write_files()
+        daemons = [
+            f"munged -F -f --key-file=key --socket={folder}/munge --pid-file=munge.pid --seed-file=seed &",
+            "until test -S munge; do sleep 0.05; done",
+            "slurmctld -D &",
+            *(f"unshare --uts sh -c 'hostname {node}; exec slurmd -D -N {node}' &" for node in NODES),
+        ]
+        script = [
+            "ip link set lo up",
+            "ip address add 127.0.0.2/8 dev lo",  # without a second address, names do not resolve
+            "mount --bind hosts /etc/hosts",
+            "mount --bind etc /etc/slurm",
+            *daemons,
+            "touch ready; wait",
+        ]
+        with (folder / "daemons.log").open("w") as log:
+            command = ["unshare", "--net", "--mount", "sh", "-ec", "\n".join(script)]
+            self._holder = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+        self.prefix = ["nsenter", f"--target={self._holder.pid}", "--net", "--mount", "--wd=."]
+
+    def wait_until_up(self):
+        wait_until((self._folder / "ready").exists, seconds=30)
+        wait_until(
+            lambda: self.ask("sinfo", "-h", "-t", "idle", "-p", "main", "-o", "%D") == ["2"], seconds=60
+        )
+
+    def ask(self, *command):
+        return subprocess.run([*self.prefix, *command], capture_output=True, text=True).stdout.split()
+
+    def stop(self):
+        if jobs := self.ask("squeue", "-h", "-o", "%i"):
+            self.ask("scancel", *jobs)
+            wait_until(lambda: not self.ask("squeue", "-h"), seconds=60)
+        daemons = psutil.Process(self._holder.pid).children(recursive=True)
+        for daemon in daemons:
+            daemon.kill()
+        self._holder.wait()
+
+    def _write_files(self):
+        folder = self._folder
+        for name in ("etc", "state", *NODES):
+            (folder / name).mkdir()
+        (folder / "key").write_bytes(os.urandom(128))
+        (folder / "key").chmod(0o600)
+        for number in range(2):
+            os.mknod(folder / f"gpu{number}", 0o020666, os.makedev(1, 3))
+        (folder / "hosts").write_text(f"{Path('/etc/hosts').read_text()}\n127.0.0.1 {' '.join(NODES)}\n")
+        settings = {
+            "ClusterName": "trainmark",
+            "SlurmctldHost": "localhost(127.0.0.1)",
+            "SlurmUser": "root",
+            "AuthInfo": f"socket={folder}/munge",
+            "StateSaveLocation": folder / "state",
+            "SlurmdSpoolDir": folder / "%n",
+            "SlurmctldPidFile": folder / "controller.pid",
+            "SlurmdPidFile": folder / "%n.pid",
+            "ProctrackType": "proctrack/linuxproc",
+            "SelectType": "select/cons_tres",
+            "SelectTypeParameters": "CR_Core",
+            "SlurmdParameters": "config_overrides",
+            "SchedulerParameters": "batch_sched_delay=0,sched_interval=1",
+            "ReturnToService": 2,
+            "KillWait": 10,
+            "MailProg": "/bin/true",
+            "GresTypes": "gpu",
+        }
+        lines = [f"{name}={value}" for name, value in settings.items()]
+        for port, node in enumerate(NODES, start=17001):
+            lines.append(f"NodeName={node} NodeAddr=127.0.0.1 Port={port} CPUs=8 RealMemory=4000 Gres=gpu:2")
+        lines += ["PartitionName=main Nodes=ALL Default=YES", "PartitionName=held Nodes=ALL State=DOWN"]
+        (folder / "etc/slurm.conf").write_text("\n".join(lines) + "\n")
+        (folder / "etc/gres.conf").write_text(f"Name=gpu File={folder}/gpu[0-1]\n")

@@ -1,0 +1,120 @@
+"""Findings, warnings, checks and history, from stored runs."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from trainmark.analysis.aggregate_metrics import aggregate_metrics
+from trainmark.common import store
+from trainmark.common.errors import UserError
+from trainmark.extract.extract_metrics import extract_metrics
+from trainmark.plan.build import make_plan
+from trainmark.plan.target import cluster
+from trainmark.report import text
+from trainmark.report.findings import benchmark_findings, overall_findings
+from trainmark.report.load import load_view
+
+HARDWARE = {"cpu": "A", "cores": 2, "memory_gib": 1, "gpu": "", "driver": ""}
+
+
+def shown(keys, rates, top="", **record):
+    """The view of one benchmark on a cluster, with a list of throughputs for each cell."""
+    keys += f", repeats: {len(rates[0])}, metrics: {{throughput: {{pattern: 'rate (.+)', unit: img/s}}}}"
+    Path("c.yaml").write_text(f"{top}\nbenchmarks: [{{name: b, command: 'x {{p}}', {keys}}}]")
+    plan = make_plan(Path("c.yaml"), {}, cluster({}))
+    for entry, values in zip(plan.entries, rates, strict=True):
+        store.write_spec(entry.spec)
+        for repeat, value in enumerate(values, start=1):
+            run = store.Run("ok", started=store.now(), inherited_env=plan.inherited_env, **{"hardware": HARDWARE} | record)
+            store.write_run(entry.cell, repeat, run)
+            store.log_path(entry.cell, repeat).write_text(f"rate {value}")
+    plan.write(Path())
+    extract_metrics(Path())
+    aggregate_metrics(Path())
+    return load_view(Path())
+
+
+def findings(view):
+    return " ".join(benchmark_findings(view.sections[0]) + overall_findings(view))
+
+
+def test_a_cell_is_called_fastest_only_if_the_interval_says_so():
+    keys = "params: {p: [a, b]}"
+    assert "p=b, 1 GPU is fastest, at 200.0 ± 2.5 img/s: 2.00×" in findings(
+        shown(keys, [[99, 100, 101], [199, 200, 201]])
+    )
+    for rates in ([[60, 100, 140], [90, 130, 170]], [[100], [200]]):
+        assert not re.search("fast", findings(shown(keys, rates)))
+
+
+def test_the_effect_of_a_setting_counts_the_pairs_that_show_it():
+    view = shown("params: {p: [a, b]}, gpus: [1, 2]", [[99, 101], [100, 300], [150, 151], [210, 220]])
+    assert "p=b is 1.50× as fast as p=a in 1 of 2 pairs; the runs cannot tell the others apart" in findings(
+        view
+    )
+
+
+def test_scaling_names_its_baseline():
+    assert "4 GPUs give 3.60× the throughput of 1 GPU, an efficiency of 90%" in findings(
+        shown("gpus: [1, 4]", [[100], [360]])
+    )
+    assert "the same settings on 2 GPUs" in text.markdown(shown("gpus: [2, 4]", [[200], [360]]))
+
+
+def test_a_slow_node_is_named_and_a_fast_one_blames_nobody():
+    keys, usual = "nodelist: [n1, n2, n3, n4]", [99, 100, 101]
+    assert re.findall(r"Node \w+ is \S+", findings(shown(keys, [usual, [79, 80, 81], usual, usual]))) == [
+        "Node n2 is 20%"
+    ]
+    assert "Node" not in findings(shown(keys, [usual, [119, 120, 121], usual, usual]))
+
+
+@pytest.mark.parametrize(
+    ("rates", "record", "warning"),
+    [
+        ([80, 100, 120], {}, "spreads by 20% between runs. An interval of ±5% needs 64 repeats"),
+        ([100, 101], {"other_load": 40.0}, "Other programs took up to 40%"),
+        ([100, 101], {"steal": 12.0}, "hypervisor kept up to 12%"),
+        ([100, 101], {"shared_gpus": ["GPU-1 on n1"]}, "Someone else used GPU-1 on n1"),
+        ([100, 101], {"other_load": 2.0, "steal": 1.0}, None),
+    ],
+)
+def test_warnings_give_the_number(rates, record, warning):
+    notices = shown("gpus: 1", [rates], **record).sections[0].notices
+    assert [warning in notice for notice in notices] == [True] * bool(warning)
+
+
+def test_checks_decide_the_exit_status():
+    keys = "gpus: [1, 4], checks: [{metric: scaling_efficiency, where: {gpus: 4}, min: %s}]"
+    assert not shown(keys % 90, [[100], [360]]).objections
+    failing = shown(keys % 91, [[100], [360]])
+    assert failing.objections == ["1 check failed"]
+    assert "efficiency is 90 %, and must be at least 91" in findings(failing)
+    assert shown("gpus: 1, checks: [{metric: speedup, min: 1}]", [[100]]).objections
+
+
+@pytest.mark.parametrize(
+    ("check", "message"),
+    [("metric: througput, min: 1", "Did you mean 'throughput'"), ("metric: speedup", "give min, max or both"),
+     ("metric: speedup, min: 1, where: {workers: 3}", "matches no cell")],
+)  # fmt: skip
+def test_a_check_that_could_never_fail_is_refused(check, message):
+    with pytest.raises(UserError, match=message):
+        shown(f"checks: [{{{check}}}]", [[1]])
+
+
+def test_a_baseline_and_earlier_tags_are_shown():
+    shown("gpus: 1", [[99, 100, 101]], top="tag: monday")
+    Path("reports/runs.csv").rename("monday.csv")
+    view = shown("gpus: 1", [[79, 80, 81]], top="tag: tuesday\nbaseline: monday.csv")
+    assert "Against the baseline monday.csv: 1 slower" in findings(view)
+    assert [(past.tag, past.samples["throughput"][0]) for _, past in view.sections[0].history] == [
+        ("monday", 99),
+        ("tuesday", 79),
+    ]
+
+
+def test_an_environment_axis_is_compared_with_its_first():
+    view = shown("environment: [a, b]", [[99, 100, 101], [119, 120, 121]], top="environments: {a: {}, b: {}}")
+    assert "b: b against a: 1 faster" in findings(view)

@@ -1,0 +1,34 @@
+"""`trainmark init` and `trainmark doctor`."""
+
+import json
+
+import jsonschema
+import pytest
+import yaml
+
+from project import ROOT
+from trainmark.plan.json_schema import config_schema
+
+
+def test_the_starter_config_can_be_planned_and_is_never_overwritten(project):
+    project.trainmark("init")
+    assert "of which skipped: 0" in project.trainmark("plan")
+    schema = json.loads((project / "trainmark.schema.json").read_text())
+    jsonschema.validate(yaml.safe_load((project / "config.yaml").read_text()), schema)
+    assert "exists" in project.trainmark("init", passes=False)
+
+
+def test_the_schema_takes_the_examples_and_refuses_an_unknown_key():
+    for example in [ROOT / "config.yaml", *ROOT.glob("examples/*.yaml")]:
+        jsonschema.validate(yaml.safe_load(example.read_text()), config_schema())
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({"benchmarks": [{"name": "a", "modle": "lstm"}]}, config_schema())
+
+
+def test_the_doctor_gives_remedies(project):
+    project.env = {"XDG_CACHE_HOME": str(project / "cache"), "CXX": "no-such-compiler"}
+    lines = {line[4:].split("  ")[0]: line for line in project.trainmark("doctor").splitlines()}
+    assert lines["cores"].startswith("ok")
+    assert lines["strategy single"].startswith("ok")
+    assert "apt install g++" in lines["C++ compiler"]
+    assert f"put mnist.npz into {project / 'cache'}" in lines["data set mnist"]
