@@ -22,6 +22,7 @@ from trainmark.tools.doctor import examine
 from trainmark.tools.driver import drive
 from trainmark.tools.extract_log import explain_log
 from trainmark.tools.starter import write_starter
+from trainmark.workflow import owner
 from trainmark.workflow.options import default_config
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -59,6 +60,10 @@ def run(context: typer.Context, file: Annotated[Path, typer.Argument(help="The c
     """Measure what is due and write the report. Further options go to Snakemake."""
     with exit_on_user_error():
         read_source(file)  # Snakemake would parse it first, and word a syntax error less well
+        if "--unlock" in context.args:
+            owner.forget_owners()
+        else:
+            owner.clear_dead_lock()
     workflow = ["--configfile", str(file), "--snakefile", str(workflow_root() / "Snakefile")]
     # A later --cores overrides this one; timed runs take turns whatever it says.
     arguments = [*workflow, "--cores", "8", "--rerun-incomplete", *context.args]

@@ -12,9 +12,7 @@ from project import BIN, RATE, ROOT, finish, printed, require, wait_until
 from slurm import Slurm
 
 EACH = {"throughput": RATE["throughput"] | {"across_ranks": "sum"}}
-WHERE = (
-    "echo rate 10 on $HOSTNAME with $CUDA_VISIBLE_DEVICES as ${RANK}{node_rank} at {master_addr}:{master_port}"
-)
+WHERE = "echo rate 10 on $HOSTNAME with $CUDA_VISIBLE_DEVICES as ${RANK}{node_rank} at {master_addr}:{master_port}"
 
 
 @pytest.fixture(scope="module")

@@ -26,7 +26,9 @@ def shown(keys, rates, top="", **record):
     for entry, values in zip(plan.entries, rates, strict=True):
         store.write_spec(entry.spec)
         for repeat, value in enumerate(values, start=1):
-            run = store.Run("ok", started=store.now(), inherited_env=plan.inherited_env, **{"hardware": HARDWARE} | record)
+            run = store.Run(
+                "ok", started=store.now(), inherited_env=plan.inherited_env, **{"hardware": HARDWARE} | record
+            )
             store.write_run(entry.cell, repeat, run)
             store.log_path(entry.cell, repeat).write_text(f"rate {value}")
     plan.write(Path())

@@ -52,8 +52,15 @@ def test_killing_snakemake_ends_the_run(project, workflow, send):
     workflow.wait()
     wait_until(lambda: not project.leftovers(), seconds=30)
     assert sorted(record["status"] for record in project.records().values()) == ["interrupted", "ok", "ok"]
-    project.run("--unlock")
+    project.trainmark("run", "bench.yaml")
     assert_resumes(project)
+
+
+def test_a_second_workflow_in_the_folder_leaves_the_lock_alone(project, workflow):
+    assert f"(process {workflow.pid}) runs in this folder" in project.trainmark(
+        "run", "bench.yaml", passes=False
+    )
+    assert workflow.poll() is None
 
 
 @pytest.mark.parametrize("depth", [1, 2], ids=["guard", "supervisor"])

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from project import BIN, RATE, ROOT, Project, finish
+from project import RATE, Project, finish, wait_until
 from trainmark.common import machine
 
 # Watches, from inside a timed run, what else the workflow does.
@@ -114,3 +114,19 @@ def test_trainmark_run_passes_options_to_snakemake(project):
     project.configure({"name": "b", "command": "true"})
     project.trainmark("run", "bench.yaml", "--cores", "1", "--config", "tag=x")
     assert project.row("summary", metric="wall_time")["tag"] == "x"
+
+
+def test_a_second_workflow_on_the_machine_waits_its_turn(tmp_path):
+    first, second = Project(tmp_path / "first"), Project(tmp_path / "second")
+    first.env = second.env = {"TRAINMARK_MACHINE_LOCK": str(tmp_path / "lock")}
+    first.configure({"name": "b", "command": "touch timing; until test -e ../go; do sleep 0.1; done"})
+    second.configure({"name": "b", "command": "true"})
+    holder = first.start()
+    wait_until((first / "timing").exists)
+    waiter = second.start()
+    assert any("Another workflow is timing" in line for line in waiter.stdout)
+    (tmp_path / "go").touch()
+    for workflow in (holder, waiter):
+        finish(workflow, passes=True)
+    ((earlier,), (later,)) = (project.records().values() for project in (first, second))
+    assert earlier["ended"] < later["started"]

@@ -106,6 +106,7 @@ def _take_part(cell: str, repeat: int, stop: StopRequest) -> int:
                 time.sleep(_POLL_SECONDS)
             return [json.loads(path.read_text()) for path in words[::each_node]]
 
+        os.environ["HOSTNAME"] = socket.gethostname()  # the first node's has come along with the rest
         site, report = local_site(spec, repeat)
         site = replace(site, node=number // each_node, nodes=nodes, exchange=exchange)
         if len(set(hosts := exchange(socket.gethostname()))) != nodes:

@@ -50,7 +50,7 @@ def _missing_for_training(spec: Spec, interpreter: Interpreter, target: Target) 
         return "built-in training needs Python 3.10 or later. Choose another environment"
     if spec.software["keras"].startswith("2.") and not _runs_on_keras_2(settings):
         return (
-            "on Keras 2 there are only the modes imperative and hybrid and the strategies single and horovod, "
+            "Keras 2 has only the modes imperative and hybrid and the strategies single and horovod, "
             "in float32, with built-in image models and without a profile. Use Keras 3 for the rest"
         )
     if settings["device"] == "gpu" and interpreter.tensorflow_is_cpu_build:

@@ -22,7 +22,7 @@ from trainmark.plan.availability import dataset_to_fetch
 from trainmark.plan.build import plan_config, read_config
 from trainmark.plan.grid import MAX_RUNS
 from trainmark.plan.schedule import cells_to_rerun, due_runs, matching
-from trainmark.workflow import cluster, freshness
+from trainmark.workflow import cluster, freshness, owner
 from trainmark.workflow.options import read_options, read_target, refuse_no_hooks, wants_the_whole_graph
 from trainmark.workflow.resources import resource_functions
 from trainmark.workflow.scheduler import prepare_scheduler
@@ -68,6 +68,7 @@ class Invocation:
                 )
             atexit.register(shutil.rmtree, self.scratch.absolute(), ignore_errors=True)
             self._plan.write(self.scratch)
+            owner.announce()
         return {(run.spec.cell, run.repeat): (run.spec, len(due) - i) for i, run in enumerate(due)}
 
     @cached_property

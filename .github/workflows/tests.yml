@@ -1,0 +1,20 @@
+name: tests
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  tests:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    # Debian for its Chromium and Slurm; privileged for the tests' network namespaces.
+    container:
+      image: python:3.11-bookworm
+      options: --privileged --init
+    steps:
+      - uses: actions/checkout@v4
+      - run: .ci/run

@@ -1,0 +1,55 @@
+"""Which process holds Snakemake's lock on this folder, so that a dead one's can be cleared."""
+
+import atexit
+import json
+import os
+import shutil
+import socket
+from pathlib import Path
+
+import psutil
+
+from trainmark.common import files
+from trainmark.common.errors import UserError
+
+_LOCKS = Path(".snakemake/locks")
+_NOTE = files.SCRATCH / "owners"
+
+
+def announce() -> None:
+    """Before Snakemake takes the lock, so that there is no moment in which a lock has no known owner."""
+    me = {"host": socket.gethostname(), "pid": os.getpid(), "started": psutil.Process().create_time()}
+    files.write_atomically(note := (_NOTE / f"{me['host']}-{me['pid']}").absolute(), json.dumps(me))
+    atexit.register(note.unlink, missing_ok=True)
+
+
+def clear_dead_lock() -> None:
+    """Only if every workflow that could hold it ran on this host, and is gone."""
+    notes = {path: json.loads(path.read_text()) for path in _NOTE.glob("[!.]*")}
+    if not any(_LOCKS.glob("*")) or not notes:
+        return
+    for owner in notes.values():
+        if owner["host"] != socket.gethostname():
+            raise UserError(
+                f"a workflow on {owner['host']} has locked this folder. If it is gone, pass --unlock once."
+            )
+        if _is_alive(owner["pid"], owner["started"]):
+            raise UserError(
+                f"another workflow (process {owner['pid']}) runs in this folder. Wait for it, or stop it."
+            )
+    shutil.rmtree(_LOCKS)
+    for path in notes:
+        path.unlink(missing_ok=True)
+
+
+def forget_owners() -> None:
+    shutil.rmtree(_NOTE, ignore_errors=True)
+
+
+def _is_alive(pid: int, started: float) -> bool:
+    try:
+        process = psutil.Process(pid)
+        # The clock's idea of the boot time wobbles by a second or so.
+        return abs(process.create_time() - started) < 5 and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
