@@ -6,6 +6,8 @@ TENSORFLOW ?= $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo cuda ||
 BIN := .venv/bin
 # A virtual environment does not survive a move, so its stamp names the folder too.
 READY := .venv/ready-$(TENSORFLOW)-$(firstword $(shell pwd -P | cksum))
+# The tests of one file share their runs. Status 5 below means that ARGS chose none of those that run alone.
+SIDE_BY_SIDE := --numprocesses 3 --dist loadfile
 
 .PHONY: run quick setup test test-quick lint format pins
 
@@ -18,10 +20,11 @@ quick: $(READY)
 setup: $(READY)
 
 test: $(READY)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest $(SIDE_BY_SIDE) -m "not alone" $(ARGS)
+	$(BIN)/pytest -m alone $(ARGS) || test $$? = 5
 
 test-quick: $(READY)
-	$(BIN)/pytest -m "not tensorflow" $(ARGS)
+	$(BIN)/pytest $(SIDE_BY_SIDE) -m "not tensorflow and not slurm" $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

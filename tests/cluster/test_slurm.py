@@ -11,8 +11,11 @@ import pytest
 from project import BIN, RATE, ROOT, finish, printed, require, wait_until
 from slurm import Slurm
 
+pytestmark = pytest.mark.slurm
+
 EACH = {"throughput": RATE["throughput"] | {"across_ranks": "sum"}}
-WHERE = "echo rate 10 on $HOSTNAME with $CUDA_VISIBLE_DEVICES as ${RANK}{node_rank} at {master_addr}:{master_port}"
+WHERE = "echo rate 10 on $HOSTNAME with $CUDA_VISIBLE_DEVICES"
+WHERE += " as ${RANK}{node_rank} at {master_addr}:{master_port}"
 
 
 @pytest.fixture(scope="module")
@@ -53,13 +56,13 @@ def test_each_shape_gets_exactly_its_ranks_and_gpus(slurm, project):
     meet = "touch here-$(hostname); for i in {1..90}; do ls here-n{1,2} && break; sleep 1; done"
     pair = {"name": "nodes", "command": f"{meet}; echo rate $(ls here-* | wc -l)", "nodelist": ["n1", "n2"]}
     # The pair that has to meet goes first, or a wider job could come between the two.
-    project.configure(pair, defaults={"metrics": EACH})
+    project.configure(pair, defaults={"metrics": EACH, "threads": 1})
     finish(submit(slurm, project), passes=True)
     project.configure(
         {"name": "srun", "command": WHERE, "launcher": "srun", "cases": shapes},
         {"name": "per_node", "command": WHERE, "launcher": "per_node", "nodes": 2, "gpus": 4},
         pair,
-        defaults={"metrics": EACH},
+        defaults={"metrics": EACH, "threads": 1},
     )
     finish(submit(slurm, project), passes=True)
 

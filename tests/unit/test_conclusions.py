@@ -93,6 +93,7 @@ def test_checks_decide_the_exit_status():
     failing = shown(keys % 91, [[100], [360]])
     assert failing.objections == ["1 check failed"]
     assert "efficiency is 90 %, and must be at least 91" in findings(failing)
+    assert shown(keys.replace("[1, 4]", "[4, 8]") % 1, [[100], [200]]).objections, "a baseline passed itself"
     assert shown("gpus: 1, checks: [{metric: speedup, min: 1}]", [[100]]).objections
 
 

@@ -83,3 +83,23 @@ def test_own_patterns_are_shown_with_their_lines():
     assert "mine: 3" in text
     with pytest.raises(UserError, match="none of the formats"):
         detect_format(Path("x.log"))
+
+
+BAR = "{}/10 ━━━━━━━━━━━━━━━━━━━━ {}s 1s/step - loss: {}"
+STATES = BAR.format(" 1", 90, 2), BAR.format(10, 0, 1), BAR.format(10, 12, 0.9)
+
+
+@pytest.mark.parametrize(
+    "epoch",
+    ["\r{}\b\b\b\r{}\nEpoch 1: saving model\n\b\b\b\r{}\n", "\n{}\n{}\n{}\n"],
+    ids=["interrupted", "not redrawn"],
+)
+def test_keras_3_estimates_are_no_epoch_times(epoch):
+    Path("x.log").write_text(("Epoch 1/2\n" + epoch.format(*STATES)) * 2, newline="")
+    values = read_metrics(Path("x.log"), load_format("keras").metrics, 1).values
+    assert (values["total_training_time"], values["train_loss"]) == (24, 0.9)
+
+
+def test_the_start_of_a_pattern_is_not_taken_for_a_name():
+    Path("x.log").write_text("step 100 acc= 0.5")
+    assert explain_log(Path("x.log"), None, [r"acc=\s*([\d.]+)"], {}, 0)[0].startswith("pattern1: 0.5")

@@ -10,6 +10,7 @@ from trainmark.analysis.compare import compare_runs
 from trainmark.analysis.gate import judge
 from trainmark.analysis.intervals import holm, mean_interval, ratio_interval, repeats_needed
 from trainmark.cli import app
+from trainmark.common.errors import UserError
 from trainmark.common.handover import Comparison
 from trainmark.common.tables import read_table, write_table
 
@@ -61,7 +62,7 @@ def test_repeats_for_five_percent():
 @pytest.mark.parametrize(
     ("new", "verdict"),
     [([90, 90.5, 89.5], "slower"), ([110, 111, 109], "faster"), ([97, 97.5, 96.5], "same"),
-     ([60, 100, 110], "inconclusive"), ([50], "inconclusive")],
+     ([60, 100, 110], "inconclusive"), ([50], "inconclusive"), ([0, 0, 0], "broken")],
 )  # fmt: skip
 def test_verdicts(new, verdict):
     assert judge([("", STEADY, new)], 0.05)[0].verdict == verdict
@@ -70,6 +71,21 @@ def test_verdicts(new, verdict):
 def test_a_longer_time_is_slower():
     old, new = rows(STEADY, metric="step_time"), rows([120, 121, 119], "new", metric="step_time")
     assert compare_runs(old, new, Comparison(title="", metric="step_time")).changes[0].verdict == "slower"
+
+
+def test_a_name_of_two_minds_needs_a_unit_or_a_word():
+    old, new = (rows(v, tag, metric="time_to_accuracy") for v, tag in ((STEADY, "a"), ([200, 201], "b")))
+    with pytest.raises(UserError, match="--better"):
+        compare_runs(old, new, Comparison(title="", metric="time_to_accuracy"))
+    old, new = ([row | {"unit": "s"} for row in side] for side in (old, new))
+    assert compare_runs(old, new, Comparison(title="", metric="time_to_accuracy")).count("slower") == 1
+
+
+def test_logs_of_another_benchmark_are_no_partner():
+    with pytest.raises(UserError, match="no old cell"):
+        compare_runs(
+            rows(STEADY), [row | {"benchmark": "other"} for row in rows([1, 2])], Comparison(title="")
+        )
 
 
 def test_cells_match_whatever_their_tag_and_placement_but_the_same_placement_first():
@@ -105,6 +121,7 @@ OLD = rows(STEADY, model="a") + rows(STEADY, model="b")
             "both sides are the same runs",
         ),
         (rows([""], "n", "oom", "", model="a"), "", 1, "was ok, and now is oom"),
+        (rows([*STEADY, 100], model="a"), "", 2, "both sides are the same runs"),
         (OLD, "", 2, "both sides are the same runs"),
         (rows(STEADY, "n", model="c"), "", 2, "no old cell has the settings"),
         (rows(STEADY, "n", model="a"), "--metric througput", 2, "Did you mean 'throughput'"),

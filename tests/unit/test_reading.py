@@ -235,3 +235,37 @@ def test_any_printed_number_is_read_whole_by_a_careless_pattern(number, style):
     printed = style.format(number)
     wanted = float(printed.replace(",", ""))
     assert read(f"v: {printed} units", r"v: \D?(\d+)").values == {"m": wanted}
+
+
+@pytest.mark.parametrize(
+    ("text", "pattern", "options", "problem"),
+    [
+        (
+            "[node0]: v 1\n[node1]: v 1\n" * 4,
+            r"v (\S+)",
+            {"name": "throughput", "workers": 8, "across_ranks": "sum"},
+            "2 ranks",
+        ),
+        ("v 950ms\nv 1.05s", r"v (\S+)", {}, "in ms and in s"),
+        ("v 950ms\nv 1.05s", r"v (\S+)", {"unit": "ms", "scale": 1000}, "in ms and in s"),
+        ("v 1e308\nv 1e308", r"v (\S+)", {}, "not finite"),
+        ("v 1\nv 8\nv 9", r"v (\S+)", {"reduce": "range", "most": 2}, "Keep one run to a log"),
+        ("v 1", r"v (\S+)", {"reduce": "range"}, "needs two matches"),
+    ],
+)
+def test_what_would_add_up_wrongly_is_refused(text, pattern, options, problem):
+    reading = read(text, pattern, **options)
+    assert not reading.values
+    assert problem in reading.problems[0]
+
+
+def test_minutes_and_hours_are_converted():
+    assert read("v 50s\nv 2m\nv 1.5h", r"v (\S+)", unit="s", reduce="total").values == {"m": 5570}
+
+
+def test_a_comma_that_the_pattern_spells_out_separates():
+    assert read("10,250.5\n20,251.5", r"^\d+,(\S+)").values == {"m": 251}
+
+
+def test_matches_without_a_rank_are_not_dropped_silently():
+    assert "without a rank" in read("[rank0]: v 9\nv 1", r"v (\S+)", reduce="last").notices[0]

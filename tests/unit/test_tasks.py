@@ -45,7 +45,10 @@ def test_gpus_are_rewritten(command, own, count, right):
     assert Task("t", command, own, {}).with_gpus(command, count) == right
 
 
-@pytest.mark.parametrize(("command", "message"), [("x --gpus 1,0,2,3", "contradicts 2"), ("x", "no --gpus")])
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [("x --gpus 1,0,2,3", "contradicts 2"), ("x --gpus 0 1 2 3", "contradicts 2"), ("x", "no --gpus")],
+)
 def test_gpus_that_cannot_be_rewritten_are_refused(command, message):
     with pytest.raises(UserError, match=message):
         Task("t", command, 4, {}).with_gpus(command, 2)
@@ -93,3 +96,9 @@ def test_the_real_task_file(entries):
     found = entries(f"tasks: {shared('tasks/task_config_template.cfg')}, task: all")
     assert [entry.columns["workers"] for entry in found] == ["8"] * 6
     assert sum("throughput" in entry.metrics for entry in found) == 4
+
+
+def test_an_inherited_workers_count_makes_another_cell(entries, monkeypatch):
+    (before,) = entries("tasks: t.cfg, task: 'res*'")
+    monkeypatch.setenv("DEEPLEARNING_WORKERS_COUNT", "4")
+    assert entries("tasks: t.cfg, task: 'res*'")[0].cell != before.cell

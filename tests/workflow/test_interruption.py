@@ -78,3 +78,10 @@ def test_killing_the_runner_ends_the_run(project, workflow, depth):
         "ok",
     ]
     assert_resumes(project)
+
+
+def test_a_program_that_stops_politely_on_a_signal_is_no_result(project):
+    stop = "kill -TERM $PPID; echo rate 1"  # as when a scheduler signals the whole job
+    project.configure({"name": "polite", "command": stop, "metrics": RATE})
+    project.run(passes=False)
+    assert project.statuses() == {"polite": "interrupted"}

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from project import RATE, ROOT, Project
+from project import RATE, ROOT, Project, finish, wait_until
 
 EACH = {"throughput": RATE["throughput"] | {"across_ranks": "sum"}}
 AWKWARD = "a b; $(touch hacked) '\" \\ {workers}"
@@ -134,6 +134,17 @@ def test_existing_logs_are_read_again_when_they_change(project):
     project.run()
     assert project.value("scaling_efficiency", workers="4") == 150
     assert "the same settings on 2 workers" in project.page()
+
+
+def test_a_log_that_grows_while_the_report_is_made_is_read_again(project):
+    (project / "a-1.log").write_text("rate 100\n")
+    project.configure({"name": "old", "logs": "{task}-{repeat}.log", "metrics": RATE})
+    workflow = project.start()
+    wait_until((project / "reports/runs.csv").exists)
+    (project / "a-1.log").write_text("rate 100\nrate 300\n")
+    finish(workflow, passes=True)
+    project.run()
+    assert project.value("throughput", task="a") == 200
 
 
 @pytest.mark.parametrize("example", ["own-script", "old-logs"])

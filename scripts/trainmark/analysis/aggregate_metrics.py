@@ -6,7 +6,7 @@ from pathlib import Path
 
 from trainmark.analysis import scaling
 from trainmark.analysis.cells import Cell, collect_cells
-from trainmark.analysis.checks import run_checks
+from trainmark.analysis.checks import run_checks, without_baselines
 from trainmark.analysis.comparisons import report_comparisons
 from trainmark.analysis.diagnosis import diagnose, slowest_rank
 from trainmark.analysis.intervals import Estimate, mean_interval
@@ -45,8 +45,9 @@ def aggregate_metrics(scratch: Path) -> None:
     for cell in cells:
         estimates = _estimates(cell, baselines.get(id(cell)))
         rows += _rows(cell, estimates)
-        analysis.checks += run_checks(cell, estimates)
+        analysis.checks += run_checks(cell, estimates, baselines.get(id(cell)) is cell)
         analysis.diagnoses += filter(None, [diagnose(cell, baselines.get(id(cell)))])
+    analysis.checks = without_baselines(analysis.checks)
     write_table(SUMMARY_CSV, SUMMARY_COLUMNS + plan.setting_columns, rows)
     if layers := layer_rows(cells):
         write_table(LAYERS_CSV, list(dict.fromkeys(LAYER_COLUMNS + plan.setting_columns)), layers)

@@ -1,16 +1,14 @@
 """Compares the runs of two tables, cell by cell."""
 
-import re
 from collections import defaultdict
 
 from trainmark.analysis.gate import judge
 from trainmark.analysis.sides import CIRCUMSTANCES, Side, facts_of, pair_up, sides_of
 from trainmark.common.errors import UserError, suggest
 from trainmark.common.handover import Change, Comparison
+from trainmark.common.metric import direction
 from trainmark.common.tables import Table
 
-_HIGHER = re.compile(r"throughput|speed|accuracy|bandwidth|efficiency|_acc$")
-_LOWER = re.compile(r"time|loss|perplexity|memory|energy|latency")
 _MOST_NAMED = 4
 
 
@@ -68,7 +66,7 @@ def _without_a_ratio(label: str, old: Side, new: Side | None, metric: str) -> Ch
         return Change(
             label=label, remark=f"the unit changed from {had[0].get('unit')} to {has[0].get('unit')}"
         )
-    if had and _runs(old, metric) == _runs(new, metric):
+    if had and _are_the_same_runs(old, new, metric):
         return Change(label=label, remark="both sides are the same runs")
     return None
 
@@ -80,8 +78,10 @@ def _runs(side: Side, metric: str | None = None) -> frozenset[tuple[str, ...]]:
     )
 
 
-def _are_the_same_runs(old: Side, new: Side) -> bool:
-    return _runs(old) == _runs(new)
+def _are_the_same_runs(old: Side, new: Side, metric: str | None = None) -> bool:
+    """Also if one side has only added repeats to the other's."""
+    before, after = _runs(old, metric), _runs(new, metric)
+    return before <= after or (after <= before and not new.trouble)
 
 
 def _values(rows: Table) -> list[float]:
@@ -89,12 +89,8 @@ def _values(rows: Table) -> list[float]:
 
 
 def _better(metric: str, row: dict[str, str]) -> str:
-    if row.get("better"):
-        return row["better"]
-    if _HIGHER.search(metric):
-        return "higher"
-    if _LOWER.search(metric) or row.get("unit") in ("s", "ms"):
-        return "lower"
+    if known := direction(metric, row.get("unit", ""), row.get("better")):
+        return known
     raise UserError(f"it is not known whether a higher {metric} is better. Pass --better higher or lower")
 
 

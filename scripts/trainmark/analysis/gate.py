@@ -25,6 +25,8 @@ def judge(
         change.ratio = after / before if min(before, after) > 0 else None
         if difference := log_difference(new, old):
             tested.append((change, difference))
+        elif higher_is_better and min(old) > 0 >= min(new):
+            change.verdict, change.remark = "broken", "it has fallen to zero"
         else:
             change.remark = "needs two repeats on each side, all above zero"
         changes.append(change)

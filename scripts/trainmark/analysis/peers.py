@@ -19,7 +19,7 @@ def peer_groups(cells: list[Cell], facet: str, metric: str = "throughput") -> li
         if min(cell.values(metric), default=0) > 0:
             facets = labels.facets(cell.entry)
             value = facets.pop(facet, "")
-            if "task" in facets or facet == "task":
+            if "task" in cell.entry.spec.settings:
                 facets.pop("command")
             groups[tuple(facets.items())][value] = cell
     return [group for group in groups.values() if len(group) > 1]
@@ -30,8 +30,9 @@ def ratio(cell: Cell, reference: Cell, metric: str = "throughput") -> Estimate:
 
 
 def were_measured_together(one: Cell, other: Cell) -> bool:
-    first, second = ({record.invocation for record in cell.counted.values()} for cell in (one, other))
-    return not first.isdisjoint(second)
+    """Whether most runs of each come from invocations that ran the other, too."""
+    first, second = ([record.invocation for record in cell.counted.values()] for cell in (one, other))
+    return all(2 * sum(each in b for each in a) > len(a) for a, b in ((first, second), (second, first)))
 
 
 def slow_nodes(cells: list[Cell]) -> Iterator[tuple[Cell, str]]:

@@ -102,8 +102,10 @@ def pair_up(old: list[Side], new: list[Side]) -> dict[Side, Side]:
             taken = {*pairs, *pairs.values()}
             for index, sides in enumerate((old, new)):
                 for side in (side for side in sides if side not in taken):
+                    # Logs have no model or command to be known by, only their benchmark.
+                    named = by_name or not any(side.settings.get(name) for name in _KIND)
                     key = (
-                        by_name and side.benchmark,
+                        named and side.benchmark,
                         *(side.settings.get(name, "") for name in sorted(compared)),
                     )
                     groups[key][index].append(side)

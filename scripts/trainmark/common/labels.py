@@ -55,7 +55,11 @@ def placement(entry: Entry) -> str:
 def describe(entry: Entry, columns: list[str]) -> str:
     """The cell's values in the given columns, without its device and worker count."""
     words, values = [], facets(entry)
-    hidden = {*PLACEMENT, *({"device"} & entry.spec.settings.keys()), *["command"] * ("task" in values)}
+    hidden = {
+        *PLACEMENT,
+        *({"device"} & entry.spec.settings.keys()),
+        *["command"] * ("task" in entry.spec.settings),
+    }
     for name in columns:
         value = " ".join(values.get(name, "").split())
         if len(value) > _LONGEST_VALUE:

@@ -3,16 +3,15 @@
 import difflib
 import math
 import re
-import statistics
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
 from trainmark.common.metric import Metric
 from trainmark.extract import bulk
 from trainmark.extract.lines import Block, Line, read_lines
-from trainmark.extract.numbers import NOT_FINITE, Unreadable, in_unit, read_number
+from trainmark.extract.numbers import NOT_FINITE, SECONDS_IN, Unreadable, read_number, time_unit
 from trainmark.extract.reduce import Reducer
 from trainmark.extract.runaway import Runaway, time_limit
 
@@ -20,10 +19,11 @@ NOT_FINITE_WORDS = "is not finite"
 _NOT_FINITE = re.compile(rf"(?<![A-Za-z]){NOT_FINITE}")
 # Numbers to try in the place of a `nan`, for patterns that accept only one shape.
 _STAND_INS = ("1.0", "1", "1.0e-01", "1.00", "1.000", "1.0000")
+_BAR = re.compile(r"\s*\d+/\d+ \S{6,} ")
 _LINES_TO_SEARCH = 2000
 _ACROSS: dict[str, Callable[[Sequence[float]], float]] = {
-    "sum": math.fsum,
-    "mean": statistics.fmean,
+    "sum": sum,
+    "mean": lambda values: sum(values) / len(values),
     "max": max,
 }
 
@@ -45,11 +45,16 @@ class Collector:
         self._reducers: dict[int | None, Reducer] = defaultdict(lambda: Reducer(metric.reduce, metric.skip))
         # The ranks whose `after` line has come, and no match since.
         self._armed: set[int | None] = set()
+        self._time_unit = ""
         self._stopped: Unreadable | None = None
 
     @property
     def matches(self) -> int:
         return sum(reducer.matches for reducer in self._reducers.values())
+
+    @property
+    def ignores_untagged_lines(self) -> bool:
+        return None in self._reducers and len(self._reducers) > 1
 
     def feed(self, block: Block, may_hide_not_finite: bool) -> None:
         rank = None if self.metric.across_ranks == "pool" else block.rank
@@ -60,7 +65,7 @@ class Collector:
                 )
                 values = bulk.plain_numbers(self._bulk, block.text) if in_bulk and self._bulk else None
                 if values is None:
-                    for line in block.lines():
+                    for line in _without_repeated_bars(block) if self.metric.after else block.lines():
                         self._feed_line(line, rank, may_hide_not_finite)
                 elif values:
                     self._reducers[rank].extend(values)
@@ -79,12 +84,7 @@ class Collector:
                 f"{len(ranks)} ranks print it in {self._log}. Add across_ranks: sum if each prints its own "
                 "share, or across_ranks: first if each prints the total"
             )
-        if (
-            across == "sum"
-            and workers > 1
-            and (len(ranks) < 2 or workers % len(ranks))
-            and self.name == "throughput"
-        ):
+        if across == "sum" and workers > 1 and len(ranks) != workers and self.name == "throughput":
             raise Unreadable(
                 f"it is a sum over {workers} workers, but {len(ranks)} ranks print it in {self._log}. "
                 "Check workers and the rank prefixes; where one rank speaks for all, use per_worker: true"
@@ -93,7 +93,10 @@ class Collector:
             value = _ACROSS[across]([self._reduce(rank) for rank in ranks])
         else:
             value = self._reduce(ranks[0] if ranks else None)
-        return value * self.metric.scale * (workers if self.metric.per_worker else 1)
+        value *= self.metric.scale * (workers if self.metric.per_worker else 1)
+        if not math.isfinite(value):
+            raise Unreadable(f"the result {NOT_FINITE_WORDS} ({self._log})")
+        return value
 
     def nearest_line(self) -> str:
         words = " ".join(
@@ -129,11 +132,20 @@ class Collector:
         if self.metric.reduce == "count":
             return 1.0, ""
         try:
-            value, widened_to = read_number(line.text, start, end)
+            value, widened_to = read_number(line.text, start, end, after_comma=",(" in self.metric.pattern)
         except Unreadable as problem:
             return 0.0, str(problem)
         self.widened |= bool(widened_to)
-        value = in_unit(value, line.text[start:end], self.metric.unit) if self.metric.scale == 1 else value
+        if printed := time_unit(line.text[start:end]):
+            if self.metric.unit in SECONDS_IN and self.metric.scale == 1:
+                value = (
+                    value * SECONDS_IN[printed] / SECONDS_IN[self.metric.unit]
+                    if printed != self.metric.unit
+                    else value
+                )
+            elif (first := self._time_unit or printed) != printed:
+                return 0.0, f"it is in {first} and in {printed}. Set unit to one of them, without scale"
+            self._time_unit = printed
         return (value, "") if math.isfinite(value) else (0.0, f"{value} {NOT_FINITE_WORDS}")
 
     def _hidden_not_finite(self, text: str, spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
@@ -154,4 +166,18 @@ class Collector:
                 f"skip: {self.metric.skip} leaves none of the {reducer.matches} matches of "
                 f"'{self.metric.pattern}' in {self._log}. Lower skip"
             )
+        if self.metric.most and reducer.count > self.metric.most:
+            raise Unreadable(
+                f"it has {reducer.count} matches in {self._log}, and may have {self.metric.most}. "
+                "Keep one run to a log"
+            )
         return reducer.result()
+
+
+def _without_repeated_bars(block: Block) -> Iterator[Line]:
+    """Where Keras cannot redraw, it prints the full bar first with an estimate, then with the time."""
+    lines = list(block.lines())
+    bars = [None, *(_BAR.match(line.text) for line in lines), None]
+    for line, before, bar, after in zip(lines, bars, bars[1:], bars[2:], strict=False):
+        if not (before and bar and after and before[0] != bar[0] == after[0]):
+            yield line

@@ -13,8 +13,10 @@ from trainmark.common.text import open_log
 from trainmark.extract import ranks
 
 _BLOCK = 2**18
+_MOST_INTERRUPTIONS = 50
 _UNBROKEN_RUN = re.compile(r"([^\s,]{200})[^\s,]+([^\s,]{200})")
 _AFTER_A_VALUE = re.compile(r".*\d(?=\s|,\D)", re.DOTALL)
+_DIGITS = re.compile(r"\d+")
 _BACKSPACES = re.compile("\b+")
 
 
@@ -115,39 +117,63 @@ def read_lines(path: Path) -> Iterator[Line]:
     return chain.from_iterable(block.lines() for block in LogReader(path).blocks())
 
 
+@dataclass
+class _Held:
+    """One rank's latest lines: a bar and what has interrupted it, or else a single line."""
+
+    lines: list[Line] = field(default_factory=list)
+    starts_with_bar: bool = False
+    # Whether the next text replaces one of them.
+    is_erased: bool = False
+
+    def draw(self, line: Line, is_redraw: bool) -> list[Line]:
+        """Returns the lines that can no longer change."""
+        is_bar = is_redraw or self.is_erased
+        if self.is_erased and self.lines:
+            # The latest line, unless a message has come between two states of the bar.
+            self.lines.remove(max(reversed(self.lines), key=lambda old: _likeness(old.text, line.text)))
+        if self.starts_with_bar and not is_bar and len(self.lines) <= _MOST_INTERRUPTIONS:
+            self.lines.append(line)
+            return []
+        finished, self.lines, self.starts_with_bar = self.lines, [line], is_bar
+        return finished
+
+
 class _Screen:
-    """Holds back each rank's latest line, which a progress bar may still draw over."""
+    """Holds back the lines that a progress bar may still draw over."""
 
     def __init__(self) -> None:
-        self._latest: dict[int | None, Line] = {}
-        self._erased: set[int | None] = set()
+        self._held: dict[int | None, _Held] = defaultdict(_Held)
         self._rank: int | None = None
         self._number = 0
 
     @property
     def is_redrawing(self) -> bool:
-        return bool(self._erased)
+        return any(held.is_erased for held in self._held.values())
 
     def finished_lines(self, first: int, text: str, prefix: re.Pattern[str] | None) -> Iterator[Line]:
         for number, line in enumerate(text.split("\n"), start=first):
             if number != self._number:
                 self._number, self._rank = number, None
             # horovodrun repeats its prefix after each carriage return; other launchers do not.
-            for returns_left, segment in _counting_down(line.split("\r")):
-                rank, body = _split(prefix, segment, self._rank)
-                self._rank = rank
+            for index, (returns_left, segment) in enumerate(_counting_down(line.split("\r"))):
+                self._rank, body = _split(prefix, segment, self._rank)
+                held = self._held[self._rank]
                 for backspaces_left, state in _counting_down(_BACKSPACES.split(body)):
                     if state.strip():
-                        if rank in self._latest and rank not in self._erased:
-                            yield self._latest[rank]
-                        self._latest[rank] = Line(number, rank, state)
-                        self._erased.discard(rank)
-                    if backspaces_left or (returns_left and state.strip()):
-                        self._erased.add(rank)
+                        yield from held.draw(Line(number, self._rank, state), is_redraw=index > 0)
+                        held.is_erased = bool(returns_left)
+                    held.is_erased |= bool(backspaces_left)
 
     def flush(self) -> list[Line]:
-        lines, self._latest, self._erased = list(self._latest.values()), {}, set()
+        lines = [line for held in self._held.values() for line in held.lines]
+        self._held.clear()
         return lines
+
+
+def _likeness(one: str, other: str) -> bool:
+    """Whether they start alike, apart from their numbers."""
+    return _DIGITS.sub("0", one[:20].lstrip())[:3] == _DIGITS.sub("0", other[:20].lstrip())[:3]
 
 
 def _counting_down(parts: list[str]) -> Iterator[tuple[int, str]]:

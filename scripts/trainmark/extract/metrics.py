@@ -94,6 +94,10 @@ def _conclude(collector: Collector, workers: int, tolerate_not_finite: bool, rea
             reading.notices.append(f"{name} has no value: {problem}.")
         else:
             reading.problems.append(f"{name}: {problem}")
+    if collector.ignores_untagged_lines:
+        reading.notices.append(
+            f"{name} also matches lines without a rank, which are left out. across_ranks: pool counts them."
+        )
     if collector.widened:
         reading.notices.append(
             f"The pattern of {name} stops inside a number; the whole number was read. Capture it with (\\S+)."

@@ -12,8 +12,18 @@ _TOKEN = re.compile(
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,_'\u00a0\u202f])\d{3}(?:\1\d{3})*(?:\.\d+)?")
 _MAGNITUDE = re.compile(r"[kKMG](?![A-Za-z])")
 _CONTEXT = 64
-_SECONDS_IN = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0}
-_DURATION = re.compile(rf"\d ?({'|'.join(_SECONDS_IN)})\b")
+SECONDS_IN = {
+    "ns": 1e-9,
+    "us": 1e-6,
+    "µs": 1e-6,
+    "ms": 1e-3,
+    "s": 1.0,
+    "sec": 1.0,
+    "min": 60.0,
+    "m": 60.0,
+    "h": 3600.0,
+}
+_DURATION = re.compile(rf"\d ?({'|'.join(SECONDS_IN)})\b")
 
 
 class Unreadable(Exception):
@@ -26,7 +36,11 @@ class Number(NamedTuple):
     widened_to: str = ""
 
 
-def read_number(line: str, start: int, end: int) -> Number:
+def read_number(line: str, start: int, end: int, after_comma: bool = False) -> Number:
+    """With `after_comma`, the pattern has spelt out a comma before the number, which so is no part of it."""
+    if after_comma and line[start - 1 : start] == ",":
+        line, start, end = line[start:], 0, end - start
+        line = line[:end] if line[end : end + 1] == "," else line
     captured = line[start:end]
     nearby = _TOKEN.finditer(line, max(0, start - _CONTEXT), end + _CONTEXT)
     tokens = [token for token in nearby if token.start() < end and token.end() > start]
@@ -44,11 +58,9 @@ def read_number(line: str, start: int, end: int) -> Number:
     return Number(_parse(token[0]), widened_to=token[0])
 
 
-def in_unit(value: float, captured: str, unit: str) -> float:
-    """Programs switch between 950ms and 1s, so a captured unit of time is converted to the metric's."""
-    if unit in _SECONDS_IN and (printed := _DURATION.search(captured)) and printed[1] != unit:
-        return value * _SECONDS_IN[printed[1]] / _SECONDS_IN[unit]
-    return value
+def time_unit(captured: str) -> str:
+    """Programs switch between 950ms and 1s as they go."""
+    return printed[1] if (printed := _DURATION.search(captured)) else ""
 
 
 def _is_field(token: str, captured: str, before: str, after: str) -> bool:

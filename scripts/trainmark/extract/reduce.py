@@ -46,7 +46,10 @@ class Reducer:
             self._first = wanted[0]
         self._last = wanted[-1]
         if self._reduction in ("average", "total"):
-            self._total = math.fsum([self._total, *wanted])
+            try:
+                self._total = math.fsum([self._total, *wanted])
+            except OverflowError:
+                self._total = math.inf
         elif self._reduction in ("min", "max", "range"):
             self._low, self._high = min(self._low, min(wanted)), max(self._high, max(wanted))
         elif self._reduction in _SHARES:

@@ -5,6 +5,7 @@ import os
 import platform
 import socket
 import statistics
+import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
@@ -30,6 +31,7 @@ from trainmark.train import catalog
 
 # Stands in run.json while the run lasts, and so is what remains after a power cut.
 _UNFINISHED = "the run has not finished: it is still going, or its runner was killed. Run again to resume"
+_LATE_SIGNAL_SECONDS = 1.0
 _KEPT_OF_A_FLOOD = 2**20
 _OVER_NODES: dict[str, Callable[[list[float]], float]] = {
     "cpu_memory_peak": math.fsum,
@@ -87,6 +89,9 @@ def _measure(spec: store.Spec, repeat: int, invocation: str, stop: StopRequest) 
         remedy = ". Check the path, its permissions and the free space" * isinstance(error, OSError)
         # Not `failed`, which `expect` could turn into a stored result.
         return replace(run, reason=f"could not run: {error}{remedy}")
+    if "cluster" in spec.settings:  # a scheduler signals the program first, and the runner a moment later
+        time.sleep(_LATE_SIGNAL_SECONDS)
+        outcome.signal_name = outcome.signal_name or stop.signal_name
     run.status, run.reason = endings.classify(outcome, log, any(each.killed_for_memory for each in reports))
     run.exit_code, run.wall_time = outcome.exit_code, outcome.wall_time
     if outcome.flooded:

@@ -54,8 +54,8 @@ def supervise(
             log.copy(wait=memory.interval)
             _collect_exits(running, outcome)
             outcome.wall_time = time.monotonic() - started
-            if outcome.exit_code != 0:
-                outcome.signal_name = stop.signal_name
+            # Also after status 0: a program that got the signal too may have stopped early and politely.
+            outcome.signal_name = stop.signal_name
             if outcome.exit_code is None:
                 _check_limits(limits, log, outcome)
         tree.end_descendants(meanwhile=lambda: time.sleep(0.01) if outcome.flooded else log.copy(wait=0.01))

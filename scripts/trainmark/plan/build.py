@@ -1,5 +1,6 @@
 """Makes the plan: every cell of every benchmark, with the whole config checked first."""
 
+import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -205,6 +206,14 @@ class _Planner:
         ):
             raise ConfigProblem(
                 (*place, "nodes"), "nodes times workers_per_node is not workers. Give two of the three"
+            )
+        if (
+            settings["workers"] > (each := point.get("workers_per_node", math.inf))
+            and settings["workers"] % each
+        ):
+            raise ConfigProblem(
+                (*place, "workers_per_node"),
+                f"{settings['workers']} workers do not fill nodes of {each}. Give nodes instead",
             )
         params = settings.get("params", {})
         listed = [placeholders.fill_text(pattern, params) for pattern in point["inputs"]]

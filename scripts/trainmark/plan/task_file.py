@@ -40,9 +40,9 @@ class Task:
 
     def with_gpus(self, command: str, count: int) -> str:
         """A list of devices is kept if the count is the task's own."""
-        flag = _flag("gpus", r"\d+(?:,\d+)*,?")
+        flag = _flag("gpus", r"\d+(?:(?:, ?| +)\d+(?![\w>]))*,?")
         values = [match["value"] for match in flag.finditer(command)]
-        if any("," in value or (value == "0" and self.gpus == 1) for value in values):
+        if any(not value.isdecimal() or (value == "0" and self.gpus == 1) for value in values):
             if count != self.gpus:
                 raise UserError(
                     f"task {self.name} lists the devices {values[0]} for num_gpus = {self.gpus}, which "

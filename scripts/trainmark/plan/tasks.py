@@ -9,7 +9,7 @@ from trainmark.common.metric import Metric
 from trainmark.plan import grid
 from trainmark.plan.schema import Benchmark, Defaults
 from trainmark.plan.source import ConfigProblem, Place
-from trainmark.plan.task_file import Task, read_tasks
+from trainmark.plan.task_file import WORKERS_VARIABLE, Task, read_tasks
 
 _THROUGHPUT_METRIC = "speed"
 
@@ -30,9 +30,10 @@ def task_points(benchmark: Benchmark, defaults: Defaults, place: Place) -> list[
     lengths: list[int | None] = [*benchmark.epochs] or [None]
     try:
         for point in points:
-            tasks = read_tasks(
-                Path(benchmark.tasks or "").expanduser(), benchmark.task, os.environ | point["env"]
-            )
+            # It scales the metrics, so it is part of what was measured.
+            if inherited := os.environ.get(WORKERS_VARIABLE):
+                point["env"] = {WORKERS_VARIABLE: inherited} | point["env"]
+            tasks = read_tasks(Path(benchmark.tasks or "").expanduser(), benchmark.task, point["env"])
             made += [
                 (n, _point(point, task, epochs, benchmark))
                 for (n, task), epochs in product(enumerate(tasks), lengths)
@@ -47,6 +48,8 @@ def task_points(benchmark: Benchmark, defaults: Defaults, place: Place) -> list[
 
 def _point(point: grid.Point, task: Task, epochs: int | None, benchmark: Benchmark) -> grid.Point:
     gpus = 0 if point.get("device") == "cpu" else point.get("workers", task.gpus)
+    if point.get("device") == "gpu" and not gpus:
+        raise UserError(f"task {task.name} has no GPUs, and device is gpu. Give gpus, or device: cpu")
     command = (
         task.with_gpus(task.command, gpus)
         if point.keys() & {"workers"} or gpus != task.gpus

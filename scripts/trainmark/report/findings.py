@@ -7,6 +7,7 @@ from trainmark.analysis import peers
 from trainmark.analysis.intervals import Estimate
 from trainmark.common import labels
 from trainmark.common.formats import all_metrics
+from trainmark.common.metric import direction
 from trainmark.report import wording
 from trainmark.report.view import Row, Section, View
 
@@ -43,7 +44,8 @@ def _leaders(section: Section) -> Iterator[str]:
     for row in rows:
         groups.setdefault(tuple(row.cell.entry.columns.get(name) for name in _WORK), []).append(row)
     own = all_metrics(rows[0].cell.entry).get(metric)
-    is_lower = metric == "wall_time" or bool(own and own.better == "lower")
+    better = direction(metric, section.units[metric], own.better if own else None)
+    is_lower = better == "lower"
     for group in groups.values():
         best, *others = sorted(group, key=lambda row: row.estimates[metric].value, reverse=not is_lower)
         value = wording.quantity(best, metric, section)
@@ -65,7 +67,7 @@ def _lead(best: Row, second: Row, metric: str, value: str, is_lower: bool) -> st
         return f"{plain}, but the runs cannot tell it from {second.label}."
     caveat = "" if peers.were_measured_together(best.cell, second.cell) else _APART
     opening = f"{best.label} is fastest, at" if metric == "throughput" else f"{best.label} has the {extreme},"
-    return f"{opening} {value}: {_times(lead)} ahead of {second.label}.{caveat}"
+    return f"{opening} {value}: {_times(lead)} {'below' if is_lower else 'that of'} {second.label}.{caveat}"
 
 
 def _quality(row: Row, shown: str, section: Section) -> str:

@@ -67,7 +67,7 @@ def _named_format(name: str) -> str:
 
 def _own_metric(number: int, text: str, options: dict[str, object]) -> tuple[str, Metric]:
     """`loss=(\\S+)` is a pattern, and `loss=loss: (\\S+)` one with a name."""
-    named = re.fullmatch(r"([A-Za-z_]\w*)=([^(].*)", text)
+    named = re.fullmatch(r"([A-Za-z_]\w*)=([A-Za-z^].*)", text)
     name, pattern = named.groups() if named else (f"pattern{number}", text)
     try:
         return name, Metric.model_validate({"pattern": pattern, **options})

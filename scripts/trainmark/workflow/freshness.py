@@ -19,14 +19,19 @@ def current_summary(plan: Plan) -> str | None:
     return None
 
 
-def stamp_report(plan: Plan, summary: str) -> None:
-    files.write_atomically(STAMP, json.dumps({"fingerprint": _fingerprint(plan), "summary": summary}))
+def outside_files(plan: Plan) -> list[object]:
+    """The state of those that others may write while we read them."""
+    logs = [path for entry in plan.entries for path in entry.files.values()]
+    return [_state(path) for path in filter(None, [*logs, plan.baseline])]
+
+
+def stamp_report(plan: Plan, summary: str, outside_before: list[object]) -> None:
+    STAMP.unlink(missing_ok=True)
+    if outside_files(plan) == outside_before:
+        files.write_atomically(STAMP, json.dumps({"fingerprint": _fingerprint(plan), "summary": summary}))
 
 
 def _fingerprint(plan: Plan) -> str:
-    existing = [path for entry in plan.entries for path in entry.files.values()] + [
-        *filter(None, [plan.baseline])
-    ]
     runs = [
         (entry.cell, repeat)
         for entry in plan.entries + plan.conformance
@@ -51,7 +56,8 @@ def _fingerprint(plan: Plan) -> str:
         [
             plan.model_dump_json(exclude={"entries": {"__all__": {"awaited_build"}}}),
             stored,
-            [_state(path) for path in existing + results + report + code],
+            outside_files(plan),
+            [_state(path) for path in results + report + code],
         ]
     )
 

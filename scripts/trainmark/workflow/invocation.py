@@ -121,11 +121,13 @@ class Invocation:
     def start(self) -> None:
         """Snakemake calls this once it holds the lock, and never in a dry run."""
         prepare_scheduler(self._workflow)
+        self._outside_files = freshness.outside_files(self._plan)
         if self._workflow.non_local_exec:
             cluster.record_job_errors(self._workflow, self.id)
             # Or the node would parse the config as it is by then.
             self._workflow.config_settings.configfiles = []
         with exit_on_user_error():
+            files.JOB_LOGS.mkdir(exist_ok=True)  # a scheduler makes no folder for its output
             for spec in self._specs.values():
                 if spec.cell in self._rerun:
                     store.archive_runs(spec.cell)
@@ -140,7 +142,7 @@ class Invocation:
                 _render(self.scratch)
             conclusion = Conclusion.read(self.scratch)
             if conclusion.passed:
-                freshness.stamp_report(self._plan, conclusion.text)
+                freshness.stamp_report(self._plan, conclusion.text, self._outside_files)
         _print_at_exit(conclusion.text, sys.stdout)
         if not conclusion.passed:
             raise SystemExit(1)

@@ -2,10 +2,10 @@
 # The lines of evaluate and predict look like those of an epoch, hence `after`.
 detect: '^Epoch \d+/\d+$|^\s*\d+/\d+ .*s/(?:step|epoch)'
 metrics:
-  step_time: {pattern: '\s(\d+[mu]?s)/step', after: '^Epoch \d+/\d+', reduce: median, unit: ms, better: lower, optional: true}
-  epoch_time: {pattern: '^\s*\d+/\d+ (?:\S+ )?(?:- )?(\d+)s\b', after: '^Epoch \d+/\d+', unit: s, better: lower}
-  total_training_time: {pattern: '^\s*\d+/\d+ (?:\S+ )?(?:- )?(\d+)s\b', after: '^Epoch \d+/\d+', reduce: total, unit: s, better: lower}
-  train_loss: {pattern: ' - loss: (\S+)', after: '^Epoch \d+/\d+', reduce: last, better: lower}
-  train_accuracy: {pattern: ' - (?:sparse_categorical_|categorical_|binary_)?acc(?:uracy)?: (\S+)', after: '^Epoch \d+/\d+', reduce: last, better: higher, optional: true}
+  step_time: {pattern: '^\s*(?P<steps>\d+)/(?P=steps) .* (?P<value>\d+[mu]?s)/step', after: '^Epoch \d+/\d+', reduce: median, unit: ms, better: lower, optional: true}
+  epoch_time: {pattern: '^\s*(?P<steps>\d+)/(?P=steps) (?:\S+ )?(?:- )?(?P<value>\d+)s\b', after: '^Epoch \d+/\d+', unit: s, better: lower}
+  total_training_time: {pattern: '^\s*(?P<steps>\d+)/(?P=steps) (?:\S+ )?(?:- )?(?P<value>\d+)s\b', after: '^Epoch \d+/\d+', reduce: total, unit: s, better: lower}
+  train_loss: {pattern: '^\s*(?P<steps>\d+)/(?P=steps) .* - loss: (?P<value>\S+)', after: '^Epoch \d+/\d+', reduce: last, better: lower}
+  train_accuracy: {pattern: '^\s*(?P<steps>\d+)/(?P=steps) .* - (?:sparse_categorical_|categorical_|binary_)?acc(?:uracy)?: (?P<value>\S+)', after: '^Epoch \d+/\d+', reduce: last, better: higher, optional: true}
   validation_loss: {pattern: ' - val_loss: (\S+)', reduce: last, better: lower, optional: true}
   validation_accuracy: {pattern: ' - val_(?:sparse_categorical_|categorical_|binary_)?acc(?:uracy)?: (\S+)', reduce: last, better: higher, optional: true}

@@ -1,0 +1,28 @@
+"""The `keras` format, on what the installed Keras prints."""
+
+import pytest
+
+from trainmark.common.formats import load_format
+from trainmark.extract.metrics import read_metrics
+from trainmark.tools.extract_log import detect_format
+
+pytestmark = pytest.mark.tensorflow
+
+
+@pytest.mark.parametrize("verbose", [1, 2])
+def test_the_last_epoch_is_read_and_not_the_evaluation(capsys, tmp_path, verbose):
+    import keras
+    import numpy as np
+
+    inputs, labels = np.random.default_rng(0).normal(size=(256, 4)), np.arange(256) % 2
+    keras.mixed_precision.set_global_policy("float32")
+    model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(2, "softmax")])
+    model.compile("sgd", "sparse_categorical_crossentropy", metrics=["accuracy"])
+    history = model.fit(inputs, labels, epochs=3, validation_split=0.25, verbose=verbose).history
+    model.evaluate(9 * inputs, labels, verbose=verbose)
+    (log := tmp_path / "keras.log").write_text(capsys.readouterr().out, newline="")
+
+    reading = read_metrics(log, load_format(detect_format(log)).metrics, 1)
+    assert reading.collectors["epoch_time"].matches == reading.collectors["step_time"].matches == 3
+    for ours, theirs in (("train_loss", "loss"), ("validation_accuracy", "val_accuracy")):
+        assert reading.values[ours] == pytest.approx(history[theirs][-1], abs=1e-4)
