@@ -28,6 +28,11 @@ def regression(width=3):
 def classifier():
     return keras.Sequential([keras.Input((2,)), keras.layers.Dense(2, activation="softmax")])
 
+def normalised():
+    layers = keras.layers
+    stack = [layers.Conv2D(4, 5, 3), layers.BatchNormalization(), layers.ReLU(), layers.Flatten()]
+    return keras.Sequential([keras.Input((28, 28, 1)), *stack, layers.Dense(10)])
+
 def points(batch_size, rank, workers, count=64):
     x = np.random.default_rng(0).normal(size=(count, 2)).astype("float32")
     data = tf.data.Dataset.from_tensor_slices((x, (x[:, 0] > 0).astype("int32"))).shard(workers, rank)
@@ -75,9 +80,10 @@ def test_tied_weights_save_the_output_matrix(job):
 def test_all_modes_give_the_same_losses(job, text, workload):
     keys = {
         "dense": DIGITS | {"learning_rate": 0.1},
-        "batch_norm": DIGITS | {"model": "resnet20", "batch_size": 4, "image_size": 8, "learning_rate": 1e-4},
+        "batch_norm": DIGITS | {"model": "own.py:normalised", "learning_rate": 0.1},
         "carried_state": SMALL_LSTM | text,
     }[workload]
+    Path("own.py").write_text(OWN)
     losses = {}
     for mode in catalog.MODES:
         made = job(**keys, mode=mode, optimizer="sgd")

@@ -46,6 +46,8 @@ def test_a_cell_is_called_fastest_only_if_the_interval_says_so():
     assert "p=b, 1 GPU is fastest, at 200.0 ± 2.5 img/s: 2.00×" in findings(
         shown(keys, [[99, 100, 101], [199, 200, 201]])
     )
+    close_second_wild_third = [[200, 201, 199], [190, 191, 189], [100, 180, 260]]
+    assert "cannot tell it from p=c" in findings(shown("params: {p: [a, b, c]}", close_second_wild_third))
     for rates in ([[60, 100, 140], [90, 130, 170]], [[100], [200]]):
         assert not re.search("fast", findings(shown(keys, rates)))
 
@@ -92,7 +94,7 @@ def test_checks_decide_the_exit_status():
     assert not shown(keys % 90, [[100], [360]]).objections
     failing = shown(keys % 91, [[100], [360]])
     assert failing.objections == ["1 check failed"]
-    assert "efficiency is 90 %, and must be at least 91" in findings(failing)
+    assert "efficiency is 90.00 %, and must be at least 91" in findings(failing)
     assert shown(keys.replace("[1, 4]", "[4, 8]") % 1, [[100], [200]]).objections, "a baseline passed itself"
     assert shown("gpus: 1, checks: [{metric: speedup, min: 1}]", [[100]]).objections
 

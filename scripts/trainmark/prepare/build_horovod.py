@@ -104,7 +104,8 @@ class _Build:
             "HOROVOD_CMAKE": str(self.work / "tools/cmake/data/bin/cmake"),
             "MAKEFLAGS": f"-j{max(1, compilers)}",
             "PYTHONPATH": os.pathsep.join(filter(None, paths)),
-            "HOROVOD_CONTROLLER": "gloo",  # for the self-test, which has no mpirun
+            # For the self-test, which has no mpirun.
+            **dict.fromkeys(["HOROVOD_CONTROLLER", "HOROVOD_CPU_OPERATIONS"], "gloo"),
             "PYTHONUNBUFFERED": "1",
             "TMPDIR": str(self.work),
         }

@@ -52,7 +52,17 @@ def _leaders(section: Section) -> Iterator[str]:
         if not others:
             yield f"{best.label}: {wording.title(metric)} {value}.{_quality(best, metric, section)}"
         else:
-            yield _lead(best, others[0], metric, value, is_lower)
+            # To be first it has to beat them all, so the runner-up speaks only if no other is in doubt.
+            in_doubt = (other for other in others if (_ratio(best, other, metric, is_lower).low or 0) <= 1)
+            yield _lead(best, next(in_doubt, others[0]), metric, value, is_lower)
+
+
+def _ratio(best: Row, other: Row, metric: str, is_lower: bool) -> Estimate:
+    if min(best.cell.values(metric) + other.cell.values(metric)) <= 0:
+        return Estimate(1)
+    return (
+        peers.ratio(other.cell, best.cell, metric) if is_lower else peers.ratio(best.cell, other.cell, metric)
+    )
 
 
 def _lead(best: Row, second: Row, metric: str, value: str, is_lower: bool) -> str:
@@ -60,7 +70,7 @@ def _lead(best: Row, second: Row, metric: str, value: str, is_lower: bool) -> st
     plain = f"The {extreme}, {value}, was measured for {best.label}"
     if min(best.cell.values(metric) + second.cell.values(metric)) <= 0:
         return f"{plain}."
-    lead = peers.ratio(*((second.cell, best.cell) if is_lower else (best.cell, second.cell)), metric)
+    lead = _ratio(best, second, metric, is_lower)
     if lead.low is None:
         return f"{plain}; single runs cannot rank it."
     if lead.low <= 1:
@@ -161,7 +171,9 @@ def _trust(view: View) -> Iterator[str]:
     parts = []
     if margins:
         widest = f", and the widest ±{margins[-1]:.0%}" * (len(margins) > 1)
-        parts.append(f"The typical 95% interval is ±{margins[(len(margins) - 1) // 2]:.0%}{widest}.")
+        parts.append(
+            f"The {'typical ' * bool(widest)}95% interval is ±{margins[(len(margins) - 1) // 2]:.0%}{widest}."
+        )
     if single := sum(estimate.high is None for estimate in measured):
         parts.append(
             f"Of {len(measured)} measured cells, {single} rest on a single run and have no interval."

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from trainmark.analysis.intervals import Estimate
 from trainmark.common import labels
-from trainmark.common.handover import CheckResult, Comparison
+from trainmark.common.handover import Bound, CheckResult, Comparison
 from trainmark.common.metric import DERIVED_UNITS
 from trainmark.report.view import Row, Section
 
@@ -48,9 +48,17 @@ def check(result: CheckResult, section: Section) -> str:
         for word, limit in (("least", bound.min), ("most", bound.max))
         if limit is not None
     )
-    value = "has no value" if result.value is None else f"is {result.value:.6g} {unit}".strip()
+    value = (
+        "has no value" if result.value is None else f"is {_apart_from(result.value, bound)} {unit}".strip()
+    )
     close = ", which lies inside its interval" * result.is_close
     return f"{title(bound.metric)} {value}, and must be {limits}{close}"
+
+
+def _apart_from(value: float, bound: Bound) -> str:
+    """With more digits where rounding would land on the bound."""
+    is_rounded_onto = float(f"{value:.{_DIGITS}g}") in (bound.min, bound.max)
+    return f"{value:.12g}" if is_rounded_onto else number(value)
 
 
 def comparison_outcome(comparison: Comparison) -> str:

@@ -7,6 +7,7 @@ from trainmark.report.plots.style import INK, MOST_ROWS, Drawing, figure_of, lis
 from trainmark.report.view import Section
 
 _MOST_METRICS = 4
+_EXTREMES = 10
 
 
 def draw(section: Section) -> Iterator[Drawing]:
@@ -19,10 +20,8 @@ def compare(section: Section, metric: str) -> Drawing:
     rows, heading, remark = measured, wording.heading(metric, section), ""
     if len(rows) > MOST_ROWS:
         ranked = sorted(measured, key=lambda row: -row.estimates[metric].value)
-        rows = ranked[: MOST_ROWS // 2] + ranked[-MOST_ROWS // 2 :]
-        remark = (
-            f" These are the {MOST_ROWS // 2} highest and lowest of {len(measured)} cells; the table has all."
-        )
+        rows = ranked[:_EXTREMES] + ranked[-_EXTREMES:]
+        remark = f" These are the {_EXTREMES} highest and {_EXTREMES} lowest of {len(measured)} cells; the table has all."
     names, values = [row.label for row in rows], [wording.figure(row, metric) for row in rows]
     axes = row_chart(names, heading, values)
     for position, row in enumerate(rows):
@@ -33,6 +32,8 @@ def compare(section: Section, metric: str) -> Drawing:
             axes.plot(
                 [estimate.low, estimate.high], [position] * 2, "|-", color=INK, linewidth=1, markersize=7
             )
+    if remark:
+        axes.axhline(_EXTREMES - 0.5, color=INK, linestyle=":", linewidth=1)
     if all(row.estimates[metric].value >= 0 for row in rows):
         axes.set_xlim(left=0)
     caption = f"Mean {heading} with its 95% interval; dots are single runs.{remark}"
