@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from trainmark import __version__
-from trainmark.common.errors import exit_on_user_error
+from trainmark.common.errors import exit_on_user_error, tolerate_any_terminal
 from trainmark.common.files import workflow_root
 from trainmark.launch.standalone import exec_horovodrun, exec_synthetic
 from trainmark.launch.tree import run_guarded
@@ -31,6 +31,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 @app.callback(invoke_without_command=True)
 def main(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
     """Benchmarks of deep-learning training."""
+    tolerate_any_terminal()
     if version:
         print(__version__)
         raise typer.Exit

@@ -154,6 +154,7 @@ def test_each_bar_counts_in_its_final_state_under_its_rank(bar, block, monkeypat
     "save",
     [
         lambda text: text.replace("\n", "\r\n").encode(),
+        lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.encode("utf-8-sig"),
         lambda text: text.replace("\n", "\r\n").encode("utf-16"),
         lambda text: text.encode("utf-16-le"),

@@ -1,6 +1,7 @@
 """Errors that the user can mend."""
 
 import difflib
+import io
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -19,6 +20,12 @@ def exit_on_user_error(show: Callable[[str], None] | None = None) -> Iterator[No
         remedy = ". Check the path, its permissions and the free space." if isinstance(error, OSError) else ""
         (show or _to_stderr)(f"trainmark: {error}{remedy}")
         raise SystemExit(2) from None
+
+
+def tolerate_any_terminal() -> None:
+    """One that is not UTF-8 gets a question mark for a ±, and no crash."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
 
 
 def to_log_and_terminal(message: str) -> None:

@@ -89,6 +89,11 @@ class LogReader:
                 if end or text:
                     yield number, _cleaned(text)
                     number += text.count("\n") + len(end)
+        if number == 1 and "\r" in rest[1:-1] and rest[0] != "\r" and "\b" not in rest:
+            self.notices.append(
+                f"{self.path} has no line feed, so its carriage returns were read as line ends."
+            )
+            rest = rest.replace("\r", "\n")
         yield number, _cleaned(rest)
 
     def _cut(self, line: str, number: int) -> tuple[str, str]:

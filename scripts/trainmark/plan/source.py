@@ -101,8 +101,8 @@ def read_source(path: Path) -> Source:
         raise UserError(f"cannot read the config {path}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:
         raise UserError(
-            f"{source._position(error.problem_mark)}: not valid YAML: {error.problem} ({error.context}). "
-            "Indent with spaces, and put patterns and commands in single quotes."
+            f"{source._position(error.problem_mark)}: not valid YAML: {error.problem}. "
+            "Use plain spaces, not tabs or no-break spaces, and put patterns and commands in single quotes."
         ) from None
     except (yaml.YAMLError, UnicodeDecodeError, RecursionError):
         raise UserError(f"{path} is not YAML text. Save it as UTF-8.") from None

@@ -69,6 +69,8 @@ def read_tasks(path: Path, wanted: list[str], env: Mapping[str, str] = os.enviro
     """`wanted` holds names, globs or `all`. Only those tasks have to be sound."""
     sections = _read_sections(path)
     names = [name for name, section in sections.items() if section.get("command_to_execute", "").strip()]
+    if not names:
+        raise UserError(f"{path} has no task. Give a section a command_to_execute")
     chosen: list[str] = []
     for pattern in wanted:
         found = (
@@ -112,8 +114,8 @@ def _task(name: str, section: Mapping[str, str], env: Mapping[str, str]) -> Task
     metrics = {
         key: _metric(key, pattern, method, workers) for key, pattern, method in zip(*lists, strict=True)
     }
-    if "\0" in (command := section["command_to_execute"].strip()):
-        raise ValueError("the command holds a NUL character. Remove it")
+    if re.search("[\0\u00a0]", command := section["command_to_execute"].strip()):
+        raise ValueError("the command holds a NUL character or a no-break space. Type it again")
     return Task(name, command, _whole_number("num_gpus", section.get("num_gpus") or "0", 0), metrics)
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from trainmark.common import files, horovod, store
-from trainmark.common.errors import UserError, exit_on_user_error
+from trainmark.common.errors import UserError, exit_on_user_error, tolerate_any_terminal
 from trainmark.common.handover import Conclusion, Plan
 from trainmark.plan.availability import dataset_to_fetch
 from trainmark.plan.build import plan_config, read_config
@@ -150,6 +150,7 @@ class Invocation:
 
 def _print_at_exit(summary: str, stream: TextIO) -> None:
     """Last of all, below Snakemake's own closing lines."""
+    tolerate_any_terminal()
     atexit.register(print, f"\n{summary}\nReport: {files.INDEX_HTML.absolute()}", file=stream)
 
 
