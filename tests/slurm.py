@@ -1,4 +1,4 @@
-"""A real Slurm with two nodes of two placeholder GPUs, in namespaces of its own with nothing but loopback."""
+"""A real Slurm with two nodes of two placeholder GPUs, in namespaces of its own that lead nowhere."""
 
 import os
 import shutil
@@ -29,7 +29,10 @@ class Slurm:
         ]
         script = [
             "ip link set lo up",
-            "ip address add 127.0.0.2/8 dev lo",  # without a second address, names do not resolve
+            # A link to nowhere: Open MPI and the resolver want an address that is not loopback.
+            "ip link add near type veth peer name far",
+            "ip address add 192.0.2.1/24 dev near",
+            "ip link set near up; ip link set far up",
             "mount --bind hosts /etc/hosts",
             "mount --bind etc /etc/slurm",
             *daemons,

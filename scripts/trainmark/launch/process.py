@@ -33,6 +33,8 @@ class Launch:
     shown: str = ""
     # Threads start only after the processes do, because forking beside a thread is unsafe.
     after_start: Callable[[], None] = lambda: None
+    # For a node with nothing but servers, none of which would end the run.
+    is_over: Callable[[], bool] = lambda: False
     # For the record, where a driver among the processes starts the ranks.
     ranks: list[Process] = field(default_factory=list)
 

@@ -26,6 +26,7 @@ class Site:
     interface: str = LOOPBACK_INTERFACE
     # Takes this node's word, and returns that of every node once all have spoken.
     exchange: Callable[[Any], list[Any]] = lambda own: [own]
+    first_node_has_ended: Callable[[], bool] = lambda: False
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -109,6 +109,7 @@ def _take_part(cell: str, repeat: int, stop: StopRequest) -> int:
         os.environ["HOSTNAME"] = socket.gethostname()  # the first node's has come along with the rest
         site, report = local_site(spec, repeat)
         site = replace(site, node=number // each_node, nodes=nodes, exchange=exchange)
+        site = replace(site, first_node_has_ended=lambda: any(folder.glob("report-000000*")))
         if len(set(hosts := exchange(socket.gethostname()))) != nodes:
             raise UserError(f"it was started on {', '.join(hosts)}, and not on {nodes} different nodes")
         if nodes > 1:

@@ -53,6 +53,8 @@ def supervise(
             gpus.sample()
             log.copy(wait=memory.interval)
             _collect_exits(running, outcome)
+            if outcome.exit_code is None and launch.is_over():
+                outcome.exit_code = 0
             outcome.wall_time = time.monotonic() - started
             # Also after status 0: a program that got the signal too may have stopped early and politely.
             outcome.signal_name = stop.signal_name

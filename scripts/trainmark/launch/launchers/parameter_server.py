@@ -34,4 +34,4 @@ def launch(site: Site) -> Iterator[Launch]:
     if site.node == 0:
         coordinator = trainer(site, anywhere, "rank0").with_env(tf_config(cluster, "chief", 0))
         processes.insert(0, coordinator.with_env({"TRAINMARK_WORKER_HOSTS": json.dumps(hosts)}))
-    yield Launch(processes)
+    yield Launch(processes, is_over=site.first_node_has_ended)

@@ -15,6 +15,7 @@ from trainmark.train.learner import Learner, StepMaker
 from trainmark.train.modes import BaseEngine
 
 v1 = tf.compat.v1
+_GROUPS = 3
 
 
 class Engine(BaseEngine):
@@ -40,6 +41,8 @@ class Engine(BaseEngine):
         self._session = v1.Session(graph=graph, config=_session_config())
         self._train = self._session.make_callable(train, feed_list=fed)
         self._totals = next(slot for variable, slot in self._twins if variable is learner.totals)
+        # A call for each would take minutes to prepare, and one for all would hold the model twice.
+        self._groups = [self._twins[first::_GROUPS] for first in range(min(_GROUPS, len(self._twins)))]
         self._holds_variables = False
         for slot, tensor in zip(resident, tf.nest.flatten(feed.constant or ()), strict=True):
             slot.write(self._session, tensor.numpy())
@@ -50,9 +53,11 @@ class Engine(BaseEngine):
 
     def run(self, steps: int, on_ready: Callable[[], None], after_step: Callable[[], None]) -> None:
         if not self._holds_variables:
-            for variable, slot in self._twins:
-                slot.write(self._session, variable.numpy())
-                _overwrite(variable, tf.zeros(0, variable.dtype))
+            for group in self._groups:
+                values = {slot.new_value: variable.numpy() for variable, slot in group}
+                self._session.run([slot.variable.initializer for _, slot in group], values)
+                for variable, _ in group:
+                    _overwrite(variable, tf.zeros(0, variable.dtype))
             self._holds_variables = True
         super().run(steps, on_ready, after_step)
 
@@ -63,9 +68,11 @@ class Engine(BaseEngine):
 
     def release(self) -> None:
         if self._holds_variables:
-            for variable, slot in self._twins:
-                _overwrite(variable, tf.constant(self._session.run(slot.value)))
-                self._session.run(slot.clear)
+            for group in self._groups:
+                values = self._session.run([slot.value for _, slot in group])
+                for (variable, _), value in zip(group, values, strict=True):
+                    _overwrite(variable, tf.constant(value))
+                self._session.run([slot.clear for _, slot in group])
             self._holds_variables = False
 
 
@@ -74,13 +81,13 @@ class _Slot:
 
     def __init__(self, like: tf.Variable | tf.Tensor) -> None:
         with tf.device(like.device):
-            self._new_value = v1.placeholder(like.dtype, like.shape)
-            self.variable = tf.Variable(self._new_value, trainable=False)
+            self.new_value = v1.placeholder(like.dtype, like.shape)
+            self.variable = tf.Variable(self.new_value, trainable=False)
             self.value = self.variable.read_value()
             self.clear = tf.raw_ops.DestroyResourceOp(resource=self.variable.handle)
 
     def write(self, session: tf.compat.v1.Session, value: object) -> None:
-        session.run(self.variable.initializer, {self._new_value: value})
+        session.run(self.variable.initializer, {self.new_value: value})
 
 
 def _plain_variables(variable: tf.Variable) -> list[tf.Variable]:
