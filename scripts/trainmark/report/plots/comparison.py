@@ -21,7 +21,7 @@ def compare(section: Section, metric: str) -> Drawing:
     if len(rows) > MOST_ROWS:
         ranked = sorted(measured, key=lambda row: -row.estimates[metric].value)
         rows = ranked[:_EXTREMES] + ranked[-_EXTREMES:]
-        remark = f" These are the {_EXTREMES} highest and {_EXTREMES} lowest of {len(measured)} cells; the table has all."
+        remark = f" These are the {_EXTREMES} highest and the {_EXTREMES} lowest of {len(measured)} cells."
     names, values = [row.label for row in rows], [wording.figure(row, metric) for row in rows]
     axes = row_chart(names, heading, values)
     for position, row in enumerate(rows):
