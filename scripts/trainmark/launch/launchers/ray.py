@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,6 @@ from trainmark.launch.launchers import trainer
 from trainmark.launch.placement import joined
 from trainmark.launch.process import Launch, Process
 from trainmark.launch.site import Site
-from trainmark.train.ray_actor import work_as_actor
 
 _QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DEDUP_LOGS": "0"}
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
@@ -74,7 +74,9 @@ def _drive(task: dict[str, Any], ranks: list[dict[str, Any]], scratch: str) -> N
     )
     lines = Queue(actor_options={"num_cpus": 0})
     executor.start(extra_env_vars={"HOROVOD_GLOO_TIMEOUT_SECONDS": _PATIENCE_SECONDS})
-    running = executor.run_remote(work_as_actor, args=[task, ranks, str(Path.cwd()), lines])
+    # Only handed on: it runs, and imports TensorFlow, in the actors.
+    work = import_module("trainmark.train.ray_actor").work_as_actor
+    running = executor.run_remote(work, args=[task, ranks, str(Path.cwd()), lines])
     failed = False
     while running and not failed:
         done, running = ray.wait(running, timeout=1)
