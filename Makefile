@@ -7,7 +7,7 @@ BIN := .venv/bin
 # A virtual environment does not survive a move, so its stamp names the folder too.
 READY := .venv/ready-$(TENSORFLOW)-$(firstword $(shell pwd -P | cksum))
 # The tests of one file share their runs. Status 5 below means that ARGS chose none of those that run alone.
-SIDE_BY_SIDE := --numprocesses 3 --dist loadfile
+SIDE_BY_SIDE := --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 .PHONY: run quick setup test test-quick lint format pins
 
@@ -51,4 +51,5 @@ $(READY): pyproject.toml envs/pins.txt
 	test -e $@ || $(PYTHON) -m venv $(if $(wildcard .venv/ready-*),--clear) .venv
 	$(BIN)/python -m pip install --constraint envs/pins.txt --editable ".[$(TENSORFLOW),dev]"
 	test -e $(BIN)/horovodrun || install envs/horovodrun $(BIN)/
+	$(BIN)/python -m compileall -q scripts
 	touch $@

@@ -11,10 +11,8 @@ import os
 if "HOROVOD_RANK" in os.environ:
     import horovod.tensorflow as hvd
     real = hvd.allreduce
-    if os.environ["SABOTAGE"] == "sum":
-        hvd.allreduce = lambda tensor, op, **options: real(tensor, op=hvd.Sum, **options)
-    else:
-        hvd.broadcast = lambda tensor, **options: tensor
+    hvd.allreduce = lambda tensor, op, **options: real(tensor, op=hvd.Sum, **options)
+    hvd.broadcast = lambda tensor, **options: tensor
 """
 
 
@@ -40,16 +38,16 @@ def test_every_strategy_conforms_in_every_mode_that_it_allows(checked):
     assert "same weights with rmsprop" in checked.page()
 
 
-@pytest.mark.parametrize(
-    ("sabotage", "failing", "holding"),
-    [("sum", ["mean of gradients", "same weights with adam"], "broadcast"),
-     ("no_broadcast", ["broadcast", "same weights with sgd"], "mean of gradients")],
-)  # fmt: skip
-def test_a_broken_strategy_fails(checked, sabotage, failing, holding):
+def test_a_sum_for_the_mean_and_a_missing_broadcast_each_fail(checked):
     (checked / "sabotage").mkdir()
     (checked / "sabotage/sitecustomize.py").write_text(SABOTAGE)
-    checked.env = {"PYTHONPATH": "sabotage", "SABOTAGE": sabotage}
+    checked.env = {"PYTHONPATH": "sabotage"}
     output = checked.run("conformance", "--config", "rerun=horovod", passes=False)
-    assert all(f"{check}:" in output for check in failing)
-    assert f"{holding}:" not in output
+    for failing in (
+        "mean of gradients: [3.] for 1.5",
+        "broadcast: initial weights",
+        "same weights with adam:",
+    ):
+        assert failing in output
+    assert "sum of gradients:" not in output
     assert "conformance of horovod failed" in checked.page()

@@ -35,7 +35,6 @@ def profiled(tmp_path_factory, built_horovod):
         {"name": "mirrored", **SLOW, "strategy": "mirrored"},
         {"name": "input", "dataset": "own.py:slow_input"},
         {"name": "dense", "model": "own.py:wide", "batch_size": 1, "workers": [1, 2], "learning_rate": 1e-4},
-        {"name": "trace", "profile": "trace"},
         defaults={
             "model": "mnist_mlp",
             "device": "cpu",
@@ -80,13 +79,3 @@ def test_a_large_model_at_batch_one_is_blamed_on_communication(profiled):
     seconds = profiled.value("allreduce_time", **where) / 1000
     assert profiled.value("allreduce_bus_bandwidth", **where) == pytest.approx(size / seconds / 1e9, rel=1e-4)
     assert (profiled / "reports/plots/dense-lost-efficiency.svg").exists()
-
-
-def test_traces_are_written_and_linked(profiled):
-    (timeline,) = profiled.folder.glob("results/*/r1/trace/horovod-timeline.json")
-    assert "ALLREDUCE" in timeline.read_text()
-    profiles = list(timeline.parent.glob("rank*/**/*.xplane.pb"))
-    assert len(profiles) == 2
-    assert all(
-        f'href="../{path.relative_to(profiled.folder)}"' in profiled.page() for path in [timeline, *profiles]
-    )

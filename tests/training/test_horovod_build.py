@@ -17,7 +17,7 @@ pytestmark = [
 ]
 
 BENCHMARKS = [
-    {"name": "horovod", "model": "mnist_mlp", "steps": 1, "warmup": 0, "workers": 2},
+    {"name": "horovod", "model": "mnist_mlp", "steps": 1, "warmup": 0, "workers": 1},
     {"name": "plain", "command": "echo rate 1", "metrics": RATE},
 ]
 

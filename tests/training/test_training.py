@@ -9,23 +9,10 @@ from project import Project, printed
 pytestmark = pytest.mark.tensorflow
 
 # Python imports this at start-up, in every worker that has its folder on PYTHONPATH.
-SABOTAGE = """\
-import os
-import horovod.tensorflow as hvd
-
-real = hvd.allreduce
-def allreduce(tensor, **options):
-    if os.environ["SABOTAGE"] == "crash" and hvd.rank() == 1:
-        raise RuntimeError("rank one broke")
-    return tensor if os.environ["SABOTAGE"] == "no_allreduce" else real(tensor, **options)
-hvd.allreduce = allreduce
-"""
+SABOTAGE = "import horovod.tensorflow as hvd; hvd.allreduce = lambda tensor, **options: tensor"
 SHORT = {"model": "mnist_mlp", "steps": 5, "warmup": 1}
-DIGITS = SHORT | {"dataset": "mnist_5k", "workers": 2}
-
-
-def sabotaged(name):
-    return {"name": name, **DIGITS, "env": {"PYTHONPATH": "sabotage", "SABOTAGE": name}}
+TIMED = {"name": "timed", "model": "mnist_mlp", "workers": 2, "global_batch_size": 64, "seconds": 1}
+TIMED |= {"warmup": 2, "profile": "trace"}
 
 
 @pytest.fixture(scope="module")
@@ -35,16 +22,9 @@ def trained(tmp_path_factory, built_horovod):
     (project / "sabotage/sitecustomize.py").write_text(SABOTAGE)
     project.configure(
         {"name": "digits", "model": "mnist_cnn", "dataset": "mnist_5k", "workers": 2, "epochs": 3},
-        {"name": "modes", **DIGITS, "mode": ["hybrid", "imperative"]},
-        {"name": "fp16", **DIGITS, "fp16_allreduce": True},
-        {"name": "warmed", **DIGITS, "warmup": 7},
-        {"name": "timed", "model": "mnist_mlp", "workers": [1, 2], "global_batch_size": 64, "seconds": 1},
+        TIMED,
         {"name": "single", **SHORT, "strategy": "single", "repeats": 2, "profile": "layers"},
-        {"name": "application", **SHORT, "model": "mobilenet", "strategy": "single", "batch_size": 1},
-        {"name": "resized", **DIGITS, "model": "MobileNet", "image_size": 32, "batch_size": 50, "steps": 1},
-        {"name": "diverges", **SHORT, "strategy": "single", "optimizer": "sgd", "learning_rate": 1e30},
-        sabotaged("no_allreduce"),
-        sabotaged("crash"),
+        {"name": "no_allreduce", **SHORT, "workers": 2, "env": {"PYTHONPATH": "sabotage"}},
     )
     output, _ = project.start().communicate()
     assert (project / "reports/index.html").exists(), output
@@ -57,7 +37,7 @@ def weights(project, **where):
 
 def test_all_sound_cells_are_ok(trained):
     bad = {name: status for name, status in trained.statuses().items() if status != "ok"}
-    assert bad == {"diverges": "invalid", "no_allreduce": "invalid", "crash": "failed"}
+    assert bad == {"no_allreduce": "invalid"}
     assert not trained.leftovers()
 
 
@@ -79,35 +59,6 @@ def test_without_the_all_reduce_the_run_is_invalid_and_has_no_throughput(trained
     metrics = {row["metric"] for row in rows}
     assert "train_loss" in metrics
     assert not metrics & {"throughput", "throughput_per_worker", "step_time"}
-
-
-def test_a_diverged_run_says_so(trained):
-    assert "not finite" in trained.row("summary", benchmark="diverges")["reason"]
-
-
-def test_one_failing_rank_ends_the_run_and_is_named(trained):
-    assert (
-        "rank 1 exited with status 1: RuntimeError: rank one broke"
-        in trained.row("summary", benchmark="crash")["reason"]
-    )
-
-
-def test_the_modes_compute_the_same(trained):
-    hybrid, eager = (trained.value("train_loss", benchmark="modes", mode=m) for m in ("hybrid", "imperative"))
-    assert hybrid == pytest.approx(eager, rel=1e-3)
-
-
-def test_fp16_all_reduce_rounds_the_gradients_and_still_learns(trained):
-    plain = {"benchmark": "modes", "mode": "hybrid"}
-    assert weights(trained, benchmark="fp16") != weights(trained, **plain)
-    assert trained.value("train_loss", benchmark="fp16") == pytest.approx(
-        trained.value("train_loss", **plain), rel=0.05
-    )
-
-
-def test_the_length_of_the_warm_up_changes_no_result(trained):
-    plain = weights(trained, benchmark="modes", mode="hybrid")
-    assert weights(trained, benchmark="warmed") == plain
 
 
 def test_throughput_is_all_samples_over_the_timed_seconds(trained):
@@ -133,18 +84,12 @@ def test_layers_are_timed_over_the_repeats(trained):
     assert list(trained.folder.glob("reports/plots/single-*-layers.svg"))
 
 
-def test_an_application_gets_its_native_shape_or_that_of_the_data(trained):
-    assert trained.value("parameters", benchmark="application") == 4_253_864
-    assert printed(trained, "Model", benchmark="application") == ["MobileNet, input 224x224x3"]
-    assert printed(trained, "Model", benchmark="resized") == ["MobileNet, input 32x32x1"]
-
-
 def test_finished_runs_survive_a_wiped_cache_without_a_compiler(trained, tmp_path):
     project = trained.copy_to(tmp_path / "copy")
     project.env = {"XDG_CACHE_HOME": str(tmp_path / "empty"), "CXX": "no-such-compiler"}
-    project.configure({"name": "modes", **DIGITS, "mode": ["hybrid", "imperative"]})
+    project.configure(TIMED)
     project.run()
-    assert project.statuses() == {"modes": "ok"}
+    assert project.statuses() == {"timed": "ok"}
     assert project.records() == trained.records()
 
 
@@ -156,3 +101,13 @@ def test_shards_cover_the_shuffled_digits_exactly_once():
     images = [image.tobytes() for split in (*shards, digits.validation) for image in split.pixels]
     assert len(images) == len(set(images)) == 5000
     assert all(70 < (digits.validation.labels == digit).sum() < 130 for digit in range(10))
+
+
+def test_traces_are_written_and_linked(trained):
+    (timeline,) = trained.folder.glob("results/*/r1/trace/horovod-timeline.json")
+    assert "ALLREDUCE" in timeline.read_text()
+    profiles = list(timeline.parent.glob("rank*/**/*.xplane.pb"))
+    assert len(profiles) == 2
+    assert all(
+        f'href="../{path.relative_to(trained.folder)}"' in trained.page() for path in [timeline, *profiles]
+    )

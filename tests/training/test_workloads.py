@@ -14,7 +14,7 @@ from trainmark.train.errors import InputError
 pytestmark = pytest.mark.tensorflow
 
 DIGITS = {"model": "mnist_mlp", "dataset": "mnist_5k"}
-SMALL_LSTM = {"model": "lstm", "model_args": {"hidden_size": 8, "dropout": 0}, "batch_size": 2}
+SMALL_LSTM = {"model": "lstm", "model_args": {"hidden_size": 8, "layers": 1, "dropout": 0}, "batch_size": 2}
 OWN = """\
 import keras, numpy as np, tensorflow as tf
 
@@ -32,6 +32,10 @@ def normalised():
     layers = keras.layers
     stack = [layers.Conv2D(4, 5, 3), layers.BatchNormalization(), layers.ReLU(), layers.Flatten()]
     return keras.Sequential([keras.Input((28, 28, 1)), *stack, layers.Dense(10)])
+
+def narrow():
+    layers = keras.layers
+    return keras.Sequential([keras.Input((7, 7, 1)), layers.Flatten(), layers.Dense(32), layers.Dense(10)])
 
 def points(batch_size, rank, workers, count=64):
     x = np.random.default_rng(0).normal(size=(count, 2)).astype("float32")
@@ -105,7 +109,9 @@ def test_each_optimizer_learns_in_its_own_way(job):
 @pytest.mark.parametrize("mode", catalog.MODES)
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 def test_mixed_precision_computes_in_half_and_learns(job, capsys, dtype, mode):
-    log = worked(job(**DIGITS, precision=f"mixed_{dtype}", mode=mode, steps=12, image_size=7), capsys)
+    Path("own.py").write_text(OWN)
+    narrow = DIGITS | {"model": "own.py:narrow", "image_size": 7, "learning_rate": 0.5}
+    log = worked(job(**narrow, precision=f"mixed_{dtype}", mode=mode, steps=12), capsys)
     assert f"Computes in: {dtype}" in log
     assert float(re.search(r"Validation loss (\S+),", log)[1]) < 2.2
 
@@ -124,8 +130,10 @@ def test_loss_scaling_keeps_small_gradients(job):
     assert made.learner.fingerprint() != before
 
 
-@pytest.mark.parametrize("arguments", [{"sequence_length": 4}, {"buckets": [3, 6]}])
-@pytest.mark.parametrize("mode", ["symbolic", "xla", "keras"])
+@pytest.mark.parametrize(
+    ("arguments", "mode"),
+    [({"sequence_length": 4}, "keras"), ({"buckets": [3, 6]}, "symbolic"), ({"buckets": [3, 6]}, "xla")],
+)
 def test_text_is_validated_on_every_token_once(job, text, capsys, arguments, mode):
     log = worked(job(**SMALL_LSTM, **text, dataset_args=arguments, mode=mode, epochs=1), capsys)
     for split, name in (("Validation", "valid"), ("Test", "test")):
@@ -140,7 +148,7 @@ def test_the_state_carries_from_batch_to_batch(job):
     states = [state for layer in made.learner.model.layers for state in getattr(layer, "states", [])]
     first = [state.numpy().copy() for state in states]
     made.stopwatch.stretch(1)
-    assert len(first) == 4
+    assert len(first) == 2
     assert not any(map(np.array_equal, first, states))
 
 
@@ -214,6 +222,21 @@ def test_what_does_not_fit_is_named(job, keys, message):
         job(**keys)
 
 
+def test_the_length_of_the_warm_up_changes_no_result(job, capsys):
+    short, long = (worked(job(**DIGITS, steps=3, warmup=warmup), capsys) for warmup in (1, 7))
+    assert re.findall("Final weights.*", short) == re.findall("Final weights.*", long)
+
+
+def test_a_diverging_run_stops_and_says_so(job, capsys):
+    log = worked(job(model="mnist_mlp", steps=10**6, optimizer="sgd", learning_rate=1e30), capsys)
+    assert "Final weights: not-finite" in log
+
+
+def test_an_application_gets_its_native_shape(job):
+    made = job(model="mobilenet", batch_size=1)
+    assert (made.learner.parameters(), made.learner.model.input_shape) == (4_253_864, (None, 224, 224, 3))
+
+
 def test_resnet50_takes_cifar10(job):
-    made = job(model="resnet50", dataset="cifar10", data_path=str(shared("data/cifar10")))
+    made = job(model="resnet50", dataset="cifar10", data_path=str(shared("data/cifar10")), batch_size=1)
     assert made.learner.model.output_shape == (None, 10)

@@ -130,3 +130,10 @@ def test_a_refused_config_starts_no_job(project):
     assert "bench.yaml:13:3: benchmarks[1].mode: unknown value 'hybird'. Did you mean 'hybrid'?" in output
     assert not (project / "ran").exists()
     assert "Did you mean 'hybrid'?" in project.trainmark("plan", "bench.yaml", passes=False)
+
+
+def test_one_failing_rank_ends_the_run_and_is_named(project):
+    crash = "test $RANK = 0 && sleep 600; echo 'RuntimeError: rank one broke'; false"
+    project.configure(counted("ranks", crash, launcher="srun", workers=2))
+    assert "rank 1 exited with status 1: RuntimeError: rank one broke" in project.run(passes=False)
+    assert not project.leftovers()

@@ -3,11 +3,11 @@
 import math
 import statistics
 from collections.abc import Sequence
+from importlib import import_module
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 _CONFIDENCE = 0.95
 _LARGEST_EXPONENT = 700
@@ -52,7 +52,7 @@ class LogDifference(NamedTuple):
         """The one-sided p-value."""
         if not self.error:
             return float(self.centre >= 0)
-        return float(stdtr(self.freedom, self.centre / self.error))
+        return float(_special().stdtr(self.freedom, self.centre / self.error))
 
 
 def log_difference(numerator: Sequence[float], denominator: Sequence[float]) -> LogDifference | None:
@@ -116,4 +116,8 @@ def _t_quantile(freedom: float) -> float:
 
 
 def quantile(freedom: float, share: float) -> float:
-    return float(stdtrit(freedom, share))
+    return float(_special().stdtrit(freedom, share))
+
+
+def _special() -> Any:
+    return import_module("scipy.special")  # it takes a second, and single runs have no use for it

@@ -1,9 +1,9 @@
 """Forward and backward time of the whole net, and of each layer alone on the inputs that it really gets."""
 
-import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,11 @@ from trainmark.train.job import Job
 from trainmark.train.learner import Function, leaf_layers
 from trainmark.train.timing import sync_devices
 
-_WARM_CALLS = 2
-_FEWEST_CALLS = 5
-_SECONDS_EACH = 0.05
+_ROUNDS = 5
+_SECONDS_EACH = 0.01
+
+# Forward, and backward if any gradient flows.
+_Passes = tuple[Callable[[], object], Callable[[], object] | None]
 
 
 @dataclass
@@ -38,16 +40,17 @@ def profile(job: Job, run_dir: Path) -> None:
         given, wanted = tf.nest.map_structure(tf.stop_gradient, batch)
         return job.learner.objective(given, wanted, training=True).to_minimise
 
-    forward, backward = _time(job.engine.compile(whole), (inputs, labels), [], job.learner.model)
+    calls = _record_calls(job)
+    passes = [_passes(job.engine.compile(whole), (inputs, labels), [], job.learner.model)]
+    passes += [_passes_of_layer(job, call) for call in calls]
+    # In rounds, so that drift of the machine meets the whole net and each layer alike. The first one traces.
+    _, *rounds = ([[_mean_ms(action) for action in both] for both in passes] for _ in range(1 + _ROUNDS))
+    (forward, backward), *times = np.median(rounds, axis=0)
     print(f"Whole net: forward {forward:.6g} ms, backward {backward:.6g} ms")
-    for number, call in enumerate(_record_calls(job), start=1):
-        forward, backward = _time_layer(job, call)
-        layer, weights = (
-            call.layer,
-            sum(int(np.prod(weight.shape)) for weight in call.layer.trainable_weights),
-        )
+    for number, (call, (forward, backward)) in enumerate(zip(calls, times, strict=True), start=1):
+        weights = sum(int(np.prod(weight.shape)) for weight in call.layer.trainable_weights)
         print(
-            f"Layer {number}: {layer.name} ({type(layer).__name__}), {weights} weights, "
+            f"Layer {number}: {call.layer.name} ({type(call.layer).__name__}), {weights} weights, "
             f"forward {forward:.6g} ms, backward {backward:.6g} ms"
         )
 
@@ -83,7 +86,7 @@ def _record_calls(job: Job) -> list[_Call]:
     ]
 
 
-def _time_layer(job: Job, call: _Call) -> tuple[float, float]:
+def _passes_of_layer(job: Job, call: _Call) -> _Passes:
     flat = tf.nest.flatten(call.arguments)
     tensors = {position: x for position, x in enumerate(flat) if tf.is_tensor(x)}
 
@@ -92,31 +95,28 @@ def _time_layer(job: Job, call: _Call) -> tuple[float, float]:
         args, kwargs = tf.nest.pack_sequence_as(call.arguments, [given.get(i, x) for i, x in enumerate(flat)])
         return call.layer(*args, **kwargs)
 
-    return _time(job.engine.compile(alone), tensors, [tensors[i] for i in call.differentiated], call.layer)
+    return _passes(job.engine.compile(alone), tensors, [tensors[i] for i in call.differentiated], call.layer)
 
 
-def _time(
-    function: Function, argument: Any, watched: list[tf.Tensor], owner: keras.Layer
-) -> tuple[float, float]:
-    forward = _median_ms(lambda: function(argument))
+def _passes(function: Function, argument: Any, watched: list[tf.Tensor], owner: keras.Layer) -> _Passes:
     sources = watched + [weight.value for weight in owner.trainable_weights]
     with tf.GradientTape(persistent=True) as tape:
         tape.watch(watched)
         outputs = [x for x in tf.nest.flatten(function(argument)) if _is_float(x)]
-    if not sources or not outputs:
-        return forward, 0.0
     upstream = [tf.ones_like(output) for output in outputs]
-    return forward, _median_ms(lambda: tape.gradient(outputs, sources, output_gradients=upstream))
+    backward = partial(tape.gradient, outputs, sources, output_gradients=upstream)
+    return partial(function, argument), backward if sources and outputs else None
 
 
-def _median_ms(action: Callable[[], object]) -> float:
-    seconds: list[float] = []
-    while len(seconds) < _WARM_CALLS + _FEWEST_CALLS or sum(seconds[_WARM_CALLS:]) < _SECONDS_EACH:
-        started = time.perf_counter()
+def _mean_ms(action: Callable[[], object] | None) -> float:
+    if action is None:
+        return 0.0
+    started, calls = time.perf_counter(), 0
+    while not calls or time.perf_counter() - started < _SECONDS_EACH:
         action()
         sync_devices()
-        seconds.append(time.perf_counter() - started)
-    return 1000 * statistics.median(seconds[_WARM_CALLS:])
+        calls += 1
+    return 1000 * (time.perf_counter() - started) / calls
 
 
 def _is_float(value: Any) -> bool:
