@@ -242,7 +242,7 @@ def test_any_printed_number_is_read_whole_by_a_careless_pattern(number, style):
     ("text", "pattern", "options", "problem"),
     [
         (
-            "[node0]: v 1\n[node1]: v 1\n" * 4,
+            "[rank0]: v 1\n[rank1]: v 1\n" * 4,
             r"v (\S+)",
             {"name": "throughput", "workers": 8, "across_ranks": "sum"},
             "2 ranks",
@@ -270,3 +270,11 @@ def test_a_comma_that_the_pattern_spells_out_separates():
 
 def test_matches_without_a_rank_are_not_dropped_silently():
     assert "without a rank" in read("[rank0]: v 9\nv 1", r"v (\S+)", reduce="last").notices[0]
+
+
+def test_a_sum_over_nodes_says_what_it_assumes():
+    reading = read(
+        "[node0]: v 1\n[node1]: v 2\n", r"v (\S+)", name="throughput", workers=8, across_ranks="sum"
+    )
+    assert reading.values == {"throughput": 3}
+    assert "summed over nodes" in reading.notices[0]

@@ -12,6 +12,7 @@ from trainmark.common.metric import Metric
 from trainmark.extract import bulk
 from trainmark.extract.lines import Block, Line, read_lines
 from trainmark.extract.numbers import NOT_FINITE, SECONDS_IN, Unreadable, read_number, time_unit
+from trainmark.extract.ranks import are_whole_nodes
 from trainmark.extract.reduce import Reducer
 from trainmark.extract.runaway import Runaway, time_limit
 
@@ -35,7 +36,7 @@ class NoMatch(Unreadable):
 class Collector:
     def __init__(self, name: str, metric: Metric, log: Path, lines_to_keep: int = 0) -> None:
         self.name, self.metric, self._log, self._lines_to_keep = name, metric, log, lines_to_keep
-        self.widened = False
+        self.widened = self.sums_nodes = False
         self.kept_lines: list[Line] = []
         self._pattern = re.compile(metric.pattern)
         self._bulk = None if metric.reduce == "count" or metric.after else bulk.for_blocks(metric.pattern)
@@ -84,7 +85,9 @@ class Collector:
                 f"{len(ranks)} ranks print it in {self._log}. Add across_ranks: sum if each prints its own "
                 "share, or across_ranks: first if each prints the total"
             )
-        if across == "sum" and workers > 1 and len(ranks) != workers and self.name == "throughput":
+        is_short = across == "sum" and workers > 1 and len(ranks) != workers and self.name == "throughput"
+        self.sums_nodes = is_short and are_whole_nodes(ranks)
+        if is_short and not self.sums_nodes:
             raise Unreadable(
                 f"it is a sum over {workers} workers, but {len(ranks)} ranks print it in {self._log}. "
                 "Check workers and the rank prefixes; where one rank speaks for all, use per_worker: true"

@@ -98,6 +98,11 @@ def _conclude(collector: Collector, workers: int, tolerate_not_finite: bool, rea
         reading.notices.append(
             f"{name} also matches lines without a rank, which are left out. across_ranks: pool counts them."
         )
+    if collector.sums_nodes:
+        reading.notices.append(
+            f"{name} was summed over nodes, as if each printed its own total. If each worker prints its "
+            "share, have the launcher tag their lines, as torchrun --tee 3 does."
+        )
     if collector.widened:
         reading.notices.append(
             f"The pattern of {name} stops inside a number; the whole number was read. Capture it with (\\S+)."

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[+-]\d\d:?\d\d| [A-Z]{3,4})?"
@@ -35,6 +35,10 @@ def rank_of(match: re.Match[str]) -> int:
     if match["node"]:
         return int(match["node"]) * _RANKS_PER_NODE + number
     return number * _RANKS_PER_NODE if match[0].startswith("[node") else number
+
+
+def are_whole_nodes(numbers: Sequence[int]) -> bool:
+    return len(numbers) > 1 and not any(number % _RANKS_PER_NODE for number in numbers)
 
 
 def may_have_tags(text: str) -> bool:
