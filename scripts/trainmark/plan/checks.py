@@ -6,8 +6,7 @@ from trainmark.common.handover import Bound, Entry
 from trainmark.common.metric import DERIVED_UNITS, RUNNER_UNITS
 from trainmark.plan.schema import Check
 from trainmark.plan.source import ConfigProblem, Place
-
-_ALIASES = {"eager": "imperative", "graph": "symbolic"}
+from trainmark.train.catalog import MODE_ALIASES
 
 
 def attach_checks(checks: list[Check], entries: list[Entry], place: Place) -> None:
@@ -44,4 +43,4 @@ def _plain(text: str) -> object:
     try:
         return float(text)
     except ValueError:
-        return _ALIASES.get(word := text.strip().lower(), word)
+        return MODE_ALIASES.get(word := text.strip().lower(), word)

@@ -198,7 +198,7 @@ ModelName = Annotated[str, BeforeValidator(_model), _offering(catalog.MODELS)]
 DatasetName = Annotated[str, BeforeValidator(_dataset), _offering([catalog.SYNTHETIC, *catalog.DATASETS])]
 Mode = Annotated[
     str,
-    BeforeValidator(one_of(catalog.MODES, eager="imperative", graph="symbolic")),
+    BeforeValidator(one_of(catalog.MODES, **catalog.MODE_ALIASES)),
     _offering(catalog.MODES),
 ]
 Strategy = Annotated[str, BeforeValidator(one_of(catalog.STRATEGIES)), _offering(catalog.STRATEGIES)]

@@ -126,6 +126,7 @@ DATASETS = {
 SEQUENCE_LENGTH = 35
 
 MODES = ("hybrid", "imperative", "symbolic", "xla", "keras")
+MODE_ALIASES = {"eager": "imperative", "graph": "symbolic"}
 _ONE_DEVICE_XLA = "XLA cannot read variables that lie on another device"
 STRATEGIES = {
     "horovod": Strategy("horovod", "horovod", args={"transport": None}),
