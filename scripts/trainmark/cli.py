@@ -165,11 +165,14 @@ def synthetic(
     num_batches_per_iter: Annotated[int, typer.Option(min=1, help="Batches in each timed iteration.")] = 10,
     num_iters: Annotated[int, typer.Option(min=1, help="Timed iterations.")] = 10,
     no_cuda: Annotated[bool, typer.Option("--no-cuda", help="Use no GPU.")] = False,
+    no_tuning: Annotated[
+        bool, typer.Option("--no-tuning", help="Keep the defaults of TensorFlow and Horovod, and do not pin.")
+    ] = False,
 ) -> None:
     """Horovod's synthetic benchmark, for Keras 3. Runs alone or under horovodrun."""
     counts = {"warmup": num_warmup_batches, "batches_per_iter": num_batches_per_iter, "iters": num_iters}
     with exit_on_user_error():
-        exec_synthetic(model, batch_size, fp16_allreduce, use_gpu=not no_cuda, **counts)
+        exec_synthetic(model, batch_size, fp16_allreduce, use_gpu=not no_cuda, tuned=not no_tuning, **counts)
 
 
 @app.command(

@@ -73,6 +73,7 @@ class Run:
     hardware: dict[str, Any] = field(default_factory=dict)
     software: dict[str, str] = field(default_factory=dict)
     inherited_env: dict[str, str] = field(default_factory=dict)
+    tuning: dict[str, str] = field(default_factory=dict)
 
 
 def now() -> str:

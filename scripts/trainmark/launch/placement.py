@@ -6,6 +6,7 @@ from typing import Any
 
 from trainmark.common.errors import UserError
 from trainmark.common.machine import Gpu
+from trainmark.launch import tuning
 from trainmark.train import catalog
 
 
@@ -27,9 +28,10 @@ def place(settings: Mapping[str, Any], cores: list[int], gpus: list[Gpu]) -> tup
     )
     if len(gpus) < needed:
         raise UserError(f"it needs {needed} GPUs on this node, and {len(gpus)} are there. Check nvidia-smi")
+    share = threads if tuning.is_on(settings, "pinning") else len(cores)
     slots = [
         Slot(
-            cores=sorted({cores[(rank * threads + thread) % len(cores)] for thread in range(threads)}),
+            cores=sorted({cores[(rank * share + thread) % len(cores)] for thread in range(share)}),
             gpus=[gpu.uuid for gpu in gpus[:needed][rank * each : (rank + 1) * each]],
         )
         for rank in range(count)

@@ -18,7 +18,7 @@ from trainmark.common import machine, store
 from trainmark.common.errors import UserError, exit_on_user_error, to_log_and_terminal
 from trainmark.common.inputs import InputHasher
 from trainmark.common.software import Interpreter
-from trainmark.launch import endings, network, spread
+from trainmark.launch import endings, network, spread, tuning
 from trainmark.launch.gpu_usage import GpuUsage
 from trainmark.launch.launchers import launcher_name
 from trainmark.launch.memory import MemoryPeak
@@ -74,6 +74,7 @@ def _measure(spec: store.Spec, repeat: int, invocation: str, stop: StopRequest) 
         hosts=[socket.gethostname()],
         software={"trainmark": __version__, "system": platform.platform(), **spec.software},
         inherited_env=machine.inherited_env(),
+        tuning=tuning.in_effect(spec.settings) if spec.is_training else {},
     )
     store.write_run(spec.cell, repeat, run)
     log = store.log_path(spec.cell, repeat)

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from trainmark.common import horovod, machine, software
 from trainmark.common.choices import one_of
 from trainmark.common.errors import UserError
+from trainmark.launch import tuning
 from trainmark.launch.placement import place
 from trainmark.launch.process import resource_environment
 from trainmark.train import catalog
@@ -35,7 +36,7 @@ def exec_horovodrun(arguments: list[str]) -> NoReturn:
 
 
 def exec_synthetic(
-    model: str, batch_size: int, fp16_allreduce: bool, use_gpu: bool, **counts: int
+    model: str, batch_size: int, fp16_allreduce: bool, use_gpu: bool, tuned: bool, **counts: int
 ) -> NoReturn:
     launched = next((names for names in _LOCAL_RANK_VARIABLES if names[0] in os.environ), None)
     rank, ranks = (int(os.environ[name]) for name in launched) if launched else (0, 1)
@@ -64,11 +65,17 @@ def exec_synthetic(
         "device": "gpu" if gpus else "cpu",
         "workers": ranks,
         "threads": len(cores) if is_bound else max(1, len(cores) // ranks),
+        "tuning": {} if tuned else False,
     }
+    if rank == 0:
+        described = ", ".join(f"{name} ({what})" for name, what in tuning.in_effect(settings).items())
+        print(f"Tuning: {described or 'none'}", file=sys.stderr, flush=True)
     slot = place(settings, cores, gpus)[0][rank]
     if machine.CAN_PIN:
         os.sched_setaffinity(0, slot.cores)
-    env = resource_environment(settings, slot) | {"KERAS_BACKEND": "tensorflow"}
+    env = (
+        resource_environment(settings, slot) | tuning.environment(settings) | {"KERAS_BACKEND": "tensorflow"}
+    )
     if launched:
         transport = horovod.planned_transport(settings) if launched[0].startswith("HOROVOD") else "mpi"
         if (wanted := horovod.find(transport=transport, device=settings["device"])).needs_build:

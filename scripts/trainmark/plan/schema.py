@@ -89,6 +89,7 @@ class TrainingSettings(_Strict):
     precision: v.Axis[v.Precision] = []
     tf32: v.Axis[bool] = []
     fp16_allreduce: v.Axis[bool] = []
+    tuning: v.Axis[v.Tuning] = []
     optimizer: v.Axis[v.Optimizer] = []
     learning_rate: v.Axis[v.Positive] = []
     seconds: v.Axis[v.Duration] = []
@@ -204,3 +205,6 @@ class Config(_Strict):
     environments: dict[str, Environment] = {}
     defaults: Defaults = Defaults()
     benchmarks: list[Benchmark] = Field(min_length=1)
+
+    def repeats_of(self, benchmark: Benchmark) -> int:
+        return benchmark.repeats or self.defaults.repeats or self.repeats

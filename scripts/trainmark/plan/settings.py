@@ -75,10 +75,7 @@ def used_placeholders(settings: Settings) -> set[str]:
 def matches(settings: Settings, point: Point) -> bool:
     flat: Settings = {"launcher": "none", "profile": "none", "faults": []} | _with_spread(settings)
     flat |= {PARAM + name: value for name, value in settings.get("params", {}).items()}
-    return all(
-        value.items() <= flat.get(key, {}).items() if isinstance(value, dict) else flat.get(key) == value
-        for key, value in point.items()
-    )
+    return all(_agrees(flat.get(key), value) for key, value in point.items())
 
 
 def columns(settings: Settings) -> dict[str, str]:
@@ -91,6 +88,13 @@ def columns(settings: Settings) -> dict[str, str]:
     params = settings.get("params", {})
     row = {name: _as_text(shown.get(name, "")) for name in names}
     return row | {f"param_{name}" if name in _TAKEN_COLUMNS else name: params[name] for name in params}
+
+
+def _agrees(own: Any, wanted: Any) -> bool:
+    """A mapping names some keys, and an empty one the cells that have none."""
+    if isinstance(own, dict) and isinstance(wanted, dict):
+        return bool(wanted) and wanted.items() <= own.items()
+    return own is None if wanted == {} else bool(own == wanted)
 
 
 def _place(settings: Settings, target: Target) -> None:

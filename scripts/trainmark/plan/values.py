@@ -14,6 +14,7 @@ from trainmark.common.choices import one_of
 from trainmark.common.formats import format_names
 from trainmark.common.metric import DERIVED_UNITS, RUNNER_UNITS, check_regex
 from trainmark.common.store import BAD_ENDINGS
+from trainmark.launch import tuning
 from trainmark.plan.arguments import check_function
 from trainmark.plan.source import Quoted
 from trainmark.train import catalog
@@ -155,6 +156,15 @@ def _in_plain_units(resources: dict[str, str]) -> dict[str, str]:
     return plain
 
 
+def _by_switch(value: object) -> object:
+    return value if isinstance(value, dict) else dict.fromkeys(tuning.SWITCHES, value)
+
+
+def _switched_off(switches: dict[str, bool]) -> dict[str, bool] | bool:
+    off = dict.fromkeys((name for name, on in switches.items() if not on), False)
+    return off if len(off) < len(tuning.SWITCHES) else False
+
+
 def _offering(names: Iterable[str]) -> WithJsonSchema:
     """For an editor's completions. Other spellings are valid too."""
     return WithJsonSchema({"type": "string", "examples": list(names)})
@@ -207,6 +217,12 @@ Optimizer = Annotated[str, BeforeValidator(one_of(catalog.OPTIMIZERS)), _offerin
 Precision = Annotated[str, BeforeValidator(one_of(catalog.PRECISIONS)), _offering(catalog.PRECISIONS)]
 Profile = Annotated[
     str, BeforeValidator(one_of(["none", *catalog.PROFILES])), _offering(["none", *catalog.PROFILES])
+]
+Tuning = Annotated[
+    dict[Annotated[str, BeforeValidator(one_of(tuning.SWITCHES))], bool],
+    BeforeValidator(_by_switch),
+    AfterValidator(_switched_off),
+    WithJsonSchema({"type": ["boolean", "object"], "propertyNames": {"enum": list(tuning.SWITCHES)}}),
 ]
 Arguments = Annotated[dict[str, Any], AfterValidator(_typed)]
 Target = Annotated[

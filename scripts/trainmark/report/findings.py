@@ -46,6 +46,7 @@ def _leaders(section: Section) -> Iterator[str]:
     own = all_metrics(rows[0].cell.entry).get(metric)
     better = direction(metric, section.units[metric], own.better if own else None)
     is_lower = better == "lower"
+    scope = " for its model and data" * (len(groups) > 1)
     for group in groups.values():
         best, *others = sorted(group, key=lambda row: row.estimates[metric].value, reverse=not is_lower)
         value = wording.quantity(best, metric, section)
@@ -54,7 +55,7 @@ def _leaders(section: Section) -> Iterator[str]:
         else:
             # To be first it has to beat them all, so the runner-up speaks only if no other is in doubt.
             in_doubt = (other for other in others if (_ratio(best, other, metric, is_lower).low or 0) <= 1)
-            yield _lead(best, next(in_doubt, others[0]), metric, value, is_lower)
+            yield _lead(best, next(in_doubt, others[0]), metric, value, is_lower, scope)
 
 
 def _ratio(best: Row, other: Row, metric: str, is_lower: bool) -> Estimate:
@@ -65,8 +66,8 @@ def _ratio(best: Row, other: Row, metric: str, is_lower: bool) -> Estimate:
     )
 
 
-def _lead(best: Row, second: Row, metric: str, value: str, is_lower: bool) -> str:
-    extreme = f"{'lowest' if is_lower else 'highest'} {wording.title(metric)}"
+def _lead(best: Row, second: Row, metric: str, value: str, is_lower: bool, scope: str) -> str:
+    extreme = f"{'lowest' if is_lower else 'highest'} {wording.title(metric)}{scope}"
     plain = f"The {extreme}, {value}, was measured for {best.label}"
     if min(best.cell.values(metric) + second.cell.values(metric)) <= 0:
         return f"{plain}."
@@ -76,7 +77,11 @@ def _lead(best: Row, second: Row, metric: str, value: str, is_lower: bool) -> st
     if lead.low <= 1:
         return f"{plain}, but the runs cannot tell it from {second.label}."
     caveat = "" if peers.were_measured_together(best.cell, second.cell) else _APART
-    opening = f"{best.label} is fastest, at" if metric == "throughput" else f"{best.label} has the {extreme},"
+    opening = (
+        f"{best.label} is fastest{scope}, at"
+        if metric == "throughput"
+        else f"{best.label} has the {extreme},"
+    )
     return f"{opening} {value}: {_times(lead)} {'below' if is_lower else 'that of'} {second.label}.{caveat}"
 
 

@@ -108,6 +108,11 @@ class Section:
         }
 
     @property
+    def tunings(self) -> list[str]:
+        records = (record for row in self.rows for record in row.cell.counted.values())
+        return sorted({name for record in records for name in record.tuning})
+
+    @property
     def troubles(self) -> dict[tuple[str, str], list[Row]]:
         """By status and reason."""
         groups: dict[tuple[str, str], list[Row]] = {}

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 # Part of every built-in cell's identity. Raise it when a change alters what a run measures.
-REVISION = 2
+REVISION = 3
 
 Settings = Mapping[str, Any]
 

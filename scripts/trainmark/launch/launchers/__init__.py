@@ -10,6 +10,7 @@ from trainmark.common import datasets, store
 from trainmark.common.files import PACKAGE
 from trainmark.common.horovod import for_run
 from trainmark.common.software import Interpreter
+from trainmark.launch import tuning
 from trainmark.launch.placement import Slot
 from trainmark.launch.process import Launch, Process, after_setup, resource_environment
 from trainmark.launch.site import Site
@@ -37,6 +38,7 @@ def trainer(site: Site, slot: Slot, name: str) -> Process:
     ]
     arguments += [str(site.repeat), str(datasets.data_location(spec.settings))]
     ours = {"KERAS_BACKEND": "tensorflow", "TRAINMARK_LAUNCHED_AT": f"{time.time():.3f}"}
+    ours |= tuning.environment(spec.settings)
     return worker_process(site, slot, name, arguments, ours | spec.settings.get("env", {}))
 
 

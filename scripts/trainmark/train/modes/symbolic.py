@@ -102,8 +102,6 @@ def _overwrite(variable: tf.Variable, value: tf.Tensor) -> None:
 
 def _session_config() -> tf.compat.v1.ConfigProto:
     return v1.ConfigProto(
-        intra_op_parallelism_threads=tf.config.threading.get_intra_op_parallelism_threads(),
-        inter_op_parallelism_threads=tf.config.threading.get_inter_op_parallelism_threads(),
         device_count={"CPU": len(tf.config.list_logical_devices("CPU"))},
         allow_soft_placement=True,
         gpu_options=v1.GPUOptions(allow_growth=True),

@@ -38,10 +38,6 @@ class BaseStrategy:
 
     def claim_devices(self, count: int = 1) -> list[str]:
         """Configures TensorFlow, before its first operation."""
-        threads = self.settings["threads"]
-        # The devices of a process share its pools. With one thread, an operation runs where it is called.
-        tf.config.threading.set_intra_op_parallelism_threads(threads * count if threads > 1 else 1)
-        tf.config.threading.set_inter_op_parallelism_threads(min(2, threads) * count)
         if self.settings["device"] == "cpu":
             tf.config.set_visible_devices([], "GPU")
             if count > 1:

@@ -26,21 +26,23 @@ class Strategy(BaseStrategy):
             os.environ["HOROVOD_TIMELINE"] = "DYNAMIC"
         hvd.init()
         self.rank, self.size = hvd.rank(), hvd.size()
+        # Horovod's own tape does not reduce then. Copies to itself would inflate every speedup.
+        self._is_alone_for_good = self.size == 1 and settings["strategy"] != "horovod_elastic"
         host_transport = "gloo" if hvd.gloo_enabled() else "mpi"
         transport = "nccl" if settings["device"] == "gpu" and hvd.nccl_built() else host_transport
         self.software = {"horovod": horovod.__version__, "transport": transport}
         self._compression = hvd.Compression.fp16 if settings["fp16_allreduce"] else hvd.Compression.none
+        # As in Horovod's own tape. Called eagerly, each collective would wait for the one before it.
+        self._reduce_in_graph = tf.function(self._reduce, autograph=False)
 
     def reduce(self, tensors: list[tf.Tensor], operation: str = "mean") -> list[tf.Tensor]:
-        op = hvd.Sum if operation == "sum" else hvd.Average
-        # One collective for each tensor, as in Horovod's own tape, so that it overlaps the backward pass.
-        return [hvd.allreduce(tensor, op=op, compression=self._compression) for tensor in tensors]
+        if self._is_alone_for_good:
+            return tensors
+        return list((self._reduce_in_graph if tf.executing_eagerly() else self._reduce)(tensors, operation))
 
     def broadcast(self, variables: list[tf.Variable]) -> None:
-        for index, variable in enumerate(variables):
-            variable.assign(
-                hvd.broadcast(tf.convert_to_tensor(variable), root_rank=0, name=f"variable{index}")
-            )
+        if not self._is_alone_for_good:
+            _broadcast_in_graph(variables)
 
     def gather(self, *values: float) -> NDArray[np.float64]:
         with tf.device("CPU"):
@@ -52,3 +54,16 @@ class Strategy(BaseStrategy):
         yield
         hvd.stop_timeline()
         self.gather(0)  # the file is closed in Horovod's next cycle
+
+    def _reduce(self, tensors: list[tf.Tensor], operation: str) -> list[tf.Tensor]:
+        """One collective for each tensor, so that it overlaps the backward pass."""
+        op = hvd.Sum if operation == "sum" else hvd.Average
+        return [hvd.allreduce(tensor, op=op, compression=self._compression) for tensor in tensors]
+
+
+def _broadcast(variables: list[tf.Variable]) -> None:
+    for index, variable in enumerate(variables):
+        variable.assign(hvd.broadcast(tf.convert_to_tensor(variable), root_rank=0, name=f"variable{index}"))
+
+
+_broadcast_in_graph = tf.function(_broadcast, autograph=False)

@@ -107,8 +107,5 @@ def serve(settings: Settings) -> None:
     gpus = strategy_args(settings)["gpus_per_worker"] if settings["device"] == "gpu" and role != "ps" else 0
     if gpus:
         BaseStrategy(settings).claim_devices(gpus)
-    threads = tf.compat.v1.ConfigProto(
-        intra_op_parallelism_threads=settings["threads"], inter_op_parallelism_threads=2
-    )
-    tf.distribute.Server(config["cluster"], role, config["task"]["index"], protocol="grpc", config=threads)
+    tf.distribute.Server(config["cluster"], role, config["task"]["index"], protocol="grpc")
     threading.Event().wait()
