@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -42,6 +43,7 @@ def make_plan(path: Path, overrides: Mapping[str, str], target: Target | None = 
 
 
 def plan_config(source: Source, config: Config, target: Target) -> Plan:
+    _refuse_oversize(source, config)
     planner, problems = _Planner(config, target), []
     for index, benchmark in enumerate(config.benchmarks):
         try:
@@ -62,6 +64,18 @@ def plan_config(source: Source, config: Config, target: Target) -> Plan:
         hardware={} if target.gpus is None else machine.describe_hardware(target.gpus),
         inherited_env=machine.inherited_env(),
     )
+
+
+def _refuse_oversize(source: Source, config: Config) -> None:
+    """Before any benchmark is expanded."""
+    runs = 0
+    for index, benchmark in enumerate(config.benchmarks):
+        with suppress(ConfigProblem):  # the planner names it, with all the others
+            runs += grid.size(benchmark, config.defaults, ()) * config.repeats_of(benchmark)
+        try:
+            grid.refuse_too_many(runs, ("benchmarks", index))
+        except ConfigProblem as problem:
+            raise source.refuse([problem]) from None
 
 
 @dataclass
@@ -106,7 +120,7 @@ class _Planner:
             entry = Entry(
                 benchmark=benchmark.name,
                 spec=spec,
-                repeats=self._repeats(benchmark),
+                repeats=self.config.repeats_of(benchmark),
                 metrics=point.get("metrics", {}),
                 columns=columns(spec.settings),
                 skip_reason=skip_reason(spec, self.target),
@@ -115,9 +129,6 @@ class _Planner:
                 entry.awaited_build = wanted.folder
             entries.setdefault(spec.cell, entry)
         return list(entries.values())
-
-    def _repeats(self, benchmark: Benchmark) -> int:
-        return benchmark.repeats or self.config.defaults.repeats or self.config.repeats
 
     def _add_reading(self, entry: Entry, benchmark: Benchmark, place: Place) -> None:
         """Later levels override earlier ones. Built-in training takes no patterns from the defaults."""
@@ -149,11 +160,8 @@ class _Planner:
         ):
             raise ConfigProblem((*place, key), "this needs tasks: the path of a task file")
         points = (task_points if benchmark.tasks else grid.expand)(benchmark, self.config.defaults, place)
-        self.runs += len(points) * self._repeats(benchmark)
-        if self.runs > grid.MAX_RUNS:
-            raise ConfigProblem(
-                place, f"the config has over {grid.MAX_RUNS:,} runs. Use fewer cells or repeats"
-            )
+        self.runs += len(points) * self.config.repeats_of(benchmark)
+        grid.refuse_too_many(self.runs, place)  # now with the tasks, which only their file tells
         if not self.target.is_cluster and (
             idle := [k for k in CLUSTER_SETTINGS if any(k in p for p in points)]
         ):
@@ -162,7 +170,7 @@ class _Planner:
         points = [self._in_environment(point, place) for point in points]
         cells = [(point, complete(point, self.config.tag, self.target)) for point in points]
         excluded: set[int] = set()
-        for number, exclusion in enumerate(grid.exclusions(benchmark)):
+        for number, exclusion in enumerate(grid.exclusions(benchmark, len(cells), place)):
             hits = {
                 index
                 for index, (point, settings) in enumerate(cells)

@@ -15,30 +15,50 @@ Level = dict[str, list[Any]]
 PARAM = "params."
 
 MAX_RUNS = 100_000
+_MAX_COMPARISONS = 2_000_000
 # Ways to say one thing. A level may use one of them, and then overrides the others in outer levels.
 _ALTERNATIVES = [{"gpus", "workers"}, {"batch_size", "global_batch_size"}, {"seconds", "steps", "epochs"}]
 _SPREAD = {"nodes", "workers_per_node"}
 
 
 def expand(benchmark: Benchmark, defaults: Defaults, place: Place) -> list[Point]:
-    outer = [_level(defaults, ("defaults",)), _level(benchmark, place)]
-    cases = [((*place, "cases", index), case) for index, case in enumerate(benchmark.cases)]
-    stacks = []
-    for case_place, case in cases or [(place, Settings())]:
-        levels = [*outer, _level(case, case_place)]
-        _check_kind(levels, place, case_place)
-        stacks.append(_without_overridden([_applicable(levels), *levels[1:]]))
-    size = sum(math.prod(len(axis) for level in stack for axis in level.values()) for stack in stacks)
-    if size > MAX_RUNS:
-        raise ConfigProblem(
-            place, f"the grid has {size:,} cells, and the limit is {MAX_RUNS:,}. Shorten its axes"
-        )
+    refuse_too_many(size(benchmark, defaults, place), place)
+    stacks = _stacks(benchmark, defaults, place)
     return [_merge(points) for stack in stacks for points in product(*map(_points, stack))]
 
 
-def exclusions(benchmark: Benchmark) -> list[list[Point]]:
+def size(benchmark: Benchmark, defaults: Defaults, place: Place) -> int:
+    """The number of points, without making them."""
+    return sum(math.prod(map(_level_size, stack)) for stack in _stacks(benchmark, defaults, place))
+
+
+def refuse_too_many(runs: int, place: Place) -> None:
+    if runs > MAX_RUNS:
+        raise ConfigProblem(place, f"the config has over {MAX_RUNS:,} runs. Use fewer cells or repeats")
+
+
+def exclusions(benchmark: Benchmark, cells: int, place: Place) -> list[list[Point]]:
     """For each item of `exclude`, the points that it stands for."""
-    return [list(_points(_axes(item))) for item in benchmark.exclude]
+    levels = [_axes(item) for item in benchmark.exclude]
+    if sum(map(_level_size, levels)) > min(MAX_RUNS, _MAX_COMPARISONS // cells):
+        raise ConfigProblem(
+            (*place, "exclude"), "this has too many combinations. List what you want as cases"
+        )
+    return [list(_points(level)) for level in levels]
+
+
+def _stacks(benchmark: Benchmark, defaults: Defaults, place: Place) -> Iterator[list[Level]]:
+    """For each case, its levels from the outermost."""
+    outer = [_level(defaults, ("defaults",)), _level(benchmark, place)]
+    cases = [((*place, "cases", index), case) for index, case in enumerate(benchmark.cases)]
+    for case_place, case in cases or [(place, Settings())]:
+        levels = [*outer, _level(case, case_place)]
+        _check_kind(levels, place, case_place)
+        yield _without_overridden([_applicable(levels), *levels[1:]])
+
+
+def _level_size(level: Level) -> int:
+    return math.prod(map(len, level.values()))
 
 
 def _axes(settings: Axes) -> Level:

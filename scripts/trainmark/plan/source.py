@@ -11,8 +11,10 @@ from trainmark.common.text import decode
 
 Place = tuple[str | int, ...]
 
+_MAX_BYTES = 2**20
 _MAX_NODES = 200_000
 _MAX_DEPTH = 20
+_CHARACTERS_PER_NODE = 100
 _MERGE = "tag:yaml.org,2002:merge"
 _NULL = "tag:yaml.org,2002:null"
 
@@ -33,6 +35,7 @@ class Source:
     path: Path
     data: Any = None
     positions: dict[Place, str] = field(default_factory=dict)
+    _nodes: int = 0
 
     def refuse(self, problems: list[ConfigProblem]) -> UserError:
         lines = dict.fromkeys(f"  {self.locate(problem.place)}: {problem.text}" for problem in problems)
@@ -55,24 +58,29 @@ class Source:
         self.positions[(key,)] = "--config"
 
     def _convert(self, node: yaml.Node, place: Place) -> Any:
-        if len(self.positions) > _MAX_NODES or len(place) > _MAX_DEPTH:
-            raise UserError(
-                f"{self.path} has over {_MAX_NODES:,} values or {_MAX_DEPTH} levels. Check its YAML aliases."
-            )
+        self._count(1, len(place))
         if isinstance(node, yaml.ScalarNode):
+            self._count(len(node.value) // _CHARACTERS_PER_NODE, len(place))
             return None if node.tag == _NULL else Quoted(node.value) if node.style else node.value
         if isinstance(node, yaml.SequenceNode):
             return [self._child(item, item, (*place, index)) for index, item in enumerate(node.value)]
         pairs = self._pairs(node, place, depth=0)
         return {name: self._child(key, value, (*place, name)) for name, (key, value) in pairs.items()}
 
+    def _count(self, nodes: int, depth: int) -> None:
+        """An alias counts each time that it is used."""
+        self._nodes += nodes
+        if self._nodes > _MAX_NODES or depth > _MAX_DEPTH:
+            raise _too_large(self.path)
+
     def _child(self, start: yaml.Node, node: yaml.Node, place: Place) -> Any:
         self.positions[place] = self._position(start.start_mark)
         return self._convert(node, place)
 
     def _pairs(self, node: yaml.Node, place: Place, depth: int) -> dict[str, tuple[yaml.Node, yaml.Node]]:
-        if not isinstance(node, yaml.MappingNode) or depth > _MAX_DEPTH:
+        if not isinstance(node, yaml.MappingNode):
             raise UserError(f"{self._position(node.start_mark)}: << must refer to another mapping.")
+        self._count(1 + len(node.value) if depth else 0, depth)
         merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
         own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
         for key, value in node.value:
@@ -96,7 +104,7 @@ class Source:
 def read_source(path: Path) -> Source:
     source = Source(path)
     try:
-        root = yaml.compose(_decode(path.read_bytes()), yaml.SafeLoader)
+        root = yaml.compose(_read(path), yaml.SafeLoader)
     except OSError as error:
         raise UserError(f"cannot read the config {path}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:
@@ -104,7 +112,9 @@ def read_source(path: Path) -> Source:
             f"{source._position(error.problem_mark)}: not valid YAML: {error.problem}. "
             "Use plain spaces, not tabs or no-break spaces, and put patterns and commands in single quotes."
         ) from None
-    except (yaml.YAMLError, UnicodeDecodeError, RecursionError):
+    except RecursionError:
+        raise _too_large(path) from None
+    except (yaml.YAMLError, UnicodeDecodeError):
         raise UserError(f"{path} is not YAML text. Save it as UTF-8.") from None
     if not isinstance(root, yaml.MappingNode):
         raise UserError(f"{path} has no `benchmarks:` list. See config.yaml for an example.")
@@ -112,7 +122,14 @@ def read_source(path: Path) -> Source:
     return source
 
 
-def _decode(raw: bytes) -> str:
+def _too_large(path: Path) -> UserError:
+    return UserError(f"{path} has over {_MAX_NODES:,} values or {_MAX_DEPTH} levels. Check its YAML aliases.")
+
+
+def _read(path: Path) -> str:
+    with path.open("rb") as file:
+        if len(raw := file.read(_MAX_BYTES + 1)) > _MAX_BYTES:
+            raise UserError(f"{path} has over 1 MiB, the limit for a config. Use axes, or split it.")
     text = decode(raw)
     # JSON may be indented with tabs, which YAML forbids; inside its strings there are none.
     return text.replace("\t", " ") if text.lstrip().startswith("{") else text

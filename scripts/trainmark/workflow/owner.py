@@ -25,8 +25,15 @@ def announce() -> None:
 
 def clear_dead_lock() -> None:
     """Only if every workflow that could hold it ran on this host, and is gone."""
-    notes = {path: json.loads(path.read_text()) for path in _NOTE.glob("[!.]*")}
-    if not any(_LOCKS.glob("*")) or not notes:
+    if not any(_LOCKS.glob("*")):
+        return
+    try:
+        notes = {path: json.loads(path.read_text()) for path in _NOTE.glob("[!.]*")}
+    except ValueError:
+        raise UserError(
+            "this folder is locked, by whom is unknown. If it is gone, pass --unlock once."
+        ) from None
+    if not notes:
         return
     for owner in notes.values():
         if owner["host"] != socket.gethostname():
