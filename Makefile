@@ -9,7 +9,7 @@ READY := .venv/ready-$(TENSORFLOW)-$(firstword $(shell pwd -P | cksum))
 # The tests of one file share their runs. Status 5 below means that ARGS chose none of those that run alone.
 SIDE_BY_SIDE := --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run quick setup test test-quick lint format pins
+.PHONY: run quick setup test test-quick bench lint format pins
 
 run: $(READY)
 	$(BIN)/snakemake --cores 8 $(ARGS)
@@ -25,6 +25,9 @@ test: $(READY)
 
 test-quick: $(READY)
 	$(BIN)/pytest $(SIDE_BY_SIDE) -m "not tensorflow and not slurm" $(ARGS)
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,0 +1,1 @@
+"""trainmark's own speed, against its targets. docs/performance.md has the figures."""

@@ -1,0 +1,37 @@
+"""`python -m benchmarks [NAME ...]`. Run nothing else meanwhile."""
+
+import argparse
+import contextlib
+import sys
+import tempfile
+
+from benchmarks import bookkeeping, training
+from trainmark.common import machine
+
+# Each with the rounds that it takes by default.
+BENCHMARKS = {
+    "build": (training.first_build, 1),
+    "throughput": (training.throughput, 4),
+    "observation": (training.observation, 10),
+    "fixed_cost": (training.fixed_cost, 5),
+    "default_grid": (training.default_grid, 1),
+    "many_runs": (bookkeeping.many_runs, 1),
+    "extraction": (bookkeeping.extraction, 3),
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}; all if left out")
+parser.add_argument("--rounds", type=int, help="more give narrower intervals")
+options = parser.parse_args()
+if unknown := set(options.names) - BENCHMARKS.keys():
+    parser.error(f"no benchmark is named {', '.join(unknown)}. Choose from {', '.join(BENCHMARKS)}")
+
+print("{cpu}, {cores} cores, {memory_gib} GiB".format(**machine.describe_hardware([])), flush=True)
+missed = 0
+for name in options.names or BENCHMARKS:
+    benchmark, rounds = BENCHMARKS[name]
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        for figure in benchmark(options.rounds or rounds):
+            print(figure, flush=True)
+            missed += not figure.is_met
+sys.exit(bool(missed))

@@ -1,0 +1,81 @@
+"""Commands against the clock, in interleaved rounds."""
+
+import json
+import math
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from trainmark.analysis.intervals import Estimate, mean_interval
+from trainmark.common.files import SUMMARY_CSV
+from trainmark.common.tables import read_table
+
+HERE = Path(__file__).resolve().parent
+TRAINMARK = Path(sys.executable).with_name("trainmark")
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    estimate: Estimate
+    unit: str
+    least: float = -math.inf
+    most: float = math.inf
+
+    @property
+    def is_met(self) -> bool:
+        return self.least <= self.estimate.value <= self.most
+
+    def __str__(self) -> str:
+        value, low, high = self.estimate.value, self.estimate.low, self.estimate.high
+        text = f"{self.name}: {value:.3g} {self.unit}" + (f" [{low:.3g}, {high:.3g}]" if high else "")
+        for word, bound in (("at least", self.least), ("at most", self.most)):
+            if math.isfinite(bound):
+                text += f"; target {word} {bound:g}: {'met' if self.is_met else 'MISSED'}"
+        return text
+
+
+def interleaved(rounds: int, **sides: Callable[[], float]) -> dict[str, list[float]]:
+    """Every other round goes backwards, so that drift favours no side."""
+    samples: dict[str, list[float]] = {name: [] for name in sides}
+    for number in range(rounds):
+        for name in list(sides)[:: -1 if number % 2 else 1]:
+            samples[name].append(sides[name]())
+    return samples
+
+
+def paired_ratio(these: Sequence[float], those: Sequence[float]) -> Estimate:
+    """The geometric mean of the rounds' ratios, with its 95% interval."""
+    logs = mean_interval([math.log(a / b) for a, b in zip(these, those, strict=True)])
+    low, high = (None if end is None else math.exp(end) for end in (logs.low, logs.high))
+    return Estimate(math.exp(logs.value), low, high)
+
+
+def output_of(*command: object, env: Mapping[str, str] = {}) -> str:
+    words = list(map(str, command))
+    done = subprocess.run(words, env={**os.environ, **env}, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{' '.join(words)} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+    return done.stdout
+
+
+def seconds_of(*command: object, env: Mapping[str, str] = {}) -> float:
+    started = time.perf_counter()
+    output_of(*command, env=env)
+    return time.perf_counter() - started
+
+
+def run_workflow(benchmark: Mapping[str, object], repeats: int = 1) -> float:
+    """In the working directory. Returns the seconds from the command to the report."""
+    config = {"repeats": repeats, "benchmarks": [{"name": "bench", "device": "cpu", **benchmark}]}
+    Path("config.yaml").write_text(json.dumps(config))
+    return seconds_of(TRAINMARK, "run", "config.yaml")
+
+
+def reported(metric: str) -> float:
+    (value,) = (row["value"] for row in read_table(SUMMARY_CSV) if row["metric"] == metric)
+    return float(value)

@@ -1,0 +1,126 @@
+"""What training costs with trainmark, against doing it by hand."""
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from uuid import uuid4
+
+from benchmarks.measure import (
+    HERE,
+    TRAINMARK,
+    Figure,
+    interleaved,
+    output_of,
+    paired_ratio,
+    reported,
+    run_workflow,
+    seconds_of,
+)
+from trainmark.analysis.intervals import mean_interval
+from trainmark.common import files, horovod, store
+from trainmark.common.tables import read_table
+
+_BUILD = (sys.executable, "-m", "trainmark.prepare", "horovod", "gloo")
+_BASELINE = (sys.executable, HERE / "plain_horovod.py")
+# horovodrun listens on every interface.
+_OFFLINE = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-")
+_RESNET_BATCH, _RESNET_WARMUP, _RESNET_STEPS = 4, 2, 12
+
+
+def first_build(rounds: int) -> Iterator[Figure]:
+    caches = ({"XDG_CACHE_HOME": str(Path(f"cache{number}").absolute())} for number in range(rounds))
+    minutes = [seconds_of(*_BUILD, env=cache) / 60 for cache in caches]
+    yield Figure("first Horovod build", mean_interval(minutes), "min", most=3.5)
+
+
+def throughput(rounds: int) -> Iterator[Figure]:
+    output_of(*_BUILD)
+    size = f"--batch-size={_RESNET_BATCH}"
+    plain = (*_BASELINE, size, f"--warmup={1 + _RESNET_WARMUP}", f"--steps={_RESNET_STEPS}")
+    ours = (TRAINMARK, "synthetic", size, f"--num-warmup-batches={_RESNET_WARMUP}", "--no-cuda")
+    timed = (f"--num-batches-per-iter={_RESNET_STEPS}", "--num-iters=1")
+    for workers in (1, 2):
+        rates = interleaved(
+            rounds,
+            plain=partial(_rate, workers, *plain),
+            ours=partial(_rate, workers, *ours, *timed),
+            without_onednn=partial(_rate, workers, *plain, env={"TF_ENABLE_ONEDNN_OPTS": "0"}),
+        )
+        name, over = f"ResNet50 on {workers} worker(s)", partial(paired_ratio, rates["ours"])
+        yield Figure(name, mean_interval(rates["ours"]), "images/s")
+        yield Figure(f"{name}, over the baseline", over(rates["plain"]), "x", least=1.05)
+        yield Figure(f"{name}, over it with oneDNN off", over(rates["without_onednn"]), "x", least=1.3)
+
+
+def observation(rounds: int) -> Iterator[Figure]:
+    cell = {"model": "mnist_cnn", "strategy": "single", "batch_size": 64, "warmup": 10, "steps": 100}
+
+    def observed() -> float:
+        run_workflow(cell | {"tag": uuid4().hex})
+        return reported("throughput")
+
+    def bare() -> float:
+        name = store.stored_specs()[0].cell
+        (process,) = (store.read_run(name, 1) or store.Run("")).processes
+        pinned = ("taskset", "--cpu-list", ",".join(map(str, process["cores"])), sys.executable)
+        return float(output_of(*pinned, HERE / "bare_loop.py", store.spec_path(name), env=process["env"]))
+
+    rates = interleaved(rounds, observed=observed, bare=bare)
+    yield Figure("throughput when observed, over a bare loop", paired_ratio(*rates.values()), "x", least=0.97)
+
+
+def fixed_cost(rounds: int) -> Iterator[Figure]:
+    run_workflow({"model": "mnist_cnn", "workers": 2, "warmup": 0, "steps": 1})
+    (spec,) = store.stored_specs()
+
+    def whole_job() -> float:
+        store.archive_runs(spec.cell)
+        return seconds_of(sys.executable, "-m", "trainmark.launch", spec.cell, 1, "bench")
+
+    bare_import = partial(seconds_of, sys.executable, "-c", "import tensorflow")
+    seconds = interleaved(rounds, job=whole_job, bare_import=bare_import)
+    yield Figure("import tensorflow", mean_interval(seconds["bare_import"]), "s")
+    yield Figure("one step on 2 workers, over that", paired_ratio(*seconds.values()), "x", most=1.8)
+
+
+def default_grid(rounds: int) -> Iterator[Figure]:
+    output_of(*_BUILD)
+
+    def workflow() -> float:
+        shutil.rmtree(files.RESULTS, ignore_errors=True)
+        config = files.workflow_root() / "config.yaml"
+        return seconds_of(TRAINMARK, "run", config, env={"CUDA_VISIBLE_DEVICES": ""}) / 60
+
+    def shell_loop() -> float:
+        runs = [row for row in read_table(files.RUNS_CSV) if row["metric"] == "throughput"]
+        return sum(map(_seconds_by_hand, runs)) / 60
+
+    minutes = interleaved(rounds, workflow=workflow, shell_loop=shell_loop)
+    yield Figure("the default grid", mean_interval(minutes["workflow"]), "min", most=6)
+    yield Figure("the default grid, over the shell loop", paired_ratio(*minutes.values()), "x", most=0.6)
+
+
+def _seconds_by_hand(run: Mapping[str, str]) -> float:
+    """With as many steps as that run took."""
+    warmup, steps = re.findall(r"(?:Warm-up|Timed): (\d+) steps", Path(run["log"]).read_text())
+    flags = [f"--{key.replace('_', '-')}={run[key]}" for key in ("model", "dataset", "mode", "batch_size")]
+    command = (*_BASELINE, *flags, f"--warmup={1 + int(warmup)}", f"--steps={steps}")
+    return seconds_of(*_horovodrun(int(run["workers"])), *command, env=_horovod_on_cpu())
+
+
+def _rate(workers: int, *command: object, env: Mapping[str, str] = {}) -> float:
+    printed = output_of(*_horovodrun(workers), *command, env={**_horovod_on_cpu(), **env})
+    return float(re.findall(r"Total img/sec on .*: (\S+)", printed)[0])
+
+
+def _horovodrun(workers: int) -> tuple[object, ...]:
+    """Not through `trainmark horovodrun`, whose own start would count against the baseline."""
+    return *_OFFLINE, sys.executable, "-m", "horovod.runner.launch", "--gloo", "-np", workers
+
+
+def _horovod_on_cpu() -> dict[str, str]:
+    return horovod.find().search_paths(os.environ) | {"CUDA_VISIBLE_DEVICES": ""}
