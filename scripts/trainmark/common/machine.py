@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-import pynvml
 
 from trainmark.common.errors import UserError
 from trainmark.common.secrets import is_secret
@@ -96,6 +95,8 @@ def inherited_env() -> dict[str, str]:
 
 
 def _installed_gpus() -> list[Gpu]:
+    import pynvml  # slow, and every run loads this module
+
     try:
         pynvml.nvmlInit()
     except pynvml.NVMLError:

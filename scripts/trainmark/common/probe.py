@@ -3,7 +3,6 @@
 import json
 import platform
 import sys
-from importlib import metadata, util
 from typing import Any
 
 _DISTRIBUTIONS = {
@@ -18,6 +17,8 @@ _PACKAGES = ("horovod", "keras", "mlxtend", "ray", "nvidia")
 
 
 def facts() -> "dict[str, Any]":
+    from importlib import metadata, util  # slow, and every run loads this module
+
     distributions, folders = {}, {}
     for framework, names in _DISTRIBUTIONS.items():
         for name in reversed(names):

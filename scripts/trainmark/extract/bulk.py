@@ -46,7 +46,7 @@ def may_hide_not_finite(text: str) -> bool:
 def plain_numbers(pattern: re.Pattern[str], text: str) -> Sequence[float] | None:
     if not (found := pattern.findall(text)):
         return ()
-    before, captured, after = zip(*found, strict=True)
+    before, captured, after = ([match[group] for match in found] for group in range(3))
     if any(before) or any(after) or _NOT_PLAIN.search("\n".join(captured)):
         return None
     try:

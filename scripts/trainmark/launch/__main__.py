@@ -1,5 +1,6 @@
 """`python -m trainmark.launch CELL REPEAT INVOCATION`: exits 0 if the run is a result to keep."""
 
+import os
 import sys
 from functools import partial
 
@@ -7,4 +8,5 @@ from trainmark.launch.runner import run_once
 from trainmark.launch.tree import run_guarded
 
 cell, repeat, invocation = sys.argv[1:]
-sys.exit(run_guarded(partial(run_once, cell, int(repeat), invocation)))
+# Python's orderly exit would be a tenth of a short run's cost.
+os._exit(run_guarded(partial(run_once, cell, int(repeat), invocation)))

@@ -19,8 +19,7 @@ class GpuUsage:
     def __init__(self, uuids: list[str]) -> None:
         self._handles: dict[str, Any] = {}
         with contextlib.suppress(pynvml.NVMLError):
-            if uuids:
-                pynvml.nvmlInit()
+            pynvml.nvmlInit()
             self._handles = {uuid: pynvml.nvmlDeviceGetHandleByUUID(uuid) for uuid in uuids}
         # For each GPU, its samples of memory in MiB.
         self.memory: dict[str, list[float]] = {uuid: [] for uuid in self._handles}

@@ -7,7 +7,6 @@ from typing import Any, BinaryIO
 
 from trainmark.common import machine, store
 from trainmark.launch import endings
-from trainmark.launch.gpu_usage import GpuUsage
 from trainmark.launch.launchers import launch_for
 from trainmark.launch.load import LoadMeter
 from trainmark.launch.memory import MemoryPeak
@@ -62,13 +61,14 @@ def run_here(
             for each in ranks
         ]
         oom_kills, memory, load = endings.oom_kill_count(), MemoryPeak(), LoadMeter(joined(site.slots).cores)
-        gpus = GpuUsage(joined(site.slots[chosen]).gpus)
-        report.outcome = supervise(launch, log, limits, stop, memory, gpus)
+        if uuids := joined(site.slots[chosen]).gpus:
+            from trainmark.launch.gpu_usage import GpuUsage  # slow to import
+
+            gpus = GpuUsage(uuids)
+            report.outcome = supervise(launch, log, limits, stop, memory, gpus.sample)
+            report.figures, report.shared_gpus = gpus.figures(), sorted(gpus.shared)
+        else:
+            report.outcome = supervise(launch, log, limits, stop, memory)
     report.ended, report.killed_for_memory = store.now(), endings.oom_kill_count() > oom_kills
     # A rank's neighbours are no other load, but it cannot tell their time from that.
-    report.figures = {
-        "cpu_memory_peak": memory.mebibytes(),
-        **gpus.figures(),
-        **(load.figures() if only is None else {}),
-    }
-    report.shared_gpus = sorted(gpus.shared)
+    report.figures |= {"cpu_memory_peak": memory.mebibytes(), **(load.figures() if only is None else {})}

@@ -1,17 +1,15 @@
 """The one runner: starts a run from its spec.json, and records how it ended."""
 
+import fcntl
 import math
 import os
 import platform
 import socket
-import statistics
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-
-import filelock
 
 from trainmark import __version__
 from trainmark.common import machine, store
@@ -19,7 +17,6 @@ from trainmark.common.errors import UserError, exit_on_user_error, to_log_and_te
 from trainmark.common.inputs import InputHasher
 from trainmark.common.software import Interpreter
 from trainmark.launch import endings, network, spread, tuning
-from trainmark.launch.gpu_usage import GpuUsage
 from trainmark.launch.launchers import launcher_name
 from trainmark.launch.memory import MemoryPeak
 from trainmark.launch.node import NodeReport, local_site, run_here
@@ -36,7 +33,7 @@ _KEPT_OF_A_FLOOD = 2**20
 _OVER_NODES: dict[str, Callable[[list[float]], float]] = {
     "cpu_memory_peak": math.fsum,
     "gpu_memory_peak": max,
-    "gpu_utilization": statistics.fmean,
+    "gpu_utilization": lambda values: math.fsum(values) / len(values),
     "energy": math.fsum,
     "other_load": max,
     "steal": max,
@@ -48,7 +45,8 @@ def run_once(cell: str, repeat: int, invocation: str, stop: StopRequest) -> int:
         spec = store.read_spec(cell)
         # On a cluster, the scheduler hands out the turns.
         turn = nullcontext() if "cluster" in spec.settings else own_turn(stop)
-        with turn, filelock.FileLock(store.spec_path(cell).with_name(f".r{repeat}.lock")):
+        with turn, store.spec_path(cell).with_name(f".r{repeat}.lock").open("a") as claim:
+            fcntl.flock(claim, fcntl.LOCK_EX)
             # Another workflow may have finished this run since ours was planned.
             if store.is_settled(store.read_run(cell, repeat), spec.expect):
                 return 0
@@ -107,9 +105,7 @@ def _execute(spec: store.Spec, repeat: int, log: Path, stop: StopRequest) -> tup
             site, report = local_site(spec, repeat)
             run_here(site, report, file, limits, stop)
             return report.outcome, [report]
-        outcome = supervise(
-            Launch([spread.starter(spec, repeat)]), file, limits, stop, MemoryPeak(), GpuUsage([])
-        )
+        outcome = supervise(Launch([spread.starter(spec, repeat)]), file, limits, stop, MemoryPeak())
     reports = spread.collect_reports(spec, repeat)
     if outcome.exit_code == 0 and len(reports) != spread.parts(spec):
         raise UserError(

@@ -6,12 +6,12 @@ import selectors
 import signal
 import subprocess
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import BinaryIO
 
 from trainmark.common import machine, secrets
 from trainmark.launch import tree
-from trainmark.launch.gpu_usage import GpuUsage
 from trainmark.launch.memory import MemoryPeak
 from trainmark.launch.output import OutputLog
 from trainmark.launch.process import Launch, Process
@@ -37,7 +37,12 @@ class Outcome:
 
 
 def supervise(
-    launch: Launch, file: BinaryIO, limits: Limits, stop: tree.StopRequest, memory: MemoryPeak, gpus: GpuUsage
+    launch: Launch,
+    file: BinaryIO,
+    limits: Limits,
+    stop: tree.StopRequest,
+    memory: MemoryPeak,
+    sample_gpus: Callable[[], None] = lambda: None,
 ) -> Outcome:
     outcome = Outcome()
     with selectors.DefaultSelector() as selector:
@@ -50,7 +55,7 @@ def supervise(
         launch.after_start()
         while outcome.exit_code is None and not (outcome.signal_name or outcome.limit_hit):
             memory.sample()
-            gpus.sample()
+            sample_gpus()
             log.copy(wait=memory.interval)
             _collect_exits(running, outcome)
             if outcome.exit_code is None and launch.is_over():

@@ -40,7 +40,7 @@ def drive(
         )
         memory, usage = MemoryPeak(), GpuUsage(_own_gpus(command, task.gpus if gpus is None else gpus))
         with _Tee(log.open("wb", buffering=0)) as file:
-            outcome = supervise(Launch([process]), file, Limits(), stop, memory, usage)
+            outcome = supervise(Launch([process]), file, Limits(), stop, memory, usage.sample)
         status, reason = endings.classify(outcome, log, kernel_killed_for_memory=False)
         if status != "ok":
             print(f"trainmark: {reason}. The log is {log}, and there is no result.", file=sys.stderr)

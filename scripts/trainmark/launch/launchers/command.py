@@ -7,7 +7,6 @@ from dataclasses import replace
 from trainmark.common import placeholders, store
 from trainmark.common.software import Interpreter
 from trainmark.launch.launchers import worker_process
-from trainmark.launch.launchers.horovod import as_horovod_ranks
 from trainmark.launch.placement import Slot, joined
 from trainmark.launch.process import Launch, Process
 from trainmark.launch.site import Site
@@ -45,6 +44,8 @@ def launch(site: Site) -> Iterator[Launch]:
     if launcher == "srun":
         yield Launch(ranks, command)
         return
+    from trainmark.launch.launchers.horovod import as_horovod_ranks  # its server is slow to import
+
     with as_horovod_ranks(site, ranks) as connected:
         alone = [each.with_env(_as_only_rank_of_its_node(each)) for each in connected.processes]
         yield replace(connected, processes=alone, shown=command)
