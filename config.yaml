@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=docs/config.schema.json
 # The default grid. It needs no GPU and no download. docs/config.md lists every key, and
 # `trainmark plan config.yaml` shows what an edit would run.
 repeats: 3

@@ -25,6 +25,10 @@ def test_the_schema_takes_the_examples_and_refuses_an_unknown_key():
         jsonschema.validate({"benchmarks": [{"name": "a", "modle": "lstm"}]}, config_schema())
 
 
+def test_the_shipped_schema_is_current():
+    assert json.loads((ROOT / "docs/config.schema.json").read_text()) == config_schema(), "run make format"
+
+
 def test_the_doctor_gives_remedies(project):
     project.env = {"XDG_CACHE_HOME": str(project / "cache"), "CXX": "no-such-compiler"}
     lines = {line[4:].split("  ")[0]: line for line in project.trainmark("doctor").splitlines()}

@@ -1,5 +1,6 @@
 """The config's JSON Schema for editors, which see YAML's types and not our more forgiving reading."""
 
+import json
 from typing import Any
 
 from trainmark.plan.schema import Config
@@ -31,3 +32,7 @@ def _forgiving(node: Any) -> Any:
     if node.get("type") in ("number", "integer"):  # such as 90s or 1e-3
         return node | {"type": [node["type"], "string"]}
     return node
+
+
+if __name__ == "__main__":
+    print(json.dumps(config_schema(), separators=(",", ":")))
