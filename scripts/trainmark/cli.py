@@ -10,7 +10,7 @@ import typer
 
 from trainmark import __version__
 from trainmark.common.errors import exit_on_user_error, tolerate_any_terminal
-from trainmark.common.files import workflow_root
+from trainmark.common.files import check_writable, workflow_root
 from trainmark.launch.standalone import exec_horovodrun, exec_synthetic
 from trainmark.launch.tree import run_guarded
 from trainmark.plan.build import make_plan
@@ -61,6 +61,7 @@ def run(context: typer.Context, file: Annotated[Path, typer.Argument(help="The c
     """Measure what is due and write the report. Further options go to Snakemake."""
     with exit_on_user_error():
         read_source(file)  # Snakemake would parse it first, and word a syntax error less well
+        check_writable()
         if "--unlock" in context.args:
             owner.forget_owners()
         else:

@@ -98,7 +98,7 @@ def test_a_bad_benchmark_is_refused_with_place_and_cause(entries, keys, expected
         ("benchmarks: &a [*a]", "Check its YAML aliases"),
         (
             f"benchmarks: [{{name: a, model: mnist_cnn, seed: &n {[*range(1, 999)]}, steps: *n}}]",
-            "limit",
+            "over 100,000 runs",
         ),
     ],
 )

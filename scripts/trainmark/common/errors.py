@@ -30,9 +30,9 @@ def tolerate_any_terminal() -> None:
 
 def to_log_and_terminal(message: str) -> None:
     """For a Snakemake job, whose stderr is its log file."""
-    _to_stderr(message)
-    with suppress(OSError):  # the terminal may be gone
-        print(message, flush=True)
+    for stream in (sys.stderr, sys.stdout):
+        with suppress(OSError):  # the disk may be full, or the terminal gone
+            print(message, file=stream, flush=True)
 
 
 def _to_stderr(message: str) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import tempfile
 from pathlib import Path
 
 import platformdirs
@@ -37,6 +38,17 @@ def runs_table(place: Path) -> Path:
 
 def user_cache() -> Path:
     return platformdirs.user_cache_path("trainmark")
+
+
+def check_writable() -> None:
+    """Before anything runs. Snakemake would answer with a traceback, or only after the last run."""
+    for folder in (SCRATCH, SCRATCH.parent, RESULTS, REPORTS):
+        existing = next(path for path in (folder, *folder.parents) if path.exists())
+        try:
+            with tempfile.TemporaryFile(dir=existing, buffering=0) as file:
+                file.write(b"probe")
+        except OSError as error:
+            raise OSError(f"cannot write in {existing.absolute()}: {error.strerror}") from None
 
 
 def write_atomically(path: Path, text: str) -> None:

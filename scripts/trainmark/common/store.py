@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from trainmark.common.errors import UserError
-from trainmark.common.files import RESULTS, write_atomically
+from trainmark.common.files import RESULTS, STORED_PLAN, write_atomically
 
 FORMAT_VERSION = 1
 LOG_LIMIT = 2 * 2**30
@@ -170,7 +170,13 @@ def archive_runs(cell: str) -> None:
             path.rename(archive / path.name)
 
 
-def refuse_newer_format(path: Path, version: int) -> None:
+def refuse_newer_results() -> None:
+    """Also where none of the planned cells is stored, since a run would overwrite the stored plan."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        _refuse_newer_format(STORED_PLAN, json.loads(STORED_PLAN.read_bytes())["format_version"])
+
+
+def _refuse_newer_format(path: Path, version: int) -> None:
     if version > FORMAT_VERSION:
         raise UserError(
             f"{path} has format {version}, and this trainmark reads up to format {FORMAT_VERSION}. "
@@ -189,5 +195,5 @@ def _write(path: Path, record: Spec | Run) -> None:
 
 def _read(path: Path, kind: type[Spec] | type[Run]) -> dict[str, Any]:
     data = json.loads(path.read_text(encoding="utf-8-sig"))
-    refuse_newer_format(path, data["format_version"])
+    _refuse_newer_format(path, data["format_version"])
     return {entry.name: data[entry.name] for entry in fields(kind) if entry.name in data}

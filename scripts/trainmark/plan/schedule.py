@@ -39,6 +39,7 @@ def matching(entries: list[Entry], pattern: str) -> list[Entry]:
 
 def due_runs(plan: Plan, rerun: set[str]) -> list[DueRun]:
     """Every cell once, then again, in an order that differs per round, so that drift favours no cell."""
+    store.refuse_newer_results()
     by_cell = defaultdict(list)
     for entry in plan.entries:
         if not entry.skip_reason and not entry.files:
@@ -51,8 +52,7 @@ def due_runs(plan: Plan, rerun: set[str]) -> list[DueRun]:
             if cell in rerun:
                 rounds[repeat].append(DueRun(spec, repeat, "rerun was asked for"))
             elif not all(store.is_settled(stored, e.spec.expect) for e in entries if repeat <= e.repeats):
-                why = f"the last attempt ended as {stored.status}" if stored else "not measured yet"
-                rounds[repeat].append(DueRun(spec, repeat, why))
+                rounds[repeat].append(DueRun(spec, repeat, _why(stored)))
     ordered: list[DueRun] = []
     previous: list[str] = []
     for repeat in sorted(rounds):
@@ -62,6 +62,12 @@ def due_runs(plan: Plan, rerun: set[str]) -> list[DueRun]:
         previous = [run.spec.cell for run in runs]
         ordered += runs
     return ordered
+
+
+def _why(stored: store.Run | None) -> str:
+    if stored is None:
+        return "not measured yet"
+    return f"the last attempt ended as {stored.status}" if stored.started else stored.reason
 
 
 def _shared_spec(entries: list[Entry]) -> store.Spec:

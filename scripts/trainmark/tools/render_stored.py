@@ -1,6 +1,5 @@
 """`trainmark report`: renders stored results, and runs nothing that they name."""
 
-import json
 import os
 import tempfile
 from pathlib import Path
@@ -32,12 +31,10 @@ def render_stored(folder: Path) -> str:
 
 
 def _stored_plan() -> Plan:
+    store.refuse_newer_results()
     try:
-        store.refuse_newer_format(
-            files.STORED_PLAN, json.loads(files.STORED_PLAN.read_bytes())["format_version"]
-        )
         return Plan.read(files.STORED_PLAN.parent)
-    except (ValidationError, ValueError, KeyError, TypeError):
+    except ValidationError:
         raise UserError(
             f"{files.STORED_PLAN} is damaged. Delete it, and every stored cell is shown."
         ) from None

@@ -43,6 +43,7 @@ class Invocation:
         named: list[str] = []
         if not workflow.remote_exec:
             with exit_on_user_error():
+                files.check_writable()
                 self._options = read_options(workflow)
                 self._source, self._config = read_config(self._options.config_file, self._options.overrides)
             levels = [self._config.defaults, *(x for b in self._config.benchmarks for x in (b, *b.cases))]

@@ -1,0 +1,48 @@
+"""The defaults by which built-in training runs faster, and their switches."""
+
+import pytest
+
+from trainmark.common.errors import UserError
+from trainmark.launch import tuning
+from trainmark.launch.placement import place
+
+BASE = "model: ResNet50, device: cpu, workers: 2"
+
+
+@pytest.fixture
+def settings(entries, monkeypatch):
+    monkeypatch.delenv("TF_ENABLE_ONEDNN_OPTS", raising=False)
+    return lambda keys: entries(keys)[0].spec.settings
+
+
+@pytest.mark.parametrize("switch", tuning.SWITCHES)
+def test_each_switch_turns_off_its_own_default(settings, switch):
+    in_effect = tuning.in_effect(settings(f"{BASE}, tuning: {{{switch}: false}}"))
+    assert in_effect.keys() == set(tuning.SWITCHES) - {switch}
+
+
+def test_without_tuning_nothing_is_set_and_workers_share_all_cores(settings):
+    plain = settings(f"{BASE}, tuning: false")
+    assert tuning.environment(plain) == tuning.in_effect(plain) == {}
+    assert [slot.cores for slot in place(plain, [4, 5, 6], [])[0]] == [[4, 5, 6], [4, 5, 6]]
+
+
+def test_the_users_variables_stand_and_are_not_claimed(settings, monkeypatch):
+    own = settings(f"{BASE}, env: {{HOROVOD_CYCLE_TIME: 2}}")
+    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "0")
+    assert tuning.environment(own).keys() == {"TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"}
+    assert tuning.in_effect(own).keys() == {"thread_pools", "pinning"}
+
+
+def test_short_steps_keep_horovods_own_cycle(settings):
+    assert "horovod_cycle" not in tuning.in_effect(settings("model: mnist_cnn, workers: 2"))
+    assert "horovod_cycle" not in tuning.in_effect(settings(f"{BASE}, image_size: 32"))
+
+
+def test_tuning_is_an_axis_and_its_default_makes_no_new_cell(entries):
+    on, off = entries(f"{BASE}, tuning: [true, {{onednn: true}}, false]")
+    assert on.cell == entries(BASE)[0].cell != off.cell
+    for unwanted, left in (("true", off), ("false", on)):
+        assert entries(f"{BASE}, tuning: [true, false], exclude: [{{tuning: {unwanted}}}]") == [left]
+    with pytest.raises(UserError, match="Did you mean 'onednn'"):
+        entries(f"{BASE}, tuning: {{onedn: false}}")

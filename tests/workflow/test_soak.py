@@ -1,0 +1,61 @@
+"""Signals at random moments. TRAINMARK_SOAK_ROUNDS=50 makes it a real soak."""
+
+import contextlib
+import os
+import random
+import signal
+import time
+
+import psutil
+import pytest
+
+from project import BIN, RATE, wait_until
+
+# A run that was cut short has printed a rate too, but a wrong one. The child leaves its session.
+JOB = '(setsid sleep 600 &); echo rate 0.5; sleep 0.4; echo "rate {x}{repeat}"'
+LAST = {"throughput": RATE["throughput"] | {"reduce": "last", "across_ranks": "sum"}}
+SWEEP = {"command": JOB, "params": {"x": [1, 2]}, "launcher": "srun", "workers": 2, "metrics": LAST}
+# Each is a child of the one before.
+VICTIMS = ["snakemake", "guard", "runner", "rank"]
+SIGNALS = [signal.SIGKILL, signal.SIGINT, signal.SIGTERM]
+
+
+def strike(workflow, victim, number):
+    """At the first moment at which there is such a process."""
+    while workflow.poll() is None:
+        with contextlib.suppress(psutil.Error, IndexError):
+            process = psutil.Process(workflow.pid)
+            for _ in range(VICTIMS.index(victim)):
+                process = [child for child in process.children() if child.name() != "sleep"][-1]
+            process.send_signal(number)
+            return True
+        time.sleep(0.005)
+    return False
+
+
+def finished(project):
+    return {name: record for name, record in project.records().items() if record["status"] == "ok"}
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("TRAINMARK_SOAK_ROUNDS", "4"))))
+def test_a_disturbed_pass_ends_like_an_undisturbed_one(project, seed):
+    chance, victim, number = random.Random(seed), VICTIMS[seed % 4], SIGNALS[seed % 3]
+    project.configure({"name": "sweep", **SWEEP}, repeats=2)
+    workflow = project.spawn(BIN / "trainmark", "run", "bench.yaml")
+    # Counted from a milestone, so that a slow machine is struck in the same phases.
+    wait_until((project / ".snakemake").exists)
+    started = chance.randrange(5 if victim == "snakemake" else 4)
+    wait_until(lambda: len(project.records()) >= started)
+    time.sleep(chance.uniform(0, 2 if victim == "snakemake" else 0.5))
+    was_struck = strike(workflow, victim, number)
+    workflow.communicate(timeout=300)
+    wait_until(lambda: not project.leftovers(), seconds=30)
+    before = finished(project)
+    print(f"{number.name} to the {victim}: {'struck' if was_struck else 'too late'}, {len(before)} runs kept")
+
+    project.trainmark("run", "bench.yaml")
+    assert before.items() <= finished(project).items()
+    values = [float(row["value"]) for row in project.rows("runs", metric="throughput", status="ok")]
+    assert sorted(values) == [22, 24, 42, 44]
+    assert "cells: 2 ok" in project.page()
+    assert not project.leftovers()
