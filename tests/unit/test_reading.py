@@ -278,3 +278,8 @@ def test_a_sum_over_nodes_says_what_it_assumes():
     )
     assert reading.values == {"throughput": 3}
     assert "summed over nodes" in reading.notices[0]
+
+
+@pytest.mark.parametrize("prefix", ["[{}]<stdout>:", "[rank{}]:", "[node{}]: ", "[node{}]: [rank0]:"])
+def test_endless_digits_are_no_rank(prefix):
+    assert read(prefix.format("9" * 5000) + " v 3", r"v (\S+)").values == {"m": 3}

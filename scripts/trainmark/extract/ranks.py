@@ -8,12 +8,12 @@ from typing import NamedTuple
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[+-]\d\d:?\d\d| [A-Z]{3,4})?"
 _DATE = r"\d{2,4}[-/]\d\d[-/]\d{2,4}[ T_]|(?:[A-Z][a-z]{2} +){1,2}\d\d? "
 _STAMP = rf"(?:\[?(?:{_DATE})?{_CLOCK}(?: \d{{4}})?\]?:?|\[ *\d+\.\d+\]|\d{{10}}(?:\.\d+)?)"
-_MPIRUN = rf"[^\[\]\n]{{0,40}}?(?:{_STAMP} ?)?\[(?:\d+,)?(\d+)\]<std(?:out|err)>: ?"
+_MPIRUN = rf"[^\[\]\n]{{0,40}}?(?:{_STAMP} ?)?\[(?:\d+,)?(\d{{1,9}})\]<std(?:out|err)>: ?"
 # Ours are these too.
-_TORCHRUN = rf"(?:{_STAMP} *)?\[(?:rank|default)(\d+)\]: ?"
+_TORCHRUN = rf"(?:{_STAMP} *)?\[(?:rank|default)(\d{{1,9}})\]: ?"
 # Of `per_node`: a node counts as a rank, and its own ranks, which each node numbers from 0, within it.
-_NODE = r"\[node(?P<node>\d+)\]: "
-_TAGS = rf"(?:{_NODE})?(?:{_MPIRUN}|{_TORCHRUN})|\[node(\d+)\]: "
+_NODE = r"\[node(?P<node>\d{1,9})\]: "
+_TAGS = rf"(?:{_NODE})?(?:{_MPIRUN}|{_TORCHRUN})|\[node(\d{{1,9}})\]: "
 # That of `srun --label`, which a step counter can look like.
 _BARE = rf"(?:{_STAMP} +| *)(\d{{1,9}}):(?: |$)"
 
