@@ -36,6 +36,7 @@ class Figure:
         for word, bound in (("at least", self.least), ("at most", self.most)):
             if math.isfinite(bound):
                 text += f"; target {word} {bound:g}: {'met' if self.is_met else 'MISSED'}"
+                text += ", but the interval includes it" * bool(low and high and low < bound < high)
         return text
 
 

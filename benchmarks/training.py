@@ -28,6 +28,7 @@ _BUILD = (sys.executable, "-m", "trainmark.prepare", "horovod", "gloo")
 _BASELINE = (sys.executable, HERE / "plain_horovod.py")
 # horovodrun listens on every interface.
 _OFFLINE = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-")
+_LEAN_IMPORT = "from trainmark.train.imports import import_framework; import_framework()"
 _RESNET_BATCH, _RESNET_WARMUP, _RESNET_STEPS = 4, 2, 12
 
 
@@ -82,9 +83,11 @@ def fixed_cost(rounds: int) -> Iterator[Figure]:
         return seconds_of(sys.executable, "-m", "trainmark.launch", spec.cell, 1, "bench")
 
     bare_import = partial(seconds_of, sys.executable, "-c", "import tensorflow")
-    seconds = interleaved(rounds, job=whole_job, bare_import=bare_import)
-    yield Figure("import tensorflow", mean_interval(seconds["bare_import"]), "s")
-    yield Figure("one step on 2 workers, over that", paired_ratio(*seconds.values()), "x", most=1.8)
+    lean_import = partial(seconds_of, sys.executable, "-c", _LEAN_IMPORT)
+    job, bare, lean = interleaved(rounds, job=whole_job, bare=bare_import, lean=lean_import).values()
+    yield Figure("import tensorflow", mean_interval(bare), "s")
+    yield Figure("one step on 2 workers, over that", paired_ratio(job, bare), "x", most=1.8)
+    yield Figure("the same, over a worker's leaner import", paired_ratio(job, lean), "x")
 
 
 def default_grid(rounds: int) -> Iterator[Figure]:

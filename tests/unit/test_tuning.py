@@ -21,15 +21,16 @@ def test_each_switch_turns_off_its_own_default(settings, switch):
     assert in_effect.keys() == set(tuning.SWITCHES) - {switch}
 
 
-def test_without_tuning_nothing_is_set_and_workers_share_all_cores(settings):
+def test_without_tuning_nothing_is_set_and_workers_share_their_cores(settings):
     plain = settings(f"{BASE}, tuning: false")
     assert tuning.environment(plain) == tuning.in_effect(plain) == {}
-    assert [slot.cores for slot in place(plain, [4, 5, 6], [])[0]] == [[4, 5, 6], [4, 5, 6]]
+    assert [slot.cores for slot in place(plain, [4, 5, 6], [])[0]] == [[4, 5], [4, 5]]
 
 
 def test_the_users_variables_stand_and_are_not_claimed(settings, monkeypatch):
     own = settings(f"{BASE}, env: {{HOROVOD_CYCLE_TIME: 2}}")
     monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "0")
+    monkeypatch.setenv("TF_NUM_INTRAOP_THREADS", "7")  # but for this, which would overrule `threads`
     assert tuning.environment(own).keys() == {"TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"}
     assert tuning.in_effect(own).keys() == {"thread_pools", "pinning"}
 

@@ -85,3 +85,9 @@ def test_a_program_that_stops_politely_on_a_signal_is_no_result(project):
     project.configure({"name": "polite", "command": stop, "metrics": RATE})
     project.run(passes=False)
     assert project.statuses() == {"polite": "interrupted"}
+
+
+def test_a_program_that_is_told_to_stop_has_not_failed_as_expected(project):
+    project.configure({"name": "stopped", "command": "kill -TERM $$", "expect": ["failed"]})
+    project.run(passes=False)
+    assert project.statuses() == {"stopped": "interrupted"}

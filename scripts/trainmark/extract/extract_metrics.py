@@ -33,7 +33,8 @@ def _rows(entry: Entry, run: Extracted) -> Iterator[dict[str, object]]:
     if record := detail.record:
         row |= {"started": record.started, "ended": record.ended, "hosts": " ".join(record.hosts)}
         row |= {"log": entry.log(detail.repeat), "hardware": _pairs(record.hardware)}
-        row |= {"software": _pairs(record.software | record.inherited_env)}
+        revision = {"revision": str(entry.spec.revision or "")}  # so that a comparison names a changed method
+        row |= {"software": _pairs(record.software | revision | record.inherited_env)}
     for name, (value, unit) in run.numbers.items():
         better = metrics[name].better if name in metrics else None
         yield row | {"metric": name, "value": float(value), "unit": unit, "better": better}

@@ -13,6 +13,7 @@ _OUT_OF_MEMORY = re.compile(
 )
 _EXCEPTION = re.compile(r"(?:\[[a-z]+\d+\]: )?([\w.]+(?:Error|Exception)\b.*)")
 _SHELL_SIGNAL_BASE = 128
+_FROM_OUTSIDE = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
 
 def classify(outcome: Outcome, log: Path, kernel_killed_for_memory: bool) -> tuple[str, str]:
@@ -26,6 +27,9 @@ def classify(outcome: Outcome, log: Path, kernel_killed_for_memory: bool) -> tup
     lines = [line for line in tail(log, 200) if not name or line.startswith(f"[{name}]")]
     exceptions = [match[1] for line in lines if (match := _EXCEPTION.match(line))]
     what = f"{re.sub(r'(?<=[a-z])(?=[0-9])', ' ', name) or 'the command'} {_describe_exit(outcome.exit_code)}"
+    # Not `failed`, which `expect` could turn into a stored result.
+    if -outcome.exit_code in _FROM_OUTSIDE:
+        return "interrupted", f"{what}. Run again to resume"
     killed = outcome.exit_code in (-signal.SIGKILL, _SHELL_SIGNAL_BASE + signal.SIGKILL)
     # A program may survive a failed allocation and die of something else, so its last exception decides.
     if (killed and kernel_killed_for_memory) or any(

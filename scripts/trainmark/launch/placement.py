@@ -28,10 +28,12 @@ def place(settings: Mapping[str, Any], cores: list[int], gpus: list[Gpu]) -> tup
     )
     if len(gpus) < needed:
         raise UserError(f"it needs {needed} GPUs on this node, and {len(gpus)} are there. Check nvidia-smi")
-    share = threads if tuning.is_on(settings, "pinning") else len(cores)
+    # Unpinned, they still get no more cores than they asked for, or one worker would have the machine.
+    share = threads if tuning.is_on(settings, "pinning") else min(len(cores), count * threads)
+    cores_in_use = cores[: count * threads]
     slots = [
         Slot(
-            cores=sorted({cores[(rank * share + thread) % len(cores)] for thread in range(share)}),
+            cores=sorted({cores_in_use[(rank * share + n) % len(cores_in_use)] for n in range(share)}),
             gpus=[gpu.uuid for gpu in gpus[:needed][rank * each : (rank + 1) * each]],
         )
         for rank in range(count)

@@ -1,6 +1,5 @@
 """The one runner: starts a run from its spec.json, and records how it ended."""
 
-import fcntl
 import math
 import os
 import platform
@@ -23,7 +22,7 @@ from trainmark.launch.node import NodeReport, local_site, run_here
 from trainmark.launch.process import Launch
 from trainmark.launch.supervisor import Limits, Outcome, supervise
 from trainmark.launch.tree import StopRequest, end_descendants
-from trainmark.launch.turn import own_turn
+from trainmark.launch.turn import exclusive, own_turn
 from trainmark.train import catalog
 
 # Stands in run.json while the run lasts, and so is what remains after a power cut.
@@ -45,8 +44,7 @@ def run_once(cell: str, repeat: int, invocation: str, stop: StopRequest) -> int:
         spec = store.read_spec(cell)
         # On a cluster, the scheduler hands out the turns.
         turn = nullcontext() if "cluster" in spec.settings else own_turn(stop)
-        with turn, store.spec_path(cell).with_name(f".r{repeat}.lock").open("a") as claim:
-            fcntl.flock(claim, fcntl.LOCK_EX)
+        with turn, exclusive(store.spec_path(cell).with_name(f".r{repeat}.lock")):
             # Another workflow may have finished this run since ours was planned.
             if store.is_settled(store.read_run(cell, repeat), spec.expect):
                 return 0

@@ -38,7 +38,8 @@ def _variables(settings: Settings) -> dict[str, dict[str, str]]:
         "thread_pools": _pools(settings),
         "horovod_cycle": {"HOROVOD_CYCLE_TIME": _CYCLE_MS} if on_cpu and _can_wait(settings) else {},
     }
-    taken = os.environ.keys() | settings.get("env", {}).keys()
+    # Inherited pool sizes would overrule `threads`, which is part of the cell's identity.
+    taken = (os.environ.keys() - wanted["thread_pools"].keys()) | settings.get("env", {}).keys()
     return {
         switch: free
         for switch, env in wanted.items()

@@ -1,10 +1,11 @@
-"""Workflows on one machine take turns to time, whatever their folders and users."""
+"""Workflows on one machine take turns to time, whatever their folders and users, and runners on one run."""
 
 import fcntl
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 from trainmark.common.errors import to_log_and_terminal
 from trainmark.launch.tree import StopRequest
@@ -36,6 +37,19 @@ def own_turn(stop: StopRequest) -> Iterator[None]:
         yield
     finally:
         os.close(lock)
+
+
+@contextmanager
+def exclusive(path: Path) -> Iterator[None]:
+    with ExitStack() as held:
+        file = held.enter_context(path.open("a"))
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX)
+        except OSError:  # some cluster file systems have no flock
+            import filelock  # slow to import
+
+            held.enter_context(filelock.SoftFileLock(path.with_suffix(".soft")))
+        yield
 
 
 def _take(lock: int) -> bool:

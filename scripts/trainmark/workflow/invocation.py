@@ -139,7 +139,7 @@ class Invocation:
     def finish(self) -> None:
         """Renders the report if a failed job has kept its rules from running, and sets the exit status."""
         with exit_on_user_error():
-            if not (self.scratch / Conclusion.name).exists():
+            if not ((self.scratch / Conclusion.name).exists() and files.INDEX_HTML.exists()):
                 _render(self.scratch)
             conclusion = Conclusion.read(self.scratch)
             if conclusion.passed:

@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import threading
 from typing import Any
 
 import psutil
@@ -11,6 +12,10 @@ def prepare_scheduler(workflow: Any) -> None:
     scheduler = workflow.scheduler
     # One bad run must not hold up the others.
     scheduler.keepgoing = True
+    # Snakemake's own handler takes a lock that the thread which it interrupts may hold.
+    signal.signal(
+        signal.SIGTERM, lambda *how: threading.Thread(target=scheduler.exit_gracefully, args=how).start()
+    )
     if workflow.local_exec:
         # Otherwise Snakemake wakes every second and starts a solver, beside the run that is being timed.
         scheduler.job_rate_limiter = None

@@ -15,7 +15,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from trainmark.train.catalog import Settings
+from trainmark.train.catalog import Settings, worker_counts
 from trainmark.train.strategies import BaseStrategy
 
 
@@ -27,7 +27,7 @@ class Strategy(BaseStrategy):
         hvd.init()
         self.rank, self.size = hvd.rank(), hvd.size()
         # Horovod's own tape does not reduce then. Copies to itself would inflate every speedup.
-        self._is_alone_for_good = self.size == 1 and settings["strategy"] != "horovod_elastic"
+        self._is_alone_for_good = self.size == 1 and max(worker_counts(settings)) == 1
         host_transport = "gloo" if hvd.gloo_enabled() else "mpi"
         transport = "nccl" if settings["device"] == "gpu" and hvd.nccl_built() else host_transport
         self.software = {"horovod": horovod.__version__, "transport": transport}
