@@ -9,7 +9,7 @@ from project import BIN, finish, private_network
 pytestmark = pytest.mark.tensorflow
 
 SMALL = (
-    "--model resnet20 --batch-size 1 --num-warmup-batches 1 --num-batches-per-iter 1 --num-iters 2 --no-cuda"
+    "--model mnist_mlp --batch-size 1 --num-warmup-batches 1 --num-batches-per-iter 1 --num-iters 2 --no-cuda"
 )
 
 
