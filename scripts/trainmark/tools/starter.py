@@ -17,9 +17,9 @@ benchmarks:
   # Any program that prints its speed. Put your own here, and its files under `inputs`.
   - name: my_command
     command: >-
-      {{python}} -c "from timeit import timeit; print('Speed:', 1e6 / timeit('sum(range({{n}}))'))"
+      {{python}} -c "from timeit import timeit; print('Speed:', 1e6 / timeit('sum(range({{length}}))'))"
     device: cpu
-    params: {{n: [10, 20]}}    # a list is an axis of the grid
+    params: {{length: [10, 20]}}    # a list is an axis of the grid
     metrics:
       throughput: {{pattern: 'Speed: (\\S+)', unit: sums/s}}
 """
