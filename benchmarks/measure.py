@@ -70,9 +70,9 @@ def seconds_of(*command: object, env: Mapping[str, str] = {}) -> float:
     return time.perf_counter() - started
 
 
-def run_workflow(benchmark: Mapping[str, object], repeats: int = 1) -> float:
+def run_workflow(benchmark: Mapping[str, object]) -> float:
     """In the working directory. Returns the seconds from the command to the report."""
-    config = {"repeats": repeats, "benchmarks": [{"name": "bench", "device": "cpu", **benchmark}]}
+    config = {"repeats": 1, "benchmarks": [{"name": "bench", "device": "cpu", **benchmark}]}
     Path("config.yaml").write_text(json.dumps(config))
     return seconds_of(TRAINMARK, "run", "config.yaml")
 

@@ -19,7 +19,8 @@ class GpuUsage:
     def __init__(self, uuids: list[str]) -> None:
         self._handles: dict[str, Any] = {}
         with contextlib.suppress(pynvml.NVMLError):
-            pynvml.nvmlInit()
+            if uuids:
+                pynvml.nvmlInit()
             self._handles = {uuid: pynvml.nvmlDeviceGetHandleByUUID(uuid) for uuid in uuids}
         # For each GPU, its samples of memory in MiB.
         self.memory: dict[str, list[float]] = {uuid: [] for uuid in self._handles}

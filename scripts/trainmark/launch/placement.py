@@ -28,16 +28,17 @@ def place(settings: Mapping[str, Any], cores: list[int], gpus: list[Gpu]) -> tup
     )
     if len(gpus) < needed:
         raise UserError(f"it needs {needed} GPUs on this node, and {len(gpus)} are there. Check nvidia-smi")
-    # Unpinned, they still get no more cores than they asked for, or one worker would have the machine.
-    share = threads if tuning.is_on(settings, "pinning") else min(len(cores), count * threads)
-    cores_in_use = cores[: count * threads]
     slots = [
         Slot(
-            cores=sorted({cores_in_use[(rank * share + n) % len(cores_in_use)] for n in range(share)}),
+            cores=sorted({cores[(rank * threads + thread) % len(cores)] for thread in range(threads)}),
             gpus=[gpu.uuid for gpu in gpus[:needed][rank * each : (rank + 1) * each]],
         )
         for rank in range(count)
     ]
+    if not tuning.is_on(settings, "pinning"):
+        # They still get no more cores than they asked for, or one worker would have the machine.
+        shared = joined(slots).cores
+        slots = [Slot(shared, slot.gpus) for slot in slots]
     return slots, count * threads > len(cores)
 
 
