@@ -123,3 +123,33 @@ def test_a_baseline_and_earlier_tags_are_shown():
 def test_an_environment_axis_is_compared_with_its_first():
     view = shown("environment: [a, b]", [[99, 100, 101], [119, 120, 121]], top="environments: {a: {}, b: {}}")
     assert "b: b against a: 1 faster" in findings(view)
+
+
+ENVIRONMENTS = "gate: true\nenvironments: {a: {}, b: {}}"
+
+
+def test_the_gate_fails_on_a_slower_environment_only_if_it_is_on():
+    steady, slower = [99, 100, 101], [79, 80, 81]
+    failing = shown("environment: [a, b]", [steady, slower], top=ENVIRONMENTS)
+    assert failing.objections == ["the gate found 1 regression"]
+    assert "* b is slower, new / old = 0.800" in text.terminal(failing)
+    assert not shown("environment: [a, b]", [slower, steady], top=ENVIRONMENTS).objections
+    assert not shown("environment: [a, b]", [steady, slower], top=ENVIRONMENTS[11:]).objections
+
+
+def test_the_gate_fails_against_a_baseline_that_is_faster_or_unusable():
+    shown("gpus: 1", [[99, 100, 101]])
+    Path("reports/runs.csv").rename("old.csv")
+    top = "gate: true\nbaseline: old.csv\ntag: "
+    assert not shown("gpus: 1", [[99, 100, 102]], top=top + "a").objections
+    assert shown("gpus: 1", [[79, 80, 81]], top=top + "b").objections == ["the gate found 1 regression"]
+    Path("old.csv").write_text("not,a\ntable,of runs")
+    assert shown("gpus: 1", [[99, 100, 102]], top=top + "c").objections == ["the gate could not compare"]
+
+
+def test_a_gate_that_could_never_fail_is_refused():
+    with pytest.raises(UserError, match="nothing to compare"):
+        shown("gpus: 1", [[1]], top="gate: true")
+    shown("gpus: 1", [[1]])
+    with pytest.raises(UserError, match="the table that this run writes"):
+        shown("gpus: 1", [[1]], top="gate: true\nbaseline: .")

@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from trainmark.analysis.compare import compare_runs
-from trainmark.analysis.gate import judge
+from trainmark.analysis.gate import Samples, judge
 from trainmark.analysis.intervals import holm, mean_interval, ratio_interval, repeats_needed
 from trainmark.cli import app
 from trainmark.common.errors import UserError
@@ -35,9 +35,9 @@ def test_intervals_cover_the_truth_as_often_as_they_claim():
 def test_false_alarms_are_rare_and_a_slow_cell_is_caught():
     alarms = caught = 0
     for trial in np.random.default_rng(2).normal(100, 100 * NOISE, (TRIALS, CELLS, 2, REPEATS)):
-        pairs = [("", list(old), list(new)) for old, new in trial]
+        pairs = [Samples("", list(old), list(new)) for old, new in trial]
         alarms += any(change.verdict == "slower" for change in judge(pairs, 0.05))
-        pairs[0] = ("", pairs[0][1], list(0.85 * trial[0, 1]))
+        pairs[0] = Samples("", pairs[0][1], list(0.85 * trial[0, 1]))
         caught += judge(pairs, 0.05)[0].verdict == "slower"
     assert alarms <= 0.05 * TRIALS
     assert caught >= 0.9 * TRIALS
@@ -45,8 +45,10 @@ def test_false_alarms_are_rare_and_a_slow_cell_is_caught():
 
 def test_the_detectable_slowdown_is_caught_about_four_times_in_five():
     trials = np.random.default_rng(3).normal(100, 100 * NOISE, (500, 2, REPEATS))
-    slowdown = np.median([judge([("", old, new)], 0.02)[0].detectable for old, new in trials])
-    caught = [judge([("", old, (1 - slowdown) * new)], 0.02)[0].verdict == "slower" for old, new in trials]
+    slowdown = np.median([judge([Samples("", old, new)], 0.02)[0].detectable for old, new in trials])
+    caught = [
+        judge([Samples("", old, (1 - slowdown) * new)], 0.02)[0].verdict == "slower" for old, new in trials
+    ]
     assert 0.7 <= np.mean(caught) <= 0.9
 
 
@@ -65,7 +67,7 @@ def test_repeats_for_five_percent():
      ([60, 100, 110], "inconclusive"), ([50], "inconclusive"), ([0, 0, 0], "broken")],
 )  # fmt: skip
 def test_verdicts(new, verdict):
-    assert judge([("", STEADY, new)], 0.05)[0].verdict == verdict
+    assert judge([Samples("", STEADY, new)], 0.05)[0].verdict == verdict
 
 
 def test_a_longer_time_is_slower():
@@ -82,7 +84,7 @@ def test_a_name_of_two_minds_needs_a_unit_or_a_word():
 
 
 def test_logs_of_another_benchmark_are_no_partner():
-    with pytest.raises(UserError, match="no old cell"):
+    with pytest.raises(UserError, match="no cells match: old has b, and new has other"):
         compare_runs(
             rows(STEADY), [row | {"benchmark": "other"} for row in rows([1, 2])], Comparison(title="")
         )
@@ -123,9 +125,9 @@ OLD = rows(STEADY, model="a") + rows(STEADY, model="b")
         (rows([""], "n", "oom", "", model="a"), "", 1, "was ok, and now is oom"),
         (rows([*STEADY, 100], model="a"), "", 2, "both sides are the same runs"),
         (OLD, "", 2, "both sides are the same runs"),
-        (rows(STEADY, "n", model="c"), "", 2, "no old cell has the settings"),
+        (rows(STEADY, "n", model="c"), "", 2, "old has b: model=a, b: model=b, and new has b: model=c"),
         (rows(STEADY, "n", model="a"), "--metric througput", 2, "Did you mean 'throughput'"),
-        (rows(["1,5"], "n", model="a"), "", 2, "row 2: '1,5' is no number"),
+        (rows(["1,5"], "n", model="a"), "", 2, "row 2: '1,5' is no number. It has a decimal comma"),
         (rows(STEADY, "n", model="a"), "--threshold lots", 2, "Give a percentage"),
         ([{"a": "1"}], "", 2, "has no column benchmark"),
     ],

@@ -2,130 +2,177 @@
 
 from collections import defaultdict
 
-from trainmark.analysis.gate import judge
-from trainmark.analysis.sides import CIRCUMSTANCES, Side, facts_of, pair_up, sides_of
+from trainmark.analysis.compared_cells import ComparedCell, compared_cells
+from trainmark.analysis.differences import changed_settings, differences, some
+from trainmark.analysis.gate import Samples, clearly_more_fail, judge
+from trainmark.analysis.matching import Pairs, axes_of, match_by_axes, match_by_settings
 from trainmark.common.errors import UserError, suggest
 from trainmark.common.handover import Change, Comparison
-from trainmark.common.metric import direction
 from trainmark.common.tables import Table
+from trainmark.common.units import conversion, direction
 
-_MOST_NAMED = 4
+
+class NoMatch(UserError):
+    """No old cell has a partner."""
+
+
+class SameRuns(UserError):
+    """Nothing was measured between the two sides."""
 
 
 def compare_runs(
-    old_rows: Table, new_rows: Table, result: Comparison, better: str | None = None
+    old_rows: Table, new_rows: Table, result: Comparison, better: str | None = None, by_axes: bool = True
 ) -> Comparison:
     """Fills in `result`, which names the metric and the threshold."""
-    old, new, metric = sides_of(old_rows), sides_of(new_rows), result.metric
-    if not (pairs := pair_up(old, new)):
-        raise UserError("no old cell has the settings of exactly one new cell. Run one config for both")
-    if all(_are_the_same_runs(before, after) for before, after in pairs.items()):
-        raise UserError("both sides are the same runs. Measure again under a new tag: --config tag=TEXT")
-    names, measured, seen = _labels(old), [], set()
-    for before in old:
-        after = pairs.get(before)
-        # A cell in two benchmarks is one measurement.
-        if (key := (_runs(before, metric), after and _runs(after, metric))) not in seen:
-            seen.add(key)
-            if change := _without_a_ratio(names[before], before, after, metric):
-                result.changes.append(change)
-            elif after and before.measurements(metric):
-                measured.append((names[before], before.measurements(metric), after.measurements(metric)))
+    old, new, metric = compared_cells(old_rows), compared_cells(new_rows), result.metric
+    pairs, labels = _pairs(old, new, by_axes), _labels(old)
+    measured: Pairs = {}
+    for before in _distinct(old, pairs, metric):
+        if change := _without_a_ratio(labels[before], before, pairs.get(before), metric):
+            result.changes.append(change)
+        elif before.measurements(metric):
+            measured[before] = pairs[before]
     if not measured and not result.count("broken"):
-        known = [row["metric"] for row in new_rows if row["metric"]]
-        hint = "Measure both sides" if metric in known else suggest(metric, known)
-        raise UserError(f"no cell has {metric} from separate runs on both sides. {hint}")
-    if measured:
-        result.unit = measured[0][2][0].get("unit", "")
-        is_higher = (better or _better(metric, measured[0][2][0])) == "higher"
-        result.changes += judge(
-            [(name, _values(a), _values(b)) for name, a, b in measured], result.threshold, is_higher
-        )
-    result.differences = _differences(pairs)
+        raise UserError(_why_nothing_is_compared(pairs, new_rows, metric))
+    directions = _directions(measured, metric, better)
+    samples = [_samples(labels[cell], cell, measured[cell], metric, directions[cell]) for cell in measured]
+    for change, (before, after) in zip(judge(samples, result.threshold), measured.items(), strict=True):
+        change.unit = after.unit(metric)
+        change.remark = "; ".join(filter(None, [change.remark, *_caveats(before, after)]))
+        result.changes.append(change)
+    result.differences = differences(pairs)
     if added := len(new) - len(pairs):
         result.differences.append(f"cells only on the new side: {added}")
+    result.warnings = _warnings(pairs, labels, metric)
     return result
 
 
-def _without_a_ratio(label: str, old: Side, new: Side | None, metric: str) -> Change | None:
+def _pairs(old: list[ComparedCell], new: list[ComparedCell], by_axes: bool) -> Pairs:
+    pairs = match_by_settings(old, new)
+    if by_axes:
+        pairs |= match_by_axes(old, new, pairs)
+    if not pairs:
+        before, after = (some(set(_labels(cells, "model", "task").values())) for cells in (old, new))
+        raise NoMatch(f"no cells match: old has {before}, and new has {after}. Run one config for both")
+    if all(_are_the_same_runs(before, after) for before, after in pairs.items()):
+        raise SameRuns("both sides are the same runs. Measure again under a new tag: --config tag=TEXT")
+    return pairs
+
+
+def _distinct(old: list[ComparedCell], pairs: Pairs, metric: str) -> list[ComparedCell]:
+    """A cell in two benchmarks is one measurement, if both read it alike."""
+    first: dict[object, ComparedCell] = {}
+    for cell in old:
+        partner = pairs.get(cell)
+        reading = partner and (_runs(partner, metric), partner.unit(metric), partner.declared_better(metric))
+        first.setdefault((_runs(cell, metric), reading), cell)
+    return list(first.values())
+
+
+def _without_a_ratio(label: str, old: ComparedCell, new: ComparedCell | None, metric: str) -> Change | None:
     had = old.measurements(metric)
     if new is None:
-        return (
-            Change(label=label, verdict="missing", remark="no single new cell has its settings")
-            if had
-            else None
-        )
-    if new.trouble and not old.trouble:
-        return Change(label=label, verdict="broken", remark=f"was ok, and now is {new.trouble}")
-    has = new.measurements(metric)
-    if had and not has:
-        return Change(label=label, verdict="missing", remark=new.trouble or f"the new cell has no {metric}")
-    if has and not had:
+        return Change(label=label, verdict="missing", remark="no single new cell matches it") if had else None
+    if breakage := _breakage(old, new, metric):
+        return Change(label=label, verdict="broken", remark=breakage)
+    if new.measurements(metric) and not had:
         return Change(label=label, remark=f"the old cell has no {metric}")
-    if had and had[0].get("unit") != has[0].get("unit"):
-        return Change(
-            label=label, remark=f"the unit changed from {had[0].get('unit')} to {has[0].get('unit')}"
-        )
+    if had and conversion(old.unit(metric), new.unit(metric)) is None:
+        return Change(label=label, remark=_unit_change(old, new, metric))
     if had and _are_the_same_runs(old, new, metric):
         return Change(label=label, remark="both sides are the same runs")
     return None
 
 
-def _runs(side: Side, metric: str | None = None) -> frozenset[tuple[str, ...]]:
-    rows = [row for row in side.rows if metric in (None, row["metric"]) or row["status"] != "ok"] or side.rows
-    return frozenset(
-        tuple(row.get(name, "") for name in ("cell", "repeat", "status", "started", "value")) for row in rows
-    )
+def _breakage(old: ComparedCell, new: ComparedCell, metric: str) -> str:
+    if new.trouble and not old.trouble:
+        return f"was ok, and now is {new.trouble}"
+    if (old.ok_repeats and not new.ok_repeats) or clearly_more_fail(
+        (old.repeats - old.ok_repeats, old.repeats), (new.repeats - new.ok_repeats, new.repeats)
+    ):
+        return f"{old.tally} before, and {new.tally} now; {new.trouble}"
+    if old.measurements(metric) and not new.measurements(metric):
+        return f"it had a {metric}, and has none now"
+    return ""
 
 
-def _are_the_same_runs(old: Side, new: Side, metric: str | None = None) -> bool:
-    """Also if one side has only added repeats to the other's."""
-    before, after = _runs(old, metric), _runs(new, metric)
-    return before <= after or (after <= before and not new.trouble)
+def _unit_change(old: ComparedCell, new: ComparedCell, metric: str) -> str:
+    return f"the unit changed from {old.unit(metric) or 'none'} to {new.unit(metric) or 'none'}"
 
 
-def _values(rows: Table) -> list[float]:
-    return [float(row["value"]) for row in rows]
+def _why_nothing_is_compared(pairs: Pairs, new_rows: Table, metric: str) -> str:
+    for old, new in pairs.items():
+        if old.measurements(metric) and conversion(old.unit(metric), new.unit(metric)) is None:
+            return f"{metric} cannot be compared: {_unit_change(old, new, metric)}. Give both the same unit"
+    known = [row["metric"] for row in new_rows if row["metric"]]
+    hint = "Measure both sides" if metric in known else suggest(metric, known)
+    return f"no cell has {metric} from separate runs on both sides. {hint}"
 
 
-def _better(metric: str, row: dict[str, str]) -> str:
-    if known := direction(metric, row.get("unit", ""), row.get("better")):
-        return known
-    raise UserError(f"it is not known whether a higher {metric} is better. Pass --better higher or lower")
-
-
-def _labels(sides: list[Side]) -> dict[Side, str]:
-    values: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for side in sides:
-        for name, text in side.settings.items():
-            values[side.benchmark, name].add(text)
-    labels = {}
-    for side in sides:
-        varying = [
-            name for name, text in side.settings.items() if text and len(values[side.benchmark, name]) > 1
-        ]
-        words = [f"{name}={side.settings[name][:60]}" for name in varying if name != "workers_per_node"]
-        labels[side] = ": ".join(filter(None, [side.benchmark, ", ".join(words)]))
-    return labels
-
-
-def _differences(pairs: dict[Side, Side]) -> list[str]:
-    old, new = _circumstances(list(pairs)), _circumstances(list(pairs.values()))
-    return [
-        f"{name}: {_some(old[name])} → {_some(new[name])}"
-        for name in {**old, **new}
-        if old[name] != new[name]
-    ]
-
-
-def _circumstances(sides: list[Side]) -> dict[str, set[str]]:
-    found: dict[str, set[str]] = defaultdict(set)
-    for row in (row for side in sides for row in side.rows if row["status"] == "ok"):
-        facts = {name: row.get(name, "") for group in (*CIRCUMSTANCES, ("hosts",)) for name in group}
-        for name, value in (facts | facts_of(row, "hardware") | facts_of(row, "software")).items():
-            found[name].update(filter(None, [value]))
+def _directions(pairs: Pairs, metric: str, flag: str | None) -> dict[ComparedCell, str]:
+    """The flag speaks for the cells that do not say. It overrules those that do only if all say the same."""
+    declared = {old: new.declared_better(metric) or old.declared_better(metric) for old, new in pairs.items()}
+    overruling = flag if len(set(declared.values())) == 1 else None
+    found = {}
+    for old, new in pairs.items():
+        if not (known := direction(metric, new.unit(metric), overruling or declared[old] or flag)):
+            raise UserError(
+                f"it is not known whether a higher {metric} is better in {new.benchmark}. "
+                "Pass --better higher or --better lower, or give the metric the key better"
+            )
+        found[old] = known
     return found
 
 
-def _some(values: set[str]) -> str:
-    return ", ".join(sorted(values)[:_MOST_NAMED]) + ", …" * (len(values) > _MOST_NAMED) or "none"
+def _samples(label: str, old: ComparedCell, new: ComparedCell, metric: str, better: str) -> Samples:
+    factor = conversion(old.unit(metric), new.unit(metric))
+    assert factor
+    before, after = ([float(row["value"]) for row in cell.measurements(metric)] for cell in (old, new))
+    return Samples(label, [factor * value for value in before], after, better == "higher")
+
+
+def _caveats(old: ComparedCell, new: ComparedCell) -> list[str]:
+    caveats = [f"{side}: {cell.tally}" for side, cell in (("old", old), ("new", new)) if cell.trouble]
+    if changed := changed_settings(old, new):
+        caveats.append(f"{' and '.join(changed)} changed")
+    return caveats
+
+
+def _warnings(pairs: Pairs, labels: dict[ComparedCell, str], metric: str) -> list[str]:
+    cells: dict[str, set[str]] = defaultdict(set)
+    for old, new in pairs.items():
+        for side, cell in (("Old", old), ("New", new)):
+            for text in cell.warnings:
+                cells[f"{side} side: {text}"].add(labels[old])
+        if new.ok_repeats and not (old.measurements(metric) or new.measurements(metric)):
+            cells[f"Not compared, for lack of {metric}."].add(labels[old])
+    return [f"{text} ({some(names)})" for text, names in cells.items()]
+
+
+def _runs(cell: ComparedCell, metric: str | None = None) -> frozenset[tuple[object, ...]]:
+    """Without the last digits of their values, which a spreadsheet drops."""
+    rows = [row for row in cell.rows if metric in (None, row["metric"]) or row["status"] != "ok"] or cell.rows
+    return frozenset(
+        (row["cell"], row["repeat"].removesuffix(".0"), row["status"], row.get("started"), _rounded(row))
+        for row in rows
+    )
+
+
+def _rounded(row: dict[str, str]) -> str:
+    return row["value"] and f"{float(row['value']):.8g}"
+
+
+def _are_the_same_runs(old: ComparedCell, new: ComparedCell, metric: str | None = None) -> bool:
+    """Also if one side has only added repeats to the other's."""
+    before, after = _runs(old, metric), _runs(new, metric)
+    is_within = before <= after or (after <= before and not new.trouble)
+    return is_within and not _breakage(old, new, metric or "")
+
+
+def _labels(cells: list[ComparedCell], *always: str) -> dict[ComparedCell, str]:
+    axes, labels = axes_of(cells), {}
+    for cell in cells:
+        names = dict.fromkeys([*always, *axes[cell.benchmark]])
+        words = [f"{name}={cell.settings[name][:60]}" for name in names if cell.settings.get(name)]
+        labels[cell] = ": ".join(filter(None, [cell.benchmark, ", ".join(words)]))
+    return labels

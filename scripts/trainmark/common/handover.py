@@ -15,6 +15,8 @@ RUN_COLUMNS = [
 ]  # fmt: skip
 # After the settings, so that a runs.csv is all that a comparison needs.
 PROVENANCE_COLUMNS = ["better", "hardware", "software"]
+# The last column of runs.csv and summary.csv. It takes the second name where a param has the first.
+WARNINGS_COLUMNS = ("warnings", "trainmark_warnings")
 SUMMARY_COLUMNS = [
     "benchmark", "cell", "status", "reason", "metric", "unit", "n", "value", "ci_low", "ci_high",
 ]  # fmt: skip
@@ -92,6 +94,7 @@ class Plan(_File):
     # The strategies that this invocation checks, in the place of running the benchmarks.
     checking: list[str] = []
     strict: bool
+    gate: bool = False
     notices: list[Notice]
     # Of this machine; empty if the runs go to a cluster.
     hardware: dict[str, Any]
@@ -211,6 +214,7 @@ class Change(BaseModel):
     remark: str = ""
     old: float | None = None
     new: float | None = None
+    unit: str = ""
     repeats: tuple[int, int] = (0, 0)
     # New over old, and the ends of its 90% interval.
     ratio: float | None = None
@@ -222,12 +226,18 @@ class Change(BaseModel):
 class Comparison(BaseModel):
     title: str
     metric: str = "throughput"
-    unit: str = ""
     threshold: float = 0.05
     changes: list[Change] = []
     differences: list[str] = []
+    warnings: list[str] = []
     # Why there are no changes.
     obstacle: str = ""
+    # Whether the obstacle may hide a regression.
+    blocks_gate: bool = False
+
+    @property
+    def regressions(self) -> list[Change]:
+        return [change for change in self.changes if change.verdict in ("broken", "slower")]
 
     def count(self, *verdicts: str) -> int:
         return sum(change.verdict in verdicts for change in self.changes)

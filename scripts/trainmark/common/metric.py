@@ -30,18 +30,6 @@ RUNNER_UNITS = {
     "energy": "J",
 }
 DERIVED_UNITS = {"speedup": "x", "scaling_efficiency": "%"}
-_USUAL_NAMES = {
-    "higher": re.compile(r"throughput|speed|accuracy|bandwidth|efficiency|_acc$", re.IGNORECASE),
-    "lower": re.compile(r"time|loss|perplexity|memory|energy|latency", re.IGNORECASE),
-}
-
-
-def direction(name: str, unit: str, declared: str | None) -> str | None:
-    """Whether `higher` or `lower` is better, if the metric says so or its unit or name leaves no doubt."""
-    if declared or unit in ("s", "ms", "us"):
-        return declared or "lower"
-    found = [word for word, names in _USUAL_NAMES.items() if names.search(name)]
-    return found[0] if len(found) == 1 else None
 
 
 def check_regex(pattern: str) -> str:

@@ -9,9 +9,10 @@ from itertools import islice
 from pathlib import Path
 
 from trainmark.common.metric import Metric
+from trainmark.common.units import SECONDS_IN
 from trainmark.extract import bulk
 from trainmark.extract.lines import Block, Line, read_lines
-from trainmark.extract.numbers import NOT_FINITE, SECONDS_IN, Unreadable, read_number, time_unit
+from trainmark.extract.numbers import NOT_FINITE, Unreadable, read_number, time_unit
 from trainmark.extract.ranks import are_whole_nodes
 from trainmark.extract.reduce import Reducer
 from trainmark.extract.runaway import Runaway, time_limit

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from trainmark.common.units import SECONDS_IN
+
 NOT_FINITE = r"[-+]?(?i:nan|inf(?:inity)?)(?![A-Za-z])"
 # Digits with all that could belong to them. Whether that makes a number is decided afterwards.
 _TOKEN = re.compile(
@@ -12,17 +14,6 @@ _TOKEN = re.compile(
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,_'\u00a0\u202f])\d{3}(?:\1\d{3})*(?:\.\d+)?")
 _MAGNITUDE = re.compile(r"[kKMG](?![A-Za-z])")
 _CONTEXT = 64
-SECONDS_IN = {
-    "ns": 1e-9,
-    "us": 1e-6,
-    "µs": 1e-6,
-    "ms": 1e-3,
-    "s": 1.0,
-    "sec": 1.0,
-    "min": 60.0,
-    "m": 60.0,
-    "h": 3600.0,
-}
 _DURATION = re.compile(rf"\d ?({'|'.join(SECONDS_IN)})\b")
 
 

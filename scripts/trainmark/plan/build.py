@@ -9,7 +9,7 @@ from pathlib import Path
 
 from trainmark.common import horovod, machine, placeholders, store
 from trainmark.common.errors import UserError, suggest
-from trainmark.common.files import runs_table
+from trainmark.common.files import RUNS_CSV, runs_table
 from trainmark.common.formats import load_format
 from trainmark.common.handover import Entry, Notice, Plan
 from trainmark.common.inputs import InputHasher
@@ -26,7 +26,7 @@ from trainmark.plan.validation import validate
 from trainmark.train import catalog
 
 _STALL_TIMEOUT = 1800.0
-_OVERRIDABLE = ("tag", "repeats", "strict", "baseline")
+_OVERRIDABLE = ("tag", "repeats", "strict", "baseline", "gate")
 
 
 def read_config(path: Path, overrides: Mapping[str, str]) -> tuple[Source, Config]:
@@ -53,17 +53,30 @@ def plan_config(source: Source, config: Config, target: Target) -> Plan:
     baseline = Path(config.baseline).expanduser() if config.baseline else None
     if baseline and not (baseline := runs_table(baseline)).is_file():
         problems.append(ConfigProblem(("baseline",), "name a runs.csv, or a folder with reports/ in it"))
+    if config.gate and not problems and (idle := _why_the_gate_is_idle(baseline, planner.entries)):
+        problems.append(ConfigProblem(("gate",), idle))
     if problems:
         raise source.refuse(problems)
     return Plan(
         entries=planner.entries,
         conformance=conformance.plan_checks(target),
         strict=config.strict,
+        gate=config.gate,
         baseline=baseline,
         notices=planner.notices,
         hardware={} if target.gpus is None else machine.describe_hardware(target.gpus),
         inherited_env=machine.inherited_env(),
     )
+
+
+def _why_the_gate_is_idle(baseline: Path | None, entries: list[Entry]) -> str:
+    """A gate that could never fail is refused."""
+    if baseline and baseline.resolve() == RUNS_CSV.resolve():
+        return f"the baseline is the table that this run writes. Name a copy: cp {RUNS_CSV} accepted.csv"
+    environments = {(entry.benchmark, entry.columns.get("environment", "")) for entry in entries}
+    if not baseline and len(environments) == len({entry.benchmark for entry in entries}):
+        return "there is nothing to compare. Give a baseline or an environment axis, or --config gate=false"
+    return ""
 
 
 def _refuse_oversize(source: Source, config: Config) -> None:

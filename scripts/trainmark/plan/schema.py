@@ -200,6 +200,7 @@ class Benchmark(Defaults):
 class Config(_Strict):
     repeats: v.Repeats = 5
     strict: bool = False
+    gate: bool = False
     tag: v.Text = ""
     baseline: v.FilledText | None = None
     environments: dict[str, Environment] = {}

@@ -7,7 +7,7 @@ from trainmark.analysis import peers
 from trainmark.analysis.intervals import Estimate
 from trainmark.common import labels
 from trainmark.common.formats import all_metrics
-from trainmark.common.metric import direction
+from trainmark.common.units import direction
 from trainmark.report import wording
 from trainmark.report.view import Row, Section, View
 

@@ -45,7 +45,7 @@ def load_view(scratch: Path) -> View:
             history=[(own[past.planned_cell], past) for past in history[name]],
         )
         sections.append(section)
-    against = objections(cells, plan, extraction.conformance, analysis.checks)
+    against = objections(cells, plan, extraction.conformance, analysis)
     return View(sections, extraction.conformance, analysis.comparisons, against, bool(plan.checking))
 
 

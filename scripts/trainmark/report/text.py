@@ -33,6 +33,8 @@ def comparison_markdown(comparison: Comparison, most_rows: int = _MOST_ROWS) -> 
             "",
             *_bullets(comparison.differences or ["nothing that was recorded"]),
         ]
+    if comparison.warnings:
+        lines += ["Warnings:", "", *_bullets(comparison.warnings)]
     return "\n".join(lines)
 
 
@@ -61,7 +63,9 @@ def terminal(view: View) -> str:
         if len(table) > len(shown):
             lines.append(f"and {len(table) - len(shown)} more in the report")
         lines += [*(f"* {remark}" for remark in _remarks(section)[:_MOST_ROWS]), ""]
-    lines += [f"{each.title}: {wording.comparison_outcome(each)}" for each in view.comparisons]
+    for comparison in view.comparisons:
+        lines.append(f"{comparison.title}: {wording.comparison_outcome(comparison)}")
+        lines += [f"* {wording.regression(change)}" for change in comparison.regressions[:_MOST_ROWS]]
     return "\n".join([*lines, _outcome(view)])
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from trainmark.analysis.intervals import Estimate
 from trainmark.common import labels
-from trainmark.common.handover import Bound, CheckResult, Comparison
+from trainmark.common.handover import Bound, Change, CheckResult, Comparison
 from trainmark.common.metric import DERIVED_UNITS
 from trainmark.report.view import Row, Section
 
@@ -69,9 +69,16 @@ def comparison_outcome(comparison: Comparison) -> str:
     return f"{', '.join(counts)}, in {terms}."
 
 
+def regression(change: Change) -> str:
+    ratio = f", new / old = {change.ratio:.3f}" if change.ratio else ""
+    return f"{change.label} is {change.verdict}{ratio}" + (f": {change.remark}" if change.remark else "")
+
+
 def comparison_table(comparison: Comparison) -> list[list[str]]:
     """With its header, and the worst news first."""
-    unit = f" ({comparison.unit})" * bool(comparison.unit)
+    units = {change.unit for change in comparison.changes if change.new is not None}
+    shared_unit = min(units) if len(units) == 1 else ""
+    unit = f" ({shared_unit})" if shared_unit else ""
     header = [
         "cell",
         "verdict",
@@ -86,7 +93,10 @@ def comparison_table(comparison: Comparison) -> list[list[str]]:
         [
             change.label,
             ": ".join(filter(None, [change.verdict, change.remark])),
-            *("" if value is None else number(value) for value in (change.old, change.new)),
+            *(
+                "" if value is None else f"{number(value)} {'' if shared_unit else change.unit}".strip()
+                for value in (change.old, change.new)
+            ),
             "{} and {}".format(*change.repeats) * any(change.repeats),
             f"{change.ratio:.3f}" if change.ratio else "",
             "[{:.3f}, {:.3f}]".format(*change.interval) if change.interval else "",

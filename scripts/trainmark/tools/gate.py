@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from trainmark.analysis.compare import compare_runs
-from trainmark.analysis.sides import load_runs
+from trainmark.analysis.compared_cells import load_runs
 from trainmark.common.errors import UserError
 from trainmark.common.handover import Comparison
 from trainmark.report.text import comparison_markdown

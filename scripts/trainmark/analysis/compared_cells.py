@@ -1,29 +1,20 @@
-"""The cells of one side of a comparison, from the rows of a runs.csv, and their partners on the other."""
+"""The cells of one side of a comparison, from the rows of a runs.csv."""
 
 import math
-from collections import defaultdict
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from trainmark.common.errors import UserError
 from trainmark.common.files import runs_table
-from trainmark.common.handover import PROVENANCE_COLUMNS, RUN_COLUMNS
+from trainmark.common.handover import PROVENANCE_COLUMNS, RUN_COLUMNS, WARNINGS_COLUMNS
 from trainmark.common.tables import Table, read_table
 
 _NEEDED = ("benchmark", "cell", "repeat", "status", "metric", "value")
-# What says which kind of cell it is, and so is compared even if one file has no such column.
-_KIND = ("model", "command", "task")
-# Ignored in this order, each only by the cells that found no partner before.
-CIRCUMSTANCES = (
-    ("tag",),
-    ("environment", "setup", "data_path"),
-    ("partition", "constraint", "nodelist"),
-    ("nodes", "workers_per_node"),
-)
 
 
 @dataclass(eq=False)
-class Side:
+class ComparedCell:
     benchmark: str
     settings: dict[str, str]
     rows: Table = field(default_factory=list)
@@ -33,6 +24,30 @@ class Side:
         """Empty if every run is ok."""
         bad = [row for row in self.rows if row["status"] != "ok"]
         return ": ".join(filter(None, [bad[0]["status"], bad[0].get("reason")])) if bad else ""
+
+    @property
+    def repeats(self) -> int:
+        return len({row["repeat"] for row in self.rows})
+
+    @property
+    def ok_repeats(self) -> int:
+        return len({row["repeat"] for row in self.rows if row["status"] == "ok"})
+
+    @property
+    def tally(self) -> str:
+        return f"{self.ok_repeats} of {self.repeats} repeats ok"
+
+    @property
+    def warnings(self) -> list[str]:
+        columns = [name for name in WARNINGS_COLUMNS if name not in self.settings]
+        texts = (text for row in self.rows for name in columns for text in row.get(name, "").split(" | "))
+        return list(dict.fromkeys(filter(None, texts)))
+
+    def unit(self, metric: str) -> str:
+        return next((row.get("unit", "") for row in self.rows if row["metric"] == metric), "")
+
+    def declared_better(self, metric: str) -> str:
+        return next((row.get("better", "") for row in self.rows if row["metric"] == metric), "")
 
     def measurements(self, metric: str) -> Table:
         """Of the ok runs on the newest one's processor and GPU models."""
@@ -66,9 +81,13 @@ def load_runs(place: Path) -> Table:
         raise UserError(f"{path} has no {f'column {lacking[0]}' if rows else 'runs'}. Name a runs.csv")
     for number, row in enumerate(rows, start=2):
         if row["value"] and not _is_finite(row["value"]):
-            raise UserError(
-                f"{path}, row {number}: '{row['value']}' is no number. Use the file as trainmark wrote it"
+            has_comma = re.fullmatch(r"[-+]?[\d.]+,[\d,.eE+-]+", row["value"])
+            remedy = (
+                "It has a decimal comma, or one between thousands. Save the file with decimal points alone"
+                if has_comma
+                else "Use the file as trainmark wrote it"
             )
+            raise UserError(f"{path}, row {number}: '{row['value']}' is no number. {remedy}")
     return rows
 
 
@@ -79,35 +98,15 @@ def _is_finite(text: str) -> bool:
         return False
 
 
-def sides_of(rows: Table) -> list[Side]:
-    sides: dict[tuple[str, str], Side] = {}
+def compared_cells(rows: Table) -> list[ComparedCell]:
+    columns = list(rows[0])
+    # By position, since a param may have the name of a column that a later release added.
+    added = columns[columns.index("software") :] if "software" in columns else []
+    ours = {*RUN_COLUMNS, *PROVENANCE_COLUMNS, *added}
+    cells: dict[tuple[str, str], ComparedCell] = {}
     for row in rows:
-        if (key := (row["benchmark"], row["cell"])) not in sides:
-            settings = {
-                name: text for name, text in row.items() if name not in RUN_COLUMNS + PROVENANCE_COLUMNS
-            }
-            sides[key] = Side(row["benchmark"], settings)
-        sides[key].rows.append(row)
-    return list(sides.values())
-
-
-def pair_up(old: list[Side], new: list[Side]) -> dict[Side, Side]:
-    """From old to new, where the partner is beyond doubt."""
-    compared = {*_KIND, *(old[0].settings.keys() & new[0].settings.keys())}
-    pairs: dict[Side, Side] = {}
-    for ignored in ((), *CIRCUMSTANCES):
-        compared -= set(ignored)
-        for by_name in (True, False):
-            groups: dict[object, tuple[list[Side], list[Side]]] = defaultdict(lambda: ([], []))
-            taken = {*pairs, *pairs.values()}
-            for index, sides in enumerate((old, new)):
-                for side in (side for side in sides if side not in taken):
-                    # Logs have no model or command to be known by, only their benchmark.
-                    named = by_name or not any(side.settings.get(name) for name in _KIND)
-                    key = (
-                        named and side.benchmark,
-                        *(side.settings.get(name, "") for name in sorted(compared)),
-                    )
-                    groups[key][index].append(side)
-            pairs |= {olds[0]: news[0] for olds, news in groups.values() if len(olds) == len(news) == 1}
-    return pairs
+        if (key := (row["benchmark"], row["cell"])) not in cells:
+            settings = {name: text for name, text in row.items() if name not in ours}
+            cells[key] = ComparedCell(row["benchmark"], settings)
+        cells[key].rows.append(row)
+    return list(cells.values())

@@ -1,0 +1,91 @@
+"""Finds each old cell's partner among the new cells of a comparison."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from functools import partial
+
+from trainmark.analysis.compared_cells import ComparedCell
+
+Pairs = dict[ComparedCell, ComparedCell]
+
+# What says which kind of cell it is, and so is compared even if one file has no such column.
+_KIND = ("model", "command", "task")
+# Cells that differ in these do different work, and are never partners.
+_WORK = ("model", "dataset", "task")
+# Ignored in this order, each only by the cells that found no partner before.
+CIRCUMSTANCES = (
+    ("tag",),
+    ("environment", "setup", "data_path"),
+    ("partition", "constraint", "nodelist"),
+    ("nodes", "workers_per_node"),
+)
+
+
+def match_by_settings(old: list[ComparedCell], new: list[ComparedCell]) -> Pairs:
+    """From old to new, where both have the same settings, apart from their circumstances."""
+    compared = {*_KIND, *(old[0].settings.keys() & new[0].settings.keys())}
+    pairs: Pairs = {}
+    for ignored in ((), *CIRCUMSTANCES):
+        compared -= set(ignored)
+        for by_name in (True, False):
+            # As typed first, since the params 1.1 and 1.10 may be two cells.
+            for spelling in (str, canonical):
+                key = partial(_settings_key, sorted(compared), by_name, spelling)
+                pairs |= _only_partners(old, new, pairs, key)
+    return pairs
+
+
+def match_by_axes(old: list[ComparedCell], new: list[ComparedCell], found: Pairs) -> Pairs:
+    """Of the cells that are left, those that have the same place in the grid of the same benchmark."""
+    old_axes, new_axes = axes_of(old), axes_of(new)
+
+    def place(cell: ComparedCell) -> object:
+        names = sorted({*_WORK, *old_axes[cell.benchmark], *new_axes[cell.benchmark]})
+        values = {name: canonical(cell.settings.get(name, "")) for name in names}
+        if "command" in values:  # where commands are an axis, each is known by what precedes its flags
+            values["command"] = values["command"].partition(" -")[0]
+        return cell.benchmark, *values.values()
+
+    return _only_partners(old, new, found, place)
+
+
+def axes_of(cells: list[ComparedCell]) -> dict[str, list[str]]:
+    """For each benchmark, the settings that vary among its cells."""
+    values: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for cell in cells:
+        for name, text in cell.settings.items():
+            values[cell.benchmark, name].add(text)
+    axes = defaultdict(list)
+    for (benchmark, name), texts in values.items():
+        if len(texts) > 1 and name != "workers_per_node":
+            axes[benchmark].append(name)
+    return axes
+
+
+def canonical(text: str) -> str:
+    """One spelling for all that a spreadsheet makes of a value: 1e-4, 1.00E-04, 0,0001; true, TRUE."""
+    text = text.strip()
+    try:
+        return repr(float(text.replace(",", ".")))
+    except ValueError:
+        return text.lower() if text.lower() in ("true", "false") else text
+
+
+def _settings_key(
+    names: Collection[str], by_name: bool, spelling: Callable[[str], str], cell: ComparedCell
+) -> object:
+    # Logs have no model or command to be known by, only their benchmark.
+    named = by_name or not any(cell.settings.get(name) for name in _KIND)
+    return named and cell.benchmark, *(spelling(cell.settings.get(name, "")) for name in names)
+
+
+def _only_partners(
+    old: list[ComparedCell], new: list[ComparedCell], found: Pairs, key: Callable[[ComparedCell], object]
+) -> Pairs:
+    taken = {*found, *found.values()}
+    groups: dict[object, tuple[list[ComparedCell], list[ComparedCell]]] = defaultdict(lambda: ([], []))
+    for side, cells in enumerate((old, new)):
+        for cell in cells:
+            if cell not in taken:
+                groups[key(cell)][side].append(cell)
+    return {olds[0]: news[0] for olds, news in groups.values() if len(olds) == len(news) == 1}

@@ -1,0 +1,54 @@
+"""What a metric's unit and name tell: its size against another unit, and which way is better."""
+
+import re
+
+SECONDS_IN = {
+    "ns": 1e-9,
+    "us": 1e-6,
+    "µs": 1e-6,
+    "ms": 1e-3,
+    "s": 1.0,
+    "sec": 1.0,
+    "min": 60.0,
+    "m": 60.0,
+    "h": 3600.0,
+}
+_DURATIONS = SECONDS_IN | {"second": 1.0, "seconds": 1.0, "minutes": 60.0, "hours": 3600.0}
+_BYTES_IN = {"B": 1, "kB": 1e3, "MB": 1e6, "GB": 1e9, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
+_RATES = {"fps", "qps", "hz", "tflops"}
+_USUAL_NAMES = {
+    "higher": re.compile(r"throughput|speed|accuracy|bandwidth|(?<!in)efficiency|_acc$"),
+    "lower": re.compile(
+        r"(?<!real)(?<!real_)(?<!up)time(?!s)|loss(?!less|_?scale)|perplexity|memory|energy|latency"
+    ),
+}
+# After one of these, a name says what the quantity is counted in, or is about its opposite.
+_DOUBTFUL_NAME = re.compile(r"per_(time|memory|energy)|free|saved|saving|reduction|speed_?(loss|drop)")
+
+
+def direction(name: str, unit: str, declared: str | None) -> str | None:
+    """Whether `higher` or `lower` is better, if the metric says so or its unit or name leaves no doubt."""
+    if declared:
+        return declared
+    amount, *per = (part.strip() for part in unit.split("/"))
+    if amount in _DURATIONS:
+        return "lower"
+    if amount.lower() in _RATES or any(part in _DURATIONS for part in per):
+        return "higher"
+    found = [word for word, names in _USUAL_NAMES.items() if names.search(name.lower())]
+    return found[0] if len(found) == 1 and not _DOUBTFUL_NAME.search(name.lower()) else None
+
+
+def conversion(old: str, new: str) -> float | None:
+    """The factor from one unit to another, as from `ms/step` to `s/step`. None if they differ in kind."""
+    old_parts, new_parts = ([part.strip() for part in unit.split("/")] for unit in (old, new))
+    if len(old_parts) != len(new_parts):
+        return None
+    factor = 1.0
+    for position, (before, after) in enumerate(zip(old_parts, new_parts, strict=True)):
+        if before != after:
+            sizes = next((each for each in (_DURATIONS, _BYTES_IN) if {before, after} <= each.keys()), None)
+            if sizes is None:
+                return None
+            factor *= sizes[after] / sizes[before] if position else sizes[before] / sizes[after]
+    return factor
