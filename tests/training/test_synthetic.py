@@ -1,34 +1,44 @@
 """`trainmark synthetic`, alone and under horovodrun."""
 
 import re
+import time
 
 import pytest
 
-from project import BIN, finish, private_network
+from project import BIN, private_network
 
 pytestmark = pytest.mark.tensorflow
 
-SMALL = (
-    "--model mnist_mlp --batch-size 1 --num-warmup-batches 1 --num-batches-per-iter 1 --num-iters 2 --no-cuda"
-)
+BATCH, BATCHES = 8, 5
+SMALL = f"--model mnist_mlp --batch-size {BATCH} --num-batches-per-iter {BATCHES} --num-iters 2 --no-cuda"
 
 
-def check(output, workers):
+def check(process, workers):
+    arrivals = {line: time.monotonic() for line in process.stdout}
+    output = "".join(arrivals)
+    assert process.wait() == 0, output
     assert f"Number of CPUs: {workers}\n" in output
     assert len(re.findall(r"Iter #\d: [\d.]+ img/sec per CPU\n", output)) == 2
     (each,) = re.findall(r"Img/sec per CPU: ([\d.]+) \+-[\d.]+\n", output)
     (total,) = re.findall(rf"Total img/sec on {workers} CPU\(s\): ([\d.]+) \+-[\d.]+\n", output)
-    assert float(total) == pytest.approx(workers * float(each), abs=0.2)
+    # By this process's clock. A wrong count of workers, batches or iterations is a factor of 2 at least.
+    (start,), (end,) = (
+        [at for line, at in arrivals.items() if text in line] for text in ("benchmark...", "Iter #1")
+    )
+    seen = BATCH * BATCHES * 2 / (end - start)
+    assert (float(each), float(total)) == pytest.approx((seen, workers * seen), rel=0.3)
 
 
 def test_alone(project):
-    check(project.trainmark("synthetic", *SMALL.split()), workers=1)
+    check(project.spawn(BIN / "trainmark", "synthetic", *SMALL.split()), workers=1)
 
 
 def test_under_horovodrun(project, built_horovod):
     launcher = [*private_network(), BIN / "trainmark", "horovodrun", "-np", "2"]
-    command = [BIN / "trainmark", "synthetic", "--fp16-allreduce", *SMALL.split()]
-    check(finish(project.spawn(*launcher, *command), passes=True), workers=2)
+    check(
+        project.spawn(*launcher, BIN / "trainmark", "synthetic", "--fp16-allreduce", *SMALL.split()),
+        workers=2,
+    )
 
 
 def test_an_unknown_model_gets_the_nearest_name(project):

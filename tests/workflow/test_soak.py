@@ -12,7 +12,11 @@ import pytest
 from project import BIN, RATE, wait_until
 
 # A run that was cut short has printed a rate too, but a wrong one. The child leaves its session.
-JOB = '(setsid sleep 600 &); echo rate 0.5; sleep 0.4; echo "rate {x}{repeat}"'
+# The last run to start waits for the strike, so that there is always something to strike.
+JOB = (
+    "(setsid sleep 600 &); echo rate 0.5; sleep 0.4; runs=(results/*/r?); "
+    'until test -e struck -o ${#runs[@]} -lt 4; do sleep 0.05; done; echo "rate {x}{repeat}"'
+)
 LAST = {"throughput": RATE["throughput"] | {"reduce": "last", "across_ranks": "sum"}}
 SWEEP = {"command": JOB, "params": {"x": [1, 2]}, "launcher": "srun", "workers": 2, "metrics": LAST}
 # Each is a child of the one before.
@@ -48,10 +52,11 @@ def test_a_disturbed_pass_ends_like_an_undisturbed_one(project, seed):
     wait_until(lambda: len(project.records()) >= started)
     time.sleep(chance.uniform(0, 2 if victim == "snakemake" else 0.5))
     was_struck = strike(workflow, victim, number)
+    (project / "struck").touch()
     workflow.communicate(timeout=300)
     wait_until(lambda: not project.leftovers(), seconds=30)
     before = finished(project)
-    print(f"{number.name} to the {victim}: {'struck' if was_struck else 'too late'}, {len(before)} runs kept")
+    assert was_struck, f"the workflow ended before {number.name} reached the {victim}"
 
     project.trainmark("run", "bench.yaml")
     assert before.items() <= finished(project).items()

@@ -16,14 +16,12 @@ from numpy.typing import NDArray
 
 from trainmark.train.job import Job, make_engine
 from trainmark.train.learner import Function, Learner, StepMaker
+from trainmark.train.step_parts import bus_bandwidth, split_step
 from trainmark.train.timing import Stopwatch
 
 _ROUNDS = 5
 _PHASE_SECONDS = 0.2
 _FEWEST_STEPS = 2
-# A rank is named if in every round it takes this much longer than the typical one.
-_SLOWER_SHARE = 0.25
-_SLOWER_MS = 2.0
 
 # Times some steps, and returns the milliseconds per step of each process.
 Phase = Callable[[], NDArray[np.float64]]
@@ -41,38 +39,22 @@ def profile(job: Job, run_dir: Path) -> None:
         phases[f"replica {index}"] = _phase(job, partial(_one_replica, learner, index), constant=True)
     # Interleaved, so that drift of the machine favours no phase.
     rounds = [{name: phase() for name, phase in phases.items()} for _ in range(_ROUNDS)]
-    ranks = np.array([_per_rank(each, "alone") for each in rounds])
-    constant = np.array([_per_rank(each, "constant" if "constant" in each else "alone") for each in rounds])
-    whole = float(np.median([each["whole"].max() for each in rounds]))
-    typical, slowest = np.median(_typical(ranks)), np.median(ranks.max(axis=1))
-    compute = min(typical, np.median(_typical(constant)))
+    parts = split_step(rounds)
     job.say(
-        f"Breakdown: input {typical - compute:.6g} ms, compute {compute:.6g} ms, "
-        f"communication {max(0, whole - slowest) * (strategy.size > 1):.6g} ms, "
-        f"waiting {slowest - typical:.6g} ms"
+        f"Breakdown: input {parts.input:.6g} ms, compute {parts.compute:.6g} ms, "
+        f"communication {parts.communication:.6g} ms, waiting {parts.waiting:.6g} ms"
     )
-    job.say("Before the collective: " + ", ".join(f"{ms:.4g} ms" for ms in np.median(ranks, axis=0)))
-    rank = int(np.median(ranks, axis=0).argmax())
-    if (ranks[:, rank] - _typical(ranks) > np.maximum(_SLOWER_MS, _SLOWER_SHARE * _typical(ranks))).all():
-        job.say(f"Slowest rank: {rank}")
+    job.say("Before the collective: " + ", ".join(f"{ms:.4g} ms" for ms in parts.ranks))
+    if parts.slowest_rank is not None:
+        job.say(f"Slowest rank: {parts.slowest_rank}")
     bytes_each = 2 if job.settings["fp16_allreduce"] else 4
     size = bytes_each * sum(math.prod(weight.shape) for weight in learner.model.trainable_weights)
     job.say(f"Gradient size: {size / 2**20:.6g} MiB")
     if strategy.size > 1:
-        ms = np.median([each["all-reduce"].max() for each in rounds])
-        bandwidth = size / (ms / 1000) * 2 * (strategy.size - 1) / strategy.size
-        job.say(f"All-reduce alone: {ms:.6g} ms, bus bandwidth {bandwidth / 1e9:.6g} GB/s")
-
-
-def _typical(ranks: NDArray[np.float64]) -> NDArray[np.float64]:
-    """In each round, the lower median: of two ranks, the faster."""
-    return np.sort(ranks, axis=1)[:, (ranks.shape[1] - 1) // 2]
-
-
-def _per_rank(times: dict[str, NDArray[np.float64]], phase: str) -> NDArray[np.float64]:
-    """A process ends a step with its slowest replica. The others lead by as much as they do alone."""
-    each = np.array([ms[0] for name, ms in times.items() if name.startswith("replica")])
-    return np.maximum(times[phase] - (each.max() - each), each.min()) if len(each) else times[phase]
+        ms = float(np.median([each["all-reduce"].max() for each in rounds]))
+        job.say(
+            f"All-reduce alone: {ms:.6g} ms, bus bandwidth {bus_bandwidth(size, ms, strategy.size):.6g} GB/s"
+        )
 
 
 def _phase(job: Job, step: StepMaker, constant: bool = False) -> Phase:
