@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from trainmark import __version__
+from trainmark.common.account import complete_account
 from trainmark.common.errors import exit_on_user_error, tolerate_any_terminal
 from trainmark.common.files import check_writable, workflow_root
 from trainmark.launch.standalone import exec_horovodrun, exec_synthetic
@@ -32,6 +33,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 def main(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
     """Benchmarks of deep-learning training."""
     tolerate_any_terminal()
+    complete_account()
     if version:
         print(__version__)
         raise typer.Exit

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 from project import shared
+from trainmark.common.store import Spec
+from trainmark.extract.validity import check_training
 from trainmark.train import catalog
 from trainmark.train.errors import InputError
 
@@ -198,6 +200,19 @@ def test_a_compiled_model_keeps_its_loss_and_gets_data_in_its_shapes(job, capsys
     assert 100 < float(re.search(r"Training loss (\S+),", log)[1]) < 110
 
 
+@pytest.mark.parametrize(
+    ("keys", "notices"),
+    [({}, 1), ({"optimizer": "adam"}, 1), ({"optimizer": "adam", "learning_rate": 0.002}, 0)],
+)
+def test_a_replaced_optimizer_gets_a_notice(job, capsys, keys, notices):
+    Path("own.py").write_text(OWN.replace("compile(", "compile(keras.optimizers.Adam(0.002), "))
+    made = job(model="own.py:regression", **keys)
+    Path("train.log").write_text(worked(made, capsys))
+    problems, found = check_training(Path("train.log"), Spec("cell", made.settings, {}, {}, 1))
+    assert not problems
+    assert ["add: optimizer: adam, learning_rate: 0.002" in text for text in found] == [True] * notices
+
+
 def test_the_users_pipeline_trains_and_validates(job, capsys):
     Path("own.py").write_text(OWN)
     own = {"model": "own.py:classifier", "dataset": "own.py:points", "dataset_args": {"count": 128}}
@@ -224,7 +239,12 @@ def test_what_does_not_fit_is_named(job, keys, message):
 
 def test_the_length_of_the_warm_up_changes_no_result(job, capsys):
     short, long = (worked(job(**DIGITS, steps=3, warmup=warmup), capsys) for warmup in (1, 7))
-    assert re.findall("Final weights.*", short) == re.findall("Final weights.*", long)
+    assert "Warm-up: 1 steps" in short and "Warm-up: 7 steps" in long
+    (before,), (after,), (after_long,) = (
+        re.findall(rf"{when} weights: (\w+)", log)
+        for when, log in (("Initial", short), ("Final", short), ("Final", long))
+    )
+    assert before != after == after_long
 
 
 def test_a_diverging_run_stops_and_says_so(job, capsys):

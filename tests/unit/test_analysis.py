@@ -37,11 +37,12 @@ def analyse(plan):
     """Stores a throughput, and changes to the record, for each repeat of each worker count."""
 
     def run(results, keys=""):
-        planned = plan(
+        config = (
             f"benchmarks: [{{name: NA, command: 'x {{workers}} {{batch_size}}',"
             f" workers: {list(results)}, {keys} repeats: {len(next(iter(results.values())))},"
             f" metrics: {{throughput: 'rate (.+)'}}}}]"
         )
+        planned = plan(config)
         for entry, repeats in zip(planned.entries, results.values(), strict=True):
             for repeat, result in enumerate(repeats, start=1):
                 rate, changes = result if isinstance(result, tuple) else (result, {})
@@ -52,7 +53,7 @@ def analyse(plan):
                 }
                 store.write_run(entry.cell, repeat, store.Run(started=str(repeat), **record | changes))
                 store.log_path(entry.cell, repeat).write_text(f"rate {rate}")
-        planned.write(Path())
+        plan(config).write(Path())
         extract_metrics(Path())
         aggregate_metrics(Path())
         rows = csv.DictReader(Path("reports/summary.csv").read_text().splitlines())

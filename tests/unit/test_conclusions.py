@@ -102,6 +102,7 @@ def test_checks_decide_the_exit_status():
 @pytest.mark.parametrize(
     ("check", "message"),
     [("metric: througput, min: 1", "Did you mean 'throughput'"), ("metric: speedup", "give min, max or both"),
+     ("metric: speedup, min: 5, max: 1", "min 5 is above max 1"),
      ("metric: speedup, min: 1, where: {workers: 3}", "matches no cell")],
 )  # fmt: skip
 def test_a_check_that_could_never_fail_is_refused(check, message):

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from trainmark.common.errors import UserError
+from trainmark.extract import runaway
 from trainmark.extract.runs import extract_run
 
 METRICS = r"metrics: {throughput: 'rate (\S+)', loss: {pattern: 'loss (\S+)', reduce: last}}"
@@ -66,3 +67,29 @@ def test_a_format_is_extended_and_overridden_and_its_world_size_checked(entries)
         (10, "samples/s"),
         2,
     )
+
+
+def test_only_a_loss_may_be_infinite(entries):
+    write("a.log", text="m 1\nm inf")
+    run = extract_run(entries(r"logs: a.log, metrics: {m: {pattern: 'm (\S+)', reduce: last}}")[0], 1)
+    assert (run.detail.status, run.detail.reason) == ("invalid", "m: inf is not finite (a.log, line 2)")
+
+
+def test_a_link_to_a_matched_log_is_no_repeat(plan):
+    write("x-monday.log", "x-tuesday.log")
+    Path("x-latest.log").symlink_to("x-tuesday.log")
+    planned = plan(f"benchmarks: [{{name: b, logs: 'x-*.log', {METRICS}}}]")
+    assert planned.entries[0].files == {1: Path("x-monday.log"), 2: Path("x-tuesday.log")}
+    assert "x-latest.log is the same file as x-tuesday.log" in planned.notices[-1].text
+
+
+def test_a_log_on_which_a_pattern_is_stopped_costs_no_other_log_its_number(entries, monkeypatch):
+    monkeypatch.setattr(runaway, "_SECONDS", 0.2)
+    write("a.log", text="x" * 60_000 + "\n5 samples/sec")
+    write("b.log", text="7 samples/sec")
+    keys = "logs: '{name}.log', metrics: {throughput: '%s(\\S+) samples/sec'}"
+    stopped, other = (extract_run(entry, 1) for entry in entries(keys % ""))
+    assert "backtracks without end on a.log" in stopped.detail.reason
+    assert other.numbers == {"throughput": (7, "")}
+    advised = stopped.detail.reason.rpartition(" put ")[2]
+    assert extract_run(entries(keys % advised)[0], 1).numbers == {"throughput": (5, "")}

@@ -63,3 +63,8 @@ def test_secrets_are_not_among_the_inherited_variables(monkeypatch):
     monkeypatch.setenv("NCCL_DEBUG", "INFO")
     assert machine.inherited_env()["NCCL_DEBUG"] == "INFO"
     assert "TF_TOKEN_example" not in machine.inherited_env()
+
+
+def test_terraforms_variables_are_not_taken_for_tensorflows():
+    variables = dict.fromkeys(["TF_CLI_CONFIG_FILE", "TF_LOG", "TF_DATA_DIR", "TF_XLA_FLAGS"], "x")
+    assert machine.inherited_env(variables) == {"TF_XLA_FLAGS": "x"}

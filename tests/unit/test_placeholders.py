@@ -2,7 +2,8 @@ import subprocess
 
 import pytest
 
-from trainmark.common.placeholders import fill_command
+from trainmark.common.errors import UserError
+from trainmark.common.shell import fill_command
 
 TEMPLATES = [
     "printf %s {v}",
@@ -12,12 +13,26 @@ TEMPLATES = [
     'printf %s "$(printf %s "{v}")"',
     "# it's a comment\nprintf %s {v}",
     ': \\" "\'"; (printf %s {v})',
+    "printf %s $'{v}'",
+    'printf %s "`printf %s {v}`"',
+    "x=`printf %s '{v}'`; printf %s \"$x\"",
+    "printf %s ${U:-{v}}",
+    'printf %s "${U:-{v}}"',
+    'printf %s "${U:-"{v}"}"',
+    "head -c -1 <<EOF\n{v}\nEOF",
+    "head -c -1 <<-'EOF' | cat\n\t{v}\n\tEOF\n",
+    "tail -c +6 <<EOF | head -c -1\nit's {v}\nEOF",
+    "head -c -1 <<EOF\n$(printf %s '{v}')\nEOF",
+    ": <<A <<\\B\nit's\nA\n\"\nB\nprintf %s {v}",
+    "head -c -1 <<<{v}",
+    ": $((1<<2))\nprintf %s '{v}'",
 ]
 
 
 @pytest.mark.parametrize("template", TEMPLATES)
 @pytest.mark.parametrize(
-    "value", ["plain", "a  b", "", "it's", '"q"', "$(echo x) `echo y` $HOME", "*;\\", "{v}"]
+    "value",
+    ["plain", "a  b", "", "it's", '"q"', "$(echo x) `echo y` $HOME", "*;\\", "{v}", "[64, 64]", "a}b\nc"],
 )
 def test_a_value_arrives_as_literal_text(template, value):
     command = fill_command(template, {"v": value})
@@ -27,3 +42,8 @@ def test_a_value_arrives_as_literal_text(template, value):
 def test_other_braces_stay_as_typed():
     template = "echo ${v} {other} {a,b} | awk '{print $1}'"
     assert fill_command(template, {"v": "1"}) == template
+
+
+def test_a_value_that_would_end_its_here_document_is_refused(entries):
+    with pytest.raises(UserError, match="would end the here-document END"):
+        entries(r"""command: "cat <<'END'\n{v}\nEND", params: {v: "a\nEND\ntouch x"}""")

@@ -68,3 +68,24 @@ def test_rerun_takes_names_and_ids_and_spares_what_cannot_run_here(plan):
     assert cells_to_rerun(planned, "y-*") == {other}
     with pytest.raises(UserError, match="Did you mean 'alpha'"):
         cells_to_rerun(planned, "alpah")
+
+
+@pytest.mark.parametrize(
+    ("run", "keys", "again"),
+    [
+        (store.Run("timeout", "still running after 90 s. Raise timeout if"), "timeout: 90", False),
+        (store.Run("timeout", "still running after 90 s. Raise timeout if"), "timeout: 30", False),
+        (store.Run("timeout", "still running after 90 s. Raise timeout if"), "timeout: 2m", True),
+        (store.Run("timeout", "still running after 90 s. Raise timeout if"), "timeout: none", True),
+        (store.Run("timeout", "no output for 1800 s. Raise stall_timeout if"), "timeout: 9h", False),
+        (store.Run("timeout", "no output for 1800 s. Raise stall_timeout if"), "stall_timeout: 1h", True),
+        (store.Run("timeout", "Raise runtime, in", limits={"runtime": 5}), "resources: {time: 5m}", False),
+        (store.Run("timeout", "Raise runtime, in", limits={"runtime": 5}), "resources: {time: 1h}", True),
+        (store.Run("oom", limits={"mem_mb": 1024}), "resources: {memory: 2G}", True),
+        (store.Run("oom"), "timeout: 9h", False),
+    ],
+)
+def test_an_expected_ending_is_due_again_once_its_limit_is_raised(plan, run, keys, again):
+    planned = plan(f"repeats: 1\nbenchmarks: [{{name: b, command: x, expect: [oom, timeout], {keys}}}]")
+    store.write_run(planned.entries[0].cell, 1, run)
+    assert bool(due_runs(planned, set())) == again

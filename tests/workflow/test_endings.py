@@ -54,6 +54,8 @@ def ended(tmp_path_factory):
         counted("segfault", "kill -SEGV $$"),
         counted("killed", "kill -KILL $$"),
         counted("piped", "(echo rate 1; exit 4) | cat"),
+        counted("terminated", "sh -c 'kill -TERM $$' | cat", expect=["failed"]),
+        counted("crashed_rank", "echo RuntimeError: broke; exit 143"),
         counted("absent", "no-such-program"),
         counted("daemon", "(setsid sleep 600 &); echo rate 1"),
         counted("incomplete", "echo rate 1", metrics=RATE | {"loss": r"loss (\S+)"}),
@@ -73,6 +75,8 @@ def ended(tmp_path_factory):
         ("segfault", "failed", "killed by SIGSEGV"),
         ("killed", "failed", "killed by SIGKILL"),
         ("piped", "failed", "status 4"),
+        ("terminated", "interrupted", "SIGTERM"),
+        ("crashed_rank", "failed", "RuntimeError"),
         ("absent", "failed", "status 127"),
         ("daemon", "ok", ""),
         ("incomplete", "invalid", "loss:"),
@@ -111,12 +115,30 @@ def test_skipped_cells_fail_the_run_only_if_all_are_or_under_strict(project):
     assert "strict is set" in project.run("--config", "strict=true", passes=False)
 
 
-def test_an_input_edited_after_planning_is_not_measured_under_the_old_id(project):
-    (project / "data").write_text("old")
-    project.configure(counted("edits", "echo new > data; echo rate 1", inputs=["data"], repeats=2))
+def test_an_input_edited_during_or_before_a_run_is_not_measured_under_the_old_id(project):
+    (project / "data").write_text("1")
+    command = "test -e once || { touch once; echo 2 > data; }; echo rate $(cat data)"
+    project.configure(counted("edits", command, inputs=["data"], repeats=2))
     project.run(passes=False)
-    assert "data changed after planning" in project.row("runs", repeat="2")["reason"]
+    during, before = project.row("runs", repeat="1", metric="wall_time"), project.row("runs", repeat="2")
+    assert (during["status"], before["status"]) == ("interrupted", "interrupted")
+    assert "data changed during the run" in during["reason"]
+    assert "data changed after planning" in before["reason"]
     assert (project / "ran").read_text() == "edits\n"
+    (project / "data").write_text("1")
+    project.run()
+    assert project.value("throughput") == 1
+
+
+def test_an_expected_timeout_is_due_again_under_a_higher_limit(project):
+    slow = counted("slow", "sleep 1; echo rate 1", expect=["timeout"])
+    project.configure(slow | {"timeout": 0.2})
+    project.run()
+    assert project.statuses() == {"slow": "timeout"}
+    project.configure(slow | {"timeout": 60})
+    assert "timeout was raised since" in project.trainmark("plan", "bench.yaml")
+    project.run()
+    assert project.statuses() == {"slow": "ok"}
 
 
 def test_the_exit_status_cannot_be_switched_off(project):

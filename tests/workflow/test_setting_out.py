@@ -1,12 +1,14 @@
 """`trainmark init` and `trainmark doctor`."""
 
 import json
+import shutil
+import subprocess
 
 import jsonschema
 import pytest
 import yaml
 
-from project import ROOT
+from project import BIN, RATE, ROOT, finish, require
 from trainmark.plan.json_schema import config_schema
 
 
@@ -36,3 +38,20 @@ def test_the_doctor_gives_remedies(project):
     assert lines["strategy single"].startswith("ok")
     assert "apt install g++" in lines["C++ compiler"]
     assert f"put mnist.npz into {project / 'cache'}" in lines["data set mnist"]
+
+
+@pytest.mark.parametrize("home", [["-u", "HOME"], ["HOME=/proc"]])
+def test_a_user_without_a_passwd_entry_gets_a_report(project, home):
+    stranger = ["unshare", "--map-user=54321", "--map-group=54321"]
+    works = (
+        shutil.which("unshare") and subprocess.run([*stranger, "true"], capture_output=True).returncode == 0
+    )
+    require(works, "the right to make a user namespace")
+    project.configure({"name": "b", "command": "echo rate 1", "metrics": RATE})
+    unset = [
+        word for name in ("USER", "LOGNAME", "LNAME", "USERNAME", "XDG_CACHE_HOME") for word in ("-u", name)
+    ]
+    finish(
+        project.spawn("env", *unset, *home, *stranger, BIN / "trainmark", "run", "bench.yaml"), passes=True
+    )
+    assert project.value("throughput") == 1

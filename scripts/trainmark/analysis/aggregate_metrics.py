@@ -11,8 +11,9 @@ from trainmark.analysis.comparisons import report_comparisons
 from trainmark.analysis.diagnosis import diagnose, slowest_rank
 from trainmark.analysis.intervals import Estimate, mean_interval
 from trainmark.analysis.layers import layer_rows
-from trainmark.analysis.notices import cell_notices, mixed_hardware
+from trainmark.analysis.notices import cell_notices, disturbances, mixed_hardware
 from trainmark.analysis.peers import slow_nodes
+from trainmark.analysis.warnings import Warnings
 from trainmark.common.files import LAYERS_CSV, RUNS_CSV, SUMMARY_CSV
 from trainmark.common.handover import (
     LAYER_COLUMNS,
@@ -20,7 +21,6 @@ from trainmark.common.handover import (
     Analysis,
     Extraction,
     Notice,
-    Plan,
     Series,
 )
 from trainmark.common.metric import DERIVED_UNITS
@@ -28,11 +28,10 @@ from trainmark.common.tables import read_table, write_table
 
 
 def aggregate_metrics(scratch: Path) -> None:
-    plan, runs = Plan.read(scratch), read_table(RUNS_CSV)
-    cells = collect_cells(plan, Extraction.read(scratch), runs)
-    analysis = Analysis(
-        series=[], comparisons=list(report_comparisons(plan, runs)), notices=list(_notices(cells, plan))
-    )
+    extraction, runs = Extraction.read(scratch), read_table(RUNS_CSV)
+    plan = extraction.plan
+    cells = collect_cells(plan, extraction, runs)
+    analysis = Analysis(series=[], notices=list(_notices(cells)))
     baselines = {}
     for series in scaling.find_series(cells):
         analysis.notices += [_about(cell, text) for cell, text in scaling.caveats(series)]
@@ -48,7 +47,14 @@ def aggregate_metrics(scratch: Path) -> None:
         analysis.checks += run_checks(cell, estimates, baselines.get(id(cell)) is cell)
         analysis.diagnoses += filter(None, [diagnose(cell, baselines.get(id(cell)))])
     analysis.checks = without_baselines(analysis.checks)
-    write_table(SUMMARY_CSV, SUMMARY_COLUMNS + plan.setting_columns, rows)
+    warnings, column = Warnings(cells, extraction.notices + analysis.notices), plan.warnings_column
+    runs = [
+        row | {column: warnings.of_run(row["benchmark"], row["cell"], int(row["repeat"]))} for row in runs
+    ]
+    rows = [row | {column: warnings.of_cell(str(row["benchmark"]), str(row["cell"]))} for row in rows]
+    analysis.comparisons = list(report_comparisons(plan, runs))
+    write_table(RUNS_CSV, list(runs[0]), runs)
+    write_table(SUMMARY_CSV, [*SUMMARY_COLUMNS, *plan.setting_columns, column], rows)
     if layers := layer_rows(cells):
         write_table(LAYERS_CSV, list(dict.fromkeys(LAYER_COLUMNS + plan.setting_columns)), layers)
     else:
@@ -56,11 +62,12 @@ def aggregate_metrics(scratch: Path) -> None:
     analysis.write(scratch)
 
 
-def _notices(cells: list[Cell], plan: Plan) -> Iterator[Notice]:
+def _notices(cells: list[Cell]) -> Iterator[Notice]:
     benchmarks = defaultdict(list)
     for cell in cells:
         benchmarks[cell.entry.benchmark].append(cell)
-        yield from (_about(cell, text) for text in cell_notices(cell, plan))
+        yield from (_about(cell, text) for text in cell_notices(cell))
+        yield from (_about(cell, text) for text in disturbances(list(cell.counted.values())))
     for name, members in benchmarks.items():
         yield from (_about(cell, text, is_finding=True) for cell, text in slow_nodes(members))
         if text := mixed_hardware(members):

@@ -3,9 +3,11 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from trainmark.common.formats import all_metrics
 from trainmark.common.handover import Entry, Extraction, Plan, RunDetail
 from trainmark.common.store import Run
 from trainmark.common.tables import Table
+from trainmark.common.units import direction
 from trainmark.train import catalog
 
 # When no repeat is ok, the cell takes the first of these that one of them has.
@@ -41,6 +43,25 @@ class Cell:
             return worst.reason
         good = f"{len(self.runs) - len(self.bad_runs)} of {len(self.runs)}"
         return f"{good} repeats are ok; repeat {worst.repeat} is {worst.status}: {worst.reason}"
+
+    @property
+    def retried(self) -> int:
+        """The earlier attempts that ended badly by themselves."""
+        return sum(
+            status in ("failed", "oom", "timeout") for run in self.runs for status in run.earlier_attempts
+        )
+
+    @property
+    def survivors(self) -> str:
+        """Empty, unless it has numbers and some attempts gave none."""
+        if not self.counted or not (self.bad_runs or self.retried):
+            return ""
+        good, tried = len(self.runs) - len(self.bad_runs), len(self.runs) + self.retried
+        return f"only {good} of {tried} {'attempts' if self.retried else 'runs'} ok"
+
+    def better(self, metric: str) -> str | None:
+        own = all_metrics(self.entry).get(metric)
+        return direction(metric, self.units.get(metric, ""), own.better if own else None)
 
     @property
     def workers(self) -> int:

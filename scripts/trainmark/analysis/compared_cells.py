@@ -8,6 +8,7 @@ from pathlib import Path
 from trainmark.common.errors import UserError
 from trainmark.common.files import runs_table
 from trainmark.common.handover import PROVENANCE_COLUMNS, RUN_COLUMNS, WARNINGS_COLUMNS
+from trainmark.common.masking import Masker
 from trainmark.common.tables import Table, read_table
 
 _NEEDED = ("benchmark", "cell", "repeat", "status", "metric", "value")
@@ -88,7 +89,8 @@ def load_runs(place: Path) -> Table:
                 else "Use the file as trainmark wrote it"
             )
             raise UserError(f"{path}, row {number}: '{row['value']}' is no number. {remedy}")
-    return rows
+    masker = Masker()  # an earlier release wrote secrets as they were
+    return [{name: masker.value(name, text) for name, text in row.items()} for row in rows]
 
 
 def _is_finite(text: str) -> bool:

@@ -22,18 +22,27 @@ class Estimate(NamedTuple):
     low: float | None = None
     high: float | None = None
 
+    @property
+    def margins(self) -> tuple[float, float]:
+        """Below and above the value."""
+        return (
+            (0, 0)
+            if self.low is None or self.high is None
+            else (self.value - self.low, self.high - self.value)
+        )
+
     def times(self, factor: float) -> "Estimate":
         low, high = (None if bound is None else bound * factor for bound in (self.low, self.high))
         return Estimate(self.value * factor, low, high)
 
 
 def mean_interval(values: Sequence[float]) -> Estimate:
-    """The mean with Student's t interval."""
+    """The mean with Student's t interval, which ends at zero if no value is negative."""
     mean = statistics.mean(values)
     if len(values) < 2:
         return Estimate(mean)
     margin = _t_quantile(len(values) - 1) * statistics.stdev(values) / math.sqrt(len(values))
-    return Estimate(mean, mean - margin, mean + margin)
+    return Estimate(mean, max(0.0, mean - margin) if min(values) >= 0 else mean - margin, mean + margin)
 
 
 class LogDifference(NamedTuple):

@@ -1,13 +1,16 @@
 """What the reader of a cell's numbers should know."""
 
+import shlex
+from collections import defaultdict
 from collections.abc import Iterator
 
 from trainmark.analysis.cells import Cell, hardware_models
 from trainmark.analysis.intervals import outliers, repeats_needed, spread
-from trainmark.common.handover import Plan
+from trainmark.common.store import Run
 from trainmark.train import catalog
 
 _WIDE_SPREAD, _WANTED_MARGIN = 0.1, 0.05
+_MOST_NAMED = 6
 # In percent of a run's cores.
 _DISTURBANCES = {
     "other_load": (
@@ -33,7 +36,27 @@ def mixed_hardware(cells: list[Cell]) -> str:
     )
 
 
-def cell_notices(cell: Cell, plan: Plan) -> Iterator[str]:
+def disturbances(records: list[Run]) -> Iterator[str]:
+    """What went on beside these runs."""
+    for name, (limit, text) in _DISTURBANCES.items():
+        if (worst := max((getattr(record, name) or 0 for record in records), default=0)) >= limit:
+            yield text.format(worst)
+    if shared := sorted({gpu for record in records for gpu in record.shared_gpus}):
+        yield f"Someone else used {', '.join(shared)} during a run. Free it, and measure again with rerun."
+    yield from dict.fromkeys(text for record in records for text in record.warnings)
+
+
+def cell_notices(cell: Cell) -> Iterator[str]:
+    if cell.survivors:
+        retried = (
+            f" {cell.retried} failed and were tried again: see attempts/ in its folder."
+            if cell.retried
+            else ""
+        )
+        yield (
+            f"{cell.survivors.capitalize()}, and its numbers come from those alone, so they may be too good."
+            f"{retried} Mend the cause, and then add: --config rerun={shlex.quote(cell.entry.benchmark)}"
+        )
     good = sum(run.status == "ok" for run in cell.runs)
     if good > len(cell.counted):
         yield (
@@ -53,33 +76,25 @@ def cell_notices(cell: Cell, plan: Plan) -> Iterator[str]:
             f"Its {cell.headline} spreads by {noise:.0%} between runs. "
             f"An interval of ±5% needs {repeats_needed(noise, _WANTED_MARGIN)} repeats, or a quieter machine."
         )
-    for name, (limit, text) in _DISTURBANCES.items():
-        if (
-            worst := max((getattr(record, name) or 0 for record in cell.counted.values()), default=0)
-        ) >= limit:
-            yield text.format(worst)
-    if shared := sorted({gpu for record in cell.counted.values() for gpu in record.shared_gpus}):
-        yield f"Someone else used {', '.join(shared)} during a run. Free it, and measure again with rerun."
     for position in outliers(list(samples.values())):
         repeat, value = list(samples.items())[position]
         yield f"Repeat {repeat} is an outlier ({cell.headline} {value:.4g}), and is kept. Check its log."
-    if changes := _changes_since(cell, plan):
-        yield f"Changed since it was measured: {'; '.join(changes)}. Measure again with rerun or a new tag."
+    if cell.entry.changes:
+        yield (
+            f"Changed since it was measured: {'; '.join(cell.entry.changes)}. "
+            "To measure it again, add: --config rerun_stale=true"
+        )
+    elif differing := _differing_among_repeats(cell):
+        yield (
+            f"Its repeats ran with different states of {', '.join(differing[:_MOST_NAMED])}. "
+            "To measure it again, add: --config rerun_stale=true"
+        )
 
 
-def _changes_since(cell: Cell, plan: Plan) -> list[str]:
-    if cell.entry.files or plan.inherited_env is None:
-        return []
-    on_gpu = cell.entry.spec.settings["device"] == "gpu"
-    parts = ["cpu", "cores", "memory_gib", *(["gpu", "driver"] if on_gpu else [])] if plan.hardware else []
-    current = {name: plan.hardware[name] for name in parts} | plan.inherited_env
-    overridden = cell.entry.spec.settings.get("env", {}).keys()
-    changes = []
+def _differing_among_repeats(cell: Cell) -> list[str]:
+    """After an edit while the workflow ran."""
+    states = defaultdict(set)
     for record in cell.counted.values():
-        then = {name: record.hardware.get(name) for name in parts} | record.inherited_env
-        changes += [
-            f"{name} was {then.get(name) or 'unset'}, and is {current.get(name) or 'unset'}"
-            for name in sorted((then.keys() | current.keys()) - overridden)
-            if then.get(name) != current.get(name)
-        ]
-    return list(dict.fromkeys(changes))
+        for name, state in (record.code | record.packages).items():
+            states[name].add(state)
+    return [name for name, seen in states.items() if len(seen) > 1]

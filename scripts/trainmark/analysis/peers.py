@@ -29,6 +29,11 @@ def ratio(cell: Cell, reference: Cell, metric: str = "throughput") -> Estimate:
     return ratio_interval(cell.values(metric), reference.values(metric))
 
 
+def speed_ratio(cell: Cell, reference: Cell) -> Estimate:
+    """How many times as fast it is, also where the metric `throughput` is a time."""
+    return ratio(reference, cell) if cell.better("throughput") == "lower" else ratio(cell, reference)
+
+
 def were_measured_together(one: Cell, other: Cell) -> bool:
     """Whether most runs of each come from invocations that ran the other, too."""
     first, second = ([record.invocation for record in cell.counted.values()] for cell in (one, other))
@@ -42,8 +47,9 @@ def slow_nodes(cells: list[Cell]) -> Iterator[tuple[Cell, str]]:
             peers = sorted(
                 (c for c in group.values() if c is not cell),
                 key=lambda c: statistics.mean(c.values("throughput")),
+                reverse=cell.better("throughput") == "lower",
             )
-            share = ratio(cell, peers[(len(peers) - 1) // 2])
+            share = speed_ratio(cell, peers[(len(peers) - 1) // 2])
             if share.high is None:
                 is_slow, caveat = len(peers) > 1 and share.value < _SLOW_NODE_IN_ONE_RUN, ", in a single run"
             else:

@@ -1,11 +1,12 @@
 """Speedup and scaling efficiency."""
 
+import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 
 from trainmark.analysis.cells import Cell, hardware_models
-from trainmark.analysis.intervals import Estimate, ratio_interval
-from trainmark.analysis.peers import were_measured_together
+from trainmark.analysis.intervals import Estimate
+from trainmark.analysis.peers import speed_ratio, were_measured_together
 from trainmark.common import labels
 from trainmark.common.files import digest
 from trainmark.train import catalog
@@ -39,16 +40,14 @@ def comparable(series: list[Cell]) -> list[Cell]:
 
 
 def scaling_figures(cell: Cell, baseline: Cell) -> dict[str, Estimate]:
-    if cell is baseline:
-        speedup = Estimate(1.0)
-    else:
-        speedup = ratio_interval(*(list(each.samples["throughput"].values()) for each in (cell, baseline)))
+    speedup = Estimate(1.0) if cell is baseline else speed_ratio(cell, baseline)
     return {"speedup": speedup, "scaling_efficiency": speedup.times(100 * baseline.workers / cell.workers)}
 
 
 def caveats(series: list[Cell]) -> Iterator[tuple[Cell, str]]:
     measured = [cell for cell in series if _has_throughput(cell) and not cell.oversubscribed]
     for cell in measured[1:]:
+        yield from ((cell, text) for text in _doubts(cell, measured[0]))
         if _hardware(cell) != _hardware(measured[0]):
             yield (
                 cell,
@@ -60,6 +59,31 @@ def caveats(series: list[Cell]) -> Iterator[tuple[Cell, str]]:
                 "It was not measured together with its baseline, so drift of the machine is part of its "
                 "speedup. Measure both again with rerun.",
             )
+
+
+def _doubts(cell: Cell, baseline: Cell) -> Iterator[str]:
+    if baseline.survivors:
+        yield f"The baseline of its speedup has {baseline.survivors}."
+    metric = cell.entry.metrics.get("throughput")
+    if metric is None or metric.per_worker or cell.workers == baseline.workers:
+        return
+    few, many = _matches(baseline), _matches(cell)
+    # At least half as fast as the workers: a launcher may show the lines of some ranks only.
+    grows = few and many / few - 1 >= (cell.workers / baseline.workers - 1) / 2
+    if grows and metric.reduce not in ("total", "count"):
+        yield (
+            "Its log has more throughput lines than its baseline's, as if each worker printed its own rate, "
+            "and they are not added up. If so, add to the metric: per_worker: true"
+        )
+    elif cell.better("throughput") == "lower" and "global_batch_size" not in cell.entry.spec.settings:
+        yield (
+            "Its throughput is a time, so speedup is the baseline's time over its own. If each worker adds "
+            "its own batch to a step, add to the metric: per_worker: true"
+        )
+
+
+def _matches(cell: Cell) -> float:
+    return statistics.median(run.throughput_matches for run in cell.runs if run.repeat in cell.counted)
 
 
 def _has_throughput(cell: Cell) -> bool:

@@ -44,6 +44,8 @@ class Notice(BaseModel, frozen=True):
     benchmark: str
     text: str
     cell: str = ""
+    # If it is about one run alone.
+    repeat: int | None = None
     # Whether it belongs at the top of the report.
     is_finding: bool = False
 
@@ -67,6 +69,8 @@ class Entry(BaseModel):
     require: list[str] = []
     forbid: list[str] = []
     checks: list[Bound] = []
+    # What is different now from when its stored runs were measured.
+    changes: list[str] = []
     # Where Horovod will lie, if it has yet to be built.
     awaited_build: Path | None = None
     # For logs that exist already: the file of each repeat.
@@ -95,16 +99,20 @@ class Plan(_File):
     checking: list[str] = []
     strict: bool
     gate: bool = False
+    rerun_stale: bool = False
     notices: list[Notice]
     # Of this machine; empty if the runs go to a cluster.
     hardware: dict[str, Any]
     baseline: Path | None = None
-    # None where stored results are only shown.
     inherited_env: dict[str, str] | None
 
     @property
     def setting_columns(self) -> list[str]:
         return list(dict.fromkeys(name for entry in self.entries for name in entry.columns))
+
+    @property
+    def warnings_column(self) -> str:
+        return WARNINGS_COLUMNS[WARNINGS_COLUMNS[0] in self.setting_columns]
 
 
 class LayerTime(BaseModel):
@@ -150,8 +158,11 @@ class RunDetail(BaseModel):
     status: str
     reason: str = ""
     record: Run | None = None
-    earlier_attempts: int = 0
+    # The status of each.
+    earlier_attempts: list[str] = []
     log_tail: str = ""
+    # How many printed values its throughput was reduced from.
+    throughput_matches: int = 0
     layers: list[LayerTime] = []
     traces: list[Path] = []
     course: Course = Course()
@@ -171,6 +182,8 @@ class PastResult(BaseModel):
 class Extraction(_File):
     name = "extraction.json"
 
+    # With its secrets masked, like all the rest. Later stages use no other.
+    plan: Plan
     runs: list[RunDetail]
     conformance: list[Conformance] = []
     history: list[PastResult] = []

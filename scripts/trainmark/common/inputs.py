@@ -23,27 +23,31 @@ class InputHasher:
     def __init__(self) -> None:
         self._cache_file = user_cache() / "hashes" / f"{digest(str(Path.cwd()))[:16]}.json"
         self._known: dict[str, list[object]] = {}
-        self._patterns: dict[str, str] = {}
+        self._patterns: dict[str, dict[str, str]] = {}
+        self._digests: dict[str, str] = {}
+        self._has_news = False
         with contextlib.suppress(OSError, ValueError):
             self._known = json.loads(self._cache_file.read_text())
 
     def hash(self, pattern: str) -> str:
         """One hash over the names and contents of all that a file name, folder or glob covers."""
+        if pattern not in self._digests:
+            if not (contents := self.files(pattern)):
+                raise UserError(f"the input '{pattern}' matches no file. Paths start at {Path.cwd()}")
+            self._digests[pattern] = digest(contents)
+        return self._digests[pattern]
+
+    def files(self, pattern: str) -> dict[str, str]:
+        """The hash of each file that it covers, as they were when this hasher first looked."""
         if pattern not in self._patterns:
-            before = dict(self._known)
             try:
-                contents = {str(path): self._hash_file(path) for path in covered_files(pattern)}
+                self._patterns[pattern] = {str(path): self.hash_file(path) for path in covered_files(pattern)}
             except OSError as error:
                 raise UserError(f"cannot read the input {error.filename}: {error.strerror}") from None
-            if not contents:
-                raise UserError(f"the input '{pattern}' matches no file. Paths start at {Path.cwd()}")
-            self._patterns[pattern] = digest(contents)
-            if self._known != before:
-                with contextlib.suppress(OSError):
-                    write_atomically(self._cache_file, json.dumps(self._known))
+            self.remember()
         return self._patterns[pattern]
 
-    def _hash_file(self, path: Path) -> str:
+    def hash_file(self, path: Path) -> str:
         stat = path.stat()
         # The change time also catches an edit after which the modification time was put back.
         stamp = [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino]
@@ -52,8 +56,14 @@ class InputHasher:
             return str(known[-1])
         contents = file_digest(path)
         if time.time_ns() - stat.st_ctime_ns > _YOUNG_NS:
-            self._known[str(path)] = [*stamp, contents]
+            self._known[str(path)], self._has_news = [*stamp, contents], True
         return contents
+
+    def remember(self) -> None:
+        if self._has_news:
+            with contextlib.suppress(OSError):
+                write_atomically(self._cache_file, json.dumps(self._known))
+        self._has_news = False
 
 
 def covered_files(pattern: str) -> Iterator[Path]:

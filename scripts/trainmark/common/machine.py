@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,11 @@ from trainmark.common.secrets import is_secret
 
 CAN_PIN = hasattr(os, "sched_setaffinity")
 _TUNING_PREFIXES = ("TF_", "XLA_", "NCCL_", "HOROVOD_")
+# Terraform and Azure Pipelines use TensorFlow's prefix too.
+_NOT_TENSORFLOW = re.compile(
+    r"TF_(CLI|LOG|VAR|TOKEN|PLUGIN|REGISTRY|CLOUD|HTTP|REATTACH|STATE|ACC)(_\w*)?"
+    r"|TF_(DATA_DIR|WORKSPACE|IN_AUTOMATION|INPUT|IGNORE|BUILD)"
+)
 
 
 @dataclass(frozen=True)
@@ -85,12 +91,13 @@ def describe_hardware(gpus: list[Gpu]) -> dict[str, Any]:
     }
 
 
-def inherited_env() -> dict[str, str]:
-    """Variables from outside the config that can change a measurement."""
+def inherited_env(variables: Mapping[str, str] = os.environ) -> dict[str, str]:
+    """Those that tune a framework, and so can change a measurement although no config names them."""
     return {
         name: value
-        for name, value in sorted(os.environ.items())
-        if name.startswith(_TUNING_PREFIXES) and not is_secret(name, value)
+        for name, value in sorted(variables.items())
+        if name.startswith(_TUNING_PREFIXES)
+        and not (_NOT_TENSORFLOW.fullmatch(name) or is_secret(name, value))
     }
 
 

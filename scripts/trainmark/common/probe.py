@@ -2,7 +2,12 @@
 
 import json
 import platform
+import re
+import site
 import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 _DISTRIBUTIONS = {
@@ -27,12 +32,43 @@ def facts() -> "dict[str, Any]":
     for package in _PACKAGES:
         if (spec := util.find_spec(package)) and spec.submodule_search_locations:
             folders[package] = next(iter(spec.submodule_search_locations))
+    # Not sys.path, which depends on how this process was started.
+    sites = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
+    sites += site.getsitepackages()
     return {
         "python": f"{sys.version_info.major}.{sys.version_info.minor}",
         "platform": f"{sys.implementation.cache_tag}-{platform.machine()}",
         "distributions": distributions,
         "folders": folders,
+        "packages": packages(sites),
+        "editable": sorted({folder for each in sites for folder in _editable_folders(Path(each))}),
     }
+
+
+def packages(folders: "Iterable[str]") -> "dict[str, str]":
+    """Versions by name, from the names of the metadata folders. Reading each would be slow."""
+    found: dict[str, str] = {}
+    for folder in folders:
+        with suppress(OSError):
+            for path in sorted(Path(folder).glob("*-info")):
+                name, _, version = path.stem.partition("-")
+                with suppress(OSError):
+                    text = "" if version else (path / "PKG-INFO").read_text(errors="replace")
+                    version = version or "".join(re.findall(r"^Version: (\S+)", text, re.MULTILINE)[:1])
+                found.setdefault(name.lower().replace("_", "-"), version or "installed")
+    return found
+
+
+def _editable_folders(site_folder: Path) -> "list[str]":
+    """Where `pip install -e` has left the code."""
+    found = []
+    with suppress(OSError, ValueError):
+        for path in site_folder.glob("*.pth"):
+            found += [line for line in path.read_text().splitlines() if line.startswith("/")]
+        for path in site_folder.glob("__editable__*_finder.py"):
+            mapping = "".join(re.findall(r"^MAPPING\b.*", path.read_text(), re.MULTILINE))
+            found += [str(Path(each).parent) for each in re.findall(r"'(/[^']+)'", mapping)]
+    return found
 
 
 if __name__ == "__main__":

@@ -1,18 +1,21 @@
-"""Keeps variables that look like secrets out of results and reports."""
+"""Keeps the secrets among a cell's `env` out of its stored results."""
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
+from trainmark.common import placeholders
 from trainmark.common.errors import UserError
 from trainmark.common.files import digest
+from trainmark.common.masking import looks_secret, secret_values
 
+# What this matches is hashed before it enters a cell's identity, so a change to it would change ids.
 _NAME = re.compile(
     r"(^|_)(\w*TOKEN|SECRET|PASS(WORD|WD|PHRASE)?|CREDENTIALS?|(API)?KEY|AUTH)(_|$)|^TF_VAR_", re.I
 )
 _HARMLESS_VALUE = re.compile(r"[-\d.]{0,6}|true|false", re.IGNORECASE)
 _PASSWORD_IN_ADDRESS = re.compile(r"://[^/\s:]*:[^/\s]+@")
-_HIDDEN = re.compile(r"<secret (\w+)>")
+_HIDDEN = re.compile(r"<secret (\w+)[^>]*>")
 _CARRIER = "TRAINMARK_SECRET_"
 
 
@@ -22,14 +25,45 @@ def is_secret(name: str, value: str) -> bool:
     )
 
 
-def hide(env: Mapping[str, str]) -> dict[str, str]:
+def hide(env: Mapping[str, str], fillable: Collection[str] = ()) -> dict[str, str]:
     """Puts a short hash in each secret's place. The value reaches the runner through the environment."""
     shown = dict(env)
     for name, value in env.items():
-        if is_secret(name, value):
-            key = digest([name, value])[:6]
-            os.environ[_CARRIER + key], shown[name] = value, f"<secret {key}>"
+        used = sorted(placeholders.names_in(value) & set(fillable))
+        if is_secret(name, value) and (not used or secret_values({name: value})):
+            shown[name] = carry(name, value, used)
     return shown
+
+
+def hide_more(env: Mapping[str, str], fillable: Collection[str] = ()) -> dict[str, str]:
+    """Those that only a report's wider rules know. For when the cell has its id."""
+    return {
+        name: carry(name, value, sorted(placeholders.names_in(value) & set(fillable)))
+        if looks_secret(name, value)
+        else value
+        for name, value in env.items()
+    }
+
+
+def fill(env: Mapping[str, str], values: Mapping[str, str]) -> dict[str, str]:
+    """Fills the placeholders, also inside a hidden value, which stays hidden."""
+    filled = {name: placeholders.fill_text(text, values) for name, text in reveal(env).items()}
+    return {
+        name: carry(name, text) if _HIDDEN.fullmatch(env[name]) else text for name, text in filled.items()
+    }
+
+
+def carry(name: str, value: str, used: Collection[str] = ()) -> str:
+    """The placeholders that it uses stay in sight, since they say which settings reach the program."""
+    key = digest([name, value])[:6]
+    os.environ[_CARRIER + key] = value
+    return f"<secret {' '.join([key, *(f'{{{each}}}' for each in used)])}>"
+
+
+def carried() -> set[str]:
+    """The hidden values, and the passwords inside them."""
+    values = {name: value for name, value in os.environ.items() if name.startswith(_CARRIER)}
+    return {*values.values(), *secret_values(values)}
 
 
 def reveal(env: Mapping[str, str]) -> dict[str, str]:

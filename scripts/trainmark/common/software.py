@@ -66,6 +66,20 @@ class Interpreter:
         package = self.distribution("tensorflow")
         return package is not None and package[0].endswith("-cpu")
 
+    @property
+    def packages(self) -> dict[str, str]:
+        return dict(_facts(self).get("packages", {}))
+
+    @property
+    def editable_folders(self) -> list[Path]:
+        return [Path(folder) for folder in _facts(self).get("editable", [])]
+
+    def activation(self, env: Mapping[str, str]) -> dict[str, str]:
+        """What activating it would change in `env`, so that a plain `python` is the environment's too."""
+        if os.sep not in self.python or self.prefix:
+            return {}
+        return {"PATH": os.pathsep.join([str(Path(self.executable).parent), env.get("PATH", os.defpath)])}
+
     def package_folder(self, name: str) -> Path | None:
         folder = _facts(self).get("folders", {}).get(name)
         return Path(folder) if folder else None

@@ -1,6 +1,8 @@
 """results/: a spec.json for each cell, a train.log and run.json for each run. Nothing is deleted."""
 
 import json
+import math
+import re
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import UTC, datetime
@@ -14,6 +16,7 @@ from trainmark.common.files import RESULTS, STORED_PLAN, write_atomically
 FORMAT_VERSION = 1
 LOG_LIMIT = 2 * 2**30
 BAD_ENDINGS = ("failed", "oom", "timeout", "interrupted")
+SCHEDULER_LIMITS = ("runtime", "mem_mb")
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,14 @@ class Spec:
     expect: list[str] = field(default_factory=list)
     resources: dict[str, str] = field(default_factory=dict)
     log_limit: int = LOG_LIMIT
+
+    @property
+    def limits(self) -> dict[str, float]:
+        """Those that are set, of all that can end a run."""
+        own = {"timeout": self.timeout, "stall_timeout": self.stall_timeout, "log_limit": self.log_limit}
+        given = {name: self.resources.get(name, "") for name in SCHEDULER_LIMITS}
+        own |= {name: float(text) for name, text in given.items() if text.isdecimal()}
+        return {name: limit for name, limit in own.items() if limit}
 
     @property
     def is_training(self) -> bool:
@@ -74,6 +85,15 @@ class Run:
     software: dict[str, str] = field(default_factory=dict)
     inherited_env: dict[str, str] = field(default_factory=dict)
     tuning: dict[str, str] = field(default_factory=dict)
+    # What it depended on beyond its cell's identity: see common/dependencies.py.
+    variables: dict[str, str] = field(default_factory=dict)
+    packages: dict[str, str] = field(default_factory=dict)
+    code: dict[str, str] = field(default_factory=dict)
+    git: dict[str, str] = field(default_factory=dict)
+    # A hash of each file in its inputs, unless there are many.
+    inputs: dict[str, str] = field(default_factory=dict)
+    limits: dict[str, float] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
 
 def now() -> str:
@@ -144,16 +164,38 @@ def _well_typed(run: Run) -> Run | None:
         default = getattr(blank, name)
         if not isinstance(value, int | float | None if default is None else type(default)):
             return None
-    return run if all(isinstance(host, str) for host in run.hosts) else None
+    texts = [*run.hosts, *run.warnings, *(t for each in (run.inherited_env, run.code) for t in each.values())]
+    has_numbers = all(isinstance(limit, int | float) for limit in run.limits.values())
+    return run if has_numbers and all(isinstance(text, str) for text in texts) else None
 
 
-def is_settled(run: Run | None, expect: list[str]) -> bool:
+def is_settled(run: Run | None, spec: Spec) -> bool:
     """Whether a run is a stored result, and so is not tried again."""
-    return run is not None and (run.status == "ok" or run.status in expect)
+    return run is not None and (
+        run.status == "ok" or (run.status in spec.expect and not raised_limit(run, spec))
+    )
 
 
-def earlier_attempts(cell: str, repeat: int) -> int:
-    return len(list((RESULTS / cell / "attempts").glob(f"r{repeat}-*")))
+def raised_limit(run: Run, spec: Spec) -> str:
+    """The name of the limit that ended the run, if it is higher now."""
+    advised = re.search(r"[Rr]aise (timeout|stall_timeout|log_limit|runtime)\b", run.reason)
+    name = advised[1] if advised else "mem_mb" if run.status == "oom" else ""
+    # A run of an earlier release has its time limit only in its reason.
+    worded = re.match(r"(?:still running after|no output for) ([\d.e+]+) s", run.reason)
+    then = run.limits.get(name, float(worded[1]) if worded else math.inf)
+    now = spec.limits.get(name, 0 if name in SCHEDULER_LIMITS else math.inf)
+    return name if now > then else ""
+
+
+def earlier_attempts(cell: str, repeat: int) -> list[str]:
+    """The status of each."""
+    statuses = []
+    for folder in sorted((RESULTS / cell / "attempts").glob(f"r{repeat}-*")):
+        try:
+            statuses.append(str(_read(folder / "run.json", Run)["status"]))
+        except (OSError, ValueError, TypeError, KeyError):
+            statuses.append("interrupted")
+    return statuses
 
 
 def set_attempt_aside(cell: str, repeat: int) -> None:

@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from trainmark.common.metric import Metric
-from trainmark.common.units import SECONDS_IN
+from trainmark.common.units import SECONDS_IN, direction
 from trainmark.extract import bulk
 from trainmark.extract.lines import Block, Line, read_lines
 from trainmark.extract.numbers import NOT_FINITE, Unreadable, read_number, time_unit
@@ -55,10 +55,17 @@ class Collector:
         return sum(reducer.matches for reducer in self._reducers.values())
 
     @property
+    def matches_of_one_rank(self) -> int:
+        ranks = [rank for rank in self._reducers if rank is not None]
+        return self._reducers[min(ranks, default=None)].matches if self._reducers else 0
+
+    @property
     def ignores_untagged_lines(self) -> bool:
         return None in self._reducers and len(self._reducers) > 1
 
     def feed(self, block: Block, may_hide_not_finite: bool) -> None:
+        if self._stopped:
+            return
         rank = None if self.metric.across_ranks == "pool" else block.rank
         try:
             with time_limit(self.metric.pattern, self._log):
@@ -97,10 +104,17 @@ class Collector:
             value = _ACROSS[across]([self._reduce(rank) for rank in ranks])
         else:
             value = self._reduce(ranks[0] if ranks else None)
-        value *= self.metric.scale * (workers if self.metric.per_worker else 1)
+        value *= self.metric.scale * self._share(workers)
         if not math.isfinite(value):
             raise Unreadable(f"the result {NOT_FINITE_WORDS} ({self._log})")
         return value
+
+    def _share(self, workers: int) -> float:
+        """From one worker's figure to that of all. Together they need less time for the same work."""
+        if not self.metric.per_worker:
+            return 1
+        is_time = self.name == "throughput" and direction("", self.metric.unit, self.metric.better) == "lower"
+        return 1 / workers if is_time else workers
 
     def nearest_line(self) -> str:
         words = " ".join(

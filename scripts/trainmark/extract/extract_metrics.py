@@ -3,28 +3,38 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from trainmark.common.files import RUNS_CSV
+from trainmark.common.dependencies import HASH_LENGTH
+from trainmark.common.files import RUNS_CSV, digest
 from trainmark.common.formats import all_metrics
 from trainmark.common.handover import PROVENANCE_COLUMNS, RUN_COLUMNS, Entry, Extraction, Notice, Plan
+from trainmark.common.machine import inherited_env
+from trainmark.common.redaction import Redactor
+from trainmark.common.store import Run, Spec
 from trainmark.common.tables import write_table
 from trainmark.extract.conformance import read_conformance
 from trainmark.extract.history import read_history
 from trainmark.extract.runs import Extracted, extract_run
 
+_MOST_FILES = 50
+
 
 def extract_metrics(scratch: Path) -> None:
     plan = Plan.read(scratch)
     runs = [(entry, extract_run(entry, repeat)) for entry in plan.entries for repeat in entry.repeat_numbers]
-    columns = RUN_COLUMNS + plan.setting_columns + PROVENANCE_COLUMNS
-    write_table(RUNS_CSV, columns, (row for entry, run in runs for row in _rows(entry, run)))
-    Extraction(
+    columns, redactor = RUN_COLUMNS + plan.setting_columns + PROVENANCE_COLUMNS, Redactor(plan)
+    write_table(RUNS_CSV, columns, (redactor.data(row) for entry, run in runs for row in _rows(entry, run)))
+    extraction = Extraction(
+        plan=plan,
         runs=[run.detail for _, run in runs],
         conformance=read_conformance(plan),
         history=read_history(plan),
         notices=[
-            Notice(benchmark=e.benchmark, cell=e.cell, text=text) for e, run in runs for text in run.notices
+            Notice(benchmark=entry.benchmark, cell=entry.cell, repeat=run.detail.repeat, text=text)
+            for entry, run in runs
+            for text in run.notices
         ],
-    ).write(scratch)
+    )
+    redactor.record(extraction).write(scratch)
 
 
 def _rows(entry: Entry, run: Extracted) -> Iterator[dict[str, object]]:
@@ -33,8 +43,7 @@ def _rows(entry: Entry, run: Extracted) -> Iterator[dict[str, object]]:
     if record := detail.record:
         row |= {"started": record.started, "ended": record.ended, "hosts": " ".join(record.hosts)}
         row |= {"log": entry.log(detail.repeat), "hardware": _pairs(record.hardware)}
-        revision = {"revision": str(entry.spec.revision or "")}  # so that a comparison names a changed method
-        row |= {"software": _pairs(record.software | revision | record.inherited_env)}
+        row |= {"software": _pairs(_software(entry.spec, record))}
     for name, (value, unit) in run.numbers.items():
         better = metrics[name].better if name in metrics else None
         yield row | {"metric": name, "value": float(value), "unit": unit, "better": better}
@@ -42,5 +51,16 @@ def _rows(entry: Entry, run: Extracted) -> Iterator[dict[str, object]]:
         yield row
 
 
+def _software(spec: Spec, record: Run) -> dict[str, str]:
+    """All by which a comparison can say what differs. The revision stands for our own method."""
+    facts = record.software | {"revision": str(spec.revision or "")} | inherited_env(record.inherited_env)
+    facts |= record.git | {"packages": digest(record.packages)[:HASH_LENGTH] if record.packages else ""}
+    inputs = {name: text[:HASH_LENGTH] for name, text in spec.inputs.items()}
+    code = record.code if len(record.code) <= _MOST_FILES else {"files": digest(record.code)[:HASH_LENGTH]}
+    for kind, found in (("input", record.inputs or inputs), ("code", code), ("variable", record.variables)):
+        facts |= {f"{kind} {name}": text or "unset" for name, text in found.items()}
+    return facts
+
+
 def _pairs(facts: dict[str, str]) -> str:
-    return "; ".join(f"{name}={value}" for name, value in facts.items() if value != "")
+    return "; ".join(f"{name}={value}".replace("; ", ", ") for name, value in facts.items() if value != "")

@@ -1,5 +1,6 @@
 """Applies a benchmark's patterns to one log."""
 
+import re
 import zlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -11,6 +12,8 @@ from trainmark.extract import bulk
 from trainmark.extract.collector import NOT_FINITE_WORDS, Collector, NoMatch
 from trainmark.extract.lines import LogReader
 from trainmark.extract.numbers import Unreadable
+
+_LOSS = re.compile(r"loss|perplexity|(^|_)ppl($|_)", re.IGNORECASE)
 
 
 @dataclass
@@ -89,7 +92,8 @@ def _conclude(collector: Collector, workers: int, tolerate_not_finite: bool, rea
         if not collector.metric.optional:
             reading.problems.append(f"{name}: {problem}. {collector.nearest_line()}")
     except Unreadable as problem:
-        tolerated = collector.metric.optional or (tolerate_not_finite and NOT_FINITE_WORDS in str(problem))
+        has_diverged = bool(_LOSS.search(name)) and NOT_FINITE_WORDS in str(problem)
+        tolerated = collector.metric.optional or (tolerate_not_finite and has_diverged)
         if tolerated and name != "throughput":
             reading.notices.append(f"{name} has no value: {problem}.")
         else:

@@ -1,13 +1,15 @@
 """Stops a pattern that backtracks without end. `re` looks at signals as it works."""
 
 import signal
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 # Of processor time, for one block of a log; a sound pattern needs a hundredth of it.
 _SECONDS = 3.0
-# What was said of each, so that a thousand logs cost one wait.
-_stopped: dict[str, str] = {}
+# After this many logs a pattern gets a tenth of that time, so that a thousand logs do not cost an hour.
+_PATIENCE = 3
+_times_stopped: Counter[str] = Counter()
 
 
 class Runaway(Exception):
@@ -16,18 +18,17 @@ class Runaway(Exception):
 
 @contextmanager
 def time_limit(pattern: str, log: object) -> Iterator[None]:
-    if pattern in _stopped:
-        raise Runaway(_stopped[pattern])
-
     def stop(*_: object) -> None:
-        _stopped[pattern] = (
-            f"'{pattern}' backtracks without end on {log}, and was stopped. "
-            "Remove repeats inside repeats, such as (a+)+, and a leading .*"
+        _times_stopped[pattern] += 1
+        raise Runaway(
+            f"'{pattern}' backtracks without end on {log}, and was stopped. Remove repeats inside repeats, "
+            r"such as (a+)+, and a leading .*; before a leading (\S+), put (?<!\S)"
         )
-        raise Runaway(_stopped[pattern])
 
     signal.signal(signal.SIGVTALRM, stop)
-    signal.setitimer(signal.ITIMER_VIRTUAL, _SECONDS)
+    signal.setitimer(
+        signal.ITIMER_VIRTUAL, _SECONDS if _times_stopped[pattern] < _PATIENCE else _SECONDS / 10
+    )
     try:
         yield
     finally:

@@ -35,13 +35,13 @@ def extract_run(entry: Entry, repeat: int) -> Extracted:
         earlier_attempts=store.earlier_attempts(entry.cell, repeat),
     )
     result = Extracted(detail)
-    if record is None or (entry.skip_reason and not store.is_settled(record, entry.spec.expect)):
+    if record is None or (entry.skip_reason and not store.is_settled(record, entry.spec)):
         detail.reason = entry.skip_reason or _why_pending(entry)
         return result
     detail.record, detail.status, detail.reason = record, record.status, record.reason
     if record.status == "ok":
         _read_log(entry, result)
-    elif record.status in entry.spec.expect:
+    elif store.is_settled(record, entry.spec):
         detail.reason = f"as expected: {record.reason.split('. ')[0]}"
     for name, unit in RUNNER_UNITS.items():
         if (value := getattr(record, name)) is not None:
@@ -65,6 +65,8 @@ def _read_log(entry: Entry, result: Extracted) -> None:
     reading = read_metrics(log, metrics, workers or 1, entry.require, entry.forbid, bool(entry.files))
     result.numbers = {name: (value, metrics[name].unit) for name, value in reading.values.items()}
     result.notices = reading.notices
+    if collector := reading.collectors.get("throughput"):
+        result.detail.throughput_matches = collector.matches_of_one_rank
     problems = (entry.spec.is_training and _judge_training(entry, log, result)) or reading.problems
     if workers and (seen := reading.values.get("world_size", workers)) != workers:
         problems.insert(0, f"world_size is {seen:g} in {log}, and workers is {workers}. Make them agree")

@@ -20,6 +20,7 @@ _FACTS = {
     "final": re.compile(r"Final weights: (\S+) on replica (\d+) of (\d+)"),
     "loss": re.compile(r"Training loss ([^\s,]+)"),
     "unsettled": re.compile(r"Warm-up: (\d+) steps, did not settle"),
+    "optimizer": re.compile(r"Replaced optimizer: (\S+) at learning rate (\S+)"),
     "recovery": re.compile(r"Recovered: "),
 }
 
@@ -47,11 +48,24 @@ def check_training(log: Path, spec: Spec) -> tuple[list[str], list[str]]:
         notices.append(
             f"Step times did not settle in {steps} steps of warm-up. Free the machine, or set warmup."
         )
+    notices += [_replaced(name, rate, spec) for name, rate in facts["optimizer"]]
     if spec.settings["device"] == "gpu" and spec.software.get("transport") == "gloo" and planned[0] > 1:
         notices.append(
             "Gradients went through host memory, which limits scaling. Install a Horovod with NCCL."
         )
     return list(dict.fromkeys(problems)), notices
+
+
+def _replaced(name: str, rate: str, spec: Spec) -> str:
+    remedy = (
+        f"To come close to it, add: optimizer: {name}, learning_rate: {rate}"
+        if name in catalog.OPTIMIZERS
+        else f"Choose the nearest with the key optimizer: {', '.join(catalog.OPTIMIZERS)}"
+    )
+    return (
+        f"The model's own optimizer ({name} at learning rate {rate}) was replaced by "
+        f"{spec.settings['optimizer']} at {spec.settings['learning_rate']:g}. {remedy}"
+    )
 
 
 def read_facts(log: Path) -> Facts:

@@ -27,9 +27,15 @@ def classify(outcome: Outcome, log: Path, kernel_killed_for_memory: bool) -> tup
     lines = [line for line in tail(log, 200) if not name or line.startswith(f"[{name}]")]
     exceptions = [match[1] for line in lines if (match := _EXCEPTION.match(line))]
     what = f"{re.sub(r'(?<=[a-z])(?=[0-9])', ' ', name) or 'the command'} {_describe_exit(outcome.exit_code)}"
+    # A shell reports its child's signal. So does srun for the ranks that it ends after one has crashed.
+    by_shell = outcome.exit_code - _SHELL_SIGNAL_BASE in _FROM_OUTSIDE
+    has_crashed = exceptions or any(map(_OUT_OF_MEMORY.search, lines[-20:]))
     # Not `failed`, which `expect` could turn into a stored result.
-    if -outcome.exit_code in _FROM_OUTSIDE:
-        return "interrupted", f"{what}. Run again to resume"
+    if -outcome.exit_code in _FROM_OUTSIDE or (by_shell and not has_crashed):
+        cause = (
+            f", as after {signal.Signals(outcome.exit_code - _SHELL_SIGNAL_BASE).name}" if by_shell else ""
+        )
+        return "interrupted", f"{what}{cause}. Run again to resume"
     killed = outcome.exit_code in (-signal.SIGKILL, _SHELL_SIGNAL_BASE + signal.SIGKILL)
     # A program may survive a failed allocation and die of something else, so its last exception decides.
     if (killed and kernel_killed_for_memory) or any(

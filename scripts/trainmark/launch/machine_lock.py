@@ -17,26 +17,36 @@ _POLL_SECONDS = 0.1
 
 
 @contextmanager
-def own_turn(stop: StopRequest) -> Iterator[None]:
-    """Also ends the wait, without a turn, when the job is told to stop."""
-    path = os.environ.get(VARIABLE, _DEFAULT)
-    os.environ[VARIABLE] = ""  # a benchmark that runs trainmark itself has the turn already
+def machine_lock(stop: StopRequest) -> Iterator[list[str]]:
+    """Gives a warning if there is no lock to be had. The wait also ends when the job is told to stop."""
+    path, warnings = os.environ.get(VARIABLE, _DEFAULT), []
+    os.environ[VARIABLE] = ""  # a benchmark that runs trainmark itself has the lock already
+    with ExitStack() as held:
+        try:
+            if path:
+                held.callback(os.close, lock := _open(path))
+                _wait_for(lock, stop)
+        except OSError as error:
+            warnings.append(
+                f"The machine lock {path} could not be taken ({error.strerror}), so another workflow "
+                f"may have run at the same time. Name another file: export {VARIABLE}=$HOME/trainmark.lock"
+            )
+            to_log_and_terminal(f"trainmark: {warnings[0]}")
+        yield warnings
+
+
+def _open(path: str) -> int:
     with suppress(OSError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o444))
         os.chmod(path, 0o444)  # noqa: PTH101 (reading is enough to lock it)
-    try:
-        lock = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-    except OSError:
-        yield
-        return
-    try:
-        if not _take(lock):
-            to_log_and_terminal("Another workflow is timing a run on this machine; waiting for it")
-            while not (stop.signal_name or _take(lock)):
-                time.sleep(_POLL_SECONDS)
-        yield
-    finally:
-        os.close(lock)
+    return os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+
+
+def _wait_for(lock: int, stop: StopRequest) -> None:
+    if not _take(lock):
+        to_log_and_terminal("Another workflow is timing a run on this machine; waiting for it")
+        while not (stop.signal_name or _take(lock)):
+            time.sleep(_POLL_SECONDS)
 
 
 @contextmanager

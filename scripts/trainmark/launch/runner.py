@@ -6,23 +6,23 @@ import platform
 import socket
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 from trainmark import __version__
-from trainmark.common import machine, store
+from trainmark.common import machine, secrets, store
 from trainmark.common.errors import UserError, exit_on_user_error, to_log_and_terminal
-from trainmark.common.inputs import InputHasher
-from trainmark.common.software import Interpreter
+from trainmark.common.masking import Masker
 from trainmark.launch import endings, network, spread, tuning
 from trainmark.launch.launchers import launcher_name
+from trainmark.launch.machine_lock import exclusive, machine_lock
 from trainmark.launch.memory import MemoryPeak
 from trainmark.launch.node import NodeReport, local_site, run_here
 from trainmark.launch.process import Launch
+from trainmark.launch.provenance import Provenance
 from trainmark.launch.supervisor import Limits, Outcome, supervise
 from trainmark.launch.tree import StopRequest, end_descendants
-from trainmark.launch.turn import exclusive, own_turn
 from trainmark.train import catalog
 
 # Stands in run.json while the run lasts, and so is what remains after a power cut.
@@ -43,19 +43,20 @@ def run_once(cell: str, repeat: int, invocation: str, stop: StopRequest) -> int:
     with exit_on_user_error(to_log_and_terminal):
         spec = store.read_spec(cell)
         # On a cluster, the scheduler hands out the turns.
-        turn = nullcontext() if "cluster" in spec.settings else own_turn(stop)
-        with turn, exclusive(store.spec_path(cell).with_name(f".r{repeat}.lock")):
+        lock: AbstractContextManager[list[str]]
+        lock = nullcontext([]) if "cluster" in spec.settings else machine_lock(stop)
+        with lock as warnings, exclusive(store.spec_path(cell).with_name(f".r{repeat}.lock")):
             # Another workflow may have finished this run since ours was planned.
-            if store.is_settled(store.read_run(cell, repeat), spec.expect):
+            if store.is_settled(store.read_run(cell, repeat), spec):
                 return 0
             if stop.signal_name:
                 return 1
             store.set_attempt_aside(cell, repeat)
             run = _measure(spec, repeat, invocation, stop)
-            store.write_run(cell, repeat, replace(run, ended=store.now()))
+            store.write_run(cell, repeat, replace(run, ended=store.now(), warnings=warnings + run.warnings))
         ending = f"finished in {run.wall_time:.1f} s" if run.status == "ok" else f"{run.status}: {run.reason}"
-        to_log_and_terminal(f"{store.log_path(cell, repeat)}: {ending}")
-    return 0 if store.is_settled(run, spec.expect) else 1
+        to_log_and_terminal(f"{store.log_path(cell, repeat)}: {Masker(secrets.carried()).text(ending)}")
+    return 0 if store.is_settled(run, spec) else 1
 
 
 def _measure(spec: store.Spec, repeat: int, invocation: str, stop: StopRequest) -> store.Run:
@@ -71,14 +72,15 @@ def _measure(spec: store.Spec, repeat: int, invocation: str, stop: StopRequest) 
         software={"trainmark": __version__, "system": platform.platform(), **spec.software},
         inherited_env=machine.inherited_env(),
         tuning=tuning.in_effect(spec.settings) if spec.is_training else {},
+        limits=spec.limits,
     )
     store.write_run(spec.cell, repeat, run)
     log = store.log_path(spec.cell, repeat)
     try:
         log.touch()
-        _check_still_as_planned(spec)
+        provenance = Provenance(spec)
         _leave_the_network(spec)
-        outcome, reports = _execute(spec, repeat, log, stop)
+        return provenance.completed(_concluded(run, spec, repeat, stop))
     except (UserError, OSError) as error:
         end_descendants()
         if log.exists():
@@ -86,6 +88,11 @@ def _measure(spec: store.Spec, repeat: int, invocation: str, stop: StopRequest) 
         remedy = ". Check the path, its permissions and the free space" * isinstance(error, OSError)
         # Not `failed`, which `expect` could turn into a stored result.
         return replace(run, reason=f"could not run: {error}{remedy}")
+
+
+def _concluded(run: store.Run, spec: store.Spec, repeat: int, stop: StopRequest) -> store.Run:
+    log, run = store.log_path(spec.cell, repeat), replace(run)
+    outcome, reports = _execute(spec, repeat, log, stop)
     if "cluster" in spec.settings:  # a scheduler signals the program first, and the runner a moment later
         time.sleep(_LATE_SIGNAL_SECONDS)
         outcome.signal_name = outcome.signal_name or stop.signal_name
@@ -150,16 +157,3 @@ def _leave_the_network(spec: store.Spec) -> None:
         is_private = network.can_be_private() and network.make_private()
         if launcher == "ray" and not is_private:
             raise UserError(network.RAY_OBSTACLE)
-
-
-def _check_still_as_planned(spec: store.Spec) -> None:
-    """Otherwise the result would be filed under the id of something that did not run."""
-    hasher = InputHasher()
-    changed = [pattern for pattern, planned in spec.inputs.items() if hasher.hash(pattern) != planned]
-    if spec.software:
-        installed = Interpreter.of(spec.settings).versions()
-        changed += [
-            n for n in installed if n != "horovod" and installed[n] != spec.software.get(n, installed[n])
-        ]
-    if changed:
-        raise UserError(f"{', '.join(changed)} changed after planning. Run again to measure the new state")

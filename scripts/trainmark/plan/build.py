@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from trainmark.common import horovod, machine, placeholders, store
+from trainmark.common import horovod, machine, placeholders, secrets, store
 from trainmark.common.errors import UserError, suggest
 from trainmark.common.files import RUNS_CSV, runs_table
 from trainmark.common.formats import load_format
@@ -20,13 +20,14 @@ from trainmark.plan.logs import log_entries
 from trainmark.plan.schema import Benchmark, Config
 from trainmark.plan.settings import CLUSTER_SETTINGS, Settings, columns, complete, matches
 from trainmark.plan.source import ConfigProblem, Place, Source, read_source
+from trainmark.plan.staleness import note_changes
 from trainmark.plan.target import Target, this_machine
 from trainmark.plan.tasks import task_points
 from trainmark.plan.validation import validate
 from trainmark.train import catalog
 
 _STALL_TIMEOUT = 1800.0
-_OVERRIDABLE = ("tag", "repeats", "strict", "baseline", "gate")
+_OVERRIDABLE = ("tag", "repeats", "strict", "baseline", "gate", "rerun_stale")
 
 
 def read_config(path: Path, overrides: Mapping[str, str]) -> tuple[Source, Config]:
@@ -57,16 +58,20 @@ def plan_config(source: Source, config: Config, target: Target) -> Plan:
         problems.append(ConfigProblem(("gate",), idle))
     if problems:
         raise source.refuse(problems)
-    return Plan(
+    plan = Plan(
         entries=planner.entries,
         conformance=conformance.plan_checks(target),
         strict=config.strict,
         gate=config.gate,
+        rerun_stale=config.rerun_stale,
         baseline=baseline,
         notices=planner.notices,
         hardware={} if target.gpus is None else machine.describe_hardware(target.gpus),
         inherited_env=machine.inherited_env(),
     )
+    store.refuse_newer_results()
+    note_changes(plan, planner.hasher)
+    return plan
 
 
 def _why_the_gate_is_idle(baseline: Path | None, entries: list[Entry]) -> str:
@@ -124,6 +129,7 @@ class _Planner:
     def _entries(self, benchmark: Benchmark, place: Place) -> list[Entry]:
         cells = self._grid(benchmark, place)
         commands.refuse_idle_axes([settings for _, settings in cells], place)
+        commands.refuse_unfit_values([settings for _, settings in cells], place)
         if benchmark.data_path and not any("data_path" in settings for _, settings in cells):
             raise ConfigProblem((*place, "data_path"), "no cell would read this. Name its dataset, too")
         arguments.refuse_idle_strategy_args(benchmark.strategy_args, [s for _, s in cells], place)
@@ -244,8 +250,11 @@ class _Planner:
         except UserError as error:
             raise ConfigProblem((*place, "inputs" if listed else "data_path"), str(error)) from None
         versions = identity.software_versions(settings)
+        cell = identity.cell_id(settings, inputs, versions)
+        if "env" in settings:
+            settings = settings | {"env": secrets.hide_more(settings["env"], placeholders.fillable(settings))}
         return store.Spec(
-            cell=identity.cell_id(settings, inputs, versions),
+            cell=cell,
             settings=settings,
             inputs=inputs,
             software=versions,
@@ -253,6 +262,6 @@ class _Planner:
             timeout=point.get("timeout"),
             stall_timeout=point.get("stall_timeout", _STALL_TIMEOUT),
             expect=point.get("expect", []),
-            resources=point["resources"],
+            resources=self.target.limits | point["resources"],
             log_limit=int(point.get("log_limit") or store.LOG_LIMIT),
         )

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from trainmark.common import placeholders
 from trainmark.common.inputs import covered_files
+from trainmark.common.shell import fill_command
 from trainmark.common.store import Spec
 from trainmark.plan.identity import scripts_in
 from trainmark.plan.settings import Settings, used_placeholders
@@ -35,6 +36,15 @@ def refuse_idle_axes(grid: list[Settings], place: Place) -> None:
             f"varying {' and '.join(names)} changes nothing about the run. "
             f"Use {{{placeholder}}} in the command, or give one value",
         )
+
+
+def refuse_unfit_values(grid: list[Settings], place: Place) -> None:
+    for settings in grid:
+        if "<<" in settings.get("command", ""):
+            try:
+                fill_command(settings["command"], settings.get("params", {}))
+            except ValueError as error:
+                raise ConfigProblem((*place, "command"), str(error)) from None
 
 
 def untracked_scripts(specs: list[Spec]) -> list[str]:

@@ -21,12 +21,19 @@ def log_entries(benchmark: Benchmark, place: Place) -> tuple[list[Entry], list[s
     """The entries, as yet without their metrics, and notices."""
     shared, (found, left_out) = _shared_facts(benchmark, place), _find(benchmark, place)
     cells: dict[str, tuple[Settings, dict[int, Path]]] = {}
-    for path, labels in found.items():
+    links: list[str] = []
+    same_file: dict[object, Path] = {}
+    # Links come last, so that a file stands under its own name.
+    for path, labels in sorted(found.items(), key=lambda item: item[0].is_symlink()):
         numbers = {name: _number(name, labels[name], path, place) for name in NUMBERS if name in labels}
         params = {name: text for name, text in labels.items() if name not in NUMBERS}
         repeat = numbers.pop("repeat", None)
         settings = {"logs": True, **shared, **numbers, "params": params}
         _, files = cells.setdefault(digest(settings), (settings, {}))
+        stat = path.stat()
+        if (first := same_file.setdefault((digest(settings), stat.st_dev, stat.st_ino), path)) != path:
+            links.append(f"{path} is the same file as {first}, and is not counted again.")
+            continue
         twin = next((other for other in files.values() if f"{other}.gz" == str(path)), None)
         if twin := twin or (None if repeat is None else files.get(repeat)):
             raise ConfigProblem(
@@ -34,7 +41,7 @@ def log_entries(benchmark: Benchmark, place: Place) -> tuple[list[Entry], list[s
             )
         files[max(files, default=0) + 1 if repeat is None else repeat] = path
     ordered = sorted(cells.values(), key=lambda cell: _order(cell[0]))
-    return [_entry(benchmark, *cell) for cell in ordered], _left_out(left_out)
+    return [_entry(benchmark, *cell) for cell in ordered], _left_out(left_out) + links
 
 
 def _shared_facts(benchmark: Benchmark, place: Place) -> Settings:

@@ -18,12 +18,11 @@ class DueRun:
 
 
 def cells_to_rerun(plan: Plan, pattern: str) -> set[str]:
-    """Results that cannot be renewed stay."""
-    return (
-        {entry.cell for entry in matching(plan.entries, pattern) if not entry.skip_reason}
-        if pattern
-        else set()
-    )
+    """Those that match, and under `rerun_stale` those that changed. Results that cannot be renewed stay."""
+    chosen = matching(plan.entries, pattern) if pattern else []
+    if plan.rerun_stale:
+        chosen += [entry for entry in plan.entries if entry.changes]
+    return {entry.cell for entry in chosen if not entry.skip_reason}
 
 
 def matching(entries: list[Entry], pattern: str) -> list[Entry]:
@@ -51,8 +50,8 @@ def due_runs(plan: Plan, rerun: set[str]) -> list[DueRun]:
             stored = store.read_run(cell, repeat)
             if cell in rerun:
                 rounds[repeat].append(DueRun(spec, repeat, "rerun was asked for"))
-            elif not all(store.is_settled(stored, e.spec.expect) for e in entries if repeat <= e.repeats):
-                rounds[repeat].append(DueRun(spec, repeat, _why(stored)))
+            elif not all(store.is_settled(stored, e.spec) for e in entries if repeat <= e.repeats):
+                rounds[repeat].append(DueRun(spec, repeat, _why(stored, spec)))
     ordered: list[DueRun] = []
     previous: list[str] = []
     for repeat in sorted(rounds):
@@ -64,9 +63,11 @@ def due_runs(plan: Plan, rerun: set[str]) -> list[DueRun]:
     return ordered
 
 
-def _why(stored: store.Run | None) -> str:
+def _why(stored: store.Run | None, spec: store.Spec) -> str:
     if stored is None:
         return "not measured yet"
+    if limit := store.raised_limit(stored, spec):
+        return f"the last attempt ended as {stored.status}, and {limit} was raised since"
     return f"the last attempt ended as {stored.status}" if stored.started else stored.reason
 
 

@@ -131,6 +131,8 @@ class Check(_Strict):
     def _has_a_bound(self) -> "Check":
         if self.min is None and self.max is None:
             raise ValueError("give min, max or both")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min {self.min:g} is above max {self.max:g}, so no value could pass. Swap them")
         return self
 
 
@@ -201,6 +203,7 @@ class Config(_Strict):
     repeats: v.Repeats = 5
     strict: bool = False
     gate: bool = False
+    rerun_stale: bool = False
     tag: v.Text = ""
     baseline: v.FilledText | None = None
     environments: dict[str, Environment] = {}

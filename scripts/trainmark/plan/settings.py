@@ -48,7 +48,7 @@ def complete(point: Point, tag: str, target: Target) -> Settings:
     settings |= {key: value for key, value in point.items() if key in Axes.model_fields or key in _FIXED}
     settings["params"] = {k.removeprefix(PARAM): v for k, v in point.items() if k.startswith(PARAM)}
     settings["tag"] = " ".join(filter(None, [point.get("tag"), tag]))
-    settings["env"] = secrets.hide(settings.get("env", {}))
+    settings["env"] = secrets.hide(settings.get("env", {}), placeholders.fillable(settings))
     _place(settings, target)
     is_command = "command" in settings
     if settings.get("launcher") == "none":

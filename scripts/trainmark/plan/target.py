@@ -1,12 +1,12 @@
 """Where the runs will go: to this machine, or to a cluster of which the submit host knows nothing."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import yaml
 
-from trainmark.common import machine
+from trainmark.common import machine, store
 from trainmark.common.errors import UserError
 
 # The default resource by which a profile says what `device: auto` means on its cluster.
@@ -21,6 +21,7 @@ class Target:
     # What the profile gives to a cell that names none.
     partition: str = ""
     constraint: str = ""
+    limits: dict[str, str] = field(default_factory=dict)
 
     @property
     def is_cluster(self) -> bool:
@@ -36,7 +37,10 @@ def cluster(default_resources: Mapping[str, object]) -> Target:
     given = {name: str(value).strip("'\"") for name, value in default_resources.items()}
     if (device := given.get(DEVICE_RESOURCE, "gpu")) not in ("cpu", "gpu"):
         raise UserError(f"the profile's {DEVICE_RESOURCE} is '{device}'. Give cpu or gpu.")
-    return Target(None, device == "gpu", given.get("slurm_partition", ""), given.get("constraint", ""))
+    limits = {name: given[name] for name in store.SCHEDULER_LIMITS if given.get(name, "").isdecimal()}
+    return Target(
+        None, device == "gpu", given.get("slurm_partition", ""), given.get("constraint", ""), limits
+    )
 
 
 def from_profile(folder: Path) -> Target:

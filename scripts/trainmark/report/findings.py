@@ -1,13 +1,12 @@
 """The sentences at the top of the report. None calls anything faster unless its interval says so."""
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 
 from trainmark.analysis import peers
+from trainmark.analysis.cells import Cell
 from trainmark.analysis.intervals import Estimate
 from trainmark.common import labels
-from trainmark.common.formats import all_metrics
-from trainmark.common.units import direction
 from trainmark.report import wording
 from trainmark.report.view import Row, Section, View
 
@@ -43,9 +42,7 @@ def _leaders(section: Section) -> Iterator[str]:
     rows = [row for row in section.rows if metric in row.estimates]
     for row in rows:
         groups.setdefault(tuple(row.cell.entry.columns.get(name) for name in _WORK), []).append(row)
-    own = all_metrics(rows[0].cell.entry).get(metric)
-    better = direction(metric, section.units[metric], own.better if own else None)
-    is_lower = better == "lower"
+    is_lower = rows[0].cell.better(metric) == "lower"
     scope = " for its model and data" * (len(groups) > 1)
     for group in groups.values():
         best, *others = sorted(group, key=lambda row: row.estimates[metric].value, reverse=not is_lower)
@@ -110,7 +107,7 @@ def _effects(section: Section, facet: str) -> Iterator[str]:
     for other in values[1:] if len(values) <= 1 + _MOST_OF_A_KIND else ():
         pairs = [(group[other], group[values[0]]) for group in groups if {other, values[0]} <= group.keys()]
         names = [labels.named(facet, value or "none") for value in (other, values[0])]
-        both_ways = ([peers.ratio(a, b) for a, b in pairs], [peers.ratio(b, a) for a, b in pairs])
+        both_ways = ([peers.speed_ratio(a, b) for a, b in pairs], [peers.speed_ratio(b, a) for a, b in pairs])
         ahead = [[ratio.value for ratio in way if (ratio.low or 0) > 1] for way in both_ways]
         claims = [
             f"{names[side]} is {_span(ratios)} as fast as {names[1 - side]} "
@@ -121,26 +118,52 @@ def _effects(section: Section, facet: str) -> Iterator[str]:
         if claims:
             rest = "; the runs cannot tell the others apart" * (sum(map(len, ahead)) < len(pairs))
             caveat = "" if all(peers.were_measured_together(*pair) for pair in pairs) else _APART
-            yield f"{'; '.join(claims)}{rest}.{caveat}"
+            yield f"{'; '.join(claims)}{rest}.{caveat}{_survivors(chain(*pairs))}"
         elif pairs:
             yield f"The runs cannot tell {names[0]} from {names[1]}."
 
 
 def _scaling(section: Section) -> Iterator[str]:
-    ordered = sorted(section.series, key=lambda series: -series[-1].estimates["scaling_efficiency"].value)
-    ends = (
-        {"": ordered[0]}
-        if len(ordered) == 1
-        else dict(zip(("Best", "Worst"), ordered[:1] + ordered[-1:], strict=False))
+    ordered = sorted(section.series, key=lambda series: -_efficiency(series).value)
+    if len(ordered) < 2:
+        yield from map(_speedup, ordered)
+        return
+    best, worst = ordered[0], ordered[-1]
+    ranked = {
+        "Best": (best, all(_scales_better(best, other) for other in ordered[1:])),
+        "Worst": (worst, all(_scales_better(other, worst) for other in ordered[:-1])),
+    }
+    for rank, (series, stands_apart) in ranked.items():
+        if stands_apart:
+            yield f"{rank} measured scaling, {series[-1].series_label}: {_speedup(series)}"
+    if not any(stands_apart for _, stands_apart in ranked.values()):
+        ends = (f"{_efficiency(series).value:.0f}% ({series[-1].label})" for series in (worst, best))
+        yield f"Scaling efficiency runs from {' to '.join(ends)}; the runs cannot rank the series."
+
+
+def _efficiency(series: list[Row]) -> Estimate:
+    return series[-1].estimates["scaling_efficiency"]
+
+
+def _scales_better(one: list[Row], other: list[Row]) -> bool:
+    low, high = _efficiency(one).low, _efficiency(other).high
+    return low is not None and high is not None and low > high
+
+
+def _speedup(series: list[Row]) -> str:
+    base, top = series[0], series[-1]
+    what = "speed" if top.cell.better("throughput") == "lower" else "throughput"
+    return (
+        f"{labels.placement(top.cell.entry)} give {_times(top.estimates['speedup'])} the {what} of "
+        f"{labels.placement(base.cell.entry)}, an efficiency of {_efficiency(series).value:.0f}%."
+        f"{_survivors([base.cell, top.cell])}"
     )
-    for rank, series in ends.items():
-        base, top = series[0], series[-1]
-        yield (
-            f"{f'{rank} measured scaling, {top.series_label}: ' if rank else ''}"
-            f"{labels.placement(top.cell.entry)} give {_times(top.estimates['speedup'])} the throughput of "
-            f"{labels.placement(base.cell.entry)}, "
-            f"an efficiency of {top.estimates['scaling_efficiency'].value:.0f}%."
-        )
+
+
+def _survivors(cells: Iterable[Cell]) -> str:
+    """For a sentence that rests on these cells without naming them."""
+    found = next((cell.survivors for cell in cells if cell.survivors), "")
+    return f" This rests on a cell with {found}." if found else ""
 
 
 def _diagnosis(section: Section) -> Iterator[str]:
@@ -156,7 +179,7 @@ def _failed_checks(section: Section) -> Iterator[str]:
     for row, check in failed[:_MOST_OF_A_KIND]:
         yield f"A check failed for {row.label}: {wording.check(check, section)}."
     if section.checks and all(check.verdict == "passed" for _, check in section.checks):
-        yield "Its checks passed."
+        yield f"Its checks passed.{_survivors(row.cell for row, _ in section.checks)}"
 
 
 def _troubles(section: Section) -> Iterator[str]:

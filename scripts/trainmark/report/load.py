@@ -10,7 +10,7 @@ from trainmark.analysis.intervals import Estimate
 from trainmark.analysis.verdict import objections
 from trainmark.common import labels
 from trainmark.common.files import LAYERS_CSV, RUNS_CSV, SUMMARY_CSV
-from trainmark.common.handover import Analysis, Extraction, LayerTime, Notice, Plan
+from trainmark.common.handover import Analysis, Extraction, LayerTime, Notice
 from trainmark.common.tables import read_table
 from trainmark.report.colours import Colours
 from trainmark.report.view import Row, Section, View
@@ -25,7 +25,8 @@ T = TypeVar("T", bound=_OfABenchmark)
 
 
 def load_view(scratch: Path) -> View:
-    plan, extraction, analysis = Plan.read(scratch), Extraction.read(scratch), Analysis.read(scratch)
+    extraction, analysis = Extraction.read(scratch), Analysis.read(scratch)
+    plan = extraction.plan
     cells = collect_cells(plan, extraction, read_table(RUNS_CSV))
     rows, colours, sections = _rows(cells, analysis), Colours(), []
     series, checks, history = _apart(analysis.series), _apart(analysis.checks), _apart(extraction.history)
@@ -33,7 +34,8 @@ def load_view(scratch: Path) -> View:
     for name, entries in labels.by_benchmark(plan.entries).items():
         own, names = {entry.cell: rows[name, entry.cell] for entry in entries}, labels.cell_labels(entries)
         for cell, row in own.items():
-            row.label = names[cell]
+            # In the label, so that no table, plot or finding shows its numbers without it.
+            row.label = f"{names[cell]} ({row.cell.survivors})" if row.cell.survivors else names[cell]
         _colour(list(own.values()), colours)
         section = Section(
             name,
@@ -92,6 +94,6 @@ def _read_layers() -> dict[tuple[str, str], list[LayerTime]]:
 
 def _group(notices: list[Notice], names: dict[str, str]) -> dict[str, list[str]]:
     grouped: dict[str, list[str]] = defaultdict(list)
-    for notice in dict.fromkeys(notices):
-        grouped[notice.text] += [names[notice.cell]] if notice.cell else []
+    for text, cell in dict.fromkeys((notice.text, notice.cell) for notice in notices):
+        grouped[text] += [names[cell]] if cell else []
     return grouped

@@ -55,7 +55,7 @@ class Row:
 
     @property
     def earlier_attempts(self) -> int:
-        return sum(run.earlier_attempts for run in self.cell.runs)
+        return sum(len(run.earlier_attempts) for run in self.cell.runs)
 
 
 @dataclass

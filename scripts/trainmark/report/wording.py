@@ -116,11 +116,13 @@ def number(value: float, metric: str = "", like: float | None = None) -> str:
 
 
 def interval(estimate: Estimate, metric: str) -> str:
-    """A ratio's interval is not symmetric, and so is given by its ends."""
+    """One that is not symmetric is given by its ends: a ratio's, and one that was cut off at zero."""
     if estimate.low is None or estimate.high is None:
         return ""
     if metric in DERIVED_UNITS:
         return f"[{number(estimate.low, metric)}, {number(estimate.high, metric)}]"
+    if estimate.low == 0 < estimate.value:
+        return f"[0, {number(estimate.high, like=estimate.value)}]"
     return f"± {number((estimate.high - estimate.low) / 2, like=estimate.value or None)}"
 
 
@@ -154,10 +156,10 @@ def scaling_method(section: Section) -> str:
         batches.setdefault(kind, set()).add(settings["global_batch_size" if is_strong else "batch_size"])
     kinds = "".join(f"{kind} {' or '.join(map(str, sorted(sizes)))}. " for kind, sizes in batches.items())
     names = " or ".join(dict.fromkeys(labels.placement(entry) for entry in baselines))
-    return (
-        f"{kinds}Speedup is throughput over that of the same settings on "
-        f"{names}. Efficiency is speedup over the ratio of workers."
-    )
+    speedup = f"throughput over that of the same settings on {names}"
+    if section.series[0][0].cell.better("throughput") == "lower":
+        speedup = f"the time of the same settings on {names}, over the cell's own"
+    return f"{kinds}Speedup is {speedup}. Efficiency is speedup over the ratio of workers."
 
 
 def trace_name(path: Path) -> str:

@@ -24,7 +24,7 @@ def render_stored(folder: Path) -> str:
     os.chdir(folder)
     plan = _stored_plan() if files.STORED_PLAN.exists() else _plan_from_specs()
     with tempfile.TemporaryDirectory() as scratch:
-        plan.model_copy(update={"inherited_env": None}).write(Path(scratch))
+        plan.write(Path(scratch))
         for stage in (extract_metrics, aggregate_metrics, render_report):
             stage(Path(scratch))
         return f"{Conclusion.read(Path(scratch)).text}\nReport: {files.INDEX_HTML.absolute()}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import partial
 
@@ -73,3 +74,17 @@ def make_optimizer(settings: catalog.Settings, schedule: Schedule) -> keras.Opti
         if settings["precision"] == "mixed_float16"
         else optimizer
     )
+
+
+def replaced_optimizer(model: keras.Model, settings: catalog.Settings) -> str:
+    """The one that the user's model was compiled with, unless ours is the same."""
+    if (own := getattr(model, "optimizer", None)) is None:
+        return ""
+    own = getattr(own, "inner_optimizer", own)
+    rate = float(own.learning_rate)
+    ours = _OPTIMIZERS[settings["optimizer"]](rate).get_config()
+    is_same = all(value == own.get_config().get(key) for key, value in ours.items() if key != "name")
+    if is_same and math.isclose(rate, settings["learning_rate"], rel_tol=1e-6):
+        return ""
+    name = "momentum" if type(own) is keras.optimizers.SGD and own.momentum else type(own).__name__.lower()
+    return f"{name} at learning rate {rate:g}"

@@ -15,6 +15,7 @@ import tensorflow as tf
 from trainmark.train import catalog
 from trainmark.train.errors import InputError
 from trainmark.train.job import Job, plug_in
+from trainmark.train.optimizers import replaced_optimizer
 from trainmark.train.progress import Progress
 from trainmark.train.strategies import BaseStrategy
 from trainmark.train.tally import Tally
@@ -80,6 +81,8 @@ def _describe(job: Job) -> None:
     job.say(f"Parameters: {learner.parameters()}")
     job.say(f"Computes in: {', '.join(dtypes or [learner.model.compute_dtype])}")
     job.say(f"Optimizer: {settings['optimizer']} at learning rate {learner.schedule}")
+    if own := replaced_optimizer(learner.model, settings):
+        job.say(f"Replaced optimizer: {own}")
 
 
 def _show_weights(job: Job, when: str) -> None:

@@ -11,4 +11,4 @@ _POLL_SECONDS = 5
 cell, repeat = sys.argv[1], int(sys.argv[2])
 while (cell, repeat) in queued_runs():
     time.sleep(_POLL_SECONDS)
-sys.exit(not store.is_settled(store.read_run(cell, repeat), store.read_spec(cell).expect))
+sys.exit(not store.is_settled(store.read_run(cell, repeat), store.read_spec(cell)))

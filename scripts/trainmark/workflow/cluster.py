@@ -57,11 +57,11 @@ def queued_runs() -> dict[tuple[str, int], str]:
 
 
 def _record(cell: str, repeat: int, invocation: str, job: str | None, message: str, logs: list[str]) -> None:
-    run, expect = store.read_run(cell, repeat), store.read_spec(cell).expect
+    run, spec = store.read_run(cell, repeat), store.read_spec(cell)
     state = re.search(r"SLURM status is: '(\w+)", message)
     status, reason = _ENDINGS.get(state[1] if state else "", ("", ""))
     # What a job records as it is being ended may be a program that stopped early with status 0.
-    if run and store.is_settled(run, expect) and not (status and run.invocation == invocation):
+    if run and store.is_settled(run, spec) and not (status and run.invocation == invocation):
         return
     if run is None or run.invocation != invocation:
         store.set_attempt_aside(cell, repeat)
@@ -70,7 +70,7 @@ def _record(cell: str, repeat: int, invocation: str, job: str | None, message: s
         )
         if not status:
             # An expected failure is one of the program, which has not run.
-            status = "interrupted" if "failed" in expect else "failed"
+            status = "interrupted" if "failed" in spec.expect else "failed"
             reason = f"job {{job}} ended before the run began. See {logs[0] if logs else 'its output'}"
             if refusal := re.search(
                 r"error message was '(.*?)'\.\n|(Error submitting [^:]*)", message, re.DOTALL
@@ -78,4 +78,5 @@ def _record(cell: str, repeat: int, invocation: str, job: str | None, message: s
                 said = " ".join((refusal[1] or refusal[2]).split())
                 reason = f"the scheduler rejected the job: {said}. Check partition, resources and the profile"
     if status:
-        store.write_run(cell, repeat, replace(run, status=status, reason=reason.replace("{job}", str(job))))
+        reason = reason.replace("{job}", str(job))
+        store.write_run(cell, repeat, replace(run, status=status, reason=reason, limits=spec.limits))

@@ -54,7 +54,7 @@ def _fingerprint(plan: Plan) -> str:
     ]
     return files.digest(
         [
-            plan.model_dump_json(exclude={"entries": {"__all__": {"awaited_build"}}}),
+            plan.model_dump_json(exclude={"entries": {"__all__": {"awaited_build"}}, "rerun_stale": True}),
             stored,
             outside_files(plan),
             [_state(path) for path in results + report + code],

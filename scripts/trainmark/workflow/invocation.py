@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from trainmark.common import files, horovod, store
+from trainmark.common.account import complete_account
 from trainmark.common.errors import UserError, exit_on_user_error, tolerate_any_terminal
 from trainmark.common.handover import Conclusion, Plan
 from trainmark.plan.availability import dataset_to_fetch
@@ -32,6 +33,7 @@ class Invocation:
     run_marker = str(files.SCRATCH / "{invocation}" / "{cell}" / "r{repeat}.done")
 
     def __init__(self, workflow: Any) -> None:
+        complete_account()
         self._workflow = workflow
         self.id = secrets.token_hex(4)
         self.scratch = files.SCRATCH / self.id
@@ -61,6 +63,9 @@ class Invocation:
                 plan.checking = [entry.benchmark for entry in chosen]
                 plan = plan.model_copy(update={"entries": chosen})
             self._rerun = cells_to_rerun(plan, "*" if self._plan.checking else self._options.rerun)
+            for entry in plan.entries:
+                if entry.cell in self._rerun:
+                    entry.changes = []
             due = due_runs(plan, self._rerun)
             self._queued = cluster.queued_runs() if where.is_cluster else {}
             if busy := sorted(job for (cell, _), job in self._queued.items() if cell in self._rerun):

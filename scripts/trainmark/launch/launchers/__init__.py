@@ -4,7 +4,6 @@ import os
 import time
 from contextlib import AbstractContextManager
 from importlib import import_module
-from pathlib import Path
 
 from trainmark.common import datasets, store
 from trainmark.common.files import PACKAGE
@@ -47,7 +46,5 @@ def worker_process(site: Site, slot: Slot, name: str, arguments: list[str], env:
     interpreter, env = Interpreter.of(site.settings), resource_environment(site.settings, slot) | env
     if site.spec.uses_horovod:
         env |= for_run(site.spec).search_paths(os.environ | env)
-    if os.sep in interpreter.python and not interpreter.prefix:
-        # As activating it would, so that a plain `python` is the environment's too.
-        env["PATH"] = os.pathsep.join([str(Path(interpreter.executable).parent), (os.environ | env)["PATH"]])
+    env |= interpreter.activation(os.environ | env)
     return Process(after_setup(site.settings, interpreter.wrapped(arguments)), env, slot.cores, name)

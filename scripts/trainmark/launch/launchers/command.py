@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from trainmark.common import placeholders, store
+from trainmark.common import placeholders, secrets, store
+from trainmark.common.shell import fill_command
 from trainmark.common.software import Interpreter
 from trainmark.launch.launchers import worker_process
 from trainmark.launch.placement import Slot, joined
@@ -23,10 +24,8 @@ def launch(site: Site) -> Iterator[Launch]:
         "master_addr": address,
         "master_port": str(port),
     }
-    command = placeholders.fill_command(site.settings["command"], values)
-    own_env = {
-        name: placeholders.fill_text(text, values) for name, text in site.settings.get("env", {}).items()
-    }
+    command = fill_command(site.settings["command"], values)
+    own_env = secrets.fill(site.settings.get("env", {}), values)
     launcher = site.settings.get("launcher")
 
     def process(slot: Slot, name: str, env: dict[str, str]) -> Process:

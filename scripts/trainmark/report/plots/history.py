@@ -42,7 +42,7 @@ def draw(section: Section) -> Iterator[Drawing]:
             if r is row
         }
         places = sorted(own)
-        margins = [(own[x].high or own[x].value) - own[x].value for x in places]
+        margins = list(zip(*(own[x].margins for x in places), strict=True))
         values = [own[x].value for x in places]
         handles.append(
             axes.errorbar(places, values, margins, color=row.colour, marker=marker, capsize=2, elinewidth=1)

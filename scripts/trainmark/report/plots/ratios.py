@@ -15,7 +15,7 @@ def draw(section: Section) -> Iterator[Drawing]:
     reference = "hybrid" if any("hybrid" in group for group in groups) else next(iter(groups[0]))
     rows = {row.id: row for row in section.rows}
     pairs = [
-        (rows[cell.entry.cell], peers.ratio(cell, group[reference]))
+        (rows[cell.entry.cell], peers.speed_ratio(cell, group[reference]))
         for group in groups
         for mode, cell in group.items()
         if mode != reference and reference in group

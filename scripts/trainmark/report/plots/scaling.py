@@ -23,6 +23,8 @@ def draw(section: Section) -> Iterator[Drawing]:
     if not section.series:
         return
     method = wording.scaling_method(section)
+    if partial := [row.label for series in section.series for row in series if row.cell.survivors]:
+        method += f" It rests on partial results: {'; '.join(partial[:3])}."
     if len(section.series) > len(MARKERS):  # so many lines could not be told apart
         largest = compare(
             replace(section, rows=[series[-1] for series in section.series]), "scaling_efficiency"

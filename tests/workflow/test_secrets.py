@@ -1,0 +1,83 @@
+"""Secrets reach the program, and no report."""
+
+import pytest
+
+from project import RATE, Project
+from trainmark.common.masking import Masker
+
+# Each secret is Zq, the name of its case, and 7xW9.
+CASES = {
+    "assigned": {"command": "HF_TOKEN=Zqassigned7xW9 sh -c 'echo rate 1'"},
+    "flag": {"command": "echo rate 1 --api-key Zqflag7xW9"},
+    "address": {"command": "echo rate 1 https://user:Zqaddress7xW9@example.org/data"},
+    "param": {"command": "echo rate 1 {token}", "params": {"token": ["Zqparam7xW9", "Zqother7xW9"]}},
+    "passed": {"command": "echo rate 1 --password={p}", "params": {"p": ["Zqpassed7xW9", "Zqsecond7xW9"]}},
+    "setup": {"command": "echo rate 1", "setup": "export GITHUB_PAT='Zqsetup 7xW9'"},
+    "env": {
+        "command": "echo rate ${#PGPASSWORD}",
+        "env": {"PGPASSWORD": "Zqenv7xW9", "MYSQL_PWD": "Zqmy7xW9"},
+    },
+    "tail": {"command": 'echo "ValueError: $HF_TOKEN $DB_PASS"; false', "env": {"HF_TOKEN": "Zqtail7xW9"}},
+    "nearest": {"command": "echo rat $DB_PASS"},
+    "unnamed": {"command": "echo rate ${#HOOK}"},
+    "filled": {
+        "command": "echo rate 1 $CACHE_KEY; echo $DATABASE > database",
+        "env": {"CACHE_KEY": "run-{repeat}", "DATABASE": "pg://u:Zqfilled7xW9@host/db{repeat}"},
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def ran(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("secrets"))
+    benchmarks = ({"name": name, **keys} for name, keys in CASES.items())
+    project.configure(*benchmarks, defaults={"device": "cpu", "metrics": RATE})
+    project.env = {"DB_PASS": "Zqinherited7xW9", "HOOK": "Zqunnamed7xW9"}
+    project.output = project.run(passes=False)
+    return project
+
+
+def test_no_report_holds_a_secret(ran):
+    written = [path for path in (ran / "reports").rglob("*.*") if path.suffix != ".png"]
+    assert {path.suffix for path in written} == {".csv", ".html", ".md", ".svg"}
+    texts = {path.name: path.read_text() for path in written} | {"plan": ran.trainmark("plan", "bench.yaml")}
+    texts["terminal"] = ran.output[ran.output.rindex("\nassigned  ") :]
+    leaks = {name: text.partition("Zq")[2][:20] for name, text in texts.items() if "Zq" in text}
+    assert not leaks
+    assert "<pre>ValueError: &lt;secret " in ran.page()
+
+
+def test_masked_cells_stay_apart_and_their_logs_can_be_found(ran):
+    rows = ran.rows("runs", benchmark="param", metric="throughput")
+    assert len({row["token"] for row in rows}) == 2
+    assert [len(list(ran.folder.glob(row["log"]))) for row in rows] == [1, 1]
+
+
+def test_secrets_in_env_reach_the_program_filled_and_are_not_stored(ran):
+    assert ran.value("throughput", benchmark="env") == len("Zqenv7xW9")
+    assert ran.log(benchmark="filled") == "rate 1 run-1\n"
+    assert (ran / "database").read_text() == "pg://u:Zqfilled7xW9@host/db1\n"
+    stored = "".join(path.read_text() for path in (ran / "results").rglob("*.json"))
+    assert not [name for name in ("env", "my", "filled", "unnamed") if f"Zq{name}7xW9" in stored]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["--max-tokens 4096 --pad-token '<pad>' --sort-key sequence_length", "HF_TOKEN=$HF_TOKEN --token {t}",
+     "time per_token: 12.5ms", "--tokenizer gpt2 --pass forward", "https://example.org:8080/a@b",
+     "--use-auth-token --fast", "'token=(\\S+)' matches nothing", "PWD=/home/me"],
+)  # fmt: skip
+def test_what_is_no_secret_stays(text):
+    assert Masker().text(text) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["--env=HF_TOKEN=Zq7xW9", '{"apiKey": "Zq7xW9"}', "curl -H 'Authorization: Bearer Zq7xW9' x",
+     "-u me:Zq7xW9", "https://x.org/a?b=1&token=Zq7xW9", "wandb login Zq7xW9Zq7xW9",
+     "login hf_Zq7xW9Zq7xW9Zq7xW9Zq7xW9", "AWS_SECRET_ACCESS_KEY=Zq/7xW9", "--wandb-key Zq7xW9Zq7xW9"],
+)  # fmt: skip
+def test_a_secret_is_masked_once(text):
+    masked = Masker().text(text)
+    assert "Zq" not in masked and "W9" not in masked
+    assert Masker().text(masked) == masked
