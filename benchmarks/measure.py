@@ -51,7 +51,7 @@ def interleaved(rounds: int, **sides: Callable[[], float]) -> dict[str, list[flo
 
 def paired_ratio(these: Sequence[float], those: Sequence[float]) -> Estimate:
     """The geometric mean of the rounds' ratios, with its 95% interval."""
-    logs = mean_interval([math.log(a / b) for a, b in zip(these, those, strict=True)])
+    logs = mean_interval([math.log(a / b) for a, b in zip(these, those, strict=True)], signed=True)
     low, high = (None if end is None else math.exp(end) for end in (logs.low, logs.high))
     return Estimate(math.exp(logs.value), low, high)
 

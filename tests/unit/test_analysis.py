@@ -15,6 +15,7 @@ from trainmark.extract.extract_metrics import extract_metrics
 
 def test_the_mean_has_students_interval():
     assert mean_interval([10, 12, 14]) == pytest.approx((12, 12 - 4.96828, 12 + 4.96828), abs=1e-4)
+    assert (mean_interval([1, 3]).low, mean_interval([1, 3], signed=True).low) == pytest.approx((0, -10.7062))
     assert mean_interval([10]) == (10, None, None)
 
 

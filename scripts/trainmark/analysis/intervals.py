@@ -36,13 +36,14 @@ class Estimate(NamedTuple):
         return Estimate(self.value * factor, low, high)
 
 
-def mean_interval(values: Sequence[float]) -> Estimate:
-    """The mean with Student's t interval, which ends at zero if no value is negative."""
+def mean_interval(values: Sequence[float], signed: bool = False) -> Estimate:
+    """The mean with Student's t interval. It ends at zero if no value is negative, unless `signed`."""
     mean = statistics.mean(values)
     if len(values) < 2:
         return Estimate(mean)
     margin = _t_quantile(len(values) - 1) * statistics.stdev(values) / math.sqrt(len(values))
-    return Estimate(mean, max(0.0, mean - margin) if min(values) >= 0 else mean - margin, mean + margin)
+    floor = -math.inf if signed or min(values) < 0 else 0.0
+    return Estimate(mean, max(floor, mean - margin), mean + margin)
 
 
 class LogDifference(NamedTuple):
