@@ -4,7 +4,7 @@ min_version("9.27")
 
 import sys
 
-from trainmark.common import files
+from trainmark.schema import files
 from trainmark.workflow.invocation import Invocation
 
 # Checks the whole config, and finds the runs that are due.

@@ -6,7 +6,7 @@ import sys
 import tempfile
 
 from benchmarks import bookkeeping, training
-from trainmark.common import machine
+from trainmark.system import machine
 
 # Each with the rounds that it takes by default.
 BENCHMARKS = {

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from benchmarks.measure import Figure, paired_ratio, run_workflow
 from trainmark.analysis.intervals import Estimate, mean_interval
-from trainmark.common.files import INDEX_HTML
-from trainmark.common.metric import Metric
 from trainmark.extract.metrics import read_metrics
+from trainmark.schema.files import INDEX_HTML
+from trainmark.schema.metric import Metric
 
 _RUNS = 1000
 _METRICS = {

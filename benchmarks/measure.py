@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trainmark.analysis.intervals import Estimate, mean_interval
-from trainmark.common.files import SUMMARY_CSV
-from trainmark.common.tables import read_table
+from trainmark.schema.files import SUMMARY_CSV
+from trainmark.store.tables import read_table
 
 HERE = Path(__file__).resolve().parent
 TRAINMARK = Path(sys.executable).with_name("trainmark")

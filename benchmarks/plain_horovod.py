@@ -11,7 +11,7 @@ import horovod.tensorflow as hvd
 import keras
 import tensorflow as tf
 
-from trainmark.train import catalog
+from trainmark.schema import catalog
 from trainmark.train.datasets import Images, mnist_5k
 from trainmark.train.models import Request
 

@@ -20,9 +20,13 @@ from benchmarks.measure import (
     run_workflow,
     seconds_of,
 )
+from trainmark import store
 from trainmark.analysis.intervals import mean_interval
-from trainmark.common import files, horovod, store
-from trainmark.common.tables import read_table
+from trainmark.schema import files
+from trainmark.schema.run import Run
+from trainmark.store.tables import read_table
+from trainmark.system import horovod
+from trainmark.system.folders import workflow_root
 
 _BUILD = (sys.executable, "-m", "trainmark.prepare", "horovod", "gloo")
 _BASELINE = (sys.executable, HERE / "plain_horovod.py")
@@ -66,7 +70,7 @@ def observation(rounds: int) -> Iterator[Figure]:
 
     def bare() -> float:
         name = store.stored_specs()[0].cell
-        (process,) = (store.read_run(name, 1) or store.Run("")).processes
+        (process,) = (store.read_run(name, 1) or Run("")).processes
         pinned = ("taskset", "--cpu-list", ",".join(map(str, process["cores"])), sys.executable)
         return float(output_of(*pinned, HERE / "bare_loop.py", store.spec_path(name), env=process["env"]))
 
@@ -95,7 +99,7 @@ def default_grid(rounds: int) -> Iterator[Figure]:
 
     def workflow() -> float:
         shutil.rmtree(files.RESULTS, ignore_errors=True)
-        config = files.workflow_root() / "config.yaml"
+        config = workflow_root() / "config.yaml"
         return seconds_of(TRAINMARK, "run", config, env={"CUDA_VISIBLE_DEVICES": ""}) / 60
 
     def shell_loop() -> float:

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from trainmark.common import datasets
 from trainmark.plan.build import make_plan
+from trainmark.system import datasets
 
 
 @pytest.fixture

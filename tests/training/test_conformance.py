@@ -1,7 +1,7 @@
 import pytest
 
 from project import private_network
-from trainmark.train import catalog
+from trainmark.schema import catalog
 
 pytestmark = pytest.mark.tensorflow
 

@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from project import Project, require
-from trainmark.common import machine
+from trainmark.system import machine
 
 pytestmark = [pytest.mark.tensorflow, pytest.mark.alone]
 

@@ -7,12 +7,12 @@ import sys
 import pytest
 
 from project import RATE, ROOT, finish, wait_until
-from trainmark.common import software
+from trainmark.system import interpreter
 
 pytestmark = [
     pytest.mark.tensorflow,
     pytest.mark.skipif(
-        bool(software.OURS.package_folder("horovod")), reason="Horovod is installed, so nothing is built"
+        bool(interpreter.OURS.package_folder("horovod")), reason="Horovod is installed, so nothing is built"
     ),
 ]
 

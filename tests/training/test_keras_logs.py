@@ -2,9 +2,9 @@
 
 import pytest
 
-from trainmark.common.formats import load_format
+from trainmark.cli.extract import detect_format
 from trainmark.extract.metrics import read_metrics
-from trainmark.tools.extract_log import detect_format
+from trainmark.schema.formats import load_format
 
 pytestmark = pytest.mark.tensorflow
 

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from project import shared
-from trainmark.common.store import Spec
 from trainmark.extract.validity import check_training
-from trainmark.train import catalog
+from trainmark.schema import catalog
+from trainmark.schema.spec import Spec
 from trainmark.train.errors import InputError
 
 pytestmark = pytest.mark.tensorflow

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from trainmark.common import machine
 from trainmark.plan.build import make_plan
+from trainmark.system import machine
 
 
 @pytest.fixture(autouse=True)

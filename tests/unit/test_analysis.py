@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from trainmark import store
 from trainmark.analysis.aggregate_metrics import aggregate_metrics
 from trainmark.analysis.intervals import mean_interval, outliers, ratio_interval
-from trainmark.common import store
-from trainmark.common.handover import Analysis
 from trainmark.extract.extract_metrics import extract_metrics
+from trainmark.schema.handover import Analysis
+from trainmark.schema.run import Run
 
 
 def test_the_mean_has_students_interval():
@@ -52,7 +53,7 @@ def analyse(plan):
                     "hardware": planned.hardware,
                     "inherited_env": planned.inherited_env,
                 }
-                store.write_run(entry.cell, repeat, store.Run(started=str(repeat), **record | changes))
+                store.write_run(entry.cell, repeat, Run(started=str(repeat), **record | changes))
                 store.log_path(entry.cell, repeat).write_text(f"rate {rate}")
         plan(config).write(Path())
         extract_metrics(Path())

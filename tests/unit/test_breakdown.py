@@ -5,8 +5,8 @@ import pytest
 
 from trainmark.analysis.cells import Cell
 from trainmark.analysis.diagnosis import CAUSES, diagnose
-from trainmark.common.handover import RunDetail
-from trainmark.common.store import Run
+from trainmark.schema.handover import RunDetail
+from trainmark.schema.run import Run
 from trainmark.train.step_parts import StepParts, bus_bandwidth, split_step
 
 

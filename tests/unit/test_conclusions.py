@@ -5,15 +5,16 @@ from pathlib import Path
 
 import pytest
 
+from trainmark import store
 from trainmark.analysis.aggregate_metrics import aggregate_metrics
-from trainmark.common import store
-from trainmark.common.errors import UserError
 from trainmark.extract.extract_metrics import extract_metrics
 from trainmark.plan.build import make_plan
 from trainmark.plan.target import cluster
 from trainmark.report import text
 from trainmark.report.findings import benchmark_findings, overall_findings
 from trainmark.report.load import load_view
+from trainmark.schema.errors import UserError
+from trainmark.schema.run import Run, now
 
 HARDWARE = {"cpu": "A", "cores": 2, "memory_gib": 1, "gpu": "", "driver": ""}
 
@@ -26,8 +27,8 @@ def shown(keys, rates, top="", **record):
     for entry, values in zip(plan.entries, rates, strict=True):
         store.write_spec(entry.spec)
         for repeat, value in enumerate(values, start=1):
-            run = store.Run(
-                "ok", started=store.now(), inherited_env=plan.inherited_env, **{"hardware": HARDWARE} | record
+            run = Run(
+                "ok", started=now(), inherited_env=plan.inherited_env, **{"hardware": HARDWARE} | record
             )
             store.write_run(entry.cell, repeat, run)
             store.log_path(entry.cell, repeat).write_text(f"rate {value}")

@@ -1,6 +1,6 @@
 import pytest
 
-from trainmark.common.errors import UserError
+from trainmark.schema.errors import UserError
 
 
 def refusal(make, *arguments, **options):

@@ -3,10 +3,10 @@ from pathlib import Path
 import pytest
 
 from project import shared
-from trainmark.common.errors import UserError
-from trainmark.common.formats import load_format
+from trainmark.cli.extract import detect_format, explain_log
 from trainmark.extract.metrics import read_metrics
-from trainmark.tools.extract_log import detect_format, explain_log
+from trainmark.schema.errors import UserError
+from trainmark.schema.formats import load_format
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ from trainmark.analysis.compare import compare_runs
 from trainmark.analysis.gate import Samples, judge
 from trainmark.analysis.intervals import holm, mean_interval, ratio_interval, repeats_needed
 from trainmark.cli import app
-from trainmark.common.errors import UserError
-from trainmark.common.handover import Comparison
-from trainmark.common.tables import read_table, write_table
+from trainmark.schema.errors import UserError
+from trainmark.schema.handover import Comparison
+from trainmark.store.tables import read_table, write_table
 
 TRIALS, NOISE, REPEATS, CELLS = 2000, 0.03, 5, 20
 STEADY = [100, 100.5, 99.5]

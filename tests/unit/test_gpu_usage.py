@@ -5,8 +5,8 @@ from types import SimpleNamespace as Fields
 import pynvml
 import pytest
 
-from trainmark.common import machine
-from trainmark.launch import gpu_usage, tree
+from trainmark.launch import gpu_usage
+from trainmark.system import machine, process_tree
 
 OURS, THEIRS = 11, 99
 
@@ -24,7 +24,7 @@ def gpus(monkeypatch):
     }
     for name, answer in answers.items():
         monkeypatch.setattr(pynvml, name, answer)
-    monkeypatch.setattr(tree, "descendants", lambda: [Fields(pid=OURS)])
+    monkeypatch.setattr(process_tree, "descendants", lambda: [Fields(pid=OURS)])
     return state
 
 

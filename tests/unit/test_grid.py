@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from trainmark.common import horovod, software
+from trainmark.system import horovod, interpreter
 
 
 def pick(entries, *names):
@@ -96,7 +96,7 @@ def test_gpu_cells_run_up_to_the_gpus_present(entries, four_gpus):
 
 @pytest.mark.parametrize(("cpu_build", "device"), [(True, "cpu"), (False, "gpu")])
 def test_auto_takes_a_gpu_only_if_tensorflow_can(entries, four_gpus, monkeypatch, cpu_build, device):
-    monkeypatch.setattr(software.Interpreter, "tensorflow_is_cpu_build", cpu_build)
+    monkeypatch.setattr(interpreter.Interpreter, "tensorflow_is_cpu_build", cpu_build)
     assert pick(entries("model: mnist_cnn"), "device") == [(device,)]
     assert ("CPU build" in entries("model: mnist_cnn, gpus: 1")[0].skip_reason) == cpu_build
 

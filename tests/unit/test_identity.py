@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from trainmark.common import inputs, software
-from trainmark.train import catalog
+from trainmark.schema import catalog
+from trainmark.system import inputs, interpreter
 
 BASE = "model: mnist_cnn"
 
@@ -55,7 +55,7 @@ def test_ids_of_stored_results_stay(ids):
 def test_versions_count_only_where_the_interpreter_is_ours(ids, monkeypatch):
     kinds = [BASE, "command: '{python} x'", "command: x"]
     before = [ids(keys) for keys in kinds]
-    monkeypatch.setitem(software._facts(software.OURS)["distributions"], "keras", ("keras", "9"))
+    monkeypatch.setitem(interpreter._facts(interpreter.OURS)["distributions"], "keras", ("keras", "9"))
     assert [ids(keys) != old for keys, old in zip(kinds, before, strict=True)] == [True, True, False]
 
 

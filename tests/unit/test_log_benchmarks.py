@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from trainmark.common.errors import UserError
 from trainmark.extract import runaway
 from trainmark.extract.runs import extract_run
+from trainmark.schema.errors import UserError
 
 METRICS = r"metrics: {throughput: 'rate (\S+)', loss: {pattern: 'loss (\S+)', reduce: last}}"
 

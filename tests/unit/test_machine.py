@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from trainmark.common import machine
 from trainmark.launch.placement import place
+from trainmark.system import machine
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ import subprocess
 
 import pytest
 
-from trainmark.common.errors import UserError
-from trainmark.common.shell import fill_command
+from trainmark.schema.errors import UserError
+from trainmark.system.shell import fill_command
 
 TEMPLATES = [
     "printf %s {v}",

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trainmark.common.metric import Metric
 from trainmark.extract import bulk, lines, reduce, runaway
 from trainmark.extract.metrics import read_metrics
+from trainmark.schema.metric import Metric
 
 
 def read(text, pattern, name="m", workers=1, **options):

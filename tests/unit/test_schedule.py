@@ -2,15 +2,16 @@ import json
 
 import pytest
 
-from trainmark.common import store
-from trainmark.common.errors import UserError
+from trainmark import store
 from trainmark.plan.schedule import cells_to_rerun, due_runs
+from trainmark.schema.errors import UserError
+from trainmark.schema.run import Run
 
 ONE = "repeats: 1\nbenchmarks: [{name: b, command: x, expect: [oom]}]"
 
 
 def stored(cell, status):
-    store.write_run(cell, 1, store.Run(status))
+    store.write_run(cell, 1, Run(status))
     store.log_path(cell, 1).touch()
 
 
@@ -73,16 +74,16 @@ def test_rerun_takes_names_and_ids_and_spares_what_cannot_run_here(plan):
 @pytest.mark.parametrize(
     ("run", "keys", "again"),
     [
-        (store.Run("timeout", "still running after 90 s. Raise timeout if"), "timeout: 90", False),
-        (store.Run("timeout", "still running after 90 s. Raise timeout if"), "timeout: 30", False),
-        (store.Run("timeout", "still running after 90 s. Raise timeout if"), "timeout: 2m", True),
-        (store.Run("timeout", "still running after 90 s. Raise timeout if"), "timeout: none", True),
-        (store.Run("timeout", "no output for 1800 s. Raise stall_timeout if"), "timeout: 9h", False),
-        (store.Run("timeout", "no output for 1800 s. Raise stall_timeout if"), "stall_timeout: 1h", True),
-        (store.Run("timeout", "Raise runtime, in", limits={"runtime": 5}), "resources: {time: 5m}", False),
-        (store.Run("timeout", "Raise runtime, in", limits={"runtime": 5}), "resources: {time: 1h}", True),
-        (store.Run("oom", limits={"mem_mb": 1024}), "resources: {memory: 2G}", True),
-        (store.Run("oom"), "timeout: 9h", False),
+        (Run("timeout", "still running after 90 s. Raise timeout if"), "timeout: 90", False),
+        (Run("timeout", "still running after 90 s. Raise timeout if"), "timeout: 30", False),
+        (Run("timeout", "still running after 90 s. Raise timeout if"), "timeout: 2m", True),
+        (Run("timeout", "still running after 90 s. Raise timeout if"), "timeout: none", True),
+        (Run("timeout", "no output for 1800 s. Raise stall_timeout if"), "timeout: 9h", False),
+        (Run("timeout", "no output for 1800 s. Raise stall_timeout if"), "stall_timeout: 1h", True),
+        (Run("timeout", "Raise runtime, in", limits={"runtime": 5}), "resources: {time: 5m}", False),
+        (Run("timeout", "Raise runtime, in", limits={"runtime": 5}), "resources: {time: 1h}", True),
+        (Run("oom", limits={"mem_mb": 1024}), "resources: {memory: 2G}", True),
+        (Run("oom"), "timeout: 9h", False),
     ],
 )
 def test_an_expected_ending_is_due_again_once_its_limit_is_raised(plan, run, keys, again):

@@ -1,10 +1,10 @@
 import pytest
 
 from project import ROOT
-from trainmark.common.errors import UserError
-from trainmark.common.machine import Gpu
 from trainmark.launch.placement import place
-from trainmark.train import catalog
+from trainmark.schema import catalog
+from trainmark.schema.errors import UserError
+from trainmark.system.machine import Gpu
 
 MODEL = "model: mnist_mlp, workers: 2"
 

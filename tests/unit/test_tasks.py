@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from project import shared
-from trainmark.common.errors import UserError
 from trainmark.extract.metrics import read_metrics
 from trainmark.plan.task_file import Task, read_tasks
+from trainmark.schema.errors import UserError
 
 FILE = r"""
 [policy]

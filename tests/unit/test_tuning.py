@@ -2,9 +2,10 @@
 
 import pytest
 
-from trainmark.common.errors import UserError
 from trainmark.launch import tuning
 from trainmark.launch.placement import place
+from trainmark.schema import catalog
+from trainmark.schema.errors import UserError
 
 BASE = "model: ResNet50, device: cpu, workers: 2"
 
@@ -15,10 +16,10 @@ def settings(entries, monkeypatch):
     return lambda keys: entries(keys)[0].spec.settings
 
 
-@pytest.mark.parametrize("switch", tuning.SWITCHES)
+@pytest.mark.parametrize("switch", catalog.TUNING_SWITCHES)
 def test_each_switch_turns_off_its_own_default(settings, switch):
     in_effect = tuning.in_effect(settings(f"{BASE}, tuning: {{{switch}: false}}"))
-    assert in_effect.keys() == set(tuning.SWITCHES) - {switch}
+    assert in_effect.keys() == set(catalog.TUNING_SWITCHES) - {switch}
 
 
 def test_without_tuning_nothing_is_set_and_workers_share_their_cores(settings):

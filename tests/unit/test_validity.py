@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from trainmark.common.store import Spec
 from trainmark.extract.validity import check_training
+from trainmark.schema.spec import Spec
 
 SOFTWARE = {"tensorflow": "2.22.0.post1", "horovod": "0.28.1", "transport": "gloo"}
 SPEC = Spec("cell", {"workers": 2, "device": "cpu"}, {}, SOFTWARE, 1)

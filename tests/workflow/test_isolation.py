@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 from project import BIN, RATE, ROOT, Project, finish, wait_until
-from trainmark.common import machine
+from trainmark.system import machine
 
 # Watches, from inside a timed run, what else the workflow does.
 PROBE = """\

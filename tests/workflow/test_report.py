@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from project import RATE, Project, finish, require
-from trainmark.common import machine
+from trainmark.system import machine
 
 MARKUP = "<script>alert(1)</script> $x$ |"
 

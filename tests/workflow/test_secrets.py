@@ -3,7 +3,7 @@
 import pytest
 
 from project import RATE, Project
-from trainmark.common.masking import Masker
+from trainmark.schema.masking import Masker
 
 # Each secret is Zq, the name of its case, and 7xW9.
 CASES = {

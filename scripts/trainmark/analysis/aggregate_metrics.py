@@ -14,17 +14,10 @@ from trainmark.analysis.layers import layer_rows
 from trainmark.analysis.notices import cell_notices, disturbances, mixed_hardware
 from trainmark.analysis.peers import slow_nodes
 from trainmark.analysis.warnings import Warnings
-from trainmark.common.files import LAYERS_CSV, RUNS_CSV, SUMMARY_CSV
-from trainmark.common.handover import (
-    LAYER_COLUMNS,
-    SUMMARY_COLUMNS,
-    Analysis,
-    Extraction,
-    Notice,
-    Series,
-)
-from trainmark.common.metric import DERIVED_UNITS
-from trainmark.common.tables import read_table, write_table
+from trainmark.schema.files import LAYERS_CSV, RUNS_CSV, SUMMARY_CSV
+from trainmark.schema.handover import LAYER_COLUMNS, SUMMARY_COLUMNS, Analysis, Extraction, Notice, Series
+from trainmark.schema.metric import DERIVED_UNITS
+from trainmark.store.tables import read_table, write_table
 
 
 def aggregate_metrics(scratch: Path) -> None:

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from trainmark.common.formats import all_metrics
-from trainmark.common.handover import Entry, Extraction, Plan, RunDetail
-from trainmark.common.store import Run
-from trainmark.common.tables import Table
-from trainmark.common.units import direction
-from trainmark.train import catalog
+from trainmark.schema import catalog
+from trainmark.schema.formats import all_metrics
+from trainmark.schema.handover import Entry, Extraction, Plan, RunDetail
+from trainmark.schema.run import Run
+from trainmark.schema.units import direction
+from trainmark.store.tables import Table
 
 # When no repeat is ok, the cell takes the first of these that one of them has.
 _PRECEDENCE = ("invalid", "failed", "oom", "timeout", "interrupted", "pending", "skipped")

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from trainmark.analysis.cells import Cell
 from trainmark.analysis.intervals import Estimate
-from trainmark.common.handover import CheckResult
-from trainmark.common.metric import DERIVED_UNITS
+from trainmark.schema.handover import CheckResult
+from trainmark.schema.metric import DERIVED_UNITS
 
 
 def run_checks(cell: Cell, estimates: Mapping[str, Estimate], is_baseline: bool) -> Iterator[CheckResult]:

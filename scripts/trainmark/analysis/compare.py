@@ -6,10 +6,10 @@ from trainmark.analysis.compared_cells import ComparedCell, compared_cells
 from trainmark.analysis.differences import changed_settings, differences, some
 from trainmark.analysis.gate import Samples, clearly_more_fail, judge
 from trainmark.analysis.matching import Pairs, axes_of, match_by_axes, match_by_settings
-from trainmark.common.errors import UserError, suggest
-from trainmark.common.handover import Change, Comparison
-from trainmark.common.tables import Table
-from trainmark.common.units import conversion, direction
+from trainmark.schema.errors import UserError, suggest
+from trainmark.schema.handover import Change, Comparison
+from trainmark.schema.units import conversion, direction
+from trainmark.store.tables import Table
 
 
 class NoMatch(UserError):

@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from trainmark.common.errors import UserError
-from trainmark.common.files import runs_table
-from trainmark.common.handover import PROVENANCE_COLUMNS, RUN_COLUMNS, WARNINGS_COLUMNS
-from trainmark.common.masking import Masker
-from trainmark.common.tables import Table, read_table
+from trainmark.schema.errors import UserError
+from trainmark.schema.files import runs_table
+from trainmark.schema.handover import PROVENANCE_COLUMNS, RUN_COLUMNS, WARNINGS_COLUMNS
+from trainmark.schema.masking import Masker
+from trainmark.store.tables import Table, read_table
 
 _NEEDED = ("benchmark", "cell", "repeat", "status", "metric", "value")
 

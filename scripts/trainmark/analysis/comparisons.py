@@ -6,11 +6,11 @@ from pathlib import Path
 
 from trainmark.analysis.compare import NoMatch, SameRuns, compare_runs
 from trainmark.analysis.compared_cells import load_runs
-from trainmark.common import labels
-from trainmark.common.errors import UserError
-from trainmark.common.handover import Comparison, Entry, Plan
-from trainmark.common.tables import Table
-from trainmark.common.units import direction
+from trainmark.schema import labels
+from trainmark.schema.errors import UserError
+from trainmark.schema.handover import Comparison, Entry, Plan
+from trainmark.schema.units import direction
+from trainmark.store.tables import Table
 
 
 def report_comparisons(plan: Plan, runs: Table) -> Iterator[Comparison]:

@@ -4,7 +4,7 @@ import statistics
 
 from trainmark.analysis.cells import Cell
 from trainmark.analysis.scaling import scaling_figures
-from trainmark.common.handover import Diagnosis
+from trainmark.schema.handover import Diagnosis
 
 CAUSES = ("input", "compute", "communication", "waiting")
 # Below this many percent, of efficiency or of a step, nothing is blamed.

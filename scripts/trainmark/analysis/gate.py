@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from trainmark.analysis.intervals import LogDifference, holm, log_difference, quantile
-from trainmark.common.handover import Change
+from trainmark.schema.handover import Change
 
 _LEVEL = 0.05
 _CONFIDENCE = 0.9

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from trainmark.analysis.cells import Cell, hardware_models
 from trainmark.analysis.intervals import outliers, repeats_needed, spread
-from trainmark.common.store import Run
-from trainmark.train import catalog
+from trainmark.schema import catalog
+from trainmark.schema.run import Run
 
 _WIDE_SPREAD, _WANTED_MARGIN = 0.1, 0.05
 _MOST_NAMED = 6

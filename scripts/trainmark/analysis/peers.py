@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from trainmark.analysis.cells import Cell
 from trainmark.analysis.intervals import Estimate, ratio_interval
-from trainmark.common import labels
+from trainmark.schema import labels
 
 _SLOW_NODE = 0.95
 _SLOW_NODE_IN_ONE_RUN = 0.9

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from trainmark.analysis.cells import Cell, hardware_models
 from trainmark.analysis.intervals import Estimate
 from trainmark.analysis.peers import speed_ratio, were_measured_together
-from trainmark.common import labels
-from trainmark.common.files import digest
-from trainmark.train import catalog
+from trainmark.schema import catalog, labels
+from trainmark.schema.files import digest
 
 
 def find_series(cells: list[Cell]) -> list[list[Cell]]:

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from trainmark.analysis.cells import Cell
-from trainmark.common.handover import Analysis, Comparison, Conformance, Plan
+from trainmark.schema.handover import Analysis, Comparison, Conformance, Plan
 
 
 def objections(

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from trainmark.analysis.cells import Cell
 from trainmark.analysis.notices import disturbances
-from trainmark.common.handover import Notice
+from trainmark.schema.handover import Notice
 
 SEPARATOR = " | "
 

@@ -3,8 +3,8 @@
 import sys
 from pathlib import Path
 
-from trainmark.common.errors import exit_on_user_error
 from trainmark.extract.extract_metrics import extract_metrics
+from trainmark.system.terminal import exit_on_user_error
 
 with exit_on_user_error():
     extract_metrics(Path(sys.argv[1]))

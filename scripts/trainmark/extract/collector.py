@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from trainmark.common.metric import Metric
-from trainmark.common.units import SECONDS_IN, direction
 from trainmark.extract import bulk
 from trainmark.extract.lines import Block, Line, read_lines
 from trainmark.extract.numbers import NOT_FINITE, Unreadable, read_number, time_unit
 from trainmark.extract.ranks import are_whole_nodes
 from trainmark.extract.reduce import Reducer
 from trainmark.extract.runaway import Runaway, time_limit
+from trainmark.schema.metric import Metric
+from trainmark.schema.units import SECONDS_IN, direction
 
 NOT_FINITE_WORDS = "is not finite"
 _NOT_FINITE = re.compile(rf"(?<![A-Za-z]){NOT_FINITE}")

@@ -2,11 +2,11 @@
 
 import re
 
-from trainmark.common import labels, store
-from trainmark.common.handover import Conformance, Entry, Plan
+from trainmark import store
 from trainmark.extract.lines import read_lines
 from trainmark.extract.validity import as_planned, read_facts
-from trainmark.train import catalog
+from trainmark.schema import catalog, labels
+from trainmark.schema.handover import Conformance, Entry, Plan
 
 _CHECK = re.compile(r"Check (.+?): (passed|failed), (.*)")
 _DONE = re.compile(r"Checked: (\d+) replicas")

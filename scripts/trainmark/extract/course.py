@@ -4,8 +4,8 @@ import math
 import re
 from pathlib import Path
 
-from trainmark.common.handover import Course
 from trainmark.extract.lines import read_lines
+from trainmark.schema.handover import Course
 
 _STRETCH = re.compile(r"Step \d+ at (\S+) s: (\S+) samples/s on (\d+) workers for (\S+) s, loss (\S+)")
 _RECOVERY = re.compile(r"Recovered: .* at (\S+) s, in (\S+) s")

@@ -3,17 +3,18 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from trainmark.common.dependencies import HASH_LENGTH
-from trainmark.common.files import RUNS_CSV, digest
-from trainmark.common.formats import all_metrics
-from trainmark.common.handover import PROVENANCE_COLUMNS, RUN_COLUMNS, Entry, Extraction, Notice, Plan
-from trainmark.common.machine import inherited_env
-from trainmark.common.redaction import Redactor
-from trainmark.common.store import Run, Spec
-from trainmark.common.tables import write_table
 from trainmark.extract.conformance import read_conformance
 from trainmark.extract.history import read_history
+from trainmark.extract.redaction import Redactor
 from trainmark.extract.runs import Extracted, extract_run
+from trainmark.schema.files import RUNS_CSV, digest
+from trainmark.schema.formats import all_metrics
+from trainmark.schema.handover import PROVENANCE_COLUMNS, RUN_COLUMNS, Entry, Extraction, Notice, Plan
+from trainmark.schema.run import Run
+from trainmark.schema.spec import Spec
+from trainmark.store.tables import write_table
+from trainmark.system.dependencies import HASH_LENGTH
+from trainmark.system.machine import inherited_env
 
 _MOST_FILES = 50
 

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 
-from trainmark.common import store
-from trainmark.common.files import digest
-from trainmark.common.handover import Entry, PastResult, Plan
+from trainmark import store
 from trainmark.extract.runs import extract_run
+from trainmark.schema.files import digest
+from trainmark.schema.handover import Entry, PastResult, Plan
+from trainmark.schema.spec import Spec
 
 _MOST_POINTS = 60
 
@@ -27,12 +28,12 @@ def read_history(plan: Plan) -> list[PastResult]:
     return history
 
 
-def _kind(spec: store.Spec) -> str:
+def _kind(spec: Spec) -> str:
     """With the revision: across a change in our own method, a difference would say nothing."""
     return digest([{name: value for name, value in spec.settings.items() if name != "tag"}, spec.revision])
 
 
-def _result(entry: Entry, spec: store.Spec) -> PastResult | None:
+def _result(entry: Entry, spec: Spec) -> PastResult | None:
     past = entry.model_copy(update={"spec": spec, "skip_reason": ""})
     runs = [extract_run(past, repeat) for repeat in store.stored_repeats(spec.cell)]
     samples, started = defaultdict(list), []

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from trainmark.common.handover import LayerTime
 from trainmark.extract.lines import read_lines
+from trainmark.schema.handover import LayerTime
 
 _LAYER = re.compile(
     r"Layer (?P<position>\d+): (?P<layer>.+) \((?P<type>\w+)\), (?P<parameters>\d+) weights, "

@@ -8,9 +8,9 @@ from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from trainmark.common.log_tail import ANSI
-from trainmark.common.text import open_log
 from trainmark.extract import ranks
+from trainmark.store.log_tail import ANSI
+from trainmark.store.text import open_log
 
 _BLOCK = 2**18
 _MOST_INTERRUPTIONS = 50

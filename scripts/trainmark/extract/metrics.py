@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from trainmark.common.metric import Metric
 from trainmark.extract import bulk
 from trainmark.extract.collector import NOT_FINITE_WORDS, Collector, NoMatch
 from trainmark.extract.lines import LogReader
 from trainmark.extract.numbers import Unreadable
+from trainmark.schema.metric import Metric
 
 _LOSS = re.compile(r"loss|perplexity|(^|_)ppl($|_)", re.IGNORECASE)
 

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from trainmark.common.units import SECONDS_IN
+from trainmark.schema.units import SECONDS_IN
 
 NOT_FINITE = r"[-+]?(?i:nan|inf(?:inity)?)(?![A-Za-z])"
 # Digits with all that could belong to them. Whether that makes a number is decided afterwards.

@@ -4,15 +4,17 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from trainmark.common import datasets, store
-from trainmark.common.formats import all_metrics
-from trainmark.common.handover import Entry, RunDetail
-from trainmark.common.log_tail import tail
-from trainmark.common.metric import RUNNER_UNITS
+from trainmark import store
 from trainmark.extract.course import around_faults, read_course
 from trainmark.extract.layers import read_layers
 from trainmark.extract.metrics import read_metrics
 from trainmark.extract.validity import KEPT_METRICS, check_training
+from trainmark.schema.formats import all_metrics
+from trainmark.schema.handover import Entry, RunDetail
+from trainmark.schema.metric import RUNNER_UNITS
+from trainmark.schema.run import Run, is_settled
+from trainmark.store.log_tail import tail
+from trainmark.system import datasets
 
 _TAIL_LINES = 20
 
@@ -35,13 +37,13 @@ def extract_run(entry: Entry, repeat: int) -> Extracted:
         earlier_attempts=store.earlier_attempts(entry.cell, repeat),
     )
     result = Extracted(detail)
-    if record is None or (entry.skip_reason and not store.is_settled(record, entry.spec)):
+    if record is None or (entry.skip_reason and not is_settled(record, entry.spec)):
         detail.reason = entry.skip_reason or _why_pending(entry)
         return result
     detail.record, detail.status, detail.reason = record, record.status, record.reason
     if record.status == "ok":
         _read_log(entry, result)
-    elif store.is_settled(record, entry.spec):
+    elif is_settled(record, entry.spec):
         detail.reason = f"as expected: {record.reason.split('. ')[0]}"
     for name, unit in RUNNER_UNITS.items():
         if (value := getattr(record, name)) is not None:
@@ -51,12 +53,12 @@ def extract_run(entry: Entry, repeat: int) -> Extracted:
     return result
 
 
-def _as_record(log: Path) -> store.Run:
+def _as_record(log: Path) -> Run:
     """Of an existing log, only the time of its last change is known."""
     if not log.exists():
-        return store.Run("interrupted", f"{log} is gone. Run the workflow again")
+        return Run("interrupted", f"{log} is gone. Run the workflow again")
     changed = datetime.fromtimestamp(log.stat().st_mtime, UTC).isoformat(timespec="microseconds")
-    return store.Run("ok", started=changed, ended=changed)
+    return Run("ok", started=changed, ended=changed)
 
 
 def _read_log(entry: Entry, result: Extracted) -> None:

@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from trainmark.common.store import Spec
 from trainmark.extract.lines import read_lines
-from trainmark.train import catalog
+from trainmark.schema import catalog
+from trainmark.schema.spec import Spec
 
 # All that a run which fails these checks still reports: what tells why, and nothing of its speed.
 KEPT_METRICS = re.compile(r"(train|validation|test)_\w+|parameters|startup_time")

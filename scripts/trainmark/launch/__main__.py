@@ -5,7 +5,7 @@ import sys
 from functools import partial
 
 from trainmark.launch.runner import run_once
-from trainmark.launch.tree import run_guarded
+from trainmark.system.process_tree import run_guarded
 
 cell, repeat, invocation = sys.argv[1:]
 # Python's orderly exit would be a tenth of a short run's cost.

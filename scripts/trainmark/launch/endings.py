@@ -4,8 +4,8 @@ import re
 import signal
 from pathlib import Path
 
-from trainmark.common.log_tail import tail
 from trainmark.launch.supervisor import Outcome
+from trainmark.store.log_tail import tail
 
 _OUT_OF_MEMORY = re.compile(
     r"ResourceExhaustedError|RESOURCE_EXHAUSTED|OOM when allocating|MemoryError|std::bad_alloc"

@@ -8,7 +8,7 @@ from typing import Any
 
 import pynvml
 
-from trainmark.launch import tree
+from trainmark.system import process_tree
 
 _INTERVAL = 0.25
 
@@ -38,7 +38,7 @@ class GpuUsage:
         ).items():
             self.memory[uuid].append(memory.used / 2**20)
         self._busy += [rates.gpu for rates in self._read(pynvml.nvmlDeviceGetUtilizationRates).values()]
-        ours = {process.pid for process in tree.descendants()}
+        ours = {process.pid for process in process_tree.descendants()}
         # In a container the driver's process ids are not ours, and then nothing can be told from them.
         self.shared |= {uuid for uuid, users in self._users().items() if users & ours and users - ours}
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from trainmark.common.errors import to_log_and_terminal
-from trainmark.launch.tree import StopRequest
+from trainmark.system.process_tree import StopRequest
+from trainmark.system.terminal import to_log_and_terminal
 
 # Names the lock file; empty for none.
 VARIABLE = "TRAINMARK_MACHINE_LOCK"

@@ -8,7 +8,7 @@ from array import array
 
 import psutil
 
-from trainmark.launch import tree
+from trainmark.system import process_tree
 
 _SHORTEST_INTERVAL = 0.1
 # Sampling may take this share of one core, so it slows down on hosts with many processes.
@@ -28,7 +28,7 @@ class MemoryPeak:
         if time.monotonic() < self._due:
             return
         before = time.thread_time()
-        processes = tree.descendants()
+        processes = process_tree.descendants()
         resident = sum(_size(process, shared_once=False) for process in processes)
         self.samples.extend([resident] * bool(resident))
         self.interval = min(1.0, max(_SHORTEST_INTERVAL, (time.thread_time() - before) / _CPU_SHARE))

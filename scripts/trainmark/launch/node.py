@@ -5,7 +5,6 @@ import socket
 from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO
 
-from trainmark.common import machine, store
 from trainmark.launch import endings
 from trainmark.launch.launchers import launch_for
 from trainmark.launch.load import LoadMeter
@@ -13,8 +12,11 @@ from trainmark.launch.memory import MemoryPeak
 from trainmark.launch.placement import joined, place
 from trainmark.launch.site import Site
 from trainmark.launch.supervisor import Limits, Outcome, supervise
-from trainmark.launch.tree import StopRequest
-from trainmark.train import catalog
+from trainmark.schema import catalog
+from trainmark.schema.run import now
+from trainmark.schema.spec import Spec
+from trainmark.system import machine
+from trainmark.system.process_tree import StopRequest
 
 
 @dataclass
@@ -32,7 +34,7 @@ class NodeReport:
     shared_gpus: list[str] = field(default_factory=list)
 
 
-def local_site(spec: store.Spec, repeat: int) -> tuple[Site, NodeReport]:
+def local_site(spec: Spec, repeat: int) -> tuple[Site, NodeReport]:
     on_gpu, cores = spec.settings["device"] == "gpu", machine.usable_cores()
     gpus = machine.usable_gpus(granted="cluster" in spec.settings) if on_gpu else []
     slots, oversubscribed = place(spec.settings, cores, gpus)
@@ -69,6 +71,6 @@ def run_here(
             report.figures, report.shared_gpus = gpus.figures(), sorted(gpus.shared)
         else:
             report.outcome = supervise(launch, log, limits, stop, memory)
-    report.ended, report.killed_for_memory = store.now(), endings.oom_kill_count() > oom_kills
+    report.ended, report.killed_for_memory = now(), endings.oom_kill_count() > oom_kills
     # A rank's neighbours are no other load, but it cannot tell their time from that.
     report.figures |= {"cpu_memory_peak": memory.mebibytes(), **(load.figures() if only is None else {})}

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from trainmark.common.errors import UserError
-from trainmark.common.machine import Gpu
 from trainmark.launch import tuning
-from trainmark.train import catalog
+from trainmark.schema import catalog
+from trainmark.schema.errors import UserError
+from trainmark.system.machine import Gpu
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,13 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from trainmark.common import store
-from trainmark.common.dependencies import HASH_LENGTH, find_dependencies, git_state
-from trainmark.common.errors import UserError
-from trainmark.common.inputs import InputHasher
-from trainmark.common.reached_code import SETTINGS_SUFFIXES
-from trainmark.common.software import Interpreter
+from trainmark.schema.errors import UserError
+from trainmark.schema.run import Run
+from trainmark.schema.spec import Spec
+from trainmark.system.dependencies import HASH_LENGTH, find_dependencies, git_state
+from trainmark.system.inputs import InputHasher
+from trainmark.system.interpreter import Interpreter
+from trainmark.system.reached_code import SETTINGS_SUFFIXES
 
 # Each stands in every row of runs.csv.
 _MOST_RECORDED_INPUTS = 50
@@ -19,7 +20,7 @@ _MOST_NAMED = 3
 class Provenance:
     """Made just before a run starts. Raises UserError if the run would not be what its id says."""
 
-    def __init__(self, spec: store.Spec) -> None:
+    def __init__(self, spec: Spec) -> None:
         self._spec, hasher = spec, InputHasher()
         if changed := [name for name, planned in spec.inputs.items() if hasher.hash(name) != planned] or (
             _changed_versions(spec)
@@ -32,7 +33,7 @@ class Provenance:
         self._git = git_state()
         self._stamps = _stamps([*self._inputs, *self._dependencies.code])
 
-    def completed(self, run: store.Run) -> store.Run:
+    def completed(self, run: Run) -> Run:
         """For when the run has ended."""
         stamps, found = _stamps(list(self._stamps)), self._dependencies
         written = {name for name in self._stamps if stamps.get(name) != self._stamps[name]}
@@ -64,7 +65,7 @@ class Provenance:
         return {name: text for pattern in self._spec.inputs for name, text in hasher.files(pattern).items()}
 
 
-def _changed_versions(spec: store.Spec) -> list[str]:
+def _changed_versions(spec: Spec) -> list[str]:
     installed = Interpreter.of(spec.settings).versions() if spec.software else {}
     return [n for n in installed if n != "horovod" and installed[n] != spec.software.get(n, installed[n])]
 

@@ -10,11 +10,8 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from trainmark import __version__
-from trainmark.common import machine, secrets, store
-from trainmark.common.errors import UserError, exit_on_user_error, to_log_and_terminal
-from trainmark.common.masking import Masker
-from trainmark.launch import endings, network, spread, tuning
+from trainmark import __version__, store
+from trainmark.launch import endings, multi_node, tuning
 from trainmark.launch.launchers import launcher_name
 from trainmark.launch.machine_lock import exclusive, machine_lock
 from trainmark.launch.memory import MemoryPeak
@@ -22,8 +19,14 @@ from trainmark.launch.node import NodeReport, local_site, run_here
 from trainmark.launch.process import Launch
 from trainmark.launch.provenance import Provenance
 from trainmark.launch.supervisor import Limits, Outcome, supervise
-from trainmark.launch.tree import StopRequest, end_descendants
-from trainmark.train import catalog
+from trainmark.schema import catalog
+from trainmark.schema.errors import UserError
+from trainmark.schema.masking import Masker
+from trainmark.schema.run import Run, is_settled, now
+from trainmark.schema.spec import Spec
+from trainmark.system import machine, network, secrets
+from trainmark.system.process_tree import StopRequest, end_descendants
+from trainmark.system.terminal import exit_on_user_error, to_log_and_terminal
 
 # Stands in run.json while the run lasts, and so is what remains after a power cut.
 _UNFINISHED = "the run has not finished: it is still going, or its runner was killed. Run again to resume"
@@ -47,23 +50,23 @@ def run_once(cell: str, repeat: int, invocation: str, stop: StopRequest) -> int:
         lock = nullcontext([]) if "cluster" in spec.settings else machine_lock(stop)
         with lock as warnings, exclusive(store.spec_path(cell).with_name(f".r{repeat}.lock")):
             # Another workflow may have finished this run since ours was planned.
-            if store.is_settled(store.read_run(cell, repeat), spec):
+            if is_settled(store.read_run(cell, repeat), spec):
                 return 0
             if stop.signal_name:
                 return 1
             store.set_attempt_aside(cell, repeat)
             run = _measure(spec, repeat, invocation, stop)
-            store.write_run(cell, repeat, replace(run, ended=store.now(), warnings=warnings + run.warnings))
+            store.write_run(cell, repeat, replace(run, ended=now(), warnings=warnings + run.warnings))
         ending = f"finished in {run.wall_time:.1f} s" if run.status == "ok" else f"{run.status}: {run.reason}"
         to_log_and_terminal(f"{store.log_path(cell, repeat)}: {Masker(secrets.carried()).text(ending)}")
-    return 0 if store.is_settled(run, spec) else 1
+    return 0 if is_settled(run, spec) else 1
 
 
-def _measure(spec: store.Spec, repeat: int, invocation: str, stop: StopRequest) -> store.Run:
-    run = store.Run(
+def _measure(spec: Spec, repeat: int, invocation: str, stop: StopRequest) -> Run:
+    run = Run(
         "interrupted",
         _UNFINISHED,
-        started=store.now(),
+        started=now(),
         invocation=invocation,
         job_id=next(
             (os.environ[n] for n in ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID") if n in os.environ), ""
@@ -90,7 +93,7 @@ def _measure(spec: store.Spec, repeat: int, invocation: str, stop: StopRequest) 
         return replace(run, reason=f"could not run: {error}{remedy}")
 
 
-def _concluded(run: store.Run, spec: store.Spec, repeat: int, stop: StopRequest) -> store.Run:
+def _concluded(run: Run, spec: Spec, repeat: int, stop: StopRequest) -> Run:
     log, run = store.log_path(spec.cell, repeat), replace(run)
     outcome, reports = _execute(spec, repeat, log, stop)
     if "cluster" in spec.settings:  # a scheduler signals the program first, and the runner a moment later
@@ -103,18 +106,18 @@ def _concluded(run: store.Run, spec: store.Spec, repeat: int, stop: StopRequest)
     return _with_reports(run, reports) if reports else run
 
 
-def _execute(spec: store.Spec, repeat: int, log: Path, stop: StopRequest) -> tuple[Outcome, list[NodeReport]]:
+def _execute(spec: Spec, repeat: int, log: Path, stop: StopRequest) -> tuple[Outcome, list[NodeReport]]:
     limits = Limits(spec.timeout, spec.stall_timeout, spec.log_limit)
     with log.open("ab") as file:
-        if spread.parts(spec) == 1:
+        if multi_node.parts(spec) == 1:
             site, report = local_site(spec, repeat)
             run_here(site, report, file, limits, stop)
             return report.outcome, [report]
-        outcome = supervise(Launch([spread.starter(spec, repeat)]), file, limits, stop, MemoryPeak())
-    reports = spread.collect_reports(spec, repeat)
-    if outcome.exit_code == 0 and len(reports) != spread.parts(spec):
+        outcome = supervise(Launch([multi_node.starter(spec, repeat)]), file, limits, stop, MemoryPeak())
+    reports = multi_node.collect_reports(spec, repeat)
+    if outcome.exit_code == 0 and len(reports) != multi_node.parts(spec):
         raise UserError(
-            f"{len(reports)} of its {spread.parts(spec)} parts reported. Check the shared file system"
+            f"{len(reports)} of its {multi_node.parts(spec)} parts reported. Check the shared file system"
         )
     failed = [each for each in reports if each.outcome.exit_code and not each.outcome.signal_name]
     if outcome.exit_code and failed:  # the first to fail says more than the starter's exit status
@@ -124,7 +127,7 @@ def _execute(spec: store.Spec, repeat: int, log: Path, stop: StopRequest) -> tup
     ), reports
 
 
-def _with_reports(run: store.Run, reports: list[NodeReport]) -> store.Run:
+def _with_reports(run: Run, reports: list[NodeReport]) -> Run:
     run.command, run.hosts = reports[0].command, list(dict.fromkeys(report.host for report in reports))
     run.processes = [process for report in reports for process in report.processes]
     run.oversubscribed = any(report.oversubscribed for report in reports)
@@ -142,13 +145,15 @@ def _shorten(log: Path) -> None:
     os.truncate(log, min(log.stat().st_size, _KEPT_OF_A_FLOOD))
 
 
-def _leave_the_network(spec: store.Spec) -> None:
+def _leave_the_network(spec: Spec) -> None:
     """The user's own code may read its data from the network, and keeps it, except beside a private Ray."""
     settings, launcher = spec.settings, launcher_name(spec)
     if launcher == "ray":
         wanted = "ray_address" not in settings.get("strategy_args", {})
     else:
-        has_servers = launcher in ("multi_worker", "parameter_server", "elastic") or spread.parts(spec) > 1
+        has_servers = (
+            launcher in ("multi_worker", "parameter_server", "elastic") or multi_node.parts(spec) > 1
+        )
         is_ours = spec.is_training and not any(
             catalog.is_user_code(settings[key]) for key in ("model", "dataset")
         )

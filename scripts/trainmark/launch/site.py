@@ -6,14 +6,14 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
-from trainmark.common import store
-from trainmark.launch.network import LOOPBACK, LOOPBACK_INTERFACE
 from trainmark.launch.placement import Slot
+from trainmark.schema.spec import Spec
+from trainmark.system.network import LOOPBACK, LOOPBACK_INTERFACE
 
 
 @dataclass(frozen=True)
 class Site:
-    spec: store.Spec
+    spec: Spec
     repeat: int
     # For the workers on this node.
     slots: list[Slot]

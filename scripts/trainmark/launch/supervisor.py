@@ -10,11 +10,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from trainmark.common import machine, secrets
-from trainmark.launch import tree
 from trainmark.launch.memory import MemoryPeak
 from trainmark.launch.output import OutputLog
 from trainmark.launch.process import Launch, Process
+from trainmark.system import machine, process_tree, secrets
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ def supervise(
     launch: Launch,
     file: BinaryIO,
     limits: Limits,
-    stop: tree.StopRequest,
+    stop: process_tree.StopRequest,
     memory: MemoryPeak,
     sample_gpus: Callable[[], None] = lambda: None,
 ) -> Outcome:
@@ -65,7 +64,9 @@ def supervise(
             outcome.signal_name = stop.signal_name
             if outcome.exit_code is None:
                 _check_limits(limits, log, outcome)
-        tree.end_descendants(meanwhile=lambda: time.sleep(0.01) if outcome.flooded else log.copy(wait=0.01))
+        process_tree.end_descendants(
+            meanwhile=lambda: time.sleep(0.01) if outcome.flooded else log.copy(wait=0.01)
+        )
         log.finish()
     return outcome
 
@@ -86,7 +87,7 @@ def _start(process: Process, log: OutputLog) -> subprocess.Popen[bytes]:
     supervisor = os.getpid()
 
     def before_exec() -> None:
-        tree.die_with(supervisor, signal.SIGKILL)
+        process_tree.die_with(supervisor, signal.SIGKILL)
         if machine.CAN_PIN:
             os.sched_setaffinity(0, process.cores)
 
@@ -104,7 +105,7 @@ def _start(process: Process, log: OutputLog) -> subprocess.Popen[bytes]:
 
 
 def _collect_exits(running: dict[int, Process], outcome: Outcome) -> None:
-    for pid, code in tree.reap().items():
+    for pid, code in process_tree.reap().items():
         if pid in running:
             name = running.pop(pid).name
             if outcome.exit_code is None and (code != 0 or all(other.serves for other in running.values())):

@@ -2,11 +2,10 @@
 
 import os
 
-from trainmark.common import machine
-from trainmark.train import catalog
-from trainmark.train.catalog import Settings
+from trainmark.schema import catalog
+from trainmark.schema.catalog import Settings
+from trainmark.system import machine
 
-SWITCHES = ("onednn", "thread_pools", "pinning", "horovod_cycle")
 _CYCLE_MS = 10
 _LARGE_IMAGE = 224
 

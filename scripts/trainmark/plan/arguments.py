@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from trainmark.common.errors import suggest
 from trainmark.plan.source import ConfigProblem, Place
-from trainmark.train import catalog
+from trainmark.schema import catalog
+from trainmark.schema.errors import suggest
 
 Settings = dict[str, Any]
 

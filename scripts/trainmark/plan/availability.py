@@ -2,13 +2,12 @@
 
 import shutil
 
-from trainmark.common import horovod
-from trainmark.common.software import Interpreter
-from trainmark.common.store import Spec
-from trainmark.launch import network
 from trainmark.plan.impossible import why_impossible
 from trainmark.plan.target import Target
-from trainmark.train import catalog
+from trainmark.schema import catalog
+from trainmark.schema.spec import Spec
+from trainmark.system import horovod, network
+from trainmark.system.interpreter import Interpreter
 
 _OLDEST_PYTHON = (3, 10)
 

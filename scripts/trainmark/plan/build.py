@@ -7,24 +7,26 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from trainmark.common import horovod, machine, placeholders, secrets, store
-from trainmark.common.errors import UserError, suggest
-from trainmark.common.files import RUNS_CSV, runs_table
-from trainmark.common.formats import load_format
-from trainmark.common.handover import Entry, Notice, Plan
-from trainmark.common.inputs import InputHasher
+from trainmark import store
 from trainmark.plan import arguments, commands, conformance, grid, identity
 from trainmark.plan.availability import skip_reason
 from trainmark.plan.checks import attach_checks
+from trainmark.plan.config import Benchmark, Config
 from trainmark.plan.logs import log_entries
-from trainmark.plan.schema import Benchmark, Config
 from trainmark.plan.settings import CLUSTER_SETTINGS, Settings, columns, complete, matches
 from trainmark.plan.source import ConfigProblem, Place, Source, read_source
 from trainmark.plan.staleness import note_changes
 from trainmark.plan.target import Target, this_machine
 from trainmark.plan.tasks import task_points
 from trainmark.plan.validation import validate
-from trainmark.train import catalog
+from trainmark.schema import catalog, placeholders
+from trainmark.schema.errors import UserError, suggest
+from trainmark.schema.files import RUNS_CSV, runs_table
+from trainmark.schema.formats import load_format
+from trainmark.schema.handover import Entry, Notice, Plan
+from trainmark.schema.spec import LOG_LIMIT, Spec
+from trainmark.system import horovod, machine, secrets
+from trainmark.system.inputs import InputHasher
 
 _STALL_TIMEOUT = 1800.0
 _OVERRIDABLE = ("tag", "repeats", "strict", "baseline", "gate", "rerun_stale")
@@ -220,7 +222,7 @@ class _Planner:
         interpreter = environment.model_dump(exclude={"inputs"}, exclude_none=True)
         return point | {"interpreter": interpreter, "inputs": point["inputs"] + environment.inputs}
 
-    def _freeze(self, point: grid.Point, settings: Settings, place: Place) -> store.Spec:
+    def _freeze(self, point: grid.Point, settings: Settings, place: Place) -> Spec:
         if settings.get("global_batch_size", 0) % catalog.replicas(settings):
             raise ConfigProblem(
                 (*place, "global_batch_size"),
@@ -253,7 +255,7 @@ class _Planner:
         cell = identity.cell_id(settings, inputs, versions)
         if "env" in settings:
             settings = settings | {"env": secrets.hide_more(settings["env"], placeholders.fillable(settings))}
-        return store.Spec(
+        return Spec(
             cell=cell,
             settings=settings,
             inputs=inputs,
@@ -263,5 +265,5 @@ class _Planner:
             stall_timeout=point.get("stall_timeout", _STALL_TIMEOUT),
             expect=point.get("expect", []),
             resources=self.target.limits | point["resources"],
-            log_limit=int(point.get("log_limit") or store.LOG_LIMIT),
+            log_limit=int(point.get("log_limit") or LOG_LIMIT),
         )

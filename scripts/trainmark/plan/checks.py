@@ -1,12 +1,12 @@
 """Gives each cell the bounds of the `checks` that name it."""
 
-from trainmark.common.errors import suggest
-from trainmark.common.formats import BUILT_IN, load_format
-from trainmark.common.handover import Bound, Entry
-from trainmark.common.metric import DERIVED_UNITS, RUNNER_UNITS
-from trainmark.plan.schema import Check
+from trainmark.plan.config import Check
 from trainmark.plan.source import ConfigProblem, Place
-from trainmark.train.catalog import MODE_ALIASES
+from trainmark.schema.catalog import MODE_ALIASES
+from trainmark.schema.errors import suggest
+from trainmark.schema.formats import BUILT_IN, load_format
+from trainmark.schema.handover import Bound, Entry
+from trainmark.schema.metric import DERIVED_UNITS, RUNNER_UNITS
 
 
 def attach_checks(checks: list[Check], entries: list[Entry], place: Place) -> None:

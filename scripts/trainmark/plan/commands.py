@@ -3,13 +3,13 @@
 import json
 from pathlib import Path
 
-from trainmark.common import placeholders
-from trainmark.common.inputs import covered_files
-from trainmark.common.shell import fill_command
-from trainmark.common.store import Spec
 from trainmark.plan.identity import scripts_in
 from trainmark.plan.settings import Settings, used_placeholders
 from trainmark.plan.source import ConfigProblem, Place
+from trainmark.schema import placeholders
+from trainmark.schema.spec import Spec
+from trainmark.system.inputs import covered_files
+from trainmark.system.shell import fill_command
 
 _ONLY_IF_PASSED = ("params", "workers", "nodes", "batch_size", "global_batch_size", "seed")
 

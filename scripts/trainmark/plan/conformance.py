@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from trainmark.common.handover import Entry
-from trainmark.common.store import Spec
 from trainmark.plan import identity
 from trainmark.plan.availability import skip_reason
 from trainmark.plan.settings import complete
 from trainmark.plan.target import Target
-from trainmark.train import catalog
+from trainmark.schema import catalog
+from trainmark.schema.handover import Entry
+from trainmark.schema.spec import Spec
 
 _TIMEOUT = 600.0
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
-from trainmark.common import placeholders
-from trainmark.plan.schema import Axes, Benchmark, CommandSettings, Defaults, Settings, TrainingSettings
+from trainmark.plan.config import Axes, Benchmark, Case, CommandKeys, Defaults, TrainingKeys
 from trainmark.plan.source import ConfigProblem, Place
+from trainmark.schema import placeholders
 
 # One value for each setting that was given. A param's key is PARAM plus its name.
 Point = dict[str, Any]
@@ -51,7 +51,7 @@ def _stacks(benchmark: Benchmark, defaults: Defaults, place: Place) -> Iterator[
     """For each case, its levels from the outermost."""
     outer = [_level(defaults, ("defaults",)), _level(benchmark, place)]
     cases = [((*place, "cases", index), case) for index, case in enumerate(benchmark.cases)]
-    for case_place, case in cases or [(place, Settings())]:
+    for case_place, case in cases or [(place, Case())]:
         levels = [*outer, _level(case, case_place)]
         _check_kind(levels, place, case_place)
         yield _without_overridden([_applicable(levels), *levels[1:]])
@@ -73,8 +73,8 @@ def _axes(settings: Axes) -> Level:
     return level | {PARAM + name: axis for name, axis in settings.params.items()} | counts
 
 
-def _level(settings: Settings, place: Place) -> Level:
-    fixed = settings.model_fields_set & (Settings.model_fields.keys() - Axes.model_fields.keys())
+def _level(settings: Case, place: Place) -> Level:
+    fixed = settings.model_fields_set & (Case.model_fields.keys() - Axes.model_fields.keys())
     level = _axes(settings) | {key: [getattr(settings, key)] for key in fixed}
     for alternatives in _ALTERNATIVES:
         if len(given := sorted(alternatives & level.keys())) > 1:
@@ -91,7 +91,7 @@ def _check_kind(levels: list[Level], place: Place, case_place: Place) -> None:
         raise ConfigProblem(case_place, "give a model, for built-in training, or a command, logs or tasks")
     for level, level_place in zip(levels[1:], (place, case_place), strict=True):
         for key in level:
-            if is_command and key in TrainingSettings.model_fields:
+            if is_command and key in TrainingKeys.model_fields:
                 raise ConfigProblem(
                     (*level_place, key),
                     f"'{key}' is a setting of built-in training. For a command, move it under params",
@@ -112,9 +112,7 @@ def _applicable(levels: list[Level]) -> Level:
     """The defaults that mean something to this kind of benchmark."""
     defaults = levels[0]
     if not _is_command(levels):
-        return {
-            k: axis for k, axis in defaults.items() if k.split(".")[0] not in CommandSettings.model_fields
-        }
+        return {k: axis for k, axis in defaults.items() if k.split(".")[0] not in CommandKeys.model_fields}
     commands = next(level["command"] for level in reversed(levels) if "command" in level)
     variables = [text for level in levels for env in level.get("env", []) for text in env.values()]
     used = placeholders.names_in(*commands, *variables)
@@ -123,8 +121,7 @@ def _applicable(levels: list[Level]) -> Level:
     return {
         key: axis
         for key, axis in defaults.items()
-        if key not in TrainingSettings.model_fields
-        and (key not in placeholder_of or placeholder_of[key] in used)
+        if key not in TrainingKeys.model_fields and (key not in placeholder_of or placeholder_of[key] in used)
     }
 
 

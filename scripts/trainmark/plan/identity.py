@@ -3,11 +3,11 @@
 import re
 from pathlib import PurePath
 
-from trainmark.common import horovod
-from trainmark.common.files import digest
-from trainmark.common.software import Interpreter
 from trainmark.plan.settings import Settings, used_placeholders
-from trainmark.train import catalog
+from trainmark.schema import catalog
+from trainmark.schema.files import digest
+from trainmark.system import horovod
+from trainmark.system.interpreter import Interpreter
 
 _LABEL_LENGTH = 60
 _SCRIPT = re.compile(r"[\w./-]+\.(?:py|sh|bash|pl|lua|jl|R)\b")

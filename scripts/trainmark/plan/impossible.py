@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from trainmark.train import catalog
-from trainmark.train.catalog import Settings
+from trainmark.schema import catalog
+from trainmark.schema.catalog import Settings
 
 
 def why_impossible(settings: Settings) -> str:

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from trainmark.plan.schema import Config
+from trainmark.plan.config import Config
 
 _SCALAR = ["string", "number", "boolean"]
 
@@ -11,7 +11,7 @@ _SCALAR = ["string", "number", "boolean"]
 def config_schema() -> dict[str, Any]:
     schema: dict[str, Any] = _forgiving(Config.model_json_schema())
     kinds = schema["$defs"]
-    for name in ("Settings", "Axes"):  # a case or an exclusion may name a param directly
+    for name in ("Case", "Axes"):  # a case or an exclusion may name a param directly
         del kinds[name]["additionalProperties"]
     del kinds["Metric"]["required"]  # an override of a format's metric has no pattern
     kinds["Metric"] = {"anyOf": [{"type": "string"}, kinds["Metric"]]}

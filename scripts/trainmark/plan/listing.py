@@ -2,11 +2,14 @@
 
 from collections import defaultdict
 
-from trainmark.common import datasets, horovod, labels, store
-from trainmark.common.handover import Entry, Plan
-from trainmark.common.redaction import Redactor
+from trainmark import store
+from trainmark.extract.redaction import Redactor
 from trainmark.plan.availability import dataset_to_fetch
 from trainmark.plan.schedule import DueRun
+from trainmark.schema import labels
+from trainmark.schema.handover import Entry, Plan
+from trainmark.schema.run import is_settled
+from trainmark.system import datasets, horovod
 
 
 def list_plan(plan: Plan, due: list[DueRun]) -> str:
@@ -48,7 +51,7 @@ def _outlook(entry: Entry, due: list[DueRun]) -> str:
     if repeats_by_cause:
         return "would run " + "; ".join(f"{' '.join(r)}: {why}" for why, r in repeats_by_cause.items())
     runs = [store.read_run(entry.cell, repeat) for repeat in range(1, entry.repeats + 1)]
-    dates = [run.ended[:10] for run in runs if run and store.is_settled(run, entry.spec)]
+    dates = [run.ended[:10] for run in runs if run and is_settled(run, entry.spec)]
     stored = f"{len(dates)} of {entry.repeats} stored, the latest from {max(dates)}" if dates else ""
     if len(dates) == entry.repeats:
         return f"done: {stored}"

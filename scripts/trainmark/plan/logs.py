@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from trainmark.common.files import digest
-from trainmark.common.handover import PROVENANCE_COLUMNS, RUN_COLUMNS, SUMMARY_COLUMNS, Entry
-from trainmark.common.store import Spec
 from trainmark.plan import identity
+from trainmark.plan.config import Benchmark
 from trainmark.plan.log_paths import NUMBERS, find_logs
-from trainmark.plan.schema import Benchmark
 from trainmark.plan.settings import Settings
 from trainmark.plan.source import ConfigProblem, Place
+from trainmark.schema.files import digest
+from trainmark.schema.handover import PROVENANCE_COLUMNS, RUN_COLUMNS, SUMMARY_COLUMNS, Entry
+from trainmark.schema.spec import Spec
 
 # What a path need not hold, if it is the same for all.
 _FACTS = ("workers", "gpus", "nodes", "batch_size", "device", "tag")

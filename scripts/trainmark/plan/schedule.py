@@ -4,15 +4,17 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from trainmark.common import store
-from trainmark.common.errors import UserError, suggest
-from trainmark.common.files import digest
-from trainmark.common.handover import Entry, Plan
+from trainmark import store
+from trainmark.schema.errors import UserError, suggest
+from trainmark.schema.files import digest
+from trainmark.schema.handover import Entry, Plan
+from trainmark.schema.run import Run, is_settled, raised_limit
+from trainmark.schema.spec import Spec
 
 
 @dataclass(frozen=True)
 class DueRun:
-    spec: store.Spec
+    spec: Spec
     repeat: int
     why: str
 
@@ -50,7 +52,7 @@ def due_runs(plan: Plan, rerun: set[str]) -> list[DueRun]:
             stored = store.read_run(cell, repeat)
             if cell in rerun:
                 rounds[repeat].append(DueRun(spec, repeat, "rerun was asked for"))
-            elif not all(store.is_settled(stored, e.spec) for e in entries if repeat <= e.repeats):
+            elif not all(is_settled(stored, e.spec) for e in entries if repeat <= e.repeats):
                 rounds[repeat].append(DueRun(spec, repeat, _why(stored, spec)))
     ordered: list[DueRun] = []
     previous: list[str] = []
@@ -63,15 +65,15 @@ def due_runs(plan: Plan, rerun: set[str]) -> list[DueRun]:
     return ordered
 
 
-def _why(stored: store.Run | None, spec: store.Spec) -> str:
+def _why(stored: Run | None, spec: Spec) -> str:
     if stored is None:
         return "not measured yet"
-    if limit := store.raised_limit(stored, spec):
+    if limit := raised_limit(stored, spec):
         return f"the last attempt ended as {stored.status}, and {limit} was raised since"
     return f"the last attempt ended as {stored.status}" if stored.started else stored.reason
 
 
-def _shared_spec(entries: list[Entry]) -> store.Spec:
+def _shared_spec(entries: list[Entry]) -> Spec:
     """A cell in several benchmarks runs once: under the longest limits, expecting what all of them expect."""
     specs = [entry.spec for entry in entries]
     return replace(

@@ -4,13 +4,13 @@ import json
 import math
 from typing import Any
 
-from trainmark.common import placeholders, secrets
-from trainmark.common.handover import PROVENANCE_COLUMNS, RUN_COLUMNS, SUMMARY_COLUMNS
-from trainmark.common.software import Interpreter
+from trainmark.plan.config import Axes, CommandKeys, RunKeys, TrainingKeys
 from trainmark.plan.grid import PARAM, Point
-from trainmark.plan.schema import Axes, CommandSettings, RunSettings, TrainingSettings
 from trainmark.plan.target import Target
-from trainmark.train import catalog
+from trainmark.schema import catalog, placeholders
+from trainmark.schema.handover import PROVENANCE_COLUMNS, RUN_COLUMNS, SUMMARY_COLUMNS
+from trainmark.system import secrets
+from trainmark.system.interpreter import Interpreter
 
 Settings = dict[str, Any]
 
@@ -30,15 +30,15 @@ _TRAINING = {
     "fp16_allreduce": False,
     "warmup": "auto",
 }
-_TRAINING_COLUMNS = [*TrainingSettings.model_fields]
-_RUN_COLUMNS = [name for name in RunSettings.model_fields if name != "gpus"] + ["setup"]
+_TRAINING_COLUMNS = [*TrainingKeys.model_fields]
+_RUN_COLUMNS = [name for name in RunKeys.model_fields if name != "gpus"] + ["setup"]
 _TAKEN_COLUMNS = {
     *PROVENANCE_COLUMNS,
     *RUN_COLUMNS,
     *SUMMARY_COLUMNS,
-    *RunSettings.model_fields,
+    *RunKeys.model_fields,
     *_FIXED[:1],
-    *CommandSettings.model_fields,
+    *CommandKeys.model_fields,
 }
 
 

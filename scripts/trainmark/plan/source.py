@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from trainmark.common.errors import UserError
-from trainmark.common.text import decode
+from trainmark.schema.errors import UserError
+from trainmark.store.text import decode
 
 Place = tuple[str | int, ...]
 

@@ -4,10 +4,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from trainmark.common import machine, store
-from trainmark.common.dependencies import HASHED, Dependencies, find_dependencies
-from trainmark.common.handover import Entry, Plan
-from trainmark.common.inputs import InputHasher
+from trainmark import store
+from trainmark.schema.handover import Entry, Plan
+from trainmark.schema.run import Run, is_settled
+from trainmark.system import machine
+from trainmark.system.dependencies import HASHED, Dependencies, find_dependencies
+from trainmark.system.inputs import InputHasher
 
 _MOST_CHANGES = 6
 _LONGEST_VALUE = 120
@@ -16,13 +18,13 @@ _LONGEST_VALUE = 120
 def note_changes(plan: Plan, hasher: InputHasher) -> None:
     for entry in plan.entries:
         runs = [] if entry.files else [store.read_run(entry.cell, n) for n in entry.repeat_numbers]
-        if stored := [run for run in runs if run and store.is_settled(run, entry.spec)]:
+        if stored := [run for run in runs if run and is_settled(run, entry.spec)]:
             now = find_dependencies(entry.spec, hasher)
             found = (change for run in stored for change in _changes(entry, run, now, plan))
             entry.changes = _shortened(list(dict.fromkeys(found)))
 
 
-def _changes(entry: Entry, run: store.Run, now: Dependencies, plan: Plan) -> Iterator[str]:
+def _changes(entry: Entry, run: Run, now: Dependencies, plan: Plan) -> Iterator[str]:
     """What an earlier release did not record is not compared."""
     for name, then in run.code.items():
         if name in now.code and now.code[name] != then:

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import yaml
 
-from trainmark.common import machine, store
-from trainmark.common.errors import UserError
+from trainmark.schema.errors import UserError
+from trainmark.schema.spec import SCHEDULER_LIMITS
+from trainmark.system import machine
 
 # The default resource by which a profile says what `device: auto` means on its cluster.
 DEVICE_RESOURCE = "cluster_device"
@@ -37,7 +38,7 @@ def cluster(default_resources: Mapping[str, object]) -> Target:
     given = {name: str(value).strip("'\"") for name, value in default_resources.items()}
     if (device := given.get(DEVICE_RESOURCE, "gpu")) not in ("cpu", "gpu"):
         raise UserError(f"the profile's {DEVICE_RESOURCE} is '{device}'. Give cpu or gpu.")
-    limits = {name: given[name] for name in store.SCHEDULER_LIMITS if given.get(name, "").isdecimal()}
+    limits = {name: given[name] for name in SCHEDULER_LIMITS if given.get(name, "").isdecimal()}
     return Target(
         None, device == "gpu", given.get("slurm_partition", ""), given.get("constraint", ""), limits
     )

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from trainmark.common.errors import UserError, suggest
-from trainmark.common.metric import Metric
-from trainmark.common.text import decode
+from trainmark.schema.errors import UserError, suggest
+from trainmark.schema.metric import Metric
+from trainmark.store.text import decode
 
 WORKERS_VARIABLE = "DEEPLEARNING_WORKERS_COUNT"
 _LISTS = ("metrics", "patterns", "compute_method")

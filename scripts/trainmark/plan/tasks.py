@@ -4,12 +4,12 @@ import os
 from itertools import product
 from pathlib import Path
 
-from trainmark.common.errors import UserError, suggest
-from trainmark.common.metric import Metric
 from trainmark.plan import grid
-from trainmark.plan.schema import Benchmark, Defaults
+from trainmark.plan.config import Benchmark, Defaults
 from trainmark.plan.source import ConfigProblem, Place
 from trainmark.plan.task_file import WORKERS_VARIABLE, Task, read_tasks
+from trainmark.schema.errors import UserError, suggest
+from trainmark.schema.metric import Metric
 
 _THROUGHPUT_METRIC = "speed"
 

@@ -5,29 +5,29 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from trainmark.common.errors import suggest
-from trainmark.common.metric import Metric
-from trainmark.plan.schema import (
+from trainmark.plan.config import (
     Axes,
     Benchmark,
+    Case,
     Check,
     Config,
     Defaults,
-    Environment,
-    Fault,
-    Settings,
-    StrategyArguments,
+    EnvironmentKeys,
+    FaultKeys,
+    StrategyKeys,
 )
 from trainmark.plan.source import ConfigProblem, Place, Source
+from trainmark.schema.errors import suggest
+from trainmark.schema.metric import Metric
 
 # The keys whose values are mappings, or lists of them.
 _OWNERS: dict[str | int, type[BaseModel]] = {
     "defaults": Defaults,
     "benchmarks": Benchmark,
-    "cases": Settings,
+    "cases": Case,
     "exclude": Axes,
-    "strategy_args": StrategyArguments,
-    "faults": Fault,
+    "strategy_args": StrategyKeys,
+    "faults": FaultKeys,
     "checks": Check,
 }
 _WORDING = {
@@ -71,7 +71,7 @@ def _unknown_key(place: Place) -> str:
         return "rerun in a file would measure again every time. Pass --config rerun=GLOB instead"
     if owner is Config and key in Benchmark.model_fields:
         return f"'{key}' belongs in a benchmark, or under defaults"
-    if owner in (Defaults, Settings, Axes) and key in Benchmark.model_fields:
+    if owner in (Defaults, Case, Axes) and key in Benchmark.model_fields:
         return f"'{key}' belongs in the benchmark itself"
     return f"unknown key '{key}'. {suggest(key, owner.model_fields)}"
 
@@ -80,6 +80,6 @@ def _owner(place: Place) -> type[BaseModel]:
     if place[-2:-1] == ("metrics",):
         return Metric
     if place[:1] == ("environments",):
-        return Environment
+        return EnvironmentKeys
     keys = [part for part in place if isinstance(part, str)]
     return _OWNERS[keys[-1]] if keys else Config

@@ -9,15 +9,14 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
-from trainmark.common import placeholders, software
-from trainmark.common.choices import one_of
-from trainmark.common.formats import format_names
-from trainmark.common.metric import DERIVED_UNITS, RUNNER_UNITS, check_regex
-from trainmark.common.store import BAD_ENDINGS
-from trainmark.launch import tuning
 from trainmark.plan.arguments import check_function
 from trainmark.plan.source import Quoted
-from trainmark.train import catalog
+from trainmark.schema import catalog, placeholders
+from trainmark.schema.choices import one_of
+from trainmark.schema.formats import format_names
+from trainmark.schema.metric import DERIVED_UNITS, RUNNER_UNITS, check_regex
+from trainmark.schema.run import BAD_ENDINGS
+from trainmark.system import interpreter
 
 _SECONDS_IN = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
 _OWN_RESOURCES = {
@@ -91,7 +90,7 @@ def _target(goals: dict[str, float]) -> dict[str, float]:
 def _model(value: object) -> str:
     if isinstance(value, str) and catalog.is_user_code(value):
         return check_function(value)
-    applications = software.keras_applications()
+    applications = interpreter.keras_applications()
     if not applications and isinstance(value, str) and value.lower() not in catalog.MODELS:
         return value  # without Keras the name cannot be checked, and the cell is skipped
     return one_of([*catalog.MODELS, *applications])(value)
@@ -157,12 +156,12 @@ def _in_plain_units(resources: dict[str, str]) -> dict[str, str]:
 
 
 def _by_switch(value: object) -> object:
-    return value if isinstance(value, dict) else dict.fromkeys(tuning.SWITCHES, value)
+    return value if isinstance(value, dict) else dict.fromkeys(catalog.TUNING_SWITCHES, value)
 
 
 def _switched_off(switches: dict[str, bool]) -> dict[str, bool] | bool:
     off = dict.fromkeys((name for name, on in switches.items() if not on), False)
-    return off if len(off) < len(tuning.SWITCHES) else False
+    return off if len(off) < len(catalog.TUNING_SWITCHES) else False
 
 
 def _offering(names: Iterable[str]) -> WithJsonSchema:
@@ -219,10 +218,10 @@ Profile = Annotated[
     str, BeforeValidator(one_of(["none", *catalog.PROFILES])), _offering(["none", *catalog.PROFILES])
 ]
 Tuning = Annotated[
-    dict[Annotated[str, BeforeValidator(one_of(tuning.SWITCHES))], bool],
+    dict[Annotated[str, BeforeValidator(one_of(catalog.TUNING_SWITCHES))], bool],
     BeforeValidator(_by_switch),
     AfterValidator(_switched_off),
-    WithJsonSchema({"type": ["boolean", "object"], "propertyNames": {"enum": list(tuning.SWITCHES)}}),
+    WithJsonSchema({"type": ["boolean", "object"], "propertyNames": {"enum": list(catalog.TUNING_SWITCHES)}}),
 ]
 Arguments = Annotated[dict[str, Any], AfterValidator(_typed)]
 Target = Annotated[

@@ -2,12 +2,13 @@
 
 import sys
 
-from trainmark.common import horovod, store
-from trainmark.common.errors import exit_on_user_error, to_log_and_terminal
-from trainmark.launch.tree import StopRequest, run_guarded
+from trainmark import store
 from trainmark.prepare.build_horovod import build_horovod
 from trainmark.prepare.fetch_dataset import fetch_dataset
-from trainmark.train import catalog
+from trainmark.schema import catalog
+from trainmark.system import horovod
+from trainmark.system.process_tree import StopRequest, run_guarded
+from trainmark.system.terminal import exit_on_user_error, to_log_and_terminal
 
 
 def _job(stop: StopRequest) -> int:

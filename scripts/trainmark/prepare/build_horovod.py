@@ -11,12 +11,13 @@ from pathlib import Path
 
 import psutil
 
-from trainmark.common import horovod, machine
-from trainmark.common.errors import UserError, to_log_and_terminal
-from trainmark.common.files import workflow_root
-from trainmark.launch.tree import StopRequest, end_descendants
 from trainmark.prepare.nccl import NCCL_EDITS, nccl_options
 from trainmark.prepare.waiting import locked, pause
+from trainmark.schema.errors import UserError
+from trainmark.system import horovod, machine
+from trainmark.system.folders import workflow_root
+from trainmark.system.process_tree import StopRequest, end_descendants
+from trainmark.system.terminal import to_log_and_terminal
 
 _EDITS = [
     # GPU-only XLA ops, whose headers current TensorFlow no longer ships.

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pooch
 
-from trainmark.common import datasets
-from trainmark.common.errors import UserError, to_log_and_terminal
-from trainmark.common.files import file_digest, write_atomically
-from trainmark.launch.tree import StopRequest
 from trainmark.prepare.waiting import check_stop, locked
-from trainmark.train import catalog
+from trainmark.schema import catalog
+from trainmark.schema.errors import UserError
+from trainmark.schema.files import file_digest, write_atomically
+from trainmark.system import datasets
+from trainmark.system.process_tree import StopRequest
+from trainmark.system.terminal import to_log_and_terminal
 
 MIRROR_VARIABLE = "TRAINMARK_DATA_MIRROR"
 _RETRIES = 2

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from trainmark.common import horovod
+from trainmark.system import horovod
 
 _INCLUDES_END = "#endif // TENSORFLOW_VERSION >= 2011000000\n"
 _STREAM_OF = """

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import filelock
 
-from trainmark.common.errors import UserError, to_log_and_terminal
-from trainmark.launch.tree import StopRequest
+from trainmark.schema.errors import UserError
+from trainmark.system.process_tree import StopRequest
+from trainmark.system.terminal import to_log_and_terminal
 
 
 def check_stop(stop: StopRequest, what: str) -> None:

@@ -6,9 +6,9 @@ from itertools import chain, islice
 from trainmark.analysis import peers
 from trainmark.analysis.cells import Cell
 from trainmark.analysis.intervals import Estimate
-from trainmark.common import labels
 from trainmark.report import wording
 from trainmark.report.view import Row, Section, View
+from trainmark.schema import labels
 
 # Cells that differ in these do different work, and so are not ranked against each other.
 _WORK = ("model", "dataset", "image_size")

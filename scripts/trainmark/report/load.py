@@ -8,12 +8,12 @@ from typing import Protocol, TypeVar
 from trainmark.analysis.cells import Cell, collect_cells
 from trainmark.analysis.intervals import Estimate
 from trainmark.analysis.verdict import objections
-from trainmark.common import labels
-from trainmark.common.files import LAYERS_CSV, RUNS_CSV, SUMMARY_CSV
-from trainmark.common.handover import Analysis, Extraction, LayerTime, Notice
-from trainmark.common.tables import read_table
 from trainmark.report.colours import Colours
 from trainmark.report.view import Row, Section, View
+from trainmark.schema import labels
+from trainmark.schema.files import LAYERS_CSV, RUNS_CSV, SUMMARY_CSV
+from trainmark.schema.handover import Analysis, Extraction, LayerTime, Notice
+from trainmark.store.tables import read_table
 
 
 class _OfABenchmark(Protocol):

@@ -6,13 +6,13 @@ from pathlib import Path
 import jinja2
 
 from trainmark import __version__
-from trainmark.common import store
-from trainmark.common.files import INDEX_HTML, PLOTS, SUMMARY_MD, write_atomically
-from trainmark.common.handover import Conclusion
 from trainmark.report import text, wording
 from trainmark.report.findings import benchmark_findings, overall_findings
 from trainmark.report.load import load_view
 from trainmark.report.plots import Plot, draw_plots
+from trainmark.schema.files import INDEX_HTML, PLOTS, SUMMARY_MD, write_atomically
+from trainmark.schema.handover import Conclusion
+from trainmark.schema.run import now
 
 
 def render_report(scratch: Path) -> None:
@@ -35,7 +35,7 @@ def render_report(scratch: Path) -> None:
         embed=_embed,
         wording=wording,
         version=__version__,
-        written=store.now()[:16].replace("T", " "),
+        written=now()[:16].replace("T", " "),
     )
     write_atomically(INDEX_HTML, page)
     write_atomically(SUMMARY_MD, text.markdown(view))

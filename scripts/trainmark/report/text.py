@@ -2,10 +2,10 @@
 
 import re
 
-from trainmark.common.handover import Comparison
 from trainmark.report import wording
 from trainmark.report.findings import benchmark_findings, overall_findings
 from trainmark.report.view import Section, View
+from trainmark.schema.handover import Comparison
 
 _MOST_ROWS = 40
 

@@ -5,10 +5,10 @@ from functools import cached_property
 
 from trainmark.analysis.cells import Cell
 from trainmark.analysis.intervals import Estimate
-from trainmark.common import labels
-from trainmark.common.handover import CheckResult, Comparison, Conformance, Diagnosis, LayerTime, PastResult
-from trainmark.common.metric import DERIVED_UNITS
 from trainmark.report.colours import NEUTRAL
+from trainmark.schema import labels
+from trainmark.schema.handover import CheckResult, Comparison, Conformance, Diagnosis, LayerTime, PastResult
+from trainmark.schema.metric import DERIVED_UNITS
 
 _BUILT_IN_COLUMNS = [
     "validation_accuracy",

@@ -4,10 +4,10 @@ import math
 from pathlib import Path
 
 from trainmark.analysis.intervals import Estimate
-from trainmark.common import labels
-from trainmark.common.handover import Bound, Change, CheckResult, Comparison
-from trainmark.common.metric import DERIVED_UNITS
 from trainmark.report.view import Row, Section
+from trainmark.schema import labels
+from trainmark.schema.handover import Bound, Change, CheckResult, Comparison
+from trainmark.schema.metric import DERIVED_UNITS
 
 VERDICTS = ("broken", "slower", "missing", "inconclusive", "faster", "same")
 _DIGITS = 4

@@ -9,8 +9,8 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from trainmark.train import catalog
-from trainmark.train.catalog import Settings
+from trainmark.schema import catalog
+from trainmark.schema.catalog import Settings
 from trainmark.train.feeds import Feed, side_by_side
 from trainmark.train.job import connect, make_engine
 from trainmark.train.learner import Learner

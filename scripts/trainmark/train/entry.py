@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from trainmark.train.catalog import Settings
+from trainmark.schema.catalog import Settings
 from trainmark.train.imports import import_framework
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from trainmark.train.catalog import Settings
+from trainmark.schema.catalog import Settings
 
 
 class Faults:

@@ -10,8 +10,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from trainmark.train import catalog
-from trainmark.train.catalog import Settings
+from trainmark.schema import catalog
+from trainmark.schema.catalog import Settings
 from trainmark.train.datasets import Images
 from trainmark.train.faults import Faults
 from trainmark.train.feeds import Feed, Share, side_by_side

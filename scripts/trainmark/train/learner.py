@@ -12,7 +12,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from trainmark.train import catalog
+from trainmark.schema import catalog
 from trainmark.train.errors import InputError
 from trainmark.train.faults import Faults
 from trainmark.train.feeds import Feed

@@ -9,7 +9,7 @@ from functools import partial
 import keras
 import tensorflow as tf
 
-from trainmark.train import catalog
+from trainmark.schema import catalog
 
 _OPTIMIZERS = {
     "sgd": keras.optimizers.SGD,

@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from trainmark.common import store
+from trainmark import store
+from trainmark.schema.run import Run, is_settled, now
 
 _ENDINGS = {
     "TIMEOUT": (
@@ -61,13 +62,11 @@ def _record(cell: str, repeat: int, invocation: str, job: str | None, message: s
     state = re.search(r"SLURM status is: '(\w+)", message)
     status, reason = _ENDINGS.get(state[1] if state else "", ("", ""))
     # What a job records as it is being ended may be a program that stopped early with status 0.
-    if run and store.is_settled(run, spec) and not (status and run.invocation == invocation):
+    if run and is_settled(run, spec) and not (status and run.invocation == invocation):
         return
     if run is None or run.invocation != invocation:
         store.set_attempt_aside(cell, repeat)
-        run = store.Run(
-            "interrupted", started=store.now(), ended=store.now(), invocation=invocation, job_id=job or ""
-        )
+        run = Run("interrupted", started=now(), ended=now(), invocation=invocation, job_id=job or "")
         if not status:
             # An expected failure is one of the program, which has not run.
             status = "interrupted" if "failed" in spec.expect else "failed"

@@ -4,8 +4,10 @@ import contextlib
 import json
 from pathlib import Path
 
-from trainmark.common import files, store
-from trainmark.common.handover import Plan
+from trainmark import store
+from trainmark.schema import files
+from trainmark.schema.handover import Plan
+from trainmark.system.folders import PACKAGE
 
 STAMP = files.SCRATCH / "report.json"
 
@@ -49,7 +51,7 @@ def _fingerprint(plan: Plan) -> str:
     ]
     code = [
         path
-        for path in sorted(files.PACKAGE.rglob("*.*"))
+        for path in sorted(PACKAGE.rglob("*.*"))
         if path.suffix in (".py", ".yaml", ".html", ".css", ".js")
     ]
     return files.digest(

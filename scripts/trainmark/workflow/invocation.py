@@ -15,14 +15,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TextIO
 
-from trainmark.common import files, horovod, store
-from trainmark.common.account import complete_account
-from trainmark.common.errors import UserError, exit_on_user_error, tolerate_any_terminal
-from trainmark.common.handover import Conclusion, Plan
+from trainmark import store
 from trainmark.plan.availability import dataset_to_fetch
 from trainmark.plan.build import plan_config, read_config
 from trainmark.plan.grid import MAX_RUNS
 from trainmark.plan.schedule import cells_to_rerun, due_runs, matching
+from trainmark.schema import files
+from trainmark.schema.errors import UserError
+from trainmark.schema.handover import Conclusion, Plan
+from trainmark.schema.spec import Spec
+from trainmark.system import horovod
+from trainmark.system.account import complete_account
+from trainmark.system.terminal import exit_on_user_error, tolerate_any_terminal
 from trainmark.workflow import cluster, freshness, owner
 from trainmark.workflow.options import read_options, read_target, refuse_no_hooks, wants_the_whole_graph
 from trainmark.workflow.resources import resource_functions
@@ -53,7 +57,7 @@ class Invocation:
         self.resources = resource_functions(workflow, named, self._spec_of)
 
     @cached_property
-    def _due(self) -> dict[tuple[str, int], tuple[store.Spec, int]]:
+    def _due(self) -> dict[tuple[str, int], tuple[Spec, int]]:
         """With each run's priority. Settled late: Snakemake knows its executor only after the Snakefile."""
         with exit_on_user_error():
             refuse_no_hooks(self._workflow)
@@ -78,10 +82,10 @@ class Invocation:
         return {(run.spec.cell, run.repeat): (run.spec, len(due) - i) for i, run in enumerate(due)}
 
     @cached_property
-    def _specs(self) -> dict[str, store.Spec]:
+    def _specs(self) -> dict[str, Spec]:
         return {cell: spec for (cell, _), (spec, _) in self._due.items()}
 
-    def _spec_of(self, cell: str) -> store.Spec:
+    def _spec_of(self, cell: str) -> Spec:
         return store.read_spec(cell) if self._workflow.remote_exec else self._specs[cell]
 
     def targets(self, _wildcards: Any) -> list[Path]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from trainmark.common.errors import UserError
-from trainmark.common.files import workflow_root
 from trainmark.plan import target
+from trainmark.schema.errors import UserError
+from trainmark.system.folders import workflow_root
 
 
 @dataclass(frozen=True)

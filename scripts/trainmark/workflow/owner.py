@@ -9,8 +9,8 @@ from pathlib import Path
 
 import psutil
 
-from trainmark.common import files
-from trainmark.common.errors import UserError
+from trainmark.schema import files
+from trainmark.schema.errors import UserError
 
 _LOCKS = Path(".snakemake/locks")
 _NOTE = files.SCRATCH / "owners"

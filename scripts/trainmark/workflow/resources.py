@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from trainmark.common.store import Spec
-from trainmark.launch import spread
-from trainmark.train import catalog
+from trainmark.launch import multi_node
+from trainmark.schema import catalog
+from trainmark.schema.spec import Spec
 
 _FROM_THE_CELL = (
     "nodes", "tasks", "mpi", "cpus_per_task", "gres", "tasks_per_gpu", "slurm_partition", "constraint",
@@ -40,13 +40,13 @@ def requested(spec: Spec) -> dict[str, str | int | None]:
     settings = spec.settings
     if "cluster" not in settings:
         return {}
-    nodes, parts = settings.get("nodes", 1), spread.parts(spec)
+    nodes, parts = settings.get("nodes", 1), multi_node.parts(spec)
     gpus = catalog.gpus_needed(settings) // nodes
     extra = [f"--ntasks-per-node={parts // nodes}"] * (parts > 1)
     extra += [shlex.quote(f"--nodelist={settings['nodelist']}")] if "nodelist" in settings else []
     return {name: int(text) if text.isdecimal() else text for name, text in spec.resources.items()} | {
         "nodes": nodes,
-        "cpus_per_task": spread.cores_per_part(spec),
+        "cpus_per_task": multi_node.cores_per_part(spec),
         # Without `mpi` the plugin starts the runner inside an srun, where its own would block.
         "mpi": "srun" if parts > 1 else None,
         "tasks": parts if parts > 1 else None,
@@ -57,7 +57,7 @@ def requested(spec: Spec) -> dict[str, str | int | None]:
         "constraint": settings.get("constraint"),
         "slurm_extra": " ".join([*extra, spec.resources.get("slurm_extra", "")]).strip(),
         # For the submit command of a generic profile.
-        "cpus_per_node": spread.cores_per_part(spec) * parts // nodes,
+        "cpus_per_node": multi_node.cores_per_part(spec) * parts // nodes,
         "gpus_per_node": gpus,
         "queue": settings.get("partition"),
     }

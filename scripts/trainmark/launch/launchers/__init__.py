@@ -5,18 +5,20 @@ import time
 from contextlib import AbstractContextManager
 from importlib import import_module
 
-from trainmark.common import datasets, store
-from trainmark.common.files import PACKAGE
-from trainmark.common.horovod import for_run
-from trainmark.common.software import Interpreter
+from trainmark import store
 from trainmark.launch import tuning
 from trainmark.launch.placement import Slot
 from trainmark.launch.process import Launch, Process, after_setup, resource_environment
 from trainmark.launch.site import Site
-from trainmark.train import catalog
+from trainmark.schema import catalog
+from trainmark.schema.spec import Spec
+from trainmark.system import datasets
+from trainmark.system.folders import PACKAGE
+from trainmark.system.horovod import for_run
+from trainmark.system.interpreter import Interpreter
 
 
-def launcher_name(spec: store.Spec) -> str:
+def launcher_name(spec: Spec) -> str:
     return "command" if spec.is_command else catalog.STRATEGIES[spec.settings["strategy"]].launcher
 
 

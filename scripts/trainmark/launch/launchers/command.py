@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from trainmark.common import placeholders, secrets, store
-from trainmark.common.shell import fill_command
-from trainmark.common.software import Interpreter
+from trainmark import store
 from trainmark.launch.launchers import worker_process
 from trainmark.launch.placement import Slot, joined
 from trainmark.launch.process import Launch, Process
 from trainmark.launch.site import Site
+from trainmark.schema import placeholders
+from trainmark.system import secrets
+from trainmark.system.interpreter import Interpreter
+from trainmark.system.shell import fill_command
 
 
 @contextmanager

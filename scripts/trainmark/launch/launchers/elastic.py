@@ -16,12 +16,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from trainmark.common import machine, secrets
 from trainmark.launch.launchers import trainer
 from trainmark.launch.launchers.horovod import gloo_environment
 from trainmark.launch.process import Launch, Process
 from trainmark.launch.site import Site
-from trainmark.train.catalog import strategy_args
+from trainmark.schema.catalog import strategy_args
+from trainmark.system import machine, secrets
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from trainmark.launch.launchers.multi_worker import tf_config
 from trainmark.launch.placement import Slot
 from trainmark.launch.process import Launch, Process
 from trainmark.launch.site import Site
-from trainmark.train.catalog import strategy_args
+from trainmark.schema.catalog import strategy_args
 
 
 @contextmanager

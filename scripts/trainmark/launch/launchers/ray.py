@@ -11,11 +11,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from trainmark.common import datasets, secrets, store
+from trainmark import store
 from trainmark.launch.launchers import trainer
 from trainmark.launch.placement import joined
 from trainmark.launch.process import Launch, Process
 from trainmark.launch.site import Site
+from trainmark.system import datasets, secrets
 
 _QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DEDUP_LOGS": "0"}
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}

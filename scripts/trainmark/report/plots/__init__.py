@@ -7,7 +7,6 @@ from pathlib import Path
 
 import matplotlib
 
-from trainmark.common.files import PLOTS, digest
 from trainmark.report.plots import (
     breakdown,
     comparison,
@@ -22,6 +21,7 @@ from trainmark.report.plots import (
 )
 from trainmark.report.plots.style import RC, Drawing
 from trainmark.report.view import Section
+from trainmark.schema.files import PLOTS, digest
 
 _KINDS = [comparison, scaling, ratios, breakdown, elastic, learning, layers, history, steps, memory]
 # Keeps the page small enough for an e-mail.

@@ -4,7 +4,6 @@ import textwrap
 from collections.abc import Iterator
 
 from trainmark.analysis.intervals import mean_interval
-from trainmark.common.handover import PastResult
 from trainmark.report import wording
 from trainmark.report.plots.style import (
     MARKERS,
@@ -16,6 +15,7 @@ from trainmark.report.plots.style import (
     listed,
 )
 from trainmark.report.view import Section
+from trainmark.schema.handover import PastResult
 
 _MOST_TICKS = 7
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from trainmark.common.handover import Course
 from trainmark.report import wording
 from trainmark.report.plots.style import (
     MARKERS,
@@ -14,6 +13,7 @@ from trainmark.report.plots.style import (
     listed,
 )
 from trainmark.report.view import Row, Section
+from trainmark.schema.handover import Course
 
 _BY_PREFERENCE = ("validation_perplexity", "validation_accuracy", "validation_loss", "train_loss")
 _MOST_MARKERS = 20

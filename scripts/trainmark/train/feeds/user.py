@@ -2,8 +2,8 @@
 
 import tensorflow as tf
 
+from trainmark.schema.catalog import Settings
 from trainmark.train import user_code
-from trainmark.train.catalog import Settings
 from trainmark.train.errors import InputError
 from trainmark.train.feeds import Feed, Share
 from trainmark.train.strategies import BaseStrategy

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from trainmark.train.catalog import Settings
+from trainmark.schema.catalog import Settings
 from trainmark.train.errors import InputError
 
 if TYPE_CHECKING:

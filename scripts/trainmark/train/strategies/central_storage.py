@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from trainmark.train.catalog import Settings
+from trainmark.schema.catalog import Settings
 from trainmark.train.strategies.distribute import CentralVariables
 
 _STORE = "/device:CPU:0"

@@ -15,7 +15,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from trainmark.train.catalog import Settings, worker_counts
+from trainmark.schema.catalog import Settings, worker_counts
 from trainmark.train.strategies import BaseStrategy
 
 

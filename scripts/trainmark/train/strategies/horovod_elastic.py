@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from trainmark.train.catalog import Settings, strategy_args
+from trainmark.schema.catalog import Settings, strategy_args
 from trainmark.train.job import Job
 from trainmark.train.progress import Progress
 from trainmark.train.strategies import horovod

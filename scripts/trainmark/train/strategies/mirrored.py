@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from trainmark.train.catalog import Settings, strategy_args
+from trainmark.schema.catalog import Settings, strategy_args
 from trainmark.train.strategies.distribute import DistributeStrategy
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from trainmark.train.catalog import Settings
+from trainmark.schema.catalog import Settings
 from trainmark.train.strategies.distribute import DistributeStrategy
 
 

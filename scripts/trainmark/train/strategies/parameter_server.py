@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager
 
 import tensorflow as tf
 
-from trainmark.train.catalog import Settings, strategy_args
+from trainmark.schema.catalog import Settings, strategy_args
 from trainmark.train.feeds import Feed, side_by_side
 from trainmark.train.learner import Learner, StepMaker, as_is
 from trainmark.train.modes import BaseEngine

@@ -1,0 +1,30 @@
+"""The `trainmark` command. Each of its commands is the function of that name in a module of that name."""
+
+from typing import Annotated
+
+import typer
+
+from trainmark import __version__
+from trainmark.cli import compare, doctor, driver, extract, horovodrun, init, plan, report, run, synthetic
+from trainmark.system.account import complete_account
+from trainmark.system.terminal import tolerate_any_terminal
+
+_PASSES_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(plan.plan)
+app.command(context_settings=_PASSES_ON)(run.run)
+for command in (report.report, compare.compare, init.init, extract.extract, driver.driver, doctor.doctor):
+    app.command()(command)
+app.command()(synthetic.synthetic)
+app.command(context_settings=_PASSES_ON, add_help_option=False)(horovodrun.horovodrun)
+
+
+@app.callback(invoke_without_command=True)
+def main(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    """Benchmarks of deep-learning training."""
+    tolerate_any_terminal()
+    complete_account()
+    if version:
+        print(__version__)
+        raise typer.Exit

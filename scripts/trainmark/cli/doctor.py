@@ -1,0 +1,97 @@
+"""`trainmark doctor`: what this machine can run, and the remedy for what it cannot."""
+
+import shutil
+from collections.abc import Iterator
+
+from trainmark.plan.conformance import plan_checks
+from trainmark.plan.target import this_machine
+from trainmark.schema import catalog
+from trainmark.schema.files import file_digest
+from trainmark.system import datasets, horovod, machine
+from trainmark.system.interpreter import OURS
+from trainmark.system.terminal import exit_on_user_error
+
+# A subject, whether it is usable, and what was found or what to do.
+Finding = tuple[str, bool, str]
+
+
+def doctor() -> None:
+    """Show what this machine can run, and the remedy for what it cannot."""
+    with exit_on_user_error():
+        print(examine())
+
+
+def examine() -> str:
+    findings = [*_hardware(), *_software(), *_strategies(), _scheduler(), *map(_dataset, catalog.DATASETS)]
+    width = max(len(subject) for subject, _, _ in findings)
+    return "\n".join(
+        f"{'ok' if fine else '--'}  {subject:{width}}  {text}" for subject, fine, text in findings
+    )
+
+
+def _hardware() -> Iterator[Finding]:
+    gpus = machine.usable_gpus()
+    hardware = machine.describe_hardware(gpus)
+    yield "cores", True, f"{hardware['cores']} usable of {hardware['cpu']}, {hardware['memory_gib']} GiB"
+    yield "pinning", machine.CAN_PIN, "each worker gets its own cores" if machine.CAN_PIN else "needs Linux"
+    found = f"{len(gpus)} of {hardware['gpu']}, driver {hardware['driver']}"
+    yield (
+        "GPUs",
+        bool(gpus),
+        found if gpus else "none. Check nvidia-smi and CUDA_VISIBLE_DEVICES, or use a cluster",
+    )
+
+
+def _software() -> Iterator[Finding]:
+    versions = ", ".join(" ".join(pair) for pair in OURS.versions().items())
+    if not OURS.distribution("tensorflow"):
+        yield "TensorFlow", False, "missing. Install trainmark with its cpu or cuda extra"
+    elif OURS.tensorflow_is_cpu_build and machine.usable_gpus():
+        yield "TensorFlow", False, "the CPU build, beside GPUs. Set up with make TENSORFLOW=cuda"
+    else:
+        yield "TensorFlow", True, f"{versions}{', CPU build' * OURS.tensorflow_is_cpu_build}"
+    compiler = horovod.compiler()
+    yield "C++ compiler", bool(compiler), compiler or "none. Debian, Ubuntu: apt install g++ make"
+    for transport in catalog.TRANSPORTS:
+        found = horovod.find(transport=transport)
+        state = (
+            "will be built on first use"
+            if found.needs_build
+            else f"{found.version} in {found.folder or 'this environment'}"
+        )
+        yield f"Horovod with {transport}", not found.obstacle, found.obstacle or state
+
+
+def _strategies() -> Iterator[Finding]:
+    for entry in plan_checks(this_machine()):
+        if entry.benchmark in catalog.STRATEGIES:
+            yield f"strategy {entry.benchmark}", not entry.skip_reason, entry.skip_reason or "can run"
+
+
+def _scheduler() -> Finding:
+    for command, name, profile in (
+        ("sbatch", "Slurm", "slurm"),
+        ("qsub", "PBS", "generic"),
+        ("bsub", "LSF", "generic"),
+    ):
+        if shutil.which(command):
+            return "scheduler", True, f"{name}. Use --profile profiles/{profile}"
+    return (
+        "scheduler",
+        False,
+        "none, so runs stay on this machine. For more nodes, run on a cluster's login node",
+    )
+
+
+def _dataset(name: str) -> Finding:
+    data, folder, subject = catalog.DATASETS[name], datasets.cache_folder(name), f"data set {name}"
+    if data.package:
+        is_there = bool(OURS.package_folder(data.package))
+        return subject, is_there, f"comes with {data.package}" if is_there else f"pip install {data.package}"
+    lacking = [
+        f
+        for f, checksum in data.files.items()
+        if not (folder / f).is_file() or file_digest(folder / f) != checksum
+    ]
+    remedy = f"fetched on first use. Offline, put {', '.join(lacking)} into {folder}, or set data_path"
+    return subject, not lacking, remedy if lacking else f"in {folder}"

@@ -1,0 +1,112 @@
+"""`trainmark driver`: runs one task of a dl_benchmark task file, and writes its result as that driver did."""
+
+import json
+import re
+import statistics
+import sys
+from collections.abc import Mapping
+from functools import partial
+from io import BufferedWriter
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from trainmark.extract.metrics import read_metrics
+from trainmark.launch import endings
+from trainmark.launch.gpu_usage import GpuUsage
+from trainmark.launch.memory import MemoryPeak
+from trainmark.launch.process import Launch, Process
+from trainmark.launch.supervisor import Limits, supervise
+from trainmark.plan.task_file import NoSuchFlag, Task, read_tasks
+from trainmark.schema.errors import UserError
+from trainmark.schema.files import write_atomically
+from trainmark.system import machine
+from trainmark.system.process_tree import StopRequest, run_guarded
+from trainmark.system.terminal import exit_on_user_error
+
+TASK_FILE, RESULT_FILE = Path("task_config_template.cfg"), Path("dlbenchmark_result.json")
+
+
+def driver(
+    task_name: Annotated[str, typer.Option(help="A section of ./task_config_template.cfg.")],
+    num_gpus: Annotated[int | None, typer.Option(min=0, help="Rewrites --gpus; 0 removes it.")] = None,
+    epochs: Annotated[int | None, typer.Option(min=1)] = None,
+    kvstore: str | None = None,
+    dtype: str | None = None,
+    framework: Annotated[str, typer.Option(help="Stands first in each key of the result.")] = "",
+    metrics_suffix: Annotated[str, typer.Option(help="Stands last in each key.")] = "",
+) -> None:
+    """Run one dl_benchmark task, and write ./dlbenchmark_result.json."""
+    flags = {"epochs": epochs, "kvstore": kvstore, "dtype": dtype}
+    raise typer.Exit(run_guarded(partial(drive, task_name, num_gpus, flags, (framework, metrics_suffix))))
+
+
+def drive(
+    name: str, gpus: int | None, flags: Mapping[str, object], key_parts: tuple[str, str], stop: StopRequest
+) -> int:
+    """`key_parts` stand before and after the task and metric in each key of the result."""
+    with exit_on_user_error():
+        RESULT_FILE.unlink(missing_ok=True)
+        task, *others = read_tasks(TASK_FILE, [name])
+        if others:
+            raise UserError(f"'{name}' names {1 + len(others)} tasks, and the driver runs one.")
+        command, log = _rewritten(task, gpus, flags), Path(re.sub(r"[^\w.-]+", "_", task.name) + ".log")
+        print(f"$ {command}", flush=True)
+        process = Process(
+            ["bash", "-o", "pipefail", "-c", command], {"PYTHONUNBUFFERED": "1"}, machine.usable_cores()
+        )
+        memory, usage = MemoryPeak(), GpuUsage(_own_gpus(command, task.gpus if gpus is None else gpus))
+        with _Tee(log.open("wb", buffering=0)) as file:
+            outcome = supervise(Launch([process]), file, Limits(), stop, memory, usage.sample)
+        status, reason = endings.classify(outcome, log, kernel_killed_for_memory=False)
+        if status != "ok":
+            print(f"trainmark: {reason}. The log is {log}, and there is no result.", file=sys.stderr)
+            return 1
+        reading = read_metrics(log, task.metrics, workers=1)
+        values = reading.values | _memory_figures(memory, usage)
+        result = {
+            ".".join(filter(None, [key_parts[0], task.name, key, key_parts[1]])): v
+            for key, v in values.items()
+        }
+        write_atomically(RESULT_FILE, json.dumps(result, indent=2) + "\n")
+    print(json.dumps(result, indent=2), flush=True)
+    for remark in reading.notices + reading.problems:
+        print(f"trainmark: {remark}", file=sys.stderr)
+    return int(bool(reading.problems))
+
+
+def _rewritten(task: Task, gpus: int | None, flags: Mapping[str, object]) -> str:
+    command = task.command
+    for name, value in {"gpus": gpus, **flags}.items():
+        try:
+            if name == "gpus" and gpus is not None:
+                command = task.with_gpus(command, gpus)
+            elif value is not None:
+                command = task.with_flag(command, name, value)
+        except NoSuchFlag as lack:  # scripts pass the same flags for every task
+            print(f"trainmark: {lack}, so it runs as it stands.", file=sys.stderr)
+    return command
+
+
+def _own_gpus(command: str, count: int) -> list[str]:
+    gpus = machine.usable_gpus() if count else []
+    listed = re.search(r"gpus[= ]+[\"']?(\d+(?:,\d+)+)", command)
+    wanted = {int(index) for index in listed[1].split(",")} if listed else range(count)
+    return [gpu.uuid for index, gpu in enumerate(gpus) if index in wanted]
+
+
+def _memory_figures(memory: MemoryPeak, usage: GpuUsage) -> dict[str, float]:
+    resident = statistics.fmean(memory.samples) / 1024 if memory.samples else memory.mebibytes() * 1024
+    figures = {"cpu_memory_usage": resident}
+    if each_gpu := [samples for samples in usage.memory.values() if samples]:
+        for name, reduce in (("mean", statistics.fmean), ("std", statistics.pstdev), ("max", max)):
+            figures[f"gpu_memory_usage_{name}"] = statistics.fmean(map(reduce, each_gpu))
+    return figures
+
+
+class _Tee(BufferedWriter):
+    def write(self, data: Any) -> int:
+        sys.stdout.buffer.write(data)
+        sys.stdout.flush()
+        return super().write(data)

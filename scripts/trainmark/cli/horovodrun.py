@@ -1,0 +1,24 @@
+"""`trainmark horovodrun`."""
+
+import os
+import subprocess
+import sys
+
+import typer
+
+from trainmark.system import horovod, machine
+from trainmark.system.terminal import exit_on_user_error
+
+
+def horovodrun(context: typer.Context) -> None:
+    """Horovod's own launcher, with the Horovod that trainmark uses. Builds that first if need be."""
+    with exit_on_user_error():
+        transport = horovod.planned_transport({"device": "gpu" if machine.usable_gpus() else "cpu"})
+        wanted, python = horovod.find(transport=transport), [sys.executable, "-P", "-m"]
+        if wanted.needs_build and subprocess.call([*python, "trainmark.prepare", "horovod", transport]):
+            raise SystemExit(1)
+        arguments = context.args
+        if wanted.folder and not any(argument in ("--gloo", "--mpi") for argument in arguments):
+            arguments = ["--gloo", *arguments]  # or it would depend on which of our builds is in the cache
+        env = os.environ | wanted.search_paths(os.environ)
+        os.execve(sys.executable, [*python, "horovod.runner.launch", *arguments], env)

@@ -1,0 +1,31 @@
+"""`trainmark plan`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trainmark.plan.build import make_plan
+from trainmark.plan.listing import list_plan
+from trainmark.plan.schedule import cells_to_rerun, due_runs
+from trainmark.plan.target import from_profile
+from trainmark.system.terminal import exit_on_user_error
+from trainmark.workflow.options import default_config
+
+
+def plan(
+    file: Annotated[Path | None, typer.Argument(help="The config; config.yaml if left out.")] = None,
+    config: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="As in the workflow: tag=TEXT, rerun=GLOB.")
+    ] = None,
+    profile: Annotated[
+        Path | None, typer.Option(help="Plan for the cluster of this Snakemake profile.")
+    ] = None,
+) -> None:
+    """List the cells of a config, which of them would run, and why. Changes nothing."""
+    overrides = {key: value for key, _, value in (item.partition("=") for item in config or [])}
+    rerun = overrides.pop("rerun", "")
+    with exit_on_user_error():
+        planned = make_plan(file or default_config(), overrides, from_profile(profile) if profile else None)
+        listing = list_plan(planned, due_runs(planned, cells_to_rerun(planned, rerun)))
+    print(listing)

@@ -1,0 +1,29 @@
+"""`trainmark run`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trainmark.plan.source import read_source
+from trainmark.schema.files import check_writable
+from trainmark.system.folders import workflow_root
+from trainmark.system.terminal import exit_on_user_error
+from trainmark.workflow import owner
+
+
+def run(context: typer.Context, file: Annotated[Path, typer.Argument(help="The config.")]) -> None:
+    """Measure what is due and write the report. Further options go to Snakemake."""
+    with exit_on_user_error():
+        read_source(file)  # Snakemake would parse it first, and word a syntax error less well
+        check_writable()
+        if "--unlock" in context.args:
+            owner.forget_owners()
+        else:
+            owner.clear_dead_lock()
+    workflow = ["--configfile", str(file), "--snakefile", str(workflow_root() / "Snakefile")]
+    # A later --cores overrides this one; timed runs take turns whatever it says.
+    arguments = [*workflow, "--cores", "8", "--rerun-incomplete", *context.args]
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "snakemake", *arguments])

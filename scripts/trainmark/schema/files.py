@@ -1,0 +1,58 @@
+"""Where trainmark keeps its files, and how it writes them."""
+
+import hashlib
+import json
+import os
+import tempfile
+from pathlib import Path
+
+RESULTS = Path("results")
+# The plan of the latest report, from which `trainmark report` renders it again.
+STORED_PLAN = RESULTS / "plan.json"
+REPORTS = Path("reports")
+RUNS_CSV = REPORTS / "runs.csv"
+SUMMARY_CSV = REPORTS / "summary.csv"
+LAYERS_CSV = REPORTS / "layers.csv"
+SUMMARY_MD = REPORTS / "summary.md"
+INDEX_HTML = REPORTS / "index.html"
+PLOTS = REPORTS / "plots"
+# Nothing here is a result: losing it costs one rendering of the report.
+SCRATCH = Path(".snakemake/trainmark")
+JOB_LOGS = SCRATCH / "logs"
+
+
+def runs_table(place: Path) -> Path:
+    """For a runs.csv, a reports/ folder, or a folder with one in it."""
+    return next((path for path in (place / RUNS_CSV, place / RUNS_CSV.name) if path.is_file()), place)
+
+
+def check_writable() -> None:
+    """Before anything runs. Snakemake would answer with a traceback, or only after the last run."""
+    for folder in (SCRATCH, SCRATCH.parent, RESULTS, REPORTS):
+        existing = next(path for path in (folder, *folder.parents) if path.exists())
+        try:
+            with tempfile.TemporaryFile(dir=existing, buffering=0) as file:
+                file.write(b"probe")
+        except OSError as error:
+            raise OSError(f"cannot write in {existing.absolute()}: {error.strerror}") from None
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """Readers see the old contents or the new, whenever the writer dies."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_text(text, encoding="utf-8", newline="")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def digest(data: object) -> str:
+    """A hash of JSON data that does not depend on the order of its keys."""
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,90 @@
+"""Finds secrets in free text, and masks them before the text enters a report."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+
+from trainmark.schema.files import digest
+
+_CERTAIN_NAME = re.compile(
+    r"(passw(or)?d|passphrase|secret|credentials?|_(pwd|pat|pass)|(api|access|private|secret|license)_?key"
+    r"|authorization|^auth|^pw)$"
+)
+_TOKEN_NAME = re.compile(r"token$")
+# A tokenizer's, or a count.
+_OTHER_TOKEN_NAME = re.compile(
+    r"(^|_)(pad|eos|bos|eot|unk|sep|cls|mask|start|end|stop|per|first|next|last)_token$"
+)
+_KEY_NAME = re.compile(r"(^|_)(key|auth|pass|pat|sig|signature)$")
+_RANDOM_LOOKING = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[^\s{}]{12,}")
+# Also what only refers to a secret: a variable, a placeholder, a pattern's group, or an earlier mask.
+_HARMLESS_VALUE = re.compile(
+    r"[-\d.]{0,6}|true|false|none|null|\$[{(\w].*|\{[\w-]+\}|\((\\|\.|\[).*|<(secret|hashed).*|--?[a-z][a-z_-]*",
+    re.I,
+)
+
+_VALUE = r"""(?:(?:Bearer|Basic|token) +)?(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"';&|,]+))"""
+# Looks ahead, so that a harmless pair does not swallow a secret one, as in `--env=HF_TOKEN=...`.
+_NAMED_VALUE = re.compile(rf"""(?<![\w-])(?=(?:(--?\w[\w-]*) +|([\w-]+)["']?(?: ?= ?|: ?)){_VALUE})""")
+_KNOWN_SHAPE = re.compile(
+    r"://[^/\s:@]*:([^/\s]+)@|://([^/\s:@]{20,})@|(?<!\S)(?:-u|--user)[ =]+['\"]?[^\s:]+:([^\s'\"]{6,})"
+    r"|\b(?:wandb login|Bearer) +([\w.~+/=-]{12,})"
+    r"|\b((?:hf_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abp]-)(?=[\w-]*[A-Z\d])[\w-]{20,}|AKIA[A-Z\d]{16})"
+)
+# A shorter one is masked only where its name stands beside it: it may be a common word.
+_SHORTEST_ON_ITS_OWN = 6
+
+
+def looks_secret(name: str, value: str) -> bool:
+    """By its name, as of a variable, a flag or a param."""
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])|[-.]", "_", name.strip("-")).lower()
+    if _HARMLESS_VALUE.fullmatch(value):
+        return False
+    if _CERTAIN_NAME.search(name) or (_TOKEN_NAME.search(name) and not _OTHER_TOKEN_NAME.search(name)):
+        return True
+    return bool(_KEY_NAME.search(name) and _RANDOM_LOOKING.fullmatch(value))
+
+
+def secrets_in(text: str) -> Iterator[tuple[int, int]]:
+    """Where each one starts and ends."""
+    for match in _NAMED_VALUE.finditer(text):
+        if match.lastindex and looks_secret(match[1] or match[2], match[match.lastindex]):
+            yield match.span(match.lastindex)
+    for match in _KNOWN_SHAPE.finditer(text):
+        if match.lastindex and not _HARMLESS_VALUE.fullmatch(match[match.lastindex]):
+            yield match.span(match.lastindex)
+
+
+def secret_values(named: Mapping[str, str]) -> set[str]:
+    """The values that are secrets, and the secrets inside the others."""
+    found = {value for name, value in named.items() if looks_secret(name, value)}
+    return found | {value[start:end] for value in named.values() for start, end in secrets_in(value)}
+
+
+def mask_of(secret: str) -> str:
+    """With a short hash, so that cells with different secrets stay apart."""
+    return f"<secret {digest(secret)[:6]}>"
+
+
+class Masker:
+    """Masks what looks like a secret, and the given values wherever they stand."""
+
+    def __init__(self, values: Iterable[str] = ()) -> None:
+        self._values = set(values)
+        long_enough = sorted(
+            (v for v in self._values if len(v) >= _SHORTEST_ON_ITS_OWN), key=len, reverse=True
+        )
+        self._known = re.compile("|".join(map(re.escape, long_enough)) or "(?!)")
+        self.text = cache(self._text)
+
+    def value(self, name: str, text: str) -> str:
+        return mask_of(text) if looks_secret(name, text) else self.text(text)
+
+    def _text(self, text: str) -> str:
+        pieces, position = [], 0
+        spans = [*secrets_in(text), *(match.span() for match in self._known.finditer(text))]
+        for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
+            if start >= position:
+                pieces += [text[position:start], mask_of(text[start:end])]
+            position = max(position, end)
+        return "".join([*pieces, text[position:]])

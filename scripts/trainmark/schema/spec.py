@@ -1,0 +1,44 @@
+"""What the runner knows of a cell."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+LOG_LIMIT = 2 * 2**30
+SCHEDULER_LIMITS = ("runtime", "mem_mb")
+
+
+@dataclass(frozen=True)
+class Spec:
+    """All that the runner knows of a cell."""
+
+    cell: str
+    settings: dict[str, Any]
+    inputs: dict[str, str]
+    software: dict[str, str]
+    revision: int | None
+    # Not part of the cell's identity: these follow the config whenever a run is due.
+    timeout: float | None = None
+    stall_timeout: float | None = None
+    expect: list[str] = field(default_factory=list)
+    resources: dict[str, str] = field(default_factory=dict)
+    log_limit: int = LOG_LIMIT
+
+    @property
+    def limits(self) -> dict[str, float]:
+        """Those that are set, of all that can end a run."""
+        own = {"timeout": self.timeout, "stall_timeout": self.stall_timeout, "log_limit": self.log_limit}
+        given = {name: self.resources.get(name, "") for name in SCHEDULER_LIMITS}
+        own |= {name: float(text) for name, text in given.items() if text.isdecimal()}
+        return {name: limit for name, limit in own.items() if limit}
+
+    @property
+    def is_training(self) -> bool:
+        return "model" in self.settings
+
+    @property
+    def is_command(self) -> bool:
+        return "command" in self.settings
+
+    @property
+    def uses_horovod(self) -> bool:
+        return "transport" in self.software

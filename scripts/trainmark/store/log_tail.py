@@ -1,0 +1,32 @@
+"""The end of a log, fit to be shown."""
+
+import os
+import re
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+from trainmark.store.text import encoding_of, open_log
+
+ANSI = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+_BYTES = 2**16
+_LONGEST_LINE = 400
+
+
+def tail(path: Path, lines: int) -> list[str]:
+    cleaned = (_CONTROL.sub("", ANSI.sub("", line)).rstrip() for line in _end(path).splitlines())
+    return [line[:_LONGEST_LINE] for line in cleaned if line][-lines:]
+
+
+def _end(path: Path) -> str:
+    text = ""
+    with suppress(OSError, EOFError, zlib.error), path.open("rb") as file:
+        start = file.read(_BYTES)
+        if encoding_of(start) == "utf-8-sig" and not start.startswith(b"\x1f\x8b"):
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _BYTES))
+            return file.read().decode("utf-8-sig", errors="replace")
+        with open_log(path) as stream:
+            while more := stream.read(_BYTES):
+                text = (text + more)[-_BYTES:]
+    return text

@@ -1,0 +1,1 @@
+"""This machine: its hardware, processes, interpreters, files and Horovod builds."""

@@ -1,0 +1,112 @@
+"""The frameworks of an interpreter, found without importing them."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from trainmark.system import probe
+
+_PROBE_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    """Our own, or that of an `environment`."""
+
+    python: str = ""
+    prefix: str = ""
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> "Interpreter":
+        return cls(**settings.get("interpreter", {}))
+
+    @property
+    def executable(self) -> str:
+        # Not resolved: the link is what makes it a virtual environment's.
+        return (
+            str(Path(self.python).expanduser().absolute())
+            if os.sep in self.python
+            else self.python or sys.executable
+        )
+
+    def wrapped(self, arguments: list[str]) -> list[str]:
+        return [*shlex.split(os.path.expandvars(self.prefix)), *arguments]
+
+    @property
+    def obstacle(self) -> str:
+        """Why it does not start; empty if it does."""
+        return str(_facts(self).get("error", ""))
+
+    @property
+    def platform(self) -> str:
+        return str(_facts(self).get("platform"))
+
+    def distribution(self, framework: str) -> tuple[str, str] | None:
+        """The name and version of the package that provides a framework."""
+        found = _facts(self).get("distributions", {}).get(framework)
+        return (found[0], found[1]) if found else None
+
+    def versions(self, *frameworks: str) -> dict[str, str]:
+        """Python and the named frameworks, or all known ones, as far as they are installed."""
+        if self.obstacle:
+            return {}
+        found = {name: self.distribution(name) for name in frameworks or _facts(self)["distributions"]}
+        return {"python": _facts(self)["python"]} | {name: each[1] for name, each in found.items() if each}
+
+    @property
+    def tensorflow_is_cpu_build(self) -> bool:
+        package = self.distribution("tensorflow")
+        return package is not None and package[0].endswith("-cpu")
+
+    @property
+    def packages(self) -> dict[str, str]:
+        return dict(_facts(self).get("packages", {}))
+
+    @property
+    def editable_folders(self) -> list[Path]:
+        return [Path(folder) for folder in _facts(self).get("editable", [])]
+
+    def activation(self, env: Mapping[str, str]) -> dict[str, str]:
+        """What activating it would change in `env`, so that a plain `python` is the environment's too."""
+        if os.sep not in self.python or self.prefix:
+            return {}
+        return {"PATH": os.pathsep.join([str(Path(self.executable).parent), env.get("PATH", os.defpath)])}
+
+    def package_folder(self, name: str) -> Path | None:
+        folder = _facts(self).get("folders", {}).get(name)
+        return Path(folder) if folder else None
+
+
+OURS = Interpreter()
+
+
+@cache
+def _facts(interpreter: Interpreter) -> dict[str, Any]:
+    if not interpreter.python:
+        return probe.facts()
+    command = interpreter.wrapped([interpreter.executable, "-c", Path(probe.__file__).read_text()])
+    try:
+        answer = subprocess.run(
+            command, capture_output=True, text=True, timeout=_PROBE_SECONDS, stdin=subprocess.DEVNULL
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return {"error": f"{command[0]}: {getattr(error, 'strerror', 'no answer')}"}
+    for line in answer.stdout.splitlines():
+        if line.startswith('{"python"'):
+            return dict(json.loads(line))
+    return {"error": [f"exit status {answer.returncode}", *answer.stderr.strip().splitlines()][-1]}
+
+
+@cache
+def keras_applications() -> list[str]:
+    folder = OURS.package_folder("keras")
+    index = folder / "applications" / "__init__.py" if folder else None
+    return re.findall(r" as ([A-Z]\w+)", index.read_text()) if index and index.exists() else []

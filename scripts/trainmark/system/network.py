@@ -1,0 +1,79 @@
+"""How a run's processes reach each other: over the cluster's network, or on one node off any network.
+
+gRPC, MPI, Ray and elastic Horovod would listen on every interface.
+"""
+
+import ctypes
+import fcntl
+import os
+import socket
+import struct
+import sys
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+import psutil
+
+from trainmark.schema.errors import UserError
+
+LOOPBACK = "127.0.0.1"
+LOOPBACK_INTERFACE = "lo" if sys.platform == "linux" else "lo0"
+INTERFACE = "TRAINMARK_INTERFACE"
+SWITCH = "TRAINMARK_PRIVATE_NETWORK"
+RAY_OBSTACLE = (
+    "Ray probes outside addresses when it starts, and this system grants no network namespace to hold it. "
+    f"Set {SWITCH}=off to start it anyway"
+)
+
+_CLONE_NEWUSER, _CLONE_NEWNET = 0x10000000, 0x40000000
+_SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
+
+
+def route_to(host: str, env: Mapping[str, str]) -> tuple[str, str]:
+    """This node's address and interface towards another. Its own name may resolve to loopback."""
+    own = {
+        each.address: name
+        for name, addresses in psutil.net_if_addrs().items()
+        for each in addresses
+        if each.family == socket.AF_INET
+    }
+    if chosen := {**os.environ, **env}.get(INTERFACE):
+        if chosen not in own.values():
+            raise UserError(f"{INTERFACE} is {chosen}, and this node has {', '.join(own.values())}")
+        return next(pair for pair in own.items() if pair[1] == chosen)
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.connect((host, 9))  # sends nothing
+        address = probe.getsockname()[0]
+    return address, own[address]
+
+
+def is_switched_off() -> bool:
+    return os.environ.get(SWITCH, "").lower() in ("off", "0", "false", "no")
+
+
+def make_private() -> bool:
+    """Moves this process, which must have one thread, into a namespace with nothing but loopback."""
+    if sys.platform != "linux":
+        return False
+    libc, user, group = ctypes.CDLL(None), os.geteuid(), os.getegid()
+    try:
+        if libc.unshare(_CLONE_NEWNET) != 0:
+            if libc.unshare(_CLONE_NEWUSER | _CLONE_NEWNET) != 0:
+                return False
+            maps = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
+            for name, text in maps.items():
+                Path("/proc/self", name).write_text(text)
+        with socket.socket() as control:
+            fcntl.ioctl(control, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
+    except OSError:
+        return False
+    return True
+
+
+@cache
+def can_be_private() -> bool:
+    """Tried in a child: some systems grant the namespace, and then no rights in it."""
+    if (child := os.fork()) == 0:
+        os._exit(0 if make_private() else 1)
+    return os.waitpid(child, 0)[1] == 0

@@ -1,0 +1,93 @@
+"""Puts values into a shell command as literal text.
+
+A value that the shell could take for code is assigned to a variable, and its placeholder becomes a reference.
+Bash never runs what a variable holds, so a mistake in reading the command's quotes cannot execute anything.
+"""
+
+import re
+import shlex
+from collections.abc import Mapping
+
+from trainmark.schema.placeholders import PLACEHOLDER, fill_text
+
+_HERE_DOCUMENT = r"""(?<!<)<<-?[ \t]*(?P<quote>["'\\]?)(?P<delimiter>[^\s"'<>;|&()]+)["']?"""
+_TOKEN = re.compile(rf"{PLACEHOLDER.pattern}|{_HERE_DOCUMENT}|\$\(|\$'|.", re.DOTALL)
+_BODY = "<<"
+_CLOSERS = {"'": "'", "$'": "'", '"': '"', "`": "`", "(": ")", "$(": ")"}
+# What can open inside each kind of text. Anywhere else, all of the above can.
+_OPENERS = {"'": (), "$'": (), '"': ("$(", "`"), _BODY: ("$(", "`")}
+
+
+def fill_command(template: str, values: Mapping[str, str]) -> str:
+    """Raises ValueError for a value that cannot stand where its placeholder does."""
+    filler = _Filler(values)
+    command = filler.fill(template, "")
+    assignments = (f"{variable}={shlex.quote(values[name])}; " for name, variable in filler.variables.items())
+    return "".join(assignments) + command
+
+
+class _Filler:
+    def __init__(self, values: Mapping[str, str]) -> None:
+        self._values = values
+        self.variables: dict[str, str] = {}
+
+    def fill(self, text: str, outermost: str) -> str:
+        pieces, enclosing, position = [], [outermost], 0
+        documents: list[re.Match[str]] = []
+        while token := _TOKEN.match(text, position):
+            inside, position = enclosing[-1], token.end()
+            is_code = inside not in _OPENERS
+            if token["delimiter"] and not (is_code and _body(text, position, token)):
+                position = token.start() + 1  # a shift, or mere text
+            elif token["delimiter"]:
+                documents.append(token)
+            elif token[0] == "\\" and inside != "'" and not PLACEHOLDER.match(text, position):
+                position += 1
+            elif token[0] == "#" and is_code and text[: token.start()][-1:] in " \t\n":
+                position = (text + "\n").index("\n", position)
+            elif token[0] == _CLOSERS.get(inside):
+                enclosing.pop()
+            elif token[0] in _OPENERS.get(inside, _CLOSERS):
+                enclosing.append(token[0])
+            pieces.append(
+                self._literal(token[1], inside)
+                if token[1] in self._values
+                else text[token.start() : position]
+            )
+            while documents and token[0] == "\n" and is_code:
+                body, position = self._here_document(text, position, documents.pop(0), "`" in enclosing)
+                pieces.append(body)
+        return "".join(pieces)
+
+    def _literal(self, name: str, inside: str) -> str:
+        if shlex.quote(value := self._values[name]) == value:
+            return value
+        variable = self.variables.setdefault(name, f"_value{len(self.variables) + 1}")
+        if inside in ("'", "$'"):
+            return f'\'"${variable}"{inside}'
+        # One word outside quotes, and the bare text inside them or in a here-document.
+        return f'${{{variable}+"${variable}"}}'
+
+    def _here_document(
+        self, text: str, start: int, opening: re.Match[str], in_backticks: bool
+    ) -> tuple[str, int]:
+        """Its body and last line, and where they end."""
+        if not (found := _body(text, start - 1, opening)):
+            return "", start
+        body, last_line = found.groups()
+        if not opening["quote"]:
+            return self.fill(body, _BODY) + last_line, found.end()
+        # The shell expands nothing here, so the value itself stands in the text.
+        filled = fill_text(body, self._values)
+        would_end = opening["delimiter"] in (line.lstrip("\t") for line in filled.split("\n"))
+        if filled != body and (would_end or (in_backticks and re.search(r"[`\\]", filled))):
+            raise ValueError(
+                f"a value would end the here-document {opening['delimiter']} early. Pass it through env"
+            )
+        return filled + last_line, found.end()
+
+
+def _body(text: str, position: int, opening: re.Match[str]) -> re.Match[str] | None:
+    """From the line after `position` up to the delimiter."""
+    pattern = rf"[^\n]*\n(.*?)^(\t*{re.escape(opening['delimiter'])}(?:\n|\Z))"
+    return re.compile(pattern, re.DOTALL | re.MULTILINE).match(text, position)

@@ -1,1 +1,0 @@
-"""The commands of `trainmark` that are more than one call."""
