@@ -5,10 +5,10 @@ min_version("9.27")
 import sys
 
 from trainmark.schema import files
-from trainmark.workflow.invocation import Invocation
+from trainmark.workflow.invocation import invocation_of
 
-# Checks the whole config, and finds the runs that are due.
-invocation = Invocation(workflow)
+# Checks the whole config. It plans when a rule first asks for its inputs, and then sets the exit status.
+invocation = invocation_of(workflow, config)
 
 # A timed run takes the whole machine and every other job a part of it, whatever --cores says.
 WHOLE_MACHINE = 100
@@ -30,7 +30,6 @@ include: "rules/report.smk"
 
 
 rule all:
-    default_target: True
     input:
         invocation.targets,
     resources:
@@ -43,15 +42,3 @@ rule conformance:
         invocation.targets,
     resources:
         machine=1,
-
-
-onstart:
-    invocation.start()
-
-
-onsuccess:
-    invocation.finish()
-
-
-onerror:
-    invocation.finish()

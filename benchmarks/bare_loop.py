@@ -5,22 +5,23 @@ import sys
 import time
 from pathlib import Path
 
-from trainmark.train.imports import import_framework
+from trainmark.schema.settings import training_from_stored
+from trainmark.train.backends.tensorflow.imports import import_framework
 
 
 def main(spec: Path) -> None:
     import_framework()
-    from trainmark.train.job import make_job
+    from trainmark.train.backends.tensorflow.trainer import TensorFlowTrainer
 
-    settings = json.loads(spec.read_text())["settings"]
-    job = make_job(settings, seed=1, data=Path())
-    step, batch = job.engine.step, next(iter(job.feed.training()))
-    for _ in range(1 + settings["warmup"]):
+    settings = training_from_stored(json.loads(spec.read_text())["settings"])
+    trainer = TensorFlowTrainer(settings, seed=1, data=Path())
+    step, batch = trainer.engine.step, next(iter(trainer.feed.training()))
+    for _ in range(1 + int(settings.warmup)):
         step(*batch)
     started = time.perf_counter()
-    for _ in range(settings["steps"]):
+    for _ in range(settings.steps):
         step(*batch)
-    print(settings["steps"] * settings["batch_size"] / (time.perf_counter() - started))
+    print(settings.steps * settings.batch_size / (time.perf_counter() - started))
 
 
 if __name__ == "__main__":

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.measure import Figure, paired_ratio, run_workflow
-from trainmark.analysis.intervals import Estimate, mean_interval
+from trainmark.analysis.intervals import mean_interval
 from trainmark.extract.metrics import read_metrics
+from trainmark.schema.estimate import Estimate
 from trainmark.schema.files import INDEX_HTML
 from trainmark.schema.metric import Metric
 

@@ -10,7 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from trainmark.analysis.intervals import Estimate, mean_interval
+from trainmark.analysis.intervals import mean_interval
+from trainmark.schema.estimate import Estimate
 from trainmark.schema.files import SUMMARY_CSV
 from trainmark.store.tables import read_table
 
@@ -78,5 +79,5 @@ def run_workflow(benchmark: Mapping[str, object]) -> float:
 
 
 def reported(metric: str) -> float:
-    (value,) = (row["value"] for row in read_table(SUMMARY_CSV) if row["metric"] == metric)
+    (value,) = read_table(SUMMARY_CSV).query("metric == @metric")["value"]
     return float(value)

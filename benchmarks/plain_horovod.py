@@ -12,8 +12,8 @@ import keras
 import tensorflow as tf
 
 from trainmark.schema import catalog
+from trainmark.train.backends.tensorflow.models import Request
 from trainmark.train.datasets import Images, mnist_5k
-from trainmark.train.models import Request
 
 Batch = tuple[tf.Tensor, tf.Tensor]
 
@@ -22,7 +22,7 @@ def main(model: str, dataset: str, mode: str, batch_size: int, warmup: int, step
     hvd.init()
     entry = catalog.model_named(model)
     request = Request(model, entry.shape, entry.classes, {}, batch_size, carry_state=False)
-    net = import_module(f"trainmark.train.models.{entry.module}").build(request)
+    net = import_module(f"trainmark.train.backends.tensorflow.models.{entry.module}").build(request)
     optimizer = keras.optimizers.get(entry.recipe.optimizer)
     optimizer.learning_rate = entry.recipe.learning_rate
     optimizer.build(net.trainable_weights)

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 from benchmarks.measure import (
@@ -20,10 +21,11 @@ from benchmarks.measure import (
     run_workflow,
     seconds_of,
 )
-from trainmark import store
 from trainmark.analysis.intervals import mean_interval
 from trainmark.schema import files
+from trainmark.schema.files import spec_path
 from trainmark.schema.run import Run
+from trainmark.store import Store
 from trainmark.store.tables import read_table
 from trainmark.system import horovod
 from trainmark.system.folders import workflow_root
@@ -32,7 +34,7 @@ _BUILD = (sys.executable, "-m", "trainmark.prepare", "horovod", "gloo")
 _BASELINE = (sys.executable, HERE / "plain_horovod.py")
 # horovodrun listens on every interface.
 _OFFLINE = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-")
-_LEAN_IMPORT = "from trainmark.train.imports import import_framework; import_framework()"
+_LEAN_IMPORT = "from trainmark.train.backends.tensorflow.imports import import_framework; import_framework()"
 _RESNET_BATCH, _RESNET_WARMUP, _RESNET_STEPS = 4, 2, 12
 
 
@@ -69,10 +71,10 @@ def observation(rounds: int) -> Iterator[Figure]:
         return reported("throughput")
 
     def bare() -> float:
-        name = store.stored_specs()[0].cell
-        (process,) = (store.read_run(name, 1) or Run("")).processes
+        name = Store().specs()[0].cell
+        (process,) = (Store().read_run(name, 1) or Run("")).processes
         pinned = ("taskset", "--cpu-list", ",".join(map(str, process["cores"])), sys.executable)
-        return float(output_of(*pinned, HERE / "bare_loop.py", store.spec_path(name), env=process["env"]))
+        return float(output_of(*pinned, HERE / "bare_loop.py", spec_path(name), env=process["env"]))
 
     rates = interleaved(rounds, observed=observed, bare=bare)
     yield Figure("throughput when observed, over a bare loop", paired_ratio(*rates.values()), "x", least=0.97)
@@ -80,10 +82,10 @@ def observation(rounds: int) -> Iterator[Figure]:
 
 def fixed_cost(rounds: int) -> Iterator[Figure]:
     run_workflow({"model": "mnist_cnn", "workers": 2, "warmup": 0, "steps": 1})
-    (spec,) = store.stored_specs()
+    (spec,) = Store().specs()
 
     def whole_job() -> float:
-        store.archive_runs(spec.cell)
+        Store().archive_runs(spec.cell)
         return seconds_of(sys.executable, "-m", "trainmark.launch", spec.cell, 1, "bench")
 
     bare_import = partial(seconds_of, sys.executable, "-c", "import tensorflow")
@@ -103,7 +105,7 @@ def default_grid(rounds: int) -> Iterator[Figure]:
         return seconds_of(TRAINMARK, "run", config, env={"CUDA_VISIBLE_DEVICES": ""}) / 60
 
     def shell_loop() -> float:
-        runs = [row for row in read_table(files.RUNS_CSV) if row["metric"] == "throughput"]
+        runs = read_table(files.RUNS_CSV).query("metric == 'throughput'").to_dict("records")
         return sum(map(_seconds_by_hand, runs)) / 60
 
     minutes = interleaved(rounds, workflow=workflow, shell_loop=shell_loop)
@@ -111,7 +113,7 @@ def default_grid(rounds: int) -> Iterator[Figure]:
     yield Figure("the default grid, over the shell loop", paired_ratio(*minutes.values()), "x", most=0.6)
 
 
-def _seconds_by_hand(run: Mapping[str, str]) -> float:
+def _seconds_by_hand(run: Mapping[Any, str]) -> float:
     """With as many steps as that run took."""
     warmup, steps = re.findall(r"(?:Warm-up|Timed): (\d+) steps", Path(run["log"]).read_text())
     flags = [f"--{key.replace('_', '-')}={run[key]}" for key in ("model", "dataset", "mode", "batch_size")]

@@ -10,7 +10,7 @@ from trainmark.system import datasets
 @pytest.fixture
 def job(tmp_path, monkeypatch):
     """Makes a single worker's job in this process, which saves the import of TensorFlow."""
-    from trainmark.train.job import make_job
+    from trainmark.train.backends.tensorflow.trainer import TensorFlowTrainer
 
     monkeypatch.chdir(tmp_path)
 
@@ -19,9 +19,9 @@ def job(tmp_path, monkeypatch):
         if "epochs" in keys:
             del benchmark["steps"]
         Path("c.yaml").write_text(yaml.safe_dump({"benchmarks": [benchmark | keys]}))
-        (entry,) = make_plan(Path("c.yaml"), {}).entries
+        (entry,) = make_plan(Path("c.yaml"), {}).cells
         assert not entry.skip_reason
-        made = make_job(entry.spec.settings, 1, datasets.data_location(entry.spec.settings))
+        made = TensorFlowTrainer(entry.spec.settings, 1, datasets.data_location(entry.spec.settings))
         made.rewind()
         return made
 

@@ -2,14 +2,17 @@
 
 import math
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from project import shared
+from trainmark.extract.training_log import TrainingLog
 from trainmark.extract.validity import check_training
 from trainmark.schema import catalog
+from trainmark.schema.settings import TrainingSettings
 from trainmark.schema.spec import Spec
 from trainmark.train.errors import InputError
 
@@ -62,7 +65,7 @@ def text(tmp_path):
 
 
 def worked(job, capsys):
-    from trainmark.train.worker import work
+    from trainmark.train.loop import work
 
     work(job, Path(), launched_at=0)
     return capsys.readouterr().out
@@ -156,9 +159,9 @@ def test_the_state_carries_from_batch_to_batch(job):
 
 @pytest.mark.parametrize("buckets", [None, [3, 6]])
 def test_text_shards_are_disjoint_and_validation_covers_all(buckets):
+    from trainmark.train.backends.tensorflow.feeds import PADDING, Share
+    from trainmark.train.backends.tensorflow.feeds.text import bucketed_feed, running_text_feed
     from trainmark.train.datasets import END, Text
-    from trainmark.train.feeds import PADDING, Share
-    from trainmark.train.feeds.text import bucketed_feed, running_text_feed
 
     tokens = np.array([END if i % 5 == 0 or i % 13 == 0 else i for i in range(1, 401)], np.int32)
     corpus = Text({"training": tokens, "validation": tokens[:95]}, 401)
@@ -185,12 +188,12 @@ def test_training_stops_at_the_target(job, capsys):
 
 
 def test_the_learning_rate_rises_to_the_worker_count_over_one_epoch():
-    from trainmark.train.optimizers import make_schedule
+    from trainmark.train.backends.tensorflow.optimizers import make_schedule
 
-    settings = {"model": "mnist_cnn", "dataset": "mnist", "learning_rate": 0.1, "strategy": "horovod"}
+    settings = TrainingSettings(model="mnist_cnn", dataset="mnist", learning_rate=0.1)
     schedule = make_schedule(settings, 4, steps_per_epoch=10)
     assert [float(schedule(step)) for step in (0, 5, 10, 99)] == pytest.approx([0.1, 0.25, 0.4, 0.4])
-    assert float(make_schedule(settings | {"global_batch_size": 8}, 4, 10)(99)) == pytest.approx(0.1)
+    assert float(make_schedule(replace(settings, global_batch_size=8), 4, 10)(99)) == pytest.approx(0.1)
 
 
 def test_a_compiled_model_keeps_its_loss_and_gets_data_in_its_shapes(job, capsys):
@@ -208,7 +211,7 @@ def test_a_replaced_optimizer_gets_a_notice(job, capsys, keys, notices):
     Path("own.py").write_text(OWN.replace("compile(", "compile(keras.optimizers.Adam(0.002), "))
     made = job(model="own.py:regression", **keys)
     Path("train.log").write_text(worked(made, capsys))
-    problems, found = check_training(Path("train.log"), Spec("cell", made.settings, {}, {}, 1))
+    problems, found = check_training(TrainingLog(Path("train.log")), Spec("cell", made.settings, {}, {}, 1))
     assert not problems
     assert ["add: optimizer: adam, learning_rate: 0.002" in text for text in found] == [True] * notices
 

@@ -27,7 +27,7 @@ def plan():
 def entries(plan):
     """The entries of one benchmark, given as the inside of a flow mapping."""
     return lambda keys, top="", **overrides: (
-        plan(f"{top}\nbenchmarks: [{{name: b, {keys}}}]", **overrides).entries
+        plan(f"{top}\nbenchmarks: [{{name: b, {keys}}}]", **overrides).cells
     )
 
 

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from trainmark import store
-from trainmark.analysis.aggregate_metrics import aggregate_metrics
+from trainmark.analysis import analyse as stages
 from trainmark.analysis.intervals import mean_interval, outliers, ratio_interval
-from trainmark.extract.extract_metrics import extract_metrics
-from trainmark.schema.handover import Analysis
+from trainmark.extract.extraction import extract
+from trainmark.schema.files import log_path
 from trainmark.schema.run import Run
+from trainmark.store import Store
+from trainmark.store.tables import write_tables
 
 
 def test_the_mean_has_students_interval():
@@ -45,7 +46,7 @@ def analyse(plan):
             f" metrics: {{throughput: 'rate (.+)'}}}}]"
         )
         planned = plan(config)
-        for entry, repeats in zip(planned.entries, results.values(), strict=True):
+        for entry, repeats in zip(planned.cells, results.values(), strict=True):
             for repeat, result in enumerate(repeats, start=1):
                 rate, changes = result if isinstance(result, tuple) else (result, {})
                 record = {
@@ -53,13 +54,12 @@ def analyse(plan):
                     "hardware": planned.hardware,
                     "inherited_env": planned.inherited_env,
                 }
-                store.write_run(entry.cell, repeat, Run(started=str(repeat), **record | changes))
-                store.log_path(entry.cell, repeat).write_text(f"rate {rate}")
-        plan(config).write(Path())
-        extract_metrics(Path())
-        aggregate_metrics(Path())
+                Store().write_run(entry.id, repeat, Run(started=str(repeat), **record | changes))
+                log_path(entry.id, repeat).write_text(f"rate {rate}")
+        analysis = stages.analyse(extract(plan(config), Store()))
+        write_tables(Store(), analysis)
         rows = csv.DictReader(Path("reports/summary.csv").read_text().splitlines())
-        notices = " ".join(notice.text for notice in Analysis.read(Path()).notices)
+        notices = " ".join(analysis.sections[0].notices)
         return {(int(row["workers"]), row["metric"]): row for row in rows}, notices
 
     return run

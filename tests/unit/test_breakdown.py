@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from trainmark.analysis.cells import Cell
 from trainmark.analysis.diagnosis import CAUSES, diagnose
-from trainmark.schema.handover import RunDetail
+from trainmark.schema.extraction import RunDetail
+from trainmark.schema.measured_cell import MeasuredCell
 from trainmark.schema.run import Run
 from trainmark.train.step_parts import StepParts, bus_bandwidth, split_step
 
@@ -54,9 +54,11 @@ def diagnosed(entries):
         for entry, parts in zip(planned, steps, strict=True):
             settings = entry.spec.settings
             values = {f"{cause}_time": ms for cause, ms in zip(CAUSES, parts, strict=True)}
-            values["throughput"] = 1000 * settings["workers"] * settings["batch_size"] / sum(parts)
-            detail = RunDetail(benchmark="b", cell=entry.cell, repeat=1, status="ok")
-            cells.append(Cell(entry, [detail], {1: Run("ok")}, {name: {1: v} for name, v in values.items()}))
+            values["throughput"] = 1000 * settings.workers * settings.batch_size / sum(parts)
+            detail = RunDetail(benchmark="b", cell=entry.id, repeat=1, status="ok")
+            cells.append(
+                MeasuredCell(entry, [detail], {1: Run("ok")}, {name: {1: v} for name, v in values.items()})
+            )
         return diagnose(cells[1], cells[0])
 
     return run

@@ -5,41 +5,40 @@ from pathlib import Path
 
 import pytest
 
-from trainmark import store
-from trainmark.analysis.aggregate_metrics import aggregate_metrics
-from trainmark.extract.extract_metrics import extract_metrics
+from trainmark.analysis.analyse import analyse
+from trainmark.extract.extraction import extract
 from trainmark.plan.build import make_plan
 from trainmark.plan.target import cluster
 from trainmark.report import text
-from trainmark.report.findings import benchmark_findings, overall_findings
-from trainmark.report.load import load_view
 from trainmark.schema.errors import UserError
+from trainmark.schema.files import log_path
 from trainmark.schema.run import Run, now
+from trainmark.store import Store
+from trainmark.store.tables import write_tables
 
 HARDWARE = {"cpu": "A", "cores": 2, "memory_gib": 1, "gpu": "", "driver": ""}
 
 
 def shown(keys, rates, top="", **record):
-    """The view of one benchmark on a cluster, with a list of throughputs for each cell."""
+    """The analysis of one benchmark on a cluster, with a list of throughputs for each cell."""
     keys += f", repeats: {len(rates[0])}, metrics: {{throughput: {{pattern: 'rate (.+)', unit: img/s}}}}"
     Path("c.yaml").write_text(f"{top}\nbenchmarks: [{{name: b, command: 'x {{p}}', {keys}}}]")
     plan = make_plan(Path("c.yaml"), {}, cluster({}))
-    for entry, values in zip(plan.entries, rates, strict=True):
-        store.write_spec(entry.spec)
+    for entry, values in zip(plan.cells, rates, strict=True):
+        Store().write_spec(entry.spec)
         for repeat, value in enumerate(values, start=1):
             run = Run(
                 "ok", started=now(), inherited_env=plan.inherited_env, **{"hardware": HARDWARE} | record
             )
-            store.write_run(entry.cell, repeat, run)
-            store.log_path(entry.cell, repeat).write_text(f"rate {value}")
-    plan.write(Path())
-    extract_metrics(Path())
-    aggregate_metrics(Path())
-    return load_view(Path())
+            Store().write_run(entry.id, repeat, run)
+            log_path(entry.id, repeat).write_text(f"rate {value}")
+    analysis = analyse(extract(plan, Store()))
+    write_tables(Store(), analysis)
+    return analysis
 
 
-def findings(view):
-    return " ".join(benchmark_findings(view.sections[0]) + overall_findings(view))
+def findings(analysis):
+    return " ".join(analysis.sections[0].findings + analysis.findings)
 
 
 def test_a_cell_is_called_fastest_only_if_the_interval_says_so():
@@ -54,9 +53,9 @@ def test_a_cell_is_called_fastest_only_if_the_interval_says_so():
 
 
 def test_the_effect_of_a_setting_counts_the_pairs_that_show_it():
-    view = shown("params: {p: [a, b]}, gpus: [1, 2]", [[99, 101], [100, 300], [150, 151], [210, 220]])
+    analysis = shown("params: {p: [a, b]}, gpus: [1, 2]", [[99, 101], [100, 300], [150, 151], [210, 220]])
     assert "p=b is 1.50× as fast as p=a in 1 of 2 pairs; the runs cannot tell the others apart" in findings(
-        view
+        analysis
     )
 
 
@@ -114,17 +113,19 @@ def test_a_check_that_could_never_fail_is_refused(check, message):
 def test_a_baseline_and_earlier_tags_are_shown():
     shown("gpus: 1", [[99, 100, 101]], top="tag: monday")
     Path("reports/runs.csv").rename("monday.csv")
-    view = shown("gpus: 1", [[79, 80, 81]], top="tag: tuesday\nbaseline: monday.csv")
-    assert "Against the baseline monday.csv: 1 slower" in findings(view)
-    assert [(past.tag, past.samples["throughput"][0]) for _, past in view.sections[0].history] == [
+    analysis = shown("gpus: 1", [[79, 80, 81]], top="tag: tuesday\nbaseline: monday.csv")
+    assert "Against the baseline monday.csv: 1 slower" in findings(analysis)
+    assert [(past.tag, past.samples["throughput"][0]) for _, past, _ in analysis.sections[0].history] == [
         ("monday", 99),
         ("tuesday", 79),
     ]
 
 
 def test_an_environment_axis_is_compared_with_its_first():
-    view = shown("environment: [a, b]", [[99, 100, 101], [119, 120, 121]], top="environments: {a: {}, b: {}}")
-    assert "b: b against a: 1 faster" in findings(view)
+    analysis = shown(
+        "environment: [a, b]", [[99, 100, 101], [119, 120, 121]], top="environments: {a: {}, b: {}}"
+    )
+    assert "b: b against a: 1 faster" in findings(analysis)
 
 
 ENVIRONMENTS = "gate: true\nenvironments: {a: {}, b: {}}"

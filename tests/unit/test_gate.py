@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
@@ -10,8 +11,8 @@ from trainmark.analysis.compare import compare_runs
 from trainmark.analysis.gate import Samples, judge
 from trainmark.analysis.intervals import holm, mean_interval, ratio_interval, repeats_needed
 from trainmark.cli import app
+from trainmark.schema.comparison import Comparison
 from trainmark.schema.errors import UserError
-from trainmark.schema.handover import Comparison
 from trainmark.store.tables import read_table, write_table
 
 TRIALS, NOISE, REPEATS, CELLS = 2000, 0.03, 5, 20
@@ -22,6 +23,10 @@ def rows(values, tag="", status="ok", metric="throughput", **settings):
     cell = f"{settings}{tag}"
     shared = {"benchmark": "b", "cell": cell, "status": status, "metric": metric, "tag": tag, **settings}
     return [shared | {"repeat": str(n), "value": str(value)} for n, value in enumerate(values, start=1)]
+
+
+def compare_rows(old, new, result):
+    return compare_runs(*(pd.DataFrame(side).astype({"value": float}) for side in (old, new)), result)
 
 
 def test_intervals_cover_the_truth_as_often_as_they_claim():
@@ -72,20 +77,20 @@ def test_verdicts(new, verdict):
 
 def test_a_longer_time_is_slower():
     old, new = rows(STEADY, metric="step_time"), rows([120, 121, 119], "new", metric="step_time")
-    assert compare_runs(old, new, Comparison(title="", metric="step_time")).changes[0].verdict == "slower"
+    assert compare_rows(old, new, Comparison(title="", metric="step_time")).changes[0].verdict == "slower"
 
 
 def test_a_name_of_two_minds_needs_a_unit_or_a_word():
     old, new = (rows(v, tag, metric="time_to_accuracy") for v, tag in ((STEADY, "a"), ([200, 201], "b")))
     with pytest.raises(UserError, match="--better"):
-        compare_runs(old, new, Comparison(title="", metric="time_to_accuracy"))
+        compare_rows(old, new, Comparison(title="", metric="time_to_accuracy"))
     old, new = ([row | {"unit": "s"} for row in side] for side in (old, new))
-    assert compare_runs(old, new, Comparison(title="", metric="time_to_accuracy")).count("slower") == 1
+    assert compare_rows(old, new, Comparison(title="", metric="time_to_accuracy")).count("slower") == 1
 
 
 def test_logs_of_another_benchmark_are_no_partner():
     with pytest.raises(UserError, match="no cells match: old has b, and new has other"):
-        compare_runs(
+        compare_rows(
             rows(STEADY), [row | {"benchmark": "other"} for row in rows([1, 2])], Comparison(title="")
         )
 
@@ -93,7 +98,7 @@ def test_logs_of_another_benchmark_are_no_partner():
 def test_cells_match_whatever_their_tag_and_placement_but_the_same_placement_first():
     old = rows(STEADY, "a", model="m", partition="x") + rows([50, 51], "a", model="m", partition="y")
     new = rows([50, 51], "b", model="m", partition="y") + rows(STEADY, "b", model="m", partition="z")
-    result = compare_runs(old, new, Comparison(title=""))
+    result = compare_rows(old, new, Comparison(title=""))
     assert [change.ratio for change in result.changes] == [1, 1]
     assert result.differences == ["tag: a → b", "partition: x, y → y, z"]
 
@@ -103,7 +108,7 @@ def test_only_the_newest_hardware_counts():
         row | {"hardware": f"cpu={cpu}", "started": cpu}
         for row, cpu in zip(rows([5, 100, 101], "n"), "abb", strict=True)
     ]
-    assert compare_runs(rows(STEADY), new, Comparison(title="")).changes[0].repeats == (3, 2)
+    assert compare_rows(rows(STEADY), new, Comparison(title="")).changes[0].repeats == (3, 2)
 
 
 OLD = rows(STEADY, model="a") + rows(STEADY, model="b")
@@ -133,15 +138,15 @@ OLD = rows(STEADY, model="a") + rows(STEADY, model="b")
     ],
 )
 def test_the_exit_status(new, options, status, text):
-    write_table(Path("old/reports/runs.csv"), list(OLD[0]), OLD)
-    write_table(Path("new.csv"), list(new[0]), new)
+    write_table(Path("old/reports/runs.csv"), pd.DataFrame(OLD))
+    write_table(Path("new.csv"), pd.DataFrame(new))
     result = CliRunner().invoke(app, ["compare", "old", "new.csv", *options.split()])
     assert (result.exit_code, text in result.output) == (status, True), result.output
 
 
 def test_text_stays_text_in_a_table_and_comes_back_whole():
     texts = ["=1+1", "'=x", "-0.5", "--flag", "@a", "a\rb", "'plain"]
-    write_table(Path("t.csv"), ["=name"], [{"=name": text} for text in texts])
+    write_table(Path("t.csv"), pd.DataFrame({"=name": texts}))
     assert Path("t.csv").read_bytes().decode().split("\n")[:5] == [
         "'=name",
         "'=1+1",
@@ -149,4 +154,4 @@ def test_text_stays_text_in_a_table_and_comes_back_whole():
         "-0.5",
         "'--flag",
     ]
-    assert [row["=name"] for row in read_table(Path("t.csv"))] == texts
+    assert list(read_table(Path("t.csv"))["=name"]) == texts

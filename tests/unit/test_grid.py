@@ -2,11 +2,12 @@ from pathlib import Path
 
 import pytest
 
+from trainmark.schema.settings import to_stored
 from trainmark.system import horovod, interpreter
 
 
 def pick(entries, *names):
-    return [tuple(entry.spec.settings.get(name) for name in names) for entry in entries]
+    return [tuple(to_stored(entry.spec.settings).get(name) for name in names) for entry in entries]
 
 
 def test_cases_cross_the_axes_and_exclude_removes_cells(entries):

@@ -12,7 +12,7 @@ BASE = "model: mnist_cnn"
 
 @pytest.fixture
 def ids(entries):
-    return lambda *arguments, **overrides: [entry.cell for entry in entries(*arguments, **overrides)]
+    return lambda *arguments, **overrides: [entry.id for entry in entries(*arguments, **overrides)]
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_versions_count_only_where_the_interpreter_is_ours(ids, monkeypatch):
 
 def test_a_new_revision_renews_built_in_cells_only(ids, monkeypatch):
     built_in, command = ids(BASE), ids("command: x")
-    monkeypatch.setattr(catalog, "REVISION", catalog.REVISION + 1)
+    monkeypatch.setitem(catalog.BACKEND_REVISIONS, "tensorflow", 99)
     assert ids(BASE) != built_in
     assert ids("command: x") == command
 
@@ -102,4 +102,4 @@ def test_a_config_reads_the_same_however_it_was_saved(plan):
     merged = "benchmarks:\n  - <<: {name: other, command: 'x {a}'}\n    name: b\n    params: {a: [0.1, 2]}\n"
     forms = [text.replace("\n", "\r\n"), text.encode("utf-8-sig"), text.encode("utf-16"), merged]
     for form in [*forms, json.dumps(data, indent="\t")]:
-        assert plan(form).entries == plan(text).entries
+        assert plan(form).cells == plan(text).cells

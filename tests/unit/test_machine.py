@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from trainmark.launch.placement import place
+from trainmark.schema.settings import Settings
 from trainmark.system import machine
 
 
@@ -47,13 +48,13 @@ def test_cuda_visible_devices_limits_the_gpus(four_gpus, monkeypatch, visible, l
 
 
 def test_workers_get_equal_disjoint_cores_and_their_own_gpu(four_gpus):
-    slots, shared = place({"workers": 2, "threads": 2, "device": "gpu"}, [4, 5, 6, 7, 8], four_gpus)
+    slots, shared = place(Settings(workers=2, threads=2, device="gpu"), [4, 5, 6, 7, 8], four_gpus)
     assert [(slot.cores, slot.gpus) for slot in slots] == [([4, 5], ["GPU-aaaa"]), ([6, 7], ["GPU-bbbb"])]
     assert not shared
 
 
 def test_more_workers_than_cores_share_them_evenly():
-    slots, shared = place({"workers": 4, "threads": 1, "device": "cpu"}, [0, 1], [])
+    slots, shared = place(Settings(workers=4, threads=1, device="cpu"), [0, 1], [])
     assert [slot.cores for slot in slots] == [[0], [1], [0], [1]]
     assert shared
 

@@ -22,8 +22,8 @@ grids = st.dictionaries(
 def cells(plan, params, top=None, **keys):
     command = "echo " + " ".join(f"{{{name}}}" for name in sorted(params))
     benchmark = {"name": "b", "command": command, "params": params, **keys}
-    entries = plan(json.dumps({"benchmarks": [benchmark], **(top or {})}, ensure_ascii=False)).entries
-    return {entry.cell: frozenset(entry.spec.settings["params"].items()) for entry in entries}
+    entries = plan(json.dumps({"benchmarks": [benchmark], **(top or {})}, ensure_ascii=False)).cells
+    return {entry.id: frozenset(entry.spec.settings.params.items()) for entry in entries}
 
 
 def points(params):

@@ -1,5 +1,6 @@
 import gzip
 import random
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -283,3 +284,17 @@ def test_a_sum_over_nodes_says_what_it_assumes():
 @pytest.mark.parametrize("prefix", ["[{}]<stdout>:", "[rank{}]:", "[node{}]: ", "[node{}]: [rank0]:"])
 def test_endless_digits_are_no_rank(prefix):
     assert read(prefix.format("9" * 5000) + " v 3", r"v (\S+)").values == {"m": 3}
+
+
+def test_a_log_can_be_read_off_the_main_thread_and_a_runaway_is_still_stopped():
+    Path("x.log").write_text("a" * 60 + "! v 1\n")
+    metrics = {"bad": Metric(pattern="(?:a+)+ (\\d)$"), "good": Metric(pattern="v (.)")}
+    with ThreadPoolExecutor() as pool:
+        reading = pool.submit(read_metrics, Path("x.log"), metrics, 1).result(timeout=60)
+    assert reading.values == {"good": 1}
+    assert "backtracks" in reading.problems[0]
+
+
+@pytest.mark.parametrize("zeros", [4, 3000])
+def test_a_log_that_was_emptied_while_its_program_ran_is_still_utf_8(zeros):
+    assert read(bytes(zeros) + b"\nx 5\n", r"x (\S+)").values == {"m": 5}

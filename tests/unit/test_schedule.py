@@ -2,27 +2,29 @@ import json
 
 import pytest
 
-from trainmark import store
 from trainmark.plan.schedule import cells_to_rerun, due_runs
 from trainmark.schema.errors import UserError
+from trainmark.schema.files import log_path, record_path
 from trainmark.schema.run import Run
+from trainmark.store import Store
+from trainmark.workflow.rounds import Rounds
 
 ONE = "repeats: 1\nbenchmarks: [{name: b, command: x, expect: [oom]}]"
 
 
 def stored(cell, status):
-    store.write_run(cell, 1, Run(status))
-    store.log_path(cell, 1).touch()
+    Store().write_run(cell, 1, Run(status))
+    log_path(cell, 1).touch()
 
 
 def test_repeats_are_interleaved_in_a_seeded_order_that_differs_per_round(plan):
     planned = plan("repeats: 4\nbenchmarks: [{name: b, command: 'x {a}', params: {a: [1, 2, 3]}}]")
-    due = due_runs(planned, set())
+    due = due_runs(planned, Store(), set())
     assert [run.repeat for run in due] == [1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4]
     rounds = [[run.spec.cell for run in due if run.repeat == repeat] for repeat in (1, 2, 3, 4)]
     assert all(rounds[i] != rounds[i + 1] for i in range(3))
-    planned.entries.reverse()
-    assert due_runs(planned, set()) == due
+    planned.cells.reverse()
+    assert due_runs(planned, Store(), set()) == due
 
 
 @pytest.mark.parametrize(
@@ -31,8 +33,8 @@ def test_repeats_are_interleaved_in_a_seeded_order_that_differs_per_round(plan):
 )
 def test_only_unexpected_bad_endings_are_tried_again(plan, status, again):
     planned = plan(ONE)
-    stored(planned.entries[0].cell, status)
-    assert bool(due_runs(planned, set())) == again
+    stored(planned.cells[0].id, status)
+    assert bool(due_runs(planned, Store(), set())) == again
 
 
 @pytest.mark.parametrize(
@@ -40,17 +42,17 @@ def test_only_unexpected_bad_endings_are_tried_again(plan, status, again):
 )
 def test_a_damaged_record_is_measured_again(plan, text):
     planned = plan(ONE)
-    stored(planned.entries[0].cell, "ok")
-    store.record_path(planned.entries[0].cell, 1).write_text(text)
-    assert len(due_runs(planned, set())) == 1
+    stored(planned.cells[0].id, "ok")
+    record_path(planned.cells[0].id, 1).write_text(text)
+    assert len(due_runs(planned, Store(), set())) == 1
 
 
 def test_a_newer_format_is_refused(plan):
     planned = plan(ONE)
-    stored(planned.entries[0].cell, "ok")
-    store.record_path(planned.entries[0].cell, 1).write_text(json.dumps({"format_version": 99}))
+    stored(planned.cells[0].id, "ok")
+    record_path(planned.cells[0].id, 1).write_text(json.dumps({"format_version": 99}))
     with pytest.raises(UserError, match="Upgrade trainmark"):
-        due_runs(planned, set())
+        due_runs(planned, Store(), set())
 
 
 def test_a_cell_in_two_benchmarks_runs_once_under_the_longer_limit(plan):
@@ -58,13 +60,13 @@ def test_a_cell_in_two_benchmarks_runs_once_under_the_longer_limit(plan):
         "benchmarks: [{name: a, command: x, repeats: 1, timeout: 1m, expect: [oom]},"
         " {name: b, command: x, repeats: 2, timeout: 5}]"
     )
-    due = due_runs(planned, set())
+    due = due_runs(planned, Store(), set())
     assert [(run.repeat, run.spec.timeout, run.spec.expect) for run in due] == [(1, 60, []), (2, 60, [])]
 
 
 def test_rerun_takes_names_and_ids_and_spares_what_cannot_run_here(plan):
     planned = plan("benchmarks: [{name: alpha, command: x, gpus: [0, 1]}, {name: beta, command: y}]")
-    on_cpu, _, other = (entry.cell for entry in planned.entries)
+    on_cpu, _, other = (entry.id for entry in planned.cells)
     assert cells_to_rerun(planned, "al*") == {on_cpu}
     assert cells_to_rerun(planned, "y-*") == {other}
     with pytest.raises(UserError, match="Did you mean 'alpha'"):
@@ -88,5 +90,14 @@ def test_rerun_takes_names_and_ids_and_spares_what_cannot_run_here(plan):
 )
 def test_an_expected_ending_is_due_again_once_its_limit_is_raised(plan, run, keys, again):
     planned = plan(f"repeats: 1\nbenchmarks: [{{name: b, command: x, expect: [oom, timeout], {keys}}}]")
-    store.write_run(planned.entries[0].cell, 1, run)
-    assert bool(due_runs(planned, set())) == again
+    Store().write_run(planned.cells[0].id, 1, run)
+    assert bool(due_runs(planned, Store(), set())) == again
+
+
+def test_the_next_round_has_only_what_has_become_due(plan):
+    rounds = Rounds(planned := plan(ONE), Store())
+    (first,) = rounds.next_round()
+    stored(first.spec.cell, "failed")
+    assert rounds.next_round() == []
+    planned.cells[0].repeats = 3
+    assert [run.repeat for run in rounds.next_round()] == [2, 3]

@@ -4,6 +4,7 @@ from project import ROOT
 from trainmark.launch.placement import place
 from trainmark.schema import catalog
 from trainmark.schema.errors import UserError
+from trainmark.schema.settings import Fault, to_stored
 from trainmark.system.machine import Gpu
 
 MODEL = "model: mnist_mlp, workers: 2"
@@ -11,16 +12,19 @@ MODEL = "model: mnist_mlp, workers: 2"
 
 def test_arguments_reach_only_the_strategies_that_have_them(entries):
     found = entries(f"{MODEL}, strategy: [horovod, horovod_elastic], strategy_args: {{commit_every: 3}}")
-    assert [entry.spec.settings.get("strategy_args") for entry in found] == [None, {"commit_every": 3}]
+    assert [to_stored(entry.spec.settings).get("strategy_args") for entry in found] == [
+        None,
+        {"commit_every": 3},
+    ]
     spelt_out = entries(f"{MODEL}, strategy: horovod_elastic, strategy_args: {{commit_every: 10}}")
-    assert spelt_out[0].cell == entries(f"{MODEL}, strategy: horovod_elastic")[0].cell
+    assert spelt_out[0].id == entries(f"{MODEL}, strategy: horovod_elastic")[0].id
 
 
 def test_a_list_of_faults_is_one_value_and_a_list_of_lists_an_axis(entries):
     assert len(entries(f"{MODEL}, faults: [{{slow: 1, ms: 5}}, {{slow: 0, ms: 9}}]")) == 1
     plain, slowed = entries(f"{MODEL}, faults: [[], [{{slow: 1, ms: 5}}]]")
-    assert plain.cell == entries(MODEL)[0].cell
-    assert slowed.spec.settings["faults"] == [{"slow": 1, "step": 0, "ms": 5}]
+    assert plain.id == entries(MODEL)[0].id
+    assert slowed.spec.settings.faults == [Fault(slow=1, ms=5)]
 
 
 @pytest.mark.parametrize(
@@ -66,7 +70,7 @@ def test_what_cannot_work_is_skipped(entries, keys, reason):
 )
 def test_replicas_get_their_gpus_and_their_share_of_the_batch(entries, keys, replicas, gpus):
     settings = entries(f"{MODEL}, device: gpu, global_batch_size: 24, {keys}")[0].spec.settings
-    assert settings["batch_size"] == 24 / replicas
+    assert settings.batch_size == 24 / replicas
     slots, _ = place(settings, list(range(32)), [Gpu(str(number), "", "") for number in range(5)])
     assert [slot.gpus for slot in slots] == gpus
 

@@ -56,7 +56,7 @@ def test_gpus_that_cannot_be_rewritten_are_refused(command, message):
 
 def test_gpus_and_epochs_are_axes(entries):
     found = entries("tasks: t.cfg, task: 'res*', gpus: [0, 4], epochs: 1")
-    assert [entry.spec.settings["command"] for entry in found] == [
+    assert [entry.spec.settings.command for entry in found] == [
         "python train.py --num-epochs=1 --done 100%",
         "python train.py --gpus 4 --num-epochs=1 --done 100%",
     ]
@@ -101,4 +101,4 @@ def test_the_real_task_file(entries):
 def test_an_inherited_workers_count_makes_another_cell(entries, monkeypatch):
     (before,) = entries("tasks: t.cfg, task: 'res*'")
     monkeypatch.setenv("DEEPLEARNING_WORKERS_COUNT", "4")
-    assert entries("tasks: t.cfg, task: 'res*'")[0].cell != before.cell
+    assert entries("tasks: t.cfg, task: 'res*'")[0].id != before.id

@@ -43,7 +43,7 @@ def test_short_steps_keep_horovods_own_cycle(settings):
 
 def test_tuning_is_an_axis_and_its_default_makes_no_new_cell(entries):
     on, off = entries(f"{BASE}, tuning: [true, {{onednn: true}}, false]")
-    assert on.cell == entries(BASE)[0].cell != off.cell
+    assert on.id == entries(BASE)[0].id != off.id
     for unwanted, left in (("true", off), ("false", on)):
         assert entries(f"{BASE}, tuning: [true, false], exclude: [{{tuning: {unwanted}}}]") == [left]
     with pytest.raises(UserError, match="Did you mean 'onednn'"):

@@ -2,11 +2,13 @@ from pathlib import Path
 
 import pytest
 
+from trainmark.extract.training_log import TrainingLog
 from trainmark.extract.validity import check_training
+from trainmark.schema.settings import TrainingSettings
 from trainmark.schema.spec import Spec
 
 SOFTWARE = {"tensorflow": "2.22.0.post1", "horovod": "0.28.1", "transport": "gloo"}
-SPEC = Spec("cell", {"workers": 2, "device": "cpu"}, {}, SOFTWARE, 1)
+SPEC = Spec("cell", TrainingSettings(model="mnist_cnn", workers=2, device="cpu"), {}, SOFTWARE, 1)
 LOG = """\
 [rank0]: Worker 0: cpu on a, CPU:0
 [rank1]: Worker 1: cpu on b, CPU:0
@@ -15,7 +17,7 @@ LOG = """\
 [rank0]: Initial weights: aaaa on replica 0 of 2
 [rank1]: Initial weights: aaaa on replica 1 of 2
 [rank0]: Warm-up: 12 steps, settled
-[rank0]: Training loss 0.5, accuracy 0.8
+[rank0]: Training loss 0.5, accuracy 0.8, on 64 examples
 [rank0]: Final weights: bbbb on replica 0 of 2
 [rank1]: Final weights: bbbb on replica 1 of 2
 """
@@ -23,7 +25,7 @@ LOG = """\
 
 def check(log):
     Path("train.log").write_text(log)
-    return check_training(Path("train.log"), SPEC)
+    return check_training(TrainingLog(Path("train.log")), SPEC)
 
 
 def test_a_sound_run_passes():

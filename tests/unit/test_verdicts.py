@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
@@ -27,7 +28,9 @@ def cell(values, benchmark="b", metric="throughput", unit="", better="", **setti
 def compare(old, new, *options):
     for name, rows in (("old", old), ("new", new)):
         columns = list(dict.fromkeys(["metric", "value", "started", *(key for row in rows for key in row)]))
-        write_table(Path(f"{name}.csv"), columns, [row | {"started": name} for row in rows])
+        write_table(
+            Path(f"{name}.csv"), pd.DataFrame([row | {"started": name} for row in rows], columns=columns)
+        )
     result = CliRunner().invoke(app, ["compare", "old.csv", "new.csv", *options])
     assert not isinstance(result.exception, Exception), result.exception
     return result.exit_code, result.output

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from project import ROOT, Project
-from trainmark.store import FORMAT_VERSION
+from trainmark.store.records import FORMAT_VERSION
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))

@@ -3,8 +3,14 @@
 import sys
 from pathlib import Path
 
-from trainmark.analysis.aggregate_metrics import aggregate_metrics
+from trainmark.analysis.analyse import analyse
+from trainmark.schema.extraction import Extraction
+from trainmark.store import Store
+from trainmark.store.scratch import put, take
+from trainmark.store.tables import write_tables
 from trainmark.system.terminal import exit_on_user_error
 
 with exit_on_user_error():
-    aggregate_metrics(Path(sys.argv[1]))
+    analysis = analyse(take(scratch := Path(sys.argv[1]), Extraction))
+    write_tables(Store(), analysis)
+    put(scratch, analysis)

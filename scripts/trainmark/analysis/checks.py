@@ -1,37 +1,32 @@
-"""Holds a cell's values against the bounds of its `checks`."""
+"""Holds the cells of a benchmark against the bounds of their `checks`."""
 
-from collections.abc import Iterator, Mapping
-
-from trainmark.analysis.cells import Cell
-from trainmark.analysis.intervals import Estimate
-from trainmark.schema.handover import CheckResult
+from trainmark.schema.analysis import CheckResult
+from trainmark.schema.measured_cell import MeasuredCell
 from trainmark.schema.metric import DERIVED_UNITS
+from trainmark.schema.plan import Bound
 
 
-def run_checks(cell: Cell, estimates: Mapping[str, Estimate], is_baseline: bool) -> Iterator[CheckResult]:
-    """A value that is missing fails, unless the cell could not run here."""
-    for bound in cell.entry.checks:
-        verdict = "skipped" if cell.status == "skipped" else "failed"
-        result = CheckResult(
-            benchmark=cell.entry.benchmark, cell=cell.entry.cell, bound=bound, verdict=verdict
-        )
-        if is_baseline and bound.metric in DERIVED_UNITS:
-            result.verdict = "baseline"
-        elif estimate := estimates.get(bound.metric):
-            value = result.value = float(f"{estimate.value:.12g}")  # 90% must not fail as 89.99999999999999
-            holds = (bound.min is None or value >= bound.min) and (bound.max is None or value <= bound.max)
-            result.verdict = "passed" if holds else "failed"
-            if estimate.low is not None and estimate.high is not None:
-                limits = [limit for limit in (bound.min, bound.max) if limit is not None]
-                result.is_close = any(estimate.low < limit < estimate.high for limit in limits)
-        yield result
-
-
-def without_baselines(results: list[CheckResult]) -> list[CheckResult]:
-    """A baseline scales perfectly by definition. A check that reaches nothing else fails."""
-    judged = {(each.benchmark, str(each.bound)) for each in results if each.verdict != "baseline"}
+def run_checks(cells: list[MeasuredCell], baselines: list[MeasuredCell]) -> list[CheckResult]:
+    """A baseline scales perfectly by definition, so a check of scaling that reaches nothing else fails."""
+    wanted = [(cell, bound) for cell in cells for bound in cell.planned.checks]
+    trivial = {
+        (cell, bound) for cell in baselines for bound in cell.planned.checks if bound.metric in DERIVED_UNITS
+    }
+    judged = {bound for cell, bound in wanted if (cell, bound) not in trivial}
     return [
-        each.model_copy(update={"verdict": "failed"}) if each.verdict == "baseline" else each
-        for each in results
-        if each.verdict != "baseline" or (each.benchmark, str(each.bound)) not in judged
+        CheckResult(cell, bound, "failed") if (cell, bound) in trivial else _check(cell, bound)
+        for cell, bound in wanted
+        if (cell, bound) not in trivial or bound not in judged
     ]
+
+
+def _check(cell: MeasuredCell, bound: Bound) -> CheckResult:
+    """A value that is missing fails, unless the cell could not run here."""
+    if not (estimate := cell.estimates.get(bound.metric)):
+        return CheckResult(cell, bound, "skipped" if cell.status == "skipped" else "failed")
+    value = float(f"{estimate.value:.12g}")  # 90% must not fail as 89.99999999999999
+    holds = (bound.min is None or value >= bound.min) and (bound.max is None or value <= bound.max)
+    limits = [limit for limit in (bound.min, bound.max) if limit is not None]
+    _, low, high = estimate
+    is_close = low is not None and high is not None and any(low < limit < high for limit in limits)
+    return CheckResult(cell, bound, "passed" if holds else "failed", value, is_close)

@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 
+import pandas as pd
+
 from trainmark.analysis.compared_cells import ComparedCell, compared_cells
 from trainmark.analysis.differences import changed_settings, differences, some
 from trainmark.analysis.gate import Samples, clearly_more_fail, judge
 from trainmark.analysis.matching import Pairs, axes_of, match_by_axes, match_by_settings
+from trainmark.schema.comparison import Change, Comparison
 from trainmark.schema.errors import UserError, suggest
-from trainmark.schema.handover import Change, Comparison
 from trainmark.schema.units import conversion, direction
-from trainmark.store.tables import Table
 
 
 class NoMatch(UserError):
@@ -21,23 +22,28 @@ class SameRuns(UserError):
 
 
 def compare_runs(
-    old_rows: Table, new_rows: Table, result: Comparison, better: str | None = None, by_axes: bool = True
+    old_runs: pd.DataFrame,
+    new_runs: pd.DataFrame,
+    result: Comparison,
+    better: str | None = None,
+    by_axes: bool = True,
 ) -> Comparison:
     """Fills in `result`, which names the metric and the threshold."""
-    old, new, metric = compared_cells(old_rows), compared_cells(new_rows), result.metric
+    metric = result.metric
+    old, new = compared_cells(old_runs, metric), compared_cells(new_runs, metric)
     pairs, labels = _pairs(old, new, by_axes), _labels(old)
     measured: Pairs = {}
-    for before in _distinct(old, pairs, metric):
+    for before in _distinct(old, pairs):
         if change := _without_a_ratio(labels[before], before, pairs.get(before), metric):
             result.changes.append(change)
-        elif before.measurements(metric):
+        elif before.values:
             measured[before] = pairs[before]
     if not measured and not result.count("broken"):
-        raise UserError(_why_nothing_is_compared(pairs, new_rows, metric))
+        raise UserError(_why_nothing_is_compared(pairs, new_runs, metric))
     directions = _directions(measured, metric, better)
-    samples = [_samples(labels[cell], cell, measured[cell], metric, directions[cell]) for cell in measured]
+    samples = [_samples(labels[cell], cell, measured[cell], directions[cell]) for cell in measured]
     for change, (before, after) in zip(judge(samples, result.threshold), measured.items(), strict=True):
-        change.unit = after.unit(metric)
+        change.unit = after.unit
         change.remark = "; ".join(filter(None, [change.remark, *_caveats(before, after)]))
         result.changes.append(change)
     result.differences = differences(pairs)
@@ -54,32 +60,32 @@ def _pairs(old: list[ComparedCell], new: list[ComparedCell], by_axes: bool) -> P
     if not pairs:
         before, after = (some(set(_labels(cells, "model", "task").values())) for cells in (old, new))
         raise NoMatch(f"no cells match: old has {before}, and new has {after}. Run one config for both")
-    if all(_are_the_same_runs(before, after) for before, after in pairs.items()):
+    if all(_are_the_same_runs(before, after, in_all_metrics=True) for before, after in pairs.items()):
         raise SameRuns("both sides are the same runs. Measure again under a new tag: --config tag=TEXT")
     return pairs
 
 
-def _distinct(old: list[ComparedCell], pairs: Pairs, metric: str) -> list[ComparedCell]:
+def _distinct(old: list[ComparedCell], pairs: Pairs) -> list[ComparedCell]:
     """A cell in two benchmarks is one measurement, if both read it alike."""
     first: dict[object, ComparedCell] = {}
     for cell in old:
         partner = pairs.get(cell)
-        reading = partner and (_runs(partner, metric), partner.unit(metric), partner.declared_better(metric))
-        first.setdefault((_runs(cell, metric), reading), cell)
+        reading = partner and (partner.runs, partner.unit, partner.better)
+        first.setdefault((cell.runs, reading), cell)
     return list(first.values())
 
 
 def _without_a_ratio(label: str, old: ComparedCell, new: ComparedCell | None, metric: str) -> Change | None:
-    had = old.measurements(metric)
+    had = old.values
     if new is None:
         return Change(label=label, verdict="missing", remark="no single new cell matches it") if had else None
     if breakage := _breakage(old, new, metric):
         return Change(label=label, verdict="broken", remark=breakage)
-    if new.measurements(metric) and not had:
+    if new.values and not had:
         return Change(label=label, remark=f"the old cell has no {metric}")
-    if had and conversion(old.unit(metric), new.unit(metric)) is None:
-        return Change(label=label, remark=_unit_change(old, new, metric))
-    if had and _are_the_same_runs(old, new, metric):
+    if had and conversion(old.unit, new.unit) is None:
+        return Change(label=label, remark=_unit_change(old, new))
+    if had and _are_the_same_runs(old, new, in_all_metrics=False):
         return Change(label=label, remark="both sides are the same runs")
     return None
 
@@ -91,31 +97,31 @@ def _breakage(old: ComparedCell, new: ComparedCell, metric: str) -> str:
         (old.repeats - old.ok_repeats, old.repeats), (new.repeats - new.ok_repeats, new.repeats)
     ):
         return f"{old.tally} before, and {new.tally} now; {new.trouble}"
-    if old.measurements(metric) and not new.measurements(metric):
+    if old.values and not new.values:
         return f"it had a {metric}, and has none now"
     return ""
 
 
-def _unit_change(old: ComparedCell, new: ComparedCell, metric: str) -> str:
-    return f"the unit changed from {old.unit(metric) or 'none'} to {new.unit(metric) or 'none'}"
+def _unit_change(old: ComparedCell, new: ComparedCell) -> str:
+    return f"the unit changed from {old.unit or 'none'} to {new.unit or 'none'}"
 
 
-def _why_nothing_is_compared(pairs: Pairs, new_rows: Table, metric: str) -> str:
+def _why_nothing_is_compared(pairs: Pairs, new_runs: pd.DataFrame, metric: str) -> str:
     for old, new in pairs.items():
-        if old.measurements(metric) and conversion(old.unit(metric), new.unit(metric)) is None:
-            return f"{metric} cannot be compared: {_unit_change(old, new, metric)}. Give both the same unit"
-    known = [row["metric"] for row in new_rows if row["metric"]]
+        if old.values and conversion(old.unit, new.unit) is None:
+            return f"{metric} cannot be compared: {_unit_change(old, new)}. Give both the same unit"
+    known = [name for name in new_runs["metric"].unique() if name]
     hint = "Measure both sides" if metric in known else suggest(metric, known)
     return f"no cell has {metric} from separate runs on both sides. {hint}"
 
 
 def _directions(pairs: Pairs, metric: str, flag: str | None) -> dict[ComparedCell, str]:
     """The flag speaks for the cells that do not say. It overrules those that do only if all say the same."""
-    declared = {old: new.declared_better(metric) or old.declared_better(metric) for old, new in pairs.items()}
+    declared = {old: new.better or old.better for old, new in pairs.items()}
     overruling = flag if len(set(declared.values())) == 1 else None
     found = {}
     for old, new in pairs.items():
-        if not (known := direction(metric, new.unit(metric), overruling or declared[old] or flag)):
+        if not (known := direction(metric, new.unit, overruling or declared[old] or flag)):
             raise UserError(
                 f"it is not known whether a higher {metric} is better in {new.benchmark}. "
                 "Pass --better higher or --better lower, or give the metric the key better"
@@ -124,11 +130,10 @@ def _directions(pairs: Pairs, metric: str, flag: str | None) -> dict[ComparedCel
     return found
 
 
-def _samples(label: str, old: ComparedCell, new: ComparedCell, metric: str, better: str) -> Samples:
-    factor = conversion(old.unit(metric), new.unit(metric))
+def _samples(label: str, old: ComparedCell, new: ComparedCell, better: str) -> Samples:
+    factor = conversion(old.unit, new.unit)
     assert factor
-    before, after = ([float(row["value"]) for row in cell.measurements(metric)] for cell in (old, new))
-    return Samples(label, [factor * value for value in before], after, better == "higher")
+    return Samples(label, [factor * value for value in old.values], new.values, better == "higher")
 
 
 def _caveats(old: ComparedCell, new: ComparedCell) -> list[str]:
@@ -144,35 +149,21 @@ def _warnings(pairs: Pairs, labels: dict[ComparedCell, str], metric: str) -> lis
         for side, cell in (("Old", old), ("New", new)):
             for text in cell.warnings:
                 cells[f"{side} side: {text}"].add(labels[old])
-        if new.ok_repeats and not (old.measurements(metric) or new.measurements(metric)):
+        if new.ok_repeats and not (old.values or new.values):
             cells[f"Not compared, for lack of {metric}."].add(labels[old])
     return [f"{text} ({some(names)})" for text, names in cells.items()]
 
 
-def _runs(cell: ComparedCell, metric: str | None = None) -> frozenset[tuple[object, ...]]:
-    """Without the last digits of their values, which a spreadsheet drops."""
-    rows = [row for row in cell.rows if metric in (None, row["metric"]) or row["status"] != "ok"] or cell.rows
-    return frozenset(
-        (row["cell"], row["repeat"].removesuffix(".0"), row["status"], row.get("started"), _rounded(row))
-        for row in rows
-    )
-
-
-def _rounded(row: dict[str, str]) -> str:
-    return row["value"] and f"{float(row['value']):.8g}"
-
-
-def _are_the_same_runs(old: ComparedCell, new: ComparedCell, metric: str | None = None) -> bool:
+def _are_the_same_runs(old: ComparedCell, new: ComparedCell, in_all_metrics: bool) -> bool:
     """Also if one side has only added repeats to the other's."""
-    before, after = _runs(old, metric), _runs(new, metric)
-    is_within = before <= after or (after <= before and not new.trouble)
-    return is_within and not _breakage(old, new, metric or "")
+    before, after = (old.all_runs, new.all_runs) if in_all_metrics else (old.runs, new.runs)
+    return (before <= after or (after <= before and not new.trouble)) and not _breakage(old, new, "")
 
 
 def _labels(cells: list[ComparedCell], *always: str) -> dict[ComparedCell, str]:
     axes, labels = axes_of(cells), {}
     for cell in cells:
         names = dict.fromkeys([*always, *axes[cell.benchmark]])
-        words = [f"{name}={cell.settings[name][:60]}" for name in names if cell.settings.get(name)]
+        words = [f"{name}={cell.columns[name][:60]}" for name in names if cell.columns.get(name)]
         labels[cell] = ": ".join(filter(None, [cell.benchmark, ", ".join(words)]))
     return labels

@@ -1,114 +1,90 @@
-"""The cells of one side of a comparison, from the rows of a runs.csv."""
+"""The cells of one side of a comparison, from a table of runs."""
 
-import math
-import re
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import dropwhile
 
-from trainmark.schema.errors import UserError
-from trainmark.schema.files import runs_table
-from trainmark.schema.handover import PROVENANCE_COLUMNS, RUN_COLUMNS, WARNINGS_COLUMNS
-from trainmark.schema.masking import Masker
-from trainmark.store.tables import Table, read_table
+import pandas as pd
 
-_NEEDED = ("benchmark", "cell", "repeat", "status", "metric", "value")
+from trainmark.analysis.cells import by_cell, counted_runs, facts_in
+from trainmark.schema.columns import (
+    CELL_KEY,
+    PROVENANCE_COLUMNS,
+    RUN_COLUMNS,
+    WARNINGS_COLUMNS,
+    WARNINGS_SEPARATOR,
+)
 
 
 @dataclass(eq=False)
 class ComparedCell:
     benchmark: str
-    settings: dict[str, str]
-    rows: Table = field(default_factory=list)
-
-    @property
-    def trouble(self) -> str:
-        """Empty if every run is ok."""
-        bad = [row for row in self.rows if row["status"] != "ok"]
-        return ": ".join(filter(None, [bad[0]["status"], bad[0].get("reason")])) if bad else ""
-
-    @property
-    def repeats(self) -> int:
-        return len({row["repeat"] for row in self.rows})
-
-    @property
-    def ok_repeats(self) -> int:
-        return len({row["repeat"] for row in self.rows if row["status"] == "ok"})
+    # Its settings and params, as the table spells them.
+    columns: dict[str, str]
+    # Of the compared metric: the value in each counted run, its unit, and its `better` if it has one.
+    values: list[float]
+    unit: str
+    better: str
+    repeats: int
+    ok_repeats: int
+    # The first run that is not ok, with its reason.
+    trouble: str
+    # What tells its measurements from any others: of all metrics, and of the compared one.
+    all_runs: frozenset[object]
+    runs: frozenset[object]
+    # The values that its runs had for each fact of their hosts, hardware and software.
+    facts: dict[str, set[str]]
+    warnings: list[str]
 
     @property
     def tally(self) -> str:
         return f"{self.ok_repeats} of {self.repeats} repeats ok"
 
-    @property
-    def warnings(self) -> list[str]:
-        columns = [name for name in WARNINGS_COLUMNS if name not in self.settings]
-        texts = (text for row in self.rows for name in columns for text in row.get(name, "").split(" | "))
-        return list(dict.fromkeys(filter(None, texts)))
 
-    def unit(self, metric: str) -> str:
-        return next((row.get("unit", "") for row in self.rows if row["metric"] == metric), "")
-
-    def declared_better(self, metric: str) -> str:
-        return next((row.get("better", "") for row in self.rows if row["metric"] == metric), "")
-
-    def measurements(self, metric: str) -> Table:
-        """Of the ok runs on the newest one's processor and GPU models."""
-        rows = [
-            row for row in self.rows if row["status"] == "ok" and row["metric"] == metric and row["value"]
-        ]
-        models = [[facts_of(row, "hardware").get(part) for part in ("cpu", "gpu")] for row in rows]
-        newest = max(range(len(rows)), key=lambda index: rows[index].get("started", ""), default=0)
-        return [row for row, model in zip(rows, models, strict=True) if model == models[newest]]
-
-
-def facts_of(row: dict[str, str], column: str) -> dict[str, str]:
-    return {
-        name: value
-        for name, _, value in (pair.partition("=") for pair in row.get(column, "").split("; "))
-        if name
-    }
-
-
-def load_runs(place: Path) -> Table:
-    path = runs_table(place)
-    try:
-        rows = read_table(path)
-    except OSError as error:
-        raise UserError(
-            f"cannot read {path}: {error.strerror}. Name a runs.csv, or a folder with reports/ in it"
-        ) from None
-    except ValueError as error:
-        raise UserError(f"{path} is damaged ({error}). Write it again with `trainmark report`") from None
-    if not rows or (lacking := [name for name in _NEEDED if name not in rows[0]]):
-        raise UserError(f"{path} has no {f'column {lacking[0]}' if rows else 'runs'}. Name a runs.csv")
-    for number, row in enumerate(rows, start=2):
-        if row["value"] and not _is_finite(row["value"]):
-            has_comma = re.fullmatch(r"[-+]?[\d.]+,[\d,.eE+-]+", row["value"])
-            remedy = (
-                "It has a decimal comma, or one between thousands. Save the file with decimal points alone"
-                if has_comma
-                else "Use the file as trainmark wrote it"
-            )
-            raise UserError(f"{path}, row {number}: '{row['value']}' is no number. {remedy}")
-    masker = Masker()  # an earlier release wrote secrets as they were
-    return [{name: masker.value(name, text) for name, text in row.items()} for row in rows]
-
-
-def _is_finite(text: str) -> bool:
-    try:
-        return math.isfinite(float(text))
-    except ValueError:
-        return False
-
-
-def compared_cells(rows: Table) -> list[ComparedCell]:
-    columns = list(rows[0])
+def compared_cells(runs: pd.DataFrame, metric: str) -> list[ComparedCell]:
     # By position, since a param may have the name of a column that a later release added.
-    added = columns[columns.index("software") :] if "software" in columns else []
-    ours = {*RUN_COLUMNS, *PROVENANCE_COLUMNS, *added}
-    cells: dict[tuple[str, str], ComparedCell] = {}
-    for row in rows:
-        if (key := (row["benchmark"], row["cell"])) not in cells:
-            settings = {name: text for name, text in row.items() if name not in ours}
-            cells[key] = ComparedCell(row["benchmark"], settings)
-        cells[key].rows.append(row)
-    return list(cells.values())
+    added = list(dropwhile(lambda name: name != "software", runs.columns))
+    names = [name for name in runs.columns if name not in (*RUN_COLUMNS, *PROVENANCE_COLUMNS, *added)]
+    # Alike whether or not a spreadsheet has added decimals to the repeats, or dropped some from the values.
+    runs = runs.assign(repeat=runs["repeat"].astype(str).str.removesuffix(".0"))
+    rounded = runs.assign(value=runs["value"].map("{:.8g}".format))
+    counted = counted_runs(runs)
+    measured = by_cell(
+        counted[(counted["metric"] == metric) & counted["value"].notna()], "value", "unit", "better"
+    )
+    columns = by_cell(runs.drop_duplicates(CELL_KEY), *names)
+    statuses = by_cell(runs, "repeat", "status", "reason")
+    identities = by_cell(rounded, "metric", "status", "cell", "repeat", "started", "value")
+    provenance = by_cell(runs, "hosts", "hardware", "software")
+    warnings = by_cell(runs, *(name for name in added if name in WARNINGS_COLUMNS))
+    cells = []
+    for key in runs[CELL_KEY].drop_duplicates().itertuples(index=False, name=None):
+        _, unit, better = measured[key][0] if measured[key] else (0, "", "")
+        bad = [": ".join(filter(None, row[1:])) for row in statuses[key] if row[1] != "ok"]
+        own = [row for row in identities[key] if row[0] == metric or row[1] != "ok"] or identities[key]
+        texts = (text for row in warnings[key] for each in row for text in each.split(WARNINGS_SEPARATOR))
+        cell = ComparedCell(
+            benchmark=key[0],
+            columns=dict(zip(names, columns[key][0], strict=True)),
+            values=[value for value, *_ in measured[key]],
+            unit=unit,
+            better=better,
+            repeats=len({repeat for repeat, *_ in statuses[key]}),
+            ok_repeats=len({repeat for repeat, status, _ in statuses[key] if status == "ok"}),
+            trouble=bad[0] if bad else "",
+            all_runs=frozenset(row[1:] for row in identities[key]),
+            runs=frozenset(row[1:] for row in own),
+            facts=_facts(dict.fromkeys(provenance[key])),
+            warnings=list(dict.fromkeys(filter(None, texts))),
+        )
+        cells.append(cell)
+    return cells
+
+
+def _facts(rows: Iterable[tuple[str, ...]]) -> dict[str, set[str]]:
+    found: dict[str, set[str]] = defaultdict(set)
+    for hosts, hardware, software in rows:
+        for name, value in ({"hosts": hosts} | facts_in(hardware) | facts_in(software)).items():
+            found[name].update(filter(None, [value]))
+    return found

@@ -2,9 +2,8 @@
 
 import statistics
 
-from trainmark.analysis.cells import Cell
 from trainmark.analysis.scaling import scaling_figures
-from trainmark.schema.handover import Diagnosis
+from trainmark.schema.measured_cell import Diagnosis, MeasuredCell
 
 CAUSES = ("input", "compute", "communication", "waiting")
 # Below this many percent, of efficiency or of a step, nothing is blamed.
@@ -25,8 +24,8 @@ _REMEDIES = {
 }
 
 
-def diagnose(cell: Cell, baseline: Cell | None) -> Diagnosis | None:
-    if not (parts := step_parts(cell)):
+def diagnose(cell: MeasuredCell, baseline: MeasuredCell | None) -> Diagnosis | None:
+    if not (parts := _step_parts(cell)):
         return None
     lost = _lost_efficiency(cell, baseline) if baseline and baseline is not cell else {}
     if sum(lost.values()) >= _WORTH_A_WORD:
@@ -43,30 +42,34 @@ def diagnose(cell: Cell, baseline: Cell | None) -> Diagnosis | None:
             cause, text = "", f"Compute takes {100 * parts['compute'] / sum(parts.values()):.0f}% of a step."
     sentences = [text, _slow_rank(cell), _REMEDIES.get(cause)]
     text = " ".join(filter(None, sentences))
-    return Diagnosis(benchmark=cell.entry.benchmark, cell=cell.entry.cell, cause=cause, text=text, lost=lost)
+    return Diagnosis(cause, text, parts, lost)
 
 
-def step_parts(cell: Cell) -> dict[str, float]:
+def _step_parts(cell: MeasuredCell) -> dict[str, float]:
     """Milliseconds of a step by cause; empty without a breakdown."""
-    if cell.entry.spec.settings.get("profile") != "breakdown" or "waiting_time" not in cell.samples:
+    if (
+        not (training := cell.planned.spec.training)
+        or training.profile != "breakdown"
+        or "waiting_time" not in cell.samples
+    ):
         return {}
     return {cause: statistics.mean(cell.samples[f"{cause}_time"].values()) for cause in CAUSES}
 
 
-def slowest_rank(cell: Cell) -> int | None:
+def slowest_rank(cell: MeasuredCell) -> int | None:
     """The rank that most repeats name. A mean of ranks would name a bystander."""
     named = list(cell.samples.get("slowest_rank", {}).values())
     rank = statistics.mode(named) if named else None
     return int(rank) if rank is not None and 2 * named.count(rank) > len(cell.counted) else None
 
 
-def _lost_efficiency(cell: Cell, baseline: Cell) -> dict[str, float]:
+def _lost_efficiency(cell: MeasuredCell, baseline: MeasuredCell) -> dict[str, float]:
     """Shares out the measured loss by how much each part of the step has grown."""
-    now, before = step_parts(cell), step_parts(baseline)
+    now, before = _step_parts(cell), _step_parts(baseline)
     if not before:
         return {}
     # Under strong scaling an ideal step shrinks with the batch.
-    ideal = cell.entry.spec.settings["batch_size"] / baseline.entry.spec.settings["batch_size"]
+    ideal = cell.settings.batch_size / baseline.settings.batch_size
     growth = {cause: max(0.0, now[cause] - ideal * before[cause]) for cause in CAUSES}
     lost = 100 - scaling_figures(cell, baseline)["scaling_efficiency"].value
     if lost <= 0 or not any(growth.values()):
@@ -74,9 +77,9 @@ def _lost_efficiency(cell: Cell, baseline: Cell) -> dict[str, float]:
     return {cause: lost * ms / sum(growth.values()) for cause, ms in growth.items()}
 
 
-def _slow_rank(cell: Cell) -> str:
+def _slow_rank(cell: MeasuredCell) -> str:
     if (rank := slowest_rank(cell)) is None:
         return ""
     runs = [run for run in cell.runs if cell.samples["slowest_rank"].get(run.repeat) == rank]
-    places = dict.fromkeys(run.course.workers.get(rank, "an unknown host") for run in runs)
+    places = dict.fromkeys(run.timeline.workers.get(rank, "an unknown host") for run in runs)
     return f"The slowest is rank {rank}, on {' or '.join(places)}."

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from trainmark.analysis.compared_cells import ComparedCell, facts_of
+from trainmark.analysis.compared_cells import ComparedCell
 from trainmark.analysis.matching import CIRCUMSTANCES, Pairs, canonical
 
 _MOST_NAMED = 4
@@ -15,11 +15,11 @@ def changed_settings(old: ComparedCell, new: ComparedCell) -> list[str]:
     """Other than circumstances. A column that only one file has counts once the command has changed."""
     differing = [
         name
-        for name in old.settings | new.settings
+        for name in old.columns | new.columns
         if name not in _CIRCUMSTANCES
-        and canonical(old.settings.get(name, "")) != canonical(new.settings.get(name, ""))
+        and canonical(old.columns.get(name, "")) != canonical(new.columns.get(name, ""))
     ]
-    return [n for n in differing if "command" in differing or (n in old.settings and n in new.settings)]
+    return [n for n in differing if "command" in differing or (n in old.columns and n in new.columns)]
 
 
 def differences(pairs: Pairs) -> list[str]:
@@ -31,7 +31,7 @@ def differences(pairs: Pairs) -> list[str]:
     for before, after in pairs.items():
         for name in changed_settings(before, after):
             for values, cell in zip(changed.setdefault(name, (set(), set())), (before, after), strict=True):
-                values.update(filter(None, [cell.settings.get(name)]))
+                values.update(filter(None, [cell.columns.get(name)]))
     return [f"{name}: {some(before)} → {some(after)}" for name, (before, after) in changed.items()]
 
 
@@ -42,10 +42,10 @@ def some(values: set[str]) -> str:
 
 def _facts(cells: list[ComparedCell]) -> dict[str, set[str]]:
     found: dict[str, set[str]] = defaultdict(set)
-    for row in (row for cell in cells for row in cell.rows if row.get("software") or row["status"] == "ok"):
-        facts = {name: row.get(name, "") for name in (*_CIRCUMSTANCES, "hosts")}
-        for name, value in (facts | facts_of(row, "hardware") | facts_of(row, "software")).items():
-            found[name].update(filter(None, [value]))
+    for cell in cells:
+        circumstances = {name: {cell.columns.get(name, "")} - {""} for name in _CIRCUMSTANCES}
+        for name, values in (circumstances | cell.facts).items():
+            found[name] |= values
     return found
 
 

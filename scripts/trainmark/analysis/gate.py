@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from trainmark.analysis.intervals import LogDifference, holm, log_difference, quantile
-from trainmark.schema.handover import Change
+from trainmark.schema.comparison import Change
 
 _LEVEL = 0.05
 _CONFIDENCE = 0.9
@@ -46,10 +46,8 @@ def judge(cells: Sequence[Samples], threshold: float) -> list[Change]:
         else:
             change.remark = "needs two repeats on each side, all above zero"
         changes.append(change)
-    lower = holm([each.chance_of_one_as_low() for _, each, _ in tested], _LEVEL)
-    higher = holm(
-        [each._replace(centre=-each.centre).chance_of_one_as_low() for _, each, _ in tested], _LEVEL
-    )
+    lower = holm([each.p_value_less() for _, each, _ in tested], _LEVEL)
+    higher = holm([each._replace(centre=-each.centre).p_value_less() for _, each, _ in tested], _LEVEL)
     for position, (change, difference, higher_is_better) in enumerate(tested):
         low, high = change.interval = difference.interval(_CONFIDENCE)
         change.detectable = _detectable(difference, len(tested), threshold, higher_is_better)
@@ -66,6 +64,8 @@ def judge(cells: Sequence[Samples], threshold: float) -> list[Change]:
 def _detectable(difference: LogDifference, cells: int, threshold: float, higher_is_better: bool) -> float:
     """A slowdown has to clear both the test, at its strictest level, and the threshold."""
     bar = -math.log(1 - threshold) if higher_is_better else math.log(1 + threshold)
-    significant = quantile(difference.freedom, 1 - _LEVEL / cells) * difference.error
-    needed = min(10, max(bar, significant) + quantile(difference.freedom, _POWER) * difference.error)
+    significant = quantile(difference.degrees_of_freedom, 1 - _LEVEL / cells) * difference.error
+    needed = min(
+        10, max(bar, significant) + quantile(difference.degrees_of_freedom, _POWER) * difference.error
+    )
     return 1 - math.exp(-needed) if higher_is_better else math.exp(needed) - 1

@@ -9,31 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from trainmark.schema.estimate import Estimate
+
 _CONFIDENCE = 0.95
 _LARGEST_EXPONENT = 700
 # Iglewicz and Hoaglin's modified z-score. With few repeats it flags trifles, hence the two floors.
 _OUTLIER_SCORE = 3.5 / 0.6745
 _OUTLIER_SHARE = 0.1
 _OUTLIER_REPEATS = 4
-
-
-class Estimate(NamedTuple):
-    value: float
-    low: float | None = None
-    high: float | None = None
-
-    @property
-    def margins(self) -> tuple[float, float]:
-        """Below and above the value."""
-        return (
-            (0, 0)
-            if self.low is None or self.high is None
-            else (self.value - self.low, self.high - self.value)
-        )
-
-    def times(self, factor: float) -> "Estimate":
-        low, high = (None if bound is None else bound * factor for bound in (self.low, self.high))
-        return Estimate(self.value * factor, low, high)
 
 
 def mean_interval(values: Sequence[float], signed: bool = False) -> Estimate:
@@ -51,18 +34,18 @@ class LogDifference(NamedTuple):
 
     centre: float
     error: float
-    freedom: float
+    degrees_of_freedom: float
 
     def interval(self, confidence: float) -> tuple[float, float]:
         """Of the ratio."""
-        margin = quantile(self.freedom, (1 + confidence) / 2) * self.error
+        margin = quantile(self.degrees_of_freedom, (1 + confidence) / 2) * self.error
         return math.exp(self.centre - margin), math.exp(min(_LARGEST_EXPONENT, self.centre + margin))
 
-    def chance_of_one_as_low(self) -> float:
-        """The one-sided p-value."""
+    def p_value_less(self) -> float:
+        """Of the one-sided test that the ratio is below 1."""
         if not self.error:
             return float(self.centre >= 0)
-        return float(_special().stdtr(self.freedom, self.centre / self.error))
+        return float(_special().stdtr(self.degrees_of_freedom, self.centre / self.error))
 
 
 def log_difference(numerator: Sequence[float], denominator: Sequence[float]) -> LogDifference | None:
@@ -72,8 +55,10 @@ def log_difference(numerator: Sequence[float], denominator: Sequence[float]) -> 
     logs = [np.log(side) for side in (numerator, denominator)]
     variances = [float(side.var(ddof=1)) / len(side) if np.ptp(side) else 0.0 for side in logs]
     spread = sum(variance**2 / (len(side) - 1) for variance, side in zip(variances, logs, strict=True))
-    freedom = sum(variances) ** 2 / spread if spread else 1.0
-    return LogDifference(float(logs[0].mean() - logs[1].mean()), math.sqrt(sum(variances)), freedom)
+    degrees_of_freedom = sum(variances) ** 2 / spread if spread else 1.0
+    return LogDifference(
+        float(logs[0].mean() - logs[1].mean()), math.sqrt(sum(variances)), degrees_of_freedom
+    )
 
 
 def ratio_interval(numerator: Sequence[float], denominator: Sequence[float]) -> Estimate:
@@ -121,12 +106,12 @@ def outliers(values: Sequence[float]) -> list[int]:
     return [position for position, distance in enumerate(distances) if distance > limit]
 
 
-def _t_quantile(freedom: float) -> float:
-    return quantile(freedom, (1 + _CONFIDENCE) / 2)
+def _t_quantile(degrees_of_freedom: float) -> float:
+    return quantile(degrees_of_freedom, (1 + _CONFIDENCE) / 2)
 
 
-def quantile(freedom: float, share: float) -> float:
-    return float(_special().stdtrit(freedom, share))
+def quantile(degrees_of_freedom: float, share: float) -> float:
+    return float(_special().stdtrit(degrees_of_freedom, share))
 
 
 def _special() -> Any:

@@ -23,7 +23,7 @@ CIRCUMSTANCES = (
 
 def match_by_settings(old: list[ComparedCell], new: list[ComparedCell]) -> Pairs:
     """From old to new, where both have the same settings, apart from their circumstances."""
-    compared = {*_KIND, *(old[0].settings.keys() & new[0].settings.keys())}
+    compared = {*_KIND, *(old[0].columns.keys() & new[0].columns.keys())}
     pairs: Pairs = {}
     for ignored in ((), *CIRCUMSTANCES):
         compared -= set(ignored)
@@ -41,7 +41,7 @@ def match_by_axes(old: list[ComparedCell], new: list[ComparedCell], found: Pairs
 
     def place(cell: ComparedCell) -> object:
         names = sorted({*_WORK, *old_axes[cell.benchmark], *new_axes[cell.benchmark]})
-        values = {name: canonical(cell.settings.get(name, "")) for name in names}
+        values = {name: canonical(cell.columns.get(name, "")) for name in names}
         if "command" in values:  # where commands are an axis, each is known by what precedes its flags
             values["command"] = values["command"].partition(" -")[0]
         return cell.benchmark, *values.values()
@@ -53,7 +53,7 @@ def axes_of(cells: list[ComparedCell]) -> dict[str, list[str]]:
     """For each benchmark, the settings that vary among its cells."""
     values: dict[tuple[str, str], set[str]] = defaultdict(set)
     for cell in cells:
-        for name, text in cell.settings.items():
+        for name, text in cell.columns.items():
             values[cell.benchmark, name].add(text)
     axes = defaultdict(list)
     for (benchmark, name), texts in values.items():
@@ -75,8 +75,8 @@ def _settings_key(
     names: Collection[str], by_name: bool, spelling: Callable[[str], str], cell: ComparedCell
 ) -> object:
     # Logs have no model or command to be known by, only their benchmark.
-    named = by_name or not any(cell.settings.get(name) for name in _KIND)
-    return named and cell.benchmark, *(spelling(cell.settings.get(name, "")) for name in names)
+    named = by_name or not any(cell.columns.get(name) for name in _KIND)
+    return named and cell.benchmark, *(spelling(cell.columns.get(name, "")) for name in names)
 
 
 def _only_partners(

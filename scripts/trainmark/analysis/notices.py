@@ -4,9 +4,9 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 
-from trainmark.analysis.cells import Cell, hardware_models
+from trainmark.analysis.cells import hardware_models
 from trainmark.analysis.intervals import outliers, repeats_needed, spread
-from trainmark.schema import catalog
+from trainmark.schema.measured_cell import MeasuredCell
 from trainmark.schema.run import Run
 
 _WIDE_SPREAD, _WANTED_MARGIN = 0.1, 0.05
@@ -24,9 +24,9 @@ _DISTURBANCES = {
 }
 
 
-def mixed_hardware(cells: list[Cell]) -> str:
+def mixed_hardware(cells: list[MeasuredCell]) -> str:
     """For the cells of one benchmark."""
-    models = [hardware_models(record) for cell in cells for record in cell.counted.values()]
+    models = [hardware_models(record.hardware) for cell in cells for record in cell.counted.values()]
     kinds = [sorted(set(filter(None, names))) for names in zip(*models, strict=True)]
     mixed = [f"{len(names)} kinds of hardware ({'; '.join(names)})" for names in kinds if len(names) > 1]
     return (
@@ -46,7 +46,7 @@ def disturbances(records: list[Run]) -> Iterator[str]:
     yield from dict.fromkeys(text for record in records for text in record.warnings)
 
 
-def cell_notices(cell: Cell) -> Iterator[str]:
+def cell_notices(cell: MeasuredCell) -> Iterator[str]:
     if cell.survivors:
         retried = (
             f" {cell.retried} failed and were tried again: see attempts/ in its folder."
@@ -55,7 +55,7 @@ def cell_notices(cell: Cell) -> Iterator[str]:
         )
         yield (
             f"{cell.survivors.capitalize()}, and its numbers come from those alone, so they may be too good."
-            f"{retried} Mend the cause, and then add: --config rerun={shlex.quote(cell.entry.benchmark)}"
+            f"{retried} Mend the cause, and then add: --config rerun={shlex.quote(cell.benchmark)}"
         )
     good = sum(run.status == "ok" for run in cell.runs)
     if good > len(cell.counted):
@@ -64,7 +64,7 @@ def cell_notices(cell: Cell) -> Iterator[str]:
             "Measure all again with rerun."
         )
     if cell.oversubscribed:
-        needed = max(catalog.worker_counts(cell.entry.spec.settings)) * cell.entry.spec.settings["threads"]
+        needed = max(cell.settings.worker_counts) * cell.settings.threads
         cores = min(record.hardware.get("cores", 0) for record in cell.counted.values())
         yield (
             f"Oversubscribed: {needed} threads shared {cores} cores, so it is left out of scaling figures. "
@@ -79,9 +79,9 @@ def cell_notices(cell: Cell) -> Iterator[str]:
     for position in outliers(list(samples.values())):
         repeat, value = list(samples.items())[position]
         yield f"Repeat {repeat} is an outlier ({cell.headline} {value:.4g}), and is kept. Check its log."
-    if cell.entry.changes:
+    if cell.planned.changes:
         yield (
-            f"Changed since it was measured: {'; '.join(cell.entry.changes)}. "
+            f"Changed since it was measured: {'; '.join(cell.planned.changes)}. "
             "To measure it again, add: --config rerun_stale=true"
         )
     elif differing := _differing_among_repeats(cell):
@@ -91,7 +91,7 @@ def cell_notices(cell: Cell) -> Iterator[str]:
         )
 
 
-def _differing_among_repeats(cell: Cell) -> list[str]:
+def _differing_among_repeats(cell: MeasuredCell) -> list[str]:
     """After an edit while the workflow ran."""
     states = defaultdict(set)
     for record in cell.counted.values():

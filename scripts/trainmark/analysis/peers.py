@@ -4,43 +4,46 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 
-from trainmark.analysis.cells import Cell
-from trainmark.analysis.intervals import Estimate, ratio_interval
+from trainmark.analysis.intervals import ratio_interval
 from trainmark.schema import labels
+from trainmark.schema.estimate import Estimate
+from trainmark.schema.measured_cell import MeasuredCell
 
 _SLOW_NODE = 0.95
 _SLOW_NODE_IN_ONE_RUN = 0.9
 
 
-def peer_groups(cells: list[Cell], facet: str, metric: str = "throughput") -> list[dict[str, Cell]]:
+def peer_groups(
+    cells: list[MeasuredCell], facet: str, metric: str = "throughput"
+) -> list[dict[str, MeasuredCell]]:
     """Of one benchmark's cells, those that differ in nothing but `facet`, by its value."""
-    groups: dict[object, dict[str, Cell]] = defaultdict(dict)
+    groups: dict[object, dict[str, MeasuredCell]] = defaultdict(dict)
     for cell in cells:
         if min(cell.values(metric), default=0) > 0:
-            facets = labels.facets(cell.entry)
+            facets = labels.facets(cell.planned)
             value = facets.pop(facet, "")
-            if "task" in cell.entry.spec.settings:
+            if cell.planned.spec.is_task:
                 facets.pop("command")
             groups[tuple(facets.items())][value] = cell
     return [group for group in groups.values() if len(group) > 1]
 
 
-def ratio(cell: Cell, reference: Cell, metric: str = "throughput") -> Estimate:
+def ratio(cell: MeasuredCell, reference: MeasuredCell, metric: str = "throughput") -> Estimate:
     return ratio_interval(cell.values(metric), reference.values(metric))
 
 
-def speed_ratio(cell: Cell, reference: Cell) -> Estimate:
+def speed_ratio(cell: MeasuredCell, reference: MeasuredCell) -> Estimate:
     """How many times as fast it is, also where the metric `throughput` is a time."""
     return ratio(reference, cell) if cell.better("throughput") == "lower" else ratio(cell, reference)
 
 
-def were_measured_together(one: Cell, other: Cell) -> bool:
+def were_measured_together(one: MeasuredCell, other: MeasuredCell) -> bool:
     """Whether most runs of each come from invocations that ran the other, too."""
     first, second = ([record.invocation for record in cell.counted.values()] for cell in (one, other))
     return all(2 * sum(each in b for each in a) > len(a) for a, b in ((first, second), (second, first)))
 
 
-def slow_nodes(cells: list[Cell]) -> Iterator[tuple[Cell, str]]:
+def slow_nodes(cells: list[MeasuredCell]) -> Iterator[tuple[MeasuredCell, str]]:
     """Against the median of its peers, so that one fast node does not make all others look slow."""
     for group in peer_groups(cells, "nodelist"):
         for name, cell in group.items():
@@ -60,3 +63,12 @@ def slow_nodes(cells: list[Cell]) -> Iterator[tuple[Cell, str]]:
                     f"Node {name} is {1 - share.value:.0%} slower than its peers{caveat}. "
                     "Check its clocks, cooling and links.",
                 )
+
+
+def mode_ratios(cells: list[MeasuredCell]) -> tuple[str, list[tuple[MeasuredCell, Estimate]]]:
+    """The mode that serves as the reference, and each other cell's speed over its peer in that mode."""
+    groups = peer_groups(cells, "mode")
+    modes = [mode for group in groups for mode in group]
+    reference = "hybrid" if "hybrid" in modes or not modes else modes[0]
+    peers = [(cell, group[reference]) for group in groups if reference in group for cell in group.values()]
+    return reference, [(cell, speed_ratio(cell, peer)) for cell, peer in peers if cell is not peer]

@@ -2,19 +2,27 @@
 
 from collections import Counter
 
-from trainmark.analysis.cells import Cell
-from trainmark.schema.handover import Analysis, Comparison, Conformance, Plan
+from trainmark.schema.analysis import CheckResult
+from trainmark.schema.comparison import Comparison
+from trainmark.schema.errors import counted
+from trainmark.schema.extraction import Conformance
+from trainmark.schema.measured_cell import MeasuredCell
+from trainmark.schema.plan import Plan
 
 
 def objections(
-    cells: list[Cell], plan: Plan, conformance: list[Conformance], analysis: Analysis
+    cells: list[MeasuredCell],
+    plan: Plan,
+    conformance: list[Conformance],
+    checks: list[CheckResult],
+    comparisons: list[Comparison],
 ) -> list[str]:
     """Why the exit status is not zero. A conformance run speaks of the strategies alone."""
     if not plan.checking:
         found = _about_runs(cells, plan.strict)
-        if failed := sum(check.verdict == "failed" for check in analysis.checks):
-            found.append(f"{failed} {'check' if failed == 1 else 'checks'} failed")
-        return found + _about_the_gate(analysis.comparisons) if plan.gate else found
+        if failed := sum(check.verdict == "failed" for check in checks):
+            found.append(f"{counted(failed, 'check')} failed")
+        return found + _about_the_gate(comparisons) if plan.gate else found
     harmless = ("ok",) if plan.strict else ("ok", "skipped")
     return [
         f"conformance of {each.strategy} {each.status}"
@@ -23,20 +31,18 @@ def objections(
     ]
 
 
-def _about_runs(cells: list[Cell], strict: bool) -> list[str]:
+def _about_runs(cells: list[MeasuredCell], strict: bool) -> list[str]:
     statuses = Counter(
         status
         for _, _, status in {
             (run.cell, run.repeat, run.status)
             for cell in cells
             for run in cell.bad_runs
-            if run.status not in cell.entry.spec.expect
+            if run.status not in cell.planned.spec.expect
         }
     )
     skipped = statuses.pop("skipped", 0)
-    found = [
-        f"{count} {'run' if count == 1 else 'runs'} {status}" for status, count in sorted(statuses.items())
-    ]
+    found = [f"{counted(count, 'run')} {status}" for status, count in sorted(statuses.items())]
     if all(cell.status == "skipped" for cell in cells):
         found.append("every cell is skipped")
     elif skipped and strict:
@@ -47,7 +53,7 @@ def _about_runs(cells: list[Cell], strict: bool) -> list[str]:
 def _about_the_gate(comparisons: list[Comparison]) -> list[str]:
     found = []
     if count := sum(len(comparison.regressions) for comparison in comparisons):
-        found.append(f"the gate found {count} {'regression' if count == 1 else 'regressions'}")
+        found.append(f"the gate found {counted(count, 'regression')}")
     if any(comparison.blocks_gate for comparison in comparisons):
         found.append("the gate could not compare")
     return found

@@ -6,11 +6,10 @@ from typing import Annotated
 
 import typer
 
-from trainmark.analysis.compare import compare_runs
-from trainmark.analysis.compared_cells import load_runs
 from trainmark.report.text import comparison_markdown
+from trainmark.schema.comparison import Comparison
 from trainmark.schema.errors import UserError
-from trainmark.schema.handover import Comparison
+from trainmark.schema.files import runs_table
 from trainmark.system.terminal import exit_on_user_error
 
 
@@ -35,10 +34,14 @@ def compare_folders(
     old: Path, new: Path, metric: str, threshold: str, better: str | None, strict: bool
 ) -> tuple[str, bool]:
     """The comparison as Markdown, and whether it passes."""
+    # pandas would slow down every command.
+    from trainmark.analysis.compare import compare_runs
+    from trainmark.store.tables import read_runs
+
     if better not in (None, "higher", "lower"):
         raise UserError(f"--better is '{better}'. Give higher or lower.")
     result = Comparison(title=f"{new} against {old}", metric=metric, threshold=_share(threshold))
-    compare_runs(load_runs(old), load_runs(new), result, better)
+    compare_runs(read_runs(runs_table(old)), read_runs(runs_table(new)), result, better)
     failing = ("broken", "slower", *(("inconclusive", "missing") if strict else ()))
     return comparison_markdown(result, most_rows=len(result.changes)), not result.count(*failing)
 

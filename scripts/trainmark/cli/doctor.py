@@ -4,12 +4,13 @@ import shutil
 from collections.abc import Iterator
 
 from trainmark.plan.conformance import plan_checks
-from trainmark.plan.target import this_machine
+from trainmark.plan.target import ThisMachine
 from trainmark.schema import catalog
 from trainmark.schema.files import file_digest
 from trainmark.system import datasets, horovod, machine
 from trainmark.system.interpreter import OURS
 from trainmark.system.terminal import exit_on_user_error
+from trainmark.system.terminal_table import table_text
 
 # A subject, whether it is usable, and what was found or what to do.
 Finding = tuple[str, bool, str]
@@ -23,10 +24,7 @@ def doctor() -> None:
 
 def examine() -> str:
     findings = [*_hardware(), *_software(), *_strategies(), _scheduler(), *map(_dataset, catalog.DATASETS)]
-    width = max(len(subject) for subject, _, _ in findings)
-    return "\n".join(
-        f"{'ok' if fine else '--'}  {subject:{width}}  {text}" for subject, fine, text in findings
-    )
+    return table_text([("ok" if fine else "--", subject, text) for subject, fine, text in findings])
 
 
 def _hardware() -> Iterator[Finding]:
@@ -63,9 +61,9 @@ def _software() -> Iterator[Finding]:
 
 
 def _strategies() -> Iterator[Finding]:
-    for entry in plan_checks(this_machine()):
-        if entry.benchmark in catalog.STRATEGIES:
-            yield f"strategy {entry.benchmark}", not entry.skip_reason, entry.skip_reason or "can run"
+    for planned in plan_checks(ThisMachine()):
+        if planned.benchmark in catalog.STRATEGIES:
+            yield f"strategy {planned.benchmark}", not planned.skip_reason, planned.skip_reason or "can run"
 
 
 def _scheduler() -> Finding:

@@ -8,7 +8,8 @@ import typer
 from pydantic import ValidationError
 
 from trainmark.extract.metrics import read_metrics
-from trainmark.schema.choices import one_of
+from trainmark.plan.choices import one_of
+from trainmark.plan.metric_keys import MetricKeys
 from trainmark.schema.errors import UserError
 from trainmark.schema.formats import format_names, load_format
 from trainmark.schema.metric import Metric
@@ -53,10 +54,10 @@ def explain_log(
     metrics |= dict(_own_metric(number, text, options) for number, text in enumerate(patterns, start=1))
     reading = read_metrics(log, metrics, 1, require, tolerate_not_finite=not patterns, lines_to_keep=lines)
     for name, value in reading.values.items():
-        collector, metric = reading.collectors[name], metrics[name]
-        matches = f"{collector.matches} {'match' if collector.matches == 1 else 'matches'}"
+        found, metric = reading.matches[name], metrics[name]
+        matches = f"{found.of_all_ranks} {'match' if found.of_all_ranks == 1 else 'matches'}"
         shown.append(f"{name}: {value:.10g} {metric.unit}".rstrip() + f"  ({metric.reduce} of {matches})")
-        for line in collector.kept_lines:
+        for line in found.kept_lines:
             rank = "" if line.rank is None else f", rank {line.rank}"
             shown.append(f"    line {line.number}{rank}: {line.text.strip()[:_SHOWN_LINE]}")
     shown += [f"Notice: {text}" for text in reading.notices] + [
@@ -71,7 +72,7 @@ def detect_format(log: Path) -> str:
         for name in format_names()
     }
     reading = read_metrics(log, signs, workers=1)
-    if not reading.collectors:
+    if not reading.matches:
         raise UserError(reading.problems[0])
     # An MLPerf log holds the lines of the framework that ran it, too.
     found = ["mlperf"] if "mlperf" in reading.values else list(reading.values)
@@ -95,7 +96,7 @@ def _own_metric(number: int, text: str, options: dict[str, object]) -> tuple[str
     named = re.fullmatch(r"([A-Za-z_]\w*)=([A-Za-z^].*)", text)
     name, pattern = named.groups() if named else (f"pattern{number}", text)
     try:
-        return name, Metric.model_validate({"pattern": pattern, **options})
+        return name, MetricKeys.model_validate({"pattern": pattern, **options}).metric()
     except ValidationError as refusal:
         error = refusal.errors()[0]
         raise UserError(f"{error['loc'][0]}: {error.get('ctx', {}).get('error', error['msg'])}") from None

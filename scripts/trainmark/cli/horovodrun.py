@@ -6,6 +6,7 @@ import sys
 
 import typer
 
+from trainmark.schema.settings import Settings
 from trainmark.system import horovod, machine
 from trainmark.system.terminal import exit_on_user_error
 
@@ -13,7 +14,7 @@ from trainmark.system.terminal import exit_on_user_error
 def horovodrun(context: typer.Context) -> None:
     """Horovod's own launcher, with the Horovod that trainmark uses. Builds that first if need be."""
     with exit_on_user_error():
-        transport = horovod.planned_transport({"device": "gpu" if machine.usable_gpus() else "cpu"})
+        transport = horovod.planned_transport(Settings(device="gpu" if machine.usable_gpus() else "cpu"))
         wanted, python = horovod.find(transport=transport), [sys.executable, "-P", "-m"]
         if wanted.needs_build and subprocess.call([*python, "trainmark.prepare", "horovod", transport]):
             raise SystemExit(1)

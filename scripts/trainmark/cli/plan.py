@@ -9,6 +9,7 @@ from trainmark.plan.build import make_plan
 from trainmark.plan.listing import list_plan
 from trainmark.plan.schedule import cells_to_rerun, due_runs
 from trainmark.plan.target import from_profile
+from trainmark.store import Store
 from trainmark.system.terminal import exit_on_user_error
 from trainmark.workflow.options import default_config
 
@@ -26,6 +27,6 @@ def plan(
     overrides = {key: value for key, _, value in (item.partition("=") for item in config or [])}
     rerun = overrides.pop("rerun", "")
     with exit_on_user_error():
-        planned = make_plan(file or default_config(), overrides, from_profile(profile) if profile else None)
-        listing = list_plan(planned, due_runs(planned, cells_to_rerun(planned, rerun)))
+        found = make_plan(file or default_config(), overrides, from_profile(profile) if profile else None)
+        listing = list_plan(found, Store(), due_runs(found, Store(), cells_to_rerun(found, rerun)))
     print(listing)

@@ -3,16 +3,17 @@
 import json
 import os
 import sys
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
 from trainmark.launch import tuning
 from trainmark.launch.placement import place
 from trainmark.launch.process import resource_environment
+from trainmark.plan.choices import one_of
 from trainmark.schema import catalog
-from trainmark.schema.choices import one_of
 from trainmark.schema.errors import UserError
+from trainmark.schema.settings import TrainingSettings, to_stored
 from trainmark.system import horovod, interpreter, machine
 from trainmark.system.terminal import exit_on_user_error
 
@@ -62,23 +63,18 @@ def exec_synthetic(
     cores = machine.usable_cores()
     # mpirun may have given this rank its own cores already.
     is_bound = "OMPI_MCA_orte_bound_at_launch" in os.environ
-    settings: dict[str, Any] = {
-        "model": _image_model(model),
-        "dataset": catalog.SYNTHETIC,
-        "image_size": _IMAGE_SIZE,
-        "batch_size": batch_size,
-        "mode": "hybrid",
-        "strategy": "horovod" if launched else "single",
-        "fp16_allreduce": fp16_allreduce,
-        "optimizer": "sgd",
-        "learning_rate": catalog.OPTIMIZERS["sgd"],
-        "precision": "float32",
-        "tf32": True,
-        "device": "gpu" if gpus else "cpu",
-        "workers": ranks,
-        "threads": len(cores) if is_bound else max(1, len(cores) // ranks),
-        "tuning": {} if tuned else False,
-    }
+    settings = TrainingSettings(
+        model=_image_model(model),
+        image_size=_IMAGE_SIZE,
+        batch_size=batch_size,
+        strategy="horovod" if launched else "single",
+        fp16_allreduce=fp16_allreduce,
+        optimizer="sgd",
+        device="gpu" if gpus else "cpu",
+        workers=ranks,
+        threads=len(cores) if is_bound else max(1, len(cores) // ranks),
+        tuning={} if tuned else False,
+    )
     if rank == 0:
         described = ", ".join(f"{name} ({what})" for name, what in tuning.in_effect(settings).items())
         print(f"Tuning: {described or 'none'}", file=sys.stderr, flush=True)
@@ -90,14 +86,16 @@ def exec_synthetic(
     )
     if launched:
         transport = horovod.planned_transport(settings) if launched[0].startswith("HOROVOD") else "mpi"
-        if (wanted := horovod.find(transport=transport, device=settings["device"])).needs_build:
+        if (wanted := horovod.find(transport=transport, device=settings.device)).needs_build:
             raise UserError(
                 f"Horovod is not built for this yet. Run `python -m trainmark.prepare horovod {transport}`."
             )
         env |= wanted.search_paths(os.environ)
-    orders = json.dumps({"settings": settings, **counts})
+    orders = json.dumps({"stored": to_stored(settings), **counts})
     os.execve(
-        sys.executable, [sys.executable, "-P", "-m", "trainmark.train.synthetic", orders], os.environ | env
+        sys.executable,
+        [sys.executable, "-P", "-m", "trainmark.train.backends.tensorflow.synthetic", orders],
+        os.environ | env,
     )
 
 

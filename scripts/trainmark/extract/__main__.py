@@ -3,8 +3,15 @@
 import sys
 from pathlib import Path
 
-from trainmark.extract.extract_metrics import extract_metrics
+from trainmark.extract.extraction import extract
+from trainmark.schema.files import RUNS_CSV
+from trainmark.schema.plan import Plan
+from trainmark.store import Store
+from trainmark.store.scratch import put, take
+from trainmark.store.tables import write_table
 from trainmark.system.terminal import exit_on_user_error
 
 with exit_on_user_error():
-    extract_metrics(Path(sys.argv[1]))
+    extraction = extract(take(scratch := Path(sys.argv[1]), Plan), Store())
+    write_table(RUNS_CSV, extraction.runs)
+    put(scratch, extraction)

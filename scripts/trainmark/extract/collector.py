@@ -2,11 +2,11 @@
 
 import difflib
 import math
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from pathlib import Path
 
 from trainmark.extract import bulk
 from trainmark.extract.lines import Block, Line, read_lines
@@ -35,7 +35,7 @@ class NoMatch(Unreadable):
 
 
 class Collector:
-    def __init__(self, name: str, metric: Metric, log: Path, lines_to_keep: int = 0) -> None:
+    def __init__(self, name: str, metric: Metric, log: os.PathLike[str], lines_to_keep: int = 0) -> None:
         self.name, self.metric, self._log, self._lines_to_keep = name, metric, log, lines_to_keep
         self.widened = self.sums_nodes = False
         self.kept_lines: list[Line] = []

@@ -1,41 +1,36 @@
 """Reads the stored conformance runs."""
 
-import re
-
-from trainmark import store
-from trainmark.extract.lines import read_lines
-from trainmark.extract.validity import as_planned, read_facts
-from trainmark.schema import catalog, labels
-from trainmark.schema.handover import Conformance, Entry, Plan
-
-_CHECK = re.compile(r"Check (.+?): (passed|failed), (.*)")
-_DONE = re.compile(r"Checked: (\d+) replicas")
+from trainmark.extract.training_log import TrainingLog
+from trainmark.extract.validity import as_planned
+from trainmark.schema import labels, log_lines
+from trainmark.schema.extraction import Conformance
+from trainmark.schema.plan import Plan, PlannedCell
+from trainmark.store import Store
 
 
-def read_conformance(plan: Plan) -> list[Conformance]:
-    found = [_read(entry) for entry in plan.conformance]
+def read_conformance(plan: Plan, store: Store) -> list[Conformance]:
+    found = [_read(planned, store) for planned in plan.conformance]
     return found if plan.checking or any(each.measured for each in found) else []
 
 
-def _read(entry: Entry) -> Conformance:
-    result = Conformance(strategy=entry.benchmark, where=labels.placement(entry), status="ok")
-    record, log = store.read_run(entry.cell, 1), store.log_path(entry.cell, 1)
+def _read(planned: PlannedCell, store: Store) -> Conformance:
+    result = Conformance(strategy=planned.benchmark, where=labels.placement(planned), status="ok")
+    record, log = store.read_run(planned.id, 1), store.locate(planned.log(1))
     if record is None:
-        result.status = "skipped" if entry.skip_reason else "pending"
-        result.reason = entry.skip_reason or "not checked yet. Run `snakemake conformance`"
+        result.status = "skipped" if planned.skip_reason else "pending"
+        result.reason = planned.skip_reason or "not checked yet. Run `snakemake conformance`"
         return result
-    result.measured, finished = record.started[:10], 0
-    for line in read_lines(log) if log.exists() else ():
-        if (check := _CHECK.match(line.text)) and result.checks.get(check[1], (True,))[0]:
-            result.checks[check[1]] = check[2] == "passed", check[3]
-        elif done := _DONE.match(line.text):
-            finished += int(done[1])
+    result.measured, lines = record.started[:10], TrainingLog(log)
+    finished = sum(each["replicas"] for each in lines[log_lines.CHECKED])
+    for check in lines[log_lines.CHECK]:
+        if result.checks.get(check["name"], (True,))[0]:  # the first failure stands
+            result.checks[check["name"]] = check["outcome"] == "passed", check["seen"]
     if record.status != "ok":
         result.status, result.reason = record.status, record.reason
         return result
     problems = [f"{name}: {seen}" for name, (passed, seen) in result.checks.items() if not passed]
-    problems += as_planned(read_facts(log), entry.spec)
-    if finished != catalog.replicas(entry.spec.settings):
+    problems += as_planned(lines, planned.spec)
+    if finished != planned.spec.settings.replicas:
         problems.append(f"{finished} replicas finished the checks in {log}")
     if problems:
         result.status, result.reason = "failed", "; ".join(problems)

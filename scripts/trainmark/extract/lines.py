@@ -1,11 +1,11 @@
 """A log as the lines that a person would have seen, by the rank that printed them, in bounded memory."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
-from pathlib import Path
 from typing import NamedTuple
 
 from trainmark.extract import ranks
@@ -39,7 +39,7 @@ class Block(NamedTuple):
 
 @dataclass
 class LogReader:
-    path: Path
+    path: os.PathLike[str]
     # Whether a bare `N: ` is a rank; None leaves that to the log.
     rank_prefix: bool | None = False
     workers: int = 1
@@ -117,7 +117,7 @@ class LogReader:
         return line[:place], line[place:]
 
 
-def read_lines(path: Path) -> Iterator[Line]:
+def read_lines(path: os.PathLike[str]) -> Iterator[Line]:
     """In the order of the file within each rank."""
     return chain.from_iterable(block.lines() for block in LogReader(path).blocks())
 

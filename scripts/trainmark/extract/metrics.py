@@ -1,19 +1,28 @@
 """Applies a benchmark's patterns to one log."""
 
+import os
 import re
+import threading
 import zlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from typing import NamedTuple
 
 from trainmark.extract import bulk
 from trainmark.extract.collector import NOT_FINITE_WORDS, Collector, NoMatch
-from trainmark.extract.lines import LogReader
+from trainmark.extract.lines import Line, LogReader
 from trainmark.extract.numbers import Unreadable
+from trainmark.extract.runaway import in_own_process
 from trainmark.schema.metric import Metric
 
 _LOSS = re.compile(r"loss|perplexity|(^|_)ppl($|_)", re.IGNORECASE)
+
+
+class Matches(NamedTuple):
+    of_all_ranks: int
+    of_one_rank: int
+    kept_lines: list[Line]
 
 
 @dataclass
@@ -21,11 +30,12 @@ class Reading:
     values: dict[str, float] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
-    collectors: dict[str, Collector] = field(default_factory=dict)
+    # For each pattern, unless the log cannot be read.
+    matches: dict[str, Matches] = field(default_factory=dict)
 
 
 def read_metrics(
-    log: Path,
+    log: os.PathLike[str],
     metrics: Mapping[str, Metric],
     workers: int,
     require: Sequence[str] = (),
@@ -33,28 +43,32 @@ def read_metrics(
     tolerate_not_finite: bool = False,
     lines_to_keep: int = 0,
 ) -> Reading:
+    if threading.current_thread() is not threading.main_thread():
+        return in_own_process(
+            read_metrics, log, metrics, workers, require, forbid, tolerate_not_finite, lines_to_keep
+        )
     reading = Reading()
     conditions = {
-        pattern: Collector("", Metric.model_construct(pattern=pattern, reduce="count"), log, 1)
+        pattern: Collector("", Metric(pattern=pattern, reduce="count"), log, 1)
         for pattern in (*require, *forbid)
     }
-    reading.collectors = {
-        name: Collector(name, metric, log, lines_to_keep) for name, metric in metrics.items()
-    }
+    collectors = {name: Collector(name, metric, log, lines_to_keep) for name, metric in metrics.items()}
     try:
-        reading.notices = _scan(log, [*reading.collectors.values(), *conditions.values()], workers)
-        for collector in reading.collectors.values():
+        reading.notices = _scan(log, [*collectors.values(), *conditions.values()], workers)
+        for collector in collectors.values():
             _conclude(collector, workers, tolerate_not_finite, reading)
         for pattern, collector in conditions.items():
             reading.problems += _unmet(collector, log, is_wanted=pattern in require)
     except (OSError, EOFError, zlib.error) as error:
         return Reading(problems=[f"{log} cannot be read to its end ({error}). Copy it again"])
-    if metrics and not reading.values and not reading.problems:
-        reading.problems += [f"none of the patterns matches in {log}. Check the format"] * (len(metrics) > 1)
+    for name, each in collectors.items():
+        reading.matches[name] = Matches(each.matches, each.matches_of_one_rank, each.kept_lines)
+    if len(metrics) > 1 and not reading.values and not reading.problems:
+        reading.problems.append(f"none of the patterns matches in {log}. Check the format")
     return reading
 
 
-def _scan(log: Path, collectors: list[Collector], workers: int) -> list[str]:
+def _scan(log: os.PathLike[str], collectors: list[Collector], workers: int) -> list[str]:
     """One pass, unless metrics disagree on what is a rank, or a pattern spells out the rank's prefix."""
     notices, groups = [], defaultdict(list)
     settled = {collector.metric.rank_prefix for collector in collectors} - {None}
@@ -113,7 +127,7 @@ def _conclude(collector: Collector, workers: int, tolerate_not_finite: bool, rea
         )
 
 
-def _unmet(collector: Collector, log: Path, is_wanted: bool) -> list[str]:
+def _unmet(collector: Collector, log: os.PathLike[str], is_wanted: bool) -> list[str]:
     pattern = collector.metric.pattern
     try:
         collector.result(workers=1)

@@ -1,15 +1,22 @@
 """Stops a pattern that backtracks without end. `re` looks at signals as it works."""
 
+import pickle
 import signal
+import subprocess
+import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from typing import TypeVar
 
 # Of processor time, for one block of a log; a sound pattern needs a hundredth of it.
 _SECONDS = 3.0
 # After this many logs a pattern gets a tenth of that time, so that a thousand logs do not cost an hour.
 _PATIENCE = 3
 _times_stopped: Counter[str] = Counter()
+
+Result = TypeVar("Result")
 
 
 class Runaway(Exception):
@@ -33,3 +40,11 @@ def time_limit(pattern: str, log: object) -> Iterator[None]:
         yield
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+
+def in_own_process(function: Callable[..., Result], *arguments: object) -> Result:
+    """For a caller off the main thread, which no signal reaches."""
+    call = "import pickle, sys; sys.stdout.buffer.write(pickle.dumps(pickle.load(sys.stdin.buffer)()))"
+    orders = pickle.dumps(partial(function, *arguments))
+    result: Result = pickle.loads(subprocess.check_output([sys.executable, "-P", "-c", call], input=orders))
+    return result

@@ -7,96 +7,73 @@ import json
 import os
 import shutil
 import socket
-import subprocess
 import sys
 import time
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-from trainmark import store
+from trainmark.launch.memory import MemoryPeak
 from trainmark.launch.node import NodeReport, local_site, run_here
-from trainmark.launch.process import Process, after_setup
-from trainmark.launch.supervisor import Limits, Outcome
-from trainmark.schema import catalog
+from trainmark.launch.process import Launch, Process
+from trainmark.launch.supervisor import Limits, Outcome, supervise
 from trainmark.schema.errors import UserError
-from trainmark.schema.files import write_atomically
+from trainmark.schema.files import run_dir, write_atomically
 from trainmark.schema.spec import Spec
-from trainmark.system import machine, network
+from trainmark.store import Store
+from trainmark.system import network
 from trainmark.system.process_tree import StopRequest, run_guarded
 from trainmark.system.terminal import exit_on_user_error
 
 _POLL_SECONDS = 0.05
-_AS_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 
 
 def parts(spec: Spec) -> int:
     """One for each node; but one for each worker where the program expects that of srun or mpirun itself."""
     settings = spec.settings
-    by_srun = settings.get("launcher") == "srun" and "cluster" in settings
-    return int(settings["workers"] if by_srun or _uses_mpi(spec) else settings.get("nodes", 1))
-
-
-def starter(spec: Spec, repeat: int) -> Process:
-    total, nodes, job = parts(spec), spec.settings.get("nodes", 1), os.environ.get("SLURM_JOB_ID")
-    part = [sys.executable, "-P", "-m", "trainmark.launch.multi_node", spec.cell, str(repeat)]
-    if job and "cluster" in spec.settings and not _uses_mpi(spec):
-        # All spelt out: Snakemake's plugin has removed the variables from which srun would know.
-        shape = [f"--nodes={nodes}", f"--ntasks={total}", f"--ntasks-per-node={total // nodes}"]
-        options = [f"--cpus-per-task={cores_per_part(spec)}", "--cpu-bind=none", "--kill-on-bad-exit=1"]
-        return Process(
-            ["srun", *shape, *options, *part], {"TRAINMARK_PART": "SLURM_PROCID"}, machine.usable_cores()
-        )
-    if not shutil.which("mpirun") and "setup" not in spec.settings:
-        raise UserError("it needs Open MPI's mpirun, or Slurm. Load MPI with a setup line")
-    env = {"TRAINMARK_PART": "OMPI_COMM_WORLD_RANK", **_AS_ROOT}
-    if job and "cluster" in spec.settings:
-        listed = subprocess.run(["squeue", "-h", "-j", job, "-o", "%N"], capture_output=True, text=True)
-        cores = cores_per_part(spec) * total // nodes
-        env |= {
-            "SLURM_NODELIST": listed.stdout.strip(),
-            "SLURM_TASKS_PER_NODE": f"{total // nodes}(x{nodes})",
-        }
-        env |= {"OMPI_MCA_plm_slurm_args": f"--cpu-bind=none --cpus-per-task={cores}"}
-    shape = [
-        "-np",
-        str(total),
-        "--map-by",
-        f"ppr:{total // nodes}:node",
-        "--oversubscribe",
-        "--bind-to",
-        "none",
-    ]
-    arguments = after_setup(spec.settings, ["mpirun", *shape, "-x", "TRAINMARK_PART", *part])
-    return Process(arguments, env, machine.usable_cores())
+    by_srun = spec.command and spec.command.launcher == "srun" and settings.cluster
+    return int(settings.workers if by_srun or spec.transport == "mpi" else settings.nodes)
 
 
 def cores_per_part(spec: Spec) -> int:
-    return int(spec.settings["threads"] * max(catalog.worker_counts(spec.settings)) // parts(spec))
+    return int(spec.settings.threads * max(spec.settings.worker_counts) // parts(spec))
 
 
-def collect_reports(spec: Spec, repeat: int) -> list[NodeReport]:
-    """Of the parts that lived to write one, in the order of their ranks."""
+def run_parts(
+    starter: Process, spec: Spec, repeat: int, log: BinaryIO, limits: Limits, stop: StopRequest
+) -> tuple[Outcome, list[NodeReport]]:
+    """`starter` runs the command that is appended to its arguments once for each part."""
+    part = [sys.executable, "-P", "-m", "trainmark.launch.multi_node", spec.cell, str(repeat)]
+    launch = Launch([replace(starter, arguments=[*starter.arguments, *part])])
+    outcome = supervise(launch, log, limits, stop, MemoryPeak())
     folder = _meeting_place(spec.cell, repeat)
     found = [json.loads(path.read_text()) for path in sorted(folder.glob("report-*"))]
     shutil.rmtree(folder, ignore_errors=True)
-    return [NodeReport(**each | {"outcome": Outcome(**each["outcome"])}) for each in found]
+    reports = [NodeReport(**each | {"outcome": Outcome(**each["outcome"])}) for each in found]
+    if outcome.exit_code == 0 and len(reports) != parts(spec):
+        raise UserError(f"{len(reports)} of its {parts(spec)} parts reported. Check the shared file system")
+    failed = [each for each in reports if each.outcome.exit_code and not each.outcome.signal_name]
+    if outcome.exit_code and failed:  # the first to fail says more than the starter's exit status
+        return min(failed, key=lambda each: each.ended).outcome, reports
+    outcome.wall_time = max((each.outcome.wall_time for each in reports), default=outcome.wall_time)
+    return outcome, reports
 
 
-def _uses_mpi(spec: Spec) -> bool:
-    return spec.software.get("transport") == "mpi"
+def slurm_job(spec: Spec) -> str:
+    """Empty for a local run, also if that happens inside a Slurm allocation."""
+    return os.environ.get("SLURM_JOB_ID", "") if spec.settings.cluster else ""
 
 
 def _meeting_place(cell: str, repeat: int) -> Path:
-    return store.run_dir(cell, repeat) / "parts"
+    return run_dir(cell, repeat) / "parts"
 
 
 def _take_part(cell: str, repeat: int, stop: StopRequest) -> int:
     with exit_on_user_error():
-        spec, folder, rounds = store.read_spec(cell), _meeting_place(cell, repeat), count()
-        number, nodes = int(os.environ[os.environ["TRAINMARK_PART"]]), spec.settings.get("nodes", 1)
+        spec, folder, rounds = Store().read_spec(cell), _meeting_place(cell, repeat), count()
+        number, nodes = int(os.environ[os.environ["TRAINMARK_PART"]]), spec.settings.nodes
         each_node = parts(spec) // nodes
 
         def exchange(own: Any) -> list[Any]:
@@ -115,7 +92,7 @@ def _take_part(cell: str, repeat: int, stop: StopRequest) -> int:
         if len(set(hosts := exchange(socket.gethostname()))) != nodes:
             raise UserError(f"it was started on {', '.join(hosts)}, and not on {nodes} different nodes")
         if nodes > 1:
-            address, interface = network.route_to(hosts[site.node - 1], spec.settings.get("env", {}))
+            address, interface = network.route_to(hosts[site.node - 1], spec.settings.env)
             site = replace(site, address=address, interface=interface)
         run_here(
             site, report, sys.stdout.buffer, Limits(), stop, number % each_node if each_node > 1 else None

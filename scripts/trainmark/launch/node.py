@@ -12,7 +12,6 @@ from trainmark.launch.memory import MemoryPeak
 from trainmark.launch.placement import joined, place
 from trainmark.launch.site import Site
 from trainmark.launch.supervisor import Limits, Outcome, supervise
-from trainmark.schema import catalog
 from trainmark.schema.run import now
 from trainmark.schema.spec import Spec
 from trainmark.system import machine
@@ -35,12 +34,10 @@ class NodeReport:
 
 
 def local_site(spec: Spec, repeat: int) -> tuple[Site, NodeReport]:
-    on_gpu, cores = spec.settings["device"] == "gpu", machine.usable_cores()
-    gpus = machine.usable_gpus(granted="cluster" in spec.settings) if on_gpu else []
+    on_gpu, cores = spec.settings.on_gpu, machine.usable_cores()
+    gpus = machine.usable_gpus(granted=spec.settings.cluster) if on_gpu else []
     slots, oversubscribed = place(spec.settings, cores, gpus)
-    hardware = machine.describe_hardware(
-        gpus[: catalog.gpus_needed(spec.settings) // spec.settings.get("nodes", 1)]
-    )
+    hardware = machine.describe_hardware(gpus[: spec.settings.gpus_needed // spec.settings.nodes])
     return Site(spec, repeat, slots, cores), NodeReport(socket.gethostname(), hardware, oversubscribed)
 
 

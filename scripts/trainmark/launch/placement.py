@@ -1,12 +1,9 @@
 """Gives each worker its cores and its GPU."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from trainmark.launch import tuning
-from trainmark.schema import catalog
 from trainmark.schema.errors import UserError
+from trainmark.schema.settings import Settings, TrainingSettings
 from trainmark.system.machine import Gpu
 
 
@@ -16,15 +13,15 @@ class Slot:
     gpus: list[str]
 
 
-def place(settings: Mapping[str, Any], cores: list[int], gpus: list[Gpu]) -> tuple[list[Slot], bool]:
+def place(settings: Settings, cores: list[int], gpus: list[Gpu]) -> tuple[list[Slot], bool]:
     """A slot for each worker that this node has at one time, and whether they have to share cores."""
-    if settings.get("strategy_args", {}).get("ray_address"):
+    if settings.strategy_args.ray_address:
         return [Slot(cores, gpus=[])], False  # the workers run elsewhere
-    each = settings.get("strategy_args", {}).get("gpus_per_worker", 1)
-    nodes, threads = settings.get("nodes", 1), settings["threads"] * each
+    each = settings.strategy_args.gpus_per_worker
+    nodes, threads = settings.nodes, settings.threads * each
     count, needed = (
-        max(catalog.worker_counts(settings)) // each // nodes,
-        catalog.gpus_needed(settings) // nodes,
+        max(settings.worker_counts) // each // nodes,
+        settings.gpus_needed // nodes,
     )
     if len(gpus) < needed:
         raise UserError(f"it needs {needed} GPUs on this node, and {len(gpus)} are there. Check nvidia-smi")
@@ -35,7 +32,7 @@ def place(settings: Mapping[str, Any], cores: list[int], gpus: list[Gpu]) -> tup
         )
         for rank in range(count)
     ]
-    if not tuning.is_on(settings, "pinning"):
+    if isinstance(settings, TrainingSettings) and not settings.is_tuned("pinning"):
         # They still get no more cores than they asked for, or one worker would have the machine.
         shared = joined(slots).cores
         slots = [Slot(shared, slot.gpus) for slot in slots]

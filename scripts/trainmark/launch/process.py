@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from trainmark.launch.placement import Slot
+from trainmark.schema.settings import Settings
 
 # Snakemake sets these from the rule's threads, which say nothing about the cell.
 _THREAD_VARIABLES = (
@@ -39,12 +39,12 @@ class Launch:
     ranks: list[Process] = field(default_factory=list)
 
 
-def resource_environment(settings: Mapping[str, Any], slot: Slot) -> dict[str, str]:
-    threads = dict.fromkeys(_THREAD_VARIABLES, str(settings["threads"]))
+def resource_environment(settings: Settings, slot: Slot) -> dict[str, str]:
+    threads = dict.fromkeys(_THREAD_VARIABLES, str(settings.threads))
     return threads | {"CUDA_VISIBLE_DEVICES": ",".join(slot.gpus), "PYTHONUNBUFFERED": "1"}
 
 
-def after_setup(settings: Mapping[str, Any], arguments: list[str]) -> list[str]:
-    if "setup" not in settings:
+def after_setup(settings: Settings, arguments: list[str]) -> list[str]:
+    if not settings.setup:
         return arguments
-    return ["bash", "-e", "-c", "\n".join([*settings["setup"], 'exec "$@"']), "setup", *arguments]
+    return ["bash", "-e", "-c", "\n".join([*settings.setup, 'exec "$@"']), "setup", *arguments]

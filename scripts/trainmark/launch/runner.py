@@ -10,26 +10,27 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from trainmark import __version__, store
+from trainmark import __version__
 from trainmark.launch import endings, multi_node, tuning
 from trainmark.launch.launchers import launcher_name
 from trainmark.launch.machine_lock import exclusive, machine_lock
-from trainmark.launch.memory import MemoryPeak
-from trainmark.launch.node import NodeReport, local_site, run_here
-from trainmark.launch.process import Launch
+from trainmark.launch.node import NodeReport
 from trainmark.launch.provenance import Provenance
-from trainmark.launch.supervisor import Limits, Outcome, supervise
-from trainmark.schema import catalog
+from trainmark.launch.starters import starter_for
+from trainmark.launch.supervisor import Limits
 from trainmark.schema.errors import UserError
+from trainmark.schema.files import log_path, spec_path
 from trainmark.schema.masking import Masker
 from trainmark.schema.run import Run, is_settled, now
 from trainmark.schema.spec import Spec
+from trainmark.store import Store
 from trainmark.system import machine, network, secrets
 from trainmark.system.process_tree import StopRequest, end_descendants
 from trainmark.system.terminal import exit_on_user_error, to_log_and_terminal
 
 # Stands in run.json while the run lasts, and so is what remains after a power cut.
 _UNFINISHED = "the run has not finished: it is still going, or its runner was killed. Run again to resume"
+_STORE = Store()
 _LATE_SIGNAL_SECONDS = 1.0
 _KEPT_OF_A_FLOOD = 2**20
 _OVER_NODES: dict[str, Callable[[list[float]], float]] = {
@@ -44,21 +45,21 @@ _OVER_NODES: dict[str, Callable[[list[float]], float]] = {
 
 def run_once(cell: str, repeat: int, invocation: str, stop: StopRequest) -> int:
     with exit_on_user_error(to_log_and_terminal):
-        spec = store.read_spec(cell)
+        spec = _STORE.read_spec(cell)
         # On a cluster, the scheduler hands out the turns.
         lock: AbstractContextManager[list[str]]
-        lock = nullcontext([]) if "cluster" in spec.settings else machine_lock(stop)
-        with lock as warnings, exclusive(store.spec_path(cell).with_name(f".r{repeat}.lock")):
+        lock = nullcontext([]) if spec.settings.cluster else machine_lock(stop)
+        with lock as warnings, exclusive(spec_path(cell).with_name(f".r{repeat}.lock")):
             # Another workflow may have finished this run since ours was planned.
-            if is_settled(store.read_run(cell, repeat), spec):
+            if is_settled(_STORE.read_run(cell, repeat), spec):
                 return 0
             if stop.signal_name:
                 return 1
-            store.set_attempt_aside(cell, repeat)
+            _STORE.set_attempt_aside(cell, repeat)
             run = _measure(spec, repeat, invocation, stop)
-            store.write_run(cell, repeat, replace(run, ended=now(), warnings=warnings + run.warnings))
+            _STORE.write_run(cell, repeat, replace(run, ended=now(), warnings=warnings + run.warnings))
         ending = f"finished in {run.wall_time:.1f} s" if run.status == "ok" else f"{run.status}: {run.reason}"
-        to_log_and_terminal(f"{store.log_path(cell, repeat)}: {Masker(secrets.carried()).text(ending)}")
+        to_log_and_terminal(f"{log_path(cell, repeat)}: {Masker(secrets.carried()).text(ending)}")
     return 0 if is_settled(run, spec) else 1
 
 
@@ -74,11 +75,11 @@ def _measure(spec: Spec, repeat: int, invocation: str, stop: StopRequest) -> Run
         hosts=[socket.gethostname()],
         software={"trainmark": __version__, "system": platform.platform(), **spec.software},
         inherited_env=machine.inherited_env(),
-        tuning=tuning.in_effect(spec.settings) if spec.is_training else {},
+        tuning=tuning.in_effect(spec.training) if spec.training else {},
         limits=spec.limits,
     )
-    store.write_run(spec.cell, repeat, run)
-    log = store.log_path(spec.cell, repeat)
+    _STORE.write_run(spec.cell, repeat, run)
+    log = log_path(spec.cell, repeat)
     try:
         log.touch()
         provenance = Provenance(spec)
@@ -94,9 +95,11 @@ def _measure(spec: Spec, repeat: int, invocation: str, stop: StopRequest) -> Run
 
 
 def _concluded(run: Run, spec: Spec, repeat: int, stop: StopRequest) -> Run:
-    log, run = store.log_path(spec.cell, repeat), replace(run)
-    outcome, reports = _execute(spec, repeat, log, stop)
-    if "cluster" in spec.settings:  # a scheduler signals the program first, and the runner a moment later
+    log, run = log_path(spec.cell, repeat), replace(run)
+    with log.open("ab") as file:
+        limits = Limits(spec.timeout, spec.stall_timeout, spec.log_limit)
+        outcome, reports = starter_for(spec)(spec, repeat, file, limits, stop)
+    if spec.settings.cluster:  # a scheduler signals the program first, and the runner a moment later
         time.sleep(_LATE_SIGNAL_SECONDS)
         outcome.signal_name = outcome.signal_name or stop.signal_name
     run.status, run.reason = endings.classify(outcome, log, any(each.killed_for_memory for each in reports))
@@ -104,27 +107,6 @@ def _concluded(run: Run, spec: Spec, repeat: int, stop: StopRequest) -> Run:
     if outcome.flooded:
         _shorten(log)
     return _with_reports(run, reports) if reports else run
-
-
-def _execute(spec: Spec, repeat: int, log: Path, stop: StopRequest) -> tuple[Outcome, list[NodeReport]]:
-    limits = Limits(spec.timeout, spec.stall_timeout, spec.log_limit)
-    with log.open("ab") as file:
-        if multi_node.parts(spec) == 1:
-            site, report = local_site(spec, repeat)
-            run_here(site, report, file, limits, stop)
-            return report.outcome, [report]
-        outcome = supervise(Launch([multi_node.starter(spec, repeat)]), file, limits, stop, MemoryPeak())
-    reports = multi_node.collect_reports(spec, repeat)
-    if outcome.exit_code == 0 and len(reports) != multi_node.parts(spec):
-        raise UserError(
-            f"{len(reports)} of its {multi_node.parts(spec)} parts reported. Check the shared file system"
-        )
-    failed = [each for each in reports if each.outcome.exit_code and not each.outcome.signal_name]
-    if outcome.exit_code and failed:  # the first to fail says more than the starter's exit status
-        return min(failed, key=lambda each: each.ended).outcome, reports
-    return replace(
-        outcome, wall_time=max((r.outcome.wall_time for r in reports), default=outcome.wall_time)
-    ), reports
 
 
 def _with_reports(run: Run, reports: list[NodeReport]) -> Run:
@@ -149,15 +131,13 @@ def _leave_the_network(spec: Spec) -> None:
     """The user's own code may read its data from the network, and keeps it, except beside a private Ray."""
     settings, launcher = spec.settings, launcher_name(spec)
     if launcher == "ray":
-        wanted = "ray_address" not in settings.get("strategy_args", {})
+        wanted = not settings.strategy_args.ray_address
     else:
         has_servers = (
             launcher in ("multi_worker", "parameter_server", "elastic") or multi_node.parts(spec) > 1
         )
-        is_ours = spec.is_training and not any(
-            catalog.is_user_code(settings[key]) for key in ("model", "dataset")
-        )
-        wanted = has_servers and is_ours and not settings.keys() & {"cluster", "setup", "interpreter"}
+        is_ours = spec.training is not None and not spec.training.user_files
+        wanted = has_servers and is_ours and not (settings.cluster or settings.setup or settings.interpreter)
     if wanted and not network.is_switched_off():
         is_private = network.can_be_private() and network.make_private()
         if launcher == "ray" and not is_private:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from trainmark.launch.placement import Slot
+from trainmark.schema.settings import Settings
 from trainmark.schema.spec import Spec
 from trainmark.system.network import LOOPBACK, LOOPBACK_INTERFACE
 
@@ -29,7 +30,7 @@ class Site:
     first_node_has_ended: Callable[[], bool] = lambda: False
 
     @property
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> Settings:
         return self.spec.settings
 
     @property

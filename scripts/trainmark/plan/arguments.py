@@ -2,42 +2,34 @@
 
 import ast
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from trainmark.plan.source import ConfigProblem, Place
 from trainmark.schema import catalog
 from trainmark.schema.errors import suggest
-
-Settings = dict[str, Any]
+from trainmark.schema.settings import Settings, TrainingSettings
 
 
 def with_checked_arguments(settings: Settings, place: Place) -> Settings:
     """With the defaults filled in, so that spelling one out makes no new cell."""
-    if "command" in settings:
+    if not isinstance(settings, TrainingSettings):
         return settings
-    checked = dict(settings)
-    if not catalog.is_user_code(settings["model"]):
-        checked["model_args"] = _model_args(settings, (*place, "model_args"))
-    if not catalog.is_user_code(settings["dataset"]):
-        checked["dataset_args"] = _dataset_args(settings, (*place, "dataset_args"))
-    return {key: value for key, value in checked.items() if value != {}}
+    if not catalog.is_user_code(settings.model):
+        settings = replace(settings, model_args=_model_args(settings, (*place, "model_args")))
+    if not catalog.is_user_code(settings.dataset):
+        settings = replace(settings, dataset_args=_dataset_args(settings, (*place, "dataset_args")))
+    return settings
 
 
-def refuse_idle_strategy_args(given: list[Any], cells: list[Settings], place: Place) -> None:
-    used = {name for cell in cells if "strategy" in cell for name in catalog.strategy_args(cell)}
-    for name in sorted({name for args in given for name in args} - used):
-        owner = next(strategy for strategy, entry in catalog.STRATEGIES.items() if name in entry.args)
+def refuse_idle_strategy_args(given: list[Any], cells: list[TrainingSettings], place: Place) -> None:
+    used = {name for cell in cells for name in cell.strategy_facts.args}
+    if idle := sorted({name for args in given for name in args} - used):
+        owner = next(strategy for strategy, entry in catalog.STRATEGIES.items() if idle[0] in entry.args)
         raise ConfigProblem(
-            (*place, "strategy_args", name), f"this belongs to strategy: {owner}, which no cell has"
+            (*place, "strategy_args", idle[0]), f"this belongs to strategy: {owner}, which no cell has"
         )
-
-
-def named_files(settings: Settings) -> list[str]:
-    """Files that are part of a built-in cell's identity without being listed under inputs."""
-    references = [settings.get(key, "") for key in ("model", "dataset")]
-    code = [reference.rpartition(":")[0] for reference in references if catalog.is_user_code(reference)]
-    return code + ([settings["data_path"]] if "data_path" in settings else [])
 
 
 def check_function(reference: str) -> str:
@@ -59,9 +51,9 @@ def check_function(reference: str) -> str:
     return f"{path}:{name}"
 
 
-def _model_args(settings: Settings, place: Place) -> Settings:
-    given, defaults = settings.get("model_args", {}), catalog.model_named(settings["model"]).args
-    args = _over_defaults(given, defaults, settings["model"], place)
+def _model_args(settings: TrainingSettings, place: Place) -> dict[str, Any]:
+    given, defaults = settings.model_args, settings.model_facts.args
+    args = _over_defaults(given, defaults, settings.model, place)
     if "embedding_size" in args and "embedding_size" not in given:
         args["embedding_size"] = args["hidden_size"]
     if args.get("tied_weights") and args["embedding_size"] != args["hidden_size"]:
@@ -69,21 +61,23 @@ def _model_args(settings: Settings, place: Place) -> Settings:
     return args
 
 
-def _dataset_args(settings: Settings, place: Place) -> Settings:
-    given = settings.get("dataset_args", {})
-    defaults: Settings = {}
-    if catalog.is_text(settings):
+def _dataset_args(settings: TrainingSettings, place: Place) -> dict[str, Any]:
+    given = settings.dataset_args
+    defaults: dict[str, Any] = {}
+    if settings.is_text:
         defaults = {"sequence_length": catalog.SEQUENCE_LENGTH}
-        if settings["dataset"] != catalog.SYNTHETIC:
+        if not settings.is_synthetic:
             defaults["buckets"] = []
-    args = _over_defaults(given, defaults, settings["dataset"], place)
+    args = _over_defaults(given, defaults, settings.dataset, place)
     if given.keys() == {"buckets", "sequence_length"}:
         raise ConfigProblem(place, "give only one of buckets and sequence_length")
     args.pop("sequence_length" if "buckets" in given else "buckets", None)
     return args
 
 
-def _over_defaults(given: Settings, defaults: Mapping[str, Any], owner: str, place: Place) -> Settings:
+def _over_defaults(
+    given: dict[str, Any], defaults: Mapping[str, Any], owner: str, place: Place
+) -> dict[str, Any]:
     args = dict(defaults)
     for key, value in given.items():
         if key not in defaults:

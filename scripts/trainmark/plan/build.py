@@ -4,48 +4,50 @@ import math
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from trainmark import store
 from trainmark.plan import arguments, commands, conformance, grid, identity
 from trainmark.plan.availability import skip_reason
 from trainmark.plan.checks import attach_checks
 from trainmark.plan.config import Benchmark, Config
-from trainmark.plan.logs import log_entries
-from trainmark.plan.settings import CLUSTER_SETTINGS, Settings, columns, complete, matches
+from trainmark.plan.logs import log_cells
+from trainmark.plan.settings import CLUSTER_SETTINGS, columns, complete, matches
 from trainmark.plan.source import ConfigProblem, Place, Source, read_source
 from trainmark.plan.staleness import note_changes
-from trainmark.plan.target import Target, this_machine
+from trainmark.plan.target import Target, ThisMachine
 from trainmark.plan.tasks import task_points
 from trainmark.plan.validation import validate
-from trainmark.schema import catalog, placeholders
+from trainmark.schema import placeholders
 from trainmark.schema.errors import UserError, suggest
 from trainmark.schema.files import RUNS_CSV, runs_table
 from trainmark.schema.formats import load_format
-from trainmark.schema.handover import Entry, Notice, Plan
+from trainmark.schema.plan import Notice, Plan, PlannedCell
+from trainmark.schema.settings import CommandSettings, Settings, TrainingSettings
 from trainmark.schema.spec import LOG_LIMIT, Spec
-from trainmark.system import horovod, machine, secrets
+from trainmark.store import Store
+from trainmark.system import horovod, machine
 from trainmark.system.inputs import InputHasher
 
 _STALL_TIMEOUT = 1800.0
-_OVERRIDABLE = ("tag", "repeats", "strict", "baseline", "gate", "rerun_stale")
+OVERRIDABLE = ("tag", "repeats", "strict", "baseline", "gate", "rerun_stale")
 
 
-def read_config(path: Path, overrides: Mapping[str, str]) -> tuple[Source, Config]:
-    source = read_source(path)
+def read_config(source: Source, overrides: Mapping[str, str]) -> Config:
     for key, value in overrides.items():
-        if key not in _OVERRIDABLE:
-            raise UserError(f"--config: unknown key '{key}'. {suggest(key, [*_OVERRIDABLE, 'rerun'])}")
+        if key not in OVERRIDABLE:
+            raise UserError(f"--config: unknown key '{key}'. {suggest(key, [*OVERRIDABLE, 'rerun'])}")
         source.override(key, value)
-    return source, validate(source)
+    return validate(source)
 
 
 def make_plan(path: Path, overrides: Mapping[str, str], target: Target | None = None) -> Plan:
-    return plan_config(*read_config(path, overrides), target or this_machine())
+    """For the working directory, at which a config's paths start."""
+    source = read_source(path)
+    return plan_config(source, read_config(source, overrides), target or ThisMachine(), Store())
 
 
-def plan_config(source: Source, config: Config, target: Target) -> Plan:
+def plan_config(source: Source, config: Config, target: Target, store: Store) -> Plan:
     _refuse_oversize(source, config)
     planner, problems = _Planner(config, target), []
     for index, benchmark in enumerate(config.benchmarks):
@@ -56,32 +58,32 @@ def plan_config(source: Source, config: Config, target: Target) -> Plan:
     baseline = Path(config.baseline).expanduser() if config.baseline else None
     if baseline and not (baseline := runs_table(baseline)).is_file():
         problems.append(ConfigProblem(("baseline",), "name a runs.csv, or a folder with reports/ in it"))
-    if config.gate and not problems and (idle := _why_the_gate_is_idle(baseline, planner.entries)):
+    if config.gate and not problems and (idle := _why_the_gate_is_idle(baseline, planner.cells)):
         problems.append(ConfigProblem(("gate",), idle))
     if problems:
         raise source.refuse(problems)
     plan = Plan(
-        entries=planner.entries,
+        cells=planner.cells,
         conformance=conformance.plan_checks(target),
         strict=config.strict,
         gate=config.gate,
         rerun_stale=config.rerun_stale,
         baseline=baseline,
         notices=planner.notices,
-        hardware={} if target.gpus is None else machine.describe_hardware(target.gpus),
+        hardware=target.hardware,
         inherited_env=machine.inherited_env(),
     )
     store.refuse_newer_results()
-    note_changes(plan, planner.hasher)
+    note_changes(plan, store, planner.hasher)
     return plan
 
 
-def _why_the_gate_is_idle(baseline: Path | None, entries: list[Entry]) -> str:
+def _why_the_gate_is_idle(baseline: Path | None, cells: list[PlannedCell]) -> str:
     """A gate that could never fail is refused."""
     if baseline and baseline.resolve() == RUNS_CSV.resolve():
         return f"the baseline is the table that this run writes. Name a copy: cp {RUNS_CSV} accepted.csv"
-    environments = {(entry.benchmark, entry.columns.get("environment", "")) for entry in entries}
-    if not baseline and len(environments) == len({entry.benchmark for entry in entries}):
+    environments = {(planned.benchmark, planned.columns.get("environment", "")) for planned in cells}
+    if not baseline and len(environments) == len({planned.benchmark for planned in cells}):
         return "there is nothing to compare. Give a baseline or an environment axis, or --config gate=false"
     return ""
 
@@ -102,7 +104,7 @@ def _refuse_oversize(source: Source, config: Config) -> None:
 class _Planner:
     config: Config
     target: Target
-    entries: list[Entry] = field(default_factory=list)
+    cells: list[PlannedCell] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
     hasher: InputHasher = field(default_factory=InputHasher)
     names: set[str] = field(default_factory=set)
@@ -115,30 +117,30 @@ class _Planner:
             )
         self.names.add(benchmark.name)
         if benchmark.logs:
-            entries, remarks = log_entries(benchmark, place)
+            cells, remarks = log_cells(benchmark, place)
         else:
-            entries = self._entries(benchmark, place)
+            cells = self._cells(benchmark, place)
             remarks = [
                 f"Editing {script} will not measure anything again. Add it to the benchmark's inputs."
-                for script in commands.untracked_scripts([entry.spec for entry in entries])
+                for script in commands.untracked_scripts([planned.spec for planned in cells])
             ]
-        for entry in entries:
-            self._add_reading(entry, benchmark, place)
-        attach_checks(benchmark.checks, entries, place)
-        self.entries += entries
+        for planned in cells:
+            self._add_reading(planned, benchmark, place)
+        attach_checks(benchmark.checks, cells, place)
+        self.cells += cells
         self.notices += [Notice(benchmark=benchmark.name, text=text) for text in remarks]
 
-    def _entries(self, benchmark: Benchmark, place: Place) -> list[Entry]:
-        cells = self._grid(benchmark, place)
-        commands.refuse_idle_axes([settings for _, settings in cells], place)
-        commands.refuse_unfit_values([settings for _, settings in cells], place)
-        if benchmark.data_path and not any("data_path" in settings for _, settings in cells):
+    def _cells(self, benchmark: Benchmark, place: Place) -> list[PlannedCell]:
+        points = self._grid(benchmark, place)
+        commands.check_commands([each for _, each in points if isinstance(each, CommandSettings)], place)
+        training = [each for _, each in points if isinstance(each, TrainingSettings)]
+        if benchmark.data_path and not any(settings.data_path for settings in training):
             raise ConfigProblem((*place, "data_path"), "no cell would read this. Name its dataset, too")
-        arguments.refuse_idle_strategy_args(benchmark.strategy_args, [s for _, s in cells], place)
-        entries: dict[str, Entry] = {}
-        for point, settings in cells:
+        arguments.refuse_idle_strategy_args(benchmark.strategy_args, training, place)
+        cells: dict[str, PlannedCell] = {}
+        for point, settings in points:
             spec = self._freeze(point, arguments.with_checked_arguments(settings, place), place)
-            entry = Entry(
+            planned = PlannedCell(
                 benchmark=benchmark.name,
                 spec=spec,
                 repeats=self.config.repeats_of(benchmark),
@@ -147,43 +149,45 @@ class _Planner:
                 skip_reason=skip_reason(spec, self.target),
             )
             if spec.uses_horovod and (wanted := horovod.for_run(spec)).needs_build:
-                entry.awaited_build = wanted.folder
-            entries.setdefault(spec.cell, entry)
-        return list(entries.values())
+                planned.awaited_build = wanted.folder
+            cells.setdefault(spec.cell, planned)
+        return list(cells.values())
 
-    def _add_reading(self, entry: Entry, benchmark: Benchmark, place: Place) -> None:
+    def _add_reading(self, planned: PlannedCell, benchmark: Benchmark, place: Place) -> None:
         """Later levels override earlier ones. Built-in training takes no patterns from the defaults."""
-        own = entry.metrics
-        entry.metrics, rank_prefix = {}, None
-        for level in [benchmark] if entry.spec.is_training else [self.config.defaults, benchmark]:
+        own = planned.metrics
+        planned.metrics, rank_prefix = {}, None
+        for level in [benchmark] if planned.spec.training else [self.config.defaults, benchmark]:
             if level.format and (level is benchmark or not benchmark.format):
-                entry.metrics |= load_format(level.format).metrics
-                entry.require += load_format(level.format).require
-            entry.metrics |= (own if level is benchmark else {}) | level.metrics
-            entry.require += level.require
-            entry.forbid += level.forbid
+                planned.metrics |= load_format(level.format).metrics
+                planned.require += load_format(level.format).require
+            planned.metrics |= (own if level is benchmark else {}) | {
+                name: keys.metric() for name, keys in level.metrics.items()
+            }
+            planned.require += level.require
+            planned.forbid += level.forbid
             rank_prefix = rank_prefix if level.rank_prefix is None else level.rank_prefix
-        for name, metric in entry.metrics.items():
-            if metric.per_worker and "workers" not in entry.spec.settings:
+        for name, metric in planned.metrics.items():
+            if metric.per_worker and not planned.spec.settings.workers:
                 raise ConfigProblem(
                     (*place, "metrics", name), "per_worker needs workers. Capture {workers}, or give it"
                 )
             if metric.rank_prefix is None and rank_prefix is not None:
-                entry.metrics[name] = metric.model_copy(update={"rank_prefix": rank_prefix})
-        if entry.files and not entry.metrics:
+                planned.metrics[name] = replace(metric, rank_prefix=rank_prefix)
+        if planned.files and not planned.metrics:
             raise ConfigProblem(
                 (*place, "logs"), "give a format or metrics. `trainmark extract LOG` finds the format"
             )
 
     def _grid(self, benchmark: Benchmark, place: Place) -> list[tuple[grid.Point, Settings]]:
-        for key in (
-            () if benchmark.tasks else sorted(benchmark.model_fields_set & {"task", "throughput_metric"})
+        if not benchmark.tasks and (
+            keys := sorted(benchmark.model_fields_set & {"task", "throughput_metric"})
         ):
-            raise ConfigProblem((*place, key), "this needs tasks: the path of a task file")
+            raise ConfigProblem((*place, keys[0]), "this needs tasks: the path of a task file")
         points = (task_points if benchmark.tasks else grid.expand)(benchmark, self.config.defaults, place)
         self.runs += len(points) * self.config.repeats_of(benchmark)
         grid.refuse_too_many(self.runs, place)  # now with the tasks, which only their file tells
-        if not self.target.is_cluster and (
+        if isinstance(self.target, ThisMachine) and (
             idle := [k for k in CLUSTER_SETTINGS if any(k in p for p in points)]
         ):
             text = f"Without a cluster profile, {' and '.join(idle)} is left out."
@@ -195,11 +199,7 @@ class _Planner:
             hits = {
                 index
                 for index, (point, settings) in enumerate(cells)
-                # As given, or as completed: a tag from the command line does not undo an exclusion by tag.
-                if any(
-                    matches(settings, unwanted) or matches(settings | point, unwanted)
-                    for unwanted in exclusion
-                )
+                if any(matches(settings, unwanted, point) for unwanted in exclusion)
             }
             if not hits:
                 text = f"exclude[{number}] matches no cell. Check its values, or remove it."
@@ -223,44 +223,34 @@ class _Planner:
         return point | {"interpreter": interpreter, "inputs": point["inputs"] + environment.inputs}
 
     def _freeze(self, point: grid.Point, settings: Settings, place: Place) -> Spec:
-        if settings.get("global_batch_size", 0) % catalog.replicas(settings):
+        if settings.global_batch_size % settings.replicas:
             raise ConfigProblem(
                 (*place, "global_batch_size"),
-                f"global_batch_size {settings['global_batch_size']} cannot be split evenly among "
-                f"{catalog.replicas(settings)} workers. Choose a multiple of every worker count",
+                f"global_batch_size {settings.global_batch_size} cannot be split evenly among "
+                f"{settings.replicas} workers. Choose a multiple of every worker count",
             )
         if (
             point.keys() >= {"nodes", "workers_per_node"}
-            and point["nodes"] * point["workers_per_node"] != settings["workers"]
+            and point["nodes"] * point["workers_per_node"] != settings.workers
         ):
             raise ConfigProblem(
                 (*place, "nodes"), "nodes times workers_per_node is not workers. Give two of the three"
             )
-        if (
-            settings["workers"] > (each := point.get("workers_per_node", math.inf))
-            and settings["workers"] % each
-        ):
+        if settings.workers > (each := point.get("workers_per_node", math.inf)) and settings.workers % each:
             raise ConfigProblem(
                 (*place, "workers_per_node"),
-                f"{settings['workers']} workers do not fill nodes of {each}. Give nodes instead",
+                f"{settings.workers} workers do not fill nodes of {each}. Give nodes instead",
             )
-        params = settings.get("params", {})
-        listed = [placeholders.fill_text(pattern, params) for pattern in point["inputs"]]
-        patterns = map(os.path.normpath, listed + arguments.named_files(settings))
+        listed = [placeholders.fill_text(pattern, settings.params) for pattern in point["inputs"]]
+        # These are part of a built-in cell's identity without being listed.
+        named = [*settings.user_files, settings.data_path] if isinstance(settings, TrainingSettings) else []
+        patterns = map(os.path.normpath, filter(None, listed + named))
         try:
             inputs = {pattern: self.hasher.hash(pattern) for pattern in sorted(patterns)}
         except UserError as error:
             raise ConfigProblem((*place, "inputs" if listed else "data_path"), str(error)) from None
-        versions = identity.software_versions(settings)
-        cell = identity.cell_id(settings, inputs, versions)
-        if "env" in settings:
-            settings = settings | {"env": secrets.hide_more(settings["env"], placeholders.fillable(settings))}
-        return Spec(
-            cell=cell,
-            settings=settings,
-            inputs=inputs,
-            software=versions,
-            revision=identity.revision(settings),
+        return replace(
+            identity.make_spec(settings, inputs),
             timeout=point.get("timeout"),
             stall_timeout=point.get("stall_timeout", _STALL_TIMEOUT),
             expect=point.get("expect", []),

@@ -1,57 +1,50 @@
 """Checks on command benchmarks that guard against a wrong or stale number."""
 
-import json
+from dataclasses import replace
 from pathlib import Path
 
 from trainmark.plan.identity import scripts_in
-from trainmark.plan.settings import Settings, used_placeholders
 from trainmark.plan.source import ConfigProblem, Place
 from trainmark.schema import placeholders
+from trainmark.schema.files import digest
+from trainmark.schema.settings import CommandSettings, to_stored
 from trainmark.schema.spec import Spec
 from trainmark.system.inputs import covered_files
 from trainmark.system.shell import fill_command
 
-_ONLY_IF_PASSED = ("params", "workers", "nodes", "batch_size", "global_batch_size", "seed")
 
-
-def refuse_idle_axes(grid: list[Settings], place: Place) -> None:
-    """Two cells that run the same thing would show noise as the effect of a setting."""
-    seen: dict[str, Settings] = {}
+def check_commands(grid: list[CommandSettings], place: Place) -> None:
+    seen: dict[str, CommandSettings] = {}
     for settings in grid:
-        if "command" in settings and "nodes" in settings and "launcher" not in settings:
+        if settings.nodes > 1 and not settings.launcher:
             raise ConfigProblem(
                 (*place, "nodes"),
                 "this would start the command on the first node only. Give a launcher, such as per_node",
             )
-        twin = seen.setdefault(_what_runs(settings), settings) if "command" in settings else settings
-        if twin == settings:
-            continue
-        first, second = (cell | cell.get("params", {}) for cell in (twin, settings))
-        names = [name for name in first | second if name != "params" and first.get(name) != second.get(name)]
-        name = names[0]
-        where = ("params", name) if name in settings.get("params", {}) else (name,)
-        placeholder = name.removeprefix("global_")
-        raise ConfigProblem(
-            (*place, *where),
-            f"varying {' and '.join(names)} changes nothing about the run. "
-            f"Use {{{placeholder}}} in the command, or give one value",
-        )
+        if (twin := seen.setdefault(_what_runs(settings), settings)) != settings:
+            raise _idle_axis(twin, settings, place)
+        try:
+            fill_command(settings.command if "<<" in settings.command else "", settings.params)
+        except ValueError as error:
+            raise ConfigProblem((*place, "command"), str(error)) from None
 
 
-def refuse_unfit_values(grid: list[Settings], place: Place) -> None:
-    for settings in grid:
-        if "<<" in settings.get("command", ""):
-            try:
-                fill_command(settings["command"], settings.get("params", {}))
-            except ValueError as error:
-                raise ConfigProblem((*place, "command"), str(error)) from None
+def _idle_axis(one: CommandSettings, other: CommandSettings, place: Place) -> ConfigProblem:
+    """Two cells that run the same thing would show noise as the effect of a setting."""
+    first, second = (to_stored(replace(each, params={})) | each.params for each in (one, other))
+    names = [name for name in first | second if first.get(name) != second.get(name)]
+    return ConfigProblem(
+        (*place, "params", names[0]) if names[0] in other.params else (*place, names[0]),
+        f"varying {' and '.join(names)} changes nothing about the run. "
+        f"Use {{{names[0].removeprefix('global_')}}} in the command, or give one value",
+    )
 
 
 def untracked_scripts(specs: list[Spec]) -> list[str]:
     """Scripts that commands name, but whose edits would not make a new cell."""
     named: dict[tuple[str, ...], set[str]] = {}
     for spec in specs:
-        command = placeholders.fill_text(spec.settings.get("command", ""), spec.settings.get("params", {}))
+        command = placeholders.fill_text(spec.command.command, spec.command.params) if spec.command else ""
         named.setdefault(tuple(spec.inputs), set()).update(filter(_is_file, scripts_in(command)))
     untracked: set[str] = set()
     for inputs, scripts in named.items():
@@ -65,11 +58,10 @@ def _is_file(name: str) -> bool:
     return len(name) < 255 and Path(name).is_file()
 
 
-def _what_runs(settings: Settings) -> str:
+def _what_runs(settings: CommandSettings) -> str:
     values = placeholders.setting_values(settings, repeat=0)
-    passed = {name: values[name] for name in used_placeholders(settings) & values.keys()}
+    passed = {name: values[name] for name in placeholders.used_by(settings) & values.keys()}
     # More GPUs reach a program by themselves; more CPU workers only through a placeholder or a launcher.
-    reach = settings["device"] == "gpu" or settings.get("launcher") in ("horovod", "srun")
-    nodes = settings.get("nodes") if "launcher" in settings or "nodes" in passed else None
-    fixed = {key: value for key, value in settings.items() if key not in _ONLY_IF_PASSED}
-    return json.dumps([passed, reach and settings["workers"], nodes, fixed], sort_keys=True)
+    workers = settings.workers if settings.on_gpu or settings.launcher in ("horovod", "srun") else 1
+    rest = replace(settings, params={}, workers=workers, batch_size=0, global_batch_size=0, seed=0)
+    return digest([passed, to_stored(rest)])

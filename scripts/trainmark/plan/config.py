@@ -5,9 +5,9 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, model_validator
 
 from trainmark.plan import values as v
+from trainmark.plan.metric_keys import MetricKeys
 from trainmark.schema import placeholders
 from trainmark.schema.formats import format_names, load_format
-from trainmark.schema.metric import Metric
 
 
 class _Strict(BaseModel):
@@ -144,7 +144,7 @@ class EnvironmentKeys(_Strict):
 
 class Defaults(Case):
     repeats: v.Repeats | None = None
-    metrics: dict[v.MetricName, Metric] = {}
+    metrics: dict[v.MetricName, MetricKeys] = {}
     format: v.FormatName | None = None
     require: v.Many[v.Regex] = []
     forbid: v.Many[v.Regex] = []
@@ -165,7 +165,10 @@ class Defaults(Case):
         }
         return data | {
             "metrics": given
-            | {key: known[key].model_dump(exclude_unset=True) | given[key] for key in partial}
+            | {
+                key: {k: each for k, each in vars(known[key]).items() if each is not None} | given[key]
+                for key in partial
+            }
         }
 
 

@@ -1,39 +1,47 @@
 """A cell's id: a readable label, and a hash of all that determines its measurement."""
 
 import re
+from dataclasses import replace
 from pathlib import PurePath
 
-from trainmark.plan.settings import Settings, used_placeholders
-from trainmark.schema import catalog
+from trainmark.schema import catalog, placeholders
 from trainmark.schema.files import digest
-from trainmark.system import horovod
+from trainmark.schema.settings import CommandSettings, Settings, TrainingSettings, to_stored
+from trainmark.schema.spec import Spec
+from trainmark.system import horovod, secrets
 from trainmark.system.interpreter import Interpreter
 
 _LABEL_LENGTH = 60
 _SCRIPT = re.compile(r"[\w./-]+\.(?:py|sh|bash|pl|lua|jl|R)\b")
 
 
-def cell_id(settings: Settings, inputs: dict[str, str], versions: dict[str, str]) -> str:
-    return f"{_label(settings)}-{digest([settings, inputs, versions, revision(settings)])[:12]}"
+def make_spec(settings: Settings, inputs: dict[str, str]) -> Spec:
+    versions, revision = _software_versions(settings), None
+    if isinstance(settings, TrainingSettings):
+        revision = catalog.LOOP_REVISION + catalog.BACKEND_REVISIONS["tensorflow"]
+    cell = cell_id(settings, [to_stored(settings), inputs, versions, revision])
+    env = secrets.hide_more(settings.env, placeholders.fillable(settings))
+    return Spec(cell, replace(settings, env=env), inputs, versions, revision)
 
 
-def revision(settings: Settings) -> int | None:
-    return catalog.REVISION if "model" in settings else None
+def cell_id(settings: Settings, identity: list[object]) -> str:
+    return f"{_label(settings)}-{digest(identity)[:12]}"
 
 
-def software_versions(settings: Settings) -> dict[str, str]:
+def _software_versions(settings: Settings) -> dict[str, str]:
     interpreter = Interpreter.of(settings)
-    if "command" in settings:
-        has_python = interpreter.python or "python" in used_placeholders(settings)
+    if isinstance(settings, TrainingSettings):
+        versions = interpreter.versions("tensorflow", "keras")
+        uses_horovod = settings.strategy_facts.uses_horovod
+    else:
+        has_python = interpreter.python or "python" in placeholders.used_by(settings)
         versions = interpreter.versions() if has_python else {}
         # A command that brings its own interpreter brings its own Horovod, too.
-        uses_horovod = bool(has_python and "tensorflow" in versions and settings.get("launcher") == "horovod")
-    else:
-        versions = interpreter.versions("tensorflow", "keras")
-        uses_horovod = catalog.STRATEGIES[settings["strategy"]].uses_horovod
+        is_launched = isinstance(settings, CommandSettings) and settings.launcher == "horovod"
+        uses_horovod = is_launched and "tensorflow" in versions
     if uses_horovod:
         transport = horovod.planned_transport(settings)
-        planned = horovod.find(interpreter, transport, settings["device"])
+        planned = horovod.find(interpreter, transport, settings.device)
         versions |= {"horovod": planned.version, "transport": transport}
     return versions
 
@@ -43,16 +51,16 @@ def scripts_in(command: str) -> list[str]:
 
 
 def _label(settings: Settings) -> str:
-    params = [f"{name}_{value}" for name, value in sorted(settings.get("params", {}).items())]
-    if "conformance" in settings:
-        words = ["conformance", settings["strategy"]]
-    elif "logs" in settings:
-        words = ["logs", *params]
-    elif "command" in settings:
-        program = [*scripts_in(settings["command"]), settings["command"].split()[0]][0]
-        words = [settings.get("task") or PurePath(program).stem, *params]
-    else:
-        words = [PurePath(settings[key]).name for key in ("model", "dataset", "mode", "strategy")]
+    words = ["logs"]
+    if isinstance(settings, TrainingSettings):
+        names = (settings.model, settings.dataset, settings.mode, settings.strategy)
+        words = (
+            ["conformance", settings.strategy] if settings.conformance else [PurePath(n).name for n in names]
+        )
+    elif isinstance(settings, CommandSettings):
+        program = [*scripts_in(settings.command), settings.command.split()[0]][0]
+        words = [settings.task or PurePath(program).stem]
+    words += [f"{name}_{value}" for name, value in sorted(settings.params.items())]
     safe = "-".join(re.sub(r"[^A-Za-z0-9.]+", "_", word).strip("_.") for word in words)
-    where = f"-{settings['workers']}{settings.get('device', 'w')}" if "workers" in settings else ""
+    where = f"-{settings.workers}{settings.device or 'w'}" if settings.workers else ""
     return f"{safe[:_LABEL_LENGTH].strip('-') or 'command'}{where}"

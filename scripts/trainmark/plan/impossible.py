@@ -1,96 +1,82 @@
-"""Settings that cannot work together. Such a cell is skipped, and the rest of its grid runs."""
+"""TrainingSettings that cannot work together. Such a cell is skipped, and the rest of its grid runs."""
 
 from collections.abc import Callable
 
 from trainmark.schema import catalog
-from trainmark.schema.catalog import Settings
+from trainmark.schema.settings import TrainingSettings
 
 
-def why_impossible(settings: Settings) -> str:
-    strategy, mode = settings["strategy"], settings["mode"]
+def why_impossible(settings: TrainingSettings) -> str:
+    strategy, mode = settings.strategy, settings.mode
     if reason := catalog.STRATEGIES[strategy].refuses.get(mode):
         return f"{strategy} cannot run in mode {mode}: {reason}. Use mode: hybrid"
     return next((reason for applies, reason in _TABLE if applies(settings)), "")
 
 
-def _image_too_small(settings: Settings) -> bool:
-    data = catalog.DATASETS.get(settings["dataset"])
-    size = settings.get("image_size", data.image_size if data else None)
-    return size is not None and size < catalog.model_named(settings["model"]).smallest_image
+def _image_too_small(settings: TrainingSettings) -> bool:
+    size = settings.image_size or (settings.dataset_facts and settings.dataset_facts.image_size)
+    return bool(size and size < settings.model_facts.smallest_image)
 
 
-def _wrong_kind_of_data(settings: Settings) -> bool:
-    data = catalog.DATASETS.get(settings["dataset"])
-    return data is not None and catalog.model_named(settings["model"]).reads not in (data.holds, "anything")
+def _wrong_kind_of_data(settings: TrainingSettings) -> bool:
+    data = settings.dataset_facts
+    return data is not None and settings.model_facts.reads not in (data.holds, "anything")
 
 
-def _shares_carried_state(settings: Settings) -> bool:
-    carries = settings["model"] == "lstm" and "sequence_length" in settings.get("dataset_args", {})
-    return carries and settings["strategy"] in ("central_storage", "parameter_server")
+def _shares_carried_state(settings: TrainingSettings) -> bool:
+    carries = settings.model == "lstm" and "sequence_length" in settings.dataset_args
+    return carries and settings.strategy in ("central_storage", "parameter_server")
 
 
-def _kills_nobody(settings: Settings) -> bool:
-    alive, started = set(range(settings["workers"])), settings["workers"]
-    for fault in settings.get("faults", []):
-        alive |= set(range(started, started := started + fault.get("join", 0)))
-        if "kill" in fault:
-            if fault["kill"] not in alive:
+def _kills_nobody(settings: TrainingSettings) -> bool:
+    alive, started = set(range(settings.workers)), settings.workers
+    for fault in settings.faults:
+        alive |= set(range(started, started := started + fault.join))
+        if fault.kill is not None:
+            if fault.kill not in alive:
                 return True
-            alive.remove(fault["kill"])
+            alive.remove(fault.kill)
     return False
 
 
-def _has(settings: Settings, fault: str) -> bool:
-    return any(fault in each for each in settings.get("faults", []))
-
-
-def _strategy(settings: Settings) -> catalog.Strategy:
-    return catalog.STRATEGIES[settings["strategy"]]
-
-
-def _argument(settings: Settings, name: str, default: object = None) -> object:
-    return settings.get("strategy_args", {}).get(name, default)
-
-
-_TABLE: list[tuple[Callable[[Settings], object], str]] = [
+_TABLE: list[tuple[Callable[[TrainingSettings], object], str]] = [
     (
-        lambda s: s["strategy"] == "single" and s["workers"] > 1,
+        lambda s: s.strategy == "single" and s.workers > 1,
         "strategy single has one worker. Use strategy: horovod for more",
     ),
     (
-        lambda s: s["fp16_allreduce"] and not _strategy(s).uses_horovod,
+        lambda s: s.fp16_allreduce and not s.strategy_facts.uses_horovod,
         "only Horovod has an all-reduce to compress. Use strategy: horovod with fp16_allreduce",
     ),
     (
-        lambda s: s.get("nodes", 1) > 1 and not _strategy(s).spans_nodes,
+        lambda s: s.nodes > 1 and not s.strategy_facts.spans_nodes,
         "this strategy runs on one node. For more, use horovod, multi_worker or parameter_server",
     ),
     (
-        lambda s: (
-            s["device"] == "cpu"
-            and (catalog.replicas(s) > s["workers"] or _argument(s, "transport") == "nccl")
-        ),
+        lambda s: not s.on_gpu and (s.replicas > s.workers or s.strategy_args.transport == "nccl"),
         "with_cpu, gpus_per_worker and transport: nccl need GPUs. Set device: gpu, or leave them out",
     ),
     (
-        lambda s: not _strategy(s).synchronous and ("faults" in s or "profile" in s),
+        lambda s: not s.strategy_facts.synchronous and (s.faults or s.profile),
         "faults and profiles need workers that step together. Choose a synchronous strategy",
     ),
     (
-        lambda s: _has(s, "join") and s["strategy"] != "horovod_elastic",
+        lambda s: any(fault.join for fault in s.faults) and s.strategy != "horovod_elastic",
         "only strategy: horovod_elastic can take on a worker",
     ),
     (
-        lambda s: _has(s, "kill") and _strategy(s).launcher == "one_process",
+        lambda s: (
+            any(fault.kill is not None for fault in s.faults) and s.strategy_facts.launcher == "one_process"
+        ),
         "this strategy has no process per worker to kill. Choose horovod_elastic",
     ),
     (
-        lambda s: "interpreter" in s and _strategy(s).launcher in ("elastic", "ray"),
+        lambda s: s.interpreter and s.strategy_facts.launcher in ("elastic", "ray"),
         "the driver of this strategy needs trainmark's own interpreter. Leave out environment",
     ),
     (_kills_nobody, "a fault kills a worker that is not there. Workers are counted from 0"),
     (
-        lambda s: s["workers"] < s.get("strategy_args", {}).get("min_workers", 1),
+        lambda s: s.workers < s.strategy_args.min_workers,
         "it would start with fewer than min_workers. Lower that, or raise workers",
     ),
     (
@@ -98,15 +84,15 @@ _TABLE: list[tuple[Callable[[Settings], object], str]] = [
         "with central variables the workers would share the LSTM's carried state. Use dataset_args: buckets",
     ),
     (
-        lambda s: s["dataset"] == catalog.SYNTHETIC and "target" in s,
+        lambda s: s.is_synthetic and s.target,
         "synthetic data has nothing to learn. Use a real dataset with target",
     ),
     (
-        lambda s: s["dataset"] == catalog.SYNTHETIC and "epochs" in s,
+        lambda s: s.is_synthetic and s.epochs,
         "synthetic data has no epochs. Give seconds or steps, or a real dataset",
     ),
     (
-        lambda s: "perplexity" in str(s.get("target")) and not catalog.is_text(s),
+        lambda s: any("perplexity" in name for name in s.target) and not s.is_text,
         "only text has a perplexity. Choose another target",
     ),
     (

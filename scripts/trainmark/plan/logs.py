@@ -1,14 +1,16 @@
 """The cells of a benchmark whose logs exist already."""
 
 from pathlib import Path
+from typing import Any
 
 from trainmark.plan import identity
 from trainmark.plan.config import Benchmark
 from trainmark.plan.log_paths import NUMBERS, find_logs
-from trainmark.plan.settings import Settings
 from trainmark.plan.source import ConfigProblem, Place
+from trainmark.schema.columns import RESERVED_COLUMNS
 from trainmark.schema.files import digest
-from trainmark.schema.handover import PROVENANCE_COLUMNS, RUN_COLUMNS, SUMMARY_COLUMNS, Entry
+from trainmark.schema.plan import PlannedCell
+from trainmark.schema.settings import from_stored
 from trainmark.schema.spec import Spec
 
 # What a path need not hold, if it is the same for all.
@@ -16,11 +18,14 @@ _FACTS = ("workers", "gpus", "nodes", "batch_size", "device", "tag")
 _READING = ("name", "logs", "format", "metrics", "require", "forbid", "rank_prefix", "checks")
 _NAMED_FILES = 3
 
+# A cell's settings as its path and the config spell them, which is what its id is made of.
+_Facts = dict[str, Any]
 
-def log_entries(benchmark: Benchmark, place: Place) -> tuple[list[Entry], list[str]]:
-    """The entries, as yet without their metrics, and notices."""
+
+def log_cells(benchmark: Benchmark, place: Place) -> tuple[list[PlannedCell], list[str]]:
+    """The cells, as yet without their metrics, and notices."""
     shared, (found, left_out) = _shared_facts(benchmark, place), _find(benchmark, place)
-    cells: dict[str, tuple[Settings, dict[int, Path]]] = {}
+    cells: dict[str, tuple[_Facts, dict[int, Path]]] = {}
     links: list[str] = []
     same_file: dict[object, Path] = {}
     # Links come last, so that a file stands under its own name.
@@ -28,10 +33,10 @@ def log_entries(benchmark: Benchmark, place: Place) -> tuple[list[Entry], list[s
         numbers = {name: _number(name, labels[name], path, place) for name in NUMBERS if name in labels}
         params = {name: text for name, text in labels.items() if name not in NUMBERS}
         repeat = numbers.pop("repeat", None)
-        settings = {"logs": True, **shared, **numbers, "params": params}
-        _, files = cells.setdefault(digest(settings), (settings, {}))
+        facts = {"logs": True, **shared, **numbers, "params": params}
+        _, files = cells.setdefault(digest(facts), (facts, {}))
         stat = path.stat()
-        if (first := same_file.setdefault((digest(settings), stat.st_dev, stat.st_ino), path)) != path:
+        if (first := same_file.setdefault((digest(facts), stat.st_dev, stat.st_ino), path)) != path:
             links.append(f"{path} is the same file as {first}, and is not counted again.")
             continue
         twin = next((other for other in files.values() if f"{other}.gz" == str(path)), None)
@@ -41,13 +46,13 @@ def log_entries(benchmark: Benchmark, place: Place) -> tuple[list[Entry], list[s
             )
         files[max(files, default=0) + 1 if repeat is None else repeat] = path
     ordered = sorted(cells.values(), key=lambda cell: _order(cell[0]))
-    return [_entry(benchmark, *cell) for cell in ordered], _left_out(left_out) + links
+    return [_planned_cell(benchmark, *cell) for cell in ordered], _left_out(left_out) + links
 
 
-def _shared_facts(benchmark: Benchmark, place: Place) -> Settings:
-    for key in sorted(benchmark.model_fields_set - {*_FACTS, *_READING}):
+def _shared_facts(benchmark: Benchmark, place: Place) -> _Facts:
+    if idle := sorted(benchmark.model_fields_set - {*_FACTS, *_READING}):
         raise ConfigProblem(
-            (*place, key), f"nothing runs in a benchmark of logs, so '{key}' has no effect. Remove it"
+            (*place, idle[0]), f"nothing runs in a benchmark of logs, so '{idle[0]}' has no effect. Remove it"
         )
     facts = {}
     for key in benchmark.model_fields_set & set(_FACTS):
@@ -84,25 +89,24 @@ def _number(name: str, text: str, path: Path, place: Place) -> int:
     return int(text)
 
 
-def _order(settings: Settings) -> tuple[object, ...]:
-    labels = [
-        (0, int(text), "") if text.isdecimal() else (1, 0, text) for text in settings["params"].values()
-    ]
-    return labels, *(settings.get(name, 0) for name in ("batch_size", "workers", "nodes"))
+def _order(facts: _Facts) -> tuple[object, ...]:
+    labels = [(0, int(text), "") if text.isdecimal() else (1, 0, text) for text in facts["params"].values()]
+    return labels, *(facts.get(name, 0) for name in ("batch_size", "workers", "nodes"))
 
 
-def _entry(benchmark: Benchmark, settings: Settings, files: dict[int, Path]) -> Entry:
+def _planned_cell(benchmark: Benchmark, facts: _Facts, files: dict[int, Path]) -> PlannedCell:
     labels = {
-        f"param_{name}" if name in RUN_COLUMNS + SUMMARY_COLUMNS + PROVENANCE_COLUMNS else name: text
-        for name, text in settings["params"].items()
+        f"param_{name}" if name in RESERVED_COLUMNS else name: text for name, text in facts["params"].items()
     }
-    return Entry(
+    settings = from_stored(facts)
+    cell = identity.cell_id(settings, [facts, {"logs": " ".join(benchmark.logs)}, {}, None])
+    return PlannedCell(
         benchmark=benchmark.name,
-        spec=Spec(identity.cell_id(settings, {"logs": " ".join(benchmark.logs)}, {}), settings, {}, {}, None),
+        spec=Spec(cell, settings, {}, {}, None),
         repeats=len(files),
         files=dict(sorted(files.items())),
         metrics={},
-        columns={name: str(settings[name]) for name in _FACTS if name in settings} | labels,
+        columns={name: str(facts[name]) for name in _FACTS if name in facts} | labels,
     )
 
 

@@ -4,12 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from trainmark import store
 from trainmark.schema.errors import UserError, suggest
 from trainmark.schema.files import digest
-from trainmark.schema.handover import Entry, Plan
+from trainmark.schema.plan import Plan, PlannedCell
 from trainmark.schema.run import Run, is_settled, raised_limit
 from trainmark.schema.spec import Spec
+from trainmark.store import Store
 
 
 @dataclass(frozen=True)
@@ -21,38 +21,37 @@ class DueRun:
 
 def cells_to_rerun(plan: Plan, pattern: str) -> set[str]:
     """Those that match, and under `rerun_stale` those that changed. Results that cannot be renewed stay."""
-    chosen = matching(plan.entries, pattern) if pattern else []
+    chosen = matching(plan.cells, pattern) if pattern else []
     if plan.rerun_stale:
-        chosen += [entry for entry in plan.entries if entry.changes]
-    return {entry.cell for entry in chosen if not entry.skip_reason}
+        chosen += [planned for planned in plan.cells if planned.changes]
+    return {planned.id for planned in chosen if not planned.skip_reason}
 
 
-def matching(entries: list[Entry], pattern: str) -> list[Entry]:
-    """The entries whose cell id or benchmark matches the glob."""
-    found = [e for e in entries if fnmatchcase(e.cell, pattern) or fnmatchcase(e.benchmark, pattern)]
+def matching(cells: list[PlannedCell], pattern: str) -> list[PlannedCell]:
+    """The cells whose cell id or benchmark matches the glob."""
+    found = [e for e in cells if fnmatchcase(e.id, pattern) or fnmatchcase(e.benchmark, pattern)]
     if not found:
         raise UserError(
             f"rerun={pattern} matches no benchmark name and no cell id (`trainmark plan` lists those). "
-            + suggest(pattern, dict.fromkeys(entry.benchmark for entry in entries))
+            + suggest(pattern, dict.fromkeys(planned.benchmark for planned in cells))
         )
     return found
 
 
-def due_runs(plan: Plan, rerun: set[str]) -> list[DueRun]:
+def due_runs(plan: Plan, store: Store, rerun: set[str]) -> list[DueRun]:
     """Every cell once, then again, in an order that differs per round, so that drift favours no cell."""
-    store.refuse_newer_results()
     by_cell = defaultdict(list)
-    for entry in plan.entries:
-        if not entry.skip_reason and not entry.files:
-            by_cell[entry.cell].append(entry)
+    for planned in plan.cells:
+        if not planned.skip_reason and not planned.files:
+            by_cell[planned.id].append(planned)
     rounds = defaultdict(list)
-    for cell, entries in by_cell.items():
-        spec = _shared_spec(entries)
-        for repeat in range(1, max(entry.repeats for entry in entries) + 1):
+    for cell, cells in by_cell.items():
+        spec = _shared_spec(cells)
+        for repeat in range(1, max(planned.repeats for planned in cells) + 1):
             stored = store.read_run(cell, repeat)
             if cell in rerun:
                 rounds[repeat].append(DueRun(spec, repeat, "rerun was asked for"))
-            elif not all(is_settled(stored, e.spec) for e in entries if repeat <= e.repeats):
+            elif not all(is_settled(stored, e.spec) for e in cells if repeat <= e.repeats):
                 rounds[repeat].append(DueRun(spec, repeat, _why(stored, spec)))
     ordered: list[DueRun] = []
     previous: list[str] = []
@@ -73,9 +72,9 @@ def _why(stored: Run | None, spec: Spec) -> str:
     return f"the last attempt ended as {stored.status}" if stored.started else stored.reason
 
 
-def _shared_spec(entries: list[Entry]) -> Spec:
+def _shared_spec(cells: list[PlannedCell]) -> Spec:
     """A cell in several benchmarks runs once: under the longest limits, expecting what all of them expect."""
-    specs = [entry.spec for entry in entries]
+    specs = [planned.spec for planned in cells]
     return replace(
         specs[0],
         timeout=_longest([spec.timeout for spec in specs]),

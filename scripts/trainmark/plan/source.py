@@ -1,5 +1,7 @@
 """Reads a config file, and remembers where each part of it stands."""
 
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -35,6 +37,7 @@ class Source:
     path: Path
     data: Any = None
     positions: dict[Place, str] = field(default_factory=dict)
+    has_lines: bool = True
     _nodes: int = 0
 
     def refuse(self, problems: list[ConfigProblem]) -> UserError:
@@ -98,7 +101,7 @@ class Source:
         return merged | own
 
     def _position(self, mark: Any) -> str:
-        return f"{self.path}:{mark.line + 1}:{mark.column + 1}"
+        return f"{self.path}:{mark.line + 1}:{mark.column + 1}" if self.has_lines else str(self.path)
 
 
 def read_source(path: Path) -> Source:
@@ -118,6 +121,16 @@ def read_source(path: Path) -> Source:
         raise UserError(f"{path} is not YAML text. Save it as UTF-8.") from None
     if not isinstance(root, yaml.MappingNode):
         raise UserError(f"{path} has no `benchmarks:` list. See config.yaml for an example.")
+    source.data = source._convert(root, ())
+    return source
+
+
+def module_source(config: Mapping[str, Any]) -> Source:
+    """For the `config:` of a Snakemake module, which is spelt out again so that its values are text."""
+    source = Source(Path("the module's config"), has_lines=False)
+    text = yaml.safe_dump(json.loads(json.dumps(config, default=str)), sort_keys=False)
+    root = yaml.compose(text, yaml.SafeLoader)
+    assert root
     source.data = source._convert(root, ())
     return source
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from trainmark import store
-from trainmark.schema.handover import Entry, Plan
+from trainmark.schema.plan import Plan, PlannedCell
 from trainmark.schema.run import Run, is_settled
+from trainmark.store import Store
 from trainmark.system import machine
 from trainmark.system.dependencies import HASHED, Dependencies, find_dependencies
 from trainmark.system.inputs import InputHasher
@@ -15,30 +15,28 @@ _MOST_CHANGES = 6
 _LONGEST_VALUE = 120
 
 
-def note_changes(plan: Plan, hasher: InputHasher) -> None:
-    for entry in plan.entries:
-        runs = [] if entry.files else [store.read_run(entry.cell, n) for n in entry.repeat_numbers]
-        if stored := [run for run in runs if run and is_settled(run, entry.spec)]:
-            now = find_dependencies(entry.spec, hasher)
-            found = (change for run in stored for change in _changes(entry, run, now, plan))
-            entry.changes = _shortened(list(dict.fromkeys(found)))
+def note_changes(plan: Plan, store: Store, hasher: InputHasher) -> None:
+    for planned in plan.cells:
+        runs = [] if planned.files else [store.read_run(planned.id, n) for n in planned.repeat_numbers]
+        if stored := [run for run in runs if run and is_settled(run, planned.spec)]:
+            now = find_dependencies(planned.spec, hasher)
+            found = (change for run in stored for change in _changes(planned, run, now, plan))
+            planned.changes = _shortened(list(dict.fromkeys(found)))
 
 
-def _changes(entry: Entry, run: Run, now: Dependencies, plan: Plan) -> Iterator[str]:
+def _changes(planned: PlannedCell, run: Run, now: Dependencies, plan: Plan) -> Iterator[str]:
     """What an earlier release did not record is not compared."""
     for name, then in run.code.items():
         if name in now.code and now.code[name] != then:
             yield f"{name} was edited"
         elif name not in now.code and not Path(name).exists():
             yield f"{name} is gone"
-    settings = entry.spec.settings
-    if plan.hardware and not entry.skip_reason:
-        parts = ["cpu", "cores", "memory_gib", *(["gpu", "driver"] if settings["device"] == "gpu" else [])]
+    settings = planned.spec.settings
+    if plan.hardware and not planned.skip_reason:
+        parts = ["cpu", "cores", "memory_gib", *(["gpu", "driver"] if settings.on_gpu else [])]
         yield from _differences(parts, run.hardware, plan.hardware, "unknown")
-    before, after = machine.inherited_env(run.inherited_env), plan.inherited_env or {}
-    yield from _differences(
-        sorted({*before, *after} - settings.get("env", {}).keys()), before, after, "unset"
-    )
+    before, after = machine.inherited_env(run.inherited_env), plan.inherited_env
+    yield from _differences(sorted({*before, *after} - settings.env.keys()), before, after, "unset")
     yield from _differences(
         sorted(run.variables.keys() & now.variables), run.variables, now.variables, "unset"
     )

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from trainmark.plan.metric_keys import MetricKeys
 from trainmark.schema.errors import UserError, suggest
 from trainmark.schema.metric import Metric
 from trainmark.store.text import decode
@@ -127,7 +128,7 @@ def _metric(name: str, pattern: str, method: str, workers: int | None) -> Metric
         # These methods do their own sums over workers, from all ranks' lines together.
         keys |= {"scale": (workers or 1) ** (-1 if method == "total" else 1), "across_ranks": "pool"}
     try:
-        return Metric.model_validate({"pattern": pattern, **keys})
+        return MetricKeys.model_validate({"pattern": pattern, **keys}).metric()
     except ValidationError as refusal:
         raise ValueError(f"the pattern of {name}: {refusal.errors()[0]['ctx']['error']}") from None
 

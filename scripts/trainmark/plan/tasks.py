@@ -1,6 +1,7 @@
 """The grid of a benchmark of dl_benchmark tasks."""
 
 import os
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -65,5 +66,5 @@ def _point(point: grid.Point, task: Task, epochs: int | None, benchmark: Benchma
         own[f"{grid.PARAM}epochs"] = str(epochs)
     metrics: dict[str, Metric] = dict(task.metrics)
     if speed := metrics.get(benchmark.throughput_metric or _THROUGHPUT_METRIC):
-        metrics["throughput"] = speed.model_copy(update={"unit": "samples/s", "better": "higher"})
+        metrics["throughput"] = replace(speed, unit="samples/s", better="higher")
     return point | own | {"command": command, "metrics": metrics}

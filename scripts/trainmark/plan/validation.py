@@ -16,9 +16,9 @@ from trainmark.plan.config import (
     FaultKeys,
     StrategyKeys,
 )
+from trainmark.plan.metric_keys import MetricKeys
 from trainmark.plan.source import ConfigProblem, Place, Source
 from trainmark.schema.errors import suggest
-from trainmark.schema.metric import Metric
 
 # The keys whose values are mappings, or lists of them.
 _OWNERS: dict[str | int, type[BaseModel]] = {
@@ -78,7 +78,7 @@ def _unknown_key(place: Place) -> str:
 
 def _owner(place: Place) -> type[BaseModel]:
     if place[-2:-1] == ("metrics",):
-        return Metric
+        return MetricKeys
     if place[:1] == ("environments",):
         return EnvironmentKeys
     keys = [part for part in place if isinstance(part, str)]

@@ -10,11 +10,12 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from trainmark.plan.arguments import check_function
+from trainmark.plan.choices import choice, one_of
+from trainmark.plan.metric_keys import check_regex
 from trainmark.plan.source import Quoted
 from trainmark.schema import catalog, placeholders
-from trainmark.schema.choices import one_of
 from trainmark.schema.formats import format_names
-from trainmark.schema.metric import DERIVED_UNITS, RUNNER_UNITS, check_regex
+from trainmark.schema.metric import DERIVED_UNITS, RUNNER_UNITS
 from trainmark.schema.run import BAD_ENDINGS
 from trainmark.system import interpreter
 
@@ -195,28 +196,18 @@ Resources = Annotated[
 Regex = Annotated[str, Field(min_length=1), AfterValidator(check_regex)]
 ShellWords = Annotated[FilledText, AfterValidator(_shell_words)]
 
-Launcher = Annotated[
-    str,
-    BeforeValidator(one_of(["none", "horovod", "srun", "per_node"])),
-    _offering(["none", "horovod", "srun", "per_node"]),
-]
-FormatName = Annotated[str, BeforeValidator(one_of(format_names())), _offering(format_names())]
-Device = Annotated[str, BeforeValidator(one_of(["auto", "cpu", "gpu"])), _offering(["auto", "cpu", "gpu"])]
-Ending = Annotated[str, BeforeValidator(one_of(e for e in BAD_ENDINGS if e != "interrupted"))]
+Launcher = Annotated[str, *choice(["none", "horovod", "srun", "per_node"])]
+FormatName = Annotated[str, *choice(format_names())]
+Device = Annotated[str, *choice(["auto", "cpu", "gpu"])]
+Ending = Annotated[str, *choice(ending for ending in BAD_ENDINGS if ending != "interrupted")]
 ModelName = Annotated[str, BeforeValidator(_model), _offering(catalog.MODELS)]
 DatasetName = Annotated[str, BeforeValidator(_dataset), _offering([catalog.SYNTHETIC, *catalog.DATASETS])]
-Mode = Annotated[
-    str,
-    BeforeValidator(one_of(catalog.MODES, **catalog.MODE_ALIASES)),
-    _offering(catalog.MODES),
-]
-Strategy = Annotated[str, BeforeValidator(one_of(catalog.STRATEGIES)), _offering(catalog.STRATEGIES)]
-Transport = Annotated[str, BeforeValidator(one_of(catalog.TRANSPORTS)), _offering(catalog.TRANSPORTS)]
-Optimizer = Annotated[str, BeforeValidator(one_of(catalog.OPTIMIZERS)), _offering(catalog.OPTIMIZERS)]
-Precision = Annotated[str, BeforeValidator(one_of(catalog.PRECISIONS)), _offering(catalog.PRECISIONS)]
-Profile = Annotated[
-    str, BeforeValidator(one_of(["none", *catalog.PROFILES])), _offering(["none", *catalog.PROFILES])
-]
+Mode = Annotated[str, *choice(catalog.MODES, **catalog.MODE_ALIASES)]
+Strategy = Annotated[str, *choice(catalog.STRATEGIES)]
+Transport = Annotated[str, *choice(catalog.TRANSPORTS)]
+Optimizer = Annotated[str, *choice(catalog.OPTIMIZERS)]
+Precision = Annotated[str, *choice(catalog.PRECISIONS)]
+Profile = Annotated[str, *choice(["none", *catalog.PROFILES])]
 Tuning = Annotated[
     dict[Annotated[str, BeforeValidator(one_of(catalog.TUNING_SWITCHES))], bool],
     BeforeValidator(_by_switch),

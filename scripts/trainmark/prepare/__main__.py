@@ -2,10 +2,10 @@
 
 import sys
 
-from trainmark import store
 from trainmark.prepare.build_horovod import build_horovod
 from trainmark.prepare.fetch_dataset import fetch_dataset
 from trainmark.schema import catalog
+from trainmark.store import Store
 from trainmark.system import horovod
 from trainmark.system.process_tree import StopRequest, run_guarded
 from trainmark.system.terminal import exit_on_user_error, to_log_and_terminal
@@ -17,7 +17,7 @@ def _job(stop: StopRequest) -> int:
         if wanted == "horovod":
             is_transport = which in catalog.TRANSPORTS
             build_horovod(
-                horovod.find(transport=which) if is_transport else horovod.for_run(store.read_spec(which)),
+                horovod.find(transport=which) if is_transport else horovod.for_run(Store().read_spec(which)),
                 stop,
             )
         else:

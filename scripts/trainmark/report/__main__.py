@@ -3,8 +3,14 @@
 import sys
 from pathlib import Path
 
-from trainmark.report.render_report import render_report
+from trainmark.report.render import render
+from trainmark.report.text import terminal
+from trainmark.schema.analysis import Analysis, Conclusion
+from trainmark.store import Store
+from trainmark.store.scratch import put, take
 from trainmark.system.terminal import exit_on_user_error
 
 with exit_on_user_error():
-    render_report(Path(sys.argv[1]))
+    analysis = take(scratch := Path(sys.argv[1]), Analysis)
+    Store().write_report(render(analysis))
+    put(scratch, Conclusion(terminal(analysis), passed=not analysis.objections))

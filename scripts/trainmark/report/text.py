@@ -2,25 +2,25 @@
 
 import re
 
-from trainmark.report import wording
-from trainmark.report.findings import benchmark_findings, overall_findings
-from trainmark.report.view import Section, View
-from trainmark.schema.handover import Comparison
+from trainmark.schema import wording
+from trainmark.schema.analysis import Analysis, Section
+from trainmark.schema.comparison import Comparison
+from trainmark.system.terminal_table import table_text
 
 _MOST_ROWS = 40
 
 
-def markdown(view: View) -> str:
-    lines = ["# trainmark report", "", _outcome(view), ""]
-    lines += _bullets(overall_findings(view))
-    for comparison in view.comparisons:
+def markdown(analysis: Analysis) -> str:
+    lines = ["# trainmark report", "", _outcome(analysis), ""]
+    lines += _bullets(analysis.findings)
+    for comparison in analysis.comparisons:
         lines.append(comparison_markdown(comparison))
-    for section in view.sections:
-        lines += [f"## {_escape(section.name)}", "", *_bullets(benchmark_findings(section))]
+    for section in analysis.sections:
+        lines += [f"## {_escape(section.name)}", "", *_bullets(section.findings)]
         lines += _markdown_table(_table(section), _MOST_ROWS)
         lines += _bullets([wording.scaling_method(section)] * bool(section.series) + _remarks(section))
-    if view.conformance:
-        lines += ["## Conformance", "", *_bullets(_conformance(view))]
+    if analysis.conformance:
+        lines += ["## Conformance", "", *_bullets(_conformance(analysis))]
     return "\n".join([*lines, "Values are means over n runs, with 95% intervals.", ""])
 
 
@@ -48,39 +48,38 @@ def _bullets(texts: list[str]) -> list[str]:
     return [*(f"- {_escape(text)}" for text in texts[:_MOST_ROWS]), ""] if texts else []
 
 
-def terminal(view: View) -> str:
-    if view.is_checking:
-        return "\n".join([*_conformance(view), "", _objections(view).strip() or "Conformance passed."])
+def terminal(analysis: Analysis) -> str:
+    if analysis.is_checking:
+        return "\n".join(
+            [*_conformance(analysis), "", _objections(analysis).strip() or "Conformance passed."]
+        )
     lines = []
-    for section in view.sections:
+    for section in analysis.sections:
         table = _table(section)
         shown = table[: 1 + _MOST_ROWS]
         shown[0][0] = section.name
-        widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
-        for row in [shown[0], ["-" * width for width in widths], *shown[1:]]:
-            cells = (f"{text:{'<' if i < 2 else '>'}{widths[i]}}" for i, text in enumerate(row))
-            lines.append("  ".join(cells).rstrip())
+        lines.append(table_text(shown[1:], header=shown[0], left_columns=2))
         if len(table) > len(shown):
             lines.append(f"and {len(table) - len(shown)} more in the report")
         lines += [*(f"* {remark}" for remark in _remarks(section)[:_MOST_ROWS]), ""]
-    for comparison in view.comparisons:
+    for comparison in analysis.comparisons:
         lines.append(f"{comparison.title}: {wording.comparison_outcome(comparison)}")
         lines += [f"* {wording.regression(change)}" for change in comparison.regressions[:_MOST_ROWS]]
-    return "\n".join([*lines, _outcome(view)])
+    return "\n".join([*lines, _outcome(analysis)])
 
 
-def _outcome(view: View) -> str:
-    return f"{view.tally}.{_objections(view)}"
+def _outcome(analysis: Analysis) -> str:
+    return f"{analysis.tally}.{_objections(analysis)}"
 
 
-def _objections(view: View) -> str:
-    return f" Not passed: {', '.join(view.objections)}." if view.objections else ""
+def _objections(analysis: Analysis) -> str:
+    return f" Not passed: {', '.join(analysis.objections)}." if analysis.objections else ""
 
 
-def _conformance(view: View) -> list[str]:
+def _conformance(analysis: Analysis) -> list[str]:
     return [
         f"{each.strategy} on {each.where}: {each.status}, {each.reason or f'{len(each.checks)} checks'}"
-        for each in view.conformance
+        for each in analysis.conformance
     ]
 
 
@@ -89,8 +88,8 @@ def _table(section: Section) -> list[list[str]]:
     rows = [
         [
             row.label,
-            row.cell.status,
-            str(len(row.cell.counted) or ""),
+            row.status,
+            str(len(row.counted) or ""),
             *(wording.figure(row, m) for m in metrics),
         ]
         for row in section.rows
@@ -100,9 +99,9 @@ def _table(section: Section) -> list[list[str]]:
 
 def _remarks(section: Section) -> list[str]:
     reasons = {": ".join(trouble): [row.label for row in rows] for trouble, rows in section.troubles.items()}
-    failed = [(row, check) for row, check in section.checks if check.verdict == "failed"]
+    failed = [check for check in section.checks if check.verdict == "failed"]
     return [
-        *(f"{row.label}: check failed: {wording.check(check, section)}" for row, check in failed),
+        *(f"{check.cell.label}: check failed: {wording.check(check, section)}" for check in failed),
         *section.alerts,
         *(f"{row.label}: {row.diagnosis.text}" for row in section.rows if row.diagnosis),
         *(wording.about(cells, section) + text for text, cells in (reasons | section.notices).items()),

@@ -1,16 +1,12 @@
-"""What built-in training offers. The planner reads this too, so nothing here imports TensorFlow.
-
-Each entry names a module in the folder of its kind: models/, datasets/, modes/, strategies/, profiles/.
-"""
+"""What built-in training offers. Each entry names a module in the folder of its kind, under train/."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-# Part of every built-in cell's identity. Raise it when a change alters what a run measures.
-REVISION = 3
-
-Settings = Mapping[str, Any]
+# Their sum is part of a built-in cell's identity. Raise one when a change there alters what a run measures.
+LOOP_REVISION = 0
+BACKEND_REVISIONS = {"tensorflow": 3}
 
 
 @dataclass(frozen=True)
@@ -52,8 +48,8 @@ class Strategy:
     module: str
     # Which processes make up a run: a module in launch/launchers/.
     launcher: str
-    # The keys of strategy_args, with their defaults.
-    args: Mapping[str, Any] = field(default_factory=dict)
+    # The keys of strategy_args that it takes.
+    args: tuple[str, ...] = ()
     # The modes that TensorFlow does not allow with it, each with the reason.
     refuses: Mapping[str, str] = field(default_factory=dict)
     synchronous: bool = True
@@ -129,9 +125,9 @@ MODES = ("hybrid", "imperative", "symbolic", "xla", "keras")
 MODE_ALIASES = {"eager": "imperative", "graph": "symbolic"}
 _ONE_DEVICE_XLA = "XLA cannot read variables that lie on another device"
 STRATEGIES = {
-    "horovod": Strategy("horovod", "horovod", args={"transport": None}),
+    "horovod": Strategy("horovod", "horovod", args=("transport",)),
     "single": Strategy("single", "one_process", spans_nodes=False),
-    "mirrored": Strategy("mirrored", "one_process", args={"with_cpu": False}, spans_nodes=False),
+    "mirrored": Strategy("mirrored", "one_process", args=("with_cpu",), spans_nodes=False),
     "multi_worker": Strategy(
         "multi_worker",
         "multi_worker",
@@ -143,7 +139,7 @@ STRATEGIES = {
     "parameter_server": Strategy(
         "parameter_server",
         "parameter_server",
-        args={"parameter_servers": 1, "gpus_per_worker": 1},
+        args=("parameter_servers", "gpus_per_worker"),
         refuses={
             "imperative": "a coordinator schedules only tf.functions",
             "symbolic": "a coordinator schedules only tf.functions",
@@ -153,9 +149,9 @@ STRATEGIES = {
         synchronous=False,
     ),
     "horovod_elastic": Strategy(
-        "horovod_elastic", "elastic", args={"min_workers": 1, "commit_every": 10}, spans_nodes=False
+        "horovod_elastic", "elastic", args=("min_workers", "commit_every"), spans_nodes=False
     ),
-    "horovod_ray": Strategy("horovod", "ray", args={"ray_address": None}, spans_nodes=False),
+    "horovod_ray": Strategy("horovod", "ray", args=("ray_address",), spans_nodes=False),
 }
 TRANSPORTS = ("gloo", "mpi", "nccl")
 PRECISIONS = ("float32", "mixed_float16", "mixed_bfloat16")
@@ -175,34 +171,3 @@ def is_user_code(name: str) -> bool:
 
 def model_named(name: str) -> Model:
     return USER_MODEL if is_user_code(name) else MODELS.get(name, KERAS_APPLICATION)
-
-
-def is_text(settings: Settings) -> bool:
-    data = DATASETS.get(settings["dataset"])
-    return data.holds == "text" if data else model_named(settings["model"]).reads == "text"
-
-
-def strategy_args(settings: Settings) -> dict[str, Any]:
-    return {**STRATEGIES[settings["strategy"]].args, **settings.get("strategy_args", {})}
-
-
-def replicas(settings: Settings) -> int:
-    """The copies of the model that train side by side, each on its own batch."""
-    args = settings.get("strategy_args", {})
-    return int(settings.get("workers", 1) * args.get("gpus_per_worker", 1) + args.get("with_cpu", False))
-
-
-def worker_counts(settings: Settings) -> list[int]:
-    """The replicas at the start, and after each fault that adds or removes one."""
-    counts = [replicas(settings)]
-    for fault in settings.get("faults", []):
-        if "slow" not in fault:
-            counts.append(counts[-1] + fault.get("join", -1))
-    return counts
-
-
-def gpus_needed(settings: Settings) -> int:
-    args = settings.get("strategy_args", {})
-    if settings["device"] != "gpu" or "ray_address" in args:
-        return 0
-    return max(worker_counts(settings)) - int(args.get("with_cpu", False))

@@ -14,3 +14,7 @@ def suggest(name: str, valid: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(name.lower(), spellings, n=1, cutoff=0.55):
         return f"Did you mean '{spellings[nearest[0]]}'?"
     return f"Choose from: {', '.join(spellings.values())}." if spellings else ""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

@@ -1,4 +1,4 @@
-"""Where trainmark keeps its files, and how it writes them."""
+"""The names of trainmark's files, from the folder in which it runs, and how they are written."""
 
 import hashlib
 import json
@@ -21,6 +21,22 @@ SCRATCH = Path(".snakemake/trainmark")
 JOB_LOGS = SCRATCH / "logs"
 
 
+def spec_path(cell: str) -> Path:
+    return RESULTS / cell / "spec.json"
+
+
+def run_dir(cell: str, repeat: int) -> Path:
+    return RESULTS / cell / f"r{repeat}"
+
+
+def log_path(cell: str, repeat: int) -> Path:
+    return run_dir(cell, repeat) / "train.log"
+
+
+def record_path(cell: str, repeat: int) -> Path:
+    return run_dir(cell, repeat) / "run.json"
+
+
 def runs_table(place: Path) -> Path:
     """For a runs.csv, a reports/ folder, or a folder with one in it."""
     return next((path for path in (place / RUNS_CSV, place / RUNS_CSV.name) if path.is_file()), place)
@@ -37,12 +53,12 @@ def check_writable() -> None:
             raise OSError(f"cannot write in {existing.absolute()}: {error.strerror}") from None
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, contents: str | bytes) -> None:
     """Readers see the old contents or the new, whenever the writer dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        draft.write_text(text, encoding="utf-8", newline="")
+        draft.write_bytes(contents.encode() if isinstance(contents, str) else contents)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -4,7 +4,8 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable
 
-from trainmark.schema.handover import Entry
+from trainmark.schema.plan import PlannedCell
+from trainmark.schema.settings import to_stored
 
 # Their values explain themselves.
 _BARE = {"model", "dataset", "mode", "strategy", "optimizer", "precision", "command", "task", "environment"}
@@ -13,18 +14,19 @@ _LONGEST_VALUE = 48
 PLACEMENT = ("workers", "nodes", "workers_per_node")
 
 
-def by_benchmark(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
+def by_benchmark(cells: Iterable[PlannedCell]) -> dict[str, list[PlannedCell]]:
     groups = defaultdict(list)
-    for entry in entries:
-        groups[entry.benchmark].append(entry)
+    for planned in cells:
+        groups[planned.benchmark].append(planned)
     return groups
 
 
-def facets(entry: Entry) -> dict[str, str]:
+def facets(planned: PlannedCell) -> dict[str, str]:
     """A cell's columns, with each key of a mapping such as model_args on its own."""
     found: dict[str, str] = {}
-    for name, text in entry.columns.items():
-        value = entry.spec.settings.get(name)
+    stored = to_stored(planned.spec.settings)
+    for name, text in planned.columns.items():
+        value = stored.get(name)
         if isinstance(value, dict):
             found |= {f"{name}.{key}": _plain(each) for key, each in value.items()}
         else:
@@ -36,30 +38,28 @@ def _plain(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value).replace('"', "")
 
 
-def varying_columns(entries: list[Entry]) -> list[str]:
-    rows = [facets(entry) for entry in entries]
+def varying_columns(cells: list[PlannedCell]) -> list[str]:
+    rows = [facets(planned) for planned in cells]
     names = dict.fromkeys(name for row in rows for name in row)
     return [name for name in names if len({row.get(name, "") for row in rows}) > 1]
 
 
-def placement(entry: Entry) -> str:
+def placement(planned: PlannedCell) -> str:
     """Existing logs may tell neither the device nor the workers."""
-    settings = entry.spec.settings
-    kind = {"gpu": "GPU", "cpu": "CPU worker"}.get(settings.get("device", ""), "worker")
-    if "workers" not in settings:
-        return str(settings.get("device", "")).upper()
-    nodes = f" on {settings['nodes']} nodes" if settings.get("nodes", 1) > 1 else ""
-    return f"{settings['workers']} {kind}{'s' * (settings['workers'] > 1)}{nodes}"
+    settings = planned.spec.settings
+    kind = {"gpu": "GPU", "cpu": "CPU worker"}.get(settings.device, "worker")
+    if not settings.workers:
+        return str(settings.device).upper()
+    nodes = f" on {settings.nodes} nodes" if settings.nodes > 1 else ""
+    return f"{settings.workers} {kind}{'s' * (settings.workers > 1)}{nodes}"
 
 
-def describe(entry: Entry, columns: list[str]) -> str:
+def describe(planned: PlannedCell, columns: list[str]) -> str:
     """The cell's values in the given columns, without its device and worker count."""
-    words, values = [], facets(entry)
-    hidden = {
-        *PLACEMENT,
-        *({"device"} & entry.spec.settings.keys()),
-        *["command"] * ("task" in entry.spec.settings),
-    }
+    words, values = [], facets(planned)
+    hidden = {*PLACEMENT, "device"} if planned.spec.settings.device else set(PLACEMENT)
+    if planned.spec.is_task:
+        hidden.add("command")
     for name in columns:
         value = " ".join(values.get(name, "").split())
         if len(value) > _LONGEST_VALUE:
@@ -73,27 +73,23 @@ def named(facet: str, value: str) -> str:
     return value if facet in _BARE else f"{facet.partition('.')[2] or facet}={value}"
 
 
-def cell_labels(entries: list[Entry]) -> dict[str, str]:
+def cell_labels(cells: list[PlannedCell]) -> dict[str, str]:
     """A label for each cell of one benchmark."""
-    varying = varying_columns(entries)
+    varying = varying_columns(cells)
     columns = varying if "model" in varying else ["model", *dict.fromkeys(["task", *varying])]
-    labels = {
-        e.cell: ", ".join(filter(None, [describe(e, columns), placement(e)])) or "logs" for e in entries
-    }
+    labels = {e.id: ", ".join(filter(None, [describe(e, columns), placement(e)])) or "logs" for e in cells}
     if len(set(labels.values())) < len(labels):
         return {cell: f"{label} ({cell[-6:]})" for cell, label in labels.items()}
     return labels
 
 
-def series_labels(entries: list[Entry]) -> dict[str, str]:
+def series_labels(cells: list[PlannedCell]) -> dict[str, str]:
     """For each cell of one benchmark, a label that leaves out all that follows from its workers."""
-    varying = [name for name in varying_columns(entries) if name not in PLACEMENT]
+    varying = [name for name in varying_columns(cells) if name not in PLACEMENT]
 
-    def label(entry: Entry) -> str:
-        follows = "global_batch_size" in entry.spec.settings
-        words = describe(entry, [name for name in varying if name != "batch_size" or not follows])
-        return (
-            f"{words} {entry.spec.settings.get('device', '').upper() if 'device' in varying else ''}".strip()
-        )
+    def label(planned: PlannedCell) -> str:
+        follows = planned.spec.settings.global_batch_size
+        words = describe(planned, [name for name in varying if name != "batch_size" or not follows])
+        return f"{words} {planned.spec.settings.device.upper() if 'device' in varying else ''}".strip()
 
-    return {entry.cell: label(entry) for entry in entries}
+    return {planned.id: label(planned) for planned in cells}

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+
+from trainmark.schema.settings import CommandSettings, Settings
 
 FROM_SETTINGS = ("workers", "nodes", "workers_per_node", "batch_size", "seed")
 FROM_RUNNER = ("repeat", "run_dir", "python", "node_rank", "master_addr", "master_port")
@@ -14,15 +15,19 @@ def names_in(*templates: str) -> set[str]:
     return {name for template in templates for name in PLACEHOLDER.findall(template)}
 
 
-def fillable(settings: Mapping[str, Any]) -> list[str]:
-    return [*FROM_SETTINGS, *FROM_RUNNER, *settings.get("params", {})] if "command" in settings else []
+def used_by(settings: Settings) -> set[str]:
+    return (
+        names_in(settings.command, *settings.env.values()) if isinstance(settings, CommandSettings) else set()
+    )
 
 
-def setting_values(settings: Mapping[str, Any], repeat: int) -> dict[str, str]:
-    values = {name: settings[name] for name in FROM_SETTINGS if name in settings}
-    values |= {"nodes": (nodes := settings.get("nodes", 1)), "workers_per_node": settings["workers"] // nodes}
-    values |= {"seed": settings["seed"] + repeat}
-    return {name: str(value) for name, value in (values | settings.get("params", {})).items()}
+def fillable(settings: Settings) -> list[str]:
+    return [*FROM_SETTINGS, *FROM_RUNNER, *settings.params] if isinstance(settings, CommandSettings) else []
+
+
+def setting_values(settings: Settings, repeat: int) -> dict[str, str]:
+    values = {name: str(value) for name in FROM_SETTINGS if (value := getattr(settings, name))}
+    return values | {"seed": str(settings.seed + repeat)} | settings.params
 
 
 def fill_text(template: str, values: Mapping[str, str]) -> str:

@@ -1,7 +1,8 @@
 """What the runner knows of a cell."""
 
 from dataclasses import dataclass, field
-from typing import Any
+
+from trainmark.schema.settings import CommandSettings, Settings, TrainingSettings
 
 LOG_LIMIT = 2 * 2**30
 SCHEDULER_LIMITS = ("runtime", "mem_mb")
@@ -12,7 +13,7 @@ class Spec:
     """All that the runner knows of a cell."""
 
     cell: str
-    settings: dict[str, Any]
+    settings: Settings
     inputs: dict[str, str]
     software: dict[str, str]
     revision: int | None
@@ -32,13 +33,22 @@ class Spec:
         return {name: limit for name, limit in own.items() if limit}
 
     @property
-    def is_training(self) -> bool:
-        return "model" in self.settings
+    def training(self) -> TrainingSettings | None:
+        return self.settings if isinstance(self.settings, TrainingSettings) else None
 
     @property
-    def is_command(self) -> bool:
-        return "command" in self.settings
+    def command(self) -> CommandSettings | None:
+        return self.settings if isinstance(self.settings, CommandSettings) else None
+
+    @property
+    def is_task(self) -> bool:
+        """Its command is rewritten for each cell, and so is no setting of its own."""
+        return bool(self.command and self.command.task)
 
     @property
     def uses_horovod(self) -> bool:
         return "transport" in self.software
+
+    @property
+    def transport(self) -> str:
+        return self.software.get("transport", "")

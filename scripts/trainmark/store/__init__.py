@@ -1,138 +1,129 @@
-"""results/: a spec.json for each cell, a train.log and run.json for each run. Nothing is deleted."""
+"""The results and reports in one folder. No result is ever deleted."""
 
-import json
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, fields, replace
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from trainmark.schema.errors import UserError
-from trainmark.schema.files import RESULTS, STORED_PLAN, write_atomically
+from trainmark.schema.files import (
+    PLOTS,
+    RESULTS,
+    STORED_PLAN,
+    log_path,
+    record_path,
+    run_dir,
+    spec_path,
+    write_atomically,
+)
+from trainmark.schema.plan import Plan
 from trainmark.schema.run import BAD_ENDINGS, Run, now
 from trainmark.schema.spec import Spec
-
-FORMAT_VERSION = 1
-
-
-def spec_path(cell: str) -> Path:
-    return RESULTS / cell / "spec.json"
+from trainmark.store.records import DAMAGED, plan_from, read_json, run_from, spec_from, to_json
 
 
-def run_dir(cell: str, repeat: int) -> Path:
-    return RESULTS / cell / f"r{repeat}"
+@dataclass(frozen=True)
+class Located:
+    """A file that is opened from the store's root, and named as from inside it."""
+
+    root: Path
+    name: Path
+
+    def __fspath__(self) -> str:
+        return str(self.root / self.name)
+
+    def __str__(self) -> str:
+        return str(self.name)
 
 
-def log_path(cell: str, repeat: int) -> Path:
-    return run_dir(cell, repeat) / "train.log"
+@dataclass(frozen=True)
+class Store:
+    # The folder with results/ and reports/ in it.
+    root: Path = Path()
 
+    def locate(self, name: Path) -> Located:
+        return Located(self.root, name)
 
-def record_path(cell: str, repeat: int) -> Path:
-    return run_dir(cell, repeat) / "run.json"
+    def write_spec(self, spec: Spec) -> None:
+        write_atomically(self.root / spec_path(spec.cell), to_json(spec))
 
+    def read_spec(self, cell: str) -> Spec:
+        return spec_from(read_json(self.locate(spec_path(cell))))
 
-def write_spec(spec: Spec) -> None:
-    _write(spec_path(spec.cell), spec)
+    def specs(self) -> list[Spec]:
+        """Of all stored cells, planned or not, as far as they can be read."""
+        specs = []
+        for path in sorted((self.root / RESULTS).glob("*/spec.json")):
+            with suppress(OSError, *DAMAGED):
+                specs.append(replace(self.read_spec(path.parent.name), cell=path.parent.name))
+        return specs
 
+    def repeats(self, cell: str) -> list[int]:
+        names = (path.name[1:] for path in (self.root / RESULTS / cell).glob("r*"))
+        return sorted(int(name) for name in names if name.isdecimal())
 
-def read_spec(cell: str) -> Spec:
-    return Spec(**_read(spec_path(cell), Spec))
+    def write_run(self, cell: str, repeat: int, run: Run) -> None:
+        write_atomically(self.root / record_path(cell, repeat), to_json(run))
 
+    def read_run(self, cell: str, repeat: int) -> Run | None:
+        """None if the run never started. A damaged run counts as interrupted, and so is measured again."""
+        run, log = self._read_run(record_path(cell, repeat)), log_path(cell, repeat)
+        if run and run.status == "ok" and not (self.root / log).exists():
+            return Run("interrupted", f"{log} is missing")
+        return run
 
-def stored_specs() -> list[Spec]:
-    """Of all cells in results/, planned or not, as far as they can be read."""
-    specs = []
-    for path in sorted(RESULTS.glob("*/spec.json")):
-        with suppress(OSError, ValueError, TypeError, KeyError):
-            specs.append(replace(read_spec(path.parent.name), cell=path.parent.name))
-    return specs
+    def earlier_attempts(self, cell: str, repeat: int) -> list[str]:
+        """The status of each."""
+        folders = sorted((self.root / RESULTS / cell / "attempts").glob(f"r{repeat}-*"))
+        runs = (self._read_run(folder.relative_to(self.root) / "run.json") for folder in folders)
+        return [run.status if run else "interrupted" for run in runs]
 
+    def set_attempt_aside(self, cell: str, repeat: int) -> None:
+        if (folder := self.root / run_dir(cell, repeat)).exists():
+            folder.rename(_unused(folder.with_name("attempts"), folder.name))
 
-def stored_repeats(cell: str) -> list[int]:
-    return sorted(int(path.name[1:]) for path in (RESULTS / cell).glob("r*") if path.name[1:].isdecimal())
+    def archive_runs(self, cell: str) -> None:
+        folder = self.root / RESULTS / cell
+        if stored := [*folder.glob("r[0-9]*"), *folder.glob("attempts")]:
+            archive = _unused(folder / "archive", now()[:10])
+            archive.mkdir()
+            for path in stored:
+                path.rename(archive / path.name)
 
+    def write_plan(self, plan: Plan) -> None:
+        write_atomically(self.root / STORED_PLAN, to_json(plan, indent=None))
 
-def write_run(cell: str, repeat: int, run: Run) -> None:
-    _write(record_path(cell, repeat), run)
-
-
-def read_run(cell: str, repeat: int) -> Run | None:
-    """None if the run never started. A damaged run counts as interrupted, and so is measured again."""
-    path, log = record_path(cell, repeat), log_path(cell, repeat)
-    if not path.exists():
-        return None
-    try:
-        run = _well_typed(Run(**_read(path, Run)))
-    except (ValueError, TypeError, KeyError):
-        run = None
-    if run is None or run.status not in ("ok", *BAD_ENDINGS):
-        return Run("interrupted", f"{path} is damaged")
-    if run.status == "ok" and not log.exists():
-        return Run("interrupted", f"{log} is missing")
-    return run
-
-
-def _well_typed(run: Run) -> Run | None:
-    """A file that was edited by hand may hold anything."""
-    blank = Run("")
-    for name, value in vars(run).items():
-        default = getattr(blank, name)
-        if not isinstance(value, int | float | None if default is None else type(default)):
-            return None
-    texts = [*run.hosts, *run.warnings, *(t for each in (run.inherited_env, run.code) for t in each.values())]
-    has_numbers = all(isinstance(limit, int | float) for limit in run.limits.values())
-    return run if has_numbers and all(isinstance(text, str) for text in texts) else None
-
-
-def earlier_attempts(cell: str, repeat: int) -> list[str]:
-    """The status of each."""
-    statuses = []
-    for folder in sorted((RESULTS / cell / "attempts").glob(f"r{repeat}-*")):
+    def read_plan(self) -> Plan | None:
+        """That of the latest report."""
         try:
-            statuses.append(str(_read(folder / "run.json", Run)["status"]))
-        except (OSError, ValueError, TypeError, KeyError):
-            statuses.append("interrupted")
-    return statuses
+            return plan_from(read_json(self.locate(STORED_PLAN)))
+        except FileNotFoundError:
+            return None
+        except DAMAGED:
+            raise UserError(f"{STORED_PLAN} is damaged. Delete it, and every stored cell is shown.") from None
 
+    def refuse_newer_results(self) -> None:
+        """Also where none of the planned cells is stored, since a run would overwrite the stored plan."""
+        with suppress(OSError, *DAMAGED):
+            read_json(self.locate(STORED_PLAN))
 
-def set_attempt_aside(cell: str, repeat: int) -> None:
-    if run_dir(cell, repeat).exists():
-        run_dir(cell, repeat).rename(_unused(RESULTS / cell / "attempts", f"r{repeat}"))
+    def write_report(self, report: Mapping[Path, str | bytes]) -> None:
+        (self.root / PLOTS).mkdir(parents=True, exist_ok=True)
+        for outdated in [*(self.root / PLOTS).glob("*.svg"), *(self.root / PLOTS).glob("*.png")]:
+            outdated.unlink()
+        for name, contents in report.items():
+            write_atomically(self.root / name, contents)
 
-
-def archive_runs(cell: str) -> None:
-    folder = RESULTS / cell
-    if stored := [*folder.glob("r[0-9]*"), *folder.glob("attempts")]:
-        archive = _unused(folder / "archive", now()[:10])
-        archive.mkdir()
-        for path in stored:
-            path.rename(archive / path.name)
-
-
-def refuse_newer_results() -> None:
-    """Also where none of the planned cells is stored, since a run would overwrite the stored plan."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        _refuse_newer_format(STORED_PLAN, json.loads(STORED_PLAN.read_bytes())["format_version"])
-
-
-def _refuse_newer_format(path: Path, version: int) -> None:
-    if version > FORMAT_VERSION:
-        raise UserError(
-            f"{path} has format {version}, and this trainmark reads up to format {FORMAT_VERSION}. "
-            "Upgrade trainmark."
-        )
+    def _read_run(self, name: Path) -> Run | None:
+        if not (self.root / name).exists():
+            return None
+        with suppress(*DAMAGED):
+            if (run := run_from(read_json(self.locate(name)))).status in ("ok", *BAD_ENDINGS):
+                return run
+        return Run("interrupted", f"{name} is damaged")
 
 
 def _unused(folder: Path, stem: str) -> Path:
     folder.mkdir(exist_ok=True)
     return next(path for number in count(1) if not (path := folder / f"{stem}-{number}").exists())
-
-
-def _write(path: Path, record: Spec | Run) -> None:
-    write_atomically(path, json.dumps({"format_version": FORMAT_VERSION, **asdict(record)}, indent=2) + "\n")
-
-
-def _read(path: Path, kind: type[Spec] | type[Run]) -> dict[str, Any]:
-    data = json.loads(path.read_text(encoding="utf-8-sig"))
-    _refuse_newer_format(path, data["format_version"])
-    return {entry.name: data[entry.name] for entry in fields(kind) if entry.name in data}

@@ -14,8 +14,8 @@ _BYTES = 2**16
 _LONGEST_LINE = 400
 
 
-def tail(path: Path, lines: int) -> list[str]:
-    cleaned = (_CONTROL.sub("", ANSI.sub("", line)).rstrip() for line in _end(path).splitlines())
+def tail(path: os.PathLike[str], lines: int) -> list[str]:
+    cleaned = (_CONTROL.sub("", ANSI.sub("", line)).rstrip() for line in _end(Path(path)).splitlines())
     return [line[:_LONGEST_LINE] for line in cleaned if line][-lines:]
 
 
@@ -23,7 +23,7 @@ def _end(path: Path) -> str:
     text = ""
     with suppress(OSError, EOFError, zlib.error), path.open("rb") as file:
         start = file.read(_BYTES)
-        if encoding_of(start) == "utf-8-sig" and not start.startswith(b"\x1f\x8b"):
+        if encoding_of(start).startswith("utf-8") and not start.startswith(b"\x1f\x8b"):
             file.seek(max(0, file.seek(0, os.SEEK_END) - _BYTES))
             return file.read().decode("utf-8-sig", errors="replace")
         with open_log(path) as stream:

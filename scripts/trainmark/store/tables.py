@@ -2,54 +2,98 @@
 
 import csv
 import io
+import math
+import os
 import re
-from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from trainmark.schema.files import write_atomically
+import pandas as pd
+
+from trainmark.schema.analysis import Analysis
+from trainmark.schema.errors import UserError
+from trainmark.schema.files import LAYERS_CSV, RUNS_CSV, SUMMARY_CSV, write_atomically
+from trainmark.schema.masking import Masker
+from trainmark.store import Store
 from trainmark.store.text import decode
 
-Table = list[dict[str, str]]
-
+_NEEDED = ("benchmark", "cell", "repeat", "status", "metric", "value")
 # With the apostrophes that may stand before it, so that escaping can be undone exactly.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _LONGEST_FIELD = 2**24
 
 
-def write_table(path: Path, columns: list[str], rows: Iterable[Mapping[str, object]]) -> None:
+def write_table(path: Path, table: pd.DataFrame) -> None:
     text = io.StringIO()
     # With \r among the line ends, the writer quotes a value that holds one.
     writer = csv.writer(text, lineterminator="\r\n")
     lines = []
-    for row in ({name: name for name in columns}, *rows):
-        writer.writerow(_field(row.get(name)) for name in columns)
+    for row in [list(table.columns), *table.to_numpy(object).tolist()]:
+        writer.writerow(map(_field, row))
         lines.append(text.getvalue()[:-2] + "\n")
         text.seek(text.truncate(0))
     write_atomically(path, "".join(lines))
 
 
-def read_table(path: Path) -> Table:
-    """As text, so that a benchmark named NA or 007 stays that. Raises ValueError for a ragged file."""
+def write_tables(store: Store, analysis: Analysis) -> None:
+    write_table(store.root / RUNS_CSV, analysis.runs)
+    write_table(store.root / SUMMARY_CSV, analysis.summary)
+    if len(analysis.layers):
+        write_table(store.root / LAYERS_CSV, analysis.layers)
+    else:
+        (store.root / LAYERS_CSV).unlink(missing_ok=True)
+
+
+def read_table(path: os.PathLike[str]) -> pd.DataFrame:
+    """As text, so that a benchmark named NA or 007 stays that. pandas would accept a row cut short."""
     csv.field_size_limit(_LONGEST_FIELD)
-    text = decode(path.read_bytes())
-    delimiter = max(",;\t", key=text.partition("\n")[0].count)
     try:
-        header, *rows = [
-            row for row in csv.reader(io.StringIO(text, newline=""), delimiter=delimiter) if any(row)
-        ] or [[]]
-    except csv.Error as error:
-        raise ValueError(str(error)) from None
-    if ragged := [number for number, row in enumerate(rows, start=2) if len(row) != len(header)]:
-        raise ValueError(f"row {ragged[0]} does not have the {len(header)} fields of the header")
-    names = list(map(_unescaped, header))
-    return [dict(zip(names, map(_unescaped, row), strict=True)) for row in rows]
+        text = decode(Path(path).read_bytes())
+        delimiter = max(",;\t", key=text.partition("\n")[0].count)
+        lines = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
+        header, *rows = [list(map(_unescaped, row)) for row in lines if any(row)] or [[]]
+        if ragged := [number for number, row in enumerate(rows, start=2) if len(row) != len(header)]:
+            raise ValueError(f"row {ragged[0]} does not have the {len(header)} fields of the header")
+    except OSError as error:
+        raise UserError(
+            f"cannot read {path}: {error.strerror}. Name a runs.csv, or a folder with reports/ in it"
+        ) from None
+    except (ValueError, csv.Error) as error:
+        raise UserError(f"{path} is damaged ({error}). Write it again with `trainmark report`") from None
+    table = pd.DataFrame(rows, columns=header, dtype=object)
+    return table.loc[:, ~table.columns.duplicated(keep="last")]
+
+
+def read_runs(path: os.PathLike[str]) -> pd.DataFrame:
+    """A runs.csv of any release, also one that a spreadsheet has saved."""
+    runs = read_table(path)
+    if runs.empty or (lacking := [name for name in _NEEDED if name not in runs]):
+        raise UserError(f"{path} has no {'runs' if runs.empty else f'column {lacking[0]}'}. Name a runs.csv")
+    values = [_number(text, path, row) for row, text in enumerate(runs["value"], start=2)]
+    masker = Masker()  # an earlier release wrote secrets as they were
+    masked = {name: [masker.value(name, text) for text in runs[name]] for name in runs.columns}
+    return pd.DataFrame(masked, dtype=object).assign(value=values)
+
+
+def _number(text: str, path: object, row: int) -> float:
+    with suppress(ValueError):
+        if not text or math.isfinite(float(text)):
+            return float(text or "nan")
+    remedy = "Use the file as trainmark wrote it"
+    if re.fullmatch(r"[-+]?[\d.]+,[\d,.eE+-]+", text):
+        remedy = "It has a decimal comma, or one between thousands. Save the file with decimal points alone"
+    raise UserError(f"{path}, row {row}: '{text}' is no number. {remedy}")
+
+
+def as_text(value: object) -> str:
+    if isinstance(value, float):
+        return "" if math.isnan(value) else f"{value:.15g}"
+    return "" if value is None else str(value)
 
 
 def _field(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.15g}"
-    text = "" if value is None else str(value)
+    text = as_text(value)
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 

@@ -1,29 +1,19 @@
 """Text files, however an editor, a shell or Windows has saved them."""
 
-import codecs
 import gzip
 import io
+import json
+import os
+import re
 from pathlib import Path
 from typing import IO
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _SAMPLE = 512
 
 
 def encoding_of(start: bytes) -> str:
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows in the zero half of most characters.
-    even, odd = (half.count(0) / max(1, len(half)) for half in (start[0:_SAMPLE:2], start[1:_SAMPLE:2]))
-    if abs(even - odd) > 0.5:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return "utf-8-sig"
+    """A log that was emptied while its program ran starts with zeros, which tell nothing."""
+    return json.detect_encoding(re.sub(rb"^\0{4,}", b"", start))
 
 
 def decode(raw: bytes) -> str:
@@ -31,9 +21,9 @@ def decode(raw: bytes) -> str:
     return raw.decode(encoding_of(raw))
 
 
-def open_log(path: Path) -> IO[str]:
+def open_log(log: os.PathLike[str]) -> IO[str]:
     """Plain or gzipped, with line ends as they are and stray bytes replaced."""
-    with path.open("rb") as probe:
+    with (path := Path(log)).open("rb") as probe:
         is_packed = probe.read(2) == b"\x1f\x8b"
     stream = gzip.GzipFile(path) if is_packed else path.open("rb")
     try:

@@ -1,9 +1,8 @@
 """Where a data set's downloaded files lie."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
+from trainmark.schema.settings import TrainingSettings
 from trainmark.system.folders import user_cache
 
 
@@ -16,9 +15,5 @@ def failure_note(name: str) -> Path:
     return cache_folder(name) / "fetch-failed.txt"
 
 
-def data_location(settings: Mapping[str, Any]) -> Path:
-    return (
-        Path(settings["data_path"]).expanduser()
-        if "data_path" in settings
-        else cache_folder(settings["dataset"])
-    )
+def data_location(settings: TrainingSettings) -> Path:
+    return Path(settings.data_path).expanduser() if settings.data_path else cache_folder(settings.dataset)

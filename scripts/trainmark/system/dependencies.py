@@ -44,15 +44,15 @@ def find_dependencies(spec: Spec, hasher: InputHasher) -> Dependencies:
         Interpreter(python)
         for python in reach.interpreters - {interpreter.executable}
         # Behind a prefix, and on a cluster's node, that path may be another interpreter than it is here.
-        if not interpreter.prefix and not ("cluster" in settings and is_system_file(Path(python)))
+        if not interpreter.prefix and not (settings.cluster and is_system_file(Path(python)))
     }
-    if spec.is_training or interpreter.python or interpreter.executable in reach.interpreters:
+    if spec.training or interpreter.python or interpreter.executable in reach.interpreters:
         interpreters.add(interpreter)
     reach.follow_imports(sorted({folder for each in interpreters for folder in each.editable_folders}))
     listings = [each.packages for each in interpreters]
     if interpreters:
         listings.append(probe.packages(map(str, reach.python_path)))
-    names = sorted(reach.variables - settings.get("env", {}).keys())
+    names = sorted(reach.variables - settings.env.keys())
     return Dependencies(
         variables={n: _recorded(n, os.environ.get(n, "")) for n in names if not _NOT_INHERITED.fullmatch(n)},
         packages=_merged(listings),
@@ -80,15 +80,15 @@ def git_state() -> dict[str, str]:
 def _reach(spec: Spec, interpreter: Interpreter) -> Reach:
     settings = spec.settings
     values = placeholders.setting_values(settings, repeat=1) | {"python": interpreter.executable}
-    own = {name: placeholders.fill_text(text, values) for name, text in settings.get("env", {}).items()}
+    own = {name: placeholders.fill_text(text, values) for name, text in settings.env.items()}
     reach = Reach(os.environ | interpreter.activation(os.environ) | own)
-    command = placeholders.fill_text(settings.get("command", ""), values)
-    reach.shell("\n".join([*settings.get("setup", []), interpreter.prefix, command]))
-    for name in sorted(placeholders.names_in(settings.get("command", "")) & values.keys()):
+    template = spec.command.command if spec.command else ""
+    command = placeholders.fill_text(template, values)
+    reach.shell("\n".join([*settings.setup, interpreter.prefix, command]))
+    for name in sorted(placeholders.names_in(template) & values.keys()):
         reach.shell(shlex.quote(values[name]))  # one word to the program, also if it has spaces
-    for key in ("model", "dataset"):
-        if file := settings.get(key, "").rpartition(":")[0]:
-            reach.python(Path(file).expanduser())
+    for file in spec.training.user_files if spec.training else ():
+        reach.python(Path(file).expanduser())
     return reach
 
 

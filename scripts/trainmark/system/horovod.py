@@ -10,9 +10,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from trainmark.schema.files import digest, write_atomically
+from trainmark.schema.settings import Settings
 from trainmark.schema.spec import Spec
 from trainmark.system.folders import user_cache
 from trainmark.system.interpreter import OURS, Interpreter
@@ -82,21 +82,21 @@ class Horovod:
         )
 
 
-def planned_transport(settings: Mapping[str, Any]) -> str:
-    if chosen := settings.get("strategy_args", {}).get("transport"):
+def planned_transport(settings: Settings) -> str:
+    if chosen := settings.strategy_args.transport:
         return str(chosen)
     interpreter = Interpreter.of(settings)
     if installed := _installed(interpreter):
         fitting = [t for t in ("nccl", "gloo", "mpi") if t in installed.transports]
-        return next(t for t in fitting if t != "nccl" or settings["device"] == "gpu")
-    if settings["device"] != "gpu":
+        return next(t for t in fitting if t != "nccl" or settings.on_gpu)
+    if not settings.on_gpu:
         return "gloo"
     # A build that is there stays in use when a later shell lacks the toolkit.
     return "nccl" if cuda_toolkit(interpreter) or not _ours(interpreter, "nccl").needs_build else "gloo"
 
 
 def for_run(spec: Spec) -> Horovod:
-    return find(Interpreter.of(spec.settings), spec.software["transport"], spec.settings["device"])
+    return find(Interpreter.of(spec.settings), spec.transport, spec.settings.device)
 
 
 def find(interpreter: Interpreter = OURS, transport: str = "gloo", device: str = "cpu") -> Horovod:

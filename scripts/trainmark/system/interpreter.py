@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from trainmark.schema.settings import Settings
 from trainmark.system import probe
 
 _PROBE_SECONDS = 300
@@ -25,8 +26,8 @@ class Interpreter:
     prefix: str = ""
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any]) -> "Interpreter":
-        return cls(**settings.get("interpreter", {}))
+    def of(cls, settings: Settings) -> "Interpreter":
+        return cls(settings.interpreter.python, settings.interpreter.prefix)
 
     @property
     def executable(self) -> str:

@@ -13,9 +13,9 @@ def main(spec: str, repeat: str, data: str) -> None:
     from trainmark.train.entry import take_part
     from trainmark.train.errors import exit_on_input_error
 
-    settings = json.loads(Path(spec).read_text())["settings"]
+    stored = json.loads(Path(spec).read_text())["settings"]
     with exit_on_input_error():
-        take_part(settings, settings["seed"] + int(repeat), data, str(Path(spec).with_name(f"r{repeat}")))
+        take_part(stored, int(repeat), data, str(Path(spec).with_name(f"r{repeat}")))
 
 
 def _import_own_package() -> None:

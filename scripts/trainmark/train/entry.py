@@ -1,24 +1,32 @@
 """What a process of a built-in run does, whoever starts it."""
 
 import os
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
-from trainmark.schema.catalog import Settings
-from trainmark.train.imports import import_framework
+from trainmark.schema.settings import TrainingSettings, training_from_stored
+from trainmark.train.backends.tensorflow.imports import import_framework
+from trainmark.train.loop import work
+from trainmark.train.trainer import Trainer
+
+_BACKEND = "trainmark.train.backends.tensorflow"
 
 
-def take_part(settings: Settings, seed: int, data: str, run_dir: str) -> None:
+def take_part(stored: dict[str, Any], repeat: int, data: str, run_dir: str) -> None:
+    settings = training_from_stored(stored)
     import_framework()
     if os.environ.get("TRAINMARK_ROLE") == "server":
-        from trainmark.train.strategies.parameter_server import serve
-
-        serve(settings)
-    elif "conformance" in settings:
-        from trainmark.train.conformance import check_conformance
-
-        check_conformance(settings)
+        import_module(f"{_BACKEND}.strategies.parameter_server").serve(settings)
+    elif settings.conformance:
+        import_module(f"{_BACKEND}.conformance").check_conformance(settings)
     else:
-        from trainmark.train.job import make_job
-        from trainmark.train.worker import work
+        trainer = make_trainer(settings, settings.seed + repeat, Path(data))
+        work(trainer, Path(run_dir), float(os.environ["TRAINMARK_LAUNCHED_AT"]))
 
-        work(make_job(settings, seed, Path(data)), Path(run_dir), float(os.environ["TRAINMARK_LAUNCHED_AT"]))
+
+def make_trainer(settings: TrainingSettings, seed: int, data: Path) -> Trainer:
+    is_elastic = settings.strategy == "horovod_elastic"
+    module, name = ("elastic", "ElasticTrainer") if is_elastic else ("trainer", "TensorFlowTrainer")
+    trainer: Trainer = getattr(import_module(f"{_BACKEND}.{module}"), name)(settings, seed, data)
+    return trainer

@@ -3,19 +3,14 @@
 import os
 import signal
 import time
-from typing import Any
 
-import numpy as np
-import tensorflow as tf
-
-from trainmark.schema.catalog import Settings
+from trainmark.schema.settings import TrainingSettings
 
 
 class Faults:
-    def __init__(self, settings: Settings, worker: int) -> None:
-        faults = settings.get("faults", [])
-        self._slowdowns = [fault for fault in faults if "slow" in fault]
-        self._fatal_step = next((fault["step"] for fault in faults if fault.get("kill") == worker), None)
+    def __init__(self, settings: TrainingSettings, worker: int) -> None:
+        self.slowdowns = [fault for fault in settings.faults if fault.slow is not None]
+        self._fatal_step = next((fault.step for fault in settings.faults if fault.kill == worker), None)
         # Of the timed part.
         self.steps = 0
 
@@ -25,17 +20,5 @@ class Faults:
             print(f"Fault: this worker is killed after step {self.steps}", flush=True)
             os.kill(os.getpid(), signal.SIGKILL)
 
-    def delayed(self, replica: int, inputs: Any) -> Any:
-        """Every replica gets the operation, since Horovod matches tensors by their names in the graph."""
-        if not self._slowdowns:
-            return inputs
-
-        def sleep() -> np.int32:
-            due = [f["ms"] for f in self._slowdowns if f["slow"] == replica and self.steps >= f["step"]]
-            time.sleep(sum(due) / 1000)
-            return np.int32(0)
-
-        with tf.device("CPU:0"):
-            slept = tf.numpy_function(sleep, [], tf.int32)
-        with tf.control_dependencies([slept]):
-            return tf.nest.map_structure(tf.identity, inputs)
+    def sleep(self, replica: int) -> None:
+        time.sleep(sum(f.ms for f in self.slowdowns if f.slow == replica and self.steps >= f.step) / 1000)

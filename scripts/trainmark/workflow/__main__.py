@@ -3,8 +3,8 @@
 import sys
 import time
 
-from trainmark import store
 from trainmark.schema.run import is_settled
+from trainmark.store import Store
 from trainmark.workflow.cluster import queued_runs
 
 _POLL_SECONDS = 5
@@ -12,4 +12,4 @@ _POLL_SECONDS = 5
 cell, repeat = sys.argv[1], int(sys.argv[2])
 while (cell, repeat) in queued_runs():
     time.sleep(_POLL_SECONDS)
-sys.exit(not is_settled(store.read_run(cell, repeat), store.read_spec(cell)))
+sys.exit(not is_settled(Store().read_run(cell, repeat), Store().read_spec(cell)))

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from trainmark import store
 from trainmark.schema.run import Run, is_settled, now
+from trainmark.store import Store
 
 _ENDINGS = {
     "TIMEOUT": (
@@ -25,23 +25,7 @@ _ENDINGS = {
     "BOOT_FAIL": ("interrupted", "a node of Slurm job {job} did not boot. Run again to resume"),
 }
 # The comment that Snakemake's plugin gives a job.
-_COMMENT = re.compile(r"rule_train_wildcards_[0-9a-f]{8}_(.+)_(\d+)")
-
-
-def record_job_errors(workflow: Any, invocation: str) -> None:
-    """The runner cannot know why it was ended, and does not exist when a job is refused."""
-    executor = workflow.scheduler._executor
-    report = executor.report_job_error
-
-    def record_and_report(job_info: Any, msg: str | None = None, **more: Any) -> None:
-        if job_info.job.name == "train":
-            wildcards, logs = job_info.job.wildcards, [*more.get("aux_logs", [])]
-            _record(
-                wildcards.cell, int(wildcards.repeat), invocation, job_info.external_jobid, msg or "", logs
-            )
-        report(job_info, msg, **more)
-
-    executor.report_job_error = record_and_report
+_COMMENT = re.compile(r"rule_\w*train\w*_wildcards_[0-9a-f]{8}_(.+)_(\d+)")
 
 
 def queued_runs() -> dict[tuple[str, int], str]:
@@ -57,7 +41,12 @@ def queued_runs() -> dict[tuple[str, int], str]:
     }
 
 
-def _record(cell: str, repeat: int, invocation: str, job: str | None, message: str, logs: list[str]) -> None:
+def record_job_error(store: Store, invocation: str, job_info: Any, message: str, logs: list[str]) -> None:
+    """The runner cannot know why it was ended, and does not exist when a job is refused."""
+    wildcards, job = job_info.job.wildcards, job_info.external_jobid
+    if wildcards.get("invocation") != invocation:  # a job of a workflow that uses ours as a module
+        return
+    cell, repeat = wildcards.cell, int(wildcards.repeat)
     run, spec = store.read_run(cell, repeat), store.read_spec(cell)
     state = re.search(r"SLURM status is: '(\w+)", message)
     status, reason = _ENDINGS.get(state[1] if state else "", ("", ""))

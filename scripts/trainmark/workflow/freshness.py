@@ -2,11 +2,13 @@
 
 import contextlib
 import json
+from dataclasses import replace
 from pathlib import Path
 
-from trainmark import store
 from trainmark.schema import files
-from trainmark.schema.handover import Plan
+from trainmark.schema.files import log_path, record_path
+from trainmark.schema.plan import Plan
+from trainmark.store.records import to_json
 from trainmark.system.folders import PACKAGE
 
 STAMP = files.SCRATCH / "report.json"
@@ -23,7 +25,7 @@ def current_summary(plan: Plan) -> str | None:
 
 def outside_files(plan: Plan) -> list[object]:
     """The state of those that others may write while we read them."""
-    logs = [path for entry in plan.entries for path in entry.files.values()]
+    logs = [path for planned in plan.cells for path in planned.files.values()]
     return [_state(path) for path in filter(None, [*logs, plan.baseline])]
 
 
@@ -35,11 +37,11 @@ def stamp_report(plan: Plan, summary: str, outside_before: list[object]) -> None
 
 def _fingerprint(plan: Plan) -> str:
     runs = [
-        (entry.cell, repeat)
-        for entry in plan.entries + plan.conformance
-        for repeat in range(1, entry.repeats + 1)
+        (planned.id, repeat)
+        for planned in plan.cells + plan.conformance
+        for repeat in range(1, planned.repeats + 1)
     ]
-    results = [locate(*run) for run in runs for locate in (store.record_path, store.log_path)]
+    results = [locate(*run) for run in runs for locate in (record_path, log_path)]
     stored = sorted(path.name for path in files.RESULTS.glob("*"))  # for the history
     report = [
         files.RUNS_CSV,
@@ -52,11 +54,14 @@ def _fingerprint(plan: Plan) -> str:
     code = [
         path
         for path in sorted(PACKAGE.rglob("*.*"))
-        if path.suffix in (".py", ".yaml", ".html", ".css", ".js")
+        if path.suffix in (".py", ".toml", ".html", ".css", ".js")
     ]
     return files.digest(
         [
-            plan.model_dump_json(exclude={"entries": {"__all__": {"awaited_build"}}, "rerun_stale": True}),
+            to_json(
+                replace(plan, cells=[replace(e, awaited_build=None) for e in plan.cells], rerun_stale=False),
+                indent=None,
+            ),
             stored,
             outside_files(plan),
             [_state(path) for path in results + report + code],

@@ -1,20 +1,26 @@
 """Reads Snakemake's command line."""
 
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from trainmark.plan import target
+from trainmark.plan.build import OVERRIDABLE, read_config
+from trainmark.plan.config import Config
+from trainmark.plan.source import Source, module_source, read_source
 from trainmark.schema.errors import UserError
 from trainmark.system.folders import workflow_root
+from trainmark.workflow.snakemake_internals import default_resources, is_module, moves_paths, rule_name
 
 
 @dataclass(frozen=True)
 class Options:
-    config_file: Path
-    overrides: dict[str, str]
+    source: Source
+    config: Config
     rerun: str
+    conformance_rule: str
 
 
 def default_config() -> Path:
@@ -22,24 +28,35 @@ def default_config() -> Path:
     return own if own.exists() else workflow_root() / "config.yaml"
 
 
-def read_options(workflow: Any) -> Options:
-    files = list(dict.fromkeys(map(Path, workflow.overwrite_configfiles or [])))
-    if len(files) > 1:
-        raise UserError("give one --configfile: config files are not merged.")
+def read_options(workflow: Any, module_config: Mapping[str, Any]) -> Options:
     # The arguments as typed: Snakemake's own reading would make 1.1 of tag=1.10.
     overrides = dict(argument.split("=", 1) for argument in workflow.config_settings.config_args or [])
-    return Options(
-        config_file=_short(files[0]) if files else default_config(),
-        rerun=overrides.pop("rerun", ""),
-        overrides=overrides,
-    )
+    rerun = overrides.pop("rerun", "")
+    if is_module(workflow):
+        if moves_paths(workflow):
+            raise UserError(
+                "the module writes results/ and reports/ in the working directory. Remove its prefix."
+            )
+        if not module_config:
+            raise UserError('the module has no config. Give it one, as in: config: config["trainmark"]')
+        # The other keys on the command line are those of the main workflow.
+        overrides = {key: value for key, value in overrides.items() if key in OVERRIDABLE}
+        source = module_source(
+            {key: each for key, each in module_config.items() if key != "rerun" or not rerun}
+        )
+    else:
+        files = list(dict.fromkeys(map(Path, workflow.overwrite_configfiles or [])))
+        if len(files) > 1:
+            raise UserError("give one --configfile: config files are not merged.")
+        source = read_source(_short(files[0]) if files else default_config())
+    return Options(source, read_config(source, overrides), rerun, rule_name(workflow, "conformance"))
 
 
 def read_target(workflow: Any) -> target.Target:
-    defaults = {name: each.raw for name, each in workflow.resource_settings._parsed_default_resources.items()}
+    defaults = {name: each.raw for name, each in default_resources(workflow).items()}
     # A dry run has an executor of its own, so there the profile is known by its resource.
     is_cluster = workflow.non_local_exec or (workflow.dryrun and target.DEVICE_RESOURCE in defaults)
-    return target.cluster(defaults) if is_cluster else target.this_machine()
+    return target.cluster(defaults) if is_cluster else target.ThisMachine()
 
 
 def refuse_no_hooks(workflow: Any) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from trainmark.launch import multi_node
-from trainmark.schema import catalog
 from trainmark.schema.spec import Spec
+from trainmark.workflow.snakemake_internals import default_resources
 
 _FROM_THE_CELL = (
     "nodes", "tasks", "mpi", "cpus_per_task", "gres", "tasks_per_gpu", "slurm_partition", "constraint",
@@ -16,7 +16,7 @@ _FROM_THE_CELL = (
 
 def resource_functions(workflow: Any, more: Iterable[str], spec_of: Callable[[str], Spec]) -> dict[str, Any]:
     """For the rule `train`. Where a cell says nothing, the profile's default stands."""
-    defaults = workflow.resource_settings._parsed_default_resources
+    defaults = default_resources(workflow)
 
     def function_for(name: str) -> Any:
         def value(
@@ -38,12 +38,12 @@ def resource_functions(workflow: Any, more: Iterable[str], spec_of: Callable[[st
 
 def requested(spec: Spec) -> dict[str, str | int | None]:
     settings = spec.settings
-    if "cluster" not in settings:
+    if not settings.cluster:
         return {}
-    nodes, parts = settings.get("nodes", 1), multi_node.parts(spec)
-    gpus = catalog.gpus_needed(settings) // nodes
+    nodes, parts = settings.nodes, multi_node.parts(spec)
+    gpus = settings.gpus_needed // nodes
     extra = [f"--ntasks-per-node={parts // nodes}"] * (parts > 1)
-    extra += [shlex.quote(f"--nodelist={settings['nodelist']}")] if "nodelist" in settings else []
+    extra += [shlex.quote(f"--nodelist={settings.nodelist}")] if settings.nodelist else []
     return {name: int(text) if text.isdecimal() else text for name, text in spec.resources.items()} | {
         "nodes": nodes,
         "cpus_per_task": multi_node.cores_per_part(spec),
@@ -53,11 +53,11 @@ def requested(spec: Spec) -> dict[str, str | int | None]:
         # The resource `gpu` would start the runner once for each GPU.
         "gres": f"gpu:{gpus}" if gpus else None,
         "tasks_per_gpu": 0 if gpus else None,
-        "slurm_partition": settings.get("partition"),
-        "constraint": settings.get("constraint"),
+        "slurm_partition": settings.partition or None,
+        "constraint": settings.constraint or None,
         "slurm_extra": " ".join([*extra, spec.resources.get("slurm_extra", "")]).strip(),
         # For the submit command of a generic profile.
         "cpus_per_node": multi_node.cores_per_part(spec) * parts // nodes,
         "gpus_per_node": gpus,
-        "queue": settings.get("partition"),
+        "queue": settings.partition or None,
     }

@@ -5,12 +5,13 @@ import time
 from contextlib import AbstractContextManager
 from importlib import import_module
 
-from trainmark import store
+from trainmark import store as store
 from trainmark.launch import tuning
 from trainmark.launch.placement import Slot
 from trainmark.launch.process import Launch, Process, after_setup, resource_environment
 from trainmark.launch.site import Site
-from trainmark.schema import catalog
+from trainmark.schema import catalog as catalog
+from trainmark.schema.files import spec_path
 from trainmark.schema.spec import Spec
 from trainmark.system import datasets
 from trainmark.system.folders import PACKAGE
@@ -19,7 +20,7 @@ from trainmark.system.interpreter import Interpreter
 
 
 def launcher_name(spec: Spec) -> str:
-    return "command" if spec.is_command else catalog.STRATEGIES[spec.settings["strategy"]].launcher
+    return spec.training.strategy_facts.launcher if spec.training else "command"
 
 
 def launch_for(site: Site) -> AbstractContextManager[Launch]:
@@ -32,15 +33,16 @@ def launch_for(site: Site) -> AbstractContextManager[Launch]:
 def trainer(site: Site, slot: Slot, name: str) -> Process:
     """A process of built-in training."""
     spec = site.spec
+    assert spec.training
     arguments = [
         Interpreter.of(spec.settings).executable,
         str(PACKAGE / "train/__main__.py"),
-        str(store.spec_path(spec.cell)),
+        str(spec_path(spec.cell)),
     ]
-    arguments += [str(site.repeat), str(datasets.data_location(spec.settings))]
+    arguments += [str(site.repeat), str(datasets.data_location(spec.training))]
     ours = {"KERAS_BACKEND": "tensorflow", "TRAINMARK_LAUNCHED_AT": f"{time.time():.3f}"}
-    ours |= tuning.environment(spec.settings)
-    return worker_process(site, slot, name, arguments, ours | spec.settings.get("env", {}))
+    ours |= tuning.environment(spec.training)
+    return worker_process(site, slot, name, arguments, ours | spec.settings.env)
 
 
 def worker_process(site: Site, slot: Slot, name: str, arguments: list[str], env: dict[str, str]) -> Process:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from trainmark import store
 from trainmark.launch.launchers import worker_process
 from trainmark.launch.placement import Slot, joined
 from trainmark.launch.process import Launch, Process
 from trainmark.launch.site import Site
 from trainmark.schema import placeholders
+from trainmark.schema.files import run_dir
 from trainmark.system import secrets
 from trainmark.system.interpreter import Interpreter
 from trainmark.system.shell import fill_command
@@ -17,29 +17,30 @@ from trainmark.system.shell import fill_command
 
 @contextmanager
 def launch(site: Site) -> Iterator[Launch]:
+    assert site.spec.command
     address, port = site.exchange([site.address, *site.free_ports(1)])[0]
     values = placeholders.setting_values(site.settings, site.repeat) | {
         "repeat": str(site.repeat),
-        "run_dir": str(store.run_dir(site.spec.cell, site.repeat).resolve()),
+        "run_dir": str(run_dir(site.spec.cell, site.repeat).resolve()),
         "python": Interpreter.of(site.settings).executable,
         "node_rank": str(site.node),
         "master_addr": address,
         "master_port": str(port),
     }
-    command = fill_command(site.settings["command"], values)
-    own_env = secrets.fill(site.settings.get("env", {}), values)
-    launcher = site.settings.get("launcher")
+    command = fill_command(site.spec.command.command, values)
+    own_env = secrets.fill(site.settings.env, values)
+    launcher = site.spec.command.launcher
 
     def process(slot: Slot, name: str, env: dict[str, str]) -> Process:
         # pipefail: `train.py | tee log` must not hide a crash.
         return worker_process(site, slot, name, ["bash", "-o", "pipefail", "-c", command], env | own_env)
 
-    if launcher in (None, "per_node"):
+    if launcher in ("", "per_node"):
         # Untagged on one node, so that the tags of the program's own launcher stay first.
         yield Launch([process(joined(site.slots), f"node{site.node}" * (site.nodes > 1), {})], command)
         return
     ranks = [
-        process(slot, f"rank{rank}", _rank_variables(site, rank, address, port))
+        process(slot, f"rank{rank}", _rank_variables(site, launcher, rank, address, port))
         for rank, slot in site.ranks.items()
     ]
     if launcher == "srun":
@@ -67,7 +68,7 @@ def _as_only_rank_of_its_node(process: Process) -> dict[str, str]:
     return {f"HOROVOD_{name}": value for name, value in values.items()}
 
 
-def _rank_variables(site: Site, rank: int, address: str, port: int) -> dict[str, str]:
+def _rank_variables(site: Site, launcher: str, rank: int, address: str, port: int) -> dict[str, str]:
     here = len(site.slots)
     values = {
         "RANK": rank,
@@ -75,9 +76,9 @@ def _rank_variables(site: Site, rank: int, address: str, port: int) -> dict[str,
         "LOCAL_RANK": rank % here,
         "LOCAL_WORLD_SIZE": here,
     }
-    if site.settings["device"] == "gpu":
+    if site.settings.on_gpu:
         values |= {"LOCAL_RANK": 0, "LOCAL_WORLD_SIZE": 1}  # the index of the one GPU that it sees
-    if site.settings["launcher"] == "srun":  # as srun gives them, so that it works without Slurm too
+    if launcher == "srun":  # as srun gives them, so that it works without Slurm too
         values |= {"SLURM_PROCID": rank, "SLURM_NTASKS": here * site.nodes, "SLURM_LOCALID": rank % here}
         values |= {"SLURM_NODEID": site.node}
     return {name: str(value) for name, value in values.items()} | {

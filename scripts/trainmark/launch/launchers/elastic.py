@@ -20,7 +20,6 @@ from trainmark.launch.launchers import trainer
 from trainmark.launch.launchers.horovod import gloo_environment
 from trainmark.launch.process import Launch, Process
 from trainmark.launch.site import Site
-from trainmark.schema.catalog import strategy_args
 from trainmark.system import machine, secrets
 
 
@@ -30,8 +29,8 @@ def launch(site: Site) -> Iterator[Launch]:
         env = gloo_environment(site, site.address, ELASTIC=1) | {"TRAINMARK_NEW_HOSTS": new_hosts}
         slots = [trainer(site, slot, f"rank{rank}").with_env(env) for rank, slot in site.ranks.items()]
         orders = [
-            site.settings["workers"],
-            strategy_args(site.settings)["min_workers"],
+            site.settings.workers,
+            site.settings.strategy_args.min_workers,
             [*map(asdict, slots)],
         ]
         driver = Process([sys.executable, "-P", "-m", __name__, json.dumps(orders)], slots[0].env, site.cores)

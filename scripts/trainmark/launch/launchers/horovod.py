@@ -24,7 +24,7 @@ def launch(site: Site) -> AbstractContextManager[Launch]:
 
 @contextmanager
 def as_horovod_ranks(site: Site, processes: list[Process]) -> Iterator[Launch]:
-    if site.spec.software.get("transport") == "mpi":
+    if site.spec.transport == "mpi":
         yield Launch(processes)  # mpirun has started this node's runners, and their ranks inherit from it
         return
     with Rendezvous(site.address) as server:
@@ -41,9 +41,7 @@ def as_horovod_ranks(site: Site, processes: list[Process]) -> Iterator[Launch]:
 
 
 def gloo_environment(site: Site, rendezvous_address: str, **more: object) -> dict[str, str]:
-    patience = (os.environ | site.settings.get("env", {})).get(
-        "HOROVOD_GLOO_TIMEOUT_SECONDS", _PATIENCE_SECONDS
-    )
+    patience = (os.environ | site.settings.env).get("HOROVOD_GLOO_TIMEOUT_SECONDS", _PATIENCE_SECONDS)
     values = {
         "HOSTNAME": f"node{site.node}",
         "CONTROLLER": "gloo",

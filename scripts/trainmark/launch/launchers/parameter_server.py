@@ -11,12 +11,11 @@ from trainmark.launch.launchers.multi_worker import tf_config
 from trainmark.launch.placement import Slot
 from trainmark.launch.process import Launch, Process
 from trainmark.launch.site import Site
-from trainmark.schema.catalog import strategy_args
 
 
 @contextmanager
 def launch(site: Site) -> Iterator[Launch]:
-    servers = len(range(site.node, strategy_args(site.settings)["parameter_servers"], site.nodes))
+    servers = len(range(site.node, site.settings.strategy_args.parameter_servers, site.nodes))
     # In one go, so that no port is handed out twice.
     own = [f"{site.address}:{port}" for port in site.free_ports(1 + servers + len(site.slots))]
     nodes = site.exchange({"chief": own[:1], "ps": own[1 : 1 + servers], "worker": own[1 + servers :]})

@@ -11,11 +11,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from trainmark import store
 from trainmark.launch.launchers import trainer
 from trainmark.launch.placement import joined
 from trainmark.launch.process import Launch, Process
 from trainmark.launch.site import Site
+from trainmark.schema.files import run_dir
+from trainmark.schema.settings import from_stored, to_stored
 from trainmark.system import datasets, secrets
 
 _QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DEDUP_LOGS": "0"}
@@ -26,13 +27,14 @@ _PATIENCE_SECONDS = 600
 
 @contextmanager
 def launch(site: Site) -> Iterator[Launch]:
-    is_private = "ray_address" not in site.settings.get("strategy_args", {})
+    is_private = not site.settings.strategy_args.ray_address
     ranks = [trainer(site, slot, f"rank{rank}") for rank, slot in site.ranks.items()]
+    assert site.spec.training
     task = {
-        "settings": site.settings,
-        "seed": site.settings["seed"] + site.repeat,
-        "data": str(datasets.data_location(site.settings)),
-        "run_dir": str(store.run_dir(site.spec.cell, site.repeat)),
+        "stored": to_stored(site.settings),
+        "repeat": site.repeat,
+        "data": str(datasets.data_location(site.spec.training)),
+        "run_dir": str(run_dir(site.spec.cell, site.repeat)),
     }
     # Ray's sockets need a short path.
     with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as scratch:
@@ -46,8 +48,11 @@ def _drive(task: dict[str, Any], ranks: list[dict[str, Any]], scratch: str) -> N
     from horovod.ray import RayExecutor
     from ray.util.queue import Queue
 
-    settings, ranks = task["settings"], [rank | {"env": secrets.reveal(rank["env"])} for rank in ranks]
-    on_gpu, address = settings["device"] == "gpu", settings.get("strategy_args", {}).get("ray_address")
+    settings, ranks = (
+        from_stored(task["stored"]),
+        [rank | {"env": secrets.reveal(rank["env"])} for rank in ranks],
+    )
+    on_gpu, address = settings.on_gpu, settings.strategy_args.ray_address
     if address:
         # Its nodes have their own cores, GPUs and Horovod.
         own = {
@@ -55,12 +60,12 @@ def _drive(task: dict[str, Any], ranks: list[dict[str, Any]], scratch: str) -> N
             for name, text in ranks[0]["env"].items()
             if name not in ("CUDA_VISIBLE_DEVICES", "PYTHONPATH")
         }
-        ranks = [{"env": own, "cores": []}] * settings["workers"]
+        ranks = [{"env": own, "cores": []}] * settings.workers
         ray.init(address, log_to_driver=False)
     else:
         ray.init(
             "local",
-            num_cpus=len(ranks) * settings["threads"],
+            num_cpus=len(ranks) * settings.threads,
             num_gpus=len(ranks) * on_gpu,
             include_dashboard=False,
             log_to_driver=False,
@@ -70,7 +75,7 @@ def _drive(task: dict[str, Any], ranks: list[dict[str, Any]], scratch: str) -> N
     executor = RayExecutor(
         RayExecutor.create_settings(timeout_s=_PATIENCE_SECONDS),
         num_workers=len(ranks),
-        cpus_per_worker=settings["threads"],
+        cpus_per_worker=settings.threads,
         use_gpu=on_gpu,
     )
     lines = Queue(actor_options={"num_cpus": 0})

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from trainmark.analysis.diagnosis import step_parts
 from trainmark.report.plots.style import MOST_ROWS, Drawing, figure_of, listed, row_chart, stack
-from trainmark.report.view import Row, Section
-from trainmark.report.wording import number
+from trainmark.schema.analysis import Section
+from trainmark.schema.measured_cell import MeasuredCell
+from trainmark.schema.wording import number
 
 _ORDER = ("compute", "communication", "input", "waiting")
 
@@ -18,7 +18,11 @@ def draw(section: Section) -> Iterator[Drawing]:
             "for the slowest rank."
         )
         yield _parts(
-            "breakdown", [(row, step_parts(row.cell)) for row in rows], "time of a step", "ms", caption
+            "breakdown",
+            [(row, row.diagnosis.parts) for row in rows if row.diagnosis],
+            "time of a step",
+            "ms",
+            caption,
         )
     if losses := [(row, row.diagnosis.lost) for row in rows if row.diagnosis and row.diagnosis.lost]:
         caption = (
@@ -28,7 +32,7 @@ def draw(section: Section) -> Iterator[Drawing]:
 
 
 def _parts(
-    name: str, bars: list[tuple[Row, dict[str, float]]], what: str, unit: str, caption: str
+    name: str, bars: list[tuple[MeasuredCell, dict[str, float]]], what: str, unit: str, caption: str
 ) -> Drawing:
     names = [row.label for row, _ in bars]
     axes = row_chart(

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from trainmark.report import wording
 from trainmark.report.plots.style import INK, MOST_ROWS, Drawing, figure_of, listed, row_chart
-from trainmark.report.view import Section
+from trainmark.schema import wording
+from trainmark.schema.analysis import Section
 
 _MOST_METRICS = 4
 _EXTREMES = 10
@@ -25,7 +25,7 @@ def compare(section: Section, metric: str) -> Drawing:
     names, values = [row.label for row in rows], [wording.figure(row, metric) for row in rows]
     axes = row_chart(names, heading, values)
     for position, row in enumerate(rows):
-        estimate, samples = row.estimates[metric], list(row.cell.samples.get(metric, {}).values())
+        estimate, samples = row.estimates[metric], list(row.samples.get(metric, {}).values())
         axes.barh(position, estimate.value, height=0.68, color=row.colour, alpha=0.55)
         axes.plot(samples, [position] * len(samples), "o", color=INK, markersize=3)
         if estimate.low is not None and estimate.high is not None:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from trainmark.report import wording
 from trainmark.report.plots.style import INK, NEUTRAL, WIDTH, Drawing, listed
-from trainmark.report.view import Section
+from trainmark.schema import wording
+from trainmark.schema.analysis import Section
 
 _MOST_PLOTS = 8
 _FIGURES = ("throughput_before", "throughput_after", "recovery_time", "lost_steps")
@@ -15,15 +15,15 @@ _FIGURES = ("throughput_before", "throughput_after", "recovery_time", "lost_step
 
 def draw(section: Section) -> Iterator[Drawing]:
     for row in [row for row in section.rows if "recovery_time" in row.estimates][:_MOST_PLOTS]:
-        run = next(run for run in row.cell.runs if run.repeat in row.cell.counted)
+        run = next(run for run in row.runs if run.repeat in row.counted)
         figure = Figure(figsize=(WIDTH, 3.4))
         rates, workers = figure.subplots(2, 1, sharex=True, height_ratios=[3, 1])
-        ends, lengths, speeds, counts, _ = zip(*run.course.stretches, strict=True)
+        ends, lengths, speeds, counts, _ = zip(*run.timeline.stretches, strict=True)
         starts = [end - length for end, length in zip(ends, lengths, strict=True)]
         rates.hlines(speeds, starts, ends, color=row.colour, linewidth=2.5)
         workers.hlines(counts, starts, ends, color=INK, linewidth=2)
         for axes in (rates, workers):
-            for end, length in run.course.recoveries:
+            for end, length in run.timeline.recoveries:
                 span = axes.axvspan(end - length, end, color=NEUTRAL, alpha=0.2, linewidth=0)
             axes.grid(axis="y")
         figure.legend([span], ["recovery"], loc="outside upper right")

@@ -3,8 +3,6 @@
 import textwrap
 from collections.abc import Iterator
 
-from trainmark.analysis.intervals import mean_interval
-from trainmark.report import wording
 from trainmark.report.plots.style import (
     MARKERS,
     Drawing,
@@ -14,8 +12,9 @@ from trainmark.report.plots.style import (
     line_chart,
     listed,
 )
-from trainmark.report.view import Section
-from trainmark.schema.handover import PastResult
+from trainmark.schema import wording
+from trainmark.schema.analysis import Section
+from trainmark.schema.extraction import PastResult
 
 _MOST_TICKS = 7
 
@@ -24,21 +23,20 @@ def draw(section: Section) -> Iterator[Drawing]:
     if not section.history:
         return
     metric = (section.main_metrics or ["throughput"])[0]
-    points = sorted(
-        ((row, past) for row, past in section.history if metric in past.samples), key=lambda p: p[1].started
-    )
-    occasions = _occasions([past for _, past in points])
+    history = [(row, past, each[metric]) for row, past, each in section.history if metric in each]
+    points = sorted(history, key=lambda point: point[1].started)
+    occasions = _occasions([past for _, past, _ in points])
     order = list(dict.fromkeys(occasions))
     if len(order) < 2:
         return
-    rows = [row for row in section.rows if any(row is each for each, _ in points)]
+    rows = [row for row in section.rows if any(row is each for each, *_ in points)]
     shown, handles, words = rows[: len(MARKERS)], [], []
     axes = line_chart(len(shown) + 3, "", wording.heading(metric, section))
     for row, marker in zip(shown, MARKERS, strict=False):
         # If the inputs changed under one tag, the latest result stands.
         own = {
-            order.index(o): mean_interval(p.samples[metric])
-            for o, (r, p) in zip(occasions, points, strict=True)
+            order.index(o): estimate
+            for o, (r, _, estimate) in zip(occasions, points, strict=True)
             if r is row
         }
         places = sorted(own)
@@ -50,7 +48,7 @@ def draw(section: Section) -> Iterator[Drawing]:
         words.append(", ".join(f"{wording.number(own[x].value)} under {order[x]}" for x in places))
     dates = {
         occasion: past.started[:10]
-        for occasion, (_, past) in reversed(list(zip(occasions, points, strict=True)))
+        for occasion, (_, past, _) in reversed(list(zip(occasions, points, strict=True)))
     }
     ticks = range(len(order) - 1, -1, -(1 + (len(order) - 1) // _MOST_TICKS))
     texts = [textwrap.fill(order[x], 16, max_lines=3, placeholder="…") for x in ticks]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from trainmark.report import wording
 from trainmark.report.plots.style import (
     MARKERS,
     Drawing,
@@ -12,32 +11,32 @@ from trainmark.report.plots.style import (
     line_chart,
     listed,
 )
-from trainmark.report.view import Row, Section
-from trainmark.schema.handover import Course
+from trainmark.schema import wording
+from trainmark.schema.analysis import Section
+from trainmark.schema.extraction import Timeline
+from trainmark.schema.measured_cell import MeasuredCell
 
 _BY_PREFERENCE = ("validation_perplexity", "validation_accuracy", "validation_loss", "train_loss")
 _MOST_MARKERS = 20
 
 
 def draw(section: Section) -> Iterator[Drawing]:
-    real = [
-        row for row in section.rows if row.cell.entry.spec.settings.get("dataset", "synthetic") != "synthetic"
-    ]
+    real = [row for row in section.rows if (own := row.planned.spec.training) and not own.is_synthetic]
     for metric in _BY_PREFERENCE:
         if rows := [row for row in real if any(len(curve) > 1 for curve in _curves(row, metric))]:
             yield _learning(section, rows, metric)
             return
 
 
-def _curves(row: Row, metric: str) -> list[list[tuple[float, float]]]:
-    def curve(course: Course) -> list[tuple[float, float]]:
-        losses = [(end, loss) for end, *_, loss in course.stretches]
-        return losses if metric == "train_loss" else course.validation.get(metric, [])
+def _curves(row: MeasuredCell, metric: str) -> list[list[tuple[float, float]]]:
+    def curve(timeline: Timeline) -> list[tuple[float, float]]:
+        losses = [(end, loss) for end, *_, loss in timeline.stretches]
+        return losses if metric == "train_loss" else timeline.validation.get(metric, [])
 
-    return [found for run in row.cell.runs if run.repeat in row.cell.counted and (found := curve(run.course))]
+    return [found for run in row.runs if run.repeat in row.counted and (found := curve(run.timeline))]
 
 
-def _learning(section: Section, rows: list[Row], metric: str) -> Drawing:
+def _learning(section: Section, rows: list[MeasuredCell], metric: str) -> Drawing:
     shown, handles = rows[: len(MARKERS)], []
     axes = line_chart(len(shown), "training time, without validation (s)", wording.heading(metric, section))
     for row, marker in zip(shown, MARKERS, strict=False):

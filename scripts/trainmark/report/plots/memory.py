@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from trainmark.report.plots.comparison import compare
 from trainmark.report.plots.style import Drawing
-from trainmark.report.view import Section
+from trainmark.schema.analysis import Section
 
 # Below this it is that of a shell.
 _WORTH_A_PLOT_MIB = 100

@@ -2,24 +2,15 @@
 
 from collections.abc import Iterator
 
-from trainmark.analysis import peers
-from trainmark.report import wording
 from trainmark.report.plots.style import MOST_ROWS, NEUTRAL, Drawing, figure_of, first_of, listed, row_chart
-from trainmark.report.view import Section
+from trainmark.schema import wording
+from trainmark.schema.analysis import Section
 
 
 def draw(section: Section) -> Iterator[Drawing]:
-    groups = peers.peer_groups([row.cell for row in section.rows], "mode")
-    if not groups:
+    reference, pairs = section.reference_mode, section.mode_ratios
+    if not pairs:
         return
-    reference = "hybrid" if any("hybrid" in group for group in groups) else next(iter(groups[0]))
-    rows = {row.id: row for row in section.rows}
-    pairs = [
-        (rows[cell.entry.cell], peers.speed_ratio(cell, group[reference]))
-        for group in groups
-        for mode, cell in group.items()
-        if mode != reference and reference in group
-    ]
     shown = pairs[:MOST_ROWS]
     names = [row.label for row, _ in shown]
     values = [f"{ratio.value:.2f} {wording.interval(ratio, 'speedup')}".strip() for _, ratio in shown]

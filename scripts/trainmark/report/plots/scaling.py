@@ -10,11 +10,12 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 from matplotlib.transforms import ScaledTranslation, Transform
 
-from trainmark.analysis.intervals import Estimate
-from trainmark.report import wording
 from trainmark.report.plots.comparison import compare
 from trainmark.report.plots.style import MARKERS, NEUTRAL, WIDTH, Drawing, listed
-from trainmark.report.view import Row, Section
+from trainmark.schema import wording
+from trainmark.schema.analysis import Section
+from trainmark.schema.estimate import Estimate
+from trainmark.schema.measured_cell import MeasuredCell
 
 _SHIFT_INCHES = 0.07
 
@@ -23,7 +24,7 @@ def draw(section: Section) -> Iterator[Drawing]:
     if not section.series:
         return
     method = wording.scaling_method(section)
-    if partial := [row.label for series in section.series for row in series if row.cell.survivors]:
+    if partial := [row.label for series in section.series for row in series if row.survivors]:
         method += f" It rests on partial results: {'; '.join(partial[:3])}."
     if len(section.series) > len(MARKERS):  # so many lines could not be told apart
         largest = compare(
@@ -45,8 +46,8 @@ def _scaling(section: Section) -> Figure:
     shown = section.series
     figure = Figure(figsize=(WIDTH, 3.5 + 0.12 * len(shown)))
     speedup, efficiency = figure.subplots(1, 2)
-    counts = sorted({row.cell.workers for series in shown for row in series})
-    for base in sorted({series[0].cell.workers for series in shown}):
+    counts = sorted({row.workers for series in shown for row in series})
+    for base in sorted({series[0].workers for series in shown}):
         reached = [count for count in counts if count >= base]
         ideal = speedup.plot(reached, [count / base for count in reached], "--", color=NEUTRAL, linewidth=1)
     ideal[0].set_label("ideal")
@@ -58,7 +59,7 @@ def _scaling(section: Section) -> Figure:
             textwrap.fill(series[0].series_label or "measured", 32)
         )
         _draw_series(efficiency, series, "scaling_efficiency", index, shift)
-    devices = {series[0].cell.entry.spec.settings.get("device") for series in shown}
+    devices = {series[0].settings.device for series in shown}
     for axes, metric in ((speedup, "speedup"), (efficiency, "scaling_efficiency")):
         if counts[-1] > 8 * counts[0]:
             axes.set_xscale("log")
@@ -73,8 +74,8 @@ def _scaling(section: Section) -> Figure:
     return figure
 
 
-def _draw_series(axes: Axes, series: list[Row], metric: str, index: int, shift: Transform) -> Line2D:
-    counts = [row.cell.workers for row in series]
+def _draw_series(axes: Axes, series: list[MeasuredCell], metric: str, index: int, shift: Transform) -> Line2D:
+    counts = [row.workers for row in series]
     estimates: list[Estimate] = [row.estimates[metric] for row in series]
     colour = series[0].colour
     lines = axes.plot(counts, [e.value for e in estimates], color=colour, marker=MARKERS[index])

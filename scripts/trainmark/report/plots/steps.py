@@ -4,14 +4,14 @@ import statistics
 from collections.abc import Iterator
 
 from trainmark.report.plots.style import INK, MOST_ROWS, Drawing, figure_of, first_of, listed, row_chart
-from trainmark.report.view import Section
-from trainmark.report.wording import number
+from trainmark.schema.analysis import Section
+from trainmark.schema.wording import number
 
 
 def draw(section: Section) -> Iterator[Drawing]:
     boxes = []
     for row in section.rows:
-        runs = [run.course.step_times for run in row.cell.runs if run.repeat in row.cell.counted]
+        runs = [run.timeline.step_times for run in row.runs if run.repeat in row.counted]
         if runs and all(runs):
             boxes.append((row, [statistics.median(run[p] for run in runs) for p in (5, 25, 50, 75, 95)]))
     if not (shown := boxes[:MOST_ROWS]):

@@ -1,0 +1,109 @@
+"""From the extracted runs to the tables, the findings and the verdict."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+from trainmark.analysis import peers, scaling, tables
+from trainmark.analysis.cells import collect_cells
+from trainmark.analysis.checks import run_checks
+from trainmark.analysis.comparisons import report_comparisons
+from trainmark.analysis.diagnosis import diagnose, slowest_rank
+from trainmark.analysis.findings import benchmark_findings, overall_findings
+from trainmark.analysis.intervals import mean_interval
+from trainmark.analysis.notices import cell_notices, disturbances, mixed_hardware
+from trainmark.analysis.verdict import objections
+from trainmark.schema import labels
+from trainmark.schema.analysis import Analysis, Section
+from trainmark.schema.estimate import Estimate
+from trainmark.schema.extraction import Extraction, PastResult
+from trainmark.schema.measured_cell import MeasuredCell
+from trainmark.schema.plan import Notice
+
+
+def analyse(extraction: Extraction) -> Analysis:
+    plan, cells = extraction.plan, collect_cells(extraction)
+    members, history = _by_benchmark(cells), _by_benchmark(extraction.history)
+    of_the_plan, notices = _by_benchmark(plan.notices), _by_benchmark(extraction.notices)
+    sections = []
+    for name in members:
+        notices[name] += _notices(name, members[name])
+        sections.append(_section(name, members[name], of_the_plan[name] + notices[name], history[name]))
+    warnings = [notice for each in notices.values() for notice in each]
+    runs = tables.with_warnings(extraction.runs, plan, cells, warnings)
+    comparisons = list(report_comparisons(plan, runs, extraction.baseline))
+    checks = [check for section in sections for check in section.checks]
+    analysis = Analysis(
+        runs=runs,
+        summary=tables.summary_table(plan, cells, warnings),
+        layers=tables.layers_table(plan, cells),
+        sections=sections,
+        conformance=extraction.conformance,
+        comparisons=comparisons,
+        objections=objections(cells, plan, extraction.conformance, checks, comparisons),
+        is_checking=bool(plan.checking),
+    )
+    analysis.findings = overall_findings(analysis)
+    return analysis
+
+
+def _by_benchmark(items: Iterable[Any]) -> dict[str, list[Any]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[item.benchmark].append(item)
+    return groups
+
+
+def _notices(name: str, cells: list[MeasuredCell]) -> Iterator[Notice]:
+    for cell in cells:
+        texts = chain(cell_notices(cell), disturbances(list(cell.counted.values())))
+        yield from (Notice(name, text, cell.id) for text in texts)
+    yield from (Notice(name, text, cell.id, is_finding=True) for cell, text in peers.slow_nodes(cells))
+    if text := mixed_hardware(cells):
+        yield Notice(name, text)
+    for series in scaling.find_series(cells):
+        yield from (Notice(name, text, cell.id) for cell, text in scaling.caveats(series))
+
+
+def _section(
+    name: str, cells: list[MeasuredCell], notices: list[Notice], history: list[PastResult]
+) -> Section:
+    series = [members for each in scaling.find_series(cells) if (members := scaling.comparable(each))]
+    baselines = {member: members[0] for members in series for member in members}
+    asked = [cell.planned for cell in cells]
+    names, series_names = labels.cell_labels(asked), labels.series_labels(asked)
+    for cell in cells:
+        # In the label, so that no table, plot or finding shows its numbers without it.
+        cell.label = f"{names[cell.id]} ({cell.survivors})" if cell.survivors else names[cell.id]
+        cell.series_label = series_names[cell.id]
+        cell.estimates = _estimates(cell, baselines.get(cell))
+        cell.diagnosis = diagnose(cell, baselines.get(cell))
+        cell.layers = tables.mean_layers(cell)
+    grouped: dict[str, list[str]] = defaultdict(list)
+    for text, about in dict.fromkeys((each.text, each.cell) for each in notices if not each.is_finding):
+        grouped[text] += [names[about]] if about else []
+    by_id = {cell.id: cell for cell in cells}
+    section = Section(
+        name,
+        cells,
+        series,
+        notices=dict(grouped),
+        alerts=list(dict.fromkeys(notice.text for notice in notices if notice.is_finding)),
+        checks=run_checks(cells, baselines=[members[0] for members in series]),
+        history=[
+            (by_id[past.planned_cell], past, {metric: mean_interval(v) for metric, v in past.samples.items()})
+            for past in history
+        ],
+    )
+    section.reference_mode, section.mode_ratios = peers.mode_ratios(cells)
+    section.findings = benchmark_findings(section)
+    return section
+
+
+def _estimates(cell: MeasuredCell, baseline: MeasuredCell | None) -> dict[str, Estimate]:
+    estimates = {metric: mean_interval(cell.values(metric)) for metric in cell.samples}
+    if cell.planned.spec.training and estimates.pop("slowest_rank", None):
+        rank = slowest_rank(cell)
+        estimates |= {} if rank is None else {"slowest_rank": Estimate(rank)}
+    return estimates | (scaling.scaling_figures(cell, baseline) if baseline else {})

@@ -1,0 +1,94 @@
+"""runs.csv with its warnings, summary.csv and layers.csv."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import pandas as pd
+
+from trainmark.analysis.intervals import mean_interval
+from trainmark.analysis.notices import disturbances
+from trainmark.schema.columns import CELL_KEY, LAYER_COLUMNS, SUMMARY_COLUMNS, WARNINGS_SEPARATOR
+from trainmark.schema.extraction import LayerTime
+from trainmark.schema.measured_cell import MeasuredCell
+from trainmark.schema.metric import DERIVED_UNITS
+from trainmark.schema.plan import Notice, Plan
+
+_PHASES = ("forward", "backward")
+
+
+def with_warnings(
+    runs: pd.DataFrame, plan: Plan, cells: list[MeasuredCell], notices: list[Notice]
+) -> pd.DataFrame:
+    """A run has the warnings of its cell, but only the disturbances that it had itself."""
+    warnings = {}
+    for cell, own in _notices_of(cells, notices):
+        of_all = set(disturbances(list(cell.counted.values())))
+        for repeat in cell.planned.repeat_numbers:
+            shared = [each.text for each in own if each.repeat in (None, repeat) and each.text not in of_all]
+            disturbed = disturbances([cell.counted[repeat]] if repeat in cell.counted else [])
+            warnings[cell.benchmark, cell.id, repeat] = _joined([*disturbed, *shared])
+    keys = runs[[*CELL_KEY, "repeat"]].itertuples(index=False, name=None)
+    return runs.assign(**{plan.warnings_column: [warnings[key] for key in keys]})
+
+
+def summary_table(plan: Plan, cells: list[MeasuredCell], notices: list[Notice]) -> pd.DataFrame:
+    rows = []
+    for cell, own in _notices_of(cells, notices):
+        shared = {"benchmark": cell.benchmark, "cell": cell.id, "status": cell.status, "reason": cell.reason}
+        shared |= cell.planned.columns | {plan.warnings_column: _joined(each.text for each in own)}
+        figures: list[dict[str, object]] = []
+        for metric, (value, low, high) in cell.estimates.items():
+            n = len(cell.values("throughput" if metric in DERIVED_UNITS else metric))
+            unit = (DERIVED_UNITS | cell.units)[metric]
+            figures.append(
+                {"metric": metric, "unit": unit, "n": n, "value": value, "ci_low": low, "ci_high": high}
+            )
+        rows += [each | shared for each in figures or [{}]]
+    return pd.DataFrame(
+        rows, columns=[*SUMMARY_COLUMNS, *plan.setting_columns, plan.warnings_column], dtype=object
+    )
+
+
+def layers_table(plan: Plan, cells: list[MeasuredCell]) -> pd.DataFrame:
+    rows = []
+    for cell in cells:
+        for measured in _repeats_of_layers(cell):
+            row = {"benchmark": cell.benchmark, "cell": cell.id, "n": len(measured), "unit": "ms"} | vars(
+                measured[0]
+            )
+            for phase in _PHASES:
+                estimate = mean_interval([getattr(layer, f"{phase}_time") for layer in measured])
+                row |= zip((f"{phase}_time", f"{phase}_ci_low", f"{phase}_ci_high"), estimate, strict=True)
+            rows.append(cell.planned.columns | row)
+    return pd.DataFrame(rows, columns=list(dict.fromkeys(LAYER_COLUMNS + plan.setting_columns)), dtype=object)
+
+
+def mean_layers(cell: MeasuredCell) -> list[LayerTime]:
+    return [
+        replace(
+            measured[0],
+            forward_time=statistics.mean(layer.forward_time for layer in measured),
+            backward_time=statistics.mean(layer.backward_time for layer in measured),
+        )
+        for measured in _repeats_of_layers(cell)
+    ]
+
+
+def _repeats_of_layers(cell: MeasuredCell) -> Iterator[tuple[LayerTime, ...]]:
+    return zip(*(run.layers for run in cell.runs if run.repeat in cell.counted), strict=False)
+
+
+def _notices_of(
+    cells: list[MeasuredCell], notices: list[Notice]
+) -> Iterator[tuple[MeasuredCell, list[Notice]]]:
+    """Each cell with its own notices, and those of its benchmark."""
+    about = defaultdict(list)
+    for notice in notices:
+        about[notice.benchmark, notice.cell].append(notice)
+    return ((cell, about[cell.benchmark, cell.id] + about[cell.benchmark, ""]) for cell in cells)
+
+
+def _joined(texts: Iterable[str]) -> str:
+    return WARNINGS_SEPARATOR.join(dict.fromkeys(texts))

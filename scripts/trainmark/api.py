@@ -1,0 +1,82 @@
+"""What Python programs call."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from trainmark.analysis.analyse import analyse
+from trainmark.extract.extraction import extract
+from trainmark.plan.stored import find_store, stored_plan
+from trainmark.schema.columns import RESERVED_COLUMNS, WARNINGS_COLUMNS
+from trainmark.schema.files import RUNS_CSV, SUMMARY_CSV, runs_table
+from trainmark.store.tables import as_text, read_table
+from trainmark.system.folders import workflow_root
+
+# Always text, whatever they look like.
+_TEXT = {
+    *RESERVED_COLUMNS,
+    *WARNINGS_COLUMNS,
+    "tag",
+    "command",
+    "task",
+    "environment",
+    "partition",
+    "constraint",
+    "nodelist",
+}
+_TEXT -= {"repeat", "n", "value", "ci_low", "ci_high"}
+_FLOATS = ("value", "ci_low", "ci_high")
+# Not 007 or 1.10, which would lose what tells them from 7 and 1.1.
+_PLAIN_NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)?(\.(0|\d*[1-9]))?(?<=\d)([eE][-+]?\d+)?")
+
+
+@dataclass(frozen=True)
+class Results:
+    """The tables of reports/, as DataFrames with the same columns."""
+
+    runs: pd.DataFrame
+    summary: pd.DataFrame
+
+
+def load(folder: str | os.PathLike[str] = ".") -> Results:
+    """The results in the folder in which the workflow ran, as its latest report shows them.
+
+    Without a report, they are worked out from results/. Nothing is written, and nothing is run.
+    """
+    root = Path(folder).expanduser()
+    reports = runs_table(root).parent
+    if runs_table(root).is_file() and (reports / SUMMARY_CSV.name).is_file():
+        return Results(*(_typed(read_table(reports / name.name)) for name in (RUNS_CSV, SUMMARY_CSV)))
+    store = find_store(root)
+    analysis = analyse(extract(stored_plan(store), store))
+    return Results(*(_typed(table.map(as_text)) for table in (analysis.runs, analysis.summary)))
+
+
+def snakefile() -> str:
+    """The path of the workflow, for a Snakemake `module`."""
+    return str(workflow_root() / "Snakefile")
+
+
+def _typed(table: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(
+        {name: _typed_column(name, table[name].mask(table[name] == "")) for name in table.columns}
+    )
+
+
+def _typed_column(name: str, texts: "pd.Series[Any]") -> "pd.Series[Any]":
+    given = set(texts.dropna())
+    if name in ("started", "ended"):
+        return pd.to_datetime(texts, utc=True, format="ISO8601")
+    if name in _FLOATS:
+        return texts.astype(float)
+    if given and name not in _TEXT:
+        if given <= {"true", "false"}:
+            return texts.map({"true": True, "false": False}).astype("boolean")
+        if all(map(_PLAIN_NUMBER.fullmatch, given)) and len(set(map(float, given))) == len(given):
+            is_whole = all(re.fullmatch(r"[-+]?\d{1,15}", text) for text in given)
+            return texts.astype(float).astype("Int64") if is_whole else texts.astype(float)
+    return texts.fillna("").astype(str)

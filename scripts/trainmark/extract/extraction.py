@@ -1,0 +1,80 @@
+"""Reads every planned run into one table."""
+
+import math
+from collections.abc import Iterator
+
+import pandas as pd
+
+from trainmark.extract.conformance import read_conformance
+from trainmark.extract.history import read_history
+from trainmark.extract.runs import Extracted, extract_run
+from trainmark.schema.columns import PROVENANCE_COLUMNS, RUN_COLUMNS
+from trainmark.schema.errors import UserError
+from trainmark.schema.extraction import Extraction
+from trainmark.schema.files import digest
+from trainmark.schema.plan import Notice, Plan, PlannedCell
+from trainmark.schema.run import Run
+from trainmark.schema.spec import Spec
+from trainmark.store import Store
+from trainmark.store.tables import read_runs
+from trainmark.system.dependencies import HASH_LENGTH
+from trainmark.system.machine import inherited_env
+from trainmark.system.redaction import Redactor
+
+_MOST_FILES = 50
+
+
+def extract(plan: Plan, store: Store) -> Extraction:
+    runs = [
+        (planned, extract_run(planned, n, store)) for planned in plan.cells for n in planned.repeat_numbers
+    ]
+    columns, redactor = RUN_COLUMNS + plan.setting_columns + PROVENANCE_COLUMNS, Redactor(plan)
+    blank = dict.fromkeys(columns, "") | {"value": math.nan}
+    rows = [blank | redactor.masked(row) for planned, run in runs for row in _rows(planned, run)]
+    extraction = Extraction(
+        plan=plan,
+        runs=pd.DataFrame(rows, dtype=object).astype({"repeat": int, "value": float}),
+        details=[run.detail for _, run in runs],
+        conformance=read_conformance(plan, store),
+        history=read_history(plan, store),
+        notices=[
+            Notice(planned.benchmark, text, planned.id, run.detail.repeat)
+            for planned, run in runs
+            for text in run.notices
+        ],
+    )
+    try:
+        extraction.baseline = read_runs(store.locate(plan.baseline)) if plan.baseline else ""
+    except UserError as error:
+        extraction.baseline = str(error)
+    return redactor.masked(extraction)
+
+
+def _rows(planned: PlannedCell, run: Extracted) -> Iterator[dict[str, object]]:
+    detail, metrics = run.detail, planned.all_metrics
+    row = {name: each for name, each in vars(detail).items() if name in RUN_COLUMNS} | planned.columns
+    if record := detail.record:
+        row |= {"started": record.started, "ended": record.ended, "hosts": " ".join(record.hosts)}
+        row |= {"log": str(planned.log(detail.repeat)), "hardware": _pairs(record.hardware)}
+        row |= {"software": _pairs(_software(planned.spec, record))}
+    for name, (value, unit) in run.numbers.items():
+        better = metrics[name].better if name in metrics else None
+        # As the file will have it, so that figures follow from the file alone.
+        yield row | {"metric": name, "value": float(f"{value:.15g}"), "unit": unit, "better": better or ""}
+    if not run.numbers:
+        yield row
+
+
+def _software(spec: Spec, record: Run) -> dict[str, str]:
+    """All by which a comparison can say what differs. The revision stands for our own method."""
+    facts = record.software | {"revision": str(spec.revision or "")} | inherited_env(record.inherited_env)
+    facts |= record.git | {"packages": digest(record.packages)[:HASH_LENGTH] if record.packages else ""}
+    inputs = {name: text[:HASH_LENGTH] for name, text in spec.inputs.items()}
+    code = record.code if len(record.code) <= _MOST_FILES else {"files": digest(record.code)[:HASH_LENGTH]}
+    for kind, found in (("input", record.inputs or inputs), ("code", code), ("variable", record.variables)):
+        facts |= {f"{kind} {name}": text or "unset" for name, text in found.items()}
+    return facts
+
+
+def _pairs(facts: dict[str, str]) -> str:
+    return "; ".join(f"{name}={value}".replace("; ", ", ") for name, value in facts.items() if value != "")

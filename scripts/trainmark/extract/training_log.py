@@ -1,0 +1,26 @@
+"""The lines of a built-in log, parsed."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from trainmark.extract.lines import read_lines
+from trainmark.schema import log_lines
+from trainmark.schema.log_lines import LogLine
+
+_LINES = [
+    each for each in (*vars(log_lines).values(), *log_lines.QUALITY.values()) if isinstance(each, LogLine)
+]
+
+
+class TrainingLog:
+    def __init__(self, path: os.PathLike[str]) -> None:
+        self.path = path
+        lines = read_lines(path) if Path(path).exists() else ()
+        self.in_order = [
+            (kind, found) for line in lines for kind in _LINES if (found := kind.parse(line.text))
+        ]
+
+    def __getitem__(self, wanted: LogLine) -> list[dict[str, Any]]:
+        """The fields of each line of that kind."""
+        return [found for kind, found in self.in_order if kind is wanted]

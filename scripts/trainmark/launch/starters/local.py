@@ -1,0 +1,16 @@
+"""A run on the node of its runner."""
+
+from typing import BinaryIO
+
+from trainmark.launch.node import NodeReport, local_site, run_here
+from trainmark.launch.supervisor import Limits, Outcome
+from trainmark.schema.spec import Spec
+from trainmark.system.process_tree import StopRequest
+
+
+def start(
+    spec: Spec, repeat: int, log: BinaryIO, limits: Limits, stop: StopRequest
+) -> tuple[Outcome, list[NodeReport]]:
+    site, report = local_site(spec, repeat)
+    run_here(site, report, log, limits, stop)
+    return report.outcome, [report]

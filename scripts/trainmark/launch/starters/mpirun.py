@@ -1,0 +1,33 @@
+"""A run in parts under Open MPI: for the transport mpi, and for several nodes under other schedulers."""
+
+import shutil
+import subprocess
+from typing import BinaryIO
+
+from trainmark.launch.multi_node import cores_per_part, parts, run_parts, slurm_job
+from trainmark.launch.node import NodeReport
+from trainmark.launch.process import Process, after_setup
+from trainmark.launch.supervisor import Limits, Outcome
+from trainmark.schema.errors import UserError
+from trainmark.schema.spec import Spec
+from trainmark.system import machine
+from trainmark.system.process_tree import StopRequest
+
+_AS_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+
+
+def start(
+    spec: Spec, repeat: int, log: BinaryIO, limits: Limits, stop: StopRequest
+) -> tuple[Outcome, list[NodeReport]]:
+    if not shutil.which("mpirun") and not spec.settings.setup:
+        raise UserError("it needs Open MPI's mpirun, or Slurm. Load MPI with a setup line")
+    each_node = parts(spec) // spec.settings.nodes
+    env = {"TRAINMARK_PART": "OMPI_COMM_WORLD_RANK", **_AS_ROOT}
+    if job := slurm_job(spec):  # Snakemake's plugin has removed the variables from which mpirun would know
+        listed = subprocess.run(["squeue", "-h", "-j", job, "-o", "%N"], capture_output=True, text=True)
+        env["SLURM_NODELIST"] = listed.stdout.strip()
+        env["SLURM_TASKS_PER_NODE"] = f"{each_node}(x{spec.settings.nodes})"
+        env["OMPI_MCA_plm_slurm_args"] = f"--cpu-bind=none --cpus-per-task={cores_per_part(spec) * each_node}"
+    shape = ["-np", str(parts(spec)), "--map-by", f"ppr:{each_node}:node", "--oversubscribe"]
+    arguments = after_setup(spec.settings, ["mpirun", *shape, "--bind-to", "none", "-x", "TRAINMARK_PART"])
+    return run_parts(Process(arguments, env, machine.usable_cores()), spec, repeat, log, limits, stop)

@@ -1,0 +1,158 @@
+"""What analysis has decided, and so all that the page, the Markdown and the terminal show."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from trainmark.schema import labels
+from trainmark.schema.comparison import Comparison
+from trainmark.schema.estimate import Estimate
+from trainmark.schema.extraction import Conformance, PastResult
+from trainmark.schema.measured_cell import MeasuredCell
+from trainmark.schema.metric import DERIVED_UNITS
+from trainmark.schema.plan import Bound
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_BUILT_IN_COLUMNS = [
+    "validation_accuracy", "test_perplexity", "epoch_time", "step_time", "forward_time", "backward_time",
+    "allreduce_bus_bandwidth", "gradient_size", "slowest_rank", "recovery_time", "lost_steps",
+    "throughput_before", "throughput_after", "startup_time",
+]  # fmt: skip
+_RESOURCE_COLUMNS = ["cpu_memory_peak", "gpu_memory_peak", "gpu_utilization", "energy"]
+# They would say nothing in a benchmark's heading. Each cell's own list has them.
+_UNREMARKABLE = {("nodes", "1"), ("seed", "0"), ("warmup", "auto"), ("fp16_allreduce", "false")}
+
+
+@dataclass
+class CheckResult:
+    cell: MeasuredCell
+    bound: Bound
+    # passed, failed, or skipped with its cell
+    verdict: str
+    value: float | None = None
+    # Whether the bound lies inside the value's interval.
+    is_close: bool = False
+
+
+@dataclass
+class Section:
+    """One benchmark."""
+
+    name: str
+    rows: list[MeasuredCell]
+    series: list[list[MeasuredCell]]
+    # Each text with the cells that it is about; with none, it is about the benchmark.
+    notices: dict[str, list[str]]
+    # Notices that belong among the findings.
+    alerts: list[str]
+    checks: list[CheckResult]
+    # Earlier results of its cells, each with the estimates of its metrics.
+    history: list[tuple[MeasuredCell, PastResult, dict[str, Estimate]]]
+    # The mode against which the others are held, and each cell's speed over its peer in that mode.
+    reference_mode: str = ""
+    mode_ratios: list[tuple[MeasuredCell, Estimate]] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)
+
+    @cached_property
+    def units(self) -> dict[str, str]:
+        return DERIVED_UNITS | {name: unit for row in self.rows for name, unit in row.units.items()}
+
+    @property
+    def main_metrics(self) -> list[str]:
+        """What the benchmark is there for, the most telling first."""
+        declared = [name for row in self.rows for name in row.planned.metrics]
+        quality = self._measured(["validation_perplexity", "validation_accuracy"])[:1]
+        return self._measured(["throughput", *declared, "time_to_target", *quality]) or self._measured(
+            ["wall_time"]
+        )
+
+    @property
+    def short_columns(self) -> list[str]:
+        return self._measured([*self.main_metrics[:3], *DERIVED_UNITS])
+
+    @property
+    def columns(self) -> list[str]:
+        extra = _BUILT_IN_COLUMNS if self.rows[0].planned.spec.training else ["wall_time"]
+        return self._measured(
+            [*self.main_metrics[:1], *DERIVED_UNITS, *self.main_metrics, *extra, *_RESOURCE_COLUMNS]
+        )
+
+    @property
+    def shared_settings(self) -> dict[str, str]:
+        cells = [row.planned for row in self.rows]
+        varying = labels.varying_columns(cells)
+        shown = labels.facets(cells[0]).items() - _UNREMARKABLE
+        return {
+            name: value
+            for name, value in labels.facets(cells[0]).items()
+            if value and (name, value) in shown and name not in (*varying, "workers_per_node")
+        }
+
+    @property
+    def tunings(self) -> list[str]:
+        records = (record for row in self.rows for record in row.counted.values())
+        return sorted({name for record in records for name in record.tuning})
+
+    @property
+    def troubles(self) -> dict[tuple[str, str], list[MeasuredCell]]:
+        """By status and reason."""
+        groups: dict[tuple[str, str], list[MeasuredCell]] = {}
+        for row in self.troubled:
+            groups.setdefault((row.status, row.reason), []).append(row)
+        return groups
+
+    @property
+    def troubled(self) -> list[MeasuredCell]:
+        return [row for row in self.rows if row.status != "ok"]
+
+    def _measured(self, names: list[str]) -> list[str]:
+        return [name for name in dict.fromkeys(names) if any(name in row.estimates for row in self.rows)]
+
+
+@dataclass
+class Analysis:
+    runs: "DataFrame"
+    summary: "DataFrame"
+    layers: "DataFrame"
+    sections: list[Section]
+    conformance: list[Conformance]
+    comparisons: list[Comparison]
+    # Why the exit status is not zero.
+    objections: list[str]
+    # Whether this invocation was `snakemake conformance`.
+    is_checking: bool
+    findings: list[str] = field(default_factory=list)
+
+    @property
+    def rows(self) -> list[MeasuredCell]:
+        return [row for section in self.sections for row in section.rows]
+
+    @property
+    def conformance_checks(self) -> list[str]:
+        longest_first = sorted(self.conformance, key=lambda each: -len(each.checks))
+        return list(dict.fromkeys(name for each in longest_first for name in each.checks))
+
+    @property
+    def tally(self) -> str:
+        statuses = [row.status for row in self.rows]
+        counts = [f"{statuses.count(s)} {s}" for s in sorted(set(statuses), key=lambda s: (s != "ok", s))]
+        return f"{len(statuses)} {'cell' if len(statuses) == 1 else 'cells'}: {', '.join(counts)}"
+
+    @property
+    def machines(self) -> list[str]:
+        found = [run.record.hardware for row in self.rows for run in row.runs if run.record]
+        parts = (
+            (h.get("cpu"), f"{h.get('cores')} cores", f"{h.get('memory_gib')} GiB", h.get("gpu"))
+            for h in found
+            if h
+        )
+        return list(dict.fromkeys(", ".join(filter(None, part)) for part in parts))
+
+
+class Conclusion(NamedTuple):
+    """What the terminal shows at the end, and whether the exit status is zero."""
+
+    text: str
+    passed: bool

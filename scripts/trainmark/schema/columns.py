@@ -1,0 +1,22 @@
+"""The columns of the tables, other than the settings."""
+
+RUN_COLUMNS = [
+    "benchmark", "cell", "repeat", "status", "reason", "metric", "value", "unit",
+    "started", "ended", "hosts", "log",
+]  # fmt: skip
+# After the settings, so that a runs.csv is all that a comparison needs.
+PROVENANCE_COLUMNS = ["better", "hardware", "software"]
+# The last column of runs.csv and summary.csv. It takes the second name where a param has the first.
+WARNINGS_COLUMNS = ("warnings", "trainmark_warnings")
+SUMMARY_COLUMNS = [
+    "benchmark", "cell", "status", "reason", "metric", "unit", "n", "value", "ci_low", "ci_high",
+]  # fmt: skip
+# A param or a part of a log's path cannot have one of these as its column.
+RESERVED_COLUMNS = {*RUN_COLUMNS, *PROVENANCE_COLUMNS, *SUMMARY_COLUMNS}
+LAYER_COLUMNS = [
+    "benchmark", "cell", "position", "layer", "type", "parameters", "unit", "n",
+    "forward_time", "forward_ci_low", "forward_ci_high",
+    "backward_time", "backward_ci_low", "backward_ci_high",
+]  # fmt: skip
+CELL_KEY = ["benchmark", "cell"]
+WARNINGS_SEPARATOR = " | "

@@ -1,0 +1,95 @@
+"""What extraction finds in the stored runs."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from trainmark.schema.plan import Notice, Plan
+from trainmark.schema.run import Run
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+@dataclass
+class LayerTime:
+    position: int
+    layer: str
+    type: str
+    parameters: int
+    forward_time: float
+    backward_time: float
+
+
+@dataclass
+class Timeline:
+    """How a built-in run went over its timed seconds."""
+
+    # End, length, samples per second, workers and loss of each stretch of steps.
+    stretches: list[tuple[float, float, float, int, float]] = field(default_factory=list)
+    # When each recovery ended, and how long it took.
+    recoveries: list[tuple[float, float]] = field(default_factory=list)
+    # For each validation metric, pairs of time and value.
+    validation: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
+    # Milliseconds, by percentile.
+    step_times: dict[int, float] = field(default_factory=dict)
+    # The host and device of each worker.
+    workers: dict[int, str] = field(default_factory=dict)
+
+
+@dataclass
+class Conformance:
+    strategy: str
+    where: str
+    status: str
+    reason: str = ""
+    measured: str = ""
+    # For each check, whether it passed in every process, and what was seen.
+    checks: dict[str, tuple[bool, str]] = field(default_factory=dict)
+
+
+@dataclass
+class RunDetail:
+    """What the report needs of a run besides its rows in runs.csv."""
+
+    benchmark: str
+    cell: str
+    repeat: int
+    status: str
+    reason: str = ""
+    record: Run | None = None
+    # The status of each.
+    earlier_attempts: list[str] = field(default_factory=list)
+    log_tail: str = ""
+    # How many printed values its throughput was reduced from.
+    throughput_matches: int = 0
+    layers: list[LayerTime] = field(default_factory=list)
+    traces: list[Path] = field(default_factory=list)
+    timeline: Timeline = field(default_factory=Timeline)
+
+
+@dataclass
+class PastResult:
+    """A stored cell with the settings of a planned one, whatever its tag and software."""
+
+    benchmark: str
+    planned_cell: str
+    started: str
+    tag: str
+    software: dict[str, str]
+    samples: dict[str, list[float]]
+
+
+@dataclass
+class Extraction:
+    """With all secrets masked. Later stages use this plan, and no other."""
+
+    plan: Plan
+    # A row for each run and metric, with the columns of runs.csv. All are text, but `repeat` and `value`.
+    runs: "DataFrame"
+    details: list[RunDetail]
+    conformance: list[Conformance]
+    history: list[PastResult]
+    notices: list[Notice]
+    # The runs of the plan's baseline, or why they cannot be read.
+    baseline: "DataFrame | str" = ""

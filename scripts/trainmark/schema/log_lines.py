@@ -1,0 +1,140 @@
+"""The lines of the built-in log, for the worker that prints them and for all that read them.
+
+Stored logs are read again for every report, so a line can gain an optional part, and nothing else may change.
+"""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from trainmark.schema.metric import Metric
+
+_PART = re.compile(r"\{(\w+)(?::([^}]*))?\}|(\[)|(\])|([^{\[\]]+)")
+_OPTIONAL = re.compile(r"\[([^\]]*\{(\w+)[^\]]*)\]")
+_NUMBER = r"[^\s,]+"
+
+
+@dataclass(frozen=True)
+class LogLine:
+    """A field with a format is a number, and any other is text. A part in brackets is optional."""
+
+    template: str
+
+    def __call__(self, **values: object) -> str:
+        given = _OPTIONAL.sub(lambda part: "" if values.get(part[2]) is None else part[1], self.template)
+        return given.format(**values)
+
+    def parse(self, text: str) -> dict[str, Any] | None:
+        """The fields that the line has, if it is this line."""
+        if not (match := self._compiled.match(text)):
+            return None
+        kinds = {
+            name: int if spec == "d" else float for name, spec, *_ in _PART.findall(self.template) if spec
+        }
+        try:
+            return {name: kinds.get(name, str)(each) for name, each in match.groupdict().items() if each}
+        except ValueError:  # the user's own code may print something like it
+            return None
+
+    def pattern(self, wanted: str | None = None) -> str:
+        """Up to the wanted field, which is its one group; or whole, with a named group for each field."""
+        template = _OPTIONAL.sub(lambda part: part[1] if part[2] == wanted else part[0], self.template)
+        template = re.sub(rf"(\{{{wanted}\b[^}}]*\}}[^{{\[]*).*", r"\1", template)
+        pieces = ["^"]
+        for name, spec, opening, closing, text in _PART.findall(template):
+            value = _NUMBER if spec else ".+" if template.endswith(f"{{{name}}}") else ".+?"
+            if name:
+                pieces.append(f"({value})" if name == wanted else value if wanted else f"(?P<{name}>{value})")
+            else:
+                pieces.append("(?:" if opening else ")?" if closing else re.sub(r"([().+*?])", r"\\\1", text))
+        return "".join(pieces)
+
+    @cached_property
+    def _compiled(self) -> re.Pattern[str]:
+        return re.compile(self.pattern())
+
+
+_QUALITY = " loss {loss:.7g}[, accuracy {accuracy:.6g}][, perplexity {perplexity:.7g}], on {labels:d} {what}"
+STEP_PERCENTILES = (0, 5, 25, 50, 75, 95, 100)
+
+SOFTWARE = LogLine("Software: {versions}")
+WORKER = LogLine("Worker {number:d}: {kind} on {place}")
+PARAMETERS = LogLine("Parameters: {count:d}")
+REPLACED_OPTIMIZER = LogLine("Replaced optimizer: {name} at learning rate {rate:g}")
+INITIAL_WEIGHTS = LogLine("Initial weights: {fingerprint} on replica {replica:d} of {size:d}")
+FINAL_WEIGHTS = LogLine("Final weights: {fingerprint} on replica {replica:d} of {size:d}")
+STARTUP = LogLine("Startup time: {seconds:.3f} s")
+WARM_UP = LogLine("Warm-up: {steps:d} steps, {ending}")
+UNSETTLED = "did not settle"
+NOT_FINITE = "not-finite"
+STRETCH = LogLine(
+    "Step {step:d} at {end:.6f} s: {rate:.6g} samples/s on {workers:d} workers for {seconds:.6f} s, "
+    "loss {loss:.4g}"
+)
+EPOCH = LogLine("Epoch {number:d}: {seconds:.6f} s")
+QUALITY = {
+    "train": LogLine(f"Training{_QUALITY}"),
+    "validation": LogLine(f"Validation{_QUALITY}"),
+    "test": LogLine(f"Test{_QUALITY}"),
+}
+TARGET_REACHED = LogLine("Target: reached after {seconds:.6f} s")
+RECOVERED = LogLine(
+    "Recovered: from {before:d} to {after:d} workers at {end:.6f} s, in {seconds:.6f} s, "
+    "losing {lost:.0f} steps"
+)
+TIMED = LogLine("Timed: {steps:d} steps, {samples:d} samples, {seconds:.6f} s")
+STEP_TIME = LogLine("Step time: {ms:.7g} ms")
+STEP_SPREAD = LogLine("Step percentiles: " + ", ".join(f"p{p} {{p{p}:.5g}} ms" for p in STEP_PERCENTILES))
+THROUGHPUT = LogLine("Throughput: {total:.7g} samples/s in total, {each:.7g} per worker")
+ALLOCATOR_PEAK = LogLine("Allocator peak: {mebibytes:.1f} MiB")
+WHOLE_NET = LogLine("Whole net: forward {forward:.6g} ms, backward {backward:.6g} ms")
+LAYER = LogLine(
+    "Layer {position:d}: {layer} ({type}), {parameters:d} weights, "
+    "forward {forward_time:.6g} ms, backward {backward_time:.6g} ms"
+)
+BREAKDOWN = LogLine(
+    "Breakdown: input {input:.6g} ms, compute {compute:.6g} ms, communication {communication:.6g} ms, "
+    "waiting {waiting:.6g} ms"
+)
+SLOWEST_RANK = LogLine("Slowest rank: {rank:d}")
+GRADIENT_SIZE = LogLine("Gradient size: {mebibytes:.6g} MiB")
+ALL_REDUCE = LogLine("All-reduce alone: {ms:.6g} ms, bus bandwidth {bandwidth:.6g} GB/s")
+CHECK = LogLine("Check {name}: {outcome}, {seen}")
+CHECKED = LogLine("Checked: {replicas:d} replicas")
+
+
+def _metric(line: LogLine, name: str, unit: str = "", better: str | None = "lower", **keys: Any) -> Metric:
+    return replace(Metric(line.pattern(name), "last", unit, better=better, optional=True), **keys)
+
+
+def _quality(split: str, name: str) -> Metric:
+    is_optional = (split, name) != ("train", "loss")
+    return _metric(
+        QUALITY[split], name, better="higher" if name == "accuracy" else "lower", optional=is_optional
+    )
+
+
+# Rank 0 prints these, for all workers together. Their order is that of the tables.
+METRICS = {
+    "throughput": _metric(THROUGHPUT, "total", "samples/s", "higher", optional=False),
+    "throughput_per_worker": _metric(THROUGHPUT, "each", "samples/s", "higher", optional=False),
+    "step_time": _metric(STEP_TIME, "ms", "ms", optional=False),
+    "total_training_time": _metric(TIMED, "seconds", "s", optional=False),
+    "startup_time": _metric(STARTUP, "seconds", "s", optional=False),
+    "parameters": _metric(PARAMETERS, "count", better=None, optional=False),
+    **{f"{s}_{name}": _quality(s, name) for s in ("train", "validation") for name in ("loss", "accuracy")},
+    **{f"{split}_perplexity": _quality(split, "perplexity") for split in ("train", "validation")},
+    **{f"test_{name}": _quality("test", name) for name in ("loss", "accuracy", "perplexity")},
+    "epoch_time": _metric(EPOCH, "seconds", "s", reduce="average"),
+    "time_to_target": _metric(TARGET_REACHED, "seconds", "s"),
+    **{f"{name}_time": _metric(WHOLE_NET, name, "ms") for name in ("forward", "backward")},
+    **{f"{n}_time": _metric(BREAKDOWN, n, "ms") for n in ("input", "compute", "communication", "waiting")},
+    "slowest_rank": _metric(SLOWEST_RANK, "rank", better=None),
+    "gradient_size": _metric(GRADIENT_SIZE, "mebibytes", "MiB", better=None),
+    "allreduce_time": _metric(ALL_REDUCE, "ms", "ms"),
+    "allreduce_bus_bandwidth": _metric(ALL_REDUCE, "bandwidth", "GB/s", "higher"),
+    "recovery_time": _metric(RECOVERED, "seconds", "s", reduce="max"),
+    "lost_steps": _metric(RECOVERED, "lost", reduce="max"),
+    "gpu_allocator_peak": _metric(ALLOCATOR_PEAK, "mebibytes", "MiB", across_ranks="max"),
+}

@@ -1,0 +1,93 @@
+"""The cells that a config asks for."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from trainmark.schema import log_lines
+from trainmark.schema.columns import WARNINGS_COLUMNS
+from trainmark.schema.files import log_path
+from trainmark.schema.metric import Metric
+from trainmark.schema.spec import Spec
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that the reader of a number should know, short of a failure."""
+
+    benchmark: str
+    text: str
+    cell: str = ""
+    # If it is about one run alone.
+    repeat: int | None = None
+    # Whether it belongs at the top of the report.
+    is_finding: bool = False
+
+
+@dataclass(frozen=True)
+class Bound:
+    metric: str
+    min: float | None = None
+    max: float | None = None
+
+
+@dataclass
+class PlannedCell:
+    """A cell as one benchmark asks for it."""
+
+    benchmark: str
+    spec: Spec
+    repeats: int
+    metrics: dict[str, Metric]
+    # The settings and params as they appear in the tables.
+    columns: dict[str, str]
+    skip_reason: str = ""
+    require: list[str] = field(default_factory=list)
+    forbid: list[str] = field(default_factory=list)
+    checks: list[Bound] = field(default_factory=list)
+    # What is different now from when its stored runs were measured.
+    changes: list[str] = field(default_factory=list)
+    # Where Horovod will lie, if it has yet to be built.
+    awaited_build: Path | None = None
+    # For logs that exist already: the file of each repeat.
+    files: dict[int, Path] = field(default_factory=dict)
+
+    @property
+    def repeat_numbers(self) -> list[int]:
+        return list(self.files or range(1, self.repeats + 1))
+
+    @property
+    def all_metrics(self) -> dict[str, Metric]:
+        return log_lines.METRICS | self.metrics if self.spec.training else self.metrics
+
+    def log(self, repeat: int) -> Path:
+        return self.files[repeat] if self.files else log_path(self.id, repeat)
+
+    @property
+    def id(self) -> str:
+        return self.spec.cell
+
+
+@dataclass(kw_only=True)
+class Plan:
+    cells: list[PlannedCell]
+    # One for each strategy. They run only when asked for, and the report shows the stored ones.
+    conformance: list[PlannedCell] = field(default_factory=list)
+    # The strategies that this invocation checks, in the place of running the benchmarks.
+    checking: list[str] = field(default_factory=list)
+    strict: bool
+    gate: bool = False
+    rerun_stale: bool = False
+    notices: list[Notice]
+    # Of this machine; empty if the runs go to a cluster.
+    hardware: dict[str, Any]
+    baseline: Path | None = None
+    inherited_env: dict[str, str]
+
+    @property
+    def setting_columns(self) -> list[str]:
+        return list(dict.fromkeys(name for planned in self.cells for name in planned.columns))
+
+    @property
+    def warnings_column(self) -> str:
+        return WARNINGS_COLUMNS[WARNINGS_COLUMNS[0] in self.setting_columns]

@@ -1,0 +1,70 @@
+"""Records as JSON, in the format that every later release must read."""
+
+import json
+import os
+from dataclasses import fields, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from trainmark.schema.errors import UserError
+from trainmark.schema.plan import Plan
+from trainmark.schema.run import Run
+from trainmark.schema.settings import Settings, from_stored, to_stored
+from trainmark.schema.spec import Spec
+
+FORMAT_VERSION = 1
+# What reading a damaged file can raise. pydantic's error is a ValueError.
+DAMAGED = (ValueError, TypeError, KeyError, AttributeError)
+
+
+def to_json(record: Spec | Run | Plan, indent: int | None = 2) -> str:
+    return (
+        json.dumps({"format_version": FORMAT_VERSION, **_plain(record)}, default=_plain, indent=indent) + "\n"
+    )
+
+
+def read_json(path: os.PathLike[str]) -> dict[str, Any]:
+    data = dict(json.loads(Path(path).read_bytes()))
+    if (version := data["format_version"]) > FORMAT_VERSION:
+        raise UserError(
+            f"{path} has format {version}, and this trainmark reads up to format {FORMAT_VERSION}. "
+            "Upgrade trainmark."
+        )
+    return data
+
+
+def spec_from(data: dict[str, Any]) -> Spec:
+    """Without pydantic, whose import would add half to the cost of a run."""
+    known = {each.name: data[each.name] for each in fields(Spec) if each.name in data}
+    return replace(Spec(**known), settings=from_stored(data["settings"]))
+
+
+def run_from(data: dict[str, Any]) -> Run:
+    """Strictly, since a file that was edited by hand may hold anything."""
+    run: Run = _adapter(Run).validate_json(json.dumps(data), strict=True)
+    return run
+
+
+def plan_from(data: dict[str, Any]) -> Plan:
+    for cell in data["entries"] + data.get("conformance", []):
+        cell["spec"] = spec_from(cell["spec"])
+    plan: Plan = _adapter(Plan).validate_python(data | {"cells": data["entries"]})
+    return plan
+
+
+@cache
+def _adapter(kind: type) -> Any:
+    from pydantic import TypeAdapter  # slow to import
+
+    return TypeAdapter(kind)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Settings):
+        return to_stored(value)
+    if isinstance(value, Path):
+        return str(value)
+    return {
+        "entries" if each.name == "cells" else each.name: getattr(value, each.name) for each in fields(value)
+    }

@@ -1,0 +1,22 @@
+"""What one invocation's stages leave for each other. Only the same code reads it, so it needs no format."""
+
+import pickle
+from pathlib import Path
+from typing import TypeVar
+
+from trainmark.schema.files import write_atomically
+
+Value = TypeVar("Value")
+
+
+def scratch_file(folder: Path, kind: type) -> Path:
+    return folder / f"{kind.__name__.lower()}.pickle"
+
+
+def put(folder: Path, value: object) -> None:
+    write_atomically(scratch_file(folder, type(value)), pickle.dumps(value))
+
+
+def take(folder: Path, kind: type[Value]) -> Value:
+    value: Value = pickle.loads(scratch_file(folder, kind).read_bytes())
+    return value

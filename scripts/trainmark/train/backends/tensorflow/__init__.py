@@ -1,0 +1,1 @@
+"""Built-in training with TensorFlow and Keras. Nothing outside this folder imports either."""

@@ -1,0 +1,190 @@
+"""Checks that a strategy computes what it claims to, on this hardware. Each check prints one line."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+
+from trainmark.schema import catalog, log_lines
+from trainmark.schema.settings import TrainingSettings
+from trainmark.train.backends.tensorflow.assembly import connect, make_engine
+from trainmark.train.backends.tensorflow.feeds import Feed, side_by_side
+from trainmark.train.backends.tensorflow.learner import Learner
+from trainmark.train.backends.tensorflow.strategies import BaseStrategy, ReplicaFunction
+
+_STEPS, _BATCH, _FEATURES, _CLASSES = 3, 4, 6, 3
+_LEARNING_RATE = 0.5
+# With its usual epsilon, Adam would hide a sum in the place of the mean.
+_OPTIMIZERS: dict[str, dict[str, float]] = {
+    "sgd": {},
+    **{name: {"epsilon": 1.0} for name in ("adagrad", "adam", "rmsprop")},
+}
+# The largest difference in any weight, as a share of the largest change that training made.
+_TOLERANCE, _FP16_TOLERANCE = 1e-4, 5e-3
+
+# Yields each check's name, whether it holds in this process, and what was seen.
+Checks = Iterator[tuple[str, bool, str]]
+
+
+def check_conformance(settings: TrainingSettings) -> None:
+    strategy = connect(settings)
+    print(*strategy.introduction(), sep="\n")
+    for name, holds, seen in _checks(settings, strategy):
+        print(log_lines.CHECK(name=name, outcome="passed" if holds else "failed", seen=seen), flush=True)
+    strategy.gather(0)
+    print(log_lines.CHECKED(replicas=len(strategy.devices)))
+
+
+def _checks(settings: TrainingSettings, strategy: BaseStrategy) -> Checks:
+    planned, synchronous = settings.replicas, settings.strategy_facts.synchronous
+    present = round(strategy.gather(len(strategy.devices)).sum())
+    yield "replica count", strategy.size == present == planned, f"{present} of {planned}"
+    learner = _learner(settings, strategy, "sgd")
+    yield from _variables(learner)
+    yield from _placement(learner)
+    if not synchronous:
+        _train(settings, learner)
+        return (yield _finished_updates(learner))
+    yield from _reductions(learner)
+    trials = [(f"with {optimizer}", optimizer, settings.mode) for optimizer in _OPTIMIZERS]
+    refused = (settings.mode, *settings.strategy_facts.refuses)
+    trials += [(f"in mode {mode}", "sgd", mode) for mode in catalog.MODES if mode not in refused]
+    steps = set()
+    for name, optimizer, mode in trials:
+        learner = _learner(settings, strategy, optimizer)
+        _train(replace(settings, mode=mode), learner)
+        holds, seen = _equivalence(
+            learner, optimizer, _FP16_TOLERANCE if settings.fp16_allreduce else _TOLERANCE
+        )
+        yield f"same weights {name}", holds, seen
+        steps |= {int(copy) for copy in strategy.copies(learner.optimizer.iterations.value)}
+    yield "global step", steps == {_STEPS}, f"{sorted(steps)} after {_STEPS} steps"
+
+
+def _variables(learner: Learner) -> Checks:
+    wanted = _model(seed=0).get_weights()
+    shapes = [tuple(weight.shape) for weight in learner.model.trainable_weights]
+    yield "trainable variables", shapes == [weight.shape for weight in wanted], f"shapes {shapes}"
+    distance = _distance(learner, wanted)
+    yield "broadcast", distance == 0, f"initial weights differ from those of rank 0 by {distance:.3g}"
+
+
+def _placement(learner: Learner) -> Checks:
+    strategy = learner.strategy
+    for weight in learner.model.trainable_weights:
+        found = [copy.device for copy in strategy.copies(weight.value)]
+        if not (holds := _lie_on(found, strategy.variable_devices)):
+            break
+    yield "variable placement", holds, " ".join(map(_short, found))
+    found = strategy.computing_devices()
+    yield "compute placement", _lie_on(found, strategy.devices), " ".join(map(_short, found))
+
+
+def _reductions(learner: Learner) -> Checks:
+    strategy, weight = learner.strategy, learner.model.trainable_weights[0].value
+
+    def tensor(replica: int) -> tf.Tensor:
+        return tf.fill([3], replica + 1.0)
+
+    def gradient(replica: int) -> tf.Tensor:
+        with tf.GradientTape() as tape:
+            loss = (replica + 1.0) * tf.reduce_sum(weight)
+        return tape.gradient(loss, weight)
+
+    def reduced(make: Callable[[int], tf.Tensor], operation: str, replica: int, *_: Any) -> tf.Tensor:
+        return strategy.reduce([make(replica)], operation)[0]
+
+    total = strategy.size * (strategy.size + 1) / 2
+    for kind, make in (("tensors", tensor), ("gradients", gradient)):
+        for operation, wanted in (("sum", total), ("mean", total / strategy.size)):
+            values = np.unique(_on_replicas(strategy, partial(reduced, make, operation)))
+            yield f"{operation} of {kind}", np.allclose(values, wanted), f"{values} for {wanted:g}"
+
+
+def _finished_updates(learner: Learner) -> tuple[str, bool, str]:
+    """The optimizer's counter loses updates that overlap, so the examples of finished ones are counted."""
+    done, wanted = round(float(learner.totals[3])) // _BATCH, _STEPS * learner.strategy.size
+    moved = _distance(learner, _model(seed=0).get_weights()) > 0
+    return "global step", done == wanted and moved, f"{done} of {wanted} updates"
+
+
+def _equivalence(learner: Learner, optimizer: str, tolerance: float) -> tuple[bool, str]:
+    """The reference is plain Keras, which shares no code with our step."""
+    size, reference = learner.strategy.size, _model(seed=0)
+    before = reference.get_weights()
+    config = {"class_name": optimizer, "config": {"learning_rate": _LEARNING_RATE, **_OPTIMIZERS[optimizer]}}
+    loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+    reference.compile(keras.optimizers.get(config), loss, run_eagerly=True)
+    for inputs, labels in zip(*_examples(size), strict=True):
+        reference.train_on_batch(inputs.reshape(-1, _FEATURES), labels.ravel())
+    after = reference.get_weights()
+    share = _distance(learner, after) / max(np.abs(a - b).max() for a, b in zip(after, before, strict=True))
+    seen = f"{size} workers at batch {_BATCH} end {share:.2g} of the way from one at batch {size * _BATCH}"
+    return bool(share <= tolerance), seen
+
+
+def _learner(settings: TrainingSettings, strategy: BaseStrategy, optimizer: str) -> Learner:
+    recipe = replace(
+        settings, optimizer=optimizer, optimizer_args=_OPTIMIZERS[optimizer], learning_rate=_LEARNING_RATE
+    )
+    with strategy.scope():
+        model = _model(seed=strategy.rank)
+    return Learner(recipe, model, _feed(strategy), strategy)
+
+
+def _train(settings: TrainingSettings, learner: Learner) -> None:
+    engine = make_engine(settings, learner, _feed(learner.strategy))
+    engine.read_from(lambda feed: feed.training())
+    engine.run(_STEPS, lambda: None, lambda: None)
+    engine.release()
+
+
+def _model(seed: int) -> keras.Model:
+    def dense(units: int, activation: str | None) -> keras.Layer:
+        initializer = keras.initializers.RandomNormal(stddev=0.5, seed=seed + units)
+        return keras.layers.Dense(units, activation, kernel_initializer=initializer)
+
+    return keras.Sequential([keras.Input((_FEATURES,)), dense(5, "tanh"), dense(_CLASSES, None)])
+
+
+def _examples(replicas: int) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+    random, shape = np.random.default_rng(0), (_STEPS, replicas, _BATCH)
+    return random.standard_normal((*shape, _FEATURES), np.float32), random.integers(
+        _CLASSES, size=shape, dtype=np.int32
+    )
+
+
+def _feed(strategy: BaseStrategy) -> Feed:
+    inputs, labels = _examples(strategy.size)
+
+    def batches(replica: int) -> tf.data.Dataset:
+        return tf.data.Dataset.from_tensor_slices((inputs[:, replica], labels[:, replica])).repeat()
+
+    return side_by_side([Feed("", partial(batches, replica)) for replica in strategy.replicas])
+
+
+def _on_replicas(strategy: BaseStrategy, function: ReplicaFunction) -> list[tf.Tensor]:
+    nothing = (0,) * len(strategy.devices)
+    return list(tf.function(lambda: strategy.run(function, nothing, nothing))())
+
+
+def _distance(learner: Learner, wanted: list[NDArray[np.float32]]) -> float:
+    pairs = zip(learner.model.trainable_weights, wanted, strict=True)
+    return float(
+        np.max([np.abs(c.numpy() - w).max() for v, w in pairs for c in learner.strategy.copies(v.value)])
+    )
+
+
+def _lie_on(found: list[str], wanted: list[str]) -> bool:
+    """Each part of a wanted name, such as `job:ps` or `device:GPU:1`, is in the name that was found."""
+    pairs = zip(found, wanted, strict=False)
+    return len(found) == len(wanted) and all(set(w.split("/")) <= set(f.split("/")) for f, w in pairs)
+
+
+def _short(device: str) -> str:
+    return device.replace("/job:localhost/replica:0/task:0", "").replace("/replica:0", "")

@@ -1,0 +1,172 @@
+"""A model with its optimizer, and the one training step that every mode and strategy shares."""
+
+from __future__ import annotations
+
+import hashlib
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from trainmark.schema import log_lines
+from trainmark.schema.settings import TrainingSettings
+from trainmark.train.backends.tensorflow.feeds import Feed
+from trainmark.train.backends.tensorflow.keras_versions import plain, scaled_loss
+from trainmark.train.backends.tensorflow.objective import Objective, examples_in
+from trainmark.train.backends.tensorflow.optimizers import make_optimizer, make_schedule
+from trainmark.train.backends.tensorflow.strategies import BaseStrategy, ReplicaFunction
+from trainmark.train.errors import InputError
+from trainmark.train.faults import Faults
+from trainmark.train.tally import Tally
+
+Function = Callable[..., Any]
+# Makes a step, given what to wrap around the computation on either side of the all-reduce.
+StepMaker = Callable[[Callable[[Function], Function]], Function]
+
+
+def as_is(function: Function) -> Function:
+    return function
+
+
+class Learner:
+    def __init__(
+        self, settings: TrainingSettings, model: keras.Model, feed: Feed, strategy: BaseStrategy
+    ) -> None:
+        self.model, self.strategy = model, strategy
+        self.faults = Faults(settings, strategy.worker)
+        own = (feed.parts or [feed])[0]
+        with strategy.input_scope(strategy.rank):
+            self.first_batch = inputs, labels = own.constant or next(iter(own.training()))
+        try:
+            outputs = model(inputs, training=False)
+            self.objective = Objective(model, outputs, settings.model_facts.recipe.sum_over_time)
+            self.objective(inputs, labels, training=False)  # a compiled loss builds itself on first use
+        except ValueError as error:
+            raise InputError(
+                f"the model does not fit the data: {' '.join(str(error).split())[:400]}"
+            ) from None
+        if not model.trainable_weights:
+            raise InputError("the model has no trainable weights")
+        self._forget_state()
+        self.schedule = make_schedule(settings, strategy.size, feed.steps_per_epoch)
+        with strategy.scope():
+            self.optimizer = make_optimizer(settings, self.schedule)
+            self.optimizer.build(model.trainable_weights)
+        # Running sums of loss, correct labels, labels and examples. They stay on the device between steps.
+        with tf.device(strategy.variable_devices[0]):
+            self.totals = tf.Variable(tf.zeros(4, tf.float64), trainable=False)
+        self._score_held_out = tf.function(
+            lambda x, y: self.objective(x, y, training=False), reduce_retracing=True
+        )
+        strategy.broadcast(plain(model.weights))
+
+    @property
+    def state(self) -> list[keras.Variable]:
+        """All that training changes and that replicas have in common."""
+        return [*self.model.weights, *self.optimizer.variables]
+
+    def make_step(self, compile_part: Function, reduce: bool = True) -> Function:
+        differentiate = compile_part(self.differentiate)
+        update = compile_part(self._update) if self.strategy.updates_alone else self._update
+
+        def on_replica(replica: int, inputs: Any, labels: Any) -> tf.Tensor:
+            sums, gradients = differentiate(self.delayed(replica, inputs), labels)
+            update(self.strategy.reduce(gradients) if reduce else gradients)
+            return sums
+
+        return self.on_all_replicas(on_replica)
+
+    def on_all_replicas(self, function: ReplicaFunction) -> Function:
+        """A step that adds what `function` returns to the totals."""
+
+        def step(inputs: Any, labels: Any) -> None:
+            self.totals.assign_add(tf.add_n(self.strategy.run(function, inputs, labels)))
+
+        return step
+
+    def differentiate(self, inputs: Any, labels: Any) -> tuple[tf.Tensor, list[tf.Tensor]]:
+        with tf.GradientTape() as tape:
+            score = self.objective(inputs, labels, training=True)
+            scaled = scaled_loss(self.optimizer, score.to_minimise)
+        weights = plain(self.model.trainable_weights)
+        gradients = tape.gradient(scaled, weights, unconnected_gradients="zero")
+        sums = tf.cast(tf.stack([*score[1:], examples_in(labels)]), tf.float64)
+        # An embedding's gradient is sparse. Dense, it is reduced and applied alike in every mode.
+        return sums, [tf.convert_to_tensor(gradient) for gradient in gradients]
+
+    def delayed(self, replica: int, inputs: Any) -> Any:
+        """Every replica gets a slow fault's operation, since Horovod matches tensors by their names."""
+        if not self.faults.slowdowns:
+            return inputs
+
+        def sleep() -> np.int32:
+            self.faults.sleep(replica)
+            return np.int32(0)
+
+        with tf.device("CPU:0"):
+            slept = tf.numpy_function(sleep, [], tf.int32)
+        with tf.control_dependencies([slept]):
+            return tf.nest.map_structure(tf.identity, inputs)
+
+    def _update(self, gradients: list[tf.Tensor]) -> None:
+        self.optimizer.apply_gradients(zip(gradients, self.model.trainable_weights, strict=True))
+
+    def evaluate(self, feed: Feed, split: str) -> Tally:
+        """Over all workers' batches."""
+        # Batch statistics differ between workers, and one model is to be judged.
+        self.strategy.broadcast(plain(self.model.non_trainable_weights))
+        sums = np.zeros(3)
+        for part in feed.parts or [feed]:
+            self._forget_state()
+            for batch in part.evaluation[split]:
+                sums += self._score_held_out(*batch)[1:]
+        self._forget_state()
+        loss, correct, labels = self.strategy.gather(*sums).sum(axis=0)
+        if not labels:
+            raise InputError("the validation or test data are empty")
+        return Tally(loss_sum=loss, correct=correct, labels=round(labels))
+
+    @contextmanager
+    def without_learning(self) -> Iterator[None]:
+        """Puts weights and optimizer back afterwards, so that the length of the warm-up changes no result."""
+        variables = plain(self.model.variables + self.optimizer.variables)
+        # On disk, because a copy in memory would count towards the run's peak.
+        with tempfile.TemporaryFile() as file:
+            for variable in variables:
+                file.write(variable.numpy().tobytes())
+            yield
+            file.seek(0)
+            for variable in variables:
+                like = variable.numpy()
+                variable.assign(np.frombuffer(file.read(like.nbytes), like.dtype).reshape(like.shape))
+        self._forget_state()
+
+    def fingerprint(self, local_replica: int = 0) -> str:
+        """Of the trainable weights; `not-finite` if any of them is not."""
+        digest = hashlib.sha256()
+        for weight in plain(self.model.trainable_weights):
+            values = self.strategy.copies(weight)[local_replica].numpy()
+            if not np.isfinite(values).all():
+                return log_lines.NOT_FINITE
+            digest.update(values.tobytes())
+        return digest.hexdigest()[:16]
+
+    def parameters(self) -> int:
+        return sum(int(np.prod(weight.shape)) for weight in self.model.weights)
+
+    def _stateful_layers(self) -> list[keras.layers.RNN]:
+        return [x for x in leaf_layers(self.model) if isinstance(x, keras.layers.RNN) and x.stateful]
+
+    def _forget_state(self) -> None:
+        for layer in self._stateful_layers():
+            layer.reset_state()
+
+
+def leaf_layers(model: keras.Model) -> list[keras.Layer]:
+    """With nested models opened up, and each layer once."""
+    nested = (leaf_layers(layer) if isinstance(layer, keras.Model) else [layer] for layer in model.layers)
+    return list({id(layer): layer for layers in nested for layer in layers}.values())

@@ -1,0 +1,12 @@
+"""Any model of keras.applications, with random weights."""
+
+import keras
+
+from trainmark.train.backends.tensorflow.models import Request
+
+
+def build(request: Request) -> keras.Model:
+    factory = getattr(keras.applications, request.name)
+    return factory(
+        weights=None, input_shape=request.shape, classes=request.classes, classifier_activation=None
+    )

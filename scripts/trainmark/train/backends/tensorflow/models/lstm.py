@@ -1,0 +1,48 @@
+"""The word-level language model of Zaremba, Sutskever and Vinyals (2014)."""
+
+import keras
+from keras import layers
+
+from trainmark.train.backends.tensorflow.models import Request
+
+_INITIAL_RANGE = 0.05
+
+
+def build(request: Request) -> keras.Model:
+    args = request.args
+    tokens = keras.Input(batch_shape=(request.batch_size, None), dtype="int32")
+    embedding = layers.Embedding(request.classes, args["embedding_size"], embeddings_initializer=_uniform())
+    x = layers.Dropout(args["dropout"])(embedding(tokens))
+    for _ in range(args["layers"]):
+        lstm = layers.LSTM(
+            args["hidden_size"],
+            return_sequences=True,
+            # The state lives in variables, so it carries over while the gradient stops at the batch.
+            stateful=request.carry_state,
+            kernel_initializer=_uniform(),
+            recurrent_initializer=_uniform(),
+            unit_forget_bias=False,
+        )
+        x = layers.Dropout(args["dropout"])(lstm(x))
+    if args["tied_weights"]:
+        return keras.Model(tokens, TiedOutput(embedding)(x), name=request.name)
+    return keras.Model(
+        tokens, layers.Dense(request.classes, kernel_initializer=_uniform())(x), name=request.name
+    )
+
+
+class TiedOutput(layers.Layer):
+    """Scores words with the embedding's own matrix."""
+
+    def __init__(self, embedding: layers.Embedding) -> None:
+        super().__init__()
+        self.embedding = embedding
+        self.bias = self.add_weight(shape=(embedding.input_dim,), initializer="zeros")
+
+    def call(self, x: keras.KerasTensor) -> keras.KerasTensor:
+        return keras.ops.einsum("bth,vh->btv", x, self.embedding.embeddings) + self.bias
+
+
+def _uniform() -> keras.Initializer:
+    # A new one for each weight: one instance would give all of them the same numbers.
+    return keras.initializers.RandomUniform(-_INITIAL_RANGE, _INITIAL_RANGE)

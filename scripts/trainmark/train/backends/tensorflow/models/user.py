@@ -1,0 +1,14 @@
+"""The user's own `file.py:function`."""
+
+import keras
+
+from trainmark.train import user_code
+from trainmark.train.backends.tensorflow.models import Request
+from trainmark.train.errors import InputError
+
+
+def build(request: Request) -> keras.Model:
+    model = user_code.call(request.name, **request.args)
+    if not isinstance(model, keras.Model):
+        raise InputError(f"{request.name} returned {type(model).__name__}. Return a keras.Model")
+    return model

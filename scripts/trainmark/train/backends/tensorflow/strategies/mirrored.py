@@ -1,0 +1,24 @@
+"""One process, with a copy of the variables on each of its devices."""
+
+import tensorflow as tf
+
+from trainmark.schema.settings import TrainingSettings
+from trainmark.train.backends.tensorflow.strategies.distribute import DistributeStrategy
+
+
+class Strategy(DistributeStrategy):
+    def __init__(self, settings: TrainingSettings) -> None:
+        super().__init__(settings)
+        self.size = len(self.devices)
+        # NCCL, which is the default, reaches GPUs only.
+        all_gpus = all("GPU" in device for device in self.devices)
+        reduction = None if all_gpus else tf.distribute.ReductionToOneDevice()
+        self.distribution = tf.distribute.MirroredStrategy(self.devices, cross_device_ops=reduction)
+
+    def claim_devices(self, count: int = 1) -> list[str]:
+        with_cpu = self.settings.strategy_args.with_cpu
+        return super().claim_devices(self.settings.workers) + ["/device:CPU:0"] * with_cpu
+
+    def broadcast(self, variables: list[tf.Variable]) -> None:
+        for variable in variables:
+            variable.assign(self.copies(variable)[0].read_value())

@@ -1,0 +1,114 @@
+"""The loop's `Trainer` for TensorFlow."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import keras
+import tensorflow as tf
+
+from trainmark.schema import log_lines
+from trainmark.schema.settings import TrainingSettings
+from trainmark.train.backends.tensorflow.assembly import (
+    connect,
+    make_engine,
+    make_model,
+    make_real_feed,
+    make_synthetic_feed,
+    plug_in,
+)
+from trainmark.train.backends.tensorflow.feeds import Feed
+from trainmark.train.backends.tensorflow.learner import Learner
+from trainmark.train.backends.tensorflow.optimizers import replaced_optimizer
+from trainmark.train.stopwatch import Stopwatch
+from trainmark.train.tally import Tally
+from trainmark.train.trainer import Description, Trainer
+
+# Keeps the dropout of one repeat's ranks apart from that of the next repeat.
+_RANK_SEED_STRIDE = 1_000_003
+
+
+class TensorFlowTrainer(Trainer):
+    def __init__(self, settings: TrainingSettings, seed: int, data: Path) -> None:
+        self.settings, self.seed = settings, seed
+        self.strategy = strategy = connect(settings)
+        # From a seed to the feed of the strategy's current replicas.
+        self.make_feed = partial(make_real_feed, settings, strategy, data)
+        feed = self.make_feed(seed)
+        keras.utils.set_random_seed((seed + strategy.worker * _RANK_SEED_STRIDE) % 2**31)
+        tf.random.set_seed(seed)
+        with strategy.scope():
+            model = make_model(settings, feed)
+        feed = feed or make_synthetic_feed(settings, strategy, model, seed)
+        self.learner = Learner(settings, model, feed, strategy)
+        self.engine = make_engine(settings, self.learner, feed)
+        self.stopwatch, self.faults = Stopwatch(self.engine), self.learner.faults
+
+    @property
+    def feed(self) -> Feed:
+        return self.engine.feed
+
+    @property
+    def rank(self) -> int:
+        return self.strategy.rank
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return self.feed.steps_per_epoch
+
+    @property
+    def held_out(self) -> Collection[str]:
+        return self.feed.evaluation
+
+    def introduction(self) -> list[str]:
+        return self.strategy.introduction()
+
+    def describe(self) -> Description:
+        model, inputs = self.learner.model, tf.nest.flatten(self.learner.first_batch[0])
+        dtypes = sorted({layer.compute_dtype for layer in model.layers if layer.trainable_weights})
+        return Description(
+            data=[part.description for part in self.feed.parts or [self.feed]],
+            input_shape=" and ".join("x".join(map(str, tensor.shape[1:])) for tensor in inputs),
+            parameters=self.learner.parameters(),
+            compute_types=", ".join(dtypes or [model.compute_dtype]),
+            learning_rate=str(self.learner.schedule),
+            replaced_optimizer=replaced_optimizer(model, self.settings),
+            has_accuracy=self.learner.objective.has_accuracy,
+        )
+
+    @contextmanager
+    def warming_up(self) -> Iterator[None]:
+        with self.learner.without_learning():
+            self.prime()
+            yield
+            self.engine.release()
+        self.rewind()
+
+    def prime(self) -> None:
+        """Takes a step in each shape that batches have, which traces and compiles all there is."""
+        if self.settings.strategy_facts.synchronous:
+            self.engine.read_from(Feed.one_of_each_shape)
+        else:
+            self.rewind()  # a worker that is free may take more than its share of the steps
+        self.stopwatch.stretch(self.feed.shapes)
+        self.rewind()
+
+    def rewind(self) -> None:
+        self.engine.read_from(lambda feed: feed.training())
+
+    def evaluate(self, split: str) -> Tally:
+        self.engine.release()
+        return self.learner.evaluate(self.feed, split)
+
+    def fingerprints(self) -> dict[int, str]:
+        self.engine.release()
+        return {replica: self.learner.fingerprint(i) for i, replica in enumerate(self.strategy.replicas)}
+
+    def finish(self, run_dir: Path) -> None:
+        if self.settings.on_gpu and self.settings.strategy_facts.synchronous:
+            gpus = [device.removeprefix("/device:") for device in self.strategy.devices if "GPU" in device]
+            peak = max(tf.config.experimental.get_memory_info(gpu)["peak"] for gpu in gpus)
+            print(log_lines.ALLOCATOR_PEAK(mebibytes=peak / 2**20))
+        if self.settings.profile:
+            plug_in("profiles", self.settings.profile).profile(self, run_dir)

@@ -1,0 +1,76 @@
+"""All that we use of Snakemake beyond its public interface. Tests fail if an upgrade changes it."""
+
+import contextlib
+import signal
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import psutil
+
+from trainmark.schema.files import REPORTS
+
+
+def default_resources(workflow: Any) -> dict[str, Any]:
+    """Those of the profile. Each has its `raw` value, and can `evaluate` itself."""
+    return dict(workflow.resource_settings._parsed_default_resources)
+
+
+def is_module(workflow: Any) -> bool:
+    """While our Snakefile is being read, as are the next two."""
+    return not workflow.modifier.is_main_snakefile()
+
+
+def moves_paths(workflow: Any) -> bool:
+    return bool(workflow.modifier.path_modifier.modify(str(REPORTS / "x")) != str(REPORTS / "x"))
+
+
+def rule_name(workflow: Any, name: str) -> str:
+    """After `use rule ... as`."""
+    return str(workflow.modifier.modify_rulename(name))
+
+
+def add_hooks(workflow: Any, start: Callable[[], None], finish: Callable[[], None]) -> None:
+    """Around the handlers of the main Snakefile, since Snakemake ignores those of a module."""
+
+    def in_turn(*handlers: Callable[[Any], object]) -> Callable[[Any], object]:
+        return lambda log: [handler(log) for handler in handlers]
+
+    workflow._onstart = in_turn(lambda _: start(), workflow._onstart)
+    workflow._onsuccess = in_turn(workflow._onsuccess, lambda _: finish())
+    workflow._onerror = in_turn(workflow._onerror, lambda _: finish())
+
+
+def on_job_error(workflow: Any, handler: Callable[[Any, str, list[str]], None]) -> None:
+    """The handler gets the submitted job, the executor's message, and the paths of the job's logs."""
+    executor = workflow.scheduler._executor
+    report = executor.report_job_error
+
+    def handle_and_report(job_info: Any, msg: str | None = None, **more: Any) -> None:
+        handler(job_info, msg or "", [*more.get("aux_logs", [])])
+        report(job_info, msg, **more)
+
+    executor.report_job_error = handle_and_report
+
+
+def prepare_scheduler(workflow: Any) -> None:
+    scheduler = workflow.scheduler
+    # One bad run must not hold up the others.
+    scheduler.keepgoing = True
+    # Snakemake's own handler takes a lock that the thread which it interrupts may hold.
+    signal.signal(
+        signal.SIGTERM, lambda *how: threading.Thread(target=scheduler.exit_gracefully, args=how).start()
+    )
+    if workflow.local_exec:
+        # Otherwise Snakemake wakes every second and starts a solver, beside the run that is being timed.
+        scheduler.job_rate_limiter = None
+        scheduler._job_selector = scheduler.job_selector_greedy
+        signal.signal(signal.SIGINT, _interrupt_jobs)
+
+
+def _interrupt_jobs(_number: int, _frame: object) -> None:
+    """A terminal sends Ctrl-C to the jobs as well, but `kill -INT` does not."""
+    for job in psutil.Process().children():
+        with contextlib.suppress(psutil.Error):
+            job.send_signal(signal.SIGINT)
+    raise KeyboardInterrupt
