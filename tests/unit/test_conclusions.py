@@ -156,3 +156,17 @@ def test_a_gate_that_could_never_fail_is_refused():
     shown("gpus: 1", [[1]])
     with pytest.raises(UserError, match="the table that this run writes"):
         shown("gpus: 1", [[1]], top="gate: true\nbaseline: .")
+
+
+def test_a_gate_that_cannot_judge_a_cell_says_so():
+    assert "cannot find a slowdown in a single run" in text.terminal(
+        shown("environment: [a, b]", [[100], [50]], top=ENVIRONMENTS)
+    )
+    shown("params: {p: [a, b]}", [[99, 100], [99, 100]])
+    first, rest = Path("reports/runs.csv").read_text().split("p_b", 1)
+    Path("old.csv").write_text(f"{first.replace('img/s', 'words/s')}p_b{rest}")
+    analysis = shown(
+        "params: {p: [a, b]}", [[49, 50], [99, 100]], top="gate: true\nbaseline: old.csv\ntag: x"
+    )
+    assert analysis.objections == ["the gate could not compare"]
+    assert "the unit changed from words/s to img/s" in text.terminal(analysis)

@@ -90,7 +90,10 @@ def test_a_name_that_holds_time_is_not_taken_for_one():
     ("name", "unit", "better"),
     [("step_time", "", "lower"), ("runtime", "", "lower"), ("timesteps", "", None), ("uptime", "", None),
      ("throughput", "s/it", "lower"), ("memory_traffic", "GB/s", "higher"), ("free_memory", "", None),
-     ("samples_per_energy", "", None), ("loss_scale", "", None), ("val_loss", "", "lower")],
+     ("samples_per_energy", "", None), ("loss_scale", "", None), ("val_loss", "", "lower"),
+     ("throughput", "seconds per step", "lower"), ("throughput", "Secs/batch", "lower"),
+     ("runtime_fps", "", None), ("runtime_samples_per_second", "", None), ("memory_gbps", "Gbps", "higher"),
+     ("time_per_step", "", "lower")],
 )  # fmt: skip
 def test_a_direction_is_known_or_left_open(name, unit, better):
     assert direction(name, unit, None) == better
@@ -123,6 +126,13 @@ def test_commands_that_are_an_axis_are_known_by_their_program():
     old = cell(STEADY, command="python a.py") + cell(STEADY, command="python b.py")
     new = cell(HALF, command="python a.py --slow") + cell(HALF, command="python c.py")
     assert "1 slower, 1 missing" in compare(old, new)[1]
+
+
+@pytest.mark.parametrize("command", ["python3 -u %s.py", "python3 -m pkg.%s", "python train.py --model %s"])
+def test_a_flag_can_be_added_to_every_command_of_an_axis(command):
+    old = cell(STEADY, command=command % "a") + cell(DOUBLE, command=command % "b")
+    new = cell(STEADY, command=command % "b" + " --slow") + cell(HALF, command=command % "a" + " --slow")
+    assert compare(old, new)[1].count("slower: command changed | ") == 2
 
 
 def test_another_value_of_an_axis_is_no_partner():

@@ -54,8 +54,10 @@ def ended(tmp_path_factory):
         counted("segfault", "kill -SEGV $$"),
         counted("killed", "kill -KILL $$"),
         counted("piped", "(echo rate 1; exit 4) | cat"),
-        counted("terminated", "sh -c 'kill -TERM $$' | cat", expect=["failed"]),
-        counted("crashed_rank", "echo RuntimeError: broke; exit 143"),
+        counted("terminated", "sh -c 'echo OSError: retrying; kill -TERM $$' | cat", expect=["failed"]),
+        counted(
+            "crashed_rank", "echo RuntimeError: broke; echo srun: error: n1: task 0: Exited with 1; exit 143"
+        ),
         counted("absent", "no-such-program"),
         counted("daemon", "(setsid sleep 600 &); echo rate 1"),
         counted("incomplete", "echo rate 1", metrics=RATE | {"loss": r"loss (\S+)"}),

@@ -40,6 +40,9 @@ def compare_runs(
             measured[before] = pairs[before]
     if not measured and not result.count("broken"):
         raise UserError(_why_nothing_is_compared(pairs, new_runs, metric))
+    result.blocks_gate = any(
+        a.values and b.values and conversion(a.unit, b.unit) is None for a, b in pairs.items()
+    )
     directions = _directions(measured, metric, better)
     samples = [_samples(labels[cell], cell, measured[cell], directions[cell]) for cell in measured]
     for change, (before, after) in zip(judge(samples, result.threshold), measured.items(), strict=True):

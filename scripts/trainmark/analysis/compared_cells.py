@@ -44,7 +44,7 @@ class ComparedCell:
 
 def compared_cells(runs: pd.DataFrame, metric: str) -> list[ComparedCell]:
     # By position, since a param may have the name of a column that a later release added.
-    added = list(dropwhile(lambda name: name != "software", runs.columns))
+    added = [n for n in dropwhile(lambda name: name != "software", runs.columns) if n in WARNINGS_COLUMNS]
     names = [name for name in runs.columns if name not in (*RUN_COLUMNS, *PROVENANCE_COLUMNS, *added)]
     # Alike whether or not a spreadsheet has added decimals to the repeats, or dropped some from the values.
     runs = runs.assign(repeat=runs["repeat"].astype(str).str.removesuffix(".0"))
@@ -57,7 +57,7 @@ def compared_cells(runs: pd.DataFrame, metric: str) -> list[ComparedCell]:
     statuses = by_cell(runs, "repeat", "status", "reason")
     identities = by_cell(rounded, "metric", "status", "cell", "repeat", "started", "value")
     provenance = by_cell(runs, "hosts", "hardware", "software")
-    warnings = by_cell(runs, *(name for name in added if name in WARNINGS_COLUMNS))
+    warnings = by_cell(runs, *added)
     cells = []
     for key in runs[CELL_KEY].drop_duplicates().itertuples(index=False, name=None):
         _, unit, better = measured[key][0] if measured[key] else (0, "", "")

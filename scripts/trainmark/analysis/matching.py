@@ -1,5 +1,6 @@
 """Finds each old cell's partner among the new cells of a comparison."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from functools import partial
@@ -12,6 +13,7 @@ Pairs = dict[ComparedCell, ComparedCell]
 _KIND = ("model", "command", "task")
 # Cells that differ in these do different work, and are never partners.
 _WORK = ("model", "dataset", "task")
+_PROGRAM = re.compile(r"(?<= -m )\S+|\S+\.(py|sh)\b")
 # Ignored in this order, each only by the cells that found no partner before.
 CIRCUMSTANCES = (
     ("tag",),
@@ -38,15 +40,26 @@ def match_by_settings(old: list[ComparedCell], new: list[ComparedCell]) -> Pairs
 def match_by_axes(old: list[ComparedCell], new: list[ComparedCell], found: Pairs) -> Pairs:
     """Of the cells that are left, those that have the same place in the grid of the same benchmark."""
     old_axes, new_axes = axes_of(old), axes_of(new)
+    old_words, new_words = (
+        {(c.benchmark, w) for c in side for w in _command(c).split()} for side in (old, new)
+    )
+    shared = old_words & new_words
 
-    def place(cell: ComparedCell) -> object:
+    def place(with_flags: bool, cell: ComparedCell) -> object:
         names = sorted({*_WORK, *old_axes[cell.benchmark], *new_axes[cell.benchmark]})
-        values = {name: canonical(cell.columns.get(name, "")) for name in names}
-        if "command" in values:  # where commands are an axis, each is known by what precedes its flags
-            values["command"] = values["command"].partition(" -")[0]
+        values: dict[str, object] = {name: canonical(cell.columns.get(name, "")) for name in names}
+        if "command" in values:  # an axis of commands: each is known by its program, then by its old flags
+            program = _PROGRAM.search(command := _command(cell))
+            flags = [word for word in command.split() if with_flags and (cell.benchmark, word) in shared]
+            values["command"] = program[0] if program else command.partition(" -")[0], *flags
         return cell.benchmark, *values.values()
 
-    return _only_partners(old, new, found, place)
+    pairs = _only_partners(old, new, found, partial(place, False))
+    return pairs | _only_partners(old, new, found | pairs, partial(place, True))
+
+
+def _command(cell: ComparedCell) -> str:
+    return cell.columns.get("command", "")
 
 
 def axes_of(cells: list[ComparedCell]) -> dict[str, list[str]]:

@@ -16,7 +16,7 @@ from trainmark.extract.numbers import Unreadable
 from trainmark.extract.runaway import in_own_process
 from trainmark.schema.metric import Metric
 
-_LOSS = re.compile(r"loss|perplexity|(^|_)ppl($|_)", re.IGNORECASE)
+_LOSS = re.compile(r"loss(?!less|_?scale)|perplexity|(^|_)ppl($|_)", re.IGNORECASE)
 
 
 class Matches(NamedTuple):

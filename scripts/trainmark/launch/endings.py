@@ -29,7 +29,7 @@ def classify(outcome: Outcome, log: Path, kernel_killed_for_memory: bool) -> tup
     what = f"{re.sub(r'(?<=[a-z])(?=[0-9])', ' ', name) or 'the command'} {_describe_exit(outcome.exit_code)}"
     # A shell reports its child's signal. So does srun for the ranks that it ends after one has crashed.
     by_shell = outcome.exit_code - _SHELL_SIGNAL_BASE in _FROM_OUTSIDE
-    has_crashed = exceptions or any(map(_OUT_OF_MEMORY.search, lines[-20:]))
+    has_crashed = any(re.match(r"srun: error: .*(Exited with|Out Of Memory|Killed)", line) for line in lines)
     # Not `failed`, which `expect` could turn into a stored result.
     if -outcome.exit_code in _FROM_OUTSIDE or (by_shell and not has_crashed):
         cause = (

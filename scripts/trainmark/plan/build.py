@@ -127,6 +127,8 @@ class _Planner:
         for planned in cells:
             self._add_reading(planned, benchmark, place)
         attach_checks(benchmark.checks, cells, place)
+        if self.config.gate and any(planned.repeats < 2 for planned in cells):
+            remarks.append("The gate cannot find a slowdown in a single run. Give it more, as in: repeats: 5")
         self.cells += cells
         self.notices += [Notice(benchmark=benchmark.name, text=text) for text in remarks]
 

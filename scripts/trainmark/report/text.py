@@ -64,7 +64,8 @@ def terminal(analysis: Analysis) -> str:
         lines += [*(f"* {remark}" for remark in _remarks(section)[:_MOST_ROWS]), ""]
     for comparison in analysis.comparisons:
         lines.append(f"{comparison.title}: {wording.comparison_outcome(comparison)}")
-        lines += [f"* {wording.regression(change)}" for change in comparison.regressions[:_MOST_ROWS]]
+        unclear = [c for c in comparison.changes if c.verdict in ("missing", "inconclusive") and c.remark]
+        lines += [f"* {wording.change(each)}" for each in (comparison.regressions + unclear)[:_MOST_ROWS]]
     return "\n".join([*lines, _outcome(analysis)])
 
 

@@ -32,7 +32,7 @@ class Comparison:
     warnings: list[str] = field(default_factory=list)
     # Why there are no changes.
     obstacle: str = ""
-    # Whether the obstacle may hide a regression.
+    # Whether the obstacle, or a change of unit, may hide a regression.
     blocks_gate: bool = False
 
     @property

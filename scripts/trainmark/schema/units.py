@@ -13,9 +13,11 @@ SECONDS_IN = {
     "m": 60.0,
     "h": 3600.0,
 }
-_DURATIONS = SECONDS_IN | {"second": 1.0, "seconds": 1.0, "minutes": 60.0, "hours": 3600.0}
+_SPELT_OUT = {"msec": 1e-3, "millisecond": 1e-3, "usec": 1e-6, "microsecond": 1e-6, "sec": 1.0, "second": 1.0}
+_SPELT_OUT |= {"min": 60.0, "minute": 60.0, "hr": 3600.0, "hour": 3600.0}
+_DURATIONS = SECONDS_IN | _SPELT_OUT | {f"{name}s": seconds for name, seconds in _SPELT_OUT.items()}
 _BYTES_IN = {"B": 1, "kB": 1e3, "MB": 1e6, "GB": 1e9, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
-_RATES = {"fps", "qps", "hz", "tflops"}
+_RATE = re.compile(r"[fqis]ps|[kmgt]?(bps|flops|hz)", re.IGNORECASE)
 _USUAL_NAMES = {
     "higher": re.compile(r"throughput|speed|accuracy|bandwidth|(?<!in)efficiency|_acc$"),
     "lower": re.compile(
@@ -24,24 +26,32 @@ _USUAL_NAMES = {
 }
 # After one of these, a name says what the quantity is counted in, or is about its opposite.
 _DOUBTFUL_NAME = re.compile(r"per_(time|memory|energy)|free|saved|saving|reduction|speed_?(loss|drop)")
+_RATE_NAME = re.compile(r"[fqb]ps|flops|per_?s(ec|$)|(samples|tokens|images)_s|/s")
 
 
 def direction(name: str, unit: str, declared: str | None) -> str | None:
     """Whether `higher` or `lower` is better, if the metric says so or its unit or name leaves no doubt."""
     if declared:
         return declared
-    amount, *per = (part.strip() for part in unit.split("/"))
+    amount, *per = _parts(unit.lower())
     if amount in _DURATIONS:
         return "lower"
-    if amount.lower() in _RATES or any(part in _DURATIONS for part in per):
+    if _RATE.fullmatch(amount) or any(part in _DURATIONS for part in per):
         return "higher"
     found = [word for word, names in _USUAL_NAMES.items() if names.search(name.lower())]
-    return found[0] if len(found) == 1 and not _DOUBTFUL_NAME.search(name.lower()) else None
+    is_doubtful = _DOUBTFUL_NAME.search(name.lower()) or (
+        found == ["lower"] and _RATE_NAME.search(name.lower())
+    )
+    return found[0] if len(found) == 1 and not is_doubtful else None
+
+
+def _parts(unit: str) -> list[str]:
+    return [part.strip() for part in re.split(r"/|\sper\s", unit)]
 
 
 def conversion(old: str, new: str) -> float | None:
     """The factor from one unit to another, as from `ms/step` to `s/step`. None if they differ in kind."""
-    old_parts, new_parts = ([part.strip() for part in unit.split("/")] for unit in (old, new))
+    old_parts, new_parts = _parts(old), _parts(new)
     if len(old_parts) != len(new_parts):
         return None
     factor = 1.0

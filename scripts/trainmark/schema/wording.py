@@ -71,7 +71,7 @@ def comparison_outcome(comparison: Comparison) -> str:
     return f"{', '.join(counts)}, in {terms}."
 
 
-def regression(change: Change) -> str:
+def change(change: Change) -> str:
     ratio = f", new / old = {change.ratio:.3f}" if change.ratio else ""
     return f"{change.label} is {change.verdict}{ratio}" + (f": {change.remark}" if change.remark else "")
 

@@ -49,7 +49,7 @@ def read_table(path: os.PathLike[str]) -> pd.DataFrame:
     """As text, so that a benchmark named NA or 007 stays that. pandas would accept a row cut short."""
     csv.field_size_limit(_LONGEST_FIELD)
     try:
-        text = decode(Path(path).read_bytes())
+        text = re.sub(r"^sep=.\r?\n", "", decode(Path(path).read_bytes()))  # a line that Excel may add
         delimiter = max(",;\t", key=text.partition("\n")[0].count)
         lines = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
         header, *rows = [list(map(_unescaped, row)) for row in lines if any(row)] or [[]]
@@ -73,7 +73,9 @@ def read_runs(path: os.PathLike[str]) -> pd.DataFrame:
     values = [_number(text, path, row) for row, text in enumerate(runs["value"], start=2)]
     masker = Masker()  # an earlier release wrote secrets as they were
     masked = {name: [masker.value(name, text) for text in runs[name]] for name in runs.columns}
-    return pd.DataFrame(masked, dtype=object).assign(value=values)
+    return pd.DataFrame(masked, dtype=object).assign(
+        value=values, status=runs["status"].str.strip().str.lower()
+    )
 
 
 def _number(text: str, path: object, row: int) -> float:

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-_RULE_UNDER_HEADER = Box("    \n    \n -- \n" + "    \n" * 5, ascii=True)
+_RULE_UNDER_HEADER = Box("    \n    \n -  \n" + "    \n" * 5, ascii=True)
 # Rows are never wrapped: the text may be shown on another terminal, or in a log.
 _WIDTH = 100_000
 
