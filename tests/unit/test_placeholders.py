@@ -25,6 +25,9 @@ TEMPLATES = [
     "head -c -1 <<EOF\n$(printf %s '{v}')\nEOF",
     ": <<A <<\\B\nit's\nA\n\"\nB\nprintf %s {v}",
     "head -c -1 <<<{v}",
+    'head -c -1 <<"END OF"\n{v}\nEND OF',
+    "head -c -1 <<E\\OF\n{v}\nEOF",
+    "printf %s \"$(case a in a) printf %s '{v}';; esac)\"",
     ": $((1<<2))\nprintf %s '{v}'",
 ]
 
@@ -47,3 +50,11 @@ def test_other_braces_stay_as_typed():
 def test_a_value_that_would_end_its_here_document_is_refused(entries):
     with pytest.raises(UserError, match="would end the here-document END"):
         entries(r"""command: "cat <<'END'\n{v}\nEND", params: {v: "a\nEND\ntouch x"}""")
+
+
+@pytest.mark.parametrize(
+    ("command", "message"), [("echo $(({v} + 1))", "arithmetic"), (r"echo \{v}", "backslash")]
+)
+def test_a_place_that_would_not_keep_a_value_literal_is_refused(entries, command, message):
+    with pytest.raises(UserError, match=message):
+        entries(f"command: '{command}', params: {{v: 'a[$(touch x)]'}}")

@@ -24,7 +24,7 @@ def check_commands(grid: list[CommandSettings], place: Place) -> None:
         if (twin := seen.setdefault(_what_runs(settings), settings)) != settings:
             raise _idle_axis(twin, settings, place)
         try:
-            fill_command(settings.command if "<<" in settings.command else "", settings.params)
+            fill_command(settings.command, settings.params)
         except ValueError as error:
             raise ConfigProblem((*place, "command"), str(error)) from None
 

@@ -10,16 +10,20 @@ from collections.abc import Mapping
 
 from trainmark.schema.placeholders import PLACEHOLDER, fill_text
 
-_HERE_DOCUMENT = r"""(?<!<)<<-?[ \t]*(?P<quote>["'\\]?)(?P<delimiter>[^\s"'<>;|&()]+)["']?"""
-_TOKEN = re.compile(rf"{PLACEHOLDER.pattern}|{_HERE_DOCUMENT}|\$\(|\$'|.", re.DOTALL)
+_HERE_DOCUMENT = r"""(?<!<)<<-?[ \t]*(?P<delimiter>(?:"[^"\n\\]*"|'[^'\n]*'|\\.|[^\s"'\\<>;|&()])+)"""
+_TOKEN = re.compile(
+    rf"{PLACEHOLDER.pattern}|{_HERE_DOCUMENT}|\$\(|\$'|\bcase(?= \S+ in\s)|\besac\b|.", re.DOTALL
+)
 _BODY = "<<"
-_CLOSERS = {"'": "'", "$'": "'", '"': '"', "`": "`", "(": ")", "$(": ")"}
+_CLOSERS = {"'": "'", "$'": "'", '"': '"', "`": "`", "(": ")", "$(": ")", "case": "esac"}
 # What can open inside each kind of text. Anywhere else, all of the above can.
 _OPENERS = {"'": (), "$'": (), '"': ("$(", "`"), _BODY: ("$(", "`")}
 
 
 def fill_command(template: str, values: Mapping[str, str]) -> str:
     """Raises ValueError for a value that cannot stand where its placeholder does."""
+    if all(shlex.quote(value) == value for value in values.values()) and "<<" not in template:
+        return fill_text(template, values)
     filler = _Filler(values)
     command = filler.fill(template, "")
     assignments = (f"{variable}={shlex.quote(values[name])}; " for name, variable in filler.variables.items())
@@ -41,8 +45,8 @@ class _Filler:
                 position = token.start() + 1  # a shift, or mere text
             elif token["delimiter"]:
                 documents.append(token)
-            elif token[0] == "\\" and inside != "'" and not PLACEHOLDER.match(text, position):
-                position += 1
+            elif token[0] == "\\" and inside != "'":
+                position += 0 if PLACEHOLDER.match(text, position) else 1
             elif token[0] == "#" and is_code and text[: token.start()][-1:] in " \t\n":
                 position = (text + "\n").index("\n", position)
             elif token[0] == _CLOSERS.get(inside):
@@ -50,7 +54,7 @@ class _Filler:
             elif token[0] in _OPENERS.get(inside, _CLOSERS):
                 enclosing.append(token[0])
             pieces.append(
-                self._literal(token[1], inside)
+                self._literal(token[1], enclosing, pieces[-1:] == ["\\"])
                 if token[1] in self._values
                 else text[token.start() : position]
             )
@@ -59,11 +63,17 @@ class _Filler:
                 pieces.append(body)
         return "".join(pieces)
 
-    def _literal(self, name: str, inside: str) -> str:
+    def _literal(self, name: str, enclosing: list[str], after_backslash: bool) -> str:
         if shlex.quote(value := self._values[name]) == value:
             return value
+        if "[" in value and "((" in "".join(enclosing):
+            raise ValueError(
+                f"shell arithmetic would run what the brackets of {{{name}}} hold. Give a number"
+            )
+        if after_backslash and enclosing[-1] != "'":
+            raise ValueError(f"a backslash would spoil the value of {{{name}}}. Remove it, or write two")
         variable = self.variables.setdefault(name, f"_value{len(self.variables) + 1}")
-        if inside in ("'", "$'"):
+        if (inside := enclosing[-1]) in ("'", "$'"):
             return f'\'"${variable}"{inside}'
         # One word outside quotes, and the bare text inside them or in a here-document.
         return f'${{{variable}+"${variable}"}}'
@@ -75,19 +85,23 @@ class _Filler:
         if not (found := _body(text, start - 1, opening)):
             return "", start
         body, last_line = found.groups()
-        if not opening["quote"]:
+        if _delimiter(opening) == opening["delimiter"]:
             return self.fill(body, _BODY) + last_line, found.end()
         # The shell expands nothing here, so the value itself stands in the text.
         filled = fill_text(body, self._values)
-        would_end = opening["delimiter"] in (line.lstrip("\t") for line in filled.split("\n"))
+        would_end = _delimiter(opening) in (line.lstrip("\t") for line in filled.split("\n"))
         if filled != body and (would_end or (in_backticks and re.search(r"[`\\]", filled))):
             raise ValueError(
-                f"a value would end the here-document {opening['delimiter']} early. Pass it through env"
+                f"a value would end the here-document {_delimiter(opening)} early. Pass it through env"
             )
         return filled + last_line, found.end()
 
 
 def _body(text: str, position: int, opening: re.Match[str]) -> re.Match[str] | None:
     """From the line after `position` up to the delimiter."""
-    pattern = rf"[^\n]*\n(.*?)^(\t*{re.escape(opening['delimiter'])}(?:\n|\Z))"
+    pattern = rf"[^\n]*\n(.*?)^(\t*{re.escape(_delimiter(opening))}(?:\n|\Z))"
     return re.compile(pattern, re.DOTALL | re.MULTILINE).match(text, position)
+
+
+def _delimiter(opening: re.Match[str]) -> str:
+    return "".join(shlex.split(opening["delimiter"]))
