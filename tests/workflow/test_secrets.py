@@ -1,5 +1,7 @@
 """Secrets reach the program, and no report."""
 
+import re
+
 import pytest
 
 from project import RATE, Project
@@ -41,10 +43,20 @@ def test_no_report_holds_a_secret(ran):
     written = [path for path in (ran / "reports").rglob("*.*") if path.suffix != ".png"]
     assert {path.suffix for path in written} == {".csv", ".html", ".md", ".svg"}
     texts = {path.name: path.read_text() for path in written} | {"plan": ran.trainmark("plan", "bench.yaml")}
+    texts["index.html"] = re.sub(r'base64,[^"]*', "", texts["index.html"])
     texts["terminal"] = ran.output[ran.output.rindex("\nassigned  ") :]
     leaks = {name: text.partition("Zq")[2][:20] for name, text in texts.items() if "Zq" in text}
     assert not leaks
     assert "<pre>ValueError: &lt;secret " in ran.page()
+
+
+def test_an_exported_secret_stays_masked_in_a_report_from_another_shell(ran, tmp_path):
+    (elsewhere := ran.copy_to(tmp_path / "copy")).trainmark("report")
+    assert "ValueError: &lt;secret " in elsewhere.page()
+    assert (
+        "Zq"
+        not in re.sub(r"base64,[^\"]*", "", elsewhere.page()) + (elsewhere / "reports/runs.csv").read_text()
+    )
 
 
 def test_masked_cells_stay_apart_and_their_logs_can_be_found(ran):
@@ -65,7 +77,9 @@ def test_secrets_in_env_reach_the_program_filled_and_are_not_stored(ran):
     "text",
     ["--max-tokens 4096 --pad-token '<pad>' --sort-key sequence_length", "HF_TOKEN=$HF_TOKEN --token {t}",
      "time per_token: 12.5ms", "--tokenizer gpt2 --pass forward", "https://example.org:8080/a@b",
-     "--use-auth-token --fast", "'token=(\\S+)' matches nothing", "PWD=/home/me"],
+     "--use-auth-token --fast", "'token=(\\S+)' matches nothing", "PWD=/home/me",
+     "fusion_pass=inline --max_token 1048576 --class_token learned --sort-key sequence_len_v2",
+     "Unexpected token: brace in config", "--token-file /run/secrets/hf2024"],
 )  # fmt: skip
 def test_what_is_no_secret_stays(text):
     assert Masker().text(text) == text
@@ -75,7 +89,9 @@ def test_what_is_no_secret_stays(text):
     "text",
     ["--env=HF_TOKEN=Zq7xW9", '{"apiKey": "Zq7xW9"}', "curl -H 'Authorization: Bearer Zq7xW9' x",
      "-u me:Zq7xW9", "https://x.org/a?b=1&token=Zq7xW9", "wandb login Zq7xW9Zq7xW9",
-     "login hf_Zq7xW9Zq7xW9Zq7xW9Zq7xW9", "AWS_SECRET_ACCESS_KEY=Zq/7xW9", "--wandb-key Zq7xW9Zq7xW9"],
+     "login hf_Zq7xW9Zq7xW9Zq7xW9Zq7xW9", "AWS_SECRET_ACCESS_KEY=Zq/7xW9",
+     "--wandb-key Zq7xW9Zq7xW9", "HF_TOKEN_READ=Zq7xW9Zq7xW9", "API_KEY_2=Zq7xW9Zq7xW9",
+     "--api-key \\\n  Zq7xW9", "MYSQL_PWD=a1,Zq7xW9", "mysql -u me -pZq7xW9", "DB_PASS=ZqW9"],
 )  # fmt: skip
 def test_a_secret_is_masked_once(text):
     masked = Masker().text(text)

@@ -27,6 +27,12 @@ FILES = {
     "lib/transformers-4.1.dist-info/METADATA": "Name: transformers\nVersion: 4.1\n",
     "src/model.txt": "1\n",
     "src/same.txt": "1\n",
+    "reads.py": "print('rate 1', open('settings.json').read())\n",
+    "settings.json": "{}",
+    "bin/mybench": "#!/bin/sh\necho rate 1\n",
+    "Makefile": "bench:\n\t@echo rate 1\n.PHONY: bench\n",
+    "a/two.py": PRINTS,
+    "b/two.py": PRINTS,
     "unrelated.py": "",
 }
 EDITED = {
@@ -38,10 +44,15 @@ EDITED = {
     "imported": ("{python} main.py", "helper.py"),
     "nested": ("sh jobs/outer.sh", "jobs/inner.sh"),
     "options": ("echo rate 1 --config=options.yaml", "options.yaml"),
+    "opened": ("{python} reads.py", "settings.json"),
+    "installed": ("PATH=bin:$PATH; mybench", "bin/mybench"),
+    "made": ("make bench", "Makefile"),
     "path": ("PYTHONPATH=lib {python} -c 'import plain'", "lib/plain.py"),
 }
 OTHERS = {
     "variable": ({"command": "echo rate ${SIZE:-1}"}, "SIZE was 1, and is 2"),
+    "arithmetic": ({"command": "echo rate $((LOCAL_BATCH * 2))"}, "LOCAL_BATCH was 1, and is 2"),
+    "checkout": ({"command": "{python} -c 'import two'"}, "a/two.py is no longer used"),
     "setup": ({"command": "echo rate 1", "setup": "export A=$IN_SETUP"}, "IN_SETUP was unset, and is b"),
     "prefix": ({"command": "echo rate 1", "environment": "boxed"}, "IN_PREFIX was a, and is b"),
     "package": (
@@ -54,6 +65,7 @@ OTHERS = {
     ),
 }
 UNCHANGED = "echo {repeat} | tee -a ran > out.json; echo rate 1 $RANDOM $PWD $TMPDIR $OMP_NUM_THREADS $HOME"
+BUILDS = "echo echo rate {x} | tee made.sh > built; chmod +x built; ./built; sh made.sh"
 EXPECTED = {name: f"{file} was edited" for name, (_, file) in EDITED.items()}
 EXPECTED |= {name: text for name, (_, text) in OTHERS.items()}
 
@@ -69,7 +81,8 @@ def changed(tmp_path_factory):
     for name, text in FILES.items():
         (project / name).parent.mkdir(parents=True, exist_ok=True)
         (project / name).write_text(text)
-    (project / "bench").chmod(0o755)
+    for name in ("bench", "bin/mybench"):
+        (project / name).chmod(0o755)
     git(project, "init")
     git(project, "add", ".")
     git(project, "commit", "-m", "start")
@@ -78,11 +91,12 @@ def changed(tmp_path_factory):
         *({"name": name, "command": command} for name, (command, _) in EDITED.items()),
         *({"name": name, **keys} for name, (keys, _) in OTHERS.items()),
         {"name": "unchanged", "command": UNCHANGED, "repeats": 2},
+        {"name": "builds", "command": BUILDS, "params": {"x": [1, 2]}, "repeats": 2},
         {"name": "inputs", "command": "echo rate $(cat src/model.txt)", "inputs": ["src"]},
         defaults={"device": "cpu", "metrics": RATE},
         environments={"boxed": {"prefix": "env B=$IN_PREFIX"}},
     )
-    project.env = {"SIZE": "1", "IN_PREFIX": "a"}
+    project.env = {"SIZE": "1", "IN_PREFIX": "a", "LOCAL_BATCH": "1", "PYTHONPATH": "a"}
     project.run()
     assert "changed since" not in project.trainmark("plan", "bench.yaml")
     shutil.copy(project / "reports/runs.csv", project / "old.csv")
@@ -92,6 +106,7 @@ def changed(tmp_path_factory):
     (project / "lib/transformers-4.1.dist-info").rename(project / "lib/transformers-4.2.dist-info")
     (next(project.folder.glob("venv/lib/*/site-packages")) / "tensorflow_rocm-2.19.dist-info").mkdir()
     project.env = {"SIZE": "2", "IN_SETUP": "b", "IN_PREFIX": "b", "UNNAMED": "b"}
+    project.env |= {"LOCAL_BATCH": "2", "PYTHONPATH": "b"}
     project.listing, project.output = project.trainmark("plan", "bench.yaml"), project.run()
     return project
 
@@ -125,7 +140,7 @@ def test_rerun_stale_measures_those_cells_and_no_other(changed, tmp_path):
 
 def test_edits_while_the_workflow_runs_and_a_lock_that_cannot_be_taken_get_warnings(project):
     (project / "data").write_text("1")
-    (project / "job.sh").write_text("echo '# more' >> job.sh; echo rate 1\n")
+    (project / "job.sh").write_text("test -e once || echo '# more' >> job.sh; touch once; echo rate 1\n")
     project.env["TRAINMARK_MACHINE_LOCK"] = str(project / "no/such/lock")
     project.configure(
         {"name": "restores", "command": "echo 2 > data; echo rate 2; printf 1 > data", "inputs": ["data"]},

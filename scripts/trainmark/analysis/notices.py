@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from trainmark.analysis.cells import hardware_models
 from trainmark.analysis.intervals import outliers, repeats_needed, spread
 from trainmark.schema.measured_cell import MeasuredCell
-from trainmark.schema.run import Run
+from trainmark.schema.run import Run, outputs_of
 
 _WIDE_SPREAD, _WANTED_MARGIN = 0.1, 0.05
 _MOST_NAMED = 6
@@ -97,4 +97,5 @@ def _differing_among_repeats(cell: MeasuredCell) -> list[str]:
     for record in cell.counted.values():
         for name, state in (record.code | record.packages).items():
             states[name].add(state)
-    return [name for name, seen in states.items() if len(seen) > 1]
+    outputs = outputs_of(cell.counted.values())
+    return [name for name, seen in states.items() if len(seen) > 1 and name not in outputs]

@@ -28,7 +28,8 @@ def extract(plan: Plan, store: Store) -> Extraction:
     runs = [
         (planned, extract_run(planned, n, store)) for planned in plan.cells for n in planned.repeat_numbers
     ]
-    columns, redactor = RUN_COLUMNS + plan.setting_columns + PROVENANCE_COLUMNS, Redactor(plan)
+    redactor = Redactor(plan, printed=(secret for _, run in runs for secret in run.secrets))
+    columns = RUN_COLUMNS + plan.setting_columns + PROVENANCE_COLUMNS
     blank = dict.fromkeys(columns, "") | {"value": math.nan}
     rows = [blank | redactor.masked(row) for planned, run in runs for row in _rows(planned, run)]
     extraction = Extraction(
@@ -70,7 +71,8 @@ def _software(spec: Spec, record: Run) -> dict[str, str]:
     facts = record.software | {"revision": str(spec.revision or "")} | inherited_env(record.inherited_env)
     facts |= record.git | {"packages": digest(record.packages)[:HASH_LENGTH] if record.packages else ""}
     inputs = {name: text[:HASH_LENGTH] for name, text in spec.inputs.items()}
-    code = record.code if len(record.code) <= _MOST_FILES else {"files": digest(record.code)[:HASH_LENGTH]}
+    code = {name: text for name, text in record.code.items() if name not in record.written}
+    code = code if len(code) <= _MOST_FILES else {"files": digest(code)[:HASH_LENGTH]}
     for kind, found in (("input", record.inputs or inputs), ("code", code), ("variable", record.variables)):
         facts |= {f"{kind} {name}": text or "unset" for name, text in found.items()}
     return facts

@@ -1,5 +1,7 @@
 """The status and numbers of each planned run."""
 
+import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -27,6 +29,8 @@ class Extracted:
     # The value and unit of each metric.
     numbers: dict[str, tuple[float, str]] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
+    # Those that its log holds.
+    secrets: list[str] = field(default_factory=list)
 
 
 def extract_run(planned: PlannedCell, repeat: int, store: Store) -> Extracted:
@@ -44,6 +48,9 @@ def extract_run(planned: PlannedCell, repeat: int, store: Store) -> Extracted:
         detail.reason = planned.skip_reason or _why_pending(planned)
         return result
     detail.record, detail.status, detail.reason = record, record.status, record.reason
+    for start, length in record.secrets:
+        with suppress(OSError), Path(log).open("rb") as file:
+            result.secrets.append(os.pread(file.fileno(), length, start).decode(errors="replace"))
     if record.status == "ok":
         _read_log(planned, log, result)
     elif is_settled(record, planned.spec):

@@ -1,16 +1,20 @@
 """Holds a run to the state that was planned, and records the rest of what it depends on."""
 
+import os
 from contextlib import suppress
 from dataclasses import replace
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 from trainmark.schema.errors import UserError
+from trainmark.schema.files import log_path
 from trainmark.schema.run import Run
 from trainmark.schema.spec import Spec
+from trainmark.system import secrets
 from trainmark.system.dependencies import HASH_LENGTH, find_dependencies, git_state
 from trainmark.system.inputs import InputHasher
 from trainmark.system.interpreter import Interpreter
-from trainmark.system.reached_code import SETTINGS_SUFFIXES
+from trainmark.system.reached_code import CODE_SUFFIXES
 
 # Each stands in every row of runs.csv.
 _MOST_RECORDED_INPUTS = 50
@@ -33,21 +37,25 @@ class Provenance:
         self._git = git_state()
         self._stamps = _stamps([*self._inputs, *self._dependencies.code])
 
-    def completed(self, run: Run) -> Run:
+    def completed(self, run: Run, repeat: int) -> Run:
         """For when the run has ended."""
-        stamps, found = _stamps(list(self._stamps)), self._dependencies
-        written = {name for name in self._stamps if stamps.get(name) != self._stamps[name]}
-        outputs = {name for name in written if Path(name).suffix in SETTINGS_SUFFIXES}
+        found, after = self._dependencies, find_dependencies(self._spec, hasher := InputHasher()).code
+        stamps = _stamps([*self._stamps, *after])
+        written = {name for name in stamps if stamps[name] != self._stamps.get(name)}
+        # A script was read when the run began; a program that the run built was used as it is now.
+        scripts = {name: text for name, text in found.code.items() if Path(name).suffix in CODE_SUFFIXES}
         few = self._inputs if len(self._inputs) <= _MOST_RECORDED_INPUTS else {}
         run = replace(
             run,
             variables=found.variables,
             packages=found.packages,
-            code={name: text for name, text in found.code.items() if name not in outputs},
+            code=found.code | after | scripts,
+            written=sorted(written & after.keys()),
+            secrets=_secrets_in(log_path(self._spec.cell, repeat)),
             git=self._git,
             inputs={name: text[:HASH_LENGTH] for name, text in few.items()},
         )
-        now = self._input_files(InputHasher())
+        now = self._input_files(hasher)
         if edited := {name for name in now | self._inputs if now.get(name) != self._inputs.get(name)}:
             reason = (
                 f"the input {_some(edited)} changed during the run. Run again to measure the new state. "
@@ -68,6 +76,14 @@ class Provenance:
 def _changed_versions(spec: Spec) -> list[str]:
     installed = Interpreter.of(spec.settings).versions() if spec.software else {}
     return [n for n in installed if n != "horovod" and installed[n] != spec.software.get(n, installed[n])]
+
+
+def _secrets_in(log: Path) -> list[tuple[int, int]]:
+    if not (values := secrets.known()) or not log.stat().st_size:
+        return []
+    with log.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as text:
+        places = [(text.find(raw), len(raw)) for raw in map(os.fsencode, sorted(values))]
+    return [place for place in places if place[0] >= 0]
 
 
 def _stamps(names: list[str]) -> dict[str, int]:

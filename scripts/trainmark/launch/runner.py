@@ -59,7 +59,7 @@ def run_once(cell: str, repeat: int, invocation: str, stop: StopRequest) -> int:
             run = _measure(spec, repeat, invocation, stop)
             _STORE.write_run(cell, repeat, replace(run, ended=now(), warnings=warnings + run.warnings))
         ending = f"finished in {run.wall_time:.1f} s" if run.status == "ok" else f"{run.status}: {run.reason}"
-        to_log_and_terminal(f"{log_path(cell, repeat)}: {Masker(secrets.carried()).text(ending)}")
+        to_log_and_terminal(f"{log_path(cell, repeat)}: {Masker(secrets.known()).text(ending)}")
     return 0 if is_settled(run, spec) else 1
 
 
@@ -84,7 +84,7 @@ def _measure(spec: Spec, repeat: int, invocation: str, stop: StopRequest) -> Run
         log.touch()
         provenance = Provenance(spec)
         _leave_the_network(spec)
-        return provenance.completed(_concluded(run, spec, repeat, stop))
+        return provenance.completed(_concluded(run, spec, repeat, stop), repeat)
     except (UserError, OSError) as error:
         end_descendants()
         if log.exists():

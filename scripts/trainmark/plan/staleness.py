@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from trainmark.schema.plan import Plan, PlannedCell
-from trainmark.schema.run import Run, is_settled
+from trainmark.schema.run import Run, is_settled, outputs_of
 from trainmark.store import Store
 from trainmark.system import machine
 from trainmark.system.dependencies import HASHED, Dependencies, find_dependencies
@@ -20,17 +20,29 @@ def note_changes(plan: Plan, store: Store, hasher: InputHasher) -> None:
         runs = [] if planned.files else [store.read_run(planned.id, n) for n in planned.repeat_numbers]
         if stored := [run for run in runs if run and is_settled(run, planned.spec)]:
             now = find_dependencies(planned.spec, hasher)
-            found = (change for run in stored for change in _changes(planned, run, now, plan))
+            outputs = outputs_of(stored)
+            found = (
+                c
+                for run in stored
+                for c in (*_in_code(run, now, outputs), *_changes(planned, run, now, plan))
+            )
             planned.changes = _shortened(list(dict.fromkeys(found)))
+
+
+def _in_code(run: Run, now: Dependencies, outputs: set[str]) -> Iterator[str]:
+    # The packages show that the run recorded its code, also where it reached none.
+    known = run.code | now.code if run.code or run.packages else {}
+    for name in sorted(known.keys() - outputs):
+        if name not in now.code:
+            yield f"{name} is no longer used" if Path(name).exists() else f"{name} is gone"
+        elif name not in run.code and name.endswith(".py"):
+            yield f"{name} is new"
+        elif run.code.get(name, now.code[name]) != now.code[name]:
+            yield f"{name} was edited"
 
 
 def _changes(planned: PlannedCell, run: Run, now: Dependencies, plan: Plan) -> Iterator[str]:
     """What an earlier release did not record is not compared."""
-    for name, then in run.code.items():
-        if name in now.code and now.code[name] != then:
-            yield f"{name} was edited"
-        elif name not in now.code and not Path(name).exists():
-            yield f"{name} is gone"
     settings = planned.spec.settings
     if plan.hardware and not planned.skip_reason:
         parts = ["cpu", "cores", "memory_gib", *(["gpu", "driver"] if settings.on_gpu else [])]

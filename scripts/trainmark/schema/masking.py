@@ -6,28 +6,34 @@ from functools import cache
 
 from trainmark.schema.files import digest
 
-_CERTAIN_NAME = re.compile(
-    r"(passw(or)?d|passphrase|secret|credentials?|_(pwd|pat|pass)|(api|access|private|secret|license)_?key"
-    r"|authorization|^auth|^pw)$"
-)
-_TOKEN_NAME = re.compile(r"token$")
-# A tokenizer's, or a count.
-_OTHER_TOKEN_NAME = re.compile(
-    r"(^|_)(pad|eos|bos|eot|unk|sep|cls|mask|start|end|stop|per|first|next|last)_token$"
-)
-_KEY_NAME = re.compile(r"(^|_)(key|auth|pass|pat|sig|signature)$")
-_RANDOM_LOOKING = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[^\s{}]{12,}")
+_PASSWORD = r"passw(or)?d|passphrase|_pwd|^pw"
+_SECRET = rf"{_PASSWORD}|secret|credentials?|(api|access|private|secret|license)_?key|authorization|^auth"
+_CERTAIN_NAME = re.compile(rf"({_SECRET}|(^|hf_|hub_|api_|auth_|access_)token)$")
+# Such as `fusion_pass` or `token_type`. These need capitals, or a value that looks random.
+_POSSIBLE_LAST_WORD = re.compile(r"(token|_pat|_pass)$")
+_POSSIBLE_NAME = re.compile(rf"({_SECRET}|token|(^|_)(key|pass|pat|sig|signature))(_|$)")
+_POINTING_NAME = re.compile(r"_(file|path|dir|name|id)$")
+_RANDOM_LOOKING = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?![a-z]+([_-][a-z]*\d{,2})+$)[^\s{}]{10,}")
 # Also what only refers to a secret: a variable, a placeholder, a pattern's group, or an earlier mask.
 _HARMLESS_VALUE = re.compile(
+    r"[-\d.]{0,3}|true|false|none|null|\$[{(\w].*|\{[\w-]+\}|\((\\|\.|\[).*|<(secret|hashed).*"
+    r"|--?[a-z][a-z_-]*",
+    re.IGNORECASE,
+)
+
+_VALUE = re.compile(
     r"[-\d.]{0,6}|true|false|none|null|\$[{(\w].*|\{[\w-]+\}|\((\\|\.|\[).*|<(secret|hashed).*|--?[a-z][a-z_-]*",
     re.I,
 )
 
-_VALUE = r"""(?:(?:Bearer|Basic|token) +)?(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"';&|,]+))"""
+_VALUE = r"""(?:(?:Bearer|Basic|token) +)?(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"';&|]*[^\s"';&|,]))"""
 # Looks ahead, so that a harmless pair does not swallow a secret one, as in `--env=HF_TOKEN=...`.
-_NAMED_VALUE = re.compile(rf"""(?<![\w-])(?=(?:(--?\w[\w-]*) +|([\w-]+)["']?(?: ?= ?|: ?)){_VALUE})""")
+_NAMED_VALUE = re.compile(
+    rf"""(?<![\w-])(?=(?:(--?\w[\w-]*)(?: |\\\n)+|([\w-]+)["']?(?: ?= ?|: ?)){_VALUE})"""
+)
 _KNOWN_SHAPE = re.compile(
     r"://[^/\s:@]*:([^/\s]+)@|://([^/\s:@]{20,})@|(?<!\S)(?:-u|--user)[ =]+['\"]?[^\s:]+:([^\s'\"]{6,})"
+    r"|\bmysql\w* (?:\S+ ){,8}-p(\S+)"
     r"|\b(?:wandb login|Bearer) +([\w.~+/=-]{12,})"
     r"|\b((?:hf_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abp]-)(?=[\w-]*[A-Z\d])[\w-]{20,}|AKIA[A-Z\d]{16})"
 )
@@ -37,18 +43,22 @@ _SHORTEST_ON_ITS_OWN = 6
 
 def looks_secret(name: str, value: str) -> bool:
     """By its name, as of a variable, a flag or a param."""
-    name = re.sub(r"(?<=[a-z])(?=[A-Z])|[-.]", "_", name.strip("-")).lower()
-    if _HARMLESS_VALUE.fullmatch(value):
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[-.]", "_", name.strip("-")).lower()
+    if _HARMLESS_VALUE.fullmatch(value) or _POINTING_NAME.search(words):
         return False
-    if _CERTAIN_NAME.search(name) or (_TOKEN_NAME.search(name) and not _OTHER_TOKEN_NAME.search(name)):
+    if _CERTAIN_NAME.search(words):
         return True
-    return bool(_KEY_NAME.search(name) and _RANDOM_LOOKING.fullmatch(value))
+    if name.isupper() and _POSSIBLE_LAST_WORD.search(words) and not value.isdecimal():
+        return True
+    return bool(_POSSIBLE_NAME.search(words) and _RANDOM_LOOKING.fullmatch(value))
 
 
 def secrets_in(text: str) -> Iterator[tuple[int, int]]:
     """Where each one starts and ends."""
     for match in _NAMED_VALUE.finditer(text):
-        if match.lastindex and looks_secret(match[1] or match[2], match[match.lastindex]):
+        # In a sentence such as `Unexpected token: x`, the word is no name.
+        name = "a_token" if text.startswith("token: ", match.start()) else match[1] or match[2]
+        if match.lastindex and looks_secret(name, match[match.lastindex]):
             yield match.span(match.lastindex)
     for match in _KNOWN_SHAPE.finditer(text):
         if match.lastindex and not _HARMLESS_VALUE.fullmatch(match[match.lastindex]):

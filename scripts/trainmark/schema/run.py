@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -44,6 +45,10 @@ class Run:
     variables: dict[str, str] = field(default_factory=dict)
     packages: dict[str, str] = field(default_factory=dict)
     code: dict[str, str] = field(default_factory=dict)
+    # Those of its code that were written to while it ran.
+    written: list[str] = field(default_factory=list)
+    # Where in its log a secret stands, and its length, so that any later report can mask it.
+    secrets: list[tuple[int, int]] = field(default_factory=list)
     git: dict[str, str] = field(default_factory=dict)
     # A hash of each file in its inputs, unless there are many.
     inputs: dict[str, str] = field(default_factory=dict)
@@ -71,3 +76,9 @@ def raised_limit(run: Run, spec: Spec) -> str:
     then = run.limits.get(name, float(worded[1]) if worded else math.inf)
     now = spec.limits.get(name, 0 if name in SCHEDULER_LIMITS else math.inf)
     return name if now > then else ""
+
+
+def outputs_of(runs: Collection[Run]) -> set[str]:
+    """The files that these runs make themselves. A script that one run saw change was more likely edited."""
+    written = set.intersection(*(set(run.written) for run in runs)) if runs else set()
+    return written if len(runs) > 1 else {name for name in written if not name.endswith((".py", ".sh"))}

@@ -18,8 +18,10 @@ _WORD = re.compile(r""""([^"\n]*)"|'([^'\n]*)'|((?:\\.|[^\s"';|&<>()`=])+)""")
 _ASSIGNMENT = re.compile(r"""\b(\w+)=["']?([^\s"';|&`()]+)""")
 _OWN_FOLDER = re.compile(r"""\$\(dirname "?\$\{?(?:0|BASH_SOURCE(?:\[0\])?)\}?"?\)"?""")
 _VARIABLE = re.compile(r"\$\{?[#!]?([A-Za-z_]\w*)")
+_ARITHMETIC = re.compile(r"\(\((.*?)\)\)")
+_FILE_IN_PYTHON = re.compile(r"""["']([\w./-]+\.\w+)["']""")
 _PLAIN_VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
-_VARIABLE_IN_PYTHON = re.compile(r"""\b(?:environ(?:\.get\(|\[)|getenv\()\s*["'](\w+)""")
+_VARIABLE_IN_PYTHON = re.compile(r"""\b(?:environ(?:\.(?:get|setdefault)\(|\[)|getenv\()\s*["'](\w+)""")
 _IMPORT = re.compile(
     r"""(?:^|[;:"'])[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*\)|(?:[\w., \t*]|\\\n)+)""",
     re.MULTILINE,
@@ -50,6 +52,7 @@ class Reach:
 
     def shell(self, text: str, own_folder: Path = Path()) -> None:
         self.variables.update(_VARIABLE.findall(text), _VARIABLE_IN_PYTHON.findall(text))
+        self.variables.update(re.findall(r"\b[A-Za-z_]\w*", " ".join(_ARITHMETIC.findall(text))))
         self._wanted_modules += _imports(text)  # of `python -c`, or of a here-document
         text = _OWN_FOLDER.sub(lambda _: str(own_folder), text)
         for name, value in _ASSIGNMENT.findall(text):
@@ -79,10 +82,19 @@ class Reach:
             self._wanted_modules.append(f"{word}.__main__")
         if _PYTHON.fullmatch(name) or name in _BESIDE_PYTHON:
             self._interpreter(word)
+            return
+        if word == "make":
+            word, previous = "Makefile", "sh"
+        elif "/" not in word and (program := shutil.which(word, path=self.env.get("PATH"))):
+            self._file(Path(program), is_run=True)
         for path in (folder / word for folder in list(self._folders)):
             if previous in ("cd", "pushd") and os.path.isdir(path):  # noqa: PTH112 (takes any text)
                 self._folders = list(dict.fromkeys([*self._folders, path]))[:_MOST_FOLDERS]
-            elif os.path.isfile(path) and not _PYTHON.fullmatch(name):  # noqa: PTH113 (takes any text)
+            elif not os.path.isfile(path):  # noqa: PTH113 (takes any text)
+                continue
+            elif _PYTHON.fullmatch(Path(previous).name):
+                self.python(path)
+            else:
                 self._file(path, is_run=previous in _SHELLS or ("/" in word and os.access(path, os.X_OK)))
 
     def _interpreter(self, word: str) -> None:
@@ -104,7 +116,7 @@ class Reach:
                 self._import_roots.append(path.parent)
                 self.shell(first_line[2:])
                 self._read_python(path, text)
-            elif path.name != "activate":
+            else:
                 self.shell(text, path.parent)
 
     def _module(self, path: Path) -> None:
@@ -113,6 +125,10 @@ class Reach:
 
     def _read_python(self, path: Path, text: str) -> None:
         self.variables.update(_VARIABLE_IN_PYTHON.findall(text))
+        for name in _FILE_IN_PYTHON.findall(text):
+            for named in (folder / name for folder in (*self._folders, path.parent)):
+                if os.path.isfile(named):  # noqa: PTH113 (takes any text)
+                    self._file(named, is_run=False)
         for name in _imports(text):
             if dots := len(name) - len(name.lstrip(".")):
                 self._import(path.parent.joinpath(*[".."] * (dots - 1)), name[dots:])

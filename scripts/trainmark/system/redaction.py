@@ -1,8 +1,7 @@
 """The one door through which a plan and its runs pass into a report. Secrets stay outside."""
 
-import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import is_dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -25,9 +24,9 @@ _TELLING_START = 4
 
 
 class Redactor:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, printed: Iterable[str] = ()) -> None:
         own = {planned.id: _secrets_of(planned) for planned in plan.cells}
-        self._masker = Masker(secret_values(os.environ).union(secrets.carried(), *own.values()))
+        self._masker = Masker(secrets.known().union(printed, *own.values()))
         self._ids = {cell: _masked_id(cell, values) for cell, values in own.items() if values}
 
     def text(self, text: str) -> str:

@@ -60,10 +60,11 @@ def carry(name: str, value: str, used: Collection[str] = ()) -> str:
     return f"<secret {' '.join([key, *(f'{{{each}}}' for each in used)])}>"
 
 
-def carried() -> set[str]:
-    """The hidden values, and the passwords inside them."""
-    values = {name: value for name, value in os.environ.items() if name.startswith(_CARRIER)}
-    return {*values.values(), *secret_values(values)}
+def known() -> set[str]:
+    """Those in this process's environment. A plain word would also be masked where it is no secret."""
+    carried = {value for name, value in os.environ.items() if name.startswith(_CARRIER)}
+    values = carried | secret_values(os.environ)
+    return {value for value in values if not re.fullmatch(r".{,5}|[a-z]{,10}", value)}
 
 
 def reveal(env: Mapping[str, str]) -> dict[str, str]:
