@@ -21,11 +21,6 @@ _HARMLESS_VALUE = re.compile(
     re.IGNORECASE,
 )
 
-_VALUE = re.compile(
-    r"[-\d.]{0,6}|true|false|none|null|\$[{(\w].*|\{[\w-]+\}|\((\\|\.|\[).*|<(secret|hashed).*|--?[a-z][a-z_-]*",
-    re.I,
-)
-
 _VALUE = r"""(?:(?:Bearer|Basic|token) +)?(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"';&|]*[^\s"';&|,]))"""
 # Looks ahead, so that a harmless pair does not swallow a secret one, as in `--env=HF_TOKEN=...`.
 _NAMED_VALUE = re.compile(

@@ -81,6 +81,7 @@ def git_state() -> dict[str, str]:
 def _reach(spec: Spec, interpreter: Interpreter) -> Reach:
     settings = spec.settings
     values = placeholders.setting_values(settings, repeat=1) | {"python": interpreter.executable}
+    del values["seed"]  # like {repeat}, it names another file in each run
     own = {name: placeholders.fill_text(text, values) for name, text in settings.env.items()}
     reach = Reach(os.environ | interpreter.activation(os.environ) | own)
     template = spec.command.command if spec.command else ""

@@ -36,7 +36,8 @@ class _Filler:
         self.variables: dict[str, str] = {}
 
     def fill(self, text: str, outermost: str) -> str:
-        pieces, enclosing, position = [], [outermost], 0
+        pieces: list[str] = []
+        enclosing, position = [outermost], 0
         documents: list[re.Match[str]] = []
         while token := _TOKEN.match(text, position):
             inside, position = enclosing[-1], token.end()
