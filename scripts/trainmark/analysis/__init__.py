@@ -1,1 +1,1 @@
-"""numbers -> tables, intervals, verdicts."""
+"""Extracted runs -> intervals, tables, findings and every verdict. Reads and writes no file."""

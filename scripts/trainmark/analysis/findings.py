@@ -42,7 +42,7 @@ def _leaders(section: Section) -> Iterator[str]:
     for row in rows:
         groups.setdefault(tuple(row.planned.columns.get(name) for name in _WORK), []).append(row)
     is_lower = rows[0].better(metric) == "lower"
-    scope = " for its model and data" * (len(groups) > 1)
+    scope = " for its model and data" if len(groups) > 1 else ""
     for group in groups.values():
         best, *others = sorted(group, key=lambda row: row.estimates[metric].value, reverse=not is_lower)
         value = wording.quantity(best, metric, section)
@@ -115,7 +115,7 @@ def _effects(section: Section, facet: str) -> Iterator[str]:
             if ratios
         ]
         if claims:
-            rest = "; the runs cannot tell the others apart" * (sum(map(len, ahead)) < len(pairs))
+            rest = "; the runs cannot tell the others apart" if sum(map(len, ahead)) < len(pairs) else ""
             caveat = "" if all(peers.were_measured_together(*pair) for pair in pairs) else _APART
             yield f"{'; '.join(claims)}{rest}.{caveat}{_survivors(chain(*pairs))}"
         elif pairs:
@@ -196,10 +196,9 @@ def _trust(analysis: Analysis) -> Iterator[str]:
     margins = sorted((e.high - e.value) / abs(e.value) for e in measured if e.high is not None and e.value)
     parts = []
     if margins:
-        widest = f", and the widest ±{margins[-1]:.0%}" * (len(margins) > 1)
-        parts.append(
-            f"The {'typical ' * bool(widest)}95% interval is ±{margins[(len(margins) - 1) // 2]:.0%}{widest}."
-        )
+        typical = margins[(len(margins) - 1) // 2]
+        several = f"The typical 95% interval is ±{typical:.0%}, and the widest ±{margins[-1]:.0%}."
+        parts.append(several if len(margins) > 1 else f"The 95% interval is ±{typical:.0%}.")
     if single := sum(estimate.high is None for estimate in measured):
         parts.append(
             f"Of {len(measured)} measured cells, {single} rest on a single run and have no interval."

@@ -47,7 +47,7 @@ def _software() -> Iterator[Finding]:
     elif OURS.tensorflow_is_cpu_build and machine.usable_gpus():
         yield "TensorFlow", False, "the CPU build, beside GPUs. Set up with make TENSORFLOW=cuda"
     else:
-        yield "TensorFlow", True, f"{versions}{', CPU build' * OURS.tensorflow_is_cpu_build}"
+        yield "TensorFlow", True, f"{versions}, CPU build" if OURS.tensorflow_is_cpu_build else versions
     compiler = horovod.compiler()
     yield "C++ compiler", bool(compiler), compiler or "none. Debian, Ubuntu: apt install g++ make"
     for transport in catalog.TRANSPORTS:

@@ -47,5 +47,5 @@ def write_starter(file: Path) -> str:
     if file.exists():
         raise UserError(f"{file} exists. Name another file, or remove it.")
     write_atomically(file.with_name(_SCHEMA), json.dumps(config_schema(), indent=1) + "\n")
-    write_atomically(file, _START + _TRAINING * bool(OURS.distribution("tensorflow")))
+    write_atomically(file, _START + _TRAINING if OURS.distribution("tensorflow") else _START)
     return f"Wrote {file} and {_SCHEMA}. Next: trainmark run {file}"

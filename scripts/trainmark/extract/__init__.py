@@ -1,1 +1,1 @@
-"""log + patterns -> numbers."""
+"""Stored runs and patterns -> a table of numbers."""

@@ -73,7 +73,8 @@ class LogReader:
         if is_bare and self.rank_prefix is None:
             texts = (text for _, text in LogReader(self.path)._texts())
             self.rank_prefix, doubt = ranks.judge_bare_numbers(texts, self.workers, self.ranks_expected)
-            self.notices += [doubt] * bool(doubt)
+            if doubt:
+                self.notices.append(doubt)
         prefix = ranks.TAG_OR_BARE if self.rank_prefix else ranks.TAG if ranks.may_have_tags(text) else None
         self.saw_ranks |= prefix is not None
         return prefix
@@ -103,7 +104,8 @@ class LogReader:
         notice = (
             f"Line {number} of {self.path} is overlong, and was read in pieces, without its longest words."
         )
-        self.notices += [notice] * (notice not in self.notices)
+        if notice not in self.notices:
+            self.notices.append(notice)
         line = (
             _UNBROKEN_RUN.sub(r"\1 \2", line)
             if max(map(len, line.split()), default=0) > _BLOCK // 64

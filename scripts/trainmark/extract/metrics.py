@@ -132,8 +132,8 @@ def _unmet(collector: Collector, log: os.PathLike[str], is_wanted: bool) -> list
     try:
         collector.result(workers=1)
     except NoMatch:
-        return [f"require: '{pattern}' is not in {log}. {collector.nearest_line()}"] * is_wanted
+        return [f"require: '{pattern}' is not in {log}. {collector.nearest_line()}"] if is_wanted else []
     except Unreadable as problem:
         return [str(problem)]
     line = collector.kept_lines[0]
-    return [f"forbid: '{pattern}' is in {log}, line {line.number}: '{line.text[:160]}'"] * (not is_wanted)
+    return [] if is_wanted else [f"forbid: '{pattern}' is in {log}, line {line.number}: '{line.text[:160]}'"]

@@ -1,4 +1,4 @@
-"""Workflows on one machine take turns to time, whatever their folders and users, and runners on one run."""
+"""Locks that keep two timed runs off one machine, and two runners off one run."""
 
 import fcntl
 import os

@@ -30,7 +30,8 @@ class MemoryPeak:
         before = time.thread_time()
         processes = process_tree.descendants()
         resident = sum(_size(process, shared_once=False) for process in processes)
-        self.samples.extend([resident] * bool(resident))
+        if resident:
+            self.samples.append(resident)
         self.interval = min(1.0, max(_SHORTEST_INTERVAL, (time.thread_time() - before) / _CPU_SHARE))
         # Counting shared pages once walks the page tables, so it is done only at a new high.
         if resident > self._resident * _GROWTH:

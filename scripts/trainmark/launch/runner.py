@@ -89,7 +89,7 @@ def _measure(spec: Spec, repeat: int, invocation: str, stop: StopRequest) -> Run
         end_descendants()
         if log.exists():
             _shorten(log)  # on a full disk, this makes room for the record
-        remedy = ". Check the path, its permissions and the free space" * isinstance(error, OSError)
+        remedy = ". Check the path, its permissions and the free space" if isinstance(error, OSError) else ""
         # Not `failed`, which `expect` could turn into a stored result.
         return replace(run, reason=f"could not run: {error}{remedy}")
 

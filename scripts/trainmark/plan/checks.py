@@ -25,7 +25,7 @@ def attach_checks(checks: list[Check], cells: list[PlannedCell], place: Place) -
             raise ConfigProblem(
                 (*here, "metric"), f"unknown metric '{check.metric}'. {suggest(check.metric, known)}"
             )
-        for name in sorted(check.where.keys() - columns):
+        if name := min(check.where.keys() - columns, default=None):
             raise ConfigProblem((*here, "where", name), f"unknown setting '{name}'. {suggest(name, columns)}")
         if not (chosen := [planned for planned in cells if _is_named(planned, check)]):
             raise ConfigProblem((*here, "where"), "this matches no cell. Check its values")

@@ -56,7 +56,8 @@ def _part(name: str, regex: str, star: str, literal: str) -> _Part:
 
 def _readings(parts: list[_Part], text: str, labels: dict[str, str]) -> Iterator[dict[str, str]]:
     if not parts:
-        yield from [labels] * (not text)
+        if not text:
+            yield labels
         return
     name, pattern = parts[0]
     for end in range(len(text) + 1):

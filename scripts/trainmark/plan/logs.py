@@ -8,6 +8,7 @@ from trainmark.plan.config import Benchmark
 from trainmark.plan.log_paths import NUMBERS, find_logs
 from trainmark.plan.source import ConfigProblem, Place
 from trainmark.schema.columns import RESERVED_COLUMNS
+from trainmark.schema.errors import counted
 from trainmark.schema.files import digest
 from trainmark.schema.plan import PlannedCell
 from trainmark.schema.settings import from_stored
@@ -113,5 +114,5 @@ def _planned_cell(benchmark: Benchmark, facts: _Facts, files: dict[int, Path]) -
 def _left_out(paths: list[Path]) -> list[str]:
     if not paths:
         return []
-    names = ", ".join(map(str, paths[:_NAMED_FILES])) + ", …" * (len(paths) > _NAMED_FILES)
-    return [f"The pattern leaves out {len(paths)} {'file' if len(paths) == 1 else 'files'} nearby: {names}."]
+    names = ", ".join(map(str, paths[:_NAMED_FILES])) + (", …" if len(paths) > _NAMED_FILES else "")
+    return [f"The pattern leaves out {counted(len(paths), 'file')} nearby: {names}."]

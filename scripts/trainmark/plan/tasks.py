@@ -17,7 +17,7 @@ _THROUGHPUT_METRIC = "speed"
 
 def task_points(benchmark: Benchmark, defaults: Defaults, place: Place) -> list[grid.Point]:
     """Each has the task's `metrics` beside its settings."""
-    for key in sorted(benchmark.model_fields_set & {"command", "model", "cases", "params"}):
+    if key := min(benchmark.model_fields_set & {"command", "model", "cases", "params"}, default=None):
         raise ConfigProblem((*place, key), f"a benchmark of tasks has no {key}. Remove it, or remove tasks")
     if not benchmark.task:
         raise ConfigProblem(

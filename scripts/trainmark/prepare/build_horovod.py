@@ -89,7 +89,7 @@ class _Build:
             # The checksum vouches for the members; early Python 3.11 has no `filter` argument.
             archive.extraction_filter = getattr(tarfile, "data_filter", None)
             archive.extractall(self.work)
-        for name, old, new in _EDITS + NCCL_EDITS * ("nccl" in self.wanted.transports):
+        for name, old, new in _EDITS + NCCL_EDITS if "nccl" in self.wanted.transports else _EDITS:
             (source / name).write_text((source / name).read_text().replace(old, new))
         return source
 

@@ -1,1 +1,1 @@
-"""tables -> plots and HTML."""
+"""What analysis has decided -> plots, HTML and Markdown."""

@@ -18,7 +18,7 @@ def markdown(analysis: Analysis) -> str:
     for section in analysis.sections:
         lines += [f"## {_escape(section.name)}", "", *_bullets(section.findings)]
         lines += _markdown_table(_table(section), _MOST_ROWS)
-        lines += _bullets([wording.scaling_method(section)] * bool(section.series) + _remarks(section))
+        lines += _bullets(list(filter(None, [wording.scaling_method(section), *_remarks(section)])))
     if analysis.conformance:
         lines += ["## Conformance", "", *_bullets(_conformance(analysis))]
     return "\n".join([*lines, "Values are means over n runs, with 95% intervals.", ""])
@@ -40,7 +40,7 @@ def comparison_markdown(comparison: Comparison, most_rows: int = _MOST_ROWS) -> 
 
 def _markdown_table(table: list[list[str]], most_rows: int) -> list[str]:
     header, *rows = (f"| {' | '.join(map(_escape, row))} |" for row in table[: 1 + most_rows])
-    more = [f"And {len(table) - 1 - most_rows} more in index.html.", ""] * (len(table) > 1 + most_rows)
+    more = [f"And {len(table) - 1 - most_rows} more in index.html.", ""] if len(table) > 1 + most_rows else []
     return [header, "|---|---|" + "---:|" * (len(table[0]) - 2), *rows, "", *more]
 
 

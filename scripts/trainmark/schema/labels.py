@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable
 
+from trainmark.schema.errors import counted
 from trainmark.schema.plan import PlannedCell
 from trainmark.schema.settings import to_stored
 
@@ -51,7 +52,7 @@ def placement(planned: PlannedCell) -> str:
     if not settings.workers:
         return str(settings.device).upper()
     nodes = f" on {settings.nodes} nodes" if settings.nodes > 1 else ""
-    return f"{settings.workers} {kind}{'s' * (settings.workers > 1)}{nodes}"
+    return f"{counted(settings.workers, kind)}{nodes}"
 
 
 def describe(planned: PlannedCell, columns: list[str]) -> str:

@@ -53,7 +53,7 @@ def check(result: CheckResult, section: Section) -> str:
     value = (
         "has no value" if result.value is None else f"is {_apart_from(result.value, bound)} {unit}".strip()
     )
-    close = ", which lies inside its interval" * result.is_close
+    close = ", which lies inside its interval" if result.is_close else ""
     return f"{title(bound.metric)} {value}, and must be {limits}{close}"
 
 
@@ -99,7 +99,7 @@ def comparison_table(comparison: Comparison) -> list[list[str]]:
                 "" if value is None else f"{number(value)} {'' if shared_unit else change.unit}".strip()
                 for value in (change.old, change.new)
             ),
-            "{} and {}".format(*change.repeats) * any(change.repeats),
+            "{} and {}".format(*change.repeats) if any(change.repeats) else "",
             f"{change.ratio:.3f}" if change.ratio else "",
             "[{:.3f}, {:.3f}]".format(*change.interval) if change.interval else "",
             "" if change.detectable is None else f"{change.detectable:.1%}",

@@ -42,7 +42,7 @@ def requested(spec: Spec) -> dict[str, str | int | None]:
         return {}
     nodes, parts = settings.nodes, multi_node.parts(spec)
     gpus = settings.gpus_needed // nodes
-    extra = [f"--ntasks-per-node={parts // nodes}"] * (parts > 1)
+    extra = [f"--ntasks-per-node={parts // nodes}"] if parts > 1 else []
     extra += [shlex.quote(f"--nodelist={settings.nodelist}")] if settings.nodelist else []
     return {name: int(text) if text.isdecimal() else text for name, text in spec.resources.items()} | {
         "nodes": nodes,

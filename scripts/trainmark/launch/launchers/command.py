@@ -37,7 +37,7 @@ def launch(site: Site) -> Iterator[Launch]:
 
     if launcher in ("", "per_node"):
         # Untagged on one node, so that the tags of the program's own launcher stay first.
-        yield Launch([process(joined(site.slots), f"node{site.node}" * (site.nodes > 1), {})], command)
+        yield Launch([process(joined(site.slots), f"node{site.node}" if site.nodes > 1 else "", {})], command)
         return
     ranks = [
         process(slot, f"rank{rank}", _rank_variables(site, launcher, rank, address, port))

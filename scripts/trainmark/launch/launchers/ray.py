@@ -66,7 +66,7 @@ def _drive(task: dict[str, Any], ranks: list[dict[str, Any]], scratch: str) -> N
         ray.init(
             "local",
             num_cpus=len(ranks) * settings.threads,
-            num_gpus=len(ranks) * on_gpu,
+            num_gpus=len(ranks) if on_gpu else 0,
             include_dashboard=False,
             log_to_driver=False,
             object_store_memory=_OBJECT_STORE_BYTES,

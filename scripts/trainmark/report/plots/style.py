@@ -41,7 +41,7 @@ def row_chart(names: Sequence[str], label: str, values: Sequence[str] = (), lege
     """Axes with a row for each name from the top, and each row's value written in a column on the right."""
     wrapped = [textwrap.fill(name, 52, max_lines=3, placeholder="…") for name in names]
     lines = max(name.count("\n") + 1 for name in wrapped)
-    axes = Figure(figsize=(WIDTH, 0.7 + 0.35 * legend + len(names) * (0.13 + 0.17 * lines))).subplots()
+    axes = Figure(figsize=(WIDTH, (1.05 if legend else 0.7) + len(names) * (0.13 + 0.17 * lines))).subplots()
     axes.set_yticks(range(len(names)), wrapped)
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)

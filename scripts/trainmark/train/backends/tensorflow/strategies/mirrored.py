@@ -16,8 +16,8 @@ class Strategy(DistributeStrategy):
         self.distribution = tf.distribute.MirroredStrategy(self.devices, cross_device_ops=reduction)
 
     def claim_devices(self, count: int = 1) -> list[str]:
-        with_cpu = self.settings.strategy_args.with_cpu
-        return super().claim_devices(self.settings.workers) + ["/device:CPU:0"] * with_cpu
+        devices = super().claim_devices(self.settings.workers)
+        return [*devices, "/device:CPU:0"] if self.settings.strategy_args.with_cpu else devices
 
     def broadcast(self, variables: list[tf.Variable]) -> None:
         for variable in variables:
