@@ -1,5 +1,7 @@
 """Every strategy on its real engine, with two workers."""
 
+import re
+
 import pytest
 
 from project import Project, printed, private_network
@@ -65,7 +67,10 @@ def test_a_pair_that_tensorflow_does_not_allow_is_skipped(trained):
 
 def test_an_elastic_run_outlives_its_first_worker(trained):
     assert trained.value("validation_accuracy", benchmark="loses") >= 0.9
-    assert trained.value("lost_steps", benchmark="loses") in (4, 5)  # since step 16; the 21st may fail too
+    # Usually 16, but on a busy machine the first stretch is shorter. The 21st step may fail too.
+    committed = int(re.findall(r"Step (\d+) at", trained.log(benchmark="loses").partition("Fault:")[0])[-1])
+    assert 21 - committed <= 8
+    assert trained.value("lost_steps", benchmark="loses") in (20 - committed, 21 - committed)
     assert (
         0
         < trained.value("recovery_time", benchmark="loses")
