@@ -295,6 +295,14 @@ def test_a_log_can_be_read_off_the_main_thread_and_a_runaway_is_still_stopped():
     assert "backtracks" in reading.problems[0]
 
 
-@pytest.mark.parametrize("zeros", [4, 3000])
-def test_a_log_that_was_emptied_while_its_program_ran_is_still_utf_8(zeros):
-    assert read(bytes(zeros) + b"\nx 5\n", r"x (\S+)").values == {"m": 5}
+@pytest.mark.parametrize(
+    "raw",
+    [
+        b"\0x 5\n\n\n",
+        bytes(3000) + b"\nx 5\n",
+        b"a\0bc\nx 5\n ",
+        "━━ a first line\nx 5\n".encode("utf-16-le"),
+    ],
+)
+def test_the_first_bytes_alone_do_not_decide_the_encoding(raw):
+    assert read(raw, r"x (\S+)").values == {"m": 5}

@@ -4,7 +4,6 @@ import gzip
 import io
 import json
 import os
-import re
 from pathlib import Path
 from typing import IO
 
@@ -12,8 +11,14 @@ _SAMPLE = 512
 
 
 def encoding_of(start: bytes) -> str:
-    """A log that was emptied while its program ran starts with zeros, which tell nothing."""
-    return json.detect_encoding(re.sub(rb"^\0{4,}", b"", start))
+    if (marked := json.detect_encoding(start)) in ("utf-16", "utf-32"):  # its names for text with a BOM
+        return marked
+    # Without one, UTF-16 shows in the zero half of most characters. json judges by the first two alone, and
+    # charset-normalizer takes a UTF-8 log with one stray byte for UTF-16.
+    even, odd = (half.count(0) / max(1, len(half)) for half in (start[0:_SAMPLE:2], start[1:_SAMPLE:2]))
+    if abs(even - odd) > 0.5:
+        return "utf-16-le" if odd > even else "utf-16-be"
+    return "utf-8-sig"
 
 
 def decode(raw: bytes) -> str:
