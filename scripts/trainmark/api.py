@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,9 @@ from trainmark.analysis.analyse import analyse
 from trainmark.extract.extraction import extract
 from trainmark.plan.stored import find_store, stored_plan
 from trainmark.schema.columns import RESERVED_COLUMNS, WARNINGS_COLUMNS
-from trainmark.schema.files import RUNS_CSV, SUMMARY_CSV, runs_table
+from trainmark.schema.errors import UserError
+from trainmark.schema.files import RESULTS, SUMMARY_CSV, runs_table
+from trainmark.schema.settings import TrainingSettings
 from trainmark.store.tables import as_text, read_table
 from trainmark.system.folders import workflow_root
 
@@ -30,6 +32,9 @@ _TEXT = {
 }
 _TEXT -= {"repeat", "n", "value", "ci_low", "ci_high"}
 _FLOATS = ("value", "ci_low", "ci_high")
+_TYPES: dict[object, Any] = {int: "Int64", float: float, bool: "boolean"}
+_TYPE_WHEN_EMPTY = {each.name: _TYPES[each.type] for each in fields(TrainingSettings) if each.type in _TYPES}
+_TYPE_WHEN_EMPTY |= {"n": "Int64"}
 # Not 007 or 1.10, which would lose what tells them from 7 and 1.1.
 _PLAIN_NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)?(\.(0|\d*[1-9]))?(?<=\d)([eE][-+]?\d+)?")
 
@@ -48,9 +53,16 @@ def load(folder: str | os.PathLike[str] = ".") -> Results:
     Without a report, they are worked out from results/. Nothing is written, and nothing is run.
     """
     root = Path(folder).expanduser()
-    reports = runs_table(root).parent
-    if runs_table(root).is_file() and (reports / SUMMARY_CSV.name).is_file():
-        return Results(*(_typed(read_table(reports / name.name)) for name in (RUNS_CSV, SUMMARY_CSV)))
+    if root.is_file():
+        raise UserError(f"{root} is a file. Name the folder in which the workflow ran, or its reports/.")
+    paths = (
+        [runs_table(root), runs_table(root).with_name(SUMMARY_CSV.name)] if runs_table(root) != root else []
+    )
+    if paths and paths[1].is_file():
+        runs, summary = map(read_table, paths)
+        # The report of an earlier release lacks the warnings, which its results can still give.
+        if runs.columns[-1] in WARNINGS_COLUMNS or not (root / RESULTS).is_dir():
+            return Results(_typed(runs), _typed(summary))
     store = find_store(root)
     analysis = analyse(extract(stored_plan(store), store))
     return Results(*(_typed(table.map(as_text)) for table in (analysis.runs, analysis.summary)))
@@ -73,10 +85,12 @@ def _typed_column(name: str, texts: "pd.Series[Any]") -> "pd.Series[Any]":
         return pd.to_datetime(texts, utc=True, format="ISO8601")
     if name in _FLOATS:
         return texts.astype(float)
-    if given and name not in _TEXT:
+    if not given and name in _TYPE_WHEN_EMPTY:
+        return texts.astype(_TYPE_WHEN_EMPTY[name])
+    if given and name not in _TEXT and not any(re.search(r"\d{16}", text) for text in given):
         if given <= {"true", "false"}:
             return texts.map({"true": True, "false": False}).astype("boolean")
         if all(map(_PLAIN_NUMBER.fullmatch, given)) and len(set(map(float, given))) == len(given):
-            is_whole = all(re.fullmatch(r"[-+]?\d{1,15}", text) for text in given)
+            is_whole = all(re.fullmatch(r"[-+]?\d+", text) for text in given)
             return texts.astype(float).astype("Int64") if is_whole else texts.astype(float)
     return texts.fillna("").astype(str)

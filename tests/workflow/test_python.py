@@ -15,8 +15,8 @@ from trainmark.schema.errors import UserError
 PAGE = (ROOT / "docs/python.md").read_text()
 SWEEP = {
     "name": "NA",
-    "command": "echo rate $(({workers} * 10 + {repeat})) {mode} {version} {lr}",
-    "params": {"mode": ["=1+1", "b"], "version": "1.10", "lr": "1e-4"},
+    "command": "echo rate $(({workers} * 10 + {repeat})) {mode} {version} {lr} {stamp}",
+    "params": {"mode": ["=1+1", "b"], "version": "1.10", "lr": "1e-4", "stamp": "20241226083100123"},
     "workers": [1, 2],
     "metrics": RATE,
 }
@@ -48,6 +48,8 @@ def test_the_tables_are_typed_and_unescaped(measured):
         2,
         21.5,
     ]
+    assert row["stamp"] == "20241226083100123"
+    assert results.summary.query("global_batch_size > 32").empty
     assert (results.runs["ended"] - results.runs["started"]).max().total_seconds() > 0
     assert results.summary.query("status == 'skipped'")["value"].isna().all()
 
@@ -64,6 +66,14 @@ def test_results_without_a_report_give_the_same_tables_and_stay_as_they_are(meas
 def test_a_folder_without_results_is_named(tmp_path):
     with pytest.raises(UserError, match="has no results/ in it"):
         trainmark.load(tmp_path)
+    (tmp_path / "last-week.csv").touch()
+    with pytest.raises(UserError, match="is a file"):
+        trainmark.load(tmp_path / "last-week.csv")
+
+
+def test_results_of_an_earlier_release_have_their_warnings():
+    summary = trainmark.load(ROOT / "tests/stored/format-1").summary
+    assert summary["warnings"].str.contains("attempts ok").any()
 
 
 def test_the_manuals_pivot_table_and_plot(measured):
