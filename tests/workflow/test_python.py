@@ -20,6 +20,14 @@ SWEEP = {
     "workers": [1, 2],
     "metrics": RATE,
 }
+SECOND_MODULE = """
+module other:
+    snakefile: trainmark.snakefile()
+    config: {"benchmarks": [{"name": "x", "command": "true"}]}
+
+use rule * from other as other_*
+
+"""
 
 
 def example(language):
@@ -125,9 +133,18 @@ def test_a_module_sets_the_exit_status_and_can_be_current(project):
         ),
         ('    config: config["trainmark"]\n', "", "the module has no config"),
         ("    config: config[", '    prefix: "sub"\n    config: config[', "Remove its prefix"),
+        ("rule fastest:", f"{SECOND_MODULE}rule fastest:", "can include the module once"),
     ],
 )
 def test_a_module_that_cannot_work_is_refused(project, old, new, message):
     assert message in as_module(
         project, SWEEP, snakefile=example("snakemake").replace(old, new), passes=False
     )
+
+
+def test_a_run_rule_can_wait_for_all_of_the_module(project):
+    snakefile = example("snakemake").replace(
+        '"reports/summary.csv", "reports/index.html"', "rules.bench_all.input"
+    )
+    as_module(project, SWEEP, snakefile=snakefile)
+    assert (project / "fastest.txt").read_text() == "21.0\n"

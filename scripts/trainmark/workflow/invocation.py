@@ -57,6 +57,9 @@ class Invocation:
     def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
         complete_account()
         self._workflow, self._store, self._is_module = workflow, Store(), is_module(workflow)
+        # Snakemake reads the Snakefile again on a cluster's node, and for a `run:` rule.
+        self._is_one_job = workflow.remote_exec or workflow.subprocess_exec
+        self.config = config
         self._work: _Work | None = None
         # For each Horovod build, the first cell that asked for it.
         self._builders: dict[horovod.Horovod, str] = {}
@@ -66,7 +69,7 @@ class Invocation:
         self.dataset_marker = str(self.scratch / "{dataset}.fetched")
         self.adopted_marker = str(self.scratch / "{cell}" / "r{repeat}.adopted")
         named: list[str] = []
-        if not workflow.remote_exec:
+        if not self._is_one_job:
             with exit_on_user_error():
                 files.check_writable()
                 self._options = read_options(workflow, config)
@@ -106,10 +109,10 @@ class Invocation:
         return _Work(rounds, due, priorities, {run.spec.cell: run.spec for run in due}, queued, target)
 
     def _spec_of(self, cell: str) -> Spec:
-        return self._store.read_spec(cell) if self._workflow.remote_exec else self.plan().specs[cell]
+        return self._store.read_spec(cell) if self._is_one_job else self.plan().specs[cell]
 
     def targets(self, _wildcards: Any) -> list[Path]:
-        return [self.plan().target]
+        return [files.INDEX_HTML if self._is_one_job else self.plan().target]
 
     def plan_file(self, _wildcards: Any) -> str:
         self.plan()
@@ -124,7 +127,7 @@ class Invocation:
         ]
 
     def prerequisites(self, wildcards: Any) -> list[str]:
-        if self._workflow.remote_exec:
+        if self._is_one_job:
             return []
         spec, markers = self._spec_of(wildcards.cell), []
         if spec.uses_horovod and (wanted := horovod.for_run(spec)).needs_build:
@@ -134,9 +137,7 @@ class Invocation:
         return markers
 
     def priority(self, wildcards: Any) -> int:
-        return (
-            0 if self._workflow.remote_exec else self.plan().priorities[wildcards.cell, int(wildcards.repeat)]
-        )
+        return 0 if self._is_one_job else self.plan().priorities[wildcards.cell, int(wildcards.repeat)]
 
     def _start(self) -> None:
         """Snakemake calls this once it holds the lock, and never in a dry run."""
@@ -171,6 +172,9 @@ def invocation_of(workflow: Any, config: Mapping[str, Any]) -> Invocation:
     """One for a workflow, although each `use rule` statement reads a module's Snakefile again."""
     if id(workflow) not in _INVOCATIONS:
         _INVOCATIONS[id(workflow)] = Invocation(workflow, config)
+    if is_module(workflow) and _INVOCATIONS[id(workflow)].config != config:
+        with exit_on_user_error():
+            raise UserError("a workflow can include the module once. Put all benchmarks into one config.")
     return _INVOCATIONS[id(workflow)]
 
 
