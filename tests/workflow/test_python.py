@@ -81,7 +81,7 @@ def test_a_folder_without_results_is_named(tmp_path):
 
 def test_results_of_an_earlier_release_have_their_warnings():
     summary = trainmark.load(ROOT / "tests/stored/format-1").summary
-    assert summary["warnings"].str.contains("attempts ok").any()
+    assert summary["warnings"].str.contains("spreads by 29%").any()
 
 
 def test_the_manuals_pivot_table_and_plot(measured):
