@@ -34,10 +34,10 @@ def with_warnings(
 
 
 def summary_table(plan: Plan, cells: list[MeasuredCell], notices: list[Notice]) -> pd.DataFrame:
-    rows = []
+    rows, warnings = [], plan.warnings_column
     for cell, own in _notices_of(cells, notices):
         shared = {"benchmark": cell.benchmark, "cell": cell.id, "status": cell.status, "reason": cell.reason}
-        shared |= cell.planned.columns | {plan.warnings_column: _joined(each.text for each in own)}
+        shared |= cell.planned.columns | {warnings: _joined(each.text for each in own)}
         figures: list[dict[str, object]] = []
         for metric, (value, low, high) in cell.estimates.items():
             n = len(cell.values("throughput" if metric in DERIVED_UNITS else metric))
@@ -46,9 +46,7 @@ def summary_table(plan: Plan, cells: list[MeasuredCell], notices: list[Notice]) 
                 {"metric": metric, "unit": unit, "n": n, "value": value, "ci_low": low, "ci_high": high}
             )
         rows += [each | shared for each in figures or [{}]]
-    return pd.DataFrame(
-        rows, columns=[*SUMMARY_COLUMNS, *plan.setting_columns, plan.warnings_column], dtype=object
-    )
+    return pd.DataFrame(rows, columns=[*SUMMARY_COLUMNS, *plan.setting_columns, warnings], dtype=object)
 
 
 def layers_table(plan: Plan, cells: list[MeasuredCell]) -> pd.DataFrame:

@@ -8,8 +8,7 @@ from typing import Annotated
 import typer
 
 from trainmark.plan.source import read_source
-from trainmark.schema.files import check_writable
-from trainmark.system.folders import workflow_root
+from trainmark.system.folders import check_writable, workflow_root
 from trainmark.system.terminal import exit_on_user_error
 from trainmark.workflow import owner
 

@@ -58,8 +58,12 @@ def run_once(cell: str, repeat: int, invocation: str, stop: StopRequest) -> int:
             _STORE.set_attempt_aside(cell, repeat)
             run = _measure(spec, repeat, invocation, stop)
             _STORE.write_run(cell, repeat, replace(run, ended=now(), warnings=warnings + run.warnings))
-        ending = f"finished in {run.wall_time:.1f} s" if run.status == "ok" else f"{run.status}: {run.reason}"
-        to_log_and_terminal(f"{log_path(cell, repeat)}: {Masker(secrets.known()).text(ending)}")
+        ending = (
+            f"finished in {run.wall_time:.1f} s"
+            if run.status == "ok"
+            else f"{run.status}: {Masker(secrets.known()).text(run.reason)}"
+        )
+        to_log_and_terminal(f"{log_path(cell, repeat)}: {ending}")
     return 0 if is_settled(run, spec) else 1
 
 

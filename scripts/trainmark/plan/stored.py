@@ -7,6 +7,7 @@ from trainmark.schema.errors import UserError
 from trainmark.schema.files import RESULTS, STORED_PLAN
 from trainmark.schema.plan import Notice, Plan, PlannedCell
 from trainmark.store import Store
+from trainmark.store.plans import read_plan
 
 
 def find_store(folder: Path) -> Store:
@@ -19,7 +20,7 @@ def find_store(folder: Path) -> Store:
 
 
 def stored_plan(store: Store) -> Plan:
-    if plan := store.read_plan():
+    if plan := read_plan(store):
         return plan
     cells = [
         PlannedCell(

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import tempfile
 from pathlib import Path
 
 RESULTS = Path("results")
@@ -40,17 +39,6 @@ def record_path(cell: str, repeat: int) -> Path:
 def runs_table(place: Path) -> Path:
     """For a runs.csv, a reports/ folder, or a folder with one in it."""
     return next((path for path in (place / RUNS_CSV, place / RUNS_CSV.name) if path.is_file()), place)
-
-
-def check_writable() -> None:
-    """Before anything runs. Snakemake would answer with a traceback, or only after the last run."""
-    for folder in (SCRATCH, SCRATCH.parent, RESULTS, REPORTS):
-        existing = next(path for path in (folder, *folder.parents) if path.exists())
-        try:
-            with tempfile.TemporaryFile(dir=existing, buffering=0) as file:
-                file.write(b"probe")
-        except OSError as error:
-            raise OSError(f"cannot write in {existing.absolute()}: {error.strerror}") from None
 
 
 def write_atomically(path: Path, contents: str | bytes) -> None:

@@ -75,14 +75,13 @@ class Masker:
     """Masks what looks like a secret, and the given values wherever they stand."""
 
     def __init__(self, values: Iterable[str] = ()) -> None:
-        self._values = set(values)
         long_enough = sorted(
-            (v for v in self._values if len(v) >= _SHORTEST_ON_ITS_OWN), key=len, reverse=True
+            (v for v in set(values) if len(v) >= _SHORTEST_ON_ITS_OWN), key=len, reverse=True
         )
         self._known = re.compile("|".join(map(re.escape, long_enough)) or "(?!)")
-        self.text = cache(self._text)
+        self.text, self.value = cache(self._text), cache(self._value)
 
-    def value(self, name: str, text: str) -> str:
+    def _value(self, name: str, text: str) -> str:
         return mask_of(text) if looks_secret(name, text) else self.text(text)
 
     def _text(self, text: str) -> str:

@@ -6,6 +6,7 @@ A field enters a cell's stored settings, and so its id, only where it differs fr
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
+from functools import cache
 from itertools import accumulate
 from typing import Any, ClassVar
 
@@ -30,6 +31,8 @@ class Environment:
 
 @dataclass(frozen=True)
 class StrategyArgs:
+    """Each strategy takes those that the catalog lists for it."""
+
     with_cpu: bool = False
     parameter_servers: int = 1
     gpus_per_worker: int = 1
@@ -41,6 +44,8 @@ class StrategyArgs:
 
 @dataclass(frozen=True)
 class Fault:
+    """A worker that is killed or slowed, or some that join."""
+
     always_stored: ClassVar = ("step",)
 
     kill: int | None = None
@@ -50,8 +55,10 @@ class Fault:
     ms: float = 0
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Placement:
+    """Where a cell runs, and on how much."""
+
     device: str = ""
     workers: int = 1
     nodes: int = 1
@@ -116,6 +123,8 @@ class Settings(Placement):
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSettings(Settings):
+    """Of built-in training."""
+
     always_stored = (
         *Settings.always_stored, "batch_size", "dataset", "mode", "strategy", "precision", "fp16_allreduce",
         "warmup",
@@ -188,6 +197,8 @@ class TrainingSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class CommandSettings(Settings):
+    """Of the user's own command."""
+
     command: str
     launcher: str = ""
     # The name of the dl_benchmark task that the command comes from.
@@ -223,13 +234,18 @@ def to_stored(record: Any) -> dict[str, Any]:
     if isinstance(record, TrainingSettings) and record.on_gpu:
         always += ("tf32",)
     stored = {}
-    for each in sorted(fields(record), key=lambda each: each.name):
-        default = each.default_factory() if callable(each.default_factory) else each.default
-        if (value := getattr(record, each.name)) != default or each.name in always:
-            stored[each.name] = to_stored(value) if is_dataclass(value) else value
+    for name, default in _defaults(type(record)).items():
+        if (value := getattr(record, name)) != default or name in always:
+            stored[name] = to_stored(value) if is_dataclass(value) else value
     if "faults" in stored:
         stored["faults"] = [to_stored(fault) for fault in record.faults]
     return stored
+
+
+@cache
+def _defaults(kind: Any) -> dict[str, object]:
+    by_name = sorted(fields(kind), key=lambda each: each.name)
+    return {f.name: f.default_factory() if callable(f.default_factory) else f.default for f in by_name}
 
 
 def training_from_stored(stored: Mapping[str, Any]) -> TrainingSettings:

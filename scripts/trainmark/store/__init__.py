@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
-from trainmark.schema.errors import UserError
+from trainmark.schema.errors import UserError as UserError
 from trainmark.schema.files import (
     PLOTS,
     RESULTS,
@@ -17,10 +17,9 @@ from trainmark.schema.files import (
     spec_path,
     write_atomically,
 )
-from trainmark.schema.plan import Plan
 from trainmark.schema.run import BAD_ENDINGS, Run, now
 from trainmark.schema.spec import Spec
-from trainmark.store.records import DAMAGED, plan_from, read_json, run_from, spec_from, to_json
+from trainmark.store.records import DAMAGED, read_json, run_from, spec_from, to_json
 
 
 @dataclass(frozen=True)
@@ -90,18 +89,6 @@ class Store:
             archive.mkdir()
             for path in stored:
                 path.rename(archive / path.name)
-
-    def write_plan(self, plan: Plan) -> None:
-        write_atomically(self.root / STORED_PLAN, to_json(plan, indent=None))
-
-    def read_plan(self) -> Plan | None:
-        """That of the latest report."""
-        try:
-            return plan_from(read_json(self.locate(STORED_PLAN)))
-        except FileNotFoundError:
-            return None
-        except DAMAGED:
-            raise UserError(f"{STORED_PLAN} is damaged. Delete it, and every stored cell is shown.") from None
 
     def refuse_newer_results(self) -> None:
         """Also where none of the planned cells is stored, since a run would overwrite the stored plan."""

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from trainmark.schema.errors import UserError
-from trainmark.schema.plan import Plan
 from trainmark.schema.run import Run
 from trainmark.schema.settings import Settings, from_stored, to_stored
 from trainmark.schema.spec import Spec
@@ -18,7 +17,7 @@ FORMAT_VERSION = 1
 DAMAGED = (ValueError, TypeError, KeyError, AttributeError)
 
 
-def to_json(record: Spec | Run | Plan, indent: int | None = 2) -> str:
+def to_json(record: object, indent: int | None = 2) -> str:
     return (
         json.dumps({"format_version": FORMAT_VERSION, **_plain(record)}, default=_plain, indent=indent) + "\n"
     )
@@ -42,22 +41,15 @@ def spec_from(data: dict[str, Any]) -> Spec:
 
 def run_from(data: dict[str, Any]) -> Run:
     """Strictly, since a file that was edited by hand may hold anything."""
-    run: Run = _adapter(Run).validate_json(json.dumps(data), strict=True)
+    run: Run = _run_adapter().validate_json(json.dumps(data), strict=True)
     return run
 
 
-def plan_from(data: dict[str, Any]) -> Plan:
-    for cell in data["entries"] + data.get("conformance", []):
-        cell["spec"] = spec_from(cell["spec"])
-    plan: Plan = _adapter(Plan).validate_python(data | {"cells": data["entries"]})
-    return plan
-
-
 @cache
-def _adapter(kind: type) -> Any:
+def _run_adapter() -> Any:
     from pydantic import TypeAdapter  # slow to import
 
-    return TypeAdapter(kind)
+    return TypeAdapter(Run)
 
 
 def _plain(value: Any) -> Any:

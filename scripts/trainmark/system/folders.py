@@ -1,8 +1,11 @@
-"""Where trainmark itself lies, and its cache."""
+"""The folders that trainmark uses: its own, its cache, and those that it writes in."""
 
+import os
 from pathlib import Path
 
 import platformdirs
+
+from trainmark.schema.files import REPORTS, RESULTS, SCRATCH, write_atomically
 
 PACKAGE = Path(__file__).resolve().parents[1]
 
@@ -15,3 +18,14 @@ def workflow_root() -> Path:
 
 def user_cache() -> Path:
     return platformdirs.user_cache_path("trainmark")
+
+
+def check_writable() -> None:
+    """Before anything runs. Snakemake would answer with a traceback, or only after the last run."""
+    for folder in (SCRATCH, SCRATCH.parent, RESULTS, REPORTS):
+        existing = next(path for path in (folder, *folder.parents) if path.exists())
+        try:
+            write_atomically(probe := existing / f".probe-{os.getpid()}", "probe")
+            probe.unlink()
+        except OSError as error:
+            raise OSError(f"cannot write in {existing.absolute()}: {error.strerror}") from None

@@ -36,6 +36,8 @@ class Redactor:
 
     def masked(self, data: Value, name: str = "") -> Value:
         """A copy of a record, mapping or list, with every text in it masked."""
+        if isinstance(data, int | float | None):
+            return data
         copy: Any = data
         if isinstance(data, str | Path):
             copy = type(data)(self._masker.value(name, self.text(str(data))))

@@ -31,6 +31,7 @@ from trainmark.store import Store
 from trainmark.store.scratch import put, scratch_file, take
 from trainmark.system import horovod
 from trainmark.system.account import complete_account
+from trainmark.system.folders import check_writable
 from trainmark.system.terminal import exit_on_user_error, tolerate_any_terminal
 from trainmark.workflow import cluster, freshness, owner
 from trainmark.workflow.options import read_options, read_target, refuse_no_hooks, wants_the_whole_graph
@@ -71,7 +72,7 @@ class Invocation:
         named: list[str] = []
         if not self._is_one_job:
             with exit_on_user_error():
-                files.check_writable()
+                check_writable()
                 self._options = read_options(workflow, config)
             checked = self._options.config
             levels = [checked.defaults, *(x for b in checked.benchmarks for x in (b, *b.cases))]

@@ -5,6 +5,7 @@ from dataclasses import replace
 from trainmark.plan.schedule import DueRun, cells_to_rerun, due_runs, matching
 from trainmark.schema.plan import Plan
 from trainmark.store import Store
+from trainmark.store.plans import write_plan
 
 
 class Rounds:
@@ -37,4 +38,4 @@ class Rounds:
             self._prepared.add(cell)
             self.store.write_spec(spec)
         if not all(planned.skip_reason for planned in self.plan.cells):
-            self.store.write_plan(replace(self.plan, checking=[]))
+            write_plan(self.store, replace(self.plan, checking=[]))

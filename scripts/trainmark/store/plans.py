@@ -1,0 +1,25 @@
+"""results/plan.json: the plan of the latest report. Apart from Store, whose import every run pays for."""
+
+from pydantic import TypeAdapter
+
+from trainmark.schema.errors import UserError
+from trainmark.schema.files import STORED_PLAN, write_atomically
+from trainmark.schema.plan import Plan
+from trainmark.store import Store
+from trainmark.store.records import DAMAGED, read_json, spec_from, to_json
+
+
+def write_plan(store: Store, plan: Plan) -> None:
+    write_atomically(store.root / STORED_PLAN, to_json(plan, indent=None))
+
+
+def read_plan(store: Store) -> Plan | None:
+    try:
+        data = read_json(store.locate(STORED_PLAN))
+        for cell in data["entries"] + data.get("conformance", []):
+            cell["spec"] = spec_from(cell["spec"])
+        return TypeAdapter(Plan).validate_python(data | {"cells": data["entries"]})
+    except FileNotFoundError:
+        return None
+    except DAMAGED:
+        raise UserError(f"{STORED_PLAN} is damaged. Delete it, and every stored cell is shown.") from None
