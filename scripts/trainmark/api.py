@@ -13,7 +13,7 @@ from trainmark.extract.extraction import extract
 from trainmark.plan.stored import find_store, stored_plan
 from trainmark.schema.columns import RESERVED_COLUMNS, WARNINGS_COLUMNS
 from trainmark.schema.errors import UserError
-from trainmark.schema.files import RESULTS, SUMMARY_CSV, runs_table
+from trainmark.schema.files import RESULTS, RUNS_CSV, SUMMARY_CSV, runs_table
 from trainmark.schema.settings import TrainingSettings
 from trainmark.store.tables import as_text, read_table
 from trainmark.system.folders import workflow_root
@@ -65,7 +65,7 @@ def load(folder: str | os.PathLike[str] = ".") -> Results:
             return Results(_typed(runs), _typed(summary))
     store = find_store(root)
     analysis = analyse(extract(stored_plan(store), store))
-    return Results(*(_typed(table.map(as_text)) for table in (analysis.runs, analysis.summary)))
+    return Results(*(_typed(analysis.tables[name].map(as_text)) for name in (RUNS_CSV, SUMMARY_CSV)))
 
 
 def snakefile() -> str:

@@ -1,6 +1,7 @@
 """`python -m trainmark.analysis SCRATCH`"""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from trainmark.analysis.analyse import analyse
@@ -13,4 +14,4 @@ from trainmark.system.terminal import exit_on_user_error
 with exit_on_user_error():
     analysis = analyse(take(scratch := Path(sys.argv[1]), Extraction))
     write_tables(Store(), analysis)
-    put(scratch, analysis)
+    put(scratch, replace(analysis, tables={}))  # which spares the next job the import of pandas

@@ -18,6 +18,7 @@ from trainmark.schema import labels
 from trainmark.schema.analysis import Analysis, Section
 from trainmark.schema.estimate import Estimate
 from trainmark.schema.extraction import Extraction, PastResult
+from trainmark.schema.files import LAYERS_CSV, RUNS_CSV, SUMMARY_CSV
 from trainmark.schema.measured_cell import MeasuredCell
 from trainmark.schema.plan import Notice
 
@@ -35,9 +36,11 @@ def analyse(extraction: Extraction) -> Analysis:
     comparisons = list(report_comparisons(plan, runs, extraction.baseline))
     checks = [check for section in sections for check in section.checks]
     analysis = Analysis(
-        runs=runs,
-        summary=tables.summary_table(plan, cells, warnings),
-        layers=tables.layers_table(plan, cells),
+        tables={
+            RUNS_CSV: runs,
+            SUMMARY_CSV: tables.summary_table(plan, cells, warnings),
+            LAYERS_CSV: tables.layers_table(plan, cells),
+        },
         sections=sections,
         conformance=extraction.conformance,
         comparisons=comparisons,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from trainmark.schema import labels
@@ -113,9 +114,8 @@ class Section:
 
 @dataclass
 class Analysis:
-    runs: "DataFrame"
-    summary: "DataFrame"
-    layers: "DataFrame"
+    # By the names of their files.
+    tables: "dict[Path, DataFrame]"
     sections: list[Section]
     conformance: list[Conformance]
     comparisons: list[Comparison]

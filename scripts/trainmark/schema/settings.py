@@ -234,7 +234,7 @@ def to_stored(record: Any) -> dict[str, Any]:
     if isinstance(record, TrainingSettings) and record.on_gpu:
         always += ("tf32",)
     stored = {}
-    for name, default in _defaults(type(record)).items():
+    for name, default in _defaults(record.__class__).items():
         if (value := getattr(record, name)) != default or name in always:
             stored[name] = to_stored(value) if is_dataclass(value) else value
     if "faults" in stored:

@@ -1,5 +1,6 @@
 """What one invocation's stages leave for each other. Only the same code reads it, so it needs no format."""
 
+import gc
 import pickle
 from pathlib import Path
 from typing import TypeVar
@@ -18,5 +19,8 @@ def put(folder: Path, value: object) -> None:
 
 
 def take(folder: Path, kind: type[Value]) -> Value:
+    gc.disable()
     value: Value = pickle.loads(scratch_file(folder, kind).read_bytes())
+    gc.freeze()  # it and the imports live as long as this job, so the collector need not search them
+    gc.enable()
     return value

@@ -12,7 +12,7 @@ import pandas as pd
 
 from trainmark.schema.analysis import Analysis
 from trainmark.schema.errors import UserError
-from trainmark.schema.files import LAYERS_CSV, RUNS_CSV, SUMMARY_CSV, write_atomically
+from trainmark.schema.files import write_atomically
 from trainmark.schema.masking import Masker
 from trainmark.store import Store
 from trainmark.store.text import decode
@@ -37,12 +37,11 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
 
 
 def write_tables(store: Store, analysis: Analysis) -> None:
-    write_table(store.root / RUNS_CSV, analysis.runs)
-    write_table(store.root / SUMMARY_CSV, analysis.summary)
-    if len(analysis.layers):
-        write_table(store.root / LAYERS_CSV, analysis.layers)
-    else:
-        (store.root / LAYERS_CSV).unlink(missing_ok=True)
+    for name, table in analysis.tables.items():
+        if len(table):
+            write_table(store.root / name, table)
+        else:
+            (store.root / name).unlink(missing_ok=True)
 
 
 def read_table(path: os.PathLike[str]) -> pd.DataFrame:

@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 CODE_SUFFIXES = {".py", ".sh", ".bash", ".pl", ".lua", ".jl", ".R", ".rb", ".js", ".so"}
@@ -29,6 +30,8 @@ _IMPORT = re.compile(
 _PYTHON = re.compile(r"python[\d.]*")
 # Each lies beside the interpreter that it belongs to.
 _BESIDE_PYTHON = {"activate", "torchrun", "horovodrun", "deepspeed", "accelerate"}
+_PROGRAM = re.compile(r"[A-Za-z_][\w.+-]*")
+_which = cache(shutil.which)  # the cells of a grid name the same programs
 _SHELLS = {".", "source", "sh", "bash", "zsh"}
 
 
@@ -85,7 +88,7 @@ class Reach:
             return
         if word == "make":
             word, previous = "Makefile", "sh"
-        elif "/" not in word and (program := shutil.which(word, path=self.env.get("PATH"))):
+        elif _PROGRAM.fullmatch(word) and (program := _which(word, path=self.env.get("PATH"))):
             self._file(Path(program), is_run=True)
         for path in (folder / word for folder in list(self._folders)):
             if previous in ("cd", "pushd") and os.path.isdir(path):  # noqa: PTH112 (takes any text)
