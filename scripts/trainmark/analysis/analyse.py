@@ -1,9 +1,8 @@
 """From the extracted runs to the tables, the findings and the verdict."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
-from typing import Any
 
 from trainmark.analysis import peers, scaling, tables
 from trainmark.analysis.cells import collect_cells
@@ -25,12 +24,15 @@ from trainmark.schema.plan import Notice
 
 def analyse(extraction: Extraction) -> Analysis:
     plan, cells = extraction.plan, collect_cells(extraction)
-    members, history = _by_benchmark(cells), _by_benchmark(extraction.history)
-    of_the_plan, notices = _by_benchmark(plan.notices), _by_benchmark(extraction.notices)
+    members, history = labels.by_benchmark(cells), labels.by_benchmark(extraction.history)
+    of_the_plan, notices = labels.by_benchmark(plan.notices), labels.by_benchmark(extraction.notices)
     sections = []
     for name in members:
-        notices[name] += _notices(name, members[name])
-        sections.append(_section(name, members[name], of_the_plan[name] + notices[name], history[name]))
+        series = scaling.find_series(members[name])
+        notices[name] += _notices(name, members[name], series)
+        sections.append(
+            _section(name, members[name], series, of_the_plan[name] + notices[name], history[name])
+        )
     warnings = [notice for each in notices.values() for notice in each]
     runs = tables.with_warnings(extraction.runs, plan, cells, warnings)
     comparisons = list(report_comparisons(plan, runs, extraction.baseline))
@@ -51,28 +53,25 @@ def analyse(extraction: Extraction) -> Analysis:
     return analysis
 
 
-def _by_benchmark(items: Iterable[Any]) -> dict[str, list[Any]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[item.benchmark].append(item)
-    return groups
-
-
-def _notices(name: str, cells: list[MeasuredCell]) -> Iterator[Notice]:
+def _notices(name: str, cells: list[MeasuredCell], all_series: list[list[MeasuredCell]]) -> Iterator[Notice]:
     for cell in cells:
         texts = chain(cell_notices(cell), disturbances(list(cell.counted.values())))
         yield from (Notice(name, text, cell.id) for text in texts)
     yield from (Notice(name, text, cell.id, is_finding=True) for cell, text in peers.slow_nodes(cells))
     if text := mixed_hardware(cells):
         yield Notice(name, text)
-    for series in scaling.find_series(cells):
+    for series in all_series:
         yield from (Notice(name, text, cell.id) for cell, text in scaling.caveats(series))
 
 
 def _section(
-    name: str, cells: list[MeasuredCell], notices: list[Notice], history: list[PastResult]
+    name: str,
+    cells: list[MeasuredCell],
+    all_series: list[list[MeasuredCell]],
+    notices: list[Notice],
+    history: list[PastResult],
 ) -> Section:
-    series = [members for each in scaling.find_series(cells) if (members := scaling.comparable(each))]
+    series = [members for each in all_series if (members := scaling.comparable(each))]
     baselines = {member: members[0] for members in series for member in members}
     asked = [cell.planned for cell in cells]
     names, series_names = labels.cell_labels(asked), labels.series_labels(asked)

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Protocol, TypeVar
 
 from trainmark.schema.errors import counted
 from trainmark.schema.plan import PlannedCell
@@ -15,10 +16,18 @@ _LONGEST_VALUE = 48
 PLACEMENT = ("workers", "nodes", "workers_per_node")
 
 
-def by_benchmark(cells: Iterable[PlannedCell]) -> dict[str, list[PlannedCell]]:
+class _OfABenchmark(Protocol):
+    @property
+    def benchmark(self) -> str: ...
+
+
+Item = TypeVar("Item", bound=_OfABenchmark)
+
+
+def by_benchmark(items: Iterable[Item]) -> dict[str, list[Item]]:
     groups = defaultdict(list)
-    for planned in cells:
-        groups[planned.benchmark].append(planned)
+    for item in items:
+        groups[item.benchmark].append(item)
     return groups
 
 
