@@ -10,6 +10,7 @@ from trainmark.schema.errors import UserError
 from trainmark.schema.extraction import Extraction
 from trainmark.schema.files import INDEX_HTML, RESULTS
 from trainmark.store import Store
+from trainmark.store.reports import write_report
 from trainmark.system.terminal import exit_on_user_error
 
 
@@ -32,7 +33,7 @@ def report(
         stores = [find_store(folder) for folder in folders or [Path()]]
         analysis, store = analyse(_extract(stores, output)), Store(output) if output else stores[0]
         write_tables(store, analysis)
-        store.write_report(render(analysis))
+        write_report(store, render(analysis))
     print(f"{terminal(analysis)}\nReport: {(store.root / INDEX_HTML).resolve()}")
 
 

@@ -12,10 +12,10 @@ from functools import partial
 from pathlib import Path
 
 from trainmark import __version__
-from trainmark.launch import endings, multi_node, tuning
-from trainmark.launch.launchers import launcher_name
+from trainmark.launch import endings, tuning
 from trainmark.launch.machine_lock import exclusive, machine_lock
 from trainmark.launch.node import NodeReport
+from trainmark.launch.private_network import enter_private_network
 from trainmark.launch.provenance import Provenance
 from trainmark.launch.seat import Seat
 from trainmark.launch.starters import local, starter_for
@@ -26,7 +26,7 @@ from trainmark.schema.masking import Masker
 from trainmark.schema.run import Run, is_settled, now
 from trainmark.schema.spec import Spec
 from trainmark.store import Store
-from trainmark.system import machine, network, secrets
+from trainmark.system import machine, secrets
 from trainmark.system.process_tree import StopRequest, end_descendants
 from trainmark.system.terminal import exit_on_user_error, to_log_and_terminal
 
@@ -113,7 +113,7 @@ def _measure(spec: Spec, repeat: int, invocation: str, stop: StopRequest, seat: 
     try:
         log.touch()
         provenance = Provenance(spec)
-        _leave_the_network(spec)
+        enter_private_network(spec)
         return provenance.completed(_concluded(run, spec, repeat, stop, seat), repeat)
     except (UserError, OSError) as error:
         end_descendants()
@@ -161,20 +161,3 @@ def _with_reports(run: Run, reports: list[NodeReport]) -> Run:
 
 def _shorten(log: Path) -> None:
     os.truncate(log, min(log.stat().st_size, _KEPT_OF_A_FLOOD))
-
-
-def _leave_the_network(spec: Spec) -> None:
-    """The user's own code may read its data from the network, and keeps it, except beside a private Ray."""
-    settings, launcher = spec.settings, launcher_name(spec)
-    if launcher == "ray":
-        wanted = not settings.strategy_args.ray_address
-    else:
-        has_servers = (
-            launcher in ("multi_worker", "parameter_server", "elastic") or multi_node.parts(spec) > 1
-        )
-        is_ours = spec.training is not None and not spec.training.user_files
-        wanted = has_servers and is_ours and not (settings.cluster or settings.setup or settings.interpreter)
-    if wanted and not network.is_switched_off():
-        is_private = network.can_be_private() and network.make_private()
-        if launcher == "ray" and not is_private:
-            raise UserError(network.RAY_OBSTACLE)

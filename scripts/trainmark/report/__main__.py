@@ -10,10 +10,11 @@ with long_lived():
     from trainmark.report.text import terminal
     from trainmark.schema.analysis import Analysis, Conclusion
     from trainmark.store import Store
+    from trainmark.store.reports import write_report
     from trainmark.store.scratch import put, take
     from trainmark.system.terminal import exit_on_user_error
 
 with exit_on_user_error():
     analysis = take(scratch := Path(sys.argv[1]), Analysis)
-    Store().write_report(render(analysis))
+    write_report(Store(), render(analysis))
     put(scratch, Conclusion(terminal(analysis), passed=not analysis.objections))

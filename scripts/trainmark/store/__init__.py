@@ -1,6 +1,5 @@
 """The results and reports in one folder. Only `trainmark clean` deletes a result."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
@@ -8,7 +7,6 @@ from pathlib import Path
 
 from trainmark.schema.errors import UserError as UserError
 from trainmark.schema.files import (
-    PLOTS,
     RESULTS,
     STORED_PLAN,
     log_path,
@@ -95,13 +93,6 @@ class Store:
         with suppress(OSError, *DAMAGED):
             if not is_of_this_format(plan := self.locate(STORED_PLAN)):
                 read_json(plan)
-
-    def write_report(self, report: Mapping[Path, str | bytes]) -> None:
-        (self.root / PLOTS).mkdir(parents=True, exist_ok=True)
-        for outdated in [*(self.root / PLOTS).glob("*.svg"), *(self.root / PLOTS).glob("*.png")]:
-            outdated.unlink()
-        for name, contents in report.items():
-            write_atomically(self.root / name, contents)
 
     def _read_run(self, name: Path) -> Run | None:
         if not (self.root / name).exists():
