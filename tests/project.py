@@ -32,7 +32,9 @@ class Project:
         return self.folder / name
 
     def configure(self, *benchmarks, **top):
-        config = {"repeats": 1, "defaults": {"device": "cpu"}, **top, "benchmarks": list(benchmarks)}
+        # Tests run side by side, and so are each other's load.
+        top = {"repeats": 1, "defaults": {"device": "cpu"}, "other_load": "100%"} | top
+        config = top | {"benchmarks": list(benchmarks)}
         (self / "bench.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
 
     def start(self, *options):

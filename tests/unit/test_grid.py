@@ -1,4 +1,3 @@
-from pathlib import Path
 
 import pytest
 
@@ -59,13 +58,6 @@ def test_a_param_never_overwrites_a_fixed_column(entries):
 def test_an_exclusion_that_matches_nothing_gets_a_notice(plan):
     (notice,) = plan("benchmarks: [{name: b, command: ls, exclude: [{workers: 2}]}]").notices
     assert "exclude[0] matches no cell" in notice.text
-
-
-def test_a_script_outside_inputs_gets_a_notice(plan):
-    Path("train.py").touch()
-    (notice,) = plan("benchmarks: [{name: b, command: python train.py}]").notices
-    assert "Editing train.py will not measure anything again" in notice.text
-    assert not plan("benchmarks: [{name: b, command: python train.py, inputs: '*.py'}]").notices
 
 
 @pytest.mark.parametrize(

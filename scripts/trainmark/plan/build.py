@@ -27,7 +27,7 @@ from trainmark.schema.files import RUNS_CSV, runs_table
 from trainmark.schema.formats import load_format
 from trainmark.schema.plan import ForecastRequest, Notice, Plan, PlannedCell, Precision, Search
 from trainmark.schema.settings import CommandSettings, Settings, TrainingSettings
-from trainmark.schema.spec import LOG_LIMIT, Spec
+from trainmark.schema.spec import LOG_LIMIT, OTHER_LOAD, Spec
 from trainmark.store import Store
 from trainmark.store.partners import note_partner_runs
 from trainmark.system import horovod, machine
@@ -35,7 +35,7 @@ from trainmark.system.inputs import InputHasher
 
 _STALL_TIMEOUT = 1800.0
 _OF_A_CASE = ("label", "metrics", "format")
-OVERRIDABLE = ("tag", "repeats", "strict", "baseline", "gate", "rerun_stale")
+OVERRIDABLE = ("tag", "repeats", "strict", "baseline", "gate", "rerun_stale", "other_load")
 
 
 def read_config(source: Source, overrides: Mapping[str, str]) -> Config:
@@ -137,11 +137,7 @@ class _Planner:
                 planned.peak_tflops = benchmark.peak_tflops or defaults.peak_tflops or 0
         else:
             cells = self._cells(benchmark, place)
-            remarks = [
-                f"Editing {script} will not measure anything again. Add it to the benchmark's inputs."
-                for script in commands.untracked_scripts([planned.spec for planned in cells])
-            ]
-            remarks += dict.fromkeys(ranking.join_commands(cells))
+            remarks = list(dict.fromkeys(ranking.join_commands(cells)))
         attach_checks(benchmark.checks, cells, place)
         if keys := benchmark.forecast:
             request = ForecastRequest(sorted(set(keys.workers)), keys.samples, keys.price)
@@ -278,4 +274,5 @@ class _Planner:
             expect=point.get("expect", []),
             resources=self.target.limits | point["resources"],
             log_limit=int(point.get("log_limit") or LOG_LIMIT),
+            other_load=point.get("other_load") or self.config.other_load or OTHER_LOAD,
         )

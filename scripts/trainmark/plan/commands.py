@@ -2,16 +2,12 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
 
 from trainmark.plan.config import TIMED_KEYS
-from trainmark.plan.identity import scripts_in
 from trainmark.plan.source import ConfigProblem, Place
 from trainmark.schema import placeholders
 from trainmark.schema.files import digest
 from trainmark.schema.settings import CommandSettings, to_stored
-from trainmark.schema.spec import Spec
-from trainmark.system.inputs import covered_names
 from trainmark.system.shell import fill_command
 
 _OWN_LAUNCHER = re.compile(r"(\{python\}|(\S*/)?(python[\d.]*|torchrun))\s")
@@ -58,26 +54,6 @@ def _idle_axis(one: CommandSettings, other: CommandSettings, place: Place) -> Co
         f"varying {' and '.join(names)} changes nothing about the run. "
         f"Use {{{names[0].removeprefix('global_')}}} in the command, or give one value",
     )
-
-
-def untracked_scripts(specs: list[Spec]) -> list[str]:
-    """Scripts that commands name, but whose edits would not make a new cell."""
-    named: dict[tuple[str, ...], set[str]] = {}
-    for spec in specs:
-        command = placeholders.fill_text(spec.command.command, spec.command.params) if spec.command else ""
-        named.setdefault(tuple(spec.inputs), set()).update(filter(_is_file, scripts_in(command)))
-    untracked: set[str] = set()
-    for inputs, scripts in named.items():
-        if scripts:
-            endings = tuple({Path(script).suffix for script in scripts})
-            names = (name for pattern in inputs for name in covered_names(pattern))
-            covered = {Path(name).resolve() for name in names if name.endswith(endings)}
-            untracked.update(script for script in scripts if Path(script).resolve() not in covered)
-    return sorted(untracked)
-
-
-def _is_file(name: str) -> bool:
-    return len(name) < 255 and Path(name).is_file()
 
 
 def _what_runs(settings: CommandSettings) -> str:

@@ -168,6 +168,7 @@ class Shared(Axes):
     timeout: v.Limit = None
     stall_timeout: v.Limit = None
     log_limit: ByteSize | None = None
+    other_load: v.ShareUpToAll | None = None
     expect: v.Many[v.Ending] = []
     setup: v.Many[v.FilledText] = []
     resources: v.Resources = {}
@@ -297,6 +298,7 @@ class Config(_Strict):
     strict: bool = False
     gate: bool = False
     rerun_stale: bool = False
+    other_load: v.ShareUpToAll | None = None
     tag: v.Text = ""
     baseline: v.FilledText | None = None
     environments: dict[str, EnvironmentKeys] = {}

@@ -83,6 +83,7 @@ def _shared_spec(cells: list[PlannedCell]) -> Spec:
         stall_timeout=_longest([spec.stall_timeout for spec in specs]),
         resources={name: value for spec in reversed(specs) for name, value in spec.resources.items()},
         log_limit=max(spec.log_limit for spec in specs),
+        other_load=min(spec.other_load for spec in specs),
         expect=[end for end in specs[0].expect if all(end in spec.expect for spec in specs)],
     )
 

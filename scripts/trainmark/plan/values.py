@@ -60,6 +60,12 @@ def _share(value: object) -> float:
     return share
 
 
+def _share_up_to_all(value: object) -> float:
+    if not (share := 1.0 if re.fullmatch(r"100(\.0*)? *%", str(value).strip()) else parse_share(str(value))):
+        raise ValueError(f"'{value}' is no percentage above 0 and up to 100. Write it as in 25%")
+    return share
+
+
 def _warmup(value: object) -> object:
     text = str(value).strip().lower()
     if text != "auto" and not text.isdecimal():
@@ -199,6 +205,7 @@ Positive = Annotated[float, Field(gt=0)]
 Duration = Annotated[Positive, BeforeValidator(parse_seconds)]
 Limit = Annotated[Positive | None, BeforeValidator(_limit)]
 Share = Annotated[float, BeforeValidator(_share)]
+ShareUpToAll = Annotated[float, BeforeValidator(_share_up_to_all)]
 Warmup = Annotated[int | str, BeforeValidator(_warmup)]
 Text = Annotated[str, AfterValidator(_text)]
 FilledText = Annotated[str, Field(pattern=r"\S"), AfterValidator(_text), AfterValidator(str.strip)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from trainmark.schema.settings import CommandSettings, Settings, TrainingSettings
 
 LOG_LIMIT = 2 * 2**30
+OTHER_LOAD = 0.25
 SCHEDULER_LIMITS = ("runtime", "mem_mb")
 
 
@@ -23,6 +24,8 @@ class Spec:
     expect: list[str] = field(default_factory=list)
     resources: dict[str, str] = field(default_factory=dict)
     log_limit: int = LOG_LIMIT
+    # The share of a run's time that its threads may wait behind other processes.
+    other_load: float = OTHER_LOAD
 
     @property
     def limits(self) -> dict[str, float]:
