@@ -1,4 +1,3 @@
-
 import pytest
 
 from trainmark.schema.settings import to_stored

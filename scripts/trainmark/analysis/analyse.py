@@ -19,7 +19,7 @@ from trainmark.analysis.notices import cell_notices, disturbances, mixed_hardwar
 from trainmark.analysis.precision import shortfalls
 from trainmark.analysis.search import search_findings
 from trainmark.analysis.trust import precision_in_words
-from trainmark.analysis.verdict import objections
+from trainmark.analysis.verdict import doubts, failures
 from trainmark.schema import advice, labels, wording
 from trainmark.schema.analysis import Analysis, Section
 from trainmark.schema.estimate import Estimate
@@ -52,6 +52,10 @@ def analyse(extraction: Extraction) -> Analysis:
     runs = tables.with_warnings(extraction.runs, plan, cells, warnings)
     comparisons = list(report_comparisons(plan, cells, runs, extraction.baseline))
     checks = [check for section in sections for check in section.checks]
+    failed, untested = (
+        failures(cells, plan, extraction.conformance, checks, comparisons),
+        doubts(plan, comparisons),
+    )
     analysis = Analysis(
         tables={
             RUNS_CSV: runs,
@@ -64,7 +68,8 @@ def analyse(extraction: Extraction) -> Analysis:
         sections=sections,
         conformance=extraction.conformance,
         comparisons=comparisons,
-        objections=objections(cells, plan, extraction.conformance, checks, comparisons),
+        objections=failed + untested,
+        exit_status=1 if failed else 2 if untested else 0,
         is_checking=bool(plan.checking),
         precision=list(precision_in_words(cells)),
         warnings=remarks.warnings(sections),

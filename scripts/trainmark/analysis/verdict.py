@@ -10,19 +10,21 @@ from trainmark.schema.measured_cell import MeasuredCell
 from trainmark.schema.plan import Plan
 
 
-def objections(
+def failures(
     cells: list[MeasuredCell],
     plan: Plan,
     conformance: list[Conformance],
     checks: list[CheckResult],
     comparisons: list[Comparison],
 ) -> list[str]:
-    """Why the exit status is not zero. A conformance run speaks of the strategies alone."""
+    """List the reasons for the exit status 1. A conformance run speaks of the strategies alone."""
     if not plan.checking:
         found = _about_runs(cells, plan.strict)
         if failed := sum(check.verdict == "failed" for check in checks):
             found.append(f"{counted(failed, 'check')} failed")
-        return found + _about_the_gate(comparisons) if plan.gate else found
+        if plan.gate and (count := sum(len(comparison.regressions) for comparison in comparisons)):
+            found.append(f"the gate found {counted(count, 'regression')}")
+        return found
     harmless = ("ok",) if plan.strict else ("ok", "skipped")
     return [
         f"conformance of {each.strategy} {each.status}"
@@ -52,10 +54,11 @@ def _about_runs(cells: list[MeasuredCell], strict: bool) -> list[str]:
     return found
 
 
-def _about_the_gate(comparisons: list[Comparison]) -> list[str]:
-    found = []
-    if count := sum(len(comparison.regressions) for comparison in comparisons):
-        found.append(f"the gate found {counted(count, 'regression')}")
-    if any(comparison.blocks_gate for comparison in comparisons):
-        found.append("the gate could not compare")
+def doubts(plan: Plan, comparisons: list[Comparison]) -> list[str]:
+    """List the reasons for the exit status 2: what the gate could not test."""
+    if plan.checking or not plan.gate:
+        return []
+    found = ["the gate could not compare"] if any(each.blocks_gate for each in comparisons) else []
+    if untested := [change for each in comparisons for change in each.untested()]:
+        found.append(f"the gate could not test {counted(len(untested), 'cell')}")
     return found

@@ -1,7 +1,7 @@
 """`trainmark compare`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 Threshold = Annotated[str, typer.Option(help="The change that matters.")]
 Better = Annotated[str | None, typer.Option(help="higher or lower, if the metric does not say.")]
 Strict = Annotated[bool, typer.Option("--strict", help="Inconclusive and missing cells fail too.")]
+AllowMissing = Annotated[
+    bool, typer.Option("--allow-missing", help="Pass although some cells were not measured on both sides.")
+]
 
 
 def compare(
@@ -28,6 +31,7 @@ def compare(
     metric: str = "throughput",
     better: Better = None,
     strict: Strict = False,
+    allow_missing: AllowMissing = False,
     folder: Annotated[Path | None, typer.Option(help="Where the tags' results are, if not here.")] = None,
 ) -> None:
     """Compare two sets of results. Exits with 1 on a regression, and with 2 if they cannot be compared."""
@@ -38,8 +42,15 @@ def compare(
         (old_runs, old_warnings), (new_runs, new_warnings) = _side(old, folder), _side(new, folder)
         compare_runs(old_runs, new_runs, result, better)
         result.warnings += old_warnings + new_warnings
+    conclude(result, strict, allow_missing)
+
+
+def conclude(result: Comparison, strict: bool, allow_missing: bool) -> NoReturn:
+    """Print a comparison, and exit with its status."""
     print(comparison_markdown(result, most_rows=len(result.changes)))
-    raise typer.Exit(int(not passes(result, strict)))
+    if not allow_missing and any(change.can_be_dropped for change in result.untested()):
+        print("To drop the cells that were not measured on both sides, add --allow-missing.")
+    raise typer.Exit(result.exit_status(strict, allow_missing))
 
 
 def _side(name: str, folder: Path | None) -> "tuple[DataFrame, list[str]]":

@@ -17,4 +17,4 @@ with long_lived():
 with exit_on_user_error():
     analysis = take(scratch := Path(sys.argv[1]), Analysis)
     write_report(Store(), render(analysis))
-    put(scratch, Conclusion(terminal(analysis), passed=not analysis.objections))
+    put(scratch, Conclusion(terminal(analysis), analysis.exit_status))

@@ -196,6 +196,8 @@ class Analysis:
     objections: list[str]
     # Whether this invocation was `snakemake conformance`.
     is_checking: bool
+    # 1 if something failed or is slower, and 2 if the only objection is that the gate could not tell.
+    exit_status: int = 0
     findings: list[str] = field(default_factory=list)
     # How wide the intervals are, in sentences.
     precision: list[str] = field(default_factory=list)
@@ -229,7 +231,11 @@ class Analysis:
 
 
 class Conclusion(NamedTuple):
-    """What the terminal shows at the end, and whether the exit status is zero."""
+    """What the terminal shows at the end, and the workflow's exit status."""
 
     text: str
-    passed: bool
+    exit_status: int
+
+    @property
+    def passed(self) -> bool:
+        return not self.exit_status

@@ -22,6 +22,11 @@ class Change:
     detectable: float | None = None
     # The ids of the old and the new cell, if both have numbers.
     cells: tuple[str, str] | None = None
+    # Whether a slowdown may hide here, so that no gate passes. The remark says why.
+    blocks_gate: bool = False
+    remedy: str = ""
+    # Whether one side has no measurement of its own, which `--allow-missing` accepts.
+    can_be_dropped: bool = False
 
 
 @dataclass
@@ -34,12 +39,26 @@ class Comparison:
     warnings: list[str] = field(default_factory=list)
     # Why there are no changes.
     obstacle: str = ""
-    # Whether the obstacle, or a change of unit, may hide a regression.
+    # Whether the obstacle may hide a regression.
     blocks_gate: bool = False
 
     @property
     def regressions(self) -> list[Change]:
         return [change for change in self.changes if change.verdict in ("broken", "slower")]
+
+    def untested(self, allow_missing: bool = False) -> list[Change]:
+        """Return the cells of which the gate cannot tell whether they became slower."""
+        return [change for change in self._kept(allow_missing) if change.blocks_gate]
+
+    def exit_status(self, strict: bool = False, allow_missing: bool = False) -> int:
+        """Return 0 if all was tested and no slowdown found, 1 if one was, and 2 if it could not tell."""
+        failing = ("broken", "slower", *(("inconclusive", "missing") if strict else ()))
+        if any(change.verdict in failing for change in self._kept(allow_missing)):
+            return 1
+        return 2 if self.blocks_gate or self.untested(allow_missing) else 0
+
+    def _kept(self, allow_missing: bool) -> list[Change]:
+        return [change for change in self.changes if not (allow_missing and change.can_be_dropped)]
 
     def count(self, *verdicts: str) -> int:
         return sum(change.verdict in verdicts for change in self.changes)
