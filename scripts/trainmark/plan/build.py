@@ -17,7 +17,6 @@ from trainmark.plan.reading import add_reading
 from trainmark.plan.schedule import repeats_so_far
 from trainmark.plan.settings import CLUSTER_SETTINGS, columns, complete, matches
 from trainmark.plan.source import ConfigProblem, Place, Source, read_source
-from trainmark.plan.staleness import note_changes
 from trainmark.plan.target import Target, ThisMachine
 from trainmark.plan.tasks import task_points
 from trainmark.plan.validation import validate
@@ -82,7 +81,6 @@ def plan_config(source: Source, config: Config, target: Target, store: Store) ->
     for planned in plan.cells:
         planned.repeats = repeats_so_far(planned, store)
     note_partner_runs(plan, store)
-    note_changes(plan, store, planner.hasher)
     return plan
 
 
@@ -143,8 +141,6 @@ class _Planner:
             request = ForecastRequest(sorted(set(keys.workers)), keys.samples, keys.price)
             for planned in cells:
                 planned.forecast = request
-        if self.config.gate and any(planned.repeats < 2 for planned in cells):
-            remarks.append("The gate cannot find a slowdown in a single run. Give it more, as in: repeats: 5")
         self.cells += cells
         self.notices += [Notice(benchmark=benchmark.name, text=text) for text in remarks]
 
