@@ -108,7 +108,6 @@ def test_there_is_no_speedup_across_hardware(analyse):
     rows, notices = analyse({1: [(50, {"hardware": {"cpu": "old"}})], 2: [200]})
     assert (2, "speedup") not in rows
     assert "baseline ran on other hardware" in notices
-    assert "cpu was old" in notices
 
 
 def test_a_ratio_across_invocations_is_flagged(analyse):

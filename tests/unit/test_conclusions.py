@@ -176,16 +176,16 @@ def test_a_gate_that_could_never_fail_is_refused():
 
 
 def test_a_gate_that_cannot_judge_a_cell_says_so():
-    assert "cannot find a slowdown in a single run" in text.terminal(
-        shown("environment: [a, b]", [[100], [50]], top=ENVIRONMENTS)
-    )
+    single = shown("environment: [a, b]", [[100], [50]], top=ENVIRONMENTS)
+    assert (single.exit_status, single.objections) == (2, ["the gate could not test 1 cell"])
+    assert "needs two repeats on each side" in text.terminal(single)
     shown("params: {p: [a, b]}", [[99, 100], [99, 100]])
     first, rest = Path("reports/runs.csv").read_text().split("p_b", 1)
     Path("old.csv").write_text(f"{first.replace('img/s', 'words/s')}p_b{rest}")
     analysis = shown(
         "params: {p: [a, b]}", [[49, 50], [99, 100]], top="gate: true\nbaseline: old.csv\ntag: x"
     )
-    assert analysis.objections == ["the gate could not compare"]
+    assert (analysis.exit_status, analysis.objections) == (2, ["the gate could not test 1 cell"])
     assert "the unit changed from words/s to img/s" in text.terminal(analysis)
 
 

@@ -119,7 +119,8 @@ OLD = rows(STEADY, model="a") + rows(STEADY, model="b")
     [
         (rows(STEADY, "n", model="a") + rows(STEADY, "n", model="b"), "--strict", 0, "2 same"),
         (rows([80, 81, 79], "n", model="a"), "", 1, "1 slower, 1 missing"),
-        (rows([80, 81, 79], "n", model="a"), "--threshold 30%", 0, "1 missing, 1 same"),
+        (rows([80, 81, 79], "n", model="a"), "--threshold 30%", 2, "1 missing, 1 same"),
+        (rows([80, 81, 79], "n", model="a"), "--threshold 30% --allow-missing", 0, "1 missing, 1 same"),
         (rows(STEADY, "n", model="a"), "--strict", 1, "1 missing"),
         (
             rows(STEADY, model="a") + rows(STEADY, "n", model="b"),

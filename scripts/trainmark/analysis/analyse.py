@@ -15,7 +15,7 @@ from trainmark.analysis.forecast import forecasts
 from trainmark.analysis.history import add_histories, history_findings
 from trainmark.analysis.intervals import confidence_for, mean_interval
 from trainmark.analysis.machines import compare_machines
-from trainmark.analysis.notices import cell_notices, disturbances, mixed_hardware, unpaired
+from trainmark.analysis.notices import cell_notices, disturbances, unlike_conditions, unpaired
 from trainmark.analysis.precision import shortfalls
 from trainmark.analysis.search import search_findings
 from trainmark.analysis.trust import precision_in_words
@@ -88,9 +88,7 @@ def _notices(name: str, cells: list[MeasuredCell], all_series: list[list[Measure
     if any(cell.planned.precision for cell in cells):
         widest = {each.cells[0]: each for each in sorted(shortfalls(cells), key=lambda each: each.margin)}
         yield from (Notice(name, str(each), cell.id) for cell, each in widest.items())
-    for machine in dict.fromkeys(cell.planned.machine for cell in cells):
-        if text := mixed_hardware([cell for cell in cells if cell.planned.machine == machine]):
-            yield Notice(name, f"On {machine}: {text}" if machine else text)
+    yield from (Notice(name, text) for text in unlike_conditions(cells))
     for series in all_series:
         yield from (Notice(name, text, cell.id) for cell, text in scaling.caveats(series))
 
@@ -107,7 +105,8 @@ def _section(
     names, series_names = labels.cell_labels(asked), labels.series_labels(asked)
     for cell in cells:
         # In the label, so that no table, plot or finding shows its numbers without it.
-        cell.label = f"{names[cell.id]} ({cell.survivors})" if cell.survivors else names[cell.id]
+        marks = ", ".join(filter(None, ["stale" if cell.is_stale else "", cell.survivors]))
+        cell.label = f"{names[cell.id]} ({marks})" if marks else names[cell.id]
         cell.series_label = series_names[cell.id]
         cell.estimates = _estimates(cell, baselines.get(cell))
         cell.diagnosis = diagnose(cell, baselines.get(cell))
@@ -124,7 +123,7 @@ def _section(
         series,
         notices=dict(grouped),
         alerts=list(dict.fromkeys(notice.text for notice in notices if notice.is_finding)),
-        checks=run_checks(cells, baselines=[members[0] for members in series]),
+        checks=run_checks(cells, baselines),
     )
     for check in section.failed_checks:
         check.cell.failed_checks[wording.check(check, section)] = check.miss

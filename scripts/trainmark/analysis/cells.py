@@ -1,29 +1,35 @@
 """Joins the repeats of each cell."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
 from trainmark.schema.columns import CELL_KEY
 from trainmark.schema.extraction import Extraction
-from trainmark.schema.measured_cell import MeasuredCell
+from trainmark.schema.measured_cell import MeasuredCell, hardware_models
+from trainmark.schema.statuses import WITH_NUMBERS, most_runs_failed
 
 
 def counted_runs(runs: pd.DataFrame) -> pd.DataFrame:
-    """The rows of the ok runs that had the same processor and GPU models as the newest one of their cell."""
-    good = runs[runs["status"] == "ok"]
+    """Return the rows from which the cells get their values.
+
+    They are those of the good runs that had the same processor and GPU models as the newest one of their
+    cell. A cell most of whose runs failed has none.
+    """
+    failing = [key for key, rows in by_cell(runs, "repeat", "status").items() if _has_failed(rows)]
+    good = runs[runs["status"].isin(WITH_NUMBERS) & ~pd.MultiIndex.from_frame(runs[CELL_KEY]).isin(failing)]
     if "hardware" not in good:
         return good
     newest_first = good.sort_values("started", ascending=False, kind="stable") if "started" in good else good
-    models = newest_first["hardware"].map(lambda text: str(hardware_models(facts_in(text))))
+    models = newest_first["hardware"].map(lambda text: hardware_models(facts_in(text)))
     newest = models.groupby([newest_first[name] for name in CELL_KEY]).transform("first")
     return newest_first[models == newest].sort_index()
 
 
-def hardware_models(hardware: Mapping[str, Any]) -> tuple[str, str]:
-    return hardware.get("cpu", ""), hardware.get("gpu", "")
+def _has_failed(rows: list[tuple[Any, ...]]) -> bool:
+    """A run has a row for each of its metrics, and counts once."""
+    return most_runs_failed(status for _, status in set(rows))
 
 
 def facts_in(text: str) -> dict[str, str]:

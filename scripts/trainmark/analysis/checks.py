@@ -1,32 +1,68 @@
 """Holds the cells of a benchmark against the bounds of their `checks`."""
 
+import statistics
+from collections.abc import Mapping
+
+from trainmark.analysis.scaling import median_scaling_figures
 from trainmark.schema.analysis import CheckResult
 from trainmark.schema.measured_cell import MeasuredCell
 from trainmark.schema.metric import DERIVED_UNITS
 from trainmark.schema.plan import Bound
 
 
-def run_checks(cells: list[MeasuredCell], baselines: list[MeasuredCell]) -> list[CheckResult]:
-    """A baseline scales perfectly by definition, so a check of scaling that reaches nothing else fails."""
+def run_checks(
+    cells: list[MeasuredCell], baselines: Mapping[MeasuredCell, MeasuredCell]
+) -> list[CheckResult]:
+    """Judge each cell by each check that names it. `baselines` has the baseline of each cell in a series.
+
+    A skipped cell tests nothing, and neither does a baseline in a check of scaling. A check that names no
+    other cell fails.
+    """
     wanted = [(cell, bound) for cell in cells for bound in cell.planned.checks]
-    trivial = {
-        (cell, bound) for cell in baselines for bound in cell.planned.checks if bound.metric in DERIVED_UNITS
-    }
-    judged = {bound for cell, bound in wanted if (cell, bound) not in trivial}
-    return [
-        CheckResult(cell, bound, "failed") if (cell, bound) in trivial else _check(cell, bound)
-        for cell, bound in wanted
-        if (cell, bound) not in trivial or bound not in judged
-    ]
+    idle = {(cell, bound): why for cell, bound in wanted if (why := _why_idle(cell, bound, baselines))}
+    applied = {bound for cell, bound in wanted if (cell, bound) not in idle}
+    results = []
+    for cell, bound in wanted:
+        if (cell, bound) not in idle:
+            results.append(_check(cell, bound, baselines.get(cell)))
+        elif bound not in applied:
+            results.append(CheckResult(cell, bound, "failed", obstacle=idle[cell, bound]))
+        elif cell.status == "skipped":
+            results.append(CheckResult(cell, bound, "skipped"))
+    return results
 
 
-def _check(cell: MeasuredCell, bound: Bound) -> CheckResult:
-    """A value that is missing fails, unless the cell could not run here."""
+def _why_idle(cell: MeasuredCell, bound: Bound, baselines: Mapping[MeasuredCell, MeasuredCell]) -> str:
+    if cell.status == "skipped":
+        return "the cell is skipped, and the check names none that tests it"
+    if bound.metric in DERIVED_UNITS and baselines.get(cell) is cell:
+        return "the cell is the baseline, and the check names none that tests it"
+    return ""
+
+
+def _check(cell: MeasuredCell, bound: Bound, baseline: MeasuredCell | None) -> CheckResult:
+    """The bound must hold for the median too, since one absurd repeat can move a mean anywhere."""
+    if cell.is_stale:
+        return CheckResult(cell, bound, "failed", obstacle="the result is stale")
     if not (estimate := cell.estimates.get(bound.metric)):
-        return CheckResult(cell, bound, "skipped" if cell.status == "skipped" else "failed")
-    value = float(f"{estimate.value:.12g}")  # 90% must not fail as 89.99999999999999
-    holds = (bound.min is None or value >= bound.min) and (bound.max is None or value <= bound.max)
-    limits = bound.limits.values()
+        return CheckResult(cell, bound, "failed")
+    mean, median = _rounded(estimate.value), _rounded(_median(cell, bound.metric, baseline))
+    if _holds(bound, mean) and not _holds(bound, median):
+        return CheckResult(cell, bound, "failed", median, is_median=True)
     _, low, high = estimate
-    is_close = low is not None and high is not None and any(low < limit < high for limit in limits)
-    return CheckResult(cell, bound, "passed" if holds else "failed", value, is_close)
+    is_close = low is not None and high is not None and any(low < x < high for x in bound.limits.values())
+    return CheckResult(cell, bound, "passed" if _holds(bound, mean) else "failed", mean, is_close)
+
+
+def _median(cell: MeasuredCell, metric: str, baseline: MeasuredCell | None) -> float:
+    if baseline and metric in DERIVED_UNITS:
+        return median_scaling_figures(cell, baseline)[metric].value
+    return statistics.median(cell.values(metric))
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.12g}")  # 90% must not fail as 89.99999999999999
+
+
+def _holds(bound: Bound, value: float) -> bool:
+    return (bound.min is None or value >= bound.min) and (bound.max is None or value <= bound.max)

@@ -7,15 +7,18 @@ import pandas as pd
 
 from trainmark.analysis.compared_cells import ComparedCell, compared_cells
 from trainmark.analysis.differences import changed_settings, differences, some
-from trainmark.analysis.gate import Samples, clearly_more_fail, judge
+from trainmark.analysis.gate import Samples, judge
 from trainmark.analysis.intervals import LogDifference
 from trainmark.analysis.matching import Pairs, axes_of, match_by_axes, match_by_settings
+from trainmark.analysis.refusals import breakage, cannot_run, unit_change, without_a_partner, without_a_ratio
 from trainmark.schema.comparison import Change, Comparison
 from trainmark.schema.errors import UserError, suggest
 from trainmark.schema.units import conversion, direction
 
 # Of new over old, where the runs of the two are paired.
 PairedDifference = Callable[[ComparedCell, ComparedCell], LogDifference | None]
+
+_NEW_TAG = "Measure again under a new tag: --config tag=TEXT"
 
 
 class NoMatch(UserError):
@@ -34,22 +37,34 @@ def compare_runs(
     by_axes: bool = True,
     paired: PairedDifference = lambda old, new: None,
     in_rounds: bool = False,
+    across_hardware: bool = False,
+    same_runs_pass: bool = False,
 ) -> Comparison:
-    """Fills in `result`, which names the metric and the threshold."""
+    """Fill in `result`, which names the metric and the threshold.
+
+    `same_runs_pass` is for a caller who has just checked that the new side's results are current. A cell
+    that was not measured anew has then not changed.
+    """
     metric = result.metric
     old, new = compared_cells(old_runs, metric), compared_cells(new_runs, metric)
     pairs, labels = _pairs(old, new, by_axes), _labels(old)
     measured: Pairs = {}
     for before in _distinct(old, pairs):
-        if change := _without_a_ratio(labels[before], before, pairs.get(before), metric):
+        label, after = labels[before], pairs.get(before)
+        if after is None:
+            result.changes += filter(None, [without_a_partner(label, before)])
+        elif cannot_run(before, after):
+            continue
+        elif change := without_a_ratio(label, before, after, metric, across_hardware):
             result.changes.append(change)
-        elif before.values:
-            measured[before] = pairs[before]
-    if not measured and not result.count("broken"):
+        elif _are_the_same_runs(before, after, in_all_metrics=False):
+            result.changes.append(_not_measured_anew(label, blocks_gate=not same_runs_pass))
+        else:
+            measured[before] = after
+    if not result.count("broken") and not any(
+        a.values and b.values and not unit_change(a, b) for a, b in pairs.items()
+    ):
         raise UserError(_why_nothing_is_compared(pairs, new_runs, metric))
-    result.blocks_gate = any(
-        a.values and b.values and conversion(a.unit, b.unit) is None for a, b in pairs.items()
-    )
     directions = _directions(measured, metric, better)
     samples = [
         _samples(labels[a], a, b, directions[a])._replace(paired=paired(a, b)) for a, b in measured.items()
@@ -63,7 +78,7 @@ def compare_runs(
     result.differences = differences(pairs)
     if added := len(new) - len(pairs):
         result.differences.append(f"cells only on the new side: {added}")
-    result.warnings = _warnings(pairs, labels, metric)
+    result.warnings = _warnings(pairs, labels)
     return result
 
 
@@ -75,7 +90,7 @@ def _pairs(old: list[ComparedCell], new: list[ComparedCell], by_axes: bool) -> P
         before, after = (some(set(_labels(cells, "model", "task").values())) for cells in (old, new))
         raise NoMatch(f"no cells match: old has {before}, and new has {after}. Run one config for both")
     if all(_are_the_same_runs(before, after, in_all_metrics=True) for before, after in pairs.items()):
-        raise SameRuns("both sides are the same runs. Measure again under a new tag: --config tag=TEXT")
+        raise SameRuns(f"both sides are the same runs. {_NEW_TAG}")
     return pairs
 
 
@@ -89,44 +104,21 @@ def _distinct(old: list[ComparedCell], pairs: Pairs) -> list[ComparedCell]:
     return list(first.values())
 
 
-def _without_a_ratio(label: str, old: ComparedCell, new: ComparedCell | None, metric: str) -> Change | None:
-    had = old.values
-    if new is None:
-        return Change(label=label, verdict="missing", remark="no single new cell matches it") if had else None
-    if breakage := _breakage(old, new, metric):
-        return Change(label=label, verdict="broken", remark=breakage)
-    if new.values and not had:
-        return Change(label=label, remark=f"the old cell has no {metric}")
-    if had and conversion(old.unit, new.unit) is None:
-        return Change(label=label, remark=_unit_change(old, new))
-    if had and _are_the_same_runs(old, new, in_all_metrics=False):
-        return Change(label=label, remark="both sides are the same runs")
-    return None
-
-
-def _breakage(old: ComparedCell, new: ComparedCell, metric: str) -> str:
-    if new.trouble and not old.trouble:
-        return f"was ok, and now is {new.trouble}"
-    if (old.ok_repeats and not new.ok_repeats) or clearly_more_fail(
-        (old.repeats - old.ok_repeats, old.repeats), (new.repeats - new.ok_repeats, new.repeats)
-    ):
-        return f"{old.tally} before, and {new.tally} now; {new.trouble}"
-    if old.values and not new.values:
-        return f"it had a {metric}, and has none now"
-    return ""
-
-
-def _unit_change(old: ComparedCell, new: ComparedCell) -> str:
-    return f"the unit changed from {old.unit or 'none'} to {new.unit or 'none'}"
+def _not_measured_anew(label: str, blocks_gate: bool) -> Change:
+    remark = "both sides are the same runs"
+    return Change(label, remark=remark, blocks_gate=blocks_gate, remedy=_NEW_TAG, can_be_dropped=True)
 
 
 def _why_nothing_is_compared(pairs: Pairs, new_runs: pd.DataFrame, metric: str) -> str:
     for old, new in pairs.items():
-        if old.values and conversion(old.unit, new.unit) is None:
-            return f"{metric} cannot be compared: {_unit_change(old, new)}. Give both the same unit"
+        if old.values and (changed := unit_change(old, new)):
+            return f"{metric} cannot be compared: {changed}. Give both the same unit"
     known = [name for name in new_runs["metric"].unique() if name]
     hint = "Measure both sides" if metric in known else suggest(metric, known)
-    return f"no cell has {metric} from separate runs on both sides. {hint}"
+    failing = next((cell for pair in pairs.items() for cell in pair if cell.trouble), None)
+    if failing and (metric in known or not known):
+        hint = f"A cell of {failing.benchmark} has {failing.tally}, and one is {failing.trouble}"
+    return f"no cell has {metric} on both sides. {hint}"
 
 
 def _directions(pairs: Pairs, metric: str, flag: str | None) -> dict[ComparedCell, str]:
@@ -157,21 +149,26 @@ def _caveats(old: ComparedCell, new: ComparedCell) -> list[str]:
     return caveats
 
 
-def _warnings(pairs: Pairs, labels: dict[ComparedCell, str], metric: str) -> list[str]:
+def _warnings(pairs: Pairs, labels: dict[ComparedCell, str]) -> list[str]:
+    """Say each warning once, with the sides and the cells that have it."""
+    sides: dict[str, set[str]] = defaultdict(set)
     cells: dict[str, set[str]] = defaultdict(set)
     for old, new in pairs.items():
-        for side, cell in (("Old", old), ("New", new)):
+        for side, cell in (("Old side", old), ("New side", new)):
             for text in cell.warnings:
-                cells[f"{side} side: {text}"].add(labels[old])
-        if new.ok_repeats and not (old.values or new.values):
-            cells[f"Not compared, for lack of {metric}."].add(labels[old])
-    return [f"{text} ({some(names)})" for text, names in cells.items()]
+                sides[text].add(side)
+                cells[text].add(labels[old])
+    return [
+        f"{'Both sides' if len(where) > 1 else min(where)}: {text} ({some(cells[text])})"
+        for text, where in sides.items()
+    ]
 
 
 def _are_the_same_runs(old: ComparedCell, new: ComparedCell, in_all_metrics: bool) -> bool:
     """Also if one side has only added repeats to the other's."""
     before, after = (old.all_runs, new.all_runs) if in_all_metrics else (old.runs, new.runs)
-    return (before <= after or (after <= before and not new.trouble)) and not _breakage(old, new, "")
+    is_contained = before <= after or (after <= before and not new.trouble)
+    return is_contained and not (new.is_stale or breakage(old, new, ""))
 
 
 def _labels(cells: list[ComparedCell], *always: str) -> dict[ComparedCell, str]:

@@ -16,6 +16,9 @@ from trainmark.schema.columns import (
     WARNINGS_COLUMNS,
     WARNINGS_SEPARATOR,
 )
+from trainmark.schema.measured_cell import hardware_models
+from trainmark.schema.metric import RUNNER_UNITS
+from trainmark.schema.statuses import WITH_NUMBERS
 
 
 @dataclass(eq=False)
@@ -28,9 +31,15 @@ class ComparedCell:
     values: list[float]
     unit: str
     better: str
+    # For each counted run, the metrics that its program printed or timed, and how long it took.
+    printed: list[frozenset[str]]
+    wall_times: list[float]
     repeats: int
     ok_repeats: int
-    # The first run that is not ok, with its reason.
+    statuses: set[str]
+    # The processor and GPU models of its counted runs; empty if they are not known.
+    hardware: str
+    # The first run that is neither ok nor stale, with its reason.
     trouble: str
     # What tells its measurements from any others: of all metrics, and of the compared one.
     all_runs: frozenset[object]
@@ -38,6 +47,10 @@ class ComparedCell:
     # The values that its runs had for each fact of their hosts, hardware and software.
     facts: dict[str, set[str]]
     warnings: list[str]
+
+    @property
+    def is_stale(self) -> bool:
+        return "stale" in self.statuses
 
     @property
     def tally(self) -> str:
@@ -53,9 +66,9 @@ def compared_cells(runs: pd.DataFrame, metric: str) -> list[ComparedCell]:
     runs = runs.assign(repeat=runs["repeat"].astype(str).str.removesuffix(".0"))
     rounded = runs.assign(value=runs["value"].map("{:.8g}".format))
     counted = counted_runs(runs)
-    measured = by_cell(
-        counted[(counted["metric"] == metric) & counted["value"].notna()], "value", "unit", "better"
-    )
+    with_value = counted[(counted["metric"] == metric) & counted["value"].notna()]
+    measured = by_cell(with_value, "value", "unit", "better", "hardware")
+    numbers = by_cell(counted, "repeat", "metric", "value")
     columns = by_cell(runs.drop_duplicates(CELL_KEY), *names)
     statuses = by_cell(runs, "repeat", "status", "reason")
     identities = by_cell(rounded, "metric", "status", "cell", "repeat", "started", "value")
@@ -63,9 +76,9 @@ def compared_cells(runs: pd.DataFrame, metric: str) -> list[ComparedCell]:
     warnings = by_cell(runs, *added)
     cells = []
     for key in runs[CELL_KEY].drop_duplicates().itertuples(index=False, name=None):
-        _, unit, better = measured[key][0] if measured[key] else (0, "", "")
-        bad = [": ".join(filter(None, row[1:])) for row in statuses[key] if row[1] != "ok"]
-        own = [row for row in identities[key] if row[0] == metric or row[1] != "ok"] or identities[key]
+        _, unit, better, hardware = measured[key][0] if measured[key] else (0, "", "", "")
+        bad = [": ".join(filter(None, row[1:])) for row in statuses[key] if row[1] not in WITH_NUMBERS]
+        own = [row for row in identities[key] if row[0] == metric or row[1] not in WITH_NUMBERS]
         texts = (text for row in warnings[key] for each in row for text in each.split(WARNINGS_SEPARATOR))
         cell = ComparedCell(
             benchmark=key[0],
@@ -74,16 +87,27 @@ def compared_cells(runs: pd.DataFrame, metric: str) -> list[ComparedCell]:
             values=[value for value, *_ in measured[key]],
             unit=unit,
             better=better,
+            printed=_printed(numbers[key]),
+            wall_times=[value for _, name, value in numbers[key] if name == "wall_time"],
             repeats=len({repeat for repeat, *_ in statuses[key]}),
-            ok_repeats=len({repeat for repeat, status, _ in statuses[key] if status == "ok"}),
+            ok_repeats=len({repeat for repeat, status, _ in statuses[key] if status in WITH_NUMBERS}),
+            statuses={status for _, status, _ in statuses[key]},
+            hardware=hardware_models(facts_in(hardware)),
             trouble=bad[0] if bad else "",
             all_runs=frozenset(row[1:] for row in identities[key]),
-            runs=frozenset(row[1:] for row in own),
+            runs=frozenset(row[1:] for row in own or identities[key]),
             facts=_facts(dict.fromkeys(provenance[key])),
             warnings=list(dict.fromkeys(filter(None, texts))),
         )
         cells.append(cell)
     return cells
+
+
+def _printed(rows: Iterable[tuple[str, ...]]) -> list[frozenset[str]]:
+    metrics = defaultdict(set)
+    for repeat, metric, _ in rows:
+        metrics[repeat].add(metric)
+    return [frozenset(names - {"", *RUNNER_UNITS}) for names in metrics.values()]
 
 
 def _with_framework(runs: pd.DataFrame) -> pd.DataFrame:

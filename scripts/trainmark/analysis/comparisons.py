@@ -15,6 +15,7 @@ from trainmark.schema.comparison import Comparison
 from trainmark.schema.errors import UserError
 from trainmark.schema.measured_cell import MeasuredCell
 from trainmark.schema.plan import Plan, PlannedCell
+from trainmark.schema.statuses import WITH_NUMBERS
 from trainmark.schema.units import direction
 
 
@@ -26,6 +27,15 @@ def report_comparisons(
         yield from _with_baseline(plan, baseline, runs, title)
     elif baseline:
         yield Comparison(title, obstacle=baseline, blocks_gate=True)
+    yield from (found := list(_between_environments(plan, measured, runs)))
+    if plan.gate and not plan.baseline and not any(each.changes or each.blocks_gate for each in found):
+        obstacle = "no cell has run in two environments. Give them the same cells, or give a baseline"
+        yield Comparison("The gate", obstacle=obstacle, blocks_gate=True)
+
+
+def _between_environments(
+    plan: Plan, measured: list[MeasuredCell], runs: pd.DataFrame
+) -> Iterator[Comparison]:
     by_key = {(cell.benchmark, cell.id): cell for cell in measured}
     for name, cells in labels.by_benchmark(plan.cells).items():
         first, *others = dict.fromkeys(planned.columns.get("environment", "") for planned in cells)
@@ -65,14 +75,16 @@ def _with_baseline(plan: Plan, old_runs: pd.DataFrame, runs: pd.DataFrame, title
     both = pd.concat([side[["benchmark", "metric"]] for side in (old_runs, runs)])
     for name, cells in members.items():
         benchmarks[main_metric(cells, both[both["benchmark"] == name])].append(name)
+    # An old benchmark that the config does not name was renamed or dropped. It belongs to one comparison.
+    unnamed = defaultdict(list)
+    for name in set(old_runs["benchmark"]) - members.keys():
+        measured = set(old_runs["metric"][old_runs["benchmark"] == name])
+        metrics = sorted(benchmarks, key=lambda each: (each not in measured, each == "wall_time"))
+        unnamed[metrics[0]].append(name)
     found = []
     for metric, names in benchmarks.items():
-        # An old benchmark that the config does not name may have been renamed.
-        renamed = set(old_runs["benchmark"][old_runs["metric"] == metric]) - members.keys()
-        old, new = (
-            old_runs[old_runs["benchmark"].isin([*names, *renamed])],
-            runs[runs["benchmark"].isin(names)],
-        )
+        old = old_runs[old_runs["benchmark"].isin([*names, *unnamed[metric]])]
+        new = runs[runs["benchmark"].isin(names)]
         if len(old) and (len(benchmarks) == 1 or _has_numbers(old) or _has_numbers(new)):
             found.append(_compare(old, new, Comparison(title, metric)))
     return found or [_compare(old_runs, runs, Comparison(title))]
@@ -80,13 +92,13 @@ def _with_baseline(plan: Plan, old_runs: pd.DataFrame, runs: pd.DataFrame, title
 
 def _compare(old: pd.DataFrame, new: pd.DataFrame, result: Comparison) -> Comparison:
     try:
-        return compare_runs(old, new, result)
+        return compare_runs(old, new, result, same_runs_pass=True)
     except UserError as error:
         return Comparison(result.title, obstacle=str(error), blocks_gate=not isinstance(error, SameRuns))
 
 
 def _has_numbers(runs: pd.DataFrame) -> bool:
-    return bool((runs["status"] == "ok").any())
+    return bool(runs["status"].isin(WITH_NUMBERS).any())
 
 
 def main_metric(cells: list[PlannedCell], runs: pd.DataFrame) -> str:

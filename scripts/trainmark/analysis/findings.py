@@ -65,7 +65,7 @@ def _leaders(section: Section) -> Iterator[str]:
         value = wording.quantity(best, metric, section)
         if not others:
             yield f"{best.label}: {wording.title(metric)} {value}.{_quality(best, metric, section)}"
-        else:
+        elif peers.are_comparable(group):
             # To be first it has to beat them all, so the runner-up speaks only if no other is in doubt.
             in_doubt = (other for other in others if (_ratio(best, other, metric, is_lower).low or 0) <= 1)
             yield _lead(best, next(in_doubt, others[0]), metric, value, is_lower, scope)
@@ -137,6 +137,7 @@ def _effects(section: Section, facet: str) -> Iterator[tuple[float, str]]:
     values = list(dict.fromkeys(value for group in groups for value in group))
     for other in values[1:] if len(values) <= 1 + _MOST_OF_A_KIND else ():
         pairs = [(group[other], group[values[0]]) for group in groups if {other, values[0]} <= group.keys()]
+        pairs = list(filter(peers.are_comparable, pairs))
         names = [labels.named(facet, value or "none") for value in (other, values[0])]
         both_ways = ([peers.speed_ratio(a, b) for a, b in pairs], [peers.speed_ratio(b, a) for a, b in pairs])
         ahead = [[ratio.value for ratio in way if (ratio.low or 0) > 1] for way in both_ways]

@@ -40,6 +40,8 @@ def _with_single_cells(section: Section) -> Iterator[list[MeasuredCell]]:
 
 def _refusal(series: list[MeasuredCell], workers: int) -> str:
     largest = series[-1]
+    if largest.is_stale:
+        return "its results are stale. Measure them again"
     if len(series) < _FEWEST_COUNTS:
         return (
             f"it needs the throughput of at least {_FEWEST_COUNTS} worker counts that ran on the same "

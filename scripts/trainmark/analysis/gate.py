@@ -13,6 +13,10 @@ _LEVEL = 0.05
 _CONFIDENCE = 0.9
 _POWER = 0.8
 _FIRST_LOOK = 3
+# An inconclusive cell does not pass if it looks slower by more than this many thresholds.
+_DOUBTFUL = 3
+_MORE_ROUNDS = "Raise --budget."
+_MORE_REPEATS = "Measure more repeats, as with: --config repeats={}"
 # Fisher's test cannot tell 1 of 5 from 4 of 5, so a rise by more than this share counts too.
 _CLEAR_RISE = Fraction(1, 3)
 
@@ -38,7 +42,7 @@ def clearly_more_fail(old: tuple[int, int], new: tuple[int, int]) -> bool:
 
 def judge(cells: Sequence[Samples], threshold: float, in_rounds: bool = False) -> list[Change]:
     """`in_rounds` is for cells that get one repeat after another until they have a verdict."""
-    described = [_describe(samples) for samples in cells]
+    described = [_describe(samples, in_rounds) for samples in cells]
     tested = [
         (change, difference, samples.higher_is_better)
         for (change, difference), samples in zip(described, cells, strict=True)
@@ -57,7 +61,7 @@ def judge(cells: Sequence[Samples], threshold: float, in_rounds: bool = False) -
     for position, (change, difference, higher_is_better) in enumerate(tested):
         change.interval, share = difference.interval(_CONFIDENCE), shares[position]
         if not share:
-            change.remark = f"needs {_FIRST_LOOK} rounds"
+            _leave_untested(change, f"needs {_FIRST_LOOK} rounds", _MORE_ROUNDS)
             continue
         low, high = difference.interval(1 - (1 - _CONFIDENCE) * share)
         change.detectable = _detectable(difference, len(tested) / share, threshold, higher_is_better)
@@ -68,10 +72,28 @@ def judge(cells: Sequence[Samples], threshold: float, in_rounds: bool = False) -
             change.verdict = "faster" if higher_is_better else "slower"
         elif 1 - threshold <= low and high <= 1 + threshold:
             change.verdict = "same"
+    for (change, _), samples in zip(described, cells, strict=True):
+        is_open = change.verdict == "inconclusive" and not change.blocks_gate
+        if is_open and (slowdown := _apparent_slowdown(change, samples)) > _DOUBTFUL * threshold:
+            remedy = _MORE_ROUNDS if in_rounds else _MORE_REPEATS.format(max(5, 2 * min(change.repeats)))
+            _leave_untested(
+                change, f"it looks {slowdown:.0%} worse, and its runs are too noisy to tell", remedy
+            )
     return [change for change, _ in described]
 
 
-def _describe(samples: Samples) -> tuple[Change, LogDifference | None]:
+def _leave_untested(change: Change, remark: str, remedy: str) -> None:
+    change.blocks_gate, change.remark, change.remedy = True, remark, remedy
+
+
+def _apparent_slowdown(change: Change, samples: Samples) -> float:
+    """Take the worse of the estimate and the ratio of the medians, since one absurd run can lift a mean."""
+    before, after = statistics.median(samples.old), statistics.median(samples.new)
+    ratios = change.ratio or 1, after / before if before > 0 else 1
+    return 1 - min(ratios) if samples.higher_is_better else max(ratios) - 1
+
+
+def _describe(samples: Samples, in_rounds: bool) -> tuple[Change, LogDifference | None]:
     label, old, new, higher_is_better, paired = samples
     before, after = statistics.fmean(old), statistics.fmean(new)
     change = Change(label=label, old=before, new=after, repeats=(len(old), len(new)))
@@ -81,8 +103,12 @@ def _describe(samples: Samples) -> tuple[Change, LogDifference | None]:
         return change, difference
     if higher_is_better and min(old) > 0 >= min(new):
         change.verdict, change.remark = "broken", "it has fallen to zero"
+    elif min(*old, *new) <= 0:
+        _leave_untested(change, "it has values that are not above zero", "Compare a metric that has none.")
+    elif in_rounds:
+        _leave_untested(change, f"needs {_FIRST_LOOK} rounds", _MORE_ROUNDS)
     else:
-        change.remark = "needs two repeats on each side, all above zero"
+        _leave_untested(change, "needs two repeats on each side", _MORE_REPEATS.format(5))
     return change, None
 
 

@@ -40,6 +40,8 @@ def compare_machines(section: Section, runs: pd.DataFrame) -> list[str]:
                 f"{second} against {first}: {_outcome(compared, metrics[0])}",
                 *_caveats(pairs, rows),
             ]
+        elif first == machines[0] and twins:
+            findings.append(f"No cell of {second} has a ratio to its twin on {first}.")
         elif first == machines[0]:
             findings.append(
                 f"No cell of {second} has a twin with numbers on {first}. Run one config on both."

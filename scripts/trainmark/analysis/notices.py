@@ -1,18 +1,16 @@
 """What the reader of a cell's numbers should know."""
 
-from collections import defaultdict
 from collections.abc import Iterator
+from itertools import combinations
 
-from trainmark.analysis.cells import hardware_models
 from trainmark.analysis.intervals import outliers, repeats_needed, spread
 from trainmark.analysis.peers import can_divide, paired_difference
-from trainmark.schema.advice import RERUN_STALE, rerun
+from trainmark.schema.advice import rerun
 from trainmark.schema.measured_cell import MeasuredCell
 from trainmark.schema.pairing import partner_groups, why_no_turns
-from trainmark.schema.run import Run, outputs_of
+from trainmark.schema.run import Run
 
 _WIDE_SPREAD, _WANTED_MARGIN = 0.1, 0.05
-_MOST_NAMED = 6
 # In percent of a run's cores.
 _DISTURBANCES = {
     "other_load": (10, "Other programs took up to {:.0f}% of its cores. Stop them, and then {again}"),
@@ -23,17 +21,20 @@ _DISTURBANCES = {
 }
 
 
-def mixed_hardware(cells: list[MeasuredCell]) -> str:
-    """For the cells of one benchmark."""
-    models = [hardware_models(record.hardware) for cell in cells for record in cell.counted.values()]
-    kinds = [sorted(set(filter(None, names))) for names in zip(*models, strict=True)]
-    mixed = [f"{len(names)} kinds of hardware ({'; '.join(names)})" for names in kinds if len(names) > 1]
-    if not mixed:
-        return ""
-    return (
-        f"These cells ran on {mixed[-1]}, which is part of every difference. "
-        f"On a cluster, set constraint. To measure them again, {rerun(cells[0].benchmark)}"
-    )
+def unlike_conditions(cells: list[MeasuredCell]) -> Iterator[str]:
+    """Say why some cells of one benchmark have no ratio between them, and are not ranked."""
+    pairs = list(combinations({cell.conditions for cell in cells if cell.counted}, 2))
+    if kinds := sorted({each.hardware for a, b in pairs if a.has_unwanted_hardware(b) for each in (a, b)}):
+        yield (
+            f"Its cells ran on {len(kinds)} kinds of hardware ({'; '.join(kinds)}), so there is no ratio or "
+            "ranking across them. On a cluster, set constraint. "
+            f"To measure them again, {rerun(cells[0].benchmark)}"
+        )
+    if any(a.has_another_method(b) for a, b in pairs):
+        yield (
+            "Its cells were measured by different revisions of trainmark's method, so there is no ratio or "
+            "ranking across them. Measure all with one release of trainmark."
+        )
 
 
 def disturbances(records: list[Run], benchmark: str = "") -> Iterator[str]:
@@ -57,14 +58,11 @@ def cell_notices(cell: MeasuredCell) -> Iterator[str]:
         remedy = (
             "Replace or remove the logs of the others."
             if cell.planned.files
-            else f"Mend the cause, and then {rerun(cell.benchmark)}"
+            else f"Fix the cause, and then {rerun(cell.benchmark)}"
         )
-        yield (
-            f"{cell.survivors.capitalize()}, and its numbers come from those alone, so they may be too good."
-            f"{retried} {remedy}"
-        )
-    good = sum(run.status == "ok" for run in cell.runs)
-    if good > len(cell.counted):
+        yield (f"{cell.survivors.capitalize()}, and its numbers come from those alone.{retried} {remedy}")
+    good = len(cell.runs) - len(cell.bad_runs)
+    if good > len(cell.counted) > 0:
         yield (
             f"Only the {len(cell.counted)} of {good} repeats on the newest run's hardware count. "
             f"To measure all again, {rerun(cell.benchmark)}"
@@ -90,16 +88,6 @@ def cell_notices(cell: MeasuredCell) -> Iterator[str]:
     for position in [] if cell.took_turns else outliers(list(samples.values())):
         repeat, value = list(samples.items())[position]
         yield f"Repeat {repeat} is an outlier ({cell.headline} {value:.4g}), and is kept. Check its log."
-    if cell.planned.changes:
-        yield (
-            f"Changed since it was measured: {'; '.join(cell.planned.changes)}. "
-            f"To measure it again, {RERUN_STALE}"
-        )
-    elif differing := _differing_among_repeats(cell):
-        yield (
-            f"Its repeats ran with different states of {', '.join(differing[:_MOST_NAMED])}. "
-            f"To measure it again, {RERUN_STALE}"
-        )
 
 
 def unpaired(cells: list[MeasuredCell]) -> Iterator[tuple[MeasuredCell, str]]:
@@ -131,13 +119,3 @@ def _why_alone(run: Run, cell: MeasuredCell, has_partners: bool) -> str:
     if cell.planned.spec.command and not run.timed:
         return "its program does not call trainmark.timed"
     return run.unpaired or "no partner was there to take them with"
-
-
-def _differing_among_repeats(cell: MeasuredCell) -> list[str]:
-    """After an edit while the workflow ran."""
-    states = defaultdict(set)
-    for record in cell.counted.values():
-        for name, state in (record.code | record.packages).items():
-            states[name].add(state)
-    outputs = outputs_of(cell.counted.values())
-    return [name for name, seen in states.items() if len(seen) > 1 and name not in outputs]

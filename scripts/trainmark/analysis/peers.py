@@ -3,7 +3,8 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import combinations
 
 from trainmark.analysis.intervals import confidence_for, ratio_interval
 from trainmark.analysis.paired import PairedRatio, paired_ratio
@@ -52,10 +53,22 @@ def ratio(cell: MeasuredCell, reference: MeasuredCell, metric: str = "throughput
     return ratio_of(cell, reference, metric).estimate
 
 
+def median_ratio(cell: MeasuredCell, reference: MeasuredCell, metric: str) -> float:
+    """Take the median of the ratios within the turns that the two shared, or else divide their medians."""
+    own, others = cell.in_turns(metric), reference.in_turns(metric)
+    if paired_difference(cell, reference, metric) and (shared := own.keys() & others.keys()):
+        return statistics.median(own[session] / others[session] for session in shared)
+    return statistics.median(cell.values(metric)) / statistics.median(reference.values(metric))
+
+
 def can_divide(cell: MeasuredCell, reference: MeasuredCell, metric: str) -> bool:
-    return cell is not reference and all(
-        min(each.values(metric), default=0) > 0 for each in (cell, reference)
-    )
+    are_positive = all(min(each.values(metric), default=0) > 0 for each in (cell, reference))
+    return cell is not reference and are_positive and are_comparable([cell, reference])
+
+
+def are_comparable(cells: Iterable[MeasuredCell]) -> bool:
+    """Tell whether the cells may be divided and ranked: no difference in their conditions is unwanted."""
+    return all(a.allow_a_ratio(b) for a, b in combinations({cell.conditions for cell in cells}, 2))
 
 
 def speed_ratio(cell: MeasuredCell, reference: MeasuredCell) -> Estimate:
@@ -76,10 +89,12 @@ def slow_nodes(cells: list[MeasuredCell]) -> Iterator[tuple[MeasuredCell, str]]:
     for group in peer_groups(cells, "nodelist"):
         for name, cell in group.items():
             peers = sorted(
-                (c for c in group.values() if c is not cell),
+                (other for other in group.values() if can_divide(cell, other, "throughput")),
                 key=lambda c: statistics.mean(c.values("throughput")),
                 reverse=cell.better("throughput") == "lower",
             )
+            if not peers:
+                continue
             share = speed_ratio(cell, peers[(len(peers) - 1) // 2])
             if share.high is None:
                 is_slow, caveat = len(peers) > 1 and share.value < _SLOW_NODE_IN_ONE_RUN, ", in a single run"
@@ -99,4 +114,4 @@ def mode_ratios(cells: list[MeasuredCell]) -> tuple[str, list[tuple[MeasuredCell
     modes = [mode for group in groups for mode in group]
     reference = "hybrid" if "hybrid" in modes or not modes else modes[0]
     peers = [(cell, group[reference]) for group in groups if reference in group for cell in group.values()]
-    return reference, [(cell, speed_ratio(cell, peer)) for cell, peer in peers if cell is not peer]
+    return reference, [(a, speed_ratio(a, b)) for a, b in peers if can_divide(a, b, "throughput")]

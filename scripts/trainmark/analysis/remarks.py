@@ -37,7 +37,7 @@ def troubles(sections: list[Section]) -> list[Remark]:
 
 def _cause(cell: MeasuredCell) -> str:
     """Where the reason names none, the log's last line does."""
-    last_line = cell.bad_runs[0].log_tail.rpartition("\n")[2]
+    last_line = cell.bad_runs[0].log_tail.rpartition("\n")[2] if cell.bad_runs else ""
     return gist(f"{cell.reason} {last_line}" if "end of its log" in cell.reason else cell.reason)
 
 

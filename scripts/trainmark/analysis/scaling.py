@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from trainmark.analysis.cells import hardware_models
-from trainmark.analysis.peers import speed_ratio, were_measured_together
+from trainmark.analysis.peers import are_comparable, median_ratio, speed_ratio, were_measured_together
 from trainmark.schema import labels
 from trainmark.schema.advice import rerun
 from trainmark.schema.estimate import Estimate
@@ -42,31 +41,50 @@ def _size(cell: MeasuredCell) -> tuple[int, int]:
 def comparable(series: list[MeasuredCell]) -> list[MeasuredCell]:
     """The members that give scaling figures; the first is their baseline."""
     measured = [cell for cell in series if _has_throughput(cell) and not cell.oversubscribed]
-    members = [cell for cell in measured if _hardware(cell) == _hardware(measured[0])]
+    members = [cell for cell in measured if are_comparable([cell, measured[0]])]
     return members if len(members) > 1 else []
 
 
 def scaling_figures(cell: MeasuredCell, baseline: MeasuredCell) -> dict[str, Estimate]:
-    speedup = Estimate(1.0) if cell is baseline else speed_ratio(cell, baseline)
+    return _from_speedup(Estimate(1.0) if cell is baseline else speed_ratio(cell, baseline), cell, baseline)
+
+
+def median_scaling_figures(cell: MeasuredCell, baseline: MeasuredCell) -> dict[str, Estimate]:
+    """Give the same figures from medians, which one absurd repeat of either cell cannot move."""
+    pair = (baseline, cell) if cell.better("throughput") == "lower" else (cell, baseline)
+    return _from_speedup(Estimate(median_ratio(*pair, "throughput")), cell, baseline)
+
+
+def _from_speedup(speedup: Estimate, cell: MeasuredCell, baseline: MeasuredCell) -> dict[str, Estimate]:
     return {"speedup": speedup, "scaling_efficiency": speedup.times(100 * baseline.workers / cell.workers)}
 
 
 def caveats(series: list[MeasuredCell]) -> Iterator[tuple[MeasuredCell, str]]:
     measured = [cell for cell in series if _has_throughput(cell) and not cell.oversubscribed]
     for cell in measured[1:]:
-        yield from ((cell, text) for text in _doubts(cell, measured[0]))
-        if measured[0].workers > series[0].workers:
-            base, lost = (labels.placement(each.planned) for each in (measured[0], series[0]))
-            yield cell, f"Its speedup and efficiency are against {base}, since {lost} gave no baseline."
-        remedy = f"To measure both again, {rerun(cell.benchmark)}"
-        if _hardware(cell) != _hardware(measured[0]):
-            yield cell, f"Its baseline ran on other hardware, so it has no speedup. {remedy}"
-        elif not were_measured_together(cell, measured[0]):
-            yield (
-                cell,
-                "It was not measured together with its baseline, so drift of the machine is part of its "
-                f"speedup. {remedy}",
-            )
+        yield from ((cell, text) for text in _about_the_speedup(cell, measured[0], series[0]))
+
+
+def _about_the_speedup(cell: MeasuredCell, baseline: MeasuredCell, smallest: MeasuredCell) -> Iterator[str]:
+    remedy = f"To measure both again, {rerun(cell.benchmark)}"
+    if not are_comparable([cell, baseline]):
+        is_half_stale = cell.is_stale != baseline.is_stale
+        cause = (
+            "Only one of it and its baseline is stale"
+            if is_half_stale
+            else "Its baseline ran on other hardware"
+        )
+        yield f"{cause}, so it has no speedup. {remedy}"
+        return
+    yield from _doubts(cell, baseline)
+    if baseline.workers > smallest.workers:
+        base, lost = (labels.placement(each.planned) for each in (baseline, smallest))
+        yield f"Its speedup and efficiency are against {base}, since {lost} gave no baseline."
+    if not were_measured_together(cell, baseline):
+        yield (
+            "It was not measured together with its baseline, so drift of the machine is part of its "
+            f"speedup. {remedy}"
+        )
 
 
 def _doubts(cell: MeasuredCell, baseline: MeasuredCell) -> Iterator[str]:
@@ -96,7 +114,3 @@ def _matches(cell: MeasuredCell) -> float:
 
 def _has_throughput(cell: MeasuredCell) -> bool:
     return min(cell.samples.get("throughput", {}).values(), default=0) > 0
-
-
-def _hardware(cell: MeasuredCell) -> set[tuple[str, str]]:
-    return {hardware_models(record.hardware) for record in cell.counted.values()}

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from trainmark.analysis.peers import speed_ratio
+from trainmark.analysis.peers import are_comparable, speed_ratio
 from trainmark.analysis.trust import survivors
 from trainmark.schema import figures, labels
 from trainmark.schema.analysis import Section
@@ -83,9 +83,9 @@ def ranked_scaling(section: Section) -> Iterator[str]:
         yield from map(_speedup, section.series)
         return
     ((usual, count),) = Counter(map(_span, section.series)).most_common(1)
-    if count < 2:
-        return
     alike = [series for series in section.series if _span(series) == usual]
+    if count < 2 or not are_comparable(series[0] for series in alike):
+        return
     ordered = sorted(alike, key=lambda series: -_efficiency(series).value)
     best, worst = ordered[0], ordered[-1]
     ranked = {

@@ -30,8 +30,12 @@ def precision_in_words(cells: list[MeasuredCell]) -> Iterator[str]:
 
 def survivors(cells: Iterable[MeasuredCell]) -> str:
     """For a sentence that rests on these cells without naming them."""
-    found = next((cell.survivors for cell in cells if cell.survivors), "")
-    return f" This rests on a cell with {found}." if found else ""
+    for cell in cells:
+        if cell.is_stale:
+            return " This rests on a stale result."
+        if cell.survivors:
+            return f" This rests on a cell with {cell.survivors}."
+    return ""
 
 
 def _typical(margins: list[float]) -> str:

@@ -32,15 +32,18 @@ def compare(
     better: Better = None,
     strict: Strict = False,
     allow_missing: AllowMissing = False,
+    across_hardware: Annotated[
+        bool, typer.Option("--across-hardware", help="Compare two machines with other processors or GPUs.")
+    ] = False,
     folder: Annotated[Path | None, typer.Option(help="Where the tags' results are, if not here.")] = None,
 ) -> None:
-    """Compare two sets of results. Exits with 1 on a regression, and with 2 if they cannot be compared."""
+    """Compare two sets of results. Exits with 1 on a regression, and with 2 if it could not tell."""
     from trainmark.analysis.compare import compare_runs  # pandas would slow down every command
 
     with exit_on_user_error():
         result = ask(title(old, new, "this folder"), metric, threshold, better)
         (old_runs, old_warnings), (new_runs, new_warnings) = _side(old, folder), _side(new, folder)
-        compare_runs(old_runs, new_runs, result, better)
+        compare_runs(old_runs, new_runs, result, better, across_hardware=across_hardware)
         result.warnings += old_warnings + new_warnings
     conclude(result, strict, allow_missing)
 

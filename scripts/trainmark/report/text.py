@@ -34,6 +34,8 @@ def comparison_markdown(comparison: Comparison, most_rows: int = _MOST_ROWS) -> 
     lines = [f"## {_escape(comparison_text.verdict(comparison))}", "", _escape(outcome), ""]
     if comparison.changes:
         lines += _markdown_table(comparison_text.table(comparison), most_rows)
+        if remedies := comparison_text.remedies(comparison):
+            lines += ["Not tested:", "", *_bullets(remedies)]
         lines += [
             "What differs between the two:",
             "",
@@ -64,15 +66,17 @@ def terminal(analysis: Analysis) -> str:
             [*_conformance(analysis), "", _objections(analysis).strip() or "Conformance passed."]
         )
     blocks = [_section_lines(section) for section in analysis.sections]
-    for comparison in analysis.comparisons:
-        unclear = [c for c in comparison.changes if c.verdict in ("missing", "inconclusive") and c.remark]
-        changes = [f"* {comparison_text.sentence(each)}" for each in comparison.regressions + unclear]
-        blocks.append(
-            [f"{comparison.title}: {comparison_text.outcome(comparison)}", *_first(changes, _MOST_ROWS)]
-        )
+    blocks += map(_comparison_lines, analysis.comparisons)
     blocks.append(_first([f"* {remark}" for remark in analysis.warnings], _MOST_ROWS))
     blocks.append(_first(list(map(_trouble, analysis.troubles)), _MOST_ROWS))
     return "\n\n".join([*("\n".join(block) for block in blocks if block), _outcome(analysis)])
+
+
+def _comparison_lines(comparison: Comparison) -> list[str]:
+    changes = map(comparison_text.sentence, comparison.regressions + comparison.untested())
+    remedies = (f"Not tested: {text}" for text in comparison_text.remedies(comparison))
+    texts = [*_first(list(changes), _MOST_ROWS), *remedies]
+    return [f"{comparison.title}: {comparison_text.outcome(comparison)}", *(f"* {text}" for text in texts)]
 
 
 def _section_lines(section: Section) -> list[str]:
@@ -100,8 +104,7 @@ def _section_lines(section: Section) -> list[str]:
 def _trouble(remark: Remark) -> str:
     """With the end of one log, unless that is as it should be."""
     cell = remark.cells[0]
-    run = cell.bad_runs[0]
-    if not run.record or cell.is_as_expected:
+    if cell.is_as_expected or not (run := cell.bad_runs[0]).record:
         return f"* {remark}"
     place = f"The end of {run.log}:" if run.log_tail else f"Nothing was written to {run.log}."
     # Of an exception only what follows its heading, or it would look as if trainmark had crashed.

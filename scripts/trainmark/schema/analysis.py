@@ -40,6 +40,10 @@ class CheckResult:
     value: float | None = None
     # Whether the bound lies inside the value's interval.
     is_close: bool = False
+    # Whether the value is the median, which failed where the mean would have passed.
+    is_median: bool = False
+    # Why it has no value, where the cell's status does not tell.
+    obstacle: str = ""
 
     @property
     def miss(self) -> float:

@@ -28,6 +28,10 @@ class Change:
     # Whether one side has no measurement of its own, which `--allow-missing` accepts.
     can_be_dropped: bool = False
 
+    @property
+    def is_regression(self) -> bool:
+        return self.verdict in ("broken", "slower")
+
 
 @dataclass
 class Comparison:
@@ -44,7 +48,7 @@ class Comparison:
 
     @property
     def regressions(self) -> list[Change]:
-        return [change for change in self.changes if change.verdict in ("broken", "slower")]
+        return [change for change in self.changes if change.is_regression]
 
     def untested(self, allow_missing: bool = False) -> list[Change]:
         """Return the cells of which the gate cannot tell whether they became slower."""

@@ -1,5 +1,7 @@
 """A comparison in words and rows."""
 
+from collections import defaultdict
+
 from trainmark.schema.comparison import Change, Comparison
 from trainmark.schema.errors import counted
 from trainmark.schema.figures import number, percent_change
@@ -13,8 +15,10 @@ def verdict(comparison: Comparison) -> str:
     """The worst news, in a few words."""
     if not comparison.changes:
         return "Not compared"
-    worst = _worst_first(comparison)[0]
-    alike, total = comparison.count(worst.verdict), len(comparison.changes)
+    worst, total = _worst_first(comparison)[0], len(comparison.changes)
+    if worst.blocks_gate:
+        return "Could not tell" + (f" in {len(comparison.untested())} of {total} cells" if total > 1 else "")
+    alike = comparison.count(worst.verdict)
     share = f" in {alike} of {total} cells" if total > 1 else ""
     if worst.verdict == "same":
         return f"No change beyond {100 * comparison.threshold:g}% in {counted(total, 'cell')}"
@@ -35,6 +39,18 @@ def outcome(comparison: Comparison) -> str:
 def sentence(change: Change) -> str:
     size = f", {percent_change(change.ratio)}" if change.ratio else ""
     return f"{change.label} is {change.verdict}{size}" + (f": {change.remark}" if change.remark else "")
+
+
+def remedies(comparison: Comparison) -> list[str]:
+    """Say what to do about the cells that were not tested, once for all that have the same remedy."""
+    groups: dict[str, list[str]] = defaultdict(list)
+    for change in comparison.untested():
+        groups[change.remedy].append(change.label)
+    return [
+        f"{names[0]}{f' and {len(names) - 1:,} more' if names[1:] else ''}: {remedy}"
+        for remedy, names in groups.items()
+        if remedy
+    ]
 
 
 def table(comparison: Comparison) -> list[list[str]]:
@@ -60,4 +76,8 @@ def table(comparison: Comparison) -> list[list[str]]:
 
 
 def _worst_first(comparison: Comparison) -> list[Change]:
-    return sorted(comparison.changes, key=lambda c: (VERDICTS.index(c.verdict), -abs((c.ratio or 1) - 1)))
+    def rank(change: Change) -> tuple[bool, int, float]:
+        passes = not (change.blocks_gate or change.is_regression)
+        return passes, VERDICTS.index(change.verdict), -abs((change.ratio or 1) - 1)
+
+    return sorted(comparison.changes, key=rank)

@@ -1,13 +1,17 @@
 """A cell with its numbers."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, NamedTuple
 
+from trainmark.schema.columns import MACHINE
 from trainmark.schema.estimate import Estimate
 from trainmark.schema.extraction import LayerTime, Probe, RunDetail
 from trainmark.schema.plan import PlannedCell
 from trainmark.schema.run import Run
 from trainmark.schema.settings import Settings
+from trainmark.schema.statuses import WITH_NUMBERS
 from trainmark.schema.units import direction
 
 
@@ -30,10 +34,41 @@ class Ratio:
     is_paired: bool
 
 
-# When no repeat is ok, the cell takes the first of these that one of them has.
+def hardware_models(hardware: Mapping[str, Any]) -> str:
+    """Name the processor and GPU models, by which one kind of machine is told from another."""
+    return ", ".join(filter(None, (hardware.get(part) for part in ("cpu", "gpu"))))
+
+
+# Cells that differ in one of these columns are there to compare machines.
+_CHOOSE_THE_MACHINE = (MACHINE, "partition", "constraint", "nodelist", "gpu_type", "device")
+
+
+class Conditions(NamedTuple):
+    """What a cell was measured under, and must not be part of a ratio unless the config asks for it."""
+
+    is_stale: bool
+    hardware: str
+    chosen_machine: tuple[str, ...]
+    # Of trainmark's own method, which each framework counts for itself.
+    framework: str
+    revision: int | None
+
+    def has_unwanted_hardware(self, other: "Conditions") -> bool:
+        differs = bool(self.hardware and other.hardware) and self.hardware != other.hardware
+        return differs and self.chosen_machine == other.chosen_machine
+
+    def has_another_method(self, other: "Conditions") -> bool:
+        return self.framework == other.framework and self.revision != other.revision
+
+    def allow_a_ratio(self, other: "Conditions") -> bool:
+        unlike = self.has_unwanted_hardware(other) or self.has_another_method(other)
+        return self.is_stale == other.is_stale and not unlike
+
+
+# A cell without a value takes the first of these that one of its repeats has.
 _PRECEDENCE = ("invalid", "failed", "oom", "timeout", "interrupted", "pending", "skipped")
 CHECK_FAILED = "check failed"
-_WORST_FIRST = (*_PRECEDENCE[:-2], "partial", CHECK_FAILED, "ok", "pending", "skipped")
+_WORST_FIRST = (*_PRECEDENCE[:-2], "partial", CHECK_FAILED, "stale", "ok", "pending", "skipped")
 
 
 @dataclass(eq=False)
@@ -42,7 +77,7 @@ class MeasuredCell:
 
     planned: PlannedCell
     runs: list[RunDetail]
-    # The ok repeats that ran on the same processor and GPU models as the newest of them.
+    # The good repeats that ran on the same hardware as the newest of them. Empty if most repeats failed.
     counted: dict[int, Run]
     # For each metric, its value in each counted repeat.
     samples: dict[str, dict[int, float]] = field(default_factory=dict)
@@ -74,10 +109,29 @@ class MeasuredCell:
 
     @cached_property
     def bad_runs(self) -> list[RunDetail]:
-        return sorted((r for r in self.runs if r.status != "ok"), key=lambda r: _PRECEDENCE.index(r.status))
+        bad = (run for run in self.runs if run.status not in WITH_NUMBERS)
+        return sorted(bad, key=lambda run: _PRECEDENCE.index(run.status))
+
+    @cached_property
+    def is_stale(self) -> bool:
+        """Whether its numbers are from before a change to what it depends on."""
+        return bool(self.counted) and any(run.status == "stale" for run in self.runs)
+
+    @cached_property
+    def conditions(self) -> Conditions:
+        spec, record = self.planned.spec, next(iter(self.counted.values()), None)
+        return Conditions(
+            self.is_stale,
+            hardware_models(record.hardware) if record else "",
+            tuple(self.planned.columns.get(name, "") for name in _CHOOSE_THE_MACHINE),
+            spec.training.framework if spec.training else "",
+            spec.revision,
+        )
 
     @property
     def status(self) -> str:
+        if self.is_stale:
+            return "stale"
         if not self.bad_runs:
             return "ok"
         return "partial" if self.counted else self.bad_runs[0].status
@@ -94,18 +148,21 @@ class MeasuredCell:
     @property
     def severity(self) -> tuple[int, float]:
         """Sorts the worst first."""
-        outcome = "ok" if self.is_as_expected and not self.failed_checks else self.outcome
+        is_fine = self.is_as_expected and not (self.failed_checks or self.is_stale)
+        outcome = "ok" if is_fine else self.outcome
         return _WORST_FIRST.index(outcome), -max(self.failed_checks.values(), default=0)
 
     @property
     def reason(self) -> str:
+        if self.is_stale:
+            return next(run.reason for run in self.runs if run.status == "stale")
         if not self.bad_runs:
             return ""
-        worst = self.bad_runs[0]
-        if not self.counted:
+        worst, good = self.bad_runs[0], len(self.runs) - len(self.bad_runs)
+        if not good:
             return worst.reason
-        good = f"{len(self.runs) - len(self.bad_runs)} of {len(self.runs)}"
-        return f"{good} repeats are ok; repeat {worst.repeat} is {worst.status}: {worst.reason}"
+        tally = f"{good} of {len(self.runs)} repeats are ok{'' if self.counted else ', too few for a value'}"
+        return f"{tally}; repeat {worst.repeat} is {worst.status}: {worst.reason}"
 
     @property
     def cause(self) -> str:

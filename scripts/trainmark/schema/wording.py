@@ -46,6 +46,7 @@ def check(result: CheckResult, section: Section) -> str:
     bound, unit = result.bound, section.units.get(result.bound.metric, "")
     limits = " and ".join(f"at {word} {as_written(limit)}" for word, limit in bound.limits.items())
     value = "has no value" if result.value is None else f"is {_checked(result.value, result)} {unit}".strip()
+    value += f" ({result.obstacle})" if result.obstacle else " in the median of its runs" * result.is_median
     close = ", which lies inside its interval" if result.is_close else ""
     return f"{title(bound.metric)} {value}, and must be {limits}{close}"
 
@@ -54,7 +55,8 @@ def _checked(value: float, result: CheckResult) -> str:
     """As the table has it, or with more digits where rounding would reach or cross the bound."""
     bound = result.bound
     finer = (f"{value:,.{decimals}f}" for decimals in range(1, 12))
-    for text in (parts(result.cell.estimates[bound.metric], bound.metric)[0], number(value), *finer):
+    as_in_table = [] if result.is_median else parts(result.cell.estimates[bound.metric], bound.metric)[:1]
+    for text in (*as_in_table, number(value), *finer):
         if all(
             (float(text.replace(",", "")) - limit) * (value - limit) > 0 for limit in bound.limits.values()
         ):
