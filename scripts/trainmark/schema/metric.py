@@ -1,7 +1,7 @@
 """How one number is read from a log."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 # Measured by the runner, or derived from other metrics, and so never read from a log.
 RUNNER_UNITS = {
@@ -21,6 +21,9 @@ UTILIZATION_UNITS = {"flops_per_sample": "FLOP", "tflops": "TFLOP/s", "mfu": "%"
 class Metric:
     """docs/commands.md explains each key."""
 
+    # A stored metric that lacks this key comes from a release in which `reduce` had one default for all.
+    always_stored: ClassVar = ("reduce_is_default",)
+
     pattern: str
     reduce: str = "average"
     unit: str = ""
@@ -31,10 +34,17 @@ class Metric:
     most: int | None = None
     optional: bool = False
     across_ranks: str | None = None
-    per_worker: bool = False
+    # None leaves it to the log whether a throughput is one worker's or the total.
+    per_worker: bool | None = None
     rank_prefix: bool | None = None
     # Only the first line that matches after each line with this pattern counts.
     after: str | None = None
+    # Whether trainmark chose the reduction, and chose something other than the plain average.
+    reduce_is_default: bool = False
+    # Whether slow values at the start are left out, in the place of `skip`.
+    finds_warm_up: bool = False
+    # A dl_benchmark task says by its compute method how it is read, and has no keys to answer a question.
+    of_task: bool = False
     # The rest is for formats, which docs/developing.md explains. A config cannot give it.
     of_format: bool = False
     # The group with the time that the work in `value` took. Without that group, the work is 1.
@@ -76,3 +86,5 @@ class LogWarning:
     by_more_than: float = 0
     # Only if the number in the group `step` of `when` does not always rise.
     if_it_repeats: bool = False
+    # The format's metrics that would be wrong in such a log, and so get no value.
+    voids: tuple[str, ...] = ()
