@@ -22,6 +22,7 @@ from trainmark.cli import (
     show,
     synthetic,
 )
+from trainmark.cli.guard import guarded
 from trainmark.cli.list import list_stored
 from trainmark.system.account import complete_account
 from trainmark.system.terminal import tolerate_any_terminal
@@ -29,9 +30,9 @@ from trainmark.system.terminal import tolerate_any_terminal
 _PASSES_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(plan.plan)
-app.command(context_settings=_PASSES_ON)(run.run)
-app.command("list")(list_stored)
+app.command()(guarded(plan.plan))
+app.command(context_settings=_PASSES_ON)(guarded(run.run))
+app.command("list")(guarded(list_stored))
 for command in (
     show.show,
     clean.clean,
@@ -43,7 +44,7 @@ for command in (
     driver.driver,
     doctor.doctor,
 ):
-    app.command()(command)
+    app.command()(guarded(command))
 app.command()(synthetic.synthetic)
 app.command(context_settings=_PASSES_ON, add_help_option=False)(horovodrun.horovodrun)
 

@@ -21,12 +21,13 @@ from trainmark.launch.supervisor import Limits, supervise
 from trainmark.plan.task_file import NoSuchFlag, Task, read_tasks
 from trainmark.schema.errors import UserError
 from trainmark.schema.files import write_atomically
+from trainmark.store.driver_files import RESULT_FILE, remove_result, replacing_log
 from trainmark.system import machine
 from trainmark.system.gpus import usable_gpus
 from trainmark.system.process_tree import StopRequest, run_guarded
 from trainmark.system.terminal import exit_on_user_error
 
-TASK_FILE, RESULT_FILE = Path("task_config_template.cfg"), Path("dlbenchmark_result.json")
+TASK_FILE = Path("task_config_template.cfg")
 
 
 def driver(
@@ -48,17 +49,17 @@ def drive(
 ) -> int:
     """`key_parts` stand before and after the task and metric in each key of the result."""
     with exit_on_user_error():
-        RESULT_FILE.unlink(missing_ok=True)
+        earlier_result = remove_result()
         task, *others = read_tasks(TASK_FILE, [name])
         if others:
             raise UserError(f"'{name}' names {1 + len(others)} tasks, and the driver runs one.")
         command, log = _rewritten(task, gpus, flags), Path(re.sub(r"[^\w.-]+", "_", task.name) + ".log")
-        print(f"$ {command}", flush=True)
         process = Process(
             ["bash", "-o", "pipefail", "-c", command], {"PYTHONUNBUFFERED": "1"}, machine.usable_cores()
         )
         memory, usage = MemoryPeak(), GpuUsage(_own_gpus(command, task.gpus if gpus is None else gpus))
-        with _Tee(log.open("wb", buffering=0)) as file:
+        with replacing_log(log, task.name, earlier_result), _Tee(log.open("wb", buffering=0)) as file:
+            print(f"$ {command}", flush=True)
             outcome = supervise(Launch([process]), file, Limits(), stop, memory, usage.sample)
         status, reason = endings.classify(outcome, log, kernel_killed_for_memory=False)
         if status != "ok":

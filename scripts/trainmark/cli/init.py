@@ -1,6 +1,7 @@
 """`trainmark init`."""
 
 import json
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ import typer
 from trainmark.plan.json_schema import config_schema
 from trainmark.schema.errors import UserError
 from trainmark.schema.files import write_atomically
+from trainmark.store.ownership import json_object, refuse_foreign
 from trainmark.system.interpreter import OURS
 from trainmark.system.terminal import exit_on_user_error
 
@@ -47,8 +49,10 @@ def init(file: Annotated[Path, typer.Argument(help="Where to write it.")] = Path
 
 
 def write_starter(file: Path) -> str:
-    if file.exists():
+    if os.path.lexists(file):
         raise UserError(f"{file} exists. Name another file, or remove it.")
-    write_atomically(file.with_name(_SCHEMA), json.dumps(config_schema(), indent=1) + "\n")
+    schema = config_schema()
+    refuse_foreign([file.with_name(_SCHEMA)], lambda path: json_object(path).get("title") == schema["title"])
+    write_atomically(file.with_name(_SCHEMA), json.dumps(schema, indent=1) + "\n")
     write_atomically(file, _START + _TRAINING if OURS.distribution("tensorflow") else _START)
     return f"Wrote {file} and {_SCHEMA}. Next: trainmark run {file}"

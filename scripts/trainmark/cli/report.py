@@ -10,7 +10,7 @@ from trainmark.schema.errors import UserError
 from trainmark.schema.extraction import Extraction
 from trainmark.schema.files import INDEX_HTML, RESULTS
 from trainmark.store import Store
-from trainmark.store.reports import write_report
+from trainmark.store.reports import check_room_for_report, withdraw_report, write_report
 from trainmark.system.terminal import exit_on_user_error
 
 
@@ -31,9 +31,15 @@ def report(
 
     with exit_on_user_error():
         stores = [find_store(folder) for folder in folders or [Path()]]
-        analysis, store = analyse(_extract(stores, output)), Store(output) if output else stores[0]
-        write_tables(store, analysis)
-        write_report(store, render(analysis))
+        extraction, store = _extract(stores, output), Store(output) if output else stores[0]
+        check_room_for_report(store, extraction.plan)
+        rendered = render(analysis := analyse(extraction))
+        try:
+            write_tables(store, analysis)
+            write_report(store, rendered)
+        except OSError:
+            withdraw_report(store)
+            raise
     print(f"{terminal(analysis)}\nReport: {(store.root / INDEX_HTML).resolve()}")
 
 

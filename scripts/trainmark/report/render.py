@@ -1,6 +1,8 @@
 """Draws what analysis has decided: index.html, summary.md and the plots."""
 
+from dataclasses import is_dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from trainmark.report import text
 from trainmark.report.page import page
@@ -8,10 +10,30 @@ from trainmark.report.pictures import draw_pictures
 from trainmark.report.plots import all_charts
 from trainmark.schema.analysis import Analysis
 from trainmark.schema.files import INDEX_HTML, SUMMARY_MD
+from trainmark.schema.printable import printable
 
 
 def render(analysis: Analysis) -> dict[Path, str | bytes]:
     """The contents of each file."""
-    charts = list(all_charts(analysis.sections))
+    charts = [(section, _with_printable_text(chart)) for section, chart in all_charts(analysis.sections)]
     pictures, files = draw_pictures(charts)
-    return {**files, INDEX_HTML: page(analysis, charts, pictures), SUMMARY_MD: text.markdown(analysis)}
+    return {
+        **files,
+        INDEX_HTML: printable(page(analysis, charts, pictures)),
+        SUMMARY_MD: printable(text.markdown(analysis)),
+    }
+
+
+def _with_printable_text(part: Any) -> Any:
+    """A copy of a chart, or of a part of one. A control character in a label would make its SVG invalid."""
+    if isinstance(part, str):
+        return printable(part)
+    if isinstance(part, list):
+        return list(map(_with_printable_text, part))
+    if isinstance(part, tuple):
+        return getattr(type(part), "_make", tuple)(map(_with_printable_text, part))
+    if isinstance(part, dict):
+        return dict(map(_with_printable_text, part.items()))
+    if is_dataclass(part) and not isinstance(part, type):
+        return replace(part, **{name: _with_printable_text(each) for name, each in vars(part).items()})
+    return part

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from functools import partial
 from pathlib import Path
 
 RESULTS = Path("results")
@@ -44,12 +45,17 @@ def runs_table(place: Path) -> Path:
     return next((path for path in (place / RUNS_CSV, place / RUNS_CSV.name) if path.is_file()), place)
 
 
-def write_atomically(path: Path, contents: str | bytes) -> None:
-    """Readers see the old contents or the new, whenever the writer dies."""
+def write_atomically(path: Path, contents: str | bytes, private: bool = False) -> None:
+    """Readers see the old contents or the new, whenever the writer dies.
+
+    A private file is the owner's alone from its creation.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        draft.write_bytes(contents.encode() if isinstance(contents, str) else contents)
+        draft.unlink(missing_ok=True)  # one that a dead process left would keep its mode
+        with open(draft, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
+            file.write(contents.encode() if isinstance(contents, str) else contents)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -1,6 +1,7 @@
 """The cells that a folder holds, whichever config asked for them."""
 
 import fcntl
+import re
 import shutil
 from collections import Counter
 from contextlib import suppress
@@ -12,6 +13,10 @@ from trainmark.schema.files import RESULTS
 from trainmark.schema.run import Run
 from trainmark.schema.spec import Spec
 from trainmark.store import Store
+
+# What a cell's folder holds of ours, besides its spec.json: runs, locks, and drafts of an interrupted write.
+_OUR_FOLDERS = re.compile(r"r\d+|attempts|archive")
+_OUR_FILES = re.compile(r"\.r\d+\.(lock|soft)|\.spec\.json\.\d+")
 
 
 @dataclass(frozen=True)
@@ -76,11 +81,18 @@ def _is_locked(path: Path) -> bool:
 
 
 def remove(cell: StoredCell) -> None:
-    """Its spec.json goes last, so that an interrupted removal can be done again."""
+    """Removes what we stored of a cell. A file that the user put beside its runs stays, with the folder.
+
+    Its spec.json goes last, so that an interrupted removal can be done again.
+    """
     if cell.folder.is_symlink():  # what it points to may be another folder's result
         cell.folder.unlink()
         return
     for path in cell.folder.iterdir():
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-    shutil.rmtree(cell.folder)
+        if _OUR_FOLDERS.fullmatch(path.name) and path.is_dir():
+            path.unlink() if path.is_symlink() else shutil.rmtree(path)
+        elif _OUR_FILES.fullmatch(path.name):
+            path.unlink()
+    (cell.folder / "spec.json").unlink()
+    if not any(cell.folder.iterdir()):
+        cell.folder.rmdir()

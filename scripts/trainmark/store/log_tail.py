@@ -10,7 +10,7 @@ from pathlib import Path
 from trainmark.store.text import encoding_of, open_log
 
 ANSI = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _BYTES = 2**16
 _LONGEST_LINE = 400
 

@@ -6,10 +6,12 @@ from trainmark.schema.errors import UserError
 from trainmark.schema.files import STORED_PLAN, write_atomically
 from trainmark.schema.plan import Plan
 from trainmark.store import Store
+from trainmark.store.ownership import refuse_foreign
 from trainmark.store.records import DAMAGED, read_json, spec_from, to_json
 
 
 def write_plan(store: Store, plan: Plan) -> None:
+    refuse_foreign([store.root / STORED_PLAN])
     write_atomically(store.root / STORED_PLAN, to_json(plan, indent=None))
 
 
@@ -22,4 +24,4 @@ def read_plan(store: Store) -> Plan | None:
     except FileNotFoundError:
         return None
     except DAMAGED:
-        raise UserError(f"{STORED_PLAN} is damaged. Delete it, and every stored cell is shown.") from None
+        raise UserError(f"{STORED_PLAN} is damaged. Move it away, and every stored cell is shown.") from None

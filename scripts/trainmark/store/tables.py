@@ -12,10 +12,12 @@ import pandas as pd
 
 from trainmark.schema.analysis import Analysis
 from trainmark.schema.errors import UserError
-from trainmark.schema.files import FORECAST_CSV, LAYERS_CSV, write_atomically
+from trainmark.schema.files import write_atomically
 from trainmark.schema.masking import Masker
 from trainmark.store import Store
 from trainmark.store.csv_lines import csv_lines, unescaped
+from trainmark.store.ownership import refuse_foreign
+from trainmark.store.reports import OPTIONAL_TABLES, remove_if_ours
 from trainmark.store.text import decode
 
 _NEEDED = ("benchmark", "cell", "repeat", "status", "metric", "value")
@@ -27,11 +29,12 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
 
 
 def write_tables(store: Store, analysis: Analysis) -> None:
-    for name, table in analysis.tables.items():
-        if len(table) or name not in (LAYERS_CSV, FORECAST_CSV):
-            write_table(store.root / name, table)
-        else:
-            (store.root / name).unlink(missing_ok=True)
+    wanted = [name for name, table in analysis.tables.items() if len(table) or name not in OPTIONAL_TABLES]
+    refuse_foreign(store.root / name for name in wanted)
+    for name in analysis.tables:  # first, so that an interruption leaves no mix of old and new tables
+        remove_if_ours(store.root / name)
+    for name in wanted:
+        write_table(store.root / name, analysis.tables[name])
 
 
 def read_table(path: os.PathLike[str]) -> pd.DataFrame:

@@ -11,6 +11,8 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from trainmark.schema.printable import printable
+
 _RULE_UNDER_HEADER = Box("    \n    \n -  \n" + "    \n" * 5, ascii=True)
 # Rows are never wrapped: the text may be shown on another terminal, or in a log.
 _WIDTH = 100_000
@@ -20,7 +22,8 @@ def table_text(rows: Sequence[Sequence[str]], header: Sequence[str] = (), left_c
     """The columns after the first few are aligned to the right."""
     names = enumerate(header or [""] * len(rows[0]))
     columns = (
-        Column(Text(name), justify="left" if index < left_columns else "right") for index, name in names
+        Column(Text(printable(name)), justify="left" if index < left_columns else "right")
+        for index, name in names
     )
     table = Table(
         *columns,
@@ -31,7 +34,7 @@ def table_text(rows: Sequence[Sequence[str]], header: Sequence[str] = (), left_c
         pad_edge=False,
     )
     for row in rows:
-        table.add_row(*map(Text, row))
+        table.add_row(*(Text(printable(text)) for text in row))
     Console(file=(text := io.StringIO()), width=_WIDTH, color_system=None).print(table)
     return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
@@ -39,7 +42,9 @@ def table_text(rows: Sequence[Sequence[str]], header: Sequence[str] = (), left_c
 def fitted_table_text(rows: Sequence[Sequence[str]], header: Sequence[str], left_columns: int) -> str:
     """Columns for which the terminal is too narrow go on below, again beside the first column."""
     room = shutil.get_terminal_size().columns if sys.stdout.isatty() else _WIDTH
-    widths = [max(map(cell_len, column)) + 2 for column in zip(header, *rows, strict=True)]
+    widths = [
+        max(cell_len(printable(text)) for text in column) + 2 for column in zip(header, *rows, strict=True)
+    ]
     # Beside long names there would be a table for each column.
     can_split = room >= 2 * widths[0]
     parts = [list(range(left_columns + 1))]

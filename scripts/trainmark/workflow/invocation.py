@@ -31,17 +31,26 @@ from trainmark.schema.analysis import Conclusion
 from trainmark.schema.errors import UserError, counted
 from trainmark.schema.job import Member
 from trainmark.schema.plan import Plan
+from trainmark.schema.printable import printable
 from trainmark.schema.spec import Spec
 from trainmark.store import Store
 from trainmark.store.jobs import read_members, write_members
+from trainmark.store.ownership import refuse_foreign
 from trainmark.store.partners import note_partner_runs
+from trainmark.store.reports import check_room_for_report, withdraw_report
 from trainmark.store.scratch import put, scratch_file, take
 from trainmark.system import horovod
 from trainmark.system.account import complete_account
 from trainmark.system.folders import check_writable
 from trainmark.system.terminal import exit_on_user_error, tolerate_any_terminal
 from trainmark.workflow import cluster, freshness, owner
-from trainmark.workflow.options import read_options, read_target, refuse_no_hooks, wants_the_whole_graph
+from trainmark.workflow.options import (
+    read_options,
+    read_target,
+    refuse_no_hooks,
+    wants_snakemakes_report,
+    wants_the_whole_graph,
+)
 from trainmark.workflow.progress import Progress
 from trainmark.workflow.resources import resource_functions
 from trainmark.workflow.rounds import Rounds
@@ -119,6 +128,8 @@ class Invocation:
         options, where = self._options, read_target(self._workflow)
         plan = plan_config(options.source, options.config, where, self._store)
         plan.command = options.command
+        refuse_foreign([files.STORED_PLAN])
+        check_room_for_report(self._store, plan)
         is_checking = options.conformance_rule in self._workflow.dag_settings.targets
         rounds = Rounds(plan, self._store, options.rerun, is_checking)
         queued = (
@@ -157,6 +168,14 @@ class Invocation:
         if not self._is_one_job:
             self.plan()
         return str(scratch_file(self.scratch, Plan))
+
+    def plot_folders(self) -> list[str]:
+        """The folder of the plots if Snakemake is to write its own report, and else none."""
+        if self._is_one_job or not wants_snakemakes_report():
+            return []
+        self.plan()
+        files.PLOTS.mkdir(parents=True, exist_ok=True)
+        return [str(files.PLOTS)]
 
     def all_runs(self, checkpoints: Any, _wildcards: Any) -> list[str]:
         """Snakemake asks again whenever a round has ended."""
@@ -240,11 +259,12 @@ class Invocation:
             if self._workflow.local_exec and any(can_fork(run.spec) for run in runs):
                 self._held.enter_context(warm_parents())
 
-    def _finish(self) -> None:
+    def _finish(self, has_failed: bool) -> None:
         """Renders the report if a failed job has kept its rules from running, and sets the exit status."""
-        self._held.close()
         with exit_on_user_error():
-            if not (scratch_file(self.scratch, Conclusion).exists() and files.INDEX_HTML.exists()):
+            self._held.close()
+            is_rendered = scratch_file(self.scratch, Conclusion).exists() and files.INDEX_HTML.exists()
+            if not is_rendered:
                 _render(self.scratch)
             conclusion = take(self.scratch, Conclusion)
             if conclusion.passed:
@@ -252,7 +272,9 @@ class Invocation:
                 freshness.stamp_report(self.plan().rounds.plan, conclusion.text, self._outside_files)
         _print_at_exit(conclusion.text, sys.stdout)
         if not conclusion.passed:
-            raise SystemExit(1)
+            raise SystemExit(conclusion.exit_status)
+        if has_failed and not is_rendered and self.plan().rounds.plan.gate:
+            raise SystemExit(2)  # Snakemake would exit with 1, which from a gate means "slower"
 
 
 _INVOCATIONS: dict[int, Invocation] = {}
@@ -271,12 +293,13 @@ def invocation_of(workflow: Any, config: Mapping[str, Any]) -> Invocation:
 def _print_at_exit(summary: str, stream: TextIO) -> None:
     """Last of all, below Snakemake's own closing lines."""
     tolerate_any_terminal()
-    atexit.register(print, f"\n{summary}\nReport: {files.INDEX_HTML.absolute()}", file=stream)
+    atexit.register(print, printable(f"\n{summary}\nReport: {files.INDEX_HTML.absolute()}"), file=stream)
 
 
 def _render(scratch: Path) -> None:
     for stage in ("extract", "analysis", "report"):
         if subprocess.call([sys.executable, "-P", "-m", f"trainmark.{stage}", scratch]):
+            withdraw_report(Store())
             raise UserError(
-                "the report could not be written. The results are safe; mend the above, and run again."
+                "the report could not be written. The results are safe; fix the above, and run again."
             )

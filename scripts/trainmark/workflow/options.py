@@ -71,8 +71,11 @@ def refuse_no_hooks(workflow: Any) -> None:
 def wants_the_whole_graph(workflow: Any) -> bool:
     dag = workflow.dag_settings
     # `snakemake --report` shows the outputs of the jobs that lead to its target, and runs none of them.
-    is_reporting = any(argument.partition("=")[0] in ("--report", "--reporter") for argument in sys.argv)
-    return bool(dag.forceall or dag.forcerun or dag.forcetargets or is_reporting)
+    return bool(dag.forceall or dag.forcerun or dag.forcetargets or wants_snakemakes_report())
+
+
+def wants_snakemakes_report() -> bool:
+    return any(argument.partition("=")[0] in ("--report", "--reporter") for argument in sys.argv)
 
 
 def _short(path: Path) -> Path:

@@ -32,15 +32,18 @@ def rule_name(workflow: Any, name: str) -> str:
     return str(workflow.modifier.modify_rulename(name))
 
 
-def add_hooks(workflow: Any, start: Callable[[], None], finish: Callable[[], None]) -> None:
-    """Around the handlers of the main Snakefile, since Snakemake ignores those of a module."""
+def add_hooks(workflow: Any, start: Callable[[], None], finish: Callable[[bool], None]) -> None:
+    """Around the handlers of the main Snakefile, since Snakemake ignores those of a module.
+
+    `finish` is told whether a job has failed.
+    """
 
     def in_turn(*handlers: Callable[[Any], object]) -> Callable[[Any], object]:
         return lambda log: [handler(log) for handler in handlers]
 
     workflow._onstart = in_turn(lambda _: start(), workflow._onstart)
-    workflow._onsuccess = in_turn(workflow._onsuccess, lambda _: finish())
-    workflow._onerror = in_turn(workflow._onerror, lambda _: finish())
+    workflow._onsuccess = in_turn(workflow._onsuccess, lambda _: finish(False))
+    workflow._onerror = in_turn(workflow._onerror, lambda _: finish(True))
 
 
 def on_job_error(workflow: Any, handler: Callable[[Any, str, list[str]], None]) -> None:

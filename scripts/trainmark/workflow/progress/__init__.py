@@ -14,6 +14,7 @@ from snakemake_interface_logger_plugins.common import LogEvent
 
 from trainmark.plan.jobs import Job
 from trainmark.schema.plan import Plan
+from trainmark.schema.printable import printable
 from trainmark.schema.remark import gist
 from trainmark.store import Store
 from trainmark.store.log_tail import tail
@@ -98,7 +99,7 @@ class Progress(logging.Handler):
                 )
 
     def _say(self, text: str) -> None:
-        self._console.out(text)
+        self._console.out(printable(text))
 
     def _picture(self) -> Any:
         started = [*self._started.values()]

@@ -9,6 +9,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from trainmark.schema import figures
+from trainmark.schema.printable import printable
 from trainmark.workflow.progress.tally import CellSoFar, Tally
 
 _MOST_CELLS, _OTHER_LINES = 20, 7
@@ -19,7 +20,7 @@ def bar_with_cells(
 ) -> Group:
     """`running` has the titles of the jobs, and `news` the last line of the first one's log."""
     doing = f"{running[0]}, and {len(running) - 1} more" if running[1:] else "".join(running)
-    now = Text(f"{doing}: {news}" if news else doing, "dim", no_wrap=True, overflow="ellipsis")
+    now = Text(printable(f"{doing}: {news}" if news else doing), "dim", no_wrap=True, overflow="ellipsis")
     if not tally.due:
         return Group(now)
     words = f"{tally.ended} of {tally.due} runs"
@@ -44,7 +45,8 @@ def _cells(cells: list[CellSoFar], most: int) -> Table:
         for status in sorted(statuses.keys() - {"ok"}):
             runs.append(f", {statuses[status]} {status}", "not dim red")
         mean = figures.number(statistics.fmean(values)) if values else ""
-        table.add_row(Text(cell.name), Text(f" {mean}", "bold", no_wrap=True), Text(cell.unit), runs)
+        name, unit = Text(printable(cell.name)), Text(printable(cell.unit))
+        table.add_row(name, Text(f" {mean}", "bold", no_wrap=True), unit, runs)
     if cells[most:]:
         table.add_row(Text(f"and {len(cells) - most} more cells", "dim"))
     return table
