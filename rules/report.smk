@@ -1,20 +1,9 @@
-def plots_to_show(_wildcards):
-    """The plots' folder is no output, because Snakemake would delete it with the user's files in it.
-
-    `snakemake --report` shows inputs too, so there the folder is named as one.
-    """
-    return [
-        report(folder, patterns=["{name}.svg"], category="Plots")
-        for folder in invocation.plot_folders()
-    ]
-
-
 rule render_report:
     """Plots, the HTML page and the Markdown summary."""
     input:
         plan=invocation.plan_file,
         summary=files.SUMMARY_CSV,
-        plots=plots_to_show,
+        plots=invocation.plots_to_show,
     output:
         report(files.INDEX_HTML, category="Report"),
         report(files.SUMMARY_MD, category="Report"),

@@ -19,6 +19,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
+from snakemake.io import report
+
 from trainmark.launch.spawners import can_fork
 from trainmark.launch.spawners.parents import warm_parents
 from trainmark.plan.availability import dataset_to_fetch
@@ -169,13 +171,16 @@ class Invocation:
             self.plan()
         return str(scratch_file(self.scratch, Plan))
 
-    def plot_folders(self) -> list[str]:
-        """The folder of the plots if Snakemake is to write its own report, and else none."""
+    def plots_to_show(self, _wildcards: Any) -> list[str]:
+        """The plots' folder, as an input that `snakemake --report` shows.
+
+        It is no output, because Snakemake would delete it with the user's files in it.
+        """
         if self._is_one_job or not wants_snakemakes_report():
             return []
         self.plan()
         files.PLOTS.mkdir(parents=True, exist_ok=True)
-        return [str(files.PLOTS)]
+        return [report(str(files.PLOTS), patterns=["{name}.svg"], category="Plots")]
 
     def all_runs(self, checkpoints: Any, _wildcards: Any) -> list[str]:
         """Snakemake asks again whenever a round has ended."""
