@@ -1,8 +1,14 @@
+import json
 import subprocess
+from dataclasses import replace
 
 import pytest
 
+from trainmark.plan.identity import cell_id
+from trainmark.schema import labels
 from trainmark.schema.errors import UserError
+from trainmark.schema.lineage import kind_of
+from trainmark.schema.settings import to_stored
 from trainmark.system.shell import fill_command
 
 TEMPLATES = [
@@ -58,3 +64,33 @@ def test_a_value_that_would_end_its_here_document_is_refused(entries):
 def test_a_place_that_would_not_keep_a_value_literal_is_refused(entries, command, message):
     with pytest.raises(UserError, match=message):
         entries(f"command: '{command}', params: {{v: 'a[$(touch x)]'}}")
+
+
+@pytest.mark.parametrize(
+    ("words", "arguments", "is_new"),
+    [
+        ("a {v} b", "[a][b]", True),
+        ("{v}{v} a", "[a]", True),
+        ("a ${U:-{v}}", "[a]", True),
+        ('"$(set -- {v}; echo $#)"', "[0]", True),
+        ("a \"{v}\" '{v}'", "[a][][]", False),
+        ("--x={v} {v}y", "[--x=][y]", False),
+    ],
+)
+def test_an_empty_value_is_an_argument_only_in_quotes(entries, words, arguments, is_new):
+    template = f"printf [%s] {words}"
+    command = fill_command(template, {"v": ""})
+    assert subprocess.check_output(["bash", "-uc", command], text=True) == arguments
+    # Earlier releases always passed one, so their results may stand only where the command is the same.
+    empty, filled = entries(f"command: {json.dumps(template)}, params: {{v: ['', x]}}")
+    as_released = [to_stored(empty.spec.settings), {}, {}, None]
+    assert (empty.id != cell_id(empty.spec.settings, as_released)) == is_new
+    assert (kind_of(empty.spec) != kind_of(replace(empty.spec, revision=None))) == is_new
+    assert filled.spec.revision is None
+
+
+def test_an_empty_value_has_a_label(entries):
+    cells = entries("command: 'x {amp}', params: {amp: ['', --amp]}")
+    assert list(labels.series_labels(cells).values()) == ["amp=(empty)", "amp=--amp"]
+    assert labels.axes(cells) == {"amp": ["(empty)", "--amp"]}
+    assert cells[0].columns["amp"] == ""

@@ -105,9 +105,9 @@ def test_each_tag_has_the_size_that_it_found_and_none_of_its_probes(plan):
     means = {each.metric: [x.value for x in each.estimates] for each in analysis.sections[0].history}
     assert sorted(means["largest_batch_size"]) == [16, 45, 100]
     assert sorted(means["throughput"]) == pytest.approx([294.4, 915.9, 1000])
-    of_monday, warnings = plan_of_tag(read_plan(Store()), Store(), "mon")
+    of_monday, left_out, warnings = plan_of_tag(read_plan(Store()), Store(), "mon")
     past = analyse(extract(of_monday, Store(), with_history=False))
-    assert (largest(past), past.rows[0].planned.columns["batch_size"], warnings) == (45, "45", [])
+    assert (largest(past), past.rows[0].planned.columns["batch_size"], left_out + warnings) == (45, "45", [])
 
 
 @pytest.mark.parametrize("config", [SEARCH, f"\n{BUILT_IN}"])

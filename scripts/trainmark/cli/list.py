@@ -1,5 +1,6 @@
 """`trainmark list`."""
 
+import shlex
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +9,8 @@ import typer
 
 from trainmark.plan.inventory import list_cells
 from trainmark.plan.stored import find_store
-from trainmark.schema.errors import UserError, suggest
+from trainmark.schema.errors import UserError, counted, suggest
+from trainmark.schema.tags import refuse_empty
 from trainmark.store.inventory import StoredCell, running_repeats, stored_cells
 from trainmark.system.terminal import exit_on_user_error
 
@@ -28,10 +30,27 @@ def list_stored(
 
 
 def with_tag(cells: list[StoredCell], tag: str) -> list[StoredCell]:
-    """A tag that is there as typed is no glob."""
+    """The cells that have this tag, whole. A tag that is there as typed is no glob."""
+    refuse_empty(tag, "--tag")
     found = [cell for cell in cells if cell.spec.has_tag(tag)]
-    found = found or [cell for cell in cells if (own := cell.spec.settings.tag) and fnmatchcase(own, tag)]
+    found = found or [cell for cell in cells if any(fnmatchcase(own, tag) for own in cell.spec.tags)]
+    doubt = _doubtful(cells, tag)
     if not found:
-        tags = sorted({cell.spec.settings.tag for cell in cells} - {""})
-        raise UserError(f"no stored cell has the tag '{tag}'. {suggest(tag, tags) or 'None has a tag.'}")
+        tags = sorted({own for cell in cells for own in cell.spec.tags})
+        raise UserError(
+            f"no stored cell has the tag '{tag}'. {doubt or suggest(tag, tags) or 'None has a tag.'}"
+        )
+    if doubt:
+        print(doubt)
     return found
+
+
+def _doubtful(cells: list[StoredCell], tag: str) -> str:
+    """Earlier releases did not store whether `a b` is one tag, or a cell's tag `a` in a run tagged `b`."""
+    old_tags = [cell.spec.settings.tag for cell in cells if cell.spec.own_tag is None]
+    if not (ending := [own for own in old_tags if own.endswith(f" {tag}")]):
+        return ""
+    return (
+        f"Left out: {counted(len(ending), 'cell')} of an earlier release whose tag only ends that way, as in "
+        f"'{ending[0]}'. To choose by the end, give: --tag {shlex.quote(f'* {tag}')}"
+    )

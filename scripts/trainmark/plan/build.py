@@ -10,7 +10,7 @@ from pathlib import Path
 from trainmark.plan import arguments, commands, conformance, grid, identity, ranking
 from trainmark.plan.availability import skip_reason
 from trainmark.plan.checks import attach_checks
-from trainmark.plan.config import Benchmark, Case, Config
+from trainmark.plan.config import Benchmark, Case, Config, ReadingKeys
 from trainmark.plan.logs import log_cells
 from trainmark.plan.probes import check_searches
 from trainmark.plan.reading import add_reading
@@ -20,7 +20,7 @@ from trainmark.plan.source import ConfigProblem, Place, Source, read_source
 from trainmark.plan.target import Target, ThisMachine
 from trainmark.plan.tasks import task_points
 from trainmark.plan.validation import validate
-from trainmark.schema import placeholders
+from trainmark.schema import placeholders, tags
 from trainmark.schema.errors import UserError, suggest
 from trainmark.schema.files import RUNS_CSV, runs_table
 from trainmark.schema.formats import load_format
@@ -33,7 +33,6 @@ from trainmark.system import horovod, machine
 from trainmark.system.inputs import InputHasher
 
 _STALL_TIMEOUT = 1800.0
-_OF_A_CASE = ("label", "metrics", "format")
 OVERRIDABLE = ("tag", "repeats", "strict", "baseline", "gate", "rerun_stale", "other_load")
 
 
@@ -41,14 +40,18 @@ def read_config(source: Source, overrides: Mapping[str, str]) -> Config:
     for key, value in overrides.items():
         if key not in OVERRIDABLE:
             raise UserError(f"--config: unknown key '{key}'. {suggest(key, [*OVERRIDABLE, 'rerun'])}")
+        if key == "tag":  # or the results of some untagged run would stand for this one
+            tags.refuse_empty(value, "--config tag=")
         source.override(key, value)
     return validate(source)
 
 
-def make_plan(path: Path, overrides: Mapping[str, str], target: Target | None = None) -> Plan:
+def make_plan(
+    path: Path, overrides: Mapping[str, str], target: Target | None = None, store: Store | None = None
+) -> Plan:
     """For the working directory, at which a config's paths start."""
     source = read_source(path)
-    return plan_config(source, read_config(source, overrides), target or ThisMachine(), Store())
+    return plan_config(source, read_config(source, overrides), target or ThisMachine(), store or Store())
 
 
 def plan_config(source: Source, config: Config, target: Target, store: Store) -> Plan:
@@ -174,17 +177,28 @@ class _Planner:
             if spec.uses_horovod and (wanted := horovod.for_run(spec)).needs_build:
                 planned.awaited_build = wanted.folder
             add_reading(planned, self.config.defaults, benchmark, case, has_commands, place)
-            first = cases.setdefault(spec.cell, case)
-            if any(getattr(first, key) != getattr(case, key) for key in _OF_A_CASE):
-                text = (
-                    f"cases[{benchmark.cases.index(case)}] runs the same as an earlier case, whose label and "
-                    "metrics stand. Remove one, or give each a tag."
-                )
-                self.notices.append(Notice(benchmark=benchmark.name, text=text))
+            self._check_twins(benchmark, cases.setdefault(spec.cell, case), case, place)
             cells.setdefault(spec.cell, planned)
         own_metrics = {name for case in benchmark.cases for name in _metrics_of(case)}
         ranking.refuse_unlike_units(list(cells.values()), own_metrics, place)
         return list(cells.values())
+
+    def _check_twins(self, benchmark: Benchmark, first: Case, case: Case, place: Place) -> None:
+        """Two cases that make the same cell give one row, which can be read and labelled in only one way."""
+        if differing := [
+            key for key in ReadingKeys.model_fields if getattr(first, key) != getattr(case, key)
+        ]:
+            raise ConfigProblem(
+                (*place, "cases", benchmark.cases.index(case)),
+                f"this runs the same as an earlier case, but differs in {' and '.join(differing)}. "
+                "Join the two, or give each a tag",
+            )
+        if first.label != case.label:
+            text = (
+                f"cases[{benchmark.cases.index(case)}] runs the same as an earlier case, whose label stands. "
+                "Remove one, or give each a tag."
+            )
+            self.notices.append(Notice(benchmark=benchmark.name, text=text))
 
     def _grid(self, benchmark: Benchmark, place: Place) -> list[tuple[grid.Point, Settings]]:
         if not benchmark.tasks and (
@@ -271,4 +285,5 @@ class _Planner:
             resources=self.target.limits | point["resources"],
             log_limit=int(point.get("log_limit") or LOG_LIMIT),
             other_load=point.get("other_load") or self.config.other_load or OTHER_LOAD,
+            own_tag=point.get("tag", ""),
         )

@@ -3,19 +3,19 @@
 import re
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from trainmark.schema import catalog, placeholders
+from trainmark.schema.cell_label import HASH_LENGTH, label_of, scripts_in
 from trainmark.schema.files import digest
 from trainmark.schema.settings import CommandSettings, Settings, TrainingSettings, to_stored
 from trainmark.schema.spec import Spec
 from trainmark.system import horovod, secrets
 from trainmark.system.interpreter import Interpreter
+from trainmark.system.shell import drops_an_argument
 
-_LABEL_LENGTH = 60
 # Commands that bring our training loop, or our Horovod, into a benchmark of the user's own.
 _SYNTHETIC, _HOROVODRUN = re.compile(r"\btrainmark\s+synthetic\b"), re.compile(r"\bhorovodrun\b")
-_SCRIPT = re.compile(r"[\w./-]+\.(?:py|sh|bash|pl|lua|jl|R)\b")
 
 
 def make_spec(settings: Settings, inputs: dict[str, str]) -> Spec:
@@ -24,13 +24,15 @@ def make_spec(settings: Settings, inputs: dict[str, str]) -> Spec:
     if isinstance(settings, TrainingSettings) or any(map(_SYNTHETIC.search, shell)):
         framework = settings.framework if isinstance(settings, TrainingSettings) else catalog.TENSORFLOW
         revision = catalog.LOOP_REVISION + catalog.BACKEND_REVISIONS[framework]
+    if isinstance(settings, CommandSettings) and drops_an_argument(settings.command, settings.params):
+        revision = (revision or 0) + 1  # earlier releases passed an empty argument there
     cell = cell_id(settings, [to_stored(settings), inputs, versions, revision])
     env = secrets.hide_more(settings.env, placeholders.fillable(settings))
     return Spec(cell, replace(settings, env=env), inputs, versions, revision)
 
 
 def cell_id(settings: Settings, identity: list[object]) -> str:
-    return f"{_label(settings)}-{digest(identity)[:12]}"
+    return f"{label_of(settings)}-{digest(identity)[:HASH_LENGTH]}"
 
 
 def _software_versions(settings: Settings, calls_horovodrun: bool) -> dict[str, str]:
@@ -67,24 +69,3 @@ def _shell_texts(settings: Settings) -> list[str]:
             with suppress(OSError):
                 texts.append(Path(script).read_text(errors="replace"))
     return texts
-
-
-def scripts_in(command: str) -> list[str]:
-    return _SCRIPT.findall(command)
-
-
-def _label(settings: Settings) -> str:
-    words = ["logs"]
-    if isinstance(settings, TrainingSettings):
-        names = (settings.model, settings.dataset, settings.mode, settings.strategy)
-        words = (
-            ["conformance", settings.strategy] if settings.conformance else [PurePath(n).name for n in names]
-        )
-        words = words if settings.framework == catalog.TENSORFLOW else [settings.framework, *words]
-    elif isinstance(settings, CommandSettings):
-        program = [*scripts_in(settings.command), settings.command.split()[0]][0]
-        words = [settings.task or PurePath(program).stem]
-    words += [f"{name}_{value}" for name, value in sorted(settings.params.items())]
-    safe = "-".join(re.sub(r"[^A-Za-z0-9.]+", "_", word).strip("_.") for word in words)
-    where = f"-{settings.workers}{settings.device or 'w'}" if settings.workers else ""
-    return f"{safe[:_LABEL_LENGTH].strip('-') or 'command'}{where}"

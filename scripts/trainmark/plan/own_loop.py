@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from trainmark.plan.identity import scripts_in
+from trainmark.schema.cell_label import scripts_in
 from trainmark.schema.errors import UserError
 from trainmark.system.inputs import covered_names
 

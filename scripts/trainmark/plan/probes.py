@@ -6,6 +6,7 @@ from trainmark.plan import identity
 from trainmark.plan.grid import SEARCH, Point
 from trainmark.plan.source import ConfigProblem, Place
 from trainmark.schema import placeholders
+from trainmark.schema.cell_label import id_without_secrets
 from trainmark.schema.files import digest
 from trainmark.schema.plan import PlannedCell
 from trainmark.schema.settings import Settings, TrainingSettings, to_stored
@@ -59,4 +60,4 @@ def stored_probes(searching: PlannedCell, store: Store) -> set[str]:
     sizes = {spec.settings.batch_size for spec in specs}
     in_range = (size for size in sizes if searching.search.low <= size <= searching.search.high)
     possible = {at_size(searching, size, is_short).id for size in in_range for is_short in (True, False)}
-    return possible & {spec.cell for spec in specs}
+    return possible & set(map(id_without_secrets, specs))

@@ -8,7 +8,7 @@ from typing import Any
 from trainmark.plan.config import TIMED_KEYS, Axes, CommandKeys, GpuKeys, RunKeys, TrainingKeys
 from trainmark.plan.grid import PARAM, Point
 from trainmark.plan.target import Target
-from trainmark.schema import catalog, placeholders
+from trainmark.schema import catalog, placeholders, tags
 from trainmark.schema.columns import RESERVED_COLUMNS
 from trainmark.schema.settings import (
     BATCH_SIZE,
@@ -35,7 +35,7 @@ def complete(point: Point, tag: str, target: Target) -> Settings:
     given.setdefault("workers", given.get("nodes", 1) * (each or 1))
     given.setdefault("nodes", math.ceil(given["workers"] / each) if each else 1)
     given["params"] = {k.removeprefix(PARAM): v for k, v in point.items() if k.startswith(PARAM)}
-    given["tag"] = " ".join(filter(None, [point.get("tag"), tag]))
+    given["tag"] = tags.joined(point.get("tag", ""), tag)
     if "command" not in given:  # from the defaults
         given.pop("gpu_visibility", None)
     given = {key: value for key, value in given.items() if (key, value) not in _AS_IF_NOT_GIVEN}

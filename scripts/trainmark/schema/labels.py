@@ -24,6 +24,8 @@ _BARE = {
     "environment",
 }
 _LONGEST_VALUE = 160
+# How a param without a value is shown, such as the off of an on/off flag.
+EMPTY = "(empty)"
 # The cells of a series differ in these alone.
 PLACEMENT = ("workers", "nodes", "workers_per_node")
 
@@ -47,11 +49,18 @@ def facets(planned: PlannedCell) -> dict[str, str]:
     """A cell's columns, with each key of a mapping such as model_args on its own."""
     found: dict[str, str] = {}
     stored = to_stored(planned.spec.settings)
+    empty = {
+        f"param_{name}" if f"param_{name}" in planned.columns else name
+        for name, value in planned.spec.settings.params.items()
+        if not value
+    }
     for name, text in planned.columns.items():
         if name == "label" and planned.label:
             continue
         value = stored.get(name)
-        if isinstance(value, dict):
+        if name in empty and not text:
+            found[name] = EMPTY
+        elif isinstance(value, dict):
             found |= {f"{name}.{key}": _plain(each) for key, each in value.items()}
         else:
             found[name] = _plain(value) if isinstance(value, list) else text
@@ -95,7 +104,7 @@ def describe(planned: PlannedCell, columns: list[str]) -> str:
 
 
 def named(facet: str, value: str) -> str:
-    return value if facet in _BARE else f"{facet.partition('.')[2] or facet}={value}"
+    return value if facet in _BARE and value != EMPTY else f"{facet.partition('.')[2] or facet}={value}"
 
 
 def cell_labels(cells: list[PlannedCell], without: str = "") -> dict[str, str]:

@@ -27,11 +27,9 @@ def lineages(
         if not planned.files:
             siblings[planned.benchmark, kind_of(planned.spec)].append(planned)
     for (_, kind), group in siblings.items():
-        owned, starts = defaultdict(list), _own_words(group)
+        owned, tags = defaultdict(list), own_tags(group)
         for spec in specs[kind]:
-            words = spec.settings.tag.split()
-            matching = [cell for cell, start in starts.items() if words[: len(start)] == start]
-            owned[max(matching, key=lambda cell: len(starts[cell]), default="")].append(spec)
+            owned[_owner(spec, tags)].append(spec)
         yield from ((planned, owned[planned.id]) for planned in group)
 
 
@@ -51,9 +49,29 @@ def settings_key(spec: Spec) -> str:
     return digest(to_stored(replace(spec.settings, tag="", paired=False)))
 
 
-def _own_words(group: list[PlannedCell]) -> dict[str, list[str]]:
-    """Of the tags on an axis, without the tag of the whole run, which follows each of them."""
-    words = {planned.id: planned.spec.settings.tag.split() for planned in group}
+def own_tags(siblings: list[PlannedCell]) -> dict[str, str]:
+    """For cells that differ in their tags alone, each one's tag without that of the run.
+
+    The plan of an earlier release does not say, so there the words that end them all are taken for the run's.
+    """
+    words = {planned.id: planned.spec.settings.tag.split() for planned in siblings}
     from_the_end = zip(*(each[::-1] for each in words.values()), strict=False)
     shared = len(list(takewhile(lambda column: len(set(column)) == 1, from_the_end)))
-    return {cell: each[: len(each) - shared] for cell, each in words.items()}
+    guessed = {cell: " ".join(each[: len(each) - shared]) for cell, each in words.items()}
+    return {
+        each.id: guessed[each.id] if each.spec.own_tag is None else each.spec.own_tag for each in siblings
+    }
+
+
+def _owner(stored: Spec, tags: dict[str, str]) -> str:
+    """The id of the planned cell whose history it is, if any. `tags` has the own tag of each candidate."""
+    if stored.cell in tags:
+        return stored.cell
+    if len(tags) == 1:  # a tag that is no axis, such as a driver's version, tells its results apart
+        return next(iter(tags))
+    if stored.own_tag is not None:
+        return next((cell for cell, tag in tags.items() if tag == stored.own_tag), "")
+    matching = [
+        cell for cell, tag in tags.items() if f"{stored.settings.tag} ".startswith(f"{tag} ".lstrip())
+    ]
+    return max(matching, key=lambda cell: len(tags[cell]), default="")

@@ -17,7 +17,7 @@ _RANDOM_LOOKING = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?![a-z]+([_-][a-z]*\d{,2})
 # Also what only refers to a secret: a variable, a placeholder, a pattern's group, or an earlier mask.
 _HARMLESS_VALUE = re.compile(
     r"[-\d.]{0,3}|true|false|none|null|\$[{(\w].*|\{[\w-]+\}|\((\\|\.|\[).*|<(secret|hashed).*"
-    r"|--?[a-z][a-z_-]*",
+    r"|--?[a-z][a-z_-]*|<\w+_\w+>|\*+",
     re.IGNORECASE,
 )
 
@@ -30,10 +30,16 @@ _KNOWN_SHAPE = re.compile(
     r"://[^/\s:@]*:([^/\s]+)@|://([^/\s:@]{20,})@|(?<!\S)(?:-u|--user)[ =]+['\"]?[^\s:]+:([^\s'\"]{6,})"
     r"|\bmysql\w* (?:\S+ ){,8}-p(\S+)"
     r"|\b(?:wandb login|Bearer) +([\w.~+/=-]{12,})"
-    r"|\b((?:hf_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abp]-)(?=[\w-]*[A-Z\d])[\w-]{20,}|AKIA[A-Z\d]{16})"
+    r"|\b(AKIA[A-Z\d]{16})"
 )
+_SERVICE_TOKEN = re.compile(
+    r"\b(?:hf_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abp]-)(?=[\w-]*[A-Z\d])(?P<rest>[\w-]{20,})"
+)
+# What can start like a service's token: a script such as hf_train.py, or the id of a cell that runs one.
+_SCRIPT_OR_CELL = re.compile(r"[\w-]+\.(?:py|sh)\b|[\w.-]+-\d+(?:cpu|gpu|w)-[0-9a-f]{12}\b")
+_WORD_OF_A_NAME = re.compile(r"[A-Z]?[a-z]{,12}\d{,4}[A-Za-z]?")
 # A shorter one is masked only where its name stands beside it: it may be a common word.
-_SHORTEST_ON_ITS_OWN = 6
+SHORTEST_ON_ITS_OWN = 6
 
 
 def looks_secret(name: str, value: str) -> bool:
@@ -58,6 +64,10 @@ def secrets_in(text: str) -> Iterator[tuple[int, int]]:
     for match in _KNOWN_SHAPE.finditer(text):
         if match.lastindex and not _HARMLESS_VALUE.fullmatch(match[match.lastindex]):
             yield match.span(match.lastindex)
+    for match in _SERVICE_TOKEN.finditer(text):
+        is_made_of_words = all(map(_WORD_OF_A_NAME.fullmatch, re.split("[_-]", match["rest"])))
+        if not (is_made_of_words or _SCRIPT_OR_CELL.match(text, match.start())):
+            yield match.span()
 
 
 def secret_values(named: Mapping[str, str]) -> set[str]:
@@ -75,9 +85,7 @@ class Masker:
     """Masks what looks like a secret, and the given values wherever they stand."""
 
     def __init__(self, values: Iterable[str] = ()) -> None:
-        long_enough = sorted(
-            (v for v in set(values) if len(v) >= _SHORTEST_ON_ITS_OWN), key=len, reverse=True
-        )
+        long_enough = sorted((v for v in set(values) if len(v) >= SHORTEST_ON_ITS_OWN), key=len, reverse=True)
         self._known = re.compile("|".join(map(re.escape, long_enough)) or "(?!)")
         self.text, self.value = cache(self._text), cache(self._value)
 

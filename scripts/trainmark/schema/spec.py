@@ -26,6 +26,8 @@ class Spec:
     log_limit: int = LOG_LIMIT
     # The share of a run's time that its threads may wait behind other processes.
     other_load: float = OTHER_LOAD
+    # The part of its tag that the benchmark gave it; the rest is the run's. None from earlier releases.
+    own_tag: str | None = None
 
     @property
     def limits(self) -> dict[str, float]:
@@ -48,9 +50,14 @@ class Spec:
         """Its command is rewritten for each cell, and so is no setting of its own."""
         return bool(self.command and self.command.task)
 
+    @property
+    def tags(self) -> set[str]:
+        """The names that choose this cell: its whole tag, and the tag of its run where that is known."""
+        whole = self.settings.tag
+        return {whole, whole.removeprefix(f"{self.own_tag} ") if self.own_tag else whole} - {""}
+
     def has_tag(self, tag: str) -> bool:
-        """The tag of a whole run follows the one that a cell has from an axis."""
-        return self.settings.tag == tag or self.settings.tag.endswith(f" {tag}")
+        return tag in self.tags
 
     @property
     def uses_horovod(self) -> bool:

@@ -15,7 +15,8 @@ def scratch_file(folder: Path, kind: type) -> Path:
 
 
 def put(folder: Path, value: object) -> None:
-    write_atomically(scratch_file(folder, type(value)), pickle.dumps(value))
+    """The file is private, since a plan holds the commands and params as they were typed."""
+    write_atomically(scratch_file(folder, type(value)), pickle.dumps(value), private=True)
 
 
 def take(folder: Path, kind: type[Value]) -> Value:

@@ -1,15 +1,15 @@
 """The one door through which a plan and its runs pass into a report. Secrets stay outside."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import is_dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from trainmark.schema import placeholders
-from trainmark.schema.masking import Masker, secret_values
-from trainmark.schema.plan import Plan, PlannedCell
-from trainmark.schema.settings import to_stored
+from trainmark.schema.cell_label import id_without_secrets
+from trainmark.schema.cell_secrets import secret_params, secrets_of
+from trainmark.schema.masking import Masker, mask_of
+from trainmark.schema.plan import Plan
 from trainmark.system import secrets
 
 Value = TypeVar("Value")
@@ -26,9 +26,21 @@ _NUMBERS = {int, float, bool, type(None)}
 
 class Redactor:
     def __init__(self, plan: Plan, printed: Iterable[str] = ()) -> None:
-        own = {planned.id: _secrets_of(planned) for planned in plan.cells}
+        own = {planned.id: secrets_of(planned.spec.settings) for planned in plan.cells}
         self._masker = Masker(secrets.known().union(printed, *own.values()))
-        self._ids = {cell: _masked_id(cell, values) for cell, values in own.items() if values}
+        specs = [planned.spec for planned in plan.cells if own[planned.id]]
+        self._ids = {
+            spec.cell: _masked_id(spec.cell, own[spec.cell])
+            for spec in specs
+            if spec.cell != id_without_secrets(spec)
+        }
+        # By its column, a param is masked however short it is.
+        self._params = {
+            (column, spec.settings.params[name])
+            for spec in specs
+            for name in secret_params(spec.settings)
+            for column in (name, f"param_{name}")
+        }
 
     def text(self, text: str) -> str:
         if self._ids:
@@ -39,7 +51,9 @@ class Redactor:
         """A copy of a record, mapping or list, with every text in it masked."""
         copy: Any = data
         if isinstance(data, str):
-            copy = self._masker.value(name, self.text(data))
+            copy = (
+                mask_of(data) if (name, data) in self._params else self._masker.value(name, self.text(data))
+            )
         elif isinstance(data, Path):
             copy = data if (text := self.masked(str(data), name)) == str(data) else Path(text)
         elif isinstance(data, dict):
@@ -59,27 +73,8 @@ def _has_no_text(data: object) -> bool:
     return type(data) in _NUMBERS or (type(data) is str and not data)
 
 
-def _secrets_of(planned: PlannedCell) -> set[str]:
-    settings = planned.spec.settings
-    params = settings.params
-    # Filled, so that `--api-key {k}` gives away the param k.
-    pairs = [(name, placeholders.fill_text(text, params)) for name, text in _texts(to_stored(settings), "")]
-    return {value for name, text in pairs for value in secret_values({name: text})}
-
-
-def _texts(data: object, name: str) -> Iterator[tuple[str, str]]:
-    if isinstance(data, dict):
-        for key, each in data.items():
-            yield from _texts(each, key)
-    elif isinstance(data, list):
-        for each in data:
-            yield from _texts(each, name)
-    elif isinstance(data, str):
-        yield name, data
-
-
 def _masked_id(cell: str, values: set[str]) -> str:
-    """An id's label may hold the start of a secret. With a star there, the id still works as a glob."""
+    """An earlier release's id may hold the start of a secret. With a star there, it works as a glob."""
     label, *rest = cell.rsplit("-", 2)
     starts = (re.sub(r"[^A-Za-z0-9.]+", "_", value).strip("_.")[:_TELLING_START] for value in values)
     found = [label.index(start) for start in starts if start and start in label]

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from trainmark.schema import placeholders
 from trainmark.schema.errors import UserError
 from trainmark.schema.files import digest
-from trainmark.schema.masking import looks_secret, secret_values
+from trainmark.schema.masking import SHORTEST_ON_ITS_OWN, looks_secret, secret_values
 
 # What this matches is hashed before it enters a cell's identity, so a change to it would change ids.
 _NAME = re.compile(
@@ -60,11 +60,15 @@ def carry(name: str, value: str, used: Collection[str] = ()) -> str:
     return f"<secret {' '.join([key, *(f'{{{each}}}' for each in used)])}>"
 
 
-def known() -> set[str]:
-    """Those in this process's environment. A plain word would also be masked where it is no secret."""
+def in_environment() -> set[str]:
+    """The secrets that this process has inherited or carries, if they are long enough to be recognised."""
     carried = {value for name, value in os.environ.items() if name.startswith(_CARRIER)}
-    values = carried | secret_values(os.environ)
-    return {value for value in values if not re.fullmatch(r".{,5}|[a-z]{,10}", value)}
+    return {value for value in carried | secret_values(os.environ) if len(value) >= SHORTEST_ON_ITS_OWN}
+
+
+def known() -> set[str]:
+    """Those of them that can be masked anywhere. A plain word would also be masked where it is no secret."""
+    return {value for value in in_environment() if not re.fullmatch(r"[a-z]{,10}", value)}
 
 
 def reveal(env: Mapping[str, str]) -> dict[str, str]:

@@ -15,6 +15,8 @@ _TOKEN = re.compile(
     rf"{PLACEHOLDER.pattern}|{_HERE_DOCUMENT}|\$\(|\$'|\bcase(?= \S+ in\s)|\besac\b|.", re.DOTALL
 )
 _BODY = "<<"
+# Expands to nothing, and so adds no argument. Unlike a gap, it is valid wherever the shell expects a word.
+_NOTHING = "${_empty:+}"
 _CLOSERS = {"'": "'", "$'": "'", '"': '"', "`": "`", "(": ")", "$(": ")", "case": "esac"}
 # What can open inside each kind of text. Anywhere else, all of the above can.
 _OPENERS = {"'": (), "$'": (), '"': ("$(", "`"), _BODY: ("$(", "`")}
@@ -28,6 +30,14 @@ def fill_command(template: str, values: Mapping[str, str]) -> str:
     command = filler.fill(template, "")
     assignments = (f"{variable}={shlex.quote(values[name])}; " for name, variable in filler.variables.items())
     return "".join(assignments) + command
+
+
+def drops_an_argument(template: str, values: Mapping[str, str]) -> bool:
+    """Whether an empty value stands outside quotes, in a word that may have no other text."""
+    if "" not in values.values():
+        return False
+    words = re.split(r"[\s;|&()<>`]", fill_command(template, values))
+    return any(word.replace(_NOTHING, "")[:1] in ("", "$") for word in words if _NOTHING in word)
 
 
 class _Filler:
@@ -73,6 +83,8 @@ class _Filler:
             )
         if after_backslash and enclosing[-1] != "'":
             raise ValueError(f"a backslash would spoil the value of {{{name}}}. Remove it, or write two")
+        if not value and enclosing[-1] not in _OPENERS:
+            return _NOTHING
         variable = self.variables.setdefault(name, f"_value{len(self.variables) + 1}")
         if (inside := enclosing[-1]) in ("'", "$'"):
             return f'\'"${variable}"{inside}'

@@ -1,0 +1,34 @@
+"""A cell whose files hold a secret is its owner's alone. The mode of its folder marks it as such."""
+
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from trainmark.schema.cell_secrets import secrets_of
+from trainmark.schema.files import write_atomically
+from trainmark.schema.spec import Spec
+
+_OF_OTHERS = stat.S_IRWXG | stat.S_IRWXO
+
+
+def is_private(path: Path) -> bool:
+    return path.exists() and not path.stat().st_mode & _OF_OTHERS
+
+
+def make_private(path: Path) -> None:
+    """Does nothing to another user's file, or on a file system that has no modes."""
+    with suppress(OSError):
+        path.chmod(stat.S_IMODE(path.stat().st_mode) & ~_OF_OTHERS)
+
+
+def write_spec_file(path: Path, spec: Spec, text: str) -> None:
+    """The folder is closed first, so that it also covers what a program writes into its `{run_dir}`."""
+    if has_secrets := bool(secrets_of(spec.settings)):
+        path.parent.mkdir(mode=stat.S_IRWXU, parents=True, exist_ok=True)
+        make_private(path.parent)
+    write_atomically(path, text, private=has_secrets)
+
+
+def in_private_cell(run_file: Path) -> bool:
+    """For a file in a run's folder, which may have yet to be written."""
+    return is_private(run_file.parent) or is_private(run_file.parent.parent)
