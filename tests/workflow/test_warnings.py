@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from project import RATE, Project
+from project import RATE, Project, finish
 
 # Crashes twice, and then works.
 FLAKY = "echo >> tries{repeat}; test $(wc -l < tries{repeat}) = 3 && echo rate 10{repeat}"
@@ -92,10 +92,10 @@ def test_the_tables_show_which_run_was_under_load(warned):
     assert "75%" in warned.row("summary", benchmark="loaded", metric="throughput")["warnings"]
 
 
-def test_lines_that_multiply_with_the_workers_name_per_worker(warned):
-    for text in everywhere(warned, "ranks", workers="2"):
-        assert "as if each worker printed its own rate" in text
-        assert "per_worker: true" in text
+def test_lines_that_multiply_with_the_workers_are_added_or_refused(warned):
+    refused = warned.row("summary", benchmark="ranks", workers="2")
+    assert (refused["status"], refused["value"]) == ("invalid", "")
+    assert "per_worker: true" in refused["reason"]
     added = warned.row("summary", benchmark="added", workers="2", metric="scaling_efficiency")
     assert (added["value"], added["warnings"]) == ("100", "")
 
@@ -118,8 +118,27 @@ def test_scaling_is_not_ranked_where_the_intervals_overlap(warned):
     assert "from 90% (kind=b, 2 workers) to 95% (kind=a, 2 workers)" in findings(warned, "close")
 
 
-def test_a_param_named_warnings_keeps_its_column(project):
-    project.configure({"name": "b", "command": "echo {warnings}", "params": {"warnings": "all"}})
-    project.run()
-    row = project.row("summary", metric="wall_time")
+@pytest.fixture(scope="module")
+def gated(tmp_path_factory):
+    """A gate with a single repeat, and a param that has the name of one of our columns."""
+    project = Project(tmp_path_factory.mktemp("gated"))
+    project.configure(
+        {"name": "b", "command": "echo {warnings}", "params": {"warnings": "all"}, "environment": ["a", "b"]},
+        environments={"a": {}, "b": {}},
+        repeats=1,
+        gate=True,
+    )
+    process = project.start()
+    project.output, project.exit_status = finish(process, passes=False), process.returncode
+    return project
+
+
+def test_a_gate_that_could_not_tell_makes_the_workflow_exit_with_2(gated):
+    assert gated.exit_status == 2
+    assert "Not passed: the gate could not test 1 cell" in gated.output
+    assert "--config repeats=5" in gated.output
+
+
+def test_a_param_named_warnings_keeps_its_column(gated):
+    row = gated.row("summary", metric="wall_time", environment="a")
     assert (row["warnings"], list(row)[-1]) == ("all", "trainmark_warnings")

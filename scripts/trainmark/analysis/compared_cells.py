@@ -12,6 +12,7 @@ from trainmark.schema.catalog import TENSORFLOW
 from trainmark.schema.columns import (
     CELL_KEY,
     PROVENANCE_COLUMNS,
+    REDUCE_COLUMNS,
     RUN_COLUMNS,
     WARNINGS_COLUMNS,
     WARNINGS_SEPARATOR,
@@ -31,6 +32,8 @@ class ComparedCell:
     values: list[float]
     unit: str
     better: str
+    # How the values of a log became one number; empty in the table of an earlier release.
+    reduce: str
     # For each counted run, the metrics that its program printed or timed, and how long it took.
     printed: list[frozenset[str]]
     wall_times: list[float]
@@ -60,14 +63,15 @@ class ComparedCell:
 def compared_cells(runs: pd.DataFrame, metric: str) -> list[ComparedCell]:
     runs = _with_framework(runs)
     # By position, since a param may have the name of a column that a later release added.
-    added = [n for n in dropwhile(lambda name: name != "software", runs.columns) if n in WARNINGS_COLUMNS]
-    names = [name for name in runs.columns if name not in (*RUN_COLUMNS, *PROVENANCE_COLUMNS, *added)]
+    late = list(dropwhile(lambda name: name != "software", runs.columns))
+    added, reduce = ([name for name in late if name in kind] for kind in (WARNINGS_COLUMNS, REDUCE_COLUMNS))
+    names = [n for n in runs.columns if n not in (*RUN_COLUMNS, *PROVENANCE_COLUMNS, *added, *reduce)]
     # Alike whether or not a spreadsheet has added decimals to the repeats, or dropped some from the values.
     runs = runs.assign(repeat=runs["repeat"].astype(str).str.removesuffix(".0"))
     rounded = runs.assign(value=runs["value"].map("{:.8g}".format))
     counted = counted_runs(runs)
     with_value = counted[(counted["metric"] == metric) & counted["value"].notna()]
-    measured = by_cell(with_value, "value", "unit", "better", "hardware")
+    measured = by_cell(with_value, "value", "unit", "better", "hardware", *reduce)
     numbers = by_cell(counted, "repeat", "metric", "value")
     columns = by_cell(runs.drop_duplicates(CELL_KEY), *names)
     statuses = by_cell(runs, "repeat", "status", "reason")
@@ -76,7 +80,7 @@ def compared_cells(runs: pd.DataFrame, metric: str) -> list[ComparedCell]:
     warnings = by_cell(runs, *added)
     cells = []
     for key in runs[CELL_KEY].drop_duplicates().itertuples(index=False, name=None):
-        _, unit, better, hardware = measured[key][0] if measured[key] else (0, "", "", "")
+        _, unit, better, hardware, *way = measured[key][0] if measured[key] else (0, "", "", "")
         bad = [": ".join(filter(None, row[1:])) for row in statuses[key] if row[1] not in WITH_NUMBERS]
         own = [row for row in identities[key] if row[0] == metric or row[1] not in WITH_NUMBERS]
         texts = (text for row in warnings[key] for each in row for text in each.split(WARNINGS_SEPARATOR))
@@ -87,6 +91,7 @@ def compared_cells(runs: pd.DataFrame, metric: str) -> list[ComparedCell]:
             values=[value for value, *_ in measured[key]],
             unit=unit,
             better=better,
+            reduce="".join(way),
             printed=_printed(numbers[key]),
             wall_times=[value for _, name, value in numbers[key] if name == "wall_time"],
             repeats=len({repeat for repeat, *_ in statuses[key]}),

@@ -13,6 +13,7 @@ from trainmark.schema import figures, wording
 from trainmark.schema.analysis import Section
 from trainmark.schema.columns import MACHINE
 from trainmark.schema.measured_cell import MeasuredCell
+from trainmark.schema.reduction import why_reduced_differently
 
 _MOST_DIFFERENCES = 12
 
@@ -31,6 +32,9 @@ def compare_machines(section: Section, runs: pd.DataFrame) -> list[str]:
         pairs = match_by_settings(sides[first], sides[second])
         pairs |= match_by_axes(sides[first], sides[second], pairs)
         pairs = {a: b for a, b in pairs.items() if a.values and b.values and not rows[b.id].twin}
+        unlike = {a: why_reduced_differently(metrics[0], a.reduce, b.reduce) for a, b in pairs.items()}
+        findings += [f"No ratio of {second} to {first}: {why}" for why in set(unlike.values()) if why]
+        pairs = {a: b for a, b in pairs.items() if not unlike[a]}
         twins = [rows[new.id] for new in pairs.values()]
         for old, row in zip(pairs, twins, strict=True):
             row.twin = twin = rows[old.id]
@@ -42,7 +46,7 @@ def compare_machines(section: Section, runs: pd.DataFrame) -> list[str]:
             ]
         elif first == machines[0] and twins:
             findings.append(f"No cell of {second} has a ratio to its twin on {first}.")
-        elif first == machines[0]:
+        elif first == machines[0] and not unlike:
             findings.append(
                 f"No cell of {second} has a twin with numbers on {first}. Run one config on both."
             )

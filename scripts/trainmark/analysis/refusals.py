@@ -7,6 +7,7 @@ from trainmark.analysis.differences import some
 from trainmark.analysis.gate import clearly_more_fail
 from trainmark.analysis.no_training import why_not_trained
 from trainmark.schema.comparison import Change
+from trainmark.schema.reduction import why_reduced_differently
 from trainmark.schema.units import conversion
 
 # A cell that ends like this on both sides cannot run here, and so has no speed that could be lost.
@@ -38,7 +39,7 @@ def without_a_ratio(
         return Change(label, "broken", cause)
     if not old.values:
         return _without_an_old_value(label, old, new, metric)
-    for remark, remedy in _unlike_measurements(old, new, across_hardware):
+    for remark, remedy in _unlike_measurements(old, new, metric, across_hardware):
         return Change(label, remark=remark, blocks_gate=True, remedy=remedy)
     return None
 
@@ -71,9 +72,11 @@ def _without_an_old_value(label: str, old: ComparedCell, new: ComparedCell, metr
 
 
 def _unlike_measurements(
-    old: ComparedCell, new: ComparedCell, across_hardware: bool
+    old: ComparedCell, new: ComparedCell, metric: str, across_hardware: bool
 ) -> Iterator[tuple[str, str]]:
     """Yield what, apart from the user's change, would be part of the ratio, each with its remedy."""
+    if why := why_reduced_differently(metric, old.reduce, new.reduce):
+        yield "the two sides were reduced in different ways", why
     if changed := unit_change(old, new):
         yield changed, "Give the metric the same unit on both sides."
     before, after = old.facts.get("revision"), new.facts.get("revision")

@@ -1,6 +1,5 @@
 """Speedup and scaling efficiency."""
 
-import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -91,25 +90,13 @@ def _doubts(cell: MeasuredCell, baseline: MeasuredCell) -> Iterator[str]:
     if baseline.survivors:
         yield f"The baseline of its speedup has {baseline.survivors}."
     metric = cell.planned.metrics.get("throughput")
-    if metric is None or metric.per_worker or cell.workers == baseline.workers:
+    if metric is None or metric.per_worker is not None or cell.workers == baseline.workers:
         return
-    few, many = _matches(baseline), _matches(cell)
-    # At least half as fast as the workers: a launcher may show the lines of some ranks only.
-    grows = few and many / few - 1 >= (cell.workers / baseline.workers - 1) / 2
-    if grows and metric.reduce not in ("total", "count"):
-        yield (
-            "Its log has more throughput lines than its baseline's, as if each worker printed its own rate, "
-            "and they are not added up. If so, add to the metric: per_worker: true"
-        )
-    elif cell.better("throughput") == "lower" and not cell.settings.global_batch_size:
+    if cell.better("throughput") == "lower" and not cell.settings.global_batch_size:
         yield (
             "Its throughput is a time, so speedup is the baseline's time over its own. If each worker adds "
             "its own batch to a step, add to the metric: per_worker: true"
         )
-
-
-def _matches(cell: MeasuredCell) -> float:
-    return statistics.median(run.throughput_matches for run in cell.runs if run.repeat in cell.counted)
 
 
 def _has_throughput(cell: MeasuredCell) -> bool:
