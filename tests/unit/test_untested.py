@@ -17,9 +17,9 @@ def stale(rows):
     [
         (cell([100]), cell([10]), "needs two repeats", "--config repeats=5", False),
         (cell([100]), cell([100]), "needs two repeats", "--config repeats=5", False),
-        (cell(STEADY), cell([20, 60, 130]), "it looks 40% worse", "--config repeats=6", False),
-        (cell(STEADY), cell([50, 51, 1e6]), "it looks 49% worse", "--config repeats=6", False),
-        (cell(STEADY, unit="ms"), cell([80, 130, 200], unit="ms"), "looks 37% worse", "repeats=6", False),
+        (cell(STEADY), cell([20, 60, 130]), "over 15% worse", "--config repeats=6", False),
+        (cell(STEADY), cell([50, 51, 1e6]), "over 15% worse", "--config repeats=6", False),
+        (cell(STEADY, unit="ms"), cell([80, 130, 200], unit="ms"), "over 15% worse", "repeats=6", False),
         (cell(STEADY, unit="img/s"), cell(STEADY, unit="words/s"), "unit changed", "the same unit", False),
         (cell(STEADY, hardware=A100), cell(DOUBLE, hardware=H100), "Xeon, H100", "--across-hardware", False),
         (cell(STEADY, software="revision=5"), cell(HALF, software="revision=6"), "5 to 6", "release", False),

@@ -69,6 +69,11 @@ def _leaders(section: Section) -> Iterator[str]:
             # To be first it has to beat them all, so the runner-up speaks only if no other is in doubt.
             in_doubt = (other for other in others if (_ratio(best, other, metric, is_lower).low or 0) <= 1)
             yield _lead(best, next(in_doubt, others[0]), metric, value, is_lower, scope)
+        else:
+            cause = (
+                "stale" if any(row.is_stale for row in group) else "from other hardware or another release"
+            )
+            yield f"{counted(len(group), 'cell')} are not ranked, since some results are {cause}."
 
 
 def _standing(group: list[MeasuredCell], metric: str, row: MeasuredCell) -> float:

@@ -74,11 +74,12 @@ def judge(cells: Sequence[Samples], threshold: float, in_rounds: bool = False) -
             change.verdict = "same"
     for (change, _), samples in zip(described, cells, strict=True):
         is_open = change.verdict == "inconclusive" and not change.blocks_gate
-        if is_open and (slowdown := _apparent_slowdown(change, samples)) > _DOUBTFUL * threshold:
-            remedy = _MORE_ROUNDS if in_rounds else _MORE_REPEATS.format(max(5, 2 * min(change.repeats)))
-            _leave_untested(
-                change, f"it looks {slowdown:.0%} worse, and its runs are too noisy to tell", remedy
+        if is_open and _apparent_slowdown(change, samples) > _DOUBTFUL * threshold:
+            remark = (
+                f"too noisy to tell, and its mean or median is over {100 * _DOUBTFUL * threshold:g}% worse"
             )
+            remedy = _MORE_ROUNDS if in_rounds else _MORE_REPEATS.format(max(5, 2 * min(change.repeats)))
+            _leave_untested(change, remark, remedy)
     return [change for change, _ in described]
 
 

@@ -1,7 +1,8 @@
 """`trainmark compare`."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, NamedTuple, NoReturn
 
 import typer
 
@@ -11,6 +12,7 @@ from trainmark.schema.comparison import Comparison
 from trainmark.schema.errors import UserError
 from trainmark.schema.files import RESULTS, RUNS_CSV, runs_table
 from trainmark.schema.shares import parse_share
+from trainmark.schema.tags import refuse_empty
 from trainmark.system.terminal import exit_on_user_error
 
 if TYPE_CHECKING:
@@ -22,6 +24,16 @@ Strict = Annotated[bool, typer.Option("--strict", help="Inconclusive and missing
 AllowMissing = Annotated[
     bool, typer.Option("--allow-missing", help="Pass although some cells were not measured on both sides.")
 ]
+
+
+_LEFT_OUT = "the latest config has no cell with its settings", "Run its config again under the new tag."
+
+
+class _Side(NamedTuple):
+    runs: "DataFrame"
+    # The ids of a tag's stored cells that the latest config does not have.
+    left_out: Sequence[str] = ()
+    warnings: Sequence[str] = ()
 
 
 def compare(
@@ -39,38 +51,43 @@ def compare(
 ) -> None:
     """Compare two sets of results. Exits with 1 on a regression, and with 2 if it could not tell."""
     from trainmark.analysis.compare import compare_runs  # pandas would slow down every command
+    from trainmark.analysis.refusals import missing
 
     with exit_on_user_error():
         result = ask(title(old, new, "this folder"), metric, threshold, better)
-        (old_runs, old_warnings), (new_runs, new_warnings) = _side(old, folder), _side(new, folder)
-        compare_runs(old_runs, new_runs, result, better, across_hardware=across_hardware)
-        result.warnings += old_warnings + new_warnings
+        before, after = _side(old, folder), _side(new, folder)
+        compare_runs(before.runs, after.runs, result, better, across_hardware=across_hardware)
+        result.changes += [missing(cell, *_LEFT_OUT) for cell in before.left_out]
+        result.warnings += [*before.warnings, *after.warnings]
     conclude(result, strict, allow_missing)
 
 
 def conclude(result: Comparison, strict: bool, allow_missing: bool) -> NoReturn:
     """Print a comparison, and exit with its status."""
+    if allow_missing:
+        result.drop_missing()
     print(comparison_markdown(result, most_rows=len(result.changes)))
-    if not allow_missing and any(change.can_be_dropped for change in result.untested()):
+    if any(change.can_be_dropped for change in result.untested()):
         print("To drop the cells that were not measured on both sides, add --allow-missing.")
     raise typer.Exit(result.exit_status(strict, allow_missing))
 
 
-def _side(name: str, folder: Path | None) -> "tuple[DataFrame, list[str]]":
-    """Its runs, with warnings. A name that is a file and a tag means the file, unless `folder` is given."""
+def _side(name: str, folder: Path | None) -> _Side:
+    """Read one side. A name that is a file and a tag means the file, unless `folder` is given."""
     from trainmark.analysis.analyse import analyse
     from trainmark.extract.extraction import extract
     from trainmark.extract.tags import plan_of_tag
     from trainmark.store.tables import read_runs
 
+    refuse_empty(name, "the name of a side")
     table = runs_table(Path(name))
     if folder is None and (table.is_file() or not RESULTS.is_dir()):
-        return read_runs(table), []
+        return _Side(read_runs(table))
     store = find_store(folder or Path())
     if table.is_file() and not any(spec.has_tag(name) for spec in store.specs()):
-        return read_runs(table), []
-    plan, warnings = plan_of_tag(stored_plan(store), store, name)
-    return analyse(extract(plan, store, with_history=False)).tables[RUNS_CSV], warnings
+        return _Side(read_runs(table))
+    plan, left_out, warnings = plan_of_tag(stored_plan(store), store, name)
+    return _Side(analyse(extract(plan, store, with_history=False)).tables[RUNS_CSV], left_out, warnings)
 
 
 def title(old: str, new: str, here: str) -> str:

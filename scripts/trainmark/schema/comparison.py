@@ -50,19 +50,22 @@ class Comparison:
     def regressions(self) -> list[Change]:
         return [change for change in self.changes if change.is_regression]
 
-    def untested(self, allow_missing: bool = False) -> list[Change]:
+    def untested(self) -> list[Change]:
         """Return the cells of which the gate cannot tell whether they became slower."""
-        return [change for change in self._kept(allow_missing) if change.blocks_gate]
+        return [change for change in self.changes if change.blocks_gate]
 
     def exit_status(self, strict: bool = False, allow_missing: bool = False) -> int:
         """Return 0 if all was tested and no slowdown found, 1 if one was, and 2 if it could not tell."""
         failing = ("broken", "slower", *(("inconclusive", "missing") if strict else ()))
-        if any(change.verdict in failing for change in self._kept(allow_missing)):
+        kept = [change for change in self.changes if not (allow_missing and change.can_be_dropped)]
+        if any(change.verdict in failing for change in kept):
             return 1
-        return 2 if self.blocks_gate or self.untested(allow_missing) else 0
+        return 2 if self.blocks_gate or any(change.blocks_gate for change in kept) else 0
 
-    def _kept(self, allow_missing: bool) -> list[Change]:
-        return [change for change in self.changes if not (allow_missing and change.can_be_dropped)]
+    def drop_missing(self) -> None:
+        """Accept the cells that were not measured on both sides. They keep their rows, and block no gate."""
+        for change in self.changes:
+            change.blocks_gate &= not change.can_be_dropped
 
     def count(self, *verdicts: str) -> int:
         return sum(change.verdict in verdicts for change in self.changes)
