@@ -12,6 +12,8 @@ class Sample(NamedTuple):
     workers: int = 0
     # A part of each warning.
     warnings: tuple = ()
+    # A part of the reason why the run is invalid.
+    refusal: str = ""
 
 
 def each(line, *rows):
@@ -103,29 +105,28 @@ SAMPLES = {
         "mxnet",
         each("INFO:root:Epoch[0] Batch [20]\tSpeed: {} samples/sec\tTrain-accuracy=0.5", 100, 100, 25)
         + each("INFO:root:Epoch[{}] Time cost={}", (0, 3.5), (1, 4.5)),
-        {"throughput": 75, "total_training_time": 8, "train_accuracy": 0.5},
-        warnings=("work over time gives 50 samples/s",),
+        {"throughput": 50, "total_training_time": 8, "train_accuracy": 0.5},
     ),
     "mxnet on one worker": Sample(
-        "mxnet", each(SPEEDOMETER, (0, 20, 100), (0, 40, 102)), {"throughput": 101}
+        "mxnet", each(SPEEDOMETER, (0, 20, 100), (0, 40, 150)), {"throughput": 120}
     ),
     "mxnet on two workers": Sample(
         "mxnet",
-        each(SPEEDOMETER, (0, 20, 100), (1, 20, 102)),
-        {"throughput": 101},
-        warnings=("Several workers",),
+        each(SPEEDOMETER, (0, 20, 100), (1, 20, 150)),
+        {"throughput": None},
+        refusal="Several workers",
     ),
     "mxnet on two workers without names": Sample(
         "mxnet",
         each("INFO:root:Epoch[{}] Time cost={}", (0, 3), (0, 4), (1, 3), (1, 4)),
-        {"total_training_time": 14},
-        warnings=("Several workers",),
+        {"total_training_time": None},
+        refusal="Several workers or runs",
     ),
     "mxnet twice": Sample(
         "mxnet",
         each("INFO:root:[Epoch {}] time cost: {}", (0, 3), (1, 3), (0, 4), (1, 4)),
-        {"total_training_time": 14},
-        warnings=("Several workers or runs",),
+        {"total_training_time": None},
+        refusal="Several workers or runs",
     ),
     "convnet_benchmarks": Sample(
         "convnet_benchmarks",
@@ -230,14 +231,14 @@ SAMPLES = {
     "deepspeed twice": Sample(
         "deepspeed",
         each(TIMER + "global_step={}, RunningAvgSamplesPerSec={}", (10, 5), (20, 6), (10, 70), (20, 80)),
-        {"throughput": 80},
-        warnings=("steps start again",),
+        {"throughput": None},
+        refusal="steps start again",
     ),
     "deepspeed twice at once": Sample(
         "deepspeed",
         each(TIMER + "global_step={}, RunningAvgSamplesPerSec={}", (10, 5), (10, 70), (20, 6), (20, 80)),
-        {"throughput": 80},
-        warnings=("or repeat",),
+        {"throughput": None},
+        refusal="or repeat",
     ),
     "deepspeed's pipeline": Sample(
         "deepspeed",
@@ -418,8 +419,8 @@ SAMPLES = {
         "huggingface",
         "  Continuing training from global step 900\n"
         "{'train_runtime': 5.0, 'train_samples_per_second': 1600.0, 'train_steps_per_second': 200.0}\n",
-        {"throughput": 1600},
-        warnings=("resumed",),
+        {"throughput": None, "total_training_time": 5},
+        refusal="resumed",
     ),
     "tqdm in both units": Sample(
         "tqdm",
@@ -457,8 +458,8 @@ SAMPLES = {
     "tqdm with an erased bar": Sample(
         "tqdm",
         f"\r{bar('', 120, '8.00it/s', seconds=30)}\r    \r\n",
-        {"throughput": 8},
-        warnings=("prints 8 it/s, but its steps over its time are 3.9",),
+        {"throughput": None},
+        refusal="prints 8 it/s, but its steps over its time are 3.9",
     ),
     "tqdm reads whole words": Sample(
         "tqdm",
@@ -487,8 +488,8 @@ SAMPLES = {
     "mlperf started again": Sample(
         "mlperf",
         mlperf("bert", event("run_start", time=99000)).replace("9500", "99500"),
-        {},
-        warnings=("again",),
+        {"time_to_train": None},
+        refusal="again",
     ),
     "dllogger as text": Sample(
         "dllogger",
@@ -590,7 +591,7 @@ SAMPLES = {
     "NCCL speaks among a row's numbers": Sample(
         "nccl_tests",
         nccl(NCCL_HEAD, NCCL_OUT[:17], NCCL_INFO, NCCL_OUT[17:], NCCL_IN),
-        {"peak_bus_bandwidth": 9},
-        warnings=("A row is broken",),
+        {"peak_bus_bandwidth": None, "bus_bandwidth": 90.5},
+        refusal="A row is broken",
     ),
 }

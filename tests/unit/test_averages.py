@@ -73,11 +73,11 @@ def test_a_falling_loss_raises_no_warning():
     assert not read([9, 2, 1.1, 1, 1, 1, 1], "loss").notices
 
 
-@pytest.mark.parametrize(("pattern", "value"), [(r"([\d.]+)it/s", 2), (r"([\d.]+)s/it", 4)])
-def test_a_pattern_that_sees_one_unit_of_a_bar_is_warned_of(pattern, value):
+@pytest.mark.parametrize("pattern", [r"([\d.]+)it/s", r"([\d.]+)s/it"])
+def test_a_pattern_that_sees_one_unit_of_a_bar_is_refused(pattern):
     reading = read(BARS, pattern=pattern)
-    assert reading.values == {"m": value}
-    assert "sees only one of it/s and s/it" in reading.notices[0]
+    assert not reading.values
+    assert "sees only one of it/s and s/it" in reading.problems[0]
 
 
 @pytest.mark.parametrize(

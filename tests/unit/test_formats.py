@@ -22,7 +22,7 @@ from trainmark.store import Store
         (
             "mxnet-cifar10",
             "mxnet",
-            {"throughput": 711.295, "validation_accuracy": 0.952927, "total_training_time": 21215.988},
+            {"throughput": 709.73, "validation_accuracy": 0.952927, "total_training_time": 21215.988},
         ),
         (
             "mxnet-word-lm",
@@ -33,7 +33,7 @@ from trainmark.store import Store
         (
             "mlperf-resnet",
             "mlperf",
-            {"validation_accuracy": 0.75906, "throughput": 23538.425, "time_to_train": 1929.301},
+            {"validation_accuracy": 0.75906, "throughput": 23503.76, "time_to_train": 1929.301},
         ),
         ("nccl-allreduce", "nccl_tests", {"bus_bandwidth": 68.4048, "peak_bus_bandwidth": 235.26}),
         ("megatron-gpt", "megatron", {"throughput": 2048 / 75.045225, "world_size": 16}),
@@ -52,7 +52,7 @@ def test_real_logs_are_detected_and_read_right(file, name, right):
     log = shared(f"logs/{file}.log")
     assert detect_format(log) == name
     reading = read_metrics(log, load_format(name).metrics, 1, load_format(name).require)
-    assert {metric: reading.values[metric] for metric in right} == pytest.approx(right, rel=1e-6)
+    assert {metric: reading.values[metric] for metric in right} == pytest.approx(right, rel=1e-5)
     assert not reading.problems
     assert ["not finite" in notice for notice in reading.notices] == [True] * ("nan-" in file)
 
@@ -75,7 +75,7 @@ def test_each_program_is_detected_and_read_right(name, saved):
     assert detect_format(log) == sample.format
     known = load_format(sample.format)
     reading = read_metrics(log, known.metrics, sample.workers, known.require, known.forbid, known.warnings)
-    assert not reading.problems
+    assert [sample.refusal in problem for problem in reading.problems] == [True] * bool(sample.refusal)
     assert {metric: reading.values.get(metric) for metric in sample.right} == pytest.approx(sample.right)
     assert len(reading.notices) == len(sample.warnings), reading.notices
     assert all(part in notice for part, notice in zip(sample.warnings, reading.notices, strict=True))
@@ -94,10 +94,11 @@ def test_reading_line_by_line_gives_the_same(name):
     ("total", "is_doubted"),
     [("11", True), ("1174", True), ("0.17", True), ("1174.9", False), ("11\n", False)],
 )
-def test_a_total_that_is_printed_once_and_may_be_cut_gets_a_warning(total, is_doubted):
+def test_a_total_that_is_printed_once_and_may_be_cut_is_not_used(total, is_doubted):
     (log := Path("x.log")).write_text(f"total images/sec: {total}")
-    notices = read_metrics(log, load_format("tf_cnn_benchmarks").metrics, 1).notices
-    assert [f"ends in '{total}'" in notice for notice in notices] == [True] * is_doubted
+    reading = read_metrics(log, load_format("tf_cnn_benchmarks").metrics, 1, is_existing_log=True)
+    assert [f"ends in '{total}'" in problem for problem in reading.problems] == [True] * is_doubted
+    assert ("throughput" in reading.values) != is_doubted
 
 
 def test_every_format_has_a_sample():
@@ -133,8 +134,8 @@ def run_of(plan, text, keys):
             {"step_time": 0.5, "epoch_time": 4000},
         ),
         ("convnet_benchmarks", "metrics: {forward_time: {unit: s, scale: 1}}", {"forward_time": 0.02}),
-        ("mxnet on one worker", "gpus: 2, metrics: {throughput: {per_worker: true}}", {"throughput": 202}),
-        ("mxnet with a stall", "metrics: {throughput: {reduce: harmonic}}", {"throughput": 50}),
+        ("mxnet on two workers", "gpus: 2, metrics: {throughput: {per_worker: true}}", {"throughput": 240}),
+        ("mxnet with a stall", "metrics: {throughput: {reduce: average}}", {"throughput": 75}),
     ],
 )
 def test_a_config_adds_what_a_log_does_not_tell(plan, sample, keys, right):
@@ -192,10 +193,16 @@ def test_a_crash_is_named_where_no_format_is_found():
         detect_format(Path("x.log"))
 
 
-def test_a_crash_after_the_numbers_is_a_warning(plan):
-    run = run_of(plan, SAMPLES["timm"].text + TRACEBACK + "KeyError: 'labels'\n", "format: timm")
-    assert run.detail.status == "ok"
-    assert "ends in 'KeyError" in run.notices[0]
+@pytest.mark.parametrize(("ending", "status"), [("KeyError: 'labels'", "invalid"), ("MemoryError", "oom")])
+def test_a_crash_after_the_numbers_leaves_none(plan, ending, status):
+    run = run_of(plan, f"{SAMPLES['timm'].text}{TRACEBACK}{ending}\n", "format: timm")
+    assert (run.detail.status, run.numbers) == (status, {})
+    assert f"ends in '{ending}" in run.detail.reason
+
+
+def test_an_exception_that_training_survived_is_no_crash(plan):
+    run = run_of(plan, f"{TRACEBACK}OSError: retrying\n{SAMPLES['timm'].text}", "format: timm")
+    assert (run.detail.status, run.notices) == ("ok", [])
 
 
 def test_a_total_that_every_rank_prints_is_not_summed():
@@ -263,7 +270,7 @@ def test_the_start_of_a_pattern_is_not_taken_for_a_name():
 def test_a_name_can_stand_before_any_regex():
     Path("x.log").write_text("7 steps at 5.5 it/s\n")
     text, _ = explain_log(Path("x.log"), None, [r"throughput=(\S+) it/s"], {}, 0)
-    assert text == "throughput: 5.5  (average of 1 match)"
+    assert text == "throughput: 5.5  (harmonic of 1 match)"
     text, _ = explain_log(Path("x.log"), None, [r"loss=(\d\.\d)"], {}, 0)
     assert r"write: 'loss=loss=(\d\.\d)'" in text
 

@@ -12,9 +12,10 @@ from trainmark.extract.metrics import read_metrics
 from trainmark.schema.metric import Metric
 
 
-def read(text, pattern, name="m", workers=1, **options):
+def read(text, pattern, name="m", workers=1, is_existing_log=False, **options):
     Path("x.log").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return read_metrics(Path("x.log"), {name: Metric(pattern=pattern, **options)}, workers)
+    metrics = {name: Metric(pattern=pattern, **options)}
+    return read_metrics(Path("x.log"), metrics, workers, is_existing_log=is_existing_log)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +83,7 @@ def test_scale_and_per_worker_multiply():
 def test_ranks_are_reduced_apart(tag, stamp):
     stamp = "" if "node" in tag else stamp + " " * (tag == "{}: " and stamp.endswith("3"))
     log = "".join(f"{stamp}{tag.format(rank)}took 30\n" for rank in range(4)) * 2
-    assert read(log, r"^took (\S+)", reduce="total").values == {"m": 60}
+    assert read(log, r"^took (\S+)", workers=4, reduce="total").values == {"m": 60}
     assert read(log, r"took (\S+)", name="throughput", across_ranks="sum").values == {"throughput": 120}
     assert "Add across_ranks" in read(log, r"took (\S+)", name="throughput").problems[0]
 
@@ -120,15 +121,23 @@ def test_a_pattern_may_spell_out_the_rank():
 
 
 @pytest.mark.parametrize(
-    ("numbers", "rank_prefix", "value", "doubt"),
-    [([10, 20], None, 1.5, ""), ([0, 1, 0, 1], None, 2, "as ranks"), ([0, 1, 2], None, 2, "not as ranks"),
-     ([10, 20, 10, 20], None, 2.5, "not as ranks"), ([0, 1, 0, 1], False, 2.5, ""), ([3, 5], True, 1, "")],
+    ("numbers", "keys", "value"),
+    [([10, 20], {}, 1.5), ([0, 1, 2], {}, 2), ([10, 20, 10, 20], {}, 2.5), ([0, 1, 0, 1], {"workers": 2}, 2),
+     ([0, 1, 0, 1], {"rank_prefix": False}, 2.5), ([3, 5], {"rank_prefix": True}, 1),
+     ([0, 1, 0, 1], {"across_ranks": "first"}, 2), ([0, 1, 0, 1], {"reduce": "min"}, 1)],
 )  # fmt: skip
-def test_a_bare_number_is_a_rank_or_a_step(numbers, rank_prefix, value, doubt):
+def test_a_bare_number_is_a_rank_or_a_step(numbers, keys, value):
     log = "".join(f"{number}: loss {line}\n" for line, number in enumerate(numbers, start=1))
-    reading = read(log, r"loss (\S+)", rank_prefix=rank_prefix)
-    assert reading.values == {"m": value}
-    assert [doubt in notice for notice in reading.notices] == [True] * bool(doubt)
+    reading = read(log, r"loss (\S+)", **keys)
+    assert (reading.values, reading.notices) == ({"m": value}, [])
+
+
+@pytest.mark.parametrize(("numbers", "workers"), [([0, 1, 0, 1], 1), ([0, 1], 2), ([0, 3, 0, 3], 4)])
+def test_a_number_that_depends_on_a_doubtful_prefix_is_refused(numbers, workers):
+    log = "".join(f"{number}: loss {line}\n" for line, number in enumerate(numbers, start=1))
+    reading = read(log, r"loss (\S+)", workers=workers)
+    assert not reading.values
+    assert "`rank_prefix: true`" in reading.problems[0]
 
 
 ERASE = "\b" * 9
@@ -270,7 +279,10 @@ def test_a_comma_that_the_pattern_spells_out_separates():
 
 
 def test_matches_without_a_rank_are_not_dropped_silently():
-    assert "without a rank" in read("[rank0]: v 9\nv 1", r"v (\S+)", reduce="last").notices[0]
+    log = "[rank0]: v 9\nv 1"
+    assert "lines without one" in read(log, r"v (\S+)", reduce="last").problems[0]
+    assert read(log, r"v (\S+)", reduce="last", across_ranks="pool").values == {"m": 1}
+    assert read(log, r"v (\S+)", reduce="last", across_ranks="first").values == {"m": 9}
 
 
 def test_a_sum_over_nodes_says_what_it_assumes():
@@ -278,7 +290,7 @@ def test_a_sum_over_nodes_says_what_it_assumes():
         "[node0]: v 1\n[node1]: v 2\n", r"v (\S+)", name="throughput", workers=8, across_ranks="sum"
     )
     assert reading.values == {"throughput": 3}
-    assert "summed over nodes" in reading.notices[0]
+    assert "the sum over the nodes" in reading.notices[0]
 
 
 @pytest.mark.parametrize("prefix", ["[{}]<stdout>:", "[rank{}]:", "[node{}]: ", "[node{}]: [rank0]:"])
@@ -314,21 +326,29 @@ def test_the_first_bytes_alone_do_not_decide_the_encoding(raw):
      ("x 12 img", None), ("x 12 ", None), ("do", None)],
 )  # fmt: skip
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
-def test_a_log_that_may_end_inside_a_number_gets_a_warning(line_end, ending, cut):
-    reading = read(f"x 1,234.5\nsaving\n{ending}".replace("\n", line_end), r"x (\S+)", reduce="last")
-    assert [f"ends in '{cut}'" in notice for notice in reading.notices] == [True] * bool(cut)
+def test_a_number_that_the_end_of_a_log_may_have_cut_is_not_used(line_end, ending, cut):
+    log = f"x 1,234.5\nsaving\n{ending}".replace("\n", line_end)
+    reading = read(log, r"x (\S+)", reduce="last", is_existing_log=True)
+    assert [f"ends in '{cut}'" in problem for problem in reading.problems] == [True] * bool(cut)
+    assert bool(reading.values) != bool(cut)
+
+
+def test_a_command_that_ended_well_has_cut_nothing():
+    reading = read("x 0.95\nx 1", r"x (\S+)", reduce="last")
+    assert (reading.values, reading.notices) == ({"m": 1}, [])
 
 
 def test_colours_neither_hide_nor_feign_a_cut():
-    assert not read("x \x1b[32m12\x1b[0m\nx \x1b[32m13", r"x (\S+)", reduce="last").notices
-    (notice,) = read("\x1b[1mx\x1b[0m 1234\n\x1b[1mx\x1b[0m 1", r"x (\S+)", reduce="last").notices
-    assert "ends in '1'" in notice
+    keys = {"reduce": "last", "is_existing_log": True}
+    assert read("x \x1b[32m12\x1b[0m\nx \x1b[32m13", r"x (\S+)", **keys).values == {"m": 13}
+    (problem,) = read("\x1b[1mx\x1b[0m 1234\n\x1b[1mx\x1b[0m 1", r"x (\S+)", **keys).problems
+    assert "ends in '1'" in problem
 
 
 @pytest.mark.parametrize("log", ["x 1234.5\rx 1234.5\rx 12", "x 1234.5\nx 12\0\0\0\0"])
 def test_neither_carriage_returns_nor_the_zeros_of_a_crash_hide_a_cut(log):
-    assert any("ends in '12'" in notice for notice in read(log, r"x ([\d.]+)", reduce="last").notices)
+    assert "ends in '12'" in read(log, r"x ([\d.]+)", reduce="last", is_existing_log=True).problems[0]
 
 
 def test_a_single_number_needs_no_line_end():
-    assert not read("starting\nx 5", r"x (\S+)").notices
+    assert read("starting\nx 5", r"x (\S+)", is_existing_log=True).values == {"m": 5}

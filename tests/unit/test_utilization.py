@@ -40,9 +40,26 @@ int nvmlDeviceGetTotalEnergyConsumption(long handle, long *millijoules) {
 )
 def test_the_peak_goes_by_card_and_precision(entries, four_gpus, gpu, keys, peak):
     (planned,) = entries(f"model: gpt, gpus: 2, {keys}")
-    found = utilization(planned, BUILT_IN, gpu)
-    assert (found.values["tflops"], found.values["mfu"]) == (100, pytest.approx(1e4 / peak))
-    assert ["over 100%" in text for text in found.notices] == ([True] if peak < 100 else [])
+    found = utilization(planned, BUILT_IN | {"throughput_per_worker": (10, "samples/s")}, gpu)
+    assert (found.values["tflops"], found.values["mfu"]) == (10, pytest.approx(1e3 / peak))
+    assert not found.notices
+
+
+@pytest.mark.parametrize(
+    ("keys", "left"),
+    [
+        (
+            "flops_per_sample: 1e12, peak_tflops: 100, metrics: {throughput: 'rate (.+)'}",
+            {"flops_per_sample"},
+        ),
+        ("metrics: {throughput: 'rate (.+)', mfu: 'own (.+)'}", set()),
+    ],
+)
+def test_an_mfu_over_100_percent_has_no_value(entries, keys, left):
+    Path("a.log").write_text("rate 120\nown 107\n")
+    found = extract_run(entries(f"logs: a.log, workers: 1, {keys}")[0], 1, Store())
+    assert (found.detail.status, set(found.numbers)) == ("ok", {"throughput", *left})
+    assert "over 100%" in found.notices[0]
 
 
 @pytest.mark.parametrize(

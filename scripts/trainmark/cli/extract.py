@@ -32,9 +32,16 @@ def extract(
             help=r"Your own metric. Name a regex that itself starts with word=, as in 'loss=loss=(\S+)'.",
         ),
     ] = None,
-    reduce: Annotated[str, typer.Option(help="For your own patterns, as are the next two.")] = "average",
-    skip: int = 0,
+    reduce: Annotated[
+        str | None,
+        typer.Option(help="For your own patterns, as are the next four. The default follows their kind."),
+    ] = None,
+    skip: int | None = None,
+    unit: str | None = None,
     across_ranks: str | None = None,
+    per_worker: Annotated[
+        bool | None, typer.Option(help="Whether the number is one worker's, or the total.")
+    ] = None,
     rank_prefix: Annotated[bool | None, typer.Option(help="Whether a leading `N: ` is a rank.")] = None,
     workers: Annotated[
         int | None, typer.Option(min=1, help="Turns a rate per device into the total.")
@@ -42,9 +49,11 @@ def extract(
     lines: Annotated[int, typer.Option(min=0, help="Matched lines to show for each metric.")] = 3,
 ) -> None:
     """Show each metric of a log, with the lines that it matched."""
-    options = {"reduce": reduce, "skip": skip, "across_ranks": across_ranks, "rank_prefix": rank_prefix}
+    keys = {"reduce": reduce, "skip": skip, "unit": unit, "across_ranks": across_ranks}
+    keys |= {"per_worker": per_worker, "rank_prefix": rank_prefix}
+    options: dict[str, object] = {key: value for key, value in keys.items() if value is not None}
     with exit_on_user_error():
-        text, is_complete = explain_log(log, format, pattern or [], dict(options), lines, workers or 0)
+        text, is_complete = explain_log(log, format, pattern or [], options, lines, workers or 0)
     print(text)
     raise typer.Exit(int(not is_complete))
 
@@ -68,19 +77,18 @@ def explain_log(
     metrics = {
         name: each.changed(rank_prefix=options.get("rank_prefix")) for name, each in known.metrics.items()
     }
-    if not patterns and (options.get("skip") or options.get("reduce", "average") != "average"):
-        notices.append("--skip and --reduce apply to --pattern only. A config can change a format's metrics.")
-    if patterns and workers and not format_name:
-        notices.append(
-            "--workers does not multiply a --pattern. In a config, give the metric per_worker: true."
+    if not patterns and (idle := sorted(options.keys() - {"rank_prefix"})):
+        raise UserError(
+            f"--{idle[0].replace('_', '-')} applies to --pattern only. Give one, or change the format's "
+            "metric in a config."
         )
+    if options.get("per_worker") and not workers:
+        raise UserError("--per-worker multiplies by the workers. Add: --workers N")
     for number, text in enumerate(patterns, start=1):
         name, regex, notice = _split_name(text, log)
-        metrics[name or f"pattern{number}"] = _own_metric(regex, options)
+        metrics[name or f"pattern{number}"] = _own_metric(name, regex, options)
         notices += [notice] if notice else []
-    reading = read_metrics(
-        log, metrics, workers, known.require, known.forbid, known.warnings, not patterns, lines
-    )
+    reading = read_metrics(log, metrics, workers, known.require, known.forbid, known.warnings, True, lines)
     explain_crash(log, reading)
     if workers and (seen := reading.values.get("world_size", workers)) != workers:
         reading.problems.append(
@@ -89,15 +97,17 @@ def explain_log(
     for name, value in reading.values.items():
         found = reading.matches[name]
         matches = f"{found.counted} {'match' if found.counted == 1 else 'matches'}"
-        shown.append(
-            f"{name}: {value:.10g} {metrics[name].unit}".rstrip() + f"  ({found.reduce} of {matches})"
-        )
+        how = f"{found.metric.reduce} of {matches}"
+        if found.metric.finds_warm_up and found.counted < found.of_one_rank:
+            how += f", after {found.of_one_rank - found.counted} of warm-up"
+        shown.append(f"{name}: {value:.10g} {reading.units[name]}".rstrip() + f"  ({how})")
         for line in found.kept_lines:
             rank = "" if line.rank is None else f", rank {line.rank}"
             shown.append(f"    line {line.number}{rank}: {line.shown}")
     shown += [f"Notice: {text}" for text in notices + reading.notices]
     shown += [f"Problem: {text}" for text in reading.problems]
-    return "\n".join(shown), not reading.problems
+    lacking = [name for name, each in metrics.items() if not each.of_format and name not in reading.values]
+    return "\n".join(shown), not (reading.problems or (patterns and lacking))
 
 
 def detect_format(log: Path) -> str:
@@ -154,9 +164,10 @@ def _split_name(text: str, log: Path) -> tuple[str, str, str]:
     )
 
 
-def _own_metric(regex: str, options: dict[str, object]) -> Metric:
+def _own_metric(name: str, regex: str, options: dict[str, object]) -> Metric:
     try:
-        return MetricKeys.model_validate({"pattern": regex, **options}).metric()
+        return MetricKeys.model_validate({"pattern": regex, **options}).metric(name)
     except ValidationError as refusal:
         error = refusal.errors()[0]
-        raise UserError(f"{error['loc'][0]}: {error.get('ctx', {}).get('error', error['msg'])}") from None
+        why = error.get("ctx", {}).get("error", error["msg"])
+        raise UserError(": ".join(map(str, [*error["loc"][:1], why]))) from None

@@ -1,4 +1,4 @@
-"""Warns where an average of printed values misleads."""
+"""Notes how far a plain average, which a config asked for, lies from the run's usual or overall figure."""
 
 import re
 import statistics

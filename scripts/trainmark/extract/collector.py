@@ -53,6 +53,11 @@ class Collector:
         # The first bar that the pattern would match in its other unit.
         self.missed_bar: Line | None = None
         self.stopped: Unreadable | None = None
+        # The number in which the log ends, if that may be cut short.
+        self.cut: str | None = None
+        self.log_has_ranks = False
+        # The text before and after the first number, which may say whose throughput it is.
+        self.beside_number: tuple[str, str] | None = None
         # A format's patterns are written to miss neither a `nan` nor a bar's other unit.
         self._is_own = bool(name) and not metric.of_format
         self._pattern = re.compile(metric.pattern)
@@ -74,6 +79,7 @@ class Collector:
     def feed(self, stretch: Stretch) -> None:
         if self.stopped:
             return
+        self.log_has_ranks |= any(block.rank is not None for block in stretch.blocks)
         try:
             if self.metric.across_ranks == "pool" and len(stretch.blocks) > 1:
                 lines = chain.from_iterable(self._candidates(block, stretch) for block in stretch.blocks)
@@ -90,6 +96,7 @@ class Collector:
     def close(self) -> None:
         for series in self.series.values():
             series.close()
+            series.reducer.end_warm_up()
 
     def cut_number(self, whole_lines: str, last_line: str) -> str | None:
         """The number that ends a log, if it is shorter than the one before or than its program prints."""
@@ -118,6 +125,8 @@ class Collector:
         values, work = columns.numbers[-1], 1.0
         if not values:
             return True
+        if self.name == "throughput" and not self.beside_number:
+            self._note_first_number(block.lines())
         if self.metric.divide_by:
             work, *other_work = set(columns.numbers[0]) if len(self._numbers) > 1 else {1.0}
             if other_work or not all(values):
@@ -125,6 +134,12 @@ class Collector:
             values = [work / time for time in values]
         self._series_of(block.rank).extend(values, work, columns.steps)
         return True
+
+    def _note_first_number(self, lines: Iterable[Line]) -> None:
+        for match in (match for line in lines for match in self._pattern.finditer(line.text)):
+            if (start := match.start(self._group)) >= 0:
+                self.beside_number = match.string[:start], match.string[start:].lstrip("0123456789.,+-e")
+                return
 
     def _needs_lines(self, stretch: Stretch) -> bool:
         if self.metric.of_format:
@@ -172,6 +187,8 @@ class Collector:
 
     def _add(self, line: Line, found: list[tuple[_Span, re.Match[str] | None]]) -> None:
         self.last_line, is_counted = line, False
+        if self.name == "throughput" and not self.beside_number:
+            self._note_first_number([line])
         for span, match in found:
             if span[0] >= 0:
                 series = self._series_of(line.rank)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from trainmark.extract.collector import Collector
 from trainmark.extract.numbers import Unreadable
@@ -51,12 +52,13 @@ class Context:
     def factor(self, metric: Metric) -> float:
         return result(self._factors[metric.times], workers=1) if metric.times else 1
 
-    def warnings(self) -> Iterator[str]:
+    def warnings(self) -> Iterator[LogWarning]:
+        """Those that the log calls for, each with its line filled in."""
         for warning in self._warnings:
             line = self.signs[warning.when].last_line
             end = self.signs[warning.until].last_line if warning.until else None
             if line and not (end and end.number >= line.number) and self._numbers_call_for(warning):
-                yield warning.text.replace("{line}", line.shown)
+                yield replace(warning, text=warning.text.replace("{line}", line.shown))
 
     def _applies(self, metric: Metric) -> bool:
         return not (

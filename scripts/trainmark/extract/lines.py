@@ -52,6 +52,8 @@ class LogReader:
     keep_prefixes: bool = False
     keep_redraws: bool = False
     notices: list[str] = field(default_factory=list)
+    # How bare numbers were read, if the other reading is possible too.
+    doubt: ranks.Verdict | None = None
     saw_ranks: bool = False
     # Once all is read: the last whole lines, and what follows the last line end.
     ending: tuple[str, str] = ("", "")
@@ -84,9 +86,8 @@ class LogReader:
         )
         if is_bare and self.rank_prefix is None:
             texts = (text for _, text in LogReader(self.path)._texts())
-            self.rank_prefix, doubt = ranks.judge_bare_numbers(texts, self.workers, self.ranks_expected)
-            if doubt:
-                self.notices.append(doubt)
+            verdict = ranks.judge_bare_numbers(texts, self.workers, self.ranks_expected)
+            self.rank_prefix, self.doubt = verdict.are_ranks, verdict if verdict.doubt else None
         prefix = ranks.prefix_in(text, with_bare_numbers=bool(self.rank_prefix and is_bare))
         self.saw_ranks |= prefix is not None
         return prefix

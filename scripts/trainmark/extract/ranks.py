@@ -65,11 +65,14 @@ def judge_bare_numbers(texts: Iterable[str], workers: int, ranks_expected: bool)
             return Verdict(False)
     gapless, recur = max(seen) == len(seen) - 1, max(seen.values()) > 1
     are_ranks = gapless and (recur or ranks_expected or len(seen) == workers)
-    if (gapless and (len(seen) == 1 or (recur and len(seen) == workers))) or not (gapless or recur):
+    if are_ranks:
+        is_sure = len(seen) == 1 or (recur and len(seen) == workers) or ranks_expected
+    else:  # some of the ranks could have printed, if the numbers are low enough
+        is_sure = not recur or (max(seen) >= workers if workers else min(seen) > 0)
+    if is_sure:
         return Verdict(are_ranks)
     return Verdict(
         are_ranks,
-        f"Lines start with numbers from {min(seen)} to {max(seen)}, which were read as "
-        f"{'ranks' if are_ranks else 'part of the text, and not as ranks'}. "
-        "Settle it with rank_prefix: true or false.",
+        f"lines start with numbers from {min(seen)} to {max(seen)}, which may be ranks or part of the text. "
+        "If they are ranks, add `rank_prefix: true`, and if not, `rank_prefix: false`",
     )

@@ -10,18 +10,23 @@ from itertools import islice
 from typing import IO
 
 from trainmark.extract.numbers import Unreadable
+from trainmark.extract.warm_up import warm_up_length
 
 _SHARES = {"median": 0.5, "p50": 0.5, "p90": 0.9, "p99": 0.99}
 _HELD_VALUES = 2**17
 _VALUES_PER_READ = 1024
 _SAMPLED_VALUES = 4096
+# The warm-up is looked for among this many values at the start.
+_LEADING_VALUES = 4096
 
 
 class Reducer:
-    def __init__(self, reduction: str, skip: int) -> None:
+    def __init__(self, reduction: str, skip: int, finds_warm_up: bool = False) -> None:
         self._reduction, self._skip, self.to_skip = reduction, skip, skip
         # All matches, and those that are not skipped.
         self.matches = self.count = 0
+        # The first values wait here until it is known how many of them are warm-up.
+        self._leading: list[float] | None = [] if finds_warm_up else None
         self._first = self._last = 0.0
         self._low, self._high = math.inf, -math.inf
         self._total = 0.0
@@ -45,12 +50,25 @@ class Reducer:
     def extremes(self) -> tuple[float, float]:
         return self._low, self._high
 
+    @property
+    def has_values(self) -> bool:
+        return bool(self.count or self._leading)
+
     def start_again(self) -> None:
         """A program that was restarted warms up again."""
         self.to_skip = self._skip
 
     def extend(self, values: Sequence[float], flaw: str = "", work: float = 1) -> None:
         """With a flaw, the one value is a stand-in. `work` is that of each value's window."""
+        if self._leading is None or flaw:
+            self.end_warm_up()
+            self._take_in(values, flaw, work)
+            return
+        self._leading += values
+        if len(self._leading) >= _LEADING_VALUES:
+            self.end_warm_up()
+
+    def _take_in(self, values: Sequence[float], flaw: str = "", work: float = 1) -> None:
         is_first, wanted = not self.count, values[self.to_skip :]
         self.to_skip -= len(values) - len(wanted)
         self.matches += len(values)
@@ -74,6 +92,16 @@ class Reducer:
         if self._reduction in _SHARES:
             self._hold(wanted)
 
+    def end_warm_up(self) -> None:
+        """Leaves out the warm-up, and takes in the other values that have waited."""
+        values, self._leading = self._leading, None
+        if values:
+            times = values[:_LEADING_VALUES]
+            if self._reduction == "harmonic":
+                times = [1 / rate if rate > 0 else math.inf for rate in times]
+            self.to_skip = warm_up_length(times)
+            self._take_in(values)
+
     def result(self) -> float:
         if self._flaw:
             raise Unreadable(self._flaw)
@@ -85,7 +113,7 @@ class Reducer:
             if self.harmonic_mean is None:
                 raise Unreadable(
                     f"a harmonic mean needs rates above 0, and one is {self._low:g}. If that is the first, "
-                    "add skip: 1"
+                    "add skip: 1, and if it is no rate of equal work, add reduce: average"
                 )
             return self.harmonic_mean
         return {

@@ -2,16 +2,25 @@
 
 import os
 from collections import defaultdict
+from typing import NamedTuple
 
 from trainmark.extract.collector import Collector, Stretch
 from trainmark.extract.lines import LogReader
+from trainmark.extract.ranks import Verdict
 from trainmark.extract.runaway import allow_time_limits
 
 
-def scan(log: os.PathLike[str], collectors: list[Collector], workers: int) -> list[str]:
-    """Returns notices about the log's lines."""
+class Scan(NamedTuple):
+    # About the log's lines.
+    notices: list[str]
+    # Set if the numbers at the starts of its lines may or may not be ranks.
+    doubt: Verdict | None
+
+
+def scan(log: os.PathLike[str], collectors: list[Collector], workers: int) -> Scan:
+    """`workers` is 0 if it is not known."""
     allow_time_limits()
-    notices, groups = [], defaultdict(list)
+    notices, doubts, groups = [], [], defaultdict(list)
     settled = {collector.metric.rank_prefix for collector in collectors} - {None}
     for collector in collectors:
         metric, rank_prefix = collector.metric, collector.metric.rank_prefix
@@ -25,15 +34,14 @@ def scan(log: os.PathLike[str], collectors: list[Collector], workers: int) -> li
         reader = LogReader(log, rank_prefix, workers, ranks_expected=expected, keep_redraws=redraws)
         _feed(reader, group)
         notices += reader.notices
-        if cut := next(filter(None, (each.cut_number(*reader.ending) for each in group)), None):
-            notices.append(
-                f"The log ends in '{cut}' without a line end, so that number may be cut short. "
-                "If it is, remove the last line, and if not, end it."
-            )
+        for collector in group:
+            collector.cut = collector.cut_number(*reader.ending)
+        if reader.doubt:
+            doubts.append(reader.doubt)
         unmatched = [each for each in group if not each.matches and not each.metric.optional]
         if reader.saw_ranks and unmatched:
             _feed(LogReader(log, keep_prefixes=True), [each for each in unmatched if _names_a_rank(each)])
-    return list(dict.fromkeys(notices))
+    return Scan(list(dict.fromkeys(notices)), doubts[0] if doubts else None)
 
 
 def _names_a_rank(collector: Collector) -> bool:

@@ -18,7 +18,7 @@ class Value(NamedTuple):
 
 class Series:
     def __init__(self, metric: Metric) -> None:
-        self.reducer = Reducer(metric.reduce, metric.skip)
+        self.reducer = Reducer(metric.reduce, metric.skip, metric.finds_warm_up)
         self.restarts = 0
         self._keeps_last = metric.keep == "last"
         # That of the latest step, which may yet be printed again.
@@ -61,7 +61,7 @@ class Series:
     @property
     def is_past_warm_up(self) -> bool:
         """As of the latest value."""
-        return self.reducer.count > 0 or (self._held is not None and not self.reducer.to_skip)
+        return self.reducer.has_values or (self._held is not None and not self.reducer.to_skip)
 
 
 def _rise(steps: Sequence[str]) -> bool:

@@ -17,6 +17,8 @@ _SAME_WITHIN = 0.02
 class Utilization:
     values: dict[str, float] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
+    # The metrics that cannot be right, and so have no value even if the log prints them.
+    impossible: list[str] = field(default_factory=list)
 
     @property
     def numbers(self) -> Numbers:
@@ -40,25 +42,36 @@ def utilization(planned: PlannedCell, numbers: Numbers, gpu: str, uncounted: str
         found.values["tflops"] = numbers["tflops"][0]
     elif (uncounted and is_wanted) or planned.peak_tflops:
         found.notices.append(f"It has no MFU: {uncounted or 'its FLOPs are unknown'}. Give flops_per_sample.")
-    if "tflops" not in found.values:
-        if "mfu" in numbers and numbers["mfu"][0] > 100:
-            found.notices.append(
-                "It prints an MFU over 100%, which cannot be. Give peak_tflops, for one worker."
-            )
-        return found
-    try:
-        peak = planned.peak_tflops or peak_tflops(settings, gpu)
-    except UnknownPeak as reason:
-        is_wanted &= "mfu" not in numbers
-        found.notices += [f"It has no MFU: {reason}. Give peak_tflops, for one worker."] if is_wanted else []
-        return found
-    found.values["mfu"] = 100 * found.values["tflops"] / peak
-    if found.values["mfu"] > 100:
+    if "tflops" in found.values:
+        try:
+            _from_peak(planned, numbers, planned.peak_tflops or peak_tflops(settings, gpu), found)
+        except UnknownPeak as reason:
+            if is_wanted and "mfu" not in numbers:
+                found.notices.append(f"It has no MFU: {reason}. Give peak_tflops, for one worker.")
+    is_printed_one_used = _is_own(planned, "mfu") or "mfu" not in [*found.values, *found.impossible]
+    if is_printed_one_used and numbers.get("mfu", (0, ""))[0] > 100:
+        found.impossible.append("mfu")
+        found.notices.append("It has no MFU: it prints one over 100%. Check the peak that it computes with.")
+    return found
+
+
+def _is_own(planned: PlannedCell, name: str) -> bool:
+    return name in planned.metrics and not planned.metrics[name].of_format
+
+
+def _from_peak(planned: PlannedCell, numbers: Numbers, peak: float, found: Utilization) -> None:
+    if (mfu := 100 * found.values["tflops"] / peak) <= 100:
+        found.values["mfu"] = mfu
+        return
+    # FLOPs that a config gave are as suspect as the peak, unlike those that were counted.
+    if planned.flops_per_sample and "flops_per_sample" not in numbers:
+        del found.values["tflops"]
+    if not _is_own(planned, "mfu"):
+        found.impossible.append("mfu")
         found.notices.append(
-            f"Its MFU is over 100% of {peak:g} TFLOP/s, which cannot be. Check peak_tflops, "
+            f"It has no MFU: that would be over 100% of {peak:g} TFLOP/s. Check peak_tflops, "
             "flops_per_sample, and that throughput counts the same samples."
         )
-    return found
 
 
 def _from_flops(planned: PlannedCell, numbers: Numbers, flops: float, found: Utilization) -> None:

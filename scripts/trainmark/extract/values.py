@@ -38,8 +38,6 @@ class ValueReader:
     def __init__(self, name: str, metric: Metric) -> None:
         self._metric = metric
         self.widened = self.inverted = False
-        # The first rate of a bar that its own clock contradicts, and the rate by that clock.
-        self.smoothed: tuple[float, float] | None = None
         self._time_unit = self._bar_unit = ""
         # Whether bars are read as rates (higher) or as times (lower). A log alone must not decide it.
         self.better = direction("", metric.unit, None)
@@ -53,9 +51,12 @@ class ValueReader:
         if (rate := _BAR_RATE.search(text, start)) and rate.start() <= end and self._is_upside_down(rate):
             value, self.inverted = 1 / value if value else math.inf, True
             printed = "s" if rate["counted"] and rate.start() < end else ""
-        if rate and rate.start() <= end and self.better == "higher" and not self.smoothed:
-            by_clock = rate_by_clock(text, value) if self._metric.of_format else None
-            self.smoothed = (value, by_clock) if by_clock else None
+        is_format_rate = rate and rate.start() <= end and self.better == "higher" and self._metric.of_format
+        if is_format_rate and (by_clock := rate_by_clock(text, value)):
+            raise Unreadable(
+                f"a bar prints {value:.3g} it/s, but its steps over its time are {by_clock:.2g}. A bar with "
+                "leave=False ends on the rate of its last steps. Give it leave=True, or smoothing=0"
+            )
         if printed:
             value = self._in_unit(value, printed)
         if not math.isfinite(value):

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, Field, model_validator
 from trainmark.plan.choices import choice
 from trainmark.schema.formats import format_names, load_format
 from trainmark.schema.metric import Metric
+from trainmark.schema.metric_kinds import with_default_reduce
 from trainmark.schema.units import conversion, is_time
 
 _REDUCTIONS = "average harmonic last first total min max range median p50 p90 p99 count".split()  # noqa: SIM905
@@ -40,15 +41,15 @@ def _is_of_a_format(pattern: str) -> bool:
 
 class MetricKeys(BaseModel, extra="forbid", allow_inf_nan=False):
     pattern: Annotated[str, AfterValidator(_one_group)]
-    reduce: Annotated[str, *choice(_REDUCTIONS, mean="average", sum="total")] = Metric.reduce
+    reduce: Annotated[str, *choice(_REDUCTIONS, mean="average", sum="total")] | None = None
     unit: str = Metric.unit
     scale: float = Metric.scale
     better: Annotated[str, *choice(["higher", "lower"])] | None = None
-    skip: int = Field(default=Metric.skip, ge=0)
+    skip: int | None = Field(default=None, ge=0)
     most: int | None = Field(default=None, ge=1)
     optional: bool = Metric.optional
     across_ranks: Annotated[str, *choice(["first", "sum", "mean", "max", "pool"])] | None = None
-    per_worker: bool = Metric.per_worker
+    per_worker: bool | None = None
     rank_prefix: bool | None = None
     after: Annotated[str, AfterValidator(check_regex)] | None = None
 
@@ -59,16 +60,17 @@ class MetricKeys(BaseModel, extra="forbid", allow_inf_nan=False):
 
     @model_validator(mode="after")
     def _check(self) -> "MetricKeys":
-        check_metric(self.metric())
+        check_metric(self.metric(""))
         return self
 
-    def metric(self, earlier: Metric | None = None) -> Metric:
+    def metric(self, name: str, earlier: Metric | None = None) -> Metric:
         """If it has the pattern of the earlier one, a format's, it changes only the keys that it gives."""
+        keys = self.model_dump(exclude_unset=True, exclude_none=True)
         if earlier and earlier.pattern == self.pattern:
-            return _overridden(
-                earlier, {key: getattr(self, key) for key in self.model_fields_set - {"pattern"}}
-            )
-        return Metric(**dict(self))
+            del keys["pattern"]
+            return _overridden(earlier, keys | ({"reduce_is_default": False} if self.reduce else {}))
+        metric = Metric(**keys)
+        return metric if self.reduce else with_default_reduce(name, metric, has_skip=self.skip is not None)
 
 
 def _overridden(metric: Metric, keys: dict[str, Any]) -> Metric:

@@ -31,7 +31,7 @@ def add_reading(
             planned.format_warnings = own_format.warnings
         planned.metrics |= of_its_task if level is benchmark else {}
         for name, keys in level.metrics.items():
-            planned.metrics[name] = keys.metric(own_format.metrics.get(name))
+            planned.metrics[name] = keys.metric(name, own_format.metrics.get(name))
             try:
                 check_metric(planned.metrics[name])
             except ValueError as error:

@@ -128,7 +128,7 @@ def _metric(name: str, pattern: str, method: str, workers: int | None) -> Metric
         # These methods do their own sums over workers, from all ranks' lines together.
         keys |= {"scale": (workers or 1) ** (-1 if method == "total" else 1), "across_ranks": "pool"}
     try:
-        return MetricKeys.model_validate({"pattern": pattern, **keys}).metric()
+        return MetricKeys.model_validate({"pattern": pattern, **keys}).metric(name).changed(of_task=True)
     except ValidationError as refusal:
         raise ValueError(f"the pattern of {name}: {refusal.errors()[0]['ctx']['error']}") from None
 

@@ -31,3 +31,8 @@ HISTORY_COLUMNS = [
     "benchmark", "cell", "tag", "started", "metric", "unit", "n", "value", "ci_low", "ci_high", "change",
     "stored_cell", "hardware",
 ]  # fmt: skip
+
+
+def reduce_column(setting_columns: list[str]) -> str:
+    """The name of the column `reduce` in a runs.csv that has these settings."""
+    return REDUCE_COLUMNS[REDUCE_COLUMNS[0] in setting_columns]

@@ -113,7 +113,8 @@ CHECKED = LogLine("Checked: {replicas:d} replicas")
 
 
 def _metric(line: LogLine, name: str, unit: str = "", better: str | None = "lower", **keys: Any) -> Metric:
-    return replace(Metric(line.pattern(name), "last", unit, better=better, optional=True), **keys)
+    metric = Metric(line.pattern(name), "last", unit, better=better, optional=True, per_worker=False)
+    return replace(metric, **keys)
 
 
 def _quality(split: str, name: str) -> Metric:

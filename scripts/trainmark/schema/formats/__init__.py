@@ -46,7 +46,9 @@ def load_format(name: str) -> Format:
         else:
             alternatives = given.pop("first_of", [{}])
             metrics[metric] = _first_of([defaults | given | each for each in alternatives])
-    warnings = [LogWarning(**each) for each in keys.pop("warnings", [])]
+    warnings = [
+        LogWarning(**each | {"voids": tuple(each.get("voids", ()))}) for each in keys.pop("warnings", [])
+    ]
     return Format(metrics=metrics, warnings=warnings, **keys)
 
 
