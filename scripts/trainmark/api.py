@@ -13,10 +13,19 @@ from trainmark.extract.extraction import extract
 from trainmark.plan.stored import find_store, stored_plan
 from trainmark.schema.columns import HISTORY_COLUMNS, RATIO_COLUMNS, RESERVED_COLUMNS, WARNINGS_COLUMNS
 from trainmark.schema.errors import UserError
-from trainmark.schema.files import HISTORY_CSV, RATIOS_CSV, RESULTS, RUNS_CSV, SUMMARY_CSV, runs_table
+from trainmark.schema.files import (
+    HISTORY_CSV,
+    RATIOS_CSV,
+    RESULTS,
+    RUNS_CSV,
+    SUMMARY_CSV,
+    SUMMARY_MD,
+    runs_table,
+)
 from trainmark.schema.settings import TrainingSettings
 from trainmark.store.csv_lines import as_text
-from trainmark.store.tables import read_table
+from trainmark.store.ownership import is_of_an_earlier_release
+from trainmark.store.tables import numbers, read_runs_as_text, read_summary, read_table
 from trainmark.system.folders import workflow_root
 
 # Always text, whatever they look like.
@@ -63,19 +72,17 @@ def load(folder: str | os.PathLike[str] = ".") -> Results:
         raise UserError(f"{root} is a file. Name the folder in which the workflow ran, or its reports/.")
     paths = [runs_table(root), *(runs_table(root).parent / each.name for each in _TABLES[1:])]
     has_report = paths[0] != root and paths[1].is_file()
-    # The report of an earlier release lacks tables, which its results can still give.
-    if has_report and (paths[-1].is_file() or not (root / RESULTS).is_dir()):
-        tables = [
-            read_table(path) if path.is_file() else pd.DataFrame(columns=columns)
-            for path, columns in zip(paths, ([], [], RATIO_COLUMNS, HISTORY_COLUMNS), strict=True)
-        ]
+    # The report of an earlier release lacks tables, and may have numbers that we no longer vouch for.
+    is_earlier = not paths[-1].is_file() or is_of_an_earlier_release(paths[0].with_name(SUMMARY_MD.name))
+    if has_report and not (is_earlier and (root / RESULTS).is_dir()):
+        tables = _read_report(*paths)
     else:
         store = find_store(root)
         analysis = analyse(extract(stored_plan(store), store))
         tables = [analysis.tables[name].map(as_text) for name in _TABLES]
-    runs, summary, ratios, history = map(_typed, tables)
-    changes = pd.to_numeric(tables[-1]["change"]).astype(float)  # elsewhere, a param may have that name
-    return Results(runs, summary, ratios, history.assign(change=changes))
+    runs, summary, ratios, history = map(_typed, tables, paths)
+    changes = numbers(tables[-1]["change"], paths[-1])  # elsewhere, a param may have that name
+    return Results(runs, summary, ratios, history.assign(change=pd.Series(changes, dtype=float)))
 
 
 def snakefile() -> str:
@@ -83,18 +90,30 @@ def snakefile() -> str:
     return str(workflow_root() / "Snakefile")
 
 
-def _typed(table: pd.DataFrame) -> pd.DataFrame:
+def _read_report(runs: Path, summary: Path, ratios: Path, history: Path) -> list[pd.DataFrame]:
+    tables = [read_runs_as_text(runs)]
+    tables.append(read_summary(summary, tables[0]))
+    for path, columns in ((ratios, RATIO_COLUMNS), (history, HISTORY_COLUMNS)):
+        tables.append(read_table(path, columns) if path.is_file() else pd.DataFrame(columns=columns))
+    return tables
+
+
+def _typed(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     return pd.DataFrame(
-        {name: _typed_column(name, table[name].mask(table[name] == "")) for name in table.columns}
+        {
+            name: pd.Series(numbers(texts, path), dtype=float)
+            if name in _FLOATS
+            else _typed_column(str(name), texts.mask(texts == ""))
+            for name, texts in table.items()
+        }
     )
 
 
 def _typed_column(name: str, texts: "pd.Series[Any]") -> "pd.Series[Any]":
     given = set(texts.dropna())
     if name in ("started", "ended"):
-        return pd.to_datetime(texts, utc=True, format="ISO8601")
-    if name in _FLOATS:
-        return texts.astype(float)
+        # Once a spreadsheet has rewritten a time, its zone and the order of its day and month are unknown.
+        return pd.to_datetime(texts, utc=True, format="ISO8601", errors="coerce")
     if not given and name in _TYPE_WHEN_EMPTY:
         return texts.astype(_TYPE_WHEN_EMPTY[name])
     if given and name not in _TEXT and not any(re.search(r"\d{16}", text) for text in given):

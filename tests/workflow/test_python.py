@@ -101,7 +101,9 @@ def as_module(project, benchmark, *options, snakefile=None, passes=True):
 
 
 def test_the_manuals_module_reaches_the_report(project):
-    assert "their start" in as_module(project, SWEEP, "--config", "tag=1.10", "theirs=2")
+    output = as_module(project, SWEEP, "--config", "tag=1.10", "theirs=2")
+    assert "their start" in output
+    assert "machine=1" in re.search(r"rule fastest:.*?resources: ([^\n]*)", output, re.S)[1]
     assert (project / "fastest.txt").read_text() == "21.0\n"
     assert {row["tag"] for row in project.rows("summary")} == {"1.10"}
     records = project.records()

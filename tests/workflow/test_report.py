@@ -21,6 +21,8 @@ def reported(tmp_path_factory):
         repeats=3,
         defaults={"device": "cpu", "metrics": RATE},
     )
+    (project / "reports/plots").mkdir(parents=True)
+    (project / "reports/plots/mine.png").write_text("mine")
     project.output = project.run(passes=False)
     return project
 
@@ -48,7 +50,20 @@ def test_the_numbers_agree_everywhere(reported):
 def test_plots_stay_in_their_folder(reported):
     names = {path.name for path in (reported / "reports/plots").iterdir()}
     assert {"scale-throughput-comparison.svg", "scale-scaling.svg", "scale-scaling.png"} <= names
-    assert len(names) == 6
+    assert len(names) == 7
+
+
+def test_snakemake_deletes_no_file_of_the_users(reported, tmp_path):
+    project = reported.copy_to(tmp_path / "copy")
+    (project / "reports/summary.md").write_text("mine")
+    refused = project.start()
+    assert "reports/summary.md would be replaced" in finish(refused, passes=False)
+    assert (refused.returncode, project.records()) == (2, reported.records())
+    assert (project / "reports/summary.md").read_text() == "mine"
+    (project / "reports/summary.md").unlink()
+    project.run("--delete-all-output")
+    assert not (project / "reports/index.html").exists()
+    assert (project / "reports/plots/mine.png").read_text() == "mine"
 
 
 @pytest.mark.browser

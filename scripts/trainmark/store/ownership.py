@@ -64,8 +64,13 @@ def is_our_file(path: Path) -> bool:
             contents = path.read_bytes()
             if seal := (_PNG_SEAL if path.suffix == ".png" else _TEXT_SEAL).search(contents):
                 return seal[1] == _hash(path, contents[: seal.start()] + contents[seal.end() :])
-            return _is_of_an_earlier_release(path, contents)
+            return _looks_like_ours(path, contents)
     return False
+
+
+def is_of_an_earlier_release(path: Path) -> bool:
+    """Whether this page or summary is ours, and was written before we sealed them."""
+    return is_our_file(path) and not _TEXT_SEAL.search(path.read_bytes())
 
 
 def sealed(path: Path, contents: str | bytes) -> bytes:
@@ -110,8 +115,8 @@ def _is_our_plan(path: Path) -> bool:
     return bool(is_as_written) or {"format_version", "entries"} <= json_object(path).keys()
 
 
-def _is_of_an_earlier_release(path: Path, contents: bytes) -> bool:
-    """Those releases set no seal, so their files are known by what they all have in common."""
+def _looks_like_ours(path: Path, contents: bytes) -> bool:
+    """Earlier releases set no seal, so their files are known by what they all have in common."""
     if path.suffix == ".md":
         return contents.startswith(b"# trainmark report") and contents.rstrip().endswith(b"95% intervals.")
     if path.suffix == ".html":

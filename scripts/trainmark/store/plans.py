@@ -2,6 +2,7 @@
 
 from pydantic import TypeAdapter
 
+from trainmark.schema.cell_secrets import secrets_of
 from trainmark.schema.errors import UserError
 from trainmark.schema.files import STORED_PLAN, write_atomically
 from trainmark.schema.plan import Plan
@@ -12,7 +13,8 @@ from trainmark.store.records import DAMAGED, read_json, spec_from, to_json
 
 def write_plan(store: Store, plan: Plan) -> None:
     refuse_foreign([store.root / STORED_PLAN])
-    write_atomically(store.root / STORED_PLAN, to_json(plan, indent=None))
+    has_secrets = any(secrets_of(planned.spec.settings) for planned in plan.cells)
+    write_atomically(store.root / STORED_PLAN, to_json(plan, indent=None), private=has_secrets)
 
 
 def read_plan(store: Store) -> Plan | None:

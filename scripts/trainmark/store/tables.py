@@ -1,10 +1,9 @@
 """The CSV files of a report, to and from DataFrames."""
 
-import csv
-import io
 import math
 import os
 import re
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,16 +11,19 @@ import pandas as pd
 
 from trainmark.schema.analysis import Analysis
 from trainmark.schema.errors import UserError
-from trainmark.schema.files import write_atomically
+from trainmark.schema.files import RUNS_CSV, SUMMARY_CSV, write_atomically
 from trainmark.schema.masking import Masker
 from trainmark.store import Store
-from trainmark.store.csv_lines import csv_lines, unescaped
+from trainmark.store.csv_lines import csv_lines
+from trainmark.store.csv_reader import MOST_BYTES, CsvFile, damaged, read_csv
+from trainmark.store.cut_tables import ends_inside_a_run, lacks_last_figures, lacks_last_runs
 from trainmark.store.ownership import refuse_foreign
 from trainmark.store.reports import OPTIONAL_TABLES, remove_if_ours
-from trainmark.store.text import decode
 
 _NEEDED = ("benchmark", "cell", "repeat", "status", "metric", "value")
-_LONGEST_FIELD = 2**24
+_NEEDED_IN_SUMMARY = ("benchmark", "cell", "status", "metric", "n", "value")
+# A runs.csv may pass the limit for tables by as much as the runs that its summary counts can account for.
+_MOST_BYTES_OF_A_ROW = 2**13
 
 
 def write_table(path: Path, table: pd.DataFrame) -> None:
@@ -37,37 +39,63 @@ def write_tables(store: Store, analysis: Analysis) -> None:
         write_table(store.root / name, analysis.tables[name])
 
 
-def read_table(path: os.PathLike[str]) -> pd.DataFrame:
-    """As text, so that a benchmark named NA or 007 stays that. pandas would accept a row cut short."""
-    csv.field_size_limit(_LONGEST_FIELD)
-    try:
-        text = re.sub(r"^sep=.\r?\n", "", decode(Path(path).read_bytes()))  # a line that Excel may add
-        delimiter = max(",;\t", key=text.partition("\n")[0].count)
-        lines = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
-        header, *rows = [list(map(unescaped, row)) for row in lines if any(row)] or [[]]
-        if ragged := [number for number, row in enumerate(rows, start=2) if len(row) != len(header)]:
-            raise ValueError(f"row {ragged[0]} does not have the {len(header)} fields of the header")
-    except OSError as error:
-        raise UserError(
-            f"cannot read {path}: {error.strerror}. Name a runs.csv, or a folder with reports/ in it"
-        ) from None
-    except (ValueError, csv.Error) as error:
-        raise UserError(f"{path} is damaged ({error}). Write it again with `trainmark report`") from None
-    table = pd.DataFrame(rows, columns=header, dtype=object)
-    return table.loc[:, ~table.columns.duplicated(keep="last")]
+def read_table(path: os.PathLike[str], needed: Sequence[str] = ()) -> pd.DataFrame:
+    """Any of our tables, with every field as text."""
+    return _frame(read_csv(path, needed, MOST_BYTES))
+
+
+def read_runs_as_text(path: os.PathLike[str]) -> pd.DataFrame:
+    """A runs.csv that has not lost its end, as far as it or the summary.csv beside it can tell."""
+    summary = _summary_beside(Path(path))
+    counts = [] if summary is None else [int(n) for n in summary["n"] if n.isdecimal()]
+    file = read_csv(path, _NEEDED, max(MOST_BYTES, sum(counts) * _MOST_BYTES_OF_A_ROW))
+    runs = _frame(file)
+    if runs.empty:
+        raise UserError(f"{path} has no runs. Name a runs.csv")
+    if not file.has_our_line_ends:  # whoever saved it from a spreadsheet may have dropped rows on purpose
+        return runs
+    if summary is not None and lacks_last_runs(runs, summary):
+        raise damaged(path, f"it ends before the last runs that the {SUMMARY_CSV.name} beside it counts")
+    if ends_inside_a_run(runs):
+        raise damaged(path, "its last run lacks its last metrics")
+    return runs
+
+
+def read_summary(path: Path, runs: pd.DataFrame) -> pd.DataFrame:
+    """A summary.csv, as text, that has not lost its end, as far as the report's runs can tell."""
+    file = read_csv(path, _NEEDED_IN_SUMMARY, MOST_BYTES)
+    summary = _frame(file)
+    if file.has_our_line_ends and lacks_last_figures(summary, runs):
+        raise damaged(path, f"it ends before the last runs of the {RUNS_CSV.name} beside it")
+    return summary
 
 
 def read_runs(path: os.PathLike[str]) -> pd.DataFrame:
     """A runs.csv of any release, also one that a spreadsheet has saved."""
-    runs = read_table(path)
-    if runs.empty or (lacking := [name for name in _NEEDED if name not in runs]):
-        raise UserError(f"{path} has no {'runs' if runs.empty else f'column {lacking[0]}'}. Name a runs.csv")
-    values = [_number(text, path, row) for row, text in enumerate(runs["value"], start=2)]
+    runs = read_runs_as_text(path)
     masker = Masker()  # an earlier release wrote secrets as they were
     masked = {name: [masker.value(name, text) for text in runs[name]] for name in runs.columns}
     return pd.DataFrame(masked, dtype=object).assign(
-        value=values, status=runs["status"].str.strip().str.lower()
+        value=numbers(runs["value"], path), status=runs["status"].str.strip().str.lower()
     )
+
+
+def numbers(texts: Iterable[str], path: object) -> list[float]:
+    """The numbers in a column of this file, with NaN for an empty field."""
+    return [_number(text, path, row) for row, text in enumerate(texts, start=2)]
+
+
+def _frame(file: CsvFile) -> pd.DataFrame:
+    table = pd.DataFrame(file.rows, columns=file.header, dtype=object)
+    return table.loc[:, ~table.columns.duplicated(keep="last")]
+
+
+def _summary_beside(runs: Path) -> pd.DataFrame | None:
+    """None unless the runs lie in a report's folder, whose summary can be read."""
+    if runs.name == RUNS_CSV.name:
+        with suppress(UserError):
+            return read_table(runs.with_name(SUMMARY_CSV.name), _NEEDED_IN_SUMMARY)
+    return None
 
 
 def _number(text: str, path: object, row: int) -> float:

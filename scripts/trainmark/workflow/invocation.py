@@ -58,6 +58,7 @@ from trainmark.workflow.resources import resource_functions
 from trainmark.workflow.rounds import Rounds
 from trainmark.workflow.snakemake_internals import (
     add_hooks,
+    give_default_resource,
     go_on_after_failure,
     hear_events,
     is_module,
@@ -122,6 +123,7 @@ class Invocation:
                 atexit.register(shutil.rmtree, self.scratch.absolute(), ignore_errors=True)
                 put(self.scratch, self._work.rounds.plan)
                 owner.announce(self._work.rounds.plan)
+            give_default_resource(self._workflow, "machine", 1)  # so that no job runs beside a timed run
             add_hooks(self._workflow, self._start, self._finish)
         return self._work
 

@@ -46,6 +46,13 @@ def add_hooks(workflow: Any, start: Callable[[], None], finish: Callable[[bool],
     workflow._onerror = in_turn(workflow._onerror, lambda _: finish(True))
 
 
+def give_default_resource(workflow: Any, name: str, amount: int) -> None:
+    """To every rule that does not ask for it itself, also those of a workflow that includes ours."""
+    for rule in workflow.rules:
+        if name not in list(rule.resources):
+            rule.resources[name] = amount
+
+
 def on_job_error(workflow: Any, handler: Callable[[Any, str, list[str]], None]) -> None:
     """The handler gets the submitted job, the executor's message, and the paths of the job's logs."""
     executor = workflow.scheduler._executor
