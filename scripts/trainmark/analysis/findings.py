@@ -46,7 +46,7 @@ def overall_findings(analysis: Analysis) -> list[str]:
     if failing := [
         each.strategy for each in analysis.conformance if each.status not in ("ok", "skipped", "pending")
     ]:
-        found.append(f"Conformance fails for {', '.join(failing)}; do not trust their numbers.")
+        found.append(f"Conformance did not pass for {', '.join(failing)}. The section Conformance says why.")
     return found
 
 

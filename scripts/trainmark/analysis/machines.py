@@ -6,7 +6,7 @@ from itertools import combinations
 import pandas as pd
 
 from trainmark.analysis import peers
-from trainmark.analysis.compared_cells import compared_cells
+from trainmark.analysis.compared_cells import ComparedCell, compared_cells
 from trainmark.analysis.differences import changed_settings, differences
 from trainmark.analysis.matching import Pairs, match_by_axes, match_by_settings
 from trainmark.schema import figures, wording
@@ -32,8 +32,8 @@ def compare_machines(section: Section, runs: pd.DataFrame) -> list[str]:
         pairs = match_by_settings(sides[first], sides[second])
         pairs |= match_by_axes(sides[first], sides[second], pairs)
         pairs = {a: b for a, b in pairs.items() if a.values and b.values and not rows[b.id].twin}
-        unlike = {a: why_reduced_differently(metrics[0], a.reduce, b.reduce) for a, b in pairs.items()}
-        findings += [f"No ratio of {second} to {first}: {why}" for why in set(unlike.values()) if why]
+        unlike = {a: _why_no_ratio(a, b, rows, metrics[0]) for a, b in pairs.items()}
+        findings += [f"No ratio of {second} to {first}: {why}" for why in sorted(set(unlike.values())) if why]
         pairs = {a: b for a, b in pairs.items() if not unlike[a]}
         twins = [rows[new.id] for new in pairs.values()]
         for old, row in zip(pairs, twins, strict=True):
@@ -42,15 +42,24 @@ def compare_machines(section: Section, runs: pd.DataFrame) -> list[str]:
         if compared := [row for row in twins if metrics[0] in row.ratios]:
             findings += [
                 f"{second} against {first}: {_outcome(compared, metrics[0])}",
-                *_caveats(pairs, rows),
+                *_caveats(pairs),
             ]
-        elif first == machines[0] and twins:
-            findings.append(f"No cell of {second} has a ratio to its twin on {first}.")
         elif first == machines[0] and not unlike:
             findings.append(
                 f"No cell of {second} has a twin with numbers on {first}. Run one config on both."
             )
     return findings
+
+
+def _why_no_ratio(old: ComparedCell, new: ComparedCell, rows: dict[str, MeasuredCell], metric: str) -> str:
+    before, after = rows[old.id], rows[new.id]
+    if _starts(before) & _starts(after):
+        return "both folders hold the same runs, as after a copy. Delete results/ in one, and measure there."
+    if before.is_stale != after.is_stale:
+        return "one of them has stale results. Measure these again."
+    if before.conditions.has_another_method(after.conditions):
+        return "trainmark's method has changed between them. Measure both with one release of trainmark."
+    return why_reduced_differently(metric, old.reduce, new.reduce)
 
 
 def _outcome(rows: list[MeasuredCell], metric: str) -> str:
@@ -66,11 +75,9 @@ def _outcome(rows: list[MeasuredCell], metric: str) -> str:
     return f"{what}." if len(rows) == 1 else f"{what}; clearly {' and '.join(counts)} of {len(rows)} cells."
 
 
-def _caveats(pairs: Pairs, rows: dict[str, MeasuredCell]) -> Iterator[str]:
+def _caveats(pairs: Pairs) -> Iterator[str]:
     if changed := sorted({name for old, new in pairs.items() for name in changed_settings(old, new)}):
         yield f"Their cells also differ in {' and '.join(changed)}, which is part of that."
-    if any(_starts(rows[old.id]) & _starts(rows[new.id]) for old, new in pairs.items()):
-        yield "Both folders hold the same runs, as after a copy. Delete results/ in one, and measure there."
     found = differences(pairs)
     more = [f"and {len(found) - _MOST_DIFFERENCES} more"] if found[_MOST_DIFFERENCES:] else []
     yield f"What differs: {'; '.join(found[:_MOST_DIFFERENCES] + more) or 'nothing that was recorded'}."

@@ -1,16 +1,43 @@
-"""Reads the stored conformance runs."""
+"""Reads the stored conformance runs, and takes the numbers from a strategy that failed a check."""
 
+import shlex
+
+from trainmark.extract.runs import Extracted
 from trainmark.extract.training_log import TrainingLog
 from trainmark.extract.validity import as_planned
 from trainmark.schema import labels, log_lines
 from trainmark.schema.extraction import Conformance
 from trainmark.schema.plan import Plan, PlannedCell
+from trainmark.schema.spec import Spec
+from trainmark.schema.statuses import WITH_NUMBERS
 from trainmark.store import Store
 
 
 def read_conformance(plan: Plan, store: Store) -> list[Conformance]:
     found = [_read(planned, store) for planned in plan.conformance]
     return found if plan.checking or any(each.measured for each in found) else []
+
+
+def refuse_nonconforming(runs: list[tuple[PlannedCell, Extracted]], plan: Plan, store: Store) -> None:
+    """Make the runs invalid whose strategy has been seen to train wrongly, on their device and software."""
+    reasons = {}
+    for planned in plan.conformance:
+        if failed := [name for name, (passed, _) in _read(planned, store).checks.items() if not passed]:
+            reasons[_what_was_checked(planned.spec)] = (
+                f"{planned.benchmark} failed the conformance check '{failed[0]}', so it does not train as it "
+                "should. Fix that, and check again: "
+                f"trainmark run CONFIG conformance --config rerun={shlex.quote(planned.benchmark)}"
+            )
+    for planned, run in runs if reasons else ():
+        if run.detail.status in WITH_NUMBERS and (reason := reasons.get(_what_was_checked(planned.spec))):
+            run.detail.status, run.detail.reason, run.numbers = "invalid", reason, {}
+
+
+def _what_was_checked(spec: Spec) -> object:
+    if not (training := spec.training):
+        return None
+    software = tuple(sorted(spec.software.items()))
+    return training.framework, training.strategy, training.fp16_allreduce, training.device, software
 
 
 def _read(planned: PlannedCell, store: Store) -> Conformance:

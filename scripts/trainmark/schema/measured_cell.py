@@ -49,6 +49,8 @@ class Conditions(NamedTuple):
     is_stale: bool
     hardware: str
     chosen_machine: tuple[str, ...]
+    # The name of its folder, in a report of several.
+    folder: str
     # Of trainmark's own method, which each framework counts for itself.
     framework: str
     revision: int | None
@@ -58,7 +60,9 @@ class Conditions(NamedTuple):
         return differs and self.chosen_machine == other.chosen_machine
 
     def has_another_method(self, other: "Conditions") -> bool:
-        return self.framework == other.framework and self.revision != other.revision
+        """One folder's cells are all of one release, although their kinds may have other revisions."""
+        differs = bool(self.revision and other.revision) and self.revision != other.revision
+        return differs and self.framework == other.framework and self.folder != other.folder
 
     def allow_a_ratio(self, other: "Conditions") -> bool:
         unlike = self.has_unwanted_hardware(other) or self.has_another_method(other)
@@ -124,6 +128,7 @@ class MeasuredCell:
             self.is_stale,
             hardware_models(record.hardware) if record else "",
             tuple(self.planned.columns.get(name, "") for name in _CHOOSE_THE_MACHINE),
+            self.planned.machine,
             spec.training.framework if spec.training else "",
             spec.revision,
         )
