@@ -33,7 +33,7 @@ def test_the_tables_have_the_contracts_columns(reported):
         ",".join(runs[:12]) == "benchmark,cell,repeat,status,reason,metric,value,unit,started,ended,hosts,log"
     )
     assert ",".join(summary[:10]) == "benchmark,cell,status,reason,metric,unit,n,value,ci_low,ci_high"
-    assert runs[12:] == [*summary[10:-1], "better", "hardware", "software", "warnings"]
+    assert runs[12:] == [*summary[10:-1], "better", "hardware", "software", "reduce", "warnings"]
     assert summary[-1] == "warnings"
     assert {"workers", "device", "p"} <= set(runs[12:])
 

@@ -7,6 +7,7 @@ from trainmark.schema.errors import UserError
 from trainmark.schema.files import STORED_PLAN, write_atomically
 from trainmark.schema.plan import Plan
 from trainmark.store import Store
+from trainmark.store.earlier_metrics import with_current_metrics
 from trainmark.store.ownership import refuse_foreign
 from trainmark.store.records import DAMAGED, read_json, spec_from, to_json
 
@@ -22,7 +23,8 @@ def read_plan(store: Store) -> Plan | None:
         data = read_json(store.locate(STORED_PLAN))
         for cell in data["entries"] + data.get("conformance", []):
             cell["spec"] = spec_from(cell["spec"])
-        return TypeAdapter(Plan).validate_python(data | {"cells": data["entries"]})
+        plan = TypeAdapter(Plan).validate_python(data | {"cells": data["entries"]})
+        return with_current_metrics(plan, data, store.root)
     except FileNotFoundError:
         return None
     except DAMAGED:
