@@ -32,6 +32,6 @@ def plan(
         found = make_plan(file, overrides, from_profile(profile) if profile else None)
         options = ["--profile", str(profile)] if profile else []
         found.command = to_measure_again([*program(), "run", str(file), *options], overrides)
-        jobs = Rounds(found, Store(), rerun).next_round(at_once=True)
-        listing = list_plan(found, Store(), [run for job in jobs for run in job])
+        jobs = Rounds(found, store := Store(), rerun).next_round(at_once=True)
+        listing = list_plan(found, store, [run for job in jobs for run in job])
     print(listing)

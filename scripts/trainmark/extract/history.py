@@ -10,7 +10,9 @@ from trainmark.schema.extraction import PastResult
 from trainmark.schema.plan import Plan, PlannedCell
 from trainmark.schema.run import Run
 from trainmark.schema.spec import Spec
+from trainmark.schema.statuses import WITH_NUMBERS, most_runs_failed
 from trainmark.store import Store
+from trainmark.store.history import earlier_specs
 
 
 def read_history(plan: Plan, store: Store, read: list[tuple[PlannedCell, Extracted]]) -> list[PastResult]:
@@ -18,8 +20,8 @@ def read_history(plan: Plan, store: Store, read: list[tuple[PlannedCell, Extract
     own = defaultdict(list)
     for planned, run in read:
         own[planned.benchmark, planned.id].append(run)
-    history = []
-    for planned, specs in results_of(plan.cells, store.specs(), store):
+    history, stored = [], store.specs()
+    for planned, specs in results_of(plan.cells, [*stored, *earlier_specs(store, stored)], store):
         found = [
             _result(
                 planned,
@@ -34,8 +36,10 @@ def read_history(plan: Plan, store: Store, read: list[tuple[PlannedCell, Extract
 
 
 def _result(planned: PlannedCell, spec: Spec, runs: list[Extracted]) -> PastResult | None:
-    good = [(record, run) for run in runs if run.detail.status == "ok" and (record := run.detail.record)]
-    if not good:
+    good = [
+        (record, run) for run in runs if run.detail.status in WITH_NUMBERS and (record := run.detail.record)
+    ]
+    if not good or most_runs_failed(run.detail.status for run in runs):
         return None
     newest = max((record for record, _ in good), key=lambda record: record.started)
     good = [(record, run) for record, run in good if _hardware(record) == _hardware(newest)]

@@ -56,4 +56,7 @@ def _largest(search: Search, specs: list[Spec], too_large: dict[str, set[int]]) 
 
 def _occasion(spec: Spec) -> str:
     """The same for all cells of one search."""
-    return digest([search_key(spec), spec.settings.tag, spec.inputs, spec.software, spec.revision])
+    in_history = spec.cell.partition("/")[2]
+    return digest(
+        [search_key(spec), spec.settings.tag, spec.inputs, spec.software, spec.revision, in_history]
+    )

@@ -1,9 +1,9 @@
 """What a run ran with, as short texts."""
 
+from trainmark.provenance.files import HASH_LENGTH
 from trainmark.schema.files import digest
 from trainmark.schema.run import Run
 from trainmark.schema.spec import Spec
-from trainmark.system.dependencies import HASH_LENGTH
 from trainmark.system.machine import inherited_env
 
 _MOST_FILES = 50

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from trainmark.extract.outdated import mark_outdated
 from trainmark.extract.past import as_stored
 from trainmark.extract.runs import Extracted, extract_run
 from trainmark.schema.extraction import Probe
@@ -17,6 +18,7 @@ def runs_of(planned: PlannedCell, repeats: Iterable[int], store: Store) -> list[
     runs = [extract_run(planned, repeat, store) for repeat in repeats]
     if planned.search:
         _conclude(planned.search, runs)
+    mark_outdated(planned, [run.detail for run in runs])
     return runs
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from trainmark.system.collector import long_lived
 
 with long_lived():
-    from trainmark.launch.runner import run_once
+    from trainmark.launch.runner import TRIES, TRY_AGAIN, run_once
     from trainmark.store.jobs import read_members
     from trainmark.system.process_tree import run_guarded
 
@@ -19,5 +19,8 @@ if len(members := read_members(invocation, cell, int(repeat))) > 1:
     job = partial(run_paired, members, invocation)
 else:
     os.environ.update(members[0].env)
+for _ in range(TRIES):
+    if (status := run_guarded(job)) != TRY_AGAIN:
+        break
 # Python's orderly exit would be a tenth of a short run's cost.
-os._exit(run_guarded(job))
+os._exit(1 if status == TRY_AGAIN else status)

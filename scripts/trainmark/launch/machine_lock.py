@@ -1,12 +1,17 @@
 """Locks that keep two timed runs off one machine, and two runners off one run."""
 
+import errno
 import fcntl
 import os
+import re
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import psutil
+
+from trainmark.schema.errors import UserError
 from trainmark.system.process_tree import StopRequest
 from trainmark.system.terminal import to_log_and_terminal
 
@@ -17,9 +22,9 @@ _POLL_SECONDS = 0.1
 
 
 @contextmanager
-def machine_lock(stop: StopRequest) -> Iterator[list[str]]:
-    """Gives a warning if there is no lock to be had. The wait also ends when the job is told to stop."""
-    path, warnings = os.environ.get(VARIABLE, _DEFAULT), []
+def machine_lock(stop: StopRequest) -> Iterator[None]:
+    """Raises UserError if there is no lock to be had. The wait also ends when the job is told to stop."""
+    path = os.environ.get(VARIABLE, _DEFAULT)
     os.environ[VARIABLE] = ""  # a benchmark that runs trainmark itself has the lock already
     with ExitStack() as held:
         try:
@@ -27,26 +32,40 @@ def machine_lock(stop: StopRequest) -> Iterator[list[str]]:
                 held.callback(os.close, lock := _open(path))
                 _wait_for(lock, stop)
         except OSError as error:
-            warnings.append(
-                f"The machine lock {path} could not be taken ({error.strerror}), so another workflow "
-                f"may have run at the same time. Name another file: export {VARIABLE}=$HOME/trainmark.lock"
-            )
-            to_log_and_terminal(f"trainmark: {warnings[0]}")
-        yield warnings
+            raise UserError(
+                f"the machine lock {path} cannot be taken ({error.strerror}), so another workflow could time "
+                f"a run at the same moment. Name another file: export {VARIABLE}=$HOME/trainmark.lock"
+            ) from None
+        yield
 
 
 def _open(path: str) -> int:
-    with suppress(OSError):
+    try:
         os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o444))
         os.chmod(path, 0o444)  # noqa: PTH101 (reading is enough to lock it)
+    except OSError as error:
+        if error.errno == errno.EROFS:  # as in some containers; a folder can be locked too
+            return os.open(Path(path).parent, os.O_RDONLY)
     return os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
 
 
 def _wait_for(lock: int, stop: StopRequest) -> None:
     if not _take(lock):
-        to_log_and_terminal("Another workflow is timing a run on this machine; waiting for it")
+        to_log_and_terminal(f"Another workflow is timing a run on this machine; waiting for {_holder(lock)}")
         while not (stop.signal_name or _take(lock)):
             time.sleep(_POLL_SECONDS)
+
+
+def _holder(lock: int) -> str:
+    """As much as the kernel tells this user. The lock's file cannot say it, since nobody may write to it."""
+    holder = "a process that cannot be seen from here"
+    with suppress(OSError, psutil.Error):
+        held = rf"^\d+: FLOCK +\w+ +\w+ +([1-9]\d*) +\w+:\w+:{os.fstat(lock).st_ino} "
+        if found := re.search(held, Path("/proc/locks").read_text(), re.MULTILINE):
+            process = psutil.Process(int(found[1]))
+            holder = f"process {process.pid} of {process.username()}"
+            holder += f", in {process.cwd()}"
+    return holder
 
 
 @contextmanager

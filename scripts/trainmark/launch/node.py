@@ -21,6 +21,7 @@ from trainmark.launch.seat import Seat
 from trainmark.launch.site import Site
 from trainmark.launch.spawners import PARENTS, spawner_for
 from trainmark.launch.supervisor import Limits, Outcome, supervise
+from trainmark.provenance.notes import Notes, hook_variables, notes_file, read_notes
 from trainmark.schema.run import now
 from trainmark.schema.spec import Spec
 from trainmark.system import machine
@@ -48,6 +49,8 @@ class NodeReport:
     # By the names of the fields of a run.
     figures: dict[str, float | None] = field(default_factory=dict)
     shared_gpus: list[str] = field(default_factory=list)
+    # What its processes loaded.
+    notes: Notes = field(default_factory=dict)
 
 
 def local_site(spec: Spec, repeat: int) -> tuple[Site, NodeReport]:
@@ -86,6 +89,9 @@ def run_here(
             }
             for each in ranks
         ]
+        notes, is_command = held.enter_context(notes_file()), bool(site.spec.command)
+        watched = [each.with_env(hook_variables(notes, each.env, is_command)) for each in launch.processes]
+        launch = replace(launch, processes=watched)
         spawner = held.enter_context(
             spawner_for(site.spec, launch, lambda: bool(stop.signal_name) or time.monotonic() > patience)
         )
@@ -97,8 +103,14 @@ def run_here(
         if seat:
             seat.pauses = [load.paused, memory.paused]
         gpus = _gpu_usage(joined(site.slots[chosen]).gpus, seat)
-        sample_gpus = gpus.sample if gpus else lambda: None
-        report.outcome = supervise(launch, log, limits, stop, memory, sample_gpus, spawner, coordinator)
+
+        def sample() -> None:
+            load.sample()
+            if gpus:
+                gpus.sample()
+
+        report.outcome = supervise(launch, log, limits, stop, memory, sample, spawner, coordinator)
+        report.notes = read_notes(notes)
     report.ended, report.killed_for_memory = now(), endings.oom_kill_count() > oom_kills
     report.start, report.timed = (
         spawner.name,

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from trainmark.launch.machine_lock import machine_lock
-from trainmark.launch.runner import TRY_ALONE, run_once
+from trainmark.launch.runner import TRY_AGAIN, TRY_ALONE, run_once
 from trainmark.launch.seat import Seat
 from trainmark.launch.spawners import PARENTS, can_fork
 from trainmark.launch.spawners.parents import warm_parents
@@ -37,17 +37,19 @@ def run_paired(members: list[Member], invocation: str, stop: StopRequest) -> int
     """Exits 0 if every run is a result to keep, apart from those that only serve as partners."""
     with exit_on_user_error(to_log_and_terminal), ExitStack() as held:
         specs = [Store(Path(member.folder)).read_spec(member.cell) for member in members]
-        warnings = [] if specs[0].settings.cluster else held.enter_context(machine_lock(stop))
+        if not specs[0].settings.cluster:
+            held.enter_context(machine_lock(stop))
         if any(map(can_fork, specs)) and (specs[0].settings.cluster or PARENTS not in os.environ):
             held.enter_context(warm_parents())
-        session = _Session(invocation, stop, warnings)
+        session = _Session(invocation, stop)
         session.run(members, max(_TURN_SECONDS[spec.settings.device] for spec in specs))
-    return int(any(session.statuses.get(member, 1) for member in members if not member.is_partner))
+    statuses = [session.statuses.get(member, 1) for member in members if not member.is_partner]
+    return TRY_AGAIN if TRY_AGAIN in statuses and not stop.signal_name else int(any(statuses))
 
 
 class _Session:
-    def __init__(self, invocation: str, stop: StopRequest, warnings: list[str]) -> None:
-        self._invocation, self._stop, self._warnings = invocation, stop, warnings
+    def __init__(self, invocation: str, stop: StopRequest) -> None:
+        self._invocation, self._stop = invocation, stop
         self._name = os.urandom(6).hex()
         self._alive: list[_Runner] = []
         # Of those that wait for a turn.
@@ -88,7 +90,7 @@ class _Session:
         def run(stop: StopRequest) -> int:
             os.chdir(member.folder)
             os.environ.update(member.env)
-            seat = Seat(theirs, stop, self._name, bool(self._progress), self._warnings, unpaired)
+            seat = Seat(theirs, stop, self._name, bool(self._progress), unpaired)
             return run_once(member.cell, member.repeat, self._invocation, stop, seat)
 
         if (pid := os.fork()) == 0:

@@ -6,7 +6,7 @@ import platform
 import socket
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,10 +20,11 @@ from trainmark.launch.provenance import Provenance
 from trainmark.launch.seat import Seat
 from trainmark.launch.starters import local, starter_for
 from trainmark.launch.supervisor import Limits
+from trainmark.provenance import notes
 from trainmark.schema.errors import UserError
 from trainmark.schema.files import log_path, spec_path
 from trainmark.schema.masking import Masker
-from trainmark.schema.run import Run, is_settled, now
+from trainmark.schema.run import DISTURBED, Run, is_settled, now
 from trainmark.schema.spec import Spec
 from trainmark.store import Store
 from trainmark.system import machine, secrets
@@ -34,6 +35,8 @@ from trainmark.system.terminal import exit_on_user_error, to_log_and_terminal
 _UNFINISHED = "the run has not finished: it is still going, or its runner was killed. Run again to resume"
 # The exit status of a run whose bad ending may be its partners' fault.
 TRY_ALONE = 75
+# The exit status of a run that other programs have disturbed, and how often a job starts such a run.
+TRY_AGAIN, TRIES = 76, 3
 # After a longer stop, a framework's own time limits may have passed.
 _HARMLESS_WAIT_SECONDS = 30
 _STORE = Store()
@@ -54,9 +57,8 @@ def run_once(cell: str, repeat: int, invocation: str, stop: StopRequest, seat: S
     with exit_on_user_error(to_log_and_terminal):
         spec = _STORE.read_spec(cell)
         # On a cluster, the scheduler hands out the turns.
-        lock: AbstractContextManager[list[str]]
-        lock = nullcontext([]) if spec.settings.cluster else machine_lock(stop)
-        with lock as warnings, exclusive(spec_path(cell).with_name(f".r{repeat}.lock")):
+        lock = nullcontext() if spec.settings.cluster else machine_lock(stop)
+        with lock, exclusive(spec_path(cell).with_name(f".r{repeat}.lock")):
             # Another workflow may have finished this run since ours was planned.
             if is_settled(_STORE.read_run(cell, repeat), spec):
                 return 0
@@ -69,14 +71,26 @@ def run_once(cell: str, repeat: int, invocation: str, stop: StopRequest, seat: S
                 run = replace(
                     run, status="interrupted", reason=f"{excuse}, and runs again alone", unpaired=excuse
                 )
-            _STORE.write_run(cell, repeat, replace(run, ended=now(), warnings=warnings + run.warnings))
+            _STORE.write_run(cell, repeat, replace(run, ended=now()))
         ending = (
             f"finished in {run.wall_time:.1f} s"
             if run.status == "ok"
             else f"{run.status}: {Masker(secrets.known()).text(run.reason)}"
         )
         to_log_and_terminal(f"{log_path(cell, repeat)}: {ending}", ends_a_run=True)
+    if run.status == DISTURBED:
+        return TRY_AGAIN
     return TRY_ALONE if excuse else 0 if is_settled(run, spec) else 1
+
+
+def _disturbance(run: Run, spec: Spec) -> str:
+    """Empty, unless other programs have taken so much from the run that its numbers say little."""
+    if spec.other_load >= 1:
+        return ""
+    remedy = "Stop them, and run again; or accept that with: other_load: 100%"
+    if (run.other_load or 0) > 100 * spec.other_load:
+        return f"it waited behind other programs for {run.other_load:.0f}% of its time. {remedy}"
+    return f"other programs used {', '.join(run.shared_gpus)}. {remedy}" if run.shared_gpus else ""
 
 
 def _blame_on_partners(run: Run, spec: Spec, seat: Seat) -> str:
@@ -106,7 +120,6 @@ def _measure(spec: Spec, repeat: int, invocation: str, stop: StopRequest, seat: 
         limits=spec.limits,
         session=seat.session if seat else "",
         unpaired=seat.unpaired if seat else "",
-        warnings=list(seat.warnings) if seat else [],
     )
     _STORE.write_run(spec.cell, repeat, run)
     log = log_path(spec.cell, repeat)
@@ -114,7 +127,8 @@ def _measure(spec: Spec, repeat: int, invocation: str, stop: StopRequest, seat: 
         log.touch()
         provenance = Provenance(spec)
         enter_private_network(spec)
-        return provenance.completed(_concluded(run, spec, repeat, stop, seat), repeat)
+        ended, reports = _concluded(run, spec, repeat, stop, seat)
+        return provenance.completed(ended, repeat, notes.joined(each.notes for each in reports))
     except (UserError, OSError) as error:
         end_descendants()
         if log.exists():
@@ -124,7 +138,9 @@ def _measure(spec: Spec, repeat: int, invocation: str, stop: StopRequest, seat: 
         return replace(run, reason=f"could not run: {error}{remedy}")
 
 
-def _concluded(run: Run, spec: Spec, repeat: int, stop: StopRequest, seat: Seat | None) -> Run:
+def _concluded(
+    run: Run, spec: Spec, repeat: int, stop: StopRequest, seat: Seat | None
+) -> tuple[Run, list[NodeReport]]:
     log, run = log_path(spec.cell, repeat), replace(run)
     with log.open("ab") as file:
         limits = Limits(spec.timeout, spec.stall_timeout, spec.log_limit)
@@ -139,7 +155,10 @@ def _concluded(run: Run, spec: Spec, repeat: int, stop: StopRequest, seat: Seat 
     run.exit_code, run.wall_time = outcome.exit_code, outcome.wall_time
     if outcome.flooded:
         _shorten(log)
-    return _with_reports(run, reports) if reports else run
+    run = _with_reports(run, reports) if reports else run
+    if run.status == "ok" and (reason := _disturbance(run, spec)):
+        run.status, run.reason = DISTURBED, reason
+    return run, reports
 
 
 def _with_reports(run: Run, reports: list[NodeReport]) -> Run:
@@ -156,6 +175,8 @@ def _with_reports(run: Run, reports: list[NodeReport]) -> Run:
     for name, join in _OVER_NODES.items():
         values = [value for report in reports if (value := report.figures.get(name)) is not None]
         setattr(run, name, join(values) if len(values) == len(reports) else None)
+    if run.shared_gpus:  # the driver speaks of whole GPUs
+        run.gpu_memory_peak = run.gpu_utilization = run.energy = None
     return run
 
 

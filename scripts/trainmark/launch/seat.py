@@ -20,7 +20,6 @@ class Seat:
     session: str
     # Whether partners have held memory while it lived.
     has_company: bool
-    warnings: list[str]
     # Why it is to run by itself, if it is.
     unpaired: str = ""
     turns: int = 0

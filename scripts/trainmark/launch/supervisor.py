@@ -45,7 +45,7 @@ def supervise(
     limits: Limits,
     stop: process_tree.StopRequest,
     memory: MemoryPeak,
-    sample_gpus: Callable[[], None] = lambda: None,
+    sample_others: Callable[[], None] = lambda: None,
     spawner: Spawner | None = None,
     coordinator: Coordinator | None = None,
 ) -> Outcome:
@@ -60,7 +60,7 @@ def supervise(
             coordinator.watch(events)
         while outcome.exit_code is None and not (outcome.signal_name or outcome.limit_hit or outcome.misuse):
             memory.sample()
-            sample_gpus()
+            sample_others()
             events.handle(wait=memory.interval)
             _collect_exits(spawner, running, outcome)
             if outcome.exit_code is None and launch.is_over():

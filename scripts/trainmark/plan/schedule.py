@@ -22,10 +22,8 @@ class DueRun:
 
 
 def cells_to_rerun(plan: Plan, pattern: str) -> set[str]:
-    """Those that match, and under `rerun_stale` those that changed. Results that cannot be renewed stay."""
+    """Those that match. Results that cannot be renewed stay."""
     chosen = matching(plan.cells, pattern) if pattern else []
-    if plan.rerun_stale:
-        chosen += [planned for planned in plan.cells if planned.changes]
     return {planned.id for planned in chosen if not planned.skip_reason}
 
 

@@ -29,6 +29,8 @@ class Bound:
     metric: str
     min: float | None = None
     max: float | None = None
+    # The position of its check among the benchmark's, since two checks may have the same limits.
+    position: int = 0
 
     @property
     def limits(self) -> dict[str, float]:
@@ -81,7 +83,7 @@ class PlannedCell:
     require: list[str] = field(default_factory=list)
     forbid: list[str] = field(default_factory=list)
     checks: list[Bound] = field(default_factory=list)
-    # What is different now from when its stored runs were measured.
+    # What has changed since its stored runs were measured, if they are not to be measured again.
     changes: list[str] = field(default_factory=list)
     # Where Horovod will lie, if it has yet to be built.
     awaited_build: Path | None = None
@@ -133,7 +135,8 @@ class Plan:
     checking: list[str] = field(default_factory=list)
     strict: bool
     gate: bool = False
-    rerun_stale: bool = False
+    allow_missing: bool = False
+    rerun_stale: bool = True
     notices: list[Notice]
     # Of this machine; empty if the runs go to a cluster.
     hardware: dict[str, Any]

@@ -10,6 +10,27 @@ from typing import Any
 from trainmark.schema.spec import SCHEDULER_LIMITS, Spec
 
 BAD_ENDINGS = ("failed", "oom", "timeout", "interrupted")
+# Of a run that ended well, and whose time was taken by other programs.
+DISTURBED = "invalid"
+
+
+@dataclass
+class Loaded:
+    """What a run was seen to load, besides its `code`. provenance/ makes this record, and checks it."""
+
+    # False if some of its Python could not be watched. Its code was then found by reading it.
+    is_complete: bool = False
+    # For each library folder, the state of each package that it loaded from there.
+    libraries: dict[str, dict[str, str]] = field(default_factory=dict)
+    # The library folders of the interpreters that it names, and the versions of those that it started.
+    named_libraries: list[str] = field(default_factory=list)
+    pythons: list[str] = field(default_factory=list)
+    # Modules that it looked for, and did not find.
+    absent_modules: list[str] = field(default_factory=list)
+    # Files that its code names, and that it did not load.
+    unused_code: list[str] = field(default_factory=list)
+    # Variables that its job had otherwise than the workflow, so that they say nothing about the next job.
+    job_variables: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -34,7 +55,7 @@ class Run:
     energy: float | None = None
     # The run's GPUs on which someone else's process was seen.
     shared_gpus: list[str] = field(default_factory=list)
-    # In percent of the run's cores: the work of other programs, and the time that a hypervisor kept.
+    # In percent of its time: how long its threads waited behind other processes, and what a hypervisor kept.
     other_load: float | None = None
     steal: float | None = None
     job_id: str = ""
@@ -45,18 +66,25 @@ class Run:
     software: dict[str, str] = field(default_factory=dict)
     inherited_env: dict[str, str] = field(default_factory=dict)
     tuning: dict[str, str] = field(default_factory=dict)
-    # What it depended on beyond its cell's identity: see system/dependencies.py.
+    # What it depended on beyond its cell's identity: see provenance/.
     variables: dict[str, str] = field(default_factory=dict)
     packages: dict[str, str] = field(default_factory=dict)
     code: dict[str, str] = field(default_factory=dict)
     # Those of its code that were written to while it ran.
     written: list[str] = field(default_factory=list)
+    # The library folder of each top-level module that it loaded from one.
+    imports: dict[str, str] = field(default_factory=dict)
+    # None in the runs of earlier releases.
+    loaded: Loaded | None = None
+    # The size of its log when it ended, by which a log that was half copied is known.
+    log_bytes: int = 0
     # Where in its log a secret stands, and its length, so that any later report can mask it.
     secrets: list[tuple[int, int]] = field(default_factory=list)
     git: dict[str, str] = field(default_factory=dict)
     # A hash of each file in its inputs, unless there are many.
     inputs: dict[str, str] = field(default_factory=dict)
     limits: dict[str, float] = field(default_factory=dict)
+    # Only earlier releases stored these.
     warnings: list[str] = field(default_factory=list)
     # Whether its command called `trainmark.timed`.
     timed: bool = False

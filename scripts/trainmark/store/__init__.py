@@ -1,7 +1,7 @@
 """The results and reports in one folder. Only `trainmark clean` deletes a result."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 
@@ -15,9 +15,12 @@ from trainmark.schema.files import (
     spec_path,
     write_atomically,
 )
-from trainmark.schema.run import BAD_ENDINGS, Run, now
+from trainmark.schema.run import BAD_ENDINGS, DISTURBED, Run, now
 from trainmark.schema.spec import Spec
 from trainmark.store.records import DAMAGED, is_of_this_format, read_json, run_from, spec_from, to_json
+
+HISTORY = "history"
+_NOWHERE = ".moved"
 
 
 @dataclass(frozen=True)
@@ -38,8 +41,14 @@ class Located:
 class Store:
     # The folder with results/ and reports/ in it.
     root: Path = Path()
+    # Moves that are planned and not made yet, so that a dry run sees their outcome: for the folder of a cell
+    # or a run, the one that will take its place, or None if nothing will. Every read goes by this.
+    moved: dict[Path, Path | None] = field(default_factory=dict, compare=False)
 
     def locate(self, name: Path) -> Located:
+        for depth in (3, 2) if self.moved else ():
+            if (folder := Path(*name.parts[:depth])) in self.moved:
+                name = Path(self.moved[folder] or folder / _NOWHERE, *name.parts[depth:])
         return Located(self.root, name)
 
     def write_spec(self, spec: Spec) -> None:
@@ -57,8 +66,12 @@ class Store:
         return specs
 
     def repeats(self, cell: str) -> list[int]:
-        names = (path.name[1:] for path in (self.root / RESULTS / cell).glob("r*"))
-        return sorted(int(name) for name in names if name.isdecimal())
+        folder = RESULTS / cell
+        names = {path.name for path in Path(self.locate(folder)).glob("r*")}
+        if self.moved:  # a run that comes back has the number that it has in the history
+            names.update(path.name for path in Path(self.locate(folder)).glob(f"{HISTORY}/*/r*"))
+            names = {name for name in names if Path(self.locate(folder / name)).exists()}
+        return sorted(int(name[1:]) for name in names if name[1:].isdecimal())
 
     def write_run(self, cell: str, repeat: int, run: Run) -> None:
         write_atomically(self.root / record_path(cell, repeat), to_json(run))
@@ -66,8 +79,14 @@ class Store:
     def read_run(self, cell: str, repeat: int) -> Run | None:
         """None if the run never started. A damaged run counts as interrupted, and so is measured again."""
         run, log = self._read_run(record_path(cell, repeat)), log_path(cell, repeat)
-        if run and run.status == "ok" and not (self.root / log).exists():
+        if not run or run.status != "ok":
+            return run
+        try:
+            size = Path(self.locate(log)).stat().st_size
+        except FileNotFoundError:
             return Run("interrupted", f"{log} is missing")
+        if size < run.log_bytes:
+            return Run("interrupted", f"{log} has {size:,} of its {run.log_bytes:,} bytes. Copy it again")
         return run
 
     def earlier_attempts(self, cell: str, repeat: int) -> list[str]:
@@ -95,10 +114,10 @@ class Store:
                 read_json(plan)
 
     def _read_run(self, name: Path) -> Run | None:
-        if not (self.root / name).exists():
+        if not Path(self.locate(name)).exists():
             return None
         with suppress(*DAMAGED):
-            if (run := run_from(read_json(self.locate(name)))).status in ("ok", *BAD_ENDINGS):
+            if (run := run_from(read_json(self.locate(name)))).status in ("ok", DISTURBED, *BAD_ENDINGS):
                 return run
         return Run("interrupted", f"{name} is damaged")
 

@@ -14,6 +14,7 @@ from trainmark.schema.settings import Settings, from_stored, to_stored
 from trainmark.schema.spec import Spec
 
 FORMAT_VERSION = 1
+_FIRST_SAMPLE_SECONDS = 0.1
 # What reading a damaged file can raise. pydantic's error is a ValueError.
 DAMAGED = (ValueError, TypeError, KeyError, AttributeError)
 
@@ -50,7 +51,12 @@ def spec_from(data: dict[str, Any]) -> Spec:
 def run_from(data: dict[str, Any]) -> Run:
     """Strictly, since a file that was edited by hand may hold anything."""
     run: Run = _run_adapter().validate_json(json.dumps(data), strict=True)
-    return run
+    return replace(run, cpu_memory_peak=None) if _may_have_miscounted_memory(data, run) else run
+
+
+def _may_have_miscounted_memory(data: dict[str, Any], run: Run) -> bool:
+    """Releases that stored no `session` could miscount a command with child processes, in any sample."""
+    return "session" not in data and not run.tuning and (run.wall_time or 0) >= _FIRST_SAMPLE_SECONDS
 
 
 @cache

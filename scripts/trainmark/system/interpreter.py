@@ -77,6 +77,10 @@ class Interpreter:
         return dict(_facts(self).get("packages", {}))
 
     @property
+    def library_folders(self) -> list[Path]:
+        return [Path(folder) for folder in _facts(self).get("sites", [])]
+
+    @property
     def editable_folders(self) -> list[Path]:
         return [Path(folder) for folder in _facts(self).get("editable", [])]
 

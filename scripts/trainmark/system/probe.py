@@ -40,6 +40,7 @@ def facts() -> "dict[str, Any]":
         "platform": f"{sys.implementation.cache_tag}-{platform.machine()}",
         "distributions": distributions,
         "folders": folders,
+        "sites": sites,
         "packages": packages(sites),
         "editable": sorted({folder for each in sites for folder in _editable_folders(Path(each))}),
     }
@@ -51,12 +52,23 @@ def packages(folders: "Iterable[str]") -> "dict[str, str]":
     for folder in folders:
         with suppress(OSError):
             for path in sorted(Path(folder).glob("*-info")):
-                name, _, version = path.stem.partition("-")
+                version = path.stem.partition("-")[2]
                 with suppress(OSError):
                     text = "" if version else (path / "PKG-INFO").read_text(errors="replace")
                     version = version or "".join(re.findall(r"^Version: (\S+)", text, re.MULTILINE)[:1])
-                found.setdefault(name.lower().replace("_", "-"), version or "installed")
+                found.setdefault(package_name(path), version or "installed")
     return found
+
+
+def package_name(metadata_folder: Path) -> str:
+    return metadata_folder.stem.partition("-")[0].lower().replace("_", "-")
+
+
+def is_framework(package: str) -> bool:
+    """Also a build of one for other hardware, such as tensorflow-rocm."""
+    return bool(re.fullmatch(r"(tensorflow|mxnet)-(gpu|rocm|cu\d+)|jaxlib|tf-keras", package)) or any(
+        package in names for names in _DISTRIBUTIONS.values()
+    )
 
 
 def _editable_folders(site_folder: Path) -> "list[str]":

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from trainmark.schema.settings import TrainingSettings, training_from_stored
+from trainmark.train.hooks import loaded
 from trainmark.train.loop import work
 from trainmark.train.trainer import Trainer
 
@@ -24,6 +25,15 @@ def import_ahead() -> None:
 def take_part(stored: dict[str, Any], repeat: int, data: str, run_dir: str) -> None:
     settings = training_from_stored(stored)
     _part_of(settings.framework, "imports").import_framework()
+    if settings.user_files:
+        loaded.watch()
+    try:
+        _take_role(settings, repeat, data, run_dir)
+    finally:
+        loaded.note_modules()
+
+
+def _take_role(settings: TrainingSettings, repeat: int, data: str, run_dir: str) -> None:
     if os.environ.get("TRAINMARK_ROLE") == "server":
         _part_of(settings.framework, "strategies.parameter_server").serve(settings)
     elif settings.conformance:

@@ -6,13 +6,19 @@ from itertools import takewhile
 
 from trainmark.plan.jobs import Job, form_jobs
 from trainmark.plan.probes import stored_probes
-from trainmark.plan.schedule import DueRun, cells_to_rerun, due_runs, matching
-from trainmark.plan.staleness import note_changes
+from trainmark.plan.renewal import Renewal
+from trainmark.plan.schedule import DueRun, cells_to_rerun, due_runs, matching, repeats_so_far
+from trainmark.provenance import variables
 from trainmark.schema.plan import Plan, PlannedCell
 from trainmark.schema.run import is_settled
-from trainmark.store import Store
+from trainmark.schema.spec import Spec
+from trainmark.store import Store, history
+from trainmark.store.partners import note_partner_runs
 from trainmark.store.plans import write_plan
-from trainmark.system.inputs import InputHasher
+from trainmark.system.redaction import Redactor
+from trainmark.system.terminal import to_stderr
+
+_MOST_ANNOUNCED = 5
 
 
 class Rounds:
@@ -24,7 +30,8 @@ class Rounds:
         self._outdated: set[str] = set()
         # As the config has them, by their positions in the plan.
         self._searches = {position: each for position, each in enumerate(plan.cells) if each.search}
-        self._advance_searches()
+        self._renewal = Renewal(plan, store)
+        self._renew(list(range(len(plan.cells))), plan.rerun_stale and not conformance)
         if conformance:
             chosen, rerun = matching(plan.conformance, rerun or "*"), "*"
             plan.checking = [planned.benchmark for planned in chosen]
@@ -33,6 +40,7 @@ class Rounds:
         for position, searching in self._searches.items():
             if plan.cells[position].id in self.rerun:
                 self.rerun |= stored_probes(searching, store)
+                searching.changes = []
         self._outdated = set(self.rerun)
         for planned in self._wanted.cells:
             if planned.id in self.rerun:
@@ -70,6 +78,9 @@ class Rounds:
 
     def prepare(self, jobs: list[Job]) -> None:
         """Readies the store for a round that will really run."""
+        self._announce_renewal()
+        variables.tell_jobs()
+        history.make_moves(self.store)
         while self._outdated:
             self.store.archive_runs(self._outdated.pop())
         for spec in {run.spec.cell: run.spec for job in jobs for run in job}.values():
@@ -79,7 +90,41 @@ class Rounds:
 
     def _due(self) -> list[DueRun]:
         due = due_runs(self._wanted, self.store, self.rerun)
-        return [run for run in due if (run.spec.cell, run.repeat) not in self._handed_out]
+        # A new run must not be pooled with stale ones, whatever `rerun_stale` says.
+        cells = {run.spec.cell for run in due}
+        if mixed := [n for n, each in enumerate(self.plan.cells) if each.changes and each.id in cells]:
+            self._renew(mixed, rerun_stale=True)
+            due = due_runs(self._wanted, self.store, self.rerun)
+        return [
+            replace(run, why="; ".join(self._renewal.causes.get(run.spec.cell, [run.why])))
+            for run in due
+            if (run.spec.cell, run.repeat) not in self._handed_out
+        ]
+
+    def _renew(self, positions: list[int], rerun_stale: bool) -> None:
+        """For the cells at these positions in the plan."""
+        for position in positions:
+            planned = self.plan.cells[position] = self._searches.get(position, self.plan.cells[position])
+            self._renewal.consider(planned, self._stored_cells(planned), rerun_stale)
+            if planned.precision and self.store.moved:
+                planned.repeats = repeats_so_far(planned, self.store)
+        self._advance_searches()
+        if self.store.moved:
+            note_partner_runs(self.plan, self.store)
+
+    def _stored_cells(self, planned: PlannedCell) -> list[Spec]:
+        if planned.search:
+            return [self.store.read_spec(cell) for cell in sorted(stored_probes(planned, self.store))]
+        return [] if planned.files else [planned.spec]
+
+    def _announce_renewal(self) -> None:
+        causes = self._renewal.causes
+        lines = [f"{cell} is stale: {'; '.join(changes)}" for cell, changes in causes.items()]
+        if more := lines[_MOST_ANNOUNCED:]:
+            lines[_MOST_ANNOUNCED:] = [f"And {len(more)} more. Their runs so far become their history."]
+        if lines:
+            to_stderr(Redactor(self.plan).text("\n".join(lines)))
+        causes.clear()
 
     def _advance_searches(self) -> None:
         for position, searching in self._searches.items():
@@ -87,9 +132,7 @@ class Rounds:
 
             before, now = self.plan.cells[position], current_cell(searching, self.store, self._outdated)
             if before is searching or (now.id, now.search) != (before.id, before.search):
-                self.plan.cells[position] = now = replace(now, changes=[])
-                if now.id not in self._outdated:
-                    note_changes(replace(self.plan, cells=[now]), self.store, InputHasher())
+                self.plan.cells[position] = now
 
     def _cut_short(self) -> None:
         """A cell that ran out of memory at once, and as expected, keeps the repeats that it has."""

@@ -9,14 +9,21 @@ from functools import cache
 from pathlib import Path
 
 CODE_SUFFIXES = {".py", ".sh", ".bash", ".pl", ".lua", ".jl", ".R", ".rb", ".js", ".so"}
-# A program may also write one of these, which then is its output.
 SETTINGS_SUFFIXES = {".yaml", ".yml", ".json", ".toml", ".cfg", ".ini", ".gin"}
 
+_NAMED_IN_PYTHON = CODE_SUFFIXES | SETTINGS_SUFFIXES
 _MOST_FILES = 1000
 _MOST_FOLDERS = 20
 _LARGEST_SOURCE = 2**20
 _WORD = re.compile(r""""([^"\n]*)"|'([^'\n]*)'|((?:\\.|[^\s"';|&<>()`=])+)""")
 _ASSIGNMENT = re.compile(r"""\b(\w+)=["']?([^\s"';|&`()]+)""")
+_COMMENT = re.compile(r"^[ \t]*#(?!!).*", re.MULTILINE)
+_OUTPUT = re.compile(r"""(?:>|\btee(?: -a)? | -o ) *("[^"\n]*"|'[^'\n]*'|[^\s"';|&<>()`]+)""")
+# Ways to start a Python without the PYTHONPATH that it was given.
+_WITHOUT_PYTHON_PATH = re.compile(
+    r"\bPYTHONPATH=(?!\S*\$\{?PYTHONPATH)|\b(?:unset|-u) +PYTHONPATH|\benv +-i\b"
+    r"|python[\d.]*(?: +-\w)* +-[uBOsP]*[IES]"
+)
 _OWN_FOLDER = re.compile(r"""\$\(dirname "?\$\{?(?:0|BASH_SOURCE(?:\[0\])?)\}?"?\)"?""")
 _VARIABLE = re.compile(r"\$\{?[#!]?([A-Za-z_]\w*)")
 _ARITHMETIC = re.compile(r"\(\((.*?)\)\)")
@@ -41,8 +48,14 @@ class Reach:
 
     env: dict[str, str]
     files: set[Path] = field(default_factory=set)
+    # Those that shell lines name, without a Python file in between, and those that they send output to.
+    shell_files: set[Path] = field(default_factory=set)
+    shell_outputs: set[Path] = field(default_factory=set)
     interpreters: set[str] = field(default_factory=set)
+    # Those that shell lines name.
     variables: set[str] = field(default_factory=set)
+    resets_python_path: bool = False
+    _is_in_python: bool = False
     # Where a relative name may start: every folder that some `cd` names.
     _folders: list[Path] = field(default_factory=lambda: [Path()])
     _import_roots: list[Path] = field(default_factory=list)
@@ -54,6 +67,8 @@ class Reach:
         return list(dict.fromkeys(folder / entry for entry in entries for folder in self._folders))
 
     def shell(self, text: str, own_folder: Path = Path()) -> None:
+        text = _COMMENT.sub("", text)
+        self.resets_python_path |= bool(_WITHOUT_PYTHON_PATH.search(text))
         self.variables.update(_VARIABLE.findall(text), _VARIABLE_IN_PYTHON.findall(text))
         self.variables.update(re.findall(r"\b[A-Za-z_]\w*", " ".join(_ARITHMETIC.findall(text))))
         self._wanted_modules += _imports(text)  # of `python -c`, or of a here-document
@@ -64,6 +79,8 @@ class Reach:
         for word in map(self._expanded, _words(text)):
             self._word(word, previous)
             previous = word
+        outputs = (self._expanded(word.strip("\"'")) for word in _OUTPUT.findall(text))
+        self.shell_outputs.update(folder / name for name in outputs for folder in self._folders)
 
     def python(self, path: Path) -> None:
         """A file that is started, and so can import what lies beside it."""
@@ -72,7 +89,7 @@ class Reach:
 
     def follow_imports(self, more_roots: Iterable[Path]) -> None:
         roots = list(dict.fromkeys([*self._import_roots, *self._folders, *self.python_path, *more_roots]))
-        seen = set()
+        seen, self._is_in_python = set(), True
         while self._wanted_modules:
             if (name := self._wanted_modules.pop()) not in seen:
                 seen.add(name)
@@ -113,11 +130,12 @@ class Reach:
             return
         if path.suffix == ".py":
             self.python(path)
-        elif (is_run or path.suffix in CODE_SUFFIXES | SETTINGS_SUFFIXES) and self._add(path):
+        elif (not self._is_in_python or is_run or path.suffix in _NAMED_IN_PYTHON) and self._add(path):
             text = _source(path) if is_run or path.suffix in (".sh", ".bash") else ""
             if "python" in (first_line := text.partition("\n")[0]) and first_line.startswith("#!"):
                 self._import_roots.append(path.parent)
                 self.shell(first_line[2:])
+                self.variables.update(_VARIABLE_IN_PYTHON.findall(text))
                 self._read_python(path, text)
             else:
                 self.shell(text, path.parent)
@@ -127,7 +145,7 @@ class Reach:
             self._read_python(path, _source(path))
 
     def _read_python(self, path: Path, text: str) -> None:
-        self.variables.update(_VARIABLE_IN_PYTHON.findall(text))
+        was_in_python, self._is_in_python = self._is_in_python, True
         for name in _FILE_IN_PYTHON.findall(text):
             for named in (folder / name for folder in (*self._folders, path.parent)):
                 if os.path.isfile(named):  # noqa: PTH113 (takes any text)
@@ -137,6 +155,7 @@ class Reach:
                 self._import(path.parent.joinpath(*[".."] * (dots - 1)), name[dots:])
             else:
                 self._wanted_modules.append(name)
+        self._is_in_python = was_in_python
 
     def _import(self, root: Path, name: str) -> None:
         """Importing a.b.c runs a and a.b too."""
@@ -149,6 +168,8 @@ class Reach:
     def _add(self, path: Path) -> bool:
         """Whether it is new."""
         path = Path(os.path.normpath(path))
+        if not self._is_in_python:
+            self.shell_files.add(path)
         if path in self.files or len(self.files) >= _MOST_FILES:
             return False
         self.files.add(path)
@@ -157,6 +178,10 @@ class Reach:
     def _expanded(self, word: str) -> str:
         filled = _PLAIN_VARIABLE.sub(lambda match: self.env.get(match[1] or match[2], ""), word)
         return os.path.expanduser(filled)  # noqa: PTH111 (leaves an unknown ~name as it is)
+
+
+def variables_in_python(path: Path) -> list[str]:
+    return _VARIABLE_IN_PYTHON.findall(_source(path)) if path.suffix == ".py" else []
 
 
 def is_system_file(path: Path) -> bool:

@@ -1,0 +1,67 @@
+"""Which of the files that a run touches are the user's, and the state of each."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from stat import S_ISREG
+
+from trainmark.provenance.reached_code import CODE_SUFFIXES
+from trainmark.schema.files import REPORTS, RESULTS, SCRATCH, digest
+from trainmark.schema.spec import Spec
+from trainmark.system.folders import PACKAGE, user_cache
+from trainmark.system.inputs import InputHasher
+
+HASH_LENGTH = 8
+# A larger file is known by its size and time stamp. Reading a data set after each run would take minutes.
+_LARGEST_HASHED = 256 * 2**20
+_SYSTEM = (
+    "/bin/", "/sbin/", "/lib/", "/lib64/", "/etc/", "/dev/", "/proc/", "/sys/", "/run/", "/var/cache/",
+    "/usr/bin/", "/usr/sbin/", "/usr/lib/", "/usr/lib64/", "/usr/libexec/", "/usr/share/", "/usr/include/",
+)  # fmt: skip
+# A cluster's node has its own files here, and the host that plans cannot see them.
+_ON_EACH_NODE = ("/usr/", "/opt/", "/var/")
+
+
+def short_name(path: str | Path) -> str:
+    """Relative to the working directory where it lies in there, so that a moved folder changes nothing."""
+    return os.path.abspath(path).removeprefix(f"{Path.cwd()}/")  # noqa: PTH100 (also removes `..`)
+
+
+def users_files(paths: Iterable[str | Path], spec: Spec, hasher: InputHasher) -> set[str]:
+    """The short names of those that can change a measurement, and are not among the cell's inputs."""
+    if not (names := set(map(short_name, paths))):
+        return names
+    inputs = [short_name(Path(pattern).expanduser()) for pattern in spec.inputs]
+    for pattern, name in zip(spec.inputs, inputs, strict=True):
+        names -= {name} if Path(name).exists() else set(map(short_name, hasher.files(pattern)))
+    if str(Path.cwd()) in inputs:
+        names = set(filter(os.path.isabs, names))
+    left_out = [*map(Path, inputs), RESULTS, REPORTS, SCRATCH.parent, PACKAGE, user_cache()]
+    folders = (
+        *(f"{short_name(folder)}/" for folder in left_out),
+        *_SYSTEM,
+        *(_ON_EACH_NODE if spec.settings.cluster else ()),
+    )
+    return {name for name in names if not name.startswith(folders) and not _is_housekeeping(name)}
+
+
+def file_state(name: str, hasher: InputHasher) -> str:
+    """A short hash, or nothing if there is no such file to read."""
+    try:
+        stat = Path(name).stat()
+        if not S_ISREG(stat.st_mode):
+            return ""
+        is_large = stat.st_size > _LARGEST_HASHED
+        return (digest([stat.st_size, stat.st_mtime_ns]) if is_large else hasher.hash_file(name))[
+            :HASH_LENGTH
+        ]
+    except OSError:
+        return ""
+
+
+def _is_housekeeping(name: str) -> bool:
+    """Libraries keep their caches, settings and credentials in the hidden folders of the user's home."""
+    if "/.git/" in f"/{name}":
+        return True
+    hidden = (f"{Path.home()}/.", f"{user_cache().parent}/")
+    return name.startswith(hidden) and Path(name).suffix not in CODE_SUFFIXES

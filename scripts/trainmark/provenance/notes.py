@@ -1,0 +1,45 @@
+"""The runner's end of train/hooks/loaded.py: gives a run's processes the hook, and reads what it noted."""
+
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from trainmark.system.folders import PACKAGE
+from trainmark.train.hooks import loaded
+
+# For each kind of note, the time in nanoseconds at which each name first came up.
+Notes = dict[str, dict[str, int]]
+
+
+@contextmanager
+def notes_file() -> Iterator[Path]:
+    """On the node's own disk, where appending is quick and atomic."""
+    with tempfile.NamedTemporaryFile(prefix="trainmark-loaded-") as file:
+        yield Path(file.name)
+
+
+def hook_variables(notes: Path, env: Mapping[str, str], is_command: bool) -> dict[str, str]:
+    """What to add to a process's `env`. Built-in training starts the hook by itself."""
+    folders = [str(PACKAGE / "train/hooks/startup"), env.get("PYTHONPATH", os.environ.get("PYTHONPATH"))]
+    python_path = {"PYTHONPATH": os.pathsep.join(filter(None, folders))} if is_command else {}
+    return {loaded.VARIABLE: str(notes)} | python_path
+
+
+def read_notes(path: Path) -> Notes:
+    notes: Notes = {}
+    for note in os.fsdecode(path.read_bytes()).split("\0")[:-1]:
+        kind, time, name = note.split(" ", 2)
+        notes.setdefault(kind, {}).setdefault(name, int(time))
+    return notes
+
+
+def joined(parts: Iterable[Notes]) -> Notes:
+    """Of all nodes. Every kind is there, if only empty."""
+    notes: Notes = defaultdict(dict)
+    for part in parts:
+        for kind, names in part.items():
+            notes[kind] = names | notes[kind]
+    return notes

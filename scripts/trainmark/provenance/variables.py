@@ -1,0 +1,54 @@
+"""The environment variables that a run inherits, and that count as a part of what it depends on."""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+
+from trainmark.provenance.files import HASH_LENGTH
+from trainmark.schema.files import digest
+from trainmark.schema.masking import looks_secret
+
+HASHED = "<hashed "
+# Tells a job which variables the workflow had, each with a hash that is too short to give its value away.
+_OF_THE_WORKFLOW = "TRAINMARK_WORKFLOW_VARIABLES"
+_PLAIN_VALUE = re.compile(r"[-\d.e]{1,12}|[\w.,-]{1,7}|/[\w./-]{,100}")
+_OF_ONE_JOB = re.compile(
+    # The runner, Snakemake, a scheduler or the shell sets these for each run.
+    r"(SLURM|PBS|LSB|LSF|SGE|OMPI|PMIX?|TRAINMARK|BASH|TORCHELASTIC)_\w+|(LOCAL_)?(RANK|WORLD_SIZE)"
+    r"|(OMP|GOTO|OPENBLAS|MKL|NUMEXPR)_NUM_THREADS|VECLIB_MAXIMUM_THREADS|CUDA_VISIBLE_DEVICES"
+    r"|PYTHONUNBUFFERED|HOSTNAME|TE?MP(DIR)?|(OLD)?PWD|SHLVL|_|MASTER_(ADDR|PORT)"
+    # A CI service sets these for each of its jobs.
+    r"|(CI|GITHUB|GITLAB|RUNNER|BUILDKITE|CIRCLE|JENKINS)_\w+|CI|WORKSPACE|GIT_(COMMIT|BRANCH)"
+    r"|(\w+_)?(JOB|RUN|BUILD|PIPELINE|POD|SESSION)_?(ID|NUMBER|NAME|URL|TAG|UID)"
+    # These differ between logins. What a search path leads to is recorded itself.
+    r"|(SSH|XDG|DBUS|VSCODE|TMUX)_\w+|TMUX|STY|TERM|DISPLAY|COLUMNS|LINES|USER|LOGNAME|HOME|(PYTHON)?PATH"
+)
+
+
+def counts(name: str) -> bool:
+    """A new password is no reason to measure again, and nor is a variable that each job sets anew."""
+    return not _OF_ONE_JOB.fullmatch(name) and not looks_secret(name, os.environ.get(name, ""))
+
+
+def recorded_value(name: str) -> str:
+    """A variable of any name may hold a secret, so only a number, a short word or a path is kept."""
+    value = os.environ.get(name, "")
+    return value if not value or _PLAIN_VALUE.fullmatch(value) else f"{HASHED}{digest(value)[:HASH_LENGTH]}>"
+
+
+def tell_jobs() -> None:
+    """For the workflow to call before it starts any."""
+    os.environ[_OF_THE_WORKFLOW] = json.dumps({name: _mark(name) for name in os.environ if counts(name)})
+
+
+def set_by_the_job(names: Iterable[str], on_cluster: bool) -> list[str]:
+    """Those that a scheduler, or a node's own set-up, has changed on the way from the workflow to here."""
+    if _OF_THE_WORKFLOW not in os.environ:
+        return sorted(names) if on_cluster else []
+    marks = json.loads(os.environ[_OF_THE_WORKFLOW])
+    return sorted(name for name in names if marks.get(name, "") != _mark(name))
+
+
+def _mark(name: str) -> str:
+    return digest(os.environ[name])[:4] if name in os.environ else ""

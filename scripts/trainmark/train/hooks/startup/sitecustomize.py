@@ -1,0 +1,38 @@
+"""Starts our hooks in each Python process of a command, which has this folder first on its PYTHONPATH.
+
+The folder holds nothing else, so that it hides none of the user's modules.
+"""
+
+import os
+import sys
+from importlib import import_module
+
+_FOLDER = os.path.dirname(os.path.abspath(__file__))
+
+
+def _start_hooks():  # type: () -> None
+    """By path: the interpreter may have no trainmark, or another one."""
+    from importlib.machinery import SourceFileLoader
+
+    loader = SourceFileLoader("_trainmark_loaded", os.path.join(_FOLDER, os.pardir, "loaded.py"))
+    hook = type(sys)(loader.name)
+    loader.exec_module(hook)
+    hook.watch()
+
+
+def _run_hidden_sitecustomize():  # type: () -> None
+    """Python imports only the first module of this name, and the user or the distribution may have one."""
+    sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != _FOLDER]
+    ours = sys.modules.pop(__name__)
+    try:
+        import_module(__name__)
+    except ImportError as error:
+        if error.name != __name__:
+            raise
+    finally:
+        sys.modules.setdefault(__name__, ours)
+
+
+if hasattr(sys, "addaudithook"):  # a command may also start an older Python
+    _start_hooks()
+    _run_hidden_sitecustomize()
