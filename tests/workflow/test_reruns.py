@@ -111,7 +111,8 @@ def delete_the_report(project):
 
 
 def spoil_the_report(project):
-    (project / "reports/summary.csv").write_text("edited by hand")
+    table = project / "reports/summary.csv"
+    table.write_text(table.read_text()[:150])
 
 
 @pytest.mark.parametrize(
@@ -164,13 +165,6 @@ def test_rerun_archives_and_measures_again_but_not_in_a_dry_run(done):
     (archived,) = done.folder.glob("results/*/archive/*/r1/train.log")
     assert archived.read_text() == "rate 7\n"
     assert reported(done) == MEASURED
-
-
-def test_reused_results_get_a_notice_when_an_inherited_variable_changed(done):
-    done.env["XLA_FLAGS"] = "--changed"
-    done.run()
-    assert ran(done) == []
-    assert "XLA_FLAGS was unset, and is --changed" in done.page()
 
 
 def test_touch_cannot_pass_off_an_old_report(done):

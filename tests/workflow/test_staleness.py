@@ -34,7 +34,29 @@ FILES = {
     "a/two.py": PRINTS,
     "b/two.py": PRINTS,
     "unrelated.py": "",
+    "computed.py": "import importlib\nimportlib.import_module('plug' + 'in')\n",
+    "plugin.py": PRINTS,
+    "loader.py": "import os\nif not os.fork():\n open('d' + 'ata').read(); os._exit(0)\nos.wait()\n" + PRINTS,
+    "data": "1\n",
+    "rates.txt": "rate 1\n",
+    "optional.py": "try:\n    import fast\nexcept ImportError:\n    pass\n" + PRINTS,
+    "hooked/sitecustomize.py": "import builtins\nbuiltins.RATE = 1\n",
+    "innocent.py": (
+        "import json, os, importlib.metadata, kept\n"
+        "if not os.getpid():\n    import unrelated\n    open('unread.json')\n"
+        "importlib.metadata.entry_points()\n"
+        "os.getenv('CI_JOB_ID'), os.getenv('MY_JOB_ID'), os.getenv('HF_TOKEN')\n"
+        "json.load(open('state.json')); json.dump(os.getpid(), open('state.json', 'w'))\n" + PRINTS
+    ),
+    "unread.json": "{}",
+    "state.json": "0",
 }
+
+
+def in_venv(arguments):
+    return {"command": f"python {arguments}", "setup": ". venv/bin/activate"}
+
+
 EDITED = {
     "cd": ("cd sub && python3 t.py", "sub/t.py"),
     "module": ("{python} -m pkg", "pkg/deep/leaf.py"),
@@ -47,25 +69,32 @@ EDITED = {
     "opened": ("{python} reads.py", "settings.json"),
     "installed": ("PATH=bin:$PATH; mybench", "bin/mybench"),
     "made": ("make bench", "Makefile"),
+    "computed": ("{python} computed.py", "plugin.py"),
+    "forked": ("{python} loader.py", "data"),
+    "catted": ("cat rates.txt", "rates.txt"),
+    "hooked": (
+        "PYTHONPATH=$PYTHONPATH:hooked {python} -c \"print('rate', RATE)\"",
+        "hooked/sitecustomize.py",
+    ),
     "path": ("PYTHONPATH=lib {python} -c 'import plain'", "lib/plain.py"),
 }
 OTHERS = {
     "variable": ({"command": "echo rate ${SIZE:-1}"}, "SIZE was 1, and is 2"),
     "arithmetic": ({"command": "echo rate $((LOCAL_BATCH * 2))"}, "LOCAL_BATCH was 1, and is 2"),
-    "checkout": ({"command": "{python} -c 'import two'"}, "a/two.py is no longer used"),
+    "checkout": ({"command": "{python} -c 'import two'"}, "b/two.py is new"),
     "setup": ({"command": "echo rate 1", "setup": "export A=$IN_SETUP"}, "IN_SETUP was unset, and is b"),
     "prefix": ({"command": "echo rate 1", "environment": "boxed"}, "IN_PREFIX was a, and is b"),
-    "package": (
-        {"command": "{python} -c \"print('rate 1')\"", "env": {"PYTHONPATH": "lib"}},
+    "unwatched": (
+        {"command": "{python} -I -c \"print('rate 1')\"", "env": {"PYTHONPATH": "lib"}},
         "transformers was 4.1, and is 4.2",
     ),
-    "venv": (
-        {"command": "python -c \"print('rate 1')\"", "setup": ". venv/bin/activate"},
-        "tensorflow-rocm was not installed, and is 2.19",
-    ),
+    "upgraded": (in_venv("-c \"import upgraded; print('rate 1')\""), "upgraded-package was 1.0, and is 1.1"),
+    "patched": (in_venv("-c \"import patched; print('rate 1')\""), "the files of patched-package 1.0 have"),
+    "optional": (in_venv("optional.py"), "the module fast, which it looked for, is installed now"),
 }
 UNCHANGED = "echo {repeat} | tee -a ran > out.json; echo rate 1 $RANDOM $PWD $TMPDIR $OMP_NUM_THREADS $HOME"
 BUILDS = "echo echo rate {x} | tee made.sh > built; chmod +x built; ./built; sh made.sh"
+FIRST_VARIABLES = {"SIZE": "1", "IN_PREFIX": "a", "LOCAL_BATCH": "1", "PYTHONPATH": "a"}
 EXPECTED = {name: f"{file} was edited" for name, (_, file) in EDITED.items()}
 EXPECTED |= {name: text for name, (_, text) in OTHERS.items()}
 
@@ -73,6 +102,50 @@ EXPECTED |= {name: text for name, (_, text) in OTHERS.items()}
 def git(project, *arguments):
     identity = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
     return subprocess.check_output(["git", *identity, *arguments], cwd=project.folder, text=True)
+
+
+def library(project):
+    return next(project.folder.glob("venv/lib/*/site-packages"))
+
+
+def install(project, module, version="1.0"):
+    """As pip would leave it, under a name that is not its module's."""
+    for earlier in library(project).glob(f"{module}_package-*"):
+        shutil.rmtree(earlier)
+    (library(project) / f"{module}.py").write_text("")
+    (metadata := library(project) / f"{module}_package-{version}.dist-info").mkdir()
+    (metadata / "entry_points.txt").write_text("")
+    (metadata / "RECORD").write_text(f"{module}.py,sha256=47DEQpj8HBSa-_TImW-5JCeuQeRkm5NMpJWZG3hSuFU,0\n")
+
+
+def change_everything(project):
+    for name in [*(file for _, file in EDITED.values()), "unrelated.py", "unread.json"]:
+        (project / name).write_text(FILES[name] + "# edited\n")
+    (project / "src/model.txt").write_text("2\n")
+    (project / "lib/transformers-4.1.dist-info").rename(project / "lib/transformers-4.2.dist-info")
+    for module in ("upgraded", "fast", "unrelated_too"):
+        install(project, module, "1.1")
+    (library(project) / "patched.py").write_text("# edited\n")
+    project.env = {"SIZE": "2", "IN_SETUP": "b", "IN_PREFIX": "b", "LOCAL_BATCH": "2", "PYTHONPATH": "b"}
+    project.env |= dict.fromkeys(["UNNAMED", "CI_JOB_ID", "MY_JOB_ID"], "2") | {"HF_TOKEN": "renewed123"}
+
+
+def undo_everything(project):
+    for name, text in FILES.items():
+        if (project / name).exists():
+            (project / name).write_text(text)
+    (project / "lib/transformers-4.2.dist-info").rename(project / "lib/transformers-4.1.dist-info")
+    install(project, "upgraded")
+    for module in ("patched", "fast"):
+        (library(project) / f"{module}.py").write_text("")
+    (library(project) / "fast.py").unlink()
+    project.env = FIRST_VARIABLES
+
+
+def starts(project):
+    """When each benchmark's runs began."""
+    rows = project.rows("runs", metric="throughput")
+    return {name: [r["started"] for r in rows if r["benchmark"] == name] for name in project.statuses()}
 
 
 @pytest.fixture(scope="module")
@@ -87,40 +160,56 @@ def changed(tmp_path_factory):
     git(project, "add", ".")
     git(project, "commit", "-m", "start")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", project / "venv"], check=True)
+    for module in ("upgraded", "patched", "kept", "unrelated_too"):
+        install(project, module)
     project.configure(
         *({"name": name, "command": command} for name, (command, _) in EDITED.items()),
         *({"name": name, **keys} for name, (keys, _) in OTHERS.items()),
         {"name": "unchanged", "command": UNCHANGED, "repeats": 2},
-        {"name": "builds", "command": BUILDS, "params": {"x": [1, 2]}, "repeats": 2},
+        {"name": "builds", "command": BUILDS, "params": {"x": [1, 2]}},
+        {"name": "innocent", **in_venv("innocent.py")},
         {"name": "inputs", "command": "echo rate $(cat src/model.txt)", "inputs": ["src"]},
         defaults={"device": "cpu", "metrics": RATE},
         environments={"boxed": {"prefix": "env B=$IN_PREFIX"}},
     )
-    project.env = {"SIZE": "1", "IN_PREFIX": "a", "LOCAL_BATCH": "1", "PYTHONPATH": "a"}
+    project.env = FIRST_VARIABLES
     project.run()
-    assert "changed since" not in project.trainmark("plan", "bench.yaml")
+    project.first_starts = starts(project)
     shutil.copy(project / "reports/runs.csv", project / "old.csv")
-    for name in [*(file for _, file in EDITED.values()), "unrelated.py"]:
-        (project / name).write_text(FILES[name] + "# edited\n")
-    (project / "src/model.txt").write_text("2\n")
-    (project / "lib/transformers-4.1.dist-info").rename(project / "lib/transformers-4.2.dist-info")
-    (next(project.folder.glob("venv/lib/*/site-packages")) / "tensorflow_rocm-2.19.dist-info").mkdir()
-    project.env = {"SIZE": "2", "IN_SETUP": "b", "IN_PREFIX": "b", "UNNAMED": "b"}
-    project.env |= {"LOCAL_BATCH": "2", "PYTHONPATH": "b"}
-    project.listing, project.output = project.trainmark("plan", "bench.yaml"), project.run()
+    change_everything(project)
+    project.listing = project.trainmark("plan", "bench.yaml")
+    project.output = project.run("--config", "rerun_stale=false")
+    return project
+
+
+@pytest.fixture(scope="module")
+def renewed(changed, tmp_path_factory):
+    project = changed.copy_to(tmp_path_factory.mktemp("renewed") / "moved")
+    project.env = changed.env
+    activate = project / "venv/bin/activate"
+    activate.write_text(activate.read_text().replace(str(changed.folder), str(project.folder)))
+    project.output = project.run()
     return project
 
 
 @pytest.mark.parametrize("name", EXPECTED)
-def test_the_change_is_named_wherever_the_number_is(changed, name):
-    tables = [changed.row(t, benchmark=name, metric="throughput")["warnings"] for t in ("runs", "summary")]
-    for text in (changed.listing, changed.output, changed.page(), *tables):
-        assert EXPECTED[name] in text
-        assert "--config rerun_stale=true" in text
+def test_the_plan_names_the_change_as_the_reason_to_run(changed, name):
+    (section,) = [text for text in changed.listing.split("\n\n") if text.startswith(f"{name}\n")]
+    assert EXPECTED[name] in section.partition("would run r1: ")[2]
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_without_rerun_stale_the_result_is_shown_as_stale(changed, name):
+    assert starts(changed)[name] == changed.first_starts[name]
+    for row in (changed.row(table, benchmark=name, metric="throughput") for table in ("runs", "summary")):
+        assert (row["status"], float(row["value"]) > 0) == ("stale", True)
+        assert EXPECTED[name] in row["reason"]
+        assert "rerun_stale=true" in row["reason"]
+    assert EXPECTED[name] in changed.page()
 
 
 def test_a_comparison_names_the_edited_input_and_the_state_of_git(changed):
-    output = changed.trainmark("compare", "old.csv", ".")
+    output = changed.trainmark("compare", "old.csv", ".", passes=False)
     assert "input src/model.txt: " in output
     assert "same.txt" not in output
     assert "dirty: no → no, yes" in output
@@ -128,26 +217,44 @@ def test_a_comparison_names_the_edited_input_and_the_state_of_git(changed):
     assert {record["git"]["commit"] for record in changed.records().values()} == {commit}
 
 
-def test_rerun_stale_measures_those_cells_and_no_other(changed, tmp_path):
-    project = changed.copy_to(tmp_path / "moved")
-    project.env = changed.env
-    assert "Changed since" not in project.run("--config", "rerun_stale=true")
-    assert project.value("throughput", benchmark="variable") == 2
-    assert len(list(project.folder.glob("results/*/archive"))) == len(EXPECTED)
-    assert (project / "ran").read_text() == "1\n2\n"
-    assert "Nothing to be done" in project.run("--config", "rerun_stale=true")
+def test_by_default_those_cells_are_measured_again_and_no_other(changed, renewed):
+    before, after = starts(changed), starts(renewed)
+    assert {name for name in after if after[name] != before[name]} == set(EXPECTED)
+    assert set(renewed.statuses().values()) == {"ok"}
+    assert renewed.value("throughput", benchmark="variable") == 2
+    assert "is stale: sub/t.py was edited" in renewed.output
+    assert "Nothing to be done" in renewed.run()
 
 
-def test_edits_while_the_workflow_runs_and_a_lock_that_cannot_be_taken_get_warnings(project):
+def test_the_stale_result_becomes_history(renewed):
+    rows = renewed.rows("history", benchmark="variable", metric="throughput")
+    assert [row["value"] for row in rows] == ["1", "2"]
+
+
+def test_undoing_the_changes_finds_the_first_results(changed, renewed):
+    undo_everything(renewed)
+    renewed.run()
+    assert starts(renewed) == changed.first_starts
+    rows = renewed.rows("history", benchmark="variable", metric="throughput")
+    assert [row["value"] for row in rows] == ["1", "2"]
+
+
+def test_edits_while_the_workflow_runs_give_no_number(project):
     (project / "data").write_text("1")
-    (project / "job.sh").write_text("test -e once || echo '# more' >> job.sh; touch once; echo rate 1\n")
-    project.env["TRAINMARK_MACHINE_LOCK"] = str(project / "no/such/lock")
+    (project / "job.sh").write_text("echo rate 1; sh edit.sh\n")
+    (project / "edit.sh").write_text("test -e once || sed -i s/1/2/ job.?h; touch once\n")
+    (project / "module.py").write_text("import os; print('rate 1'); os.system('touch module.py')")
     project.configure(
         {"name": "restores", "command": "echo 2 > data; echo rate 2; printf 1 > data", "inputs": ["data"]},
-        {"name": "edits", "command": "sh job.sh", "repeats": 2},
+        {"name": "edits", "command": "sh job.sh", "repeats": 3},
+        {"name": "module", "command": "{python} module.py"},
         defaults={"device": "cpu", "metrics": RATE},
     )
-    output = project.run()
-    for text in ("data was written to during a run", "different states of job.sh", "could not be taken"):
-        assert text in output
-        assert any(text in row["warnings"] for row in project.rows("summary"))
+    project.run(passes=False)
+    for name, text in [("restores", "the input data changed during"), ("module", "module.py changed during")]:
+        row = project.row("summary", benchmark=name)
+        assert (row["status"], row["value"]) == ("interrupted", "")
+        assert text in row["reason"]
+    row = project.row("summary", benchmark="edits", metric="throughput")
+    assert (row["value"], row["n"]) == ("2", "2")
+    assert "job.sh changed between this repeat and a later one" in row["reason"]
