@@ -113,9 +113,18 @@ def test_a_second_workflow_on_the_machine_waits_its_turn(tmp_path):
     holder = first.start()
     wait_until((first / "timing").exists)
     waiter = second.start()
-    assert any("Another workflow is timing" in line for line in waiter.stdout)
+    waiting = next(line for line in waiter.stdout if "Another workflow is timing" in line)
+    assert f"in {first.folder}" in waiting
     (tmp_path / "go").touch()
     for workflow in (holder, waiter):
         finish(workflow, passes=True)
     ((earlier,), (later,)) = (project.records().values() for project in (first, second))
     assert earlier["ended"] < later["started"]
+
+
+def test_without_the_machines_lock_nothing_is_measured(project):
+    project.env["TRAINMARK_MACHINE_LOCK"] = str(project / "no/such/lock")
+    project.configure({"name": "b", "command": "touch ran"})
+    assert "Name another file: export TRAINMARK_MACHINE_LOCK=" in project.run(passes=False)
+    assert not (project / "ran").exists()
+    assert project.row("summary")["value"] == ""

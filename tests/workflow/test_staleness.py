@@ -49,7 +49,6 @@ FILES = {
         "json.load(open('state.json')); json.dump(os.getpid(), open('state.json', 'w'))\n" + PRINTS
     ),
     "unread.json": "{}",
-    "state.json": "0",
 }
 
 
@@ -159,6 +158,7 @@ def changed(tmp_path_factory):
     git(project, "init")
     git(project, "add", ".")
     git(project, "commit", "-m", "start")
+    (project / "state.json").write_text("0")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", project / "venv"], check=True)
     for module in ("upgraded", "patched", "kept", "unrelated_too"):
         install(project, module)
@@ -243,7 +243,7 @@ def test_edits_while_the_workflow_runs_give_no_number(project):
     (project / "data").write_text("1")
     (project / "job.sh").write_text("echo rate 1; sh edit.sh\n")
     (project / "edit.sh").write_text("test -e once || sed -i s/1/2/ job.?h; touch once\n")
-    (project / "module.py").write_text("import os; print('rate 1'); os.system('touch module.py')")
+    (project / "module.py").write_text("import os; print('rate 1'); os.system('sleep 0.1; touch module.py')")
     project.configure(
         {"name": "restores", "command": "echo 2 > data; echo rate 2; printf 1 > data", "inputs": ["data"]},
         {"name": "edits", "command": "sh job.sh", "repeats": 3},

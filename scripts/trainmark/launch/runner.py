@@ -15,12 +15,14 @@ from trainmark import __version__
 from trainmark.launch import endings, tuning
 from trainmark.launch.machine_lock import exclusive, machine_lock
 from trainmark.launch.node import NodeReport
+from trainmark.launch.private_log import create_log, settle_log_mode
 from trainmark.launch.private_network import enter_private_network
 from trainmark.launch.provenance import Provenance
 from trainmark.launch.seat import Seat
 from trainmark.launch.starters import local, starter_for
 from trainmark.launch.supervisor import Limits
 from trainmark.provenance import notes
+from trainmark.schema.cell_secrets import secrets_of
 from trainmark.schema.errors import UserError
 from trainmark.schema.files import log_path, spec_path
 from trainmark.schema.masking import Masker
@@ -66,6 +68,7 @@ def run_once(cell: str, repeat: int, invocation: str, stop: StopRequest, seat: S
                 return 1
             _STORE.set_attempt_aside(cell, repeat)
             run = _measure(spec, repeat, invocation, stop, seat)
+            settle_log_mode(log_path(cell, repeat))
             excuse = _blame_on_partners(run, spec, seat) if seat else ""
             if excuse:
                 run = replace(
@@ -75,7 +78,7 @@ def run_once(cell: str, repeat: int, invocation: str, stop: StopRequest, seat: S
         ending = (
             f"finished in {run.wall_time:.1f} s"
             if run.status == "ok"
-            else f"{run.status}: {Masker(secrets.known()).text(run.reason)}"
+            else f"{run.status}: {Masker(secrets.known() | secrets_of(spec.settings)).text(run.reason)}"
         )
         to_log_and_terminal(f"{log_path(cell, repeat)}: {ending}", ends_a_run=True)
     if run.status == DISTURBED:
@@ -124,7 +127,7 @@ def _measure(spec: Spec, repeat: int, invocation: str, stop: StopRequest, seat: 
     _STORE.write_run(spec.cell, repeat, run)
     log = log_path(spec.cell, repeat)
     try:
-        log.touch()
+        create_log(log)
         provenance = Provenance(spec)
         enter_private_network(spec)
         ended, reports = _concluded(run, spec, repeat, stop, seat)

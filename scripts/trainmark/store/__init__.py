@@ -17,6 +17,7 @@ from trainmark.schema.files import (
 )
 from trainmark.schema.run import BAD_ENDINGS, DISTURBED, Run, now
 from trainmark.schema.spec import Spec
+from trainmark.store.privacy import in_private_cell, write_spec_file
 from trainmark.store.records import DAMAGED, is_of_this_format, read_json, run_from, spec_from, to_json
 
 HISTORY = "history"
@@ -52,7 +53,7 @@ class Store:
         return Located(self.root, name)
 
     def write_spec(self, spec: Spec) -> None:
-        write_atomically(self.root / spec_path(spec.cell), to_json(spec))
+        write_spec_file(self.root / spec_path(spec.cell), spec, to_json(spec))
 
     def read_spec(self, cell: str) -> Spec:
         return spec_from(read_json(self.locate(spec_path(cell))))
@@ -74,7 +75,8 @@ class Store:
         return sorted(int(name[1:]) for name in names if name[1:].isdecimal())
 
     def write_run(self, cell: str, repeat: int, run: Run) -> None:
-        write_atomically(self.root / record_path(cell, repeat), to_json(run))
+        path = self.root / record_path(cell, repeat)
+        write_atomically(path, to_json(run), private=in_private_cell(path))
 
     def read_run(self, cell: str, repeat: int) -> Run | None:
         """None if the run never started. A damaged run counts as interrupted, and so is measured again."""

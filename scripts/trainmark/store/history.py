@@ -30,10 +30,11 @@ def plan_move(store: Store, cell: str, repeat: int, earlier: str | None) -> None
 
 
 def make_moves(store: Store) -> None:
-    """Each step is one rename, so that no run is lost wherever this is interrupted."""
+    """For when the cells have their own folders. Each step is one rename, so no interruption loses a run."""
     name = datetime.now(UTC).strftime("%Y-%m-%dT%H%M%S.%f")
-    for folder in [each for each in store.moved if each.parent != RESULTS]:
-        earlier = store.moved.pop(folder)
+    runs = {folder: earlier for folder, earlier in store.moved.items() if folder.parent != RESULTS}
+    store.moved.clear()
+    for folder, earlier in runs.items():
         _move_run(store.root / folder, store.root / folder.parent / HISTORY / name)
         if earlier:
             _move_run(store.root / earlier, store.root / folder.parent)

@@ -13,6 +13,7 @@ from trainmark.schema.plan import Plan, PlannedCell
 from trainmark.schema.run import is_settled
 from trainmark.schema.spec import Spec
 from trainmark.store import Store, history
+from trainmark.store.migrations import protect_secrets
 from trainmark.store.partners import note_partner_runs
 from trainmark.store.plans import write_plan
 from trainmark.system.redaction import Redactor
@@ -30,6 +31,7 @@ class Rounds:
         self._outdated: set[str] = set()
         # As the config has them, by their positions in the plan.
         self._searches = {position: each for position, each in enumerate(plan.cells) if each.search}
+        self._is_first_round = True
         self._renewal = Renewal(plan, store)
         self._renew(list(range(len(plan.cells))), plan.rerun_stale and not conformance)
         if conformance:
@@ -80,6 +82,9 @@ class Rounds:
         """Readies the store for a round that will really run."""
         self._announce_renewal()
         variables.tell_jobs()
+        if self._is_first_round:
+            protect_secrets(self.store.root, Store(self.store.root).specs())
+        self._is_first_round = False
         history.make_moves(self.store)
         while self._outdated:
             self.store.archive_runs(self._outdated.pop())
