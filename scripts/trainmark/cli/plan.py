@@ -29,9 +29,9 @@ def plan(
     rerun = overrides.pop("rerun", "")
     with exit_on_user_error():
         file = file or default_config()
-        found = make_plan(file, overrides, from_profile(profile) if profile else None)
+        found = make_plan(file, overrides, from_profile(profile) if profile else None, store := Store())
         options = ["--profile", str(profile)] if profile else []
         found.command = to_measure_again([*program(), "run", str(file), *options], overrides)
-        jobs = Rounds(found, store := Store(), rerun).next_round(at_once=True)
+        jobs = Rounds(found, store, rerun).next_round(at_once=True)
         listing = list_plan(found, store, [run for job in jobs for run in job])
     print(listing)

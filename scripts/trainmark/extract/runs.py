@@ -9,6 +9,7 @@ from pathlib import Path
 from trainmark.extract.crashes import OUT_OF_MEMORY, explain_crash
 from trainmark.extract.metrics import read_metrics
 from trainmark.extract.timeline import around_faults, read_timeline
+from trainmark.extract.totals import has_ranks
 from trainmark.extract.training_log import TrainingLog
 from trainmark.extract.utilization import utilization
 from trainmark.extract.validity import (
@@ -42,6 +43,10 @@ class Extracted:
     secrets: list[str] = field(default_factory=list)
     # Why built-in training has no FLOPs.
     uncounted: str = ""
+    # For each metric of its log, the text of the column `reduce`.
+    reductions: dict[str, str] = field(default_factory=dict)
+    # Whether its throughput was taken for the total only because nothing says otherwise.
+    total_is_assumed: bool = False
 
 
 def extract_run(planned: PlannedCell, repeat: int, store: Store) -> Extracted:
@@ -87,12 +92,14 @@ def _read_log(planned: PlannedCell, log: Located, result: Extracted) -> None:
     workers = planned.spec.settings.workers
     is_timed = bool((record := result.detail.record) and record.timed)
     metrics = OWN_LOOP_METRICS | planned.metrics if is_timed else planned.all_metrics
+    conditions = planned.require, planned.forbid, planned.format_warnings
     reading = read_metrics(
-        log, metrics, workers, planned.require, planned.forbid, planned.format_warnings, bool(planned.files)
+        log, metrics, workers, *conditions, bool(planned.files), has_ranks=has_ranks(planned.spec)
     )
     if planned.files or (planned.spec.command and reading.problems):
         explain_crash(log, reading)
-    result.numbers = {name: (value, metrics[name].unit) for name, value in reading.values.items()}
+    result.numbers = {name: (value, reading.units[name]) for name, value in reading.values.items()}
+    result.reductions, result.total_is_assumed = reading.reductions, reading.total_is_assumed
     result.notices = reading.notices
     if matches := reading.matches.get("throughput"):
         result.detail.throughput_matches = matches.of_one_rank
@@ -120,7 +127,8 @@ def _read_log(planned: PlannedCell, log: Located, result: Extracted) -> None:
     printed = planned.metrics.keys() & result.numbers.keys()
     own = {name for name in printed if not planned.metrics[name].of_format}
     result.numbers |= {name: each for name, each in found.numbers.items() if name not in own}
-    result.notices += [] if "mfu" in own else found.notices
+    result.numbers = {name: each for name, each in result.numbers.items() if name not in found.impossible}
+    result.notices += [] if "mfu" in own and not found.impossible else found.notices
 
 
 def _judge_training(

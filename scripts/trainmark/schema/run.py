@@ -86,6 +86,8 @@ class Run:
     limits: dict[str, float] = field(default_factory=dict)
     # Only earlier releases stored these.
     warnings: list[str] = field(default_factory=list)
+    # Why its ranks trained apart, if they did. None in the runs of earlier releases.
+    unsynchronised: str | None = None
     # Whether its command called `trainmark.timed`.
     timed: bool = False
     # Shared by the runs that one paired job started. Those of them that took turns are paired.
