@@ -1,5 +1,7 @@
 """The defaults by which built-in training runs faster, and their switches."""
 
+from pathlib import Path
+
 import pytest
 
 from trainmark.launch import tuning
@@ -7,7 +9,9 @@ from trainmark.launch.placement import place
 from trainmark.launch.spawners import can_fork
 from trainmark.schema import catalog
 from trainmark.schema.errors import UserError
+from trainmark.schema.run import Run
 from trainmark.schema.spec import Spec
+from trainmark.system import withheld_tuning
 
 BASE = "model: ResNet50, device: cpu, workers: 2"
 # The others change kernels, and need TensorFlow to be tested.
@@ -67,3 +71,43 @@ def test_turning_off_each_of_the_other_switches_is_still_tuning_false(entries):
     others = "onednn: false, thread_pools: false, pinning: false, horovod_cycle: false"
     assert len(entries(f"{BASE}, tuning: [false, {{{others}}}]")) == 1
     assert len(entries(f"{BASE}, tuning: [false, {{{others}, warm_start: true}}]")) == 2
+
+
+@pytest.mark.parametrize(
+    ("keys", "has_avx_512", "is_forced"),
+    [
+        ("batch_size: 1", False, False),
+        ("batch_size: 1", True, False),
+        ("global_batch_size: 2", False, False),
+        ("batch_size: 2", False, True),
+        ("dataset: 'own.py:data'", False, False),
+        ("dataset: 'own.py:data'", True, True),
+    ],
+)
+def test_onednn_is_left_to_tensorflow_where_a_batch_can_hold_one_sample(
+    settings, monkeypatch, keys, has_avx_512, is_forced
+):
+    Path("own.py").write_text("def data(*_): ...")
+    monkeypatch.setattr(withheld_tuning, "_has_avx_512", lambda: has_avx_512)
+    own = settings(f"{BASE}, {keys}")
+    assert ("TF_ENABLE_ONEDNN_OPTS" in tuning.environment(own)) == is_forced
+    recorded = tuning.in_effect(own)
+    assert ("onednn" in recorded, "onednn, as" in recorded.get("left_out", "")) == (is_forced, not is_forced)
+
+
+def test_light_models_keep_horovods_own_cycle_also_on_large_images(settings):
+    assert "HOROVOD_CYCLE_TIME" not in tuning.environment(settings("model: MobileNetV3Small, workers: 2"))
+
+
+@pytest.mark.parametrize(
+    ("keys", "had", "is_stale"),
+    [
+        ("device: cpu, batch_size: 1", ["onednn", "pinning"], True),
+        ("device: cpu, batch_size: 1", ["pinning", "left_out"], False),
+        ("device: cpu, batch_size: 2", ["onednn"], False),
+        ("device: gpu, batch_size: 1", ["pinning"], False),
+    ],
+)
+def test_only_a_stored_run_with_a_switch_that_is_now_withheld_is_stale(entries, keys, had, is_stale):
+    spec, run = entries(f"model: ResNet50, {keys}")[0].spec, Run("ok", tuning=dict.fromkeys(had, "on"))
+    assert bool(list(withheld_tuning.tuning_changes(spec, run))) == is_stale

@@ -4,6 +4,7 @@ import os
 
 from trainmark.schema.settings import TrainingSettings
 from trainmark.system import machine
+from trainmark.system.withheld_tuning import withheld_switches
 
 _SHORTEST_CYCLE_MS, _LONGEST_CYCLE_MS, _CYCLE_MS_PER_IMAGE = 10, 40, 5
 _LARGE_IMAGE = 224
@@ -16,16 +17,24 @@ def environment(settings: TrainingSettings) -> dict[str, str]:
 
 
 def in_effect(settings: TrainingSettings) -> dict[str, str]:
-    """For the record: each switch that changes something, and what."""
+    """For the record: each switch that changes something, and what; and under `left_out`, those withheld."""
     found = {switch: " ".join(map("=".join, env.items())) for switch, env in _variables(settings).items()}
     is_placed_by_ray = settings.strategy_args.ray_address
     if settings.is_tuned("pinning") and machine.CAN_PIN and not is_placed_by_ray:
         found["pinning"] = "each worker on its own cores"
+    withheld = withheld_switches(settings)
+    if left_out := sorted(withheld.keys() & _wanted(settings)):
+        found["left_out"] = "; ".join(f"{switch}, as {withheld[switch]}" for switch in left_out)
     return found
 
 
 def _variables(settings: TrainingSettings) -> dict[str, dict[str, str]]:
-    """By switch. A variable that the user has set stands."""
+    withheld = withheld_switches(settings)
+    return {switch: env for switch, env in _wanted(settings).items() if switch not in withheld}
+
+
+def _wanted(settings: TrainingSettings) -> dict[str, dict[str, str]]:
+    """The variables of each switch that is on. A variable that the user has set stands."""
     on_cpu = not settings.on_gpu
     wanted = {
         "allocator": _KEEP_FREED_MEMORY if on_cpu else {},

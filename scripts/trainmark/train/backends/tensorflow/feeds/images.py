@@ -22,7 +22,16 @@ def image_feed(images: ImageBatches) -> Feed:
         description=images.description,
         training=lambda: endless_examples(images.order).map(batch).prefetch(2),
         steps_per_epoch=steps,
-        evaluation={"validation": validation.batch(batch_size).map(scale)},
+        evaluation={"validation": _without_a_lone_example(validation, batch_size).map(scale)},
         shape=images.shape,
         classes=images.classes,
     )
+
+
+def _without_a_lone_example(examples: tf.data.Dataset, batch_size: int) -> tf.data.Dataset:
+    """Batches in which a last single example joins the batch before, since oneDNN can take minutes for it."""
+    full, rest = divmod(int(examples.cardinality()), batch_size)
+    if rest != 1 or not full:
+        return examples.batch(batch_size)
+    before = (full - 1) * batch_size
+    return examples.take(before).batch(batch_size).concatenate(examples.skip(before).batch(batch_size + 1))
