@@ -4,9 +4,8 @@ from pathlib import Path
 import pytest
 
 from trainmark.extract.training_log import TrainingLog
-from trainmark.extract.validity import check_training, horovod_notices
-from trainmark.schema.run import Run
-from trainmark.schema.settings import CommandSettings, StrategyArgs, TrainingSettings
+from trainmark.extract.validity import check_training
+from trainmark.schema.settings import StrategyArgs, TrainingSettings
 from trainmark.schema.spec import Spec
 
 SOFTWARE = {"tensorflow": "2.22.0.post1", "horovod": "0.28.1", "transport": "gloo"}
@@ -79,21 +78,3 @@ def test_only_a_replica_on_the_cpu_may_differ_and_only_by_rounding(with_cpu, sha
     log += f"[rank0]: Last replica from the first: {share} of the distance moved\n"
     problems, _ = check(log, on_gpus(workers=2 - with_cpu, strategy_args=StrategyArgs(with_cpu=with_cpu)))
     assert ["different weights" in problem for problem in problems] == [True] * (not is_valid)
-
-
-@pytest.mark.parametrize(
-    ("packages", "keys", "warns"),
-    [
-        ({}, {}, True),
-        ({"horovod": "0.28.1+trainmark.2"}, {}, False),
-        ({"keras": "2.15.0"}, {}, False),
-        ({}, {"env": {"TF_USE_LEGACY_KERAS": "1"}}, False),
-        ({}, {"setup": ["export TF_USE_LEGACY_KERAS=1"]}, False),
-        ({}, {"workers": 1}, False),
-        ({}, {"workers": 1, "command": "horovodrun -np 2 python a.py"}, True),
-    ],
-)
-def test_a_horovod_that_is_not_ours_gets_a_warning_under_keras_3(packages, keys, warns):
-    spec = Spec("cell", CommandSettings(**{"command": "python a.py", "workers": 2} | keys), {}, {}, None)
-    record = Run("ok", packages={"horovod": "0.28.1", "keras": "3.16.0"} | packages)
-    assert ["does not synchronise" in notice for notice in horovod_notices(spec, record)] == [True] * warns

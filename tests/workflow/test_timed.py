@@ -161,14 +161,11 @@ def test_a_loop_that_ends_early_says_so(measured):
     assert "ended before the 10 steps" in row["warnings"]
 
 
-def test_batches_that_are_only_collected_get_a_warning(measured):
-    assert "as by list()" in measured.row("summary", benchmark="collected", metric="throughput")["warnings"]
-
-
 @pytest.mark.parametrize(
     ("name", "status", "reason"),
     [
         ("shorter", "invalid", "ended after 1 steps of warm-up"),
+        ("collected", "invalid", "steps take no time.*as by list"),
         ("never", "invalid", "steps is for trainmark.timed, which the program never called"),
         ("twice", "failed", r"twice.py:2 and .*twice.py:3. Time the training loop alone"),
         ("unannounced", "failed", "2 processes called trainmark.timed, and 1 should"),

@@ -9,7 +9,7 @@ from trainmark.schema import catalog, log_lines
 from trainmark.schema.run import Run
 from trainmark.schema.settings import SECONDS, CommandSettings, TrainingSettings
 from trainmark.schema.spec import Spec
-from trainmark.system import horovod
+from trainmark.system.horovod_scripts import why_unsynchronised
 
 # All that a run which fails these checks still reports: what tells why, and nothing of its speed.
 KEPT_METRICS = re.compile(r"(train|validation|test)_\w+|parameters|startup_time")
@@ -61,40 +61,38 @@ def check_own_loop(
         steps = sum(each["steps"] for each in log[log_lines.WARM_UP])
         remedy = "Give it more batches, or shorten the warm-up, as in: warmup: 2"
         return [f"the loop under trainmark.timed ended after {steps} steps of warm-up. {remedy}"], []
-    timed, notices = log[log_lines.TIMED][-1], [*_unsettled(log), *_doubts_about_input(log, took_turns)]
-    wanted, unit = (settings.steps, "steps") if settings.steps else (settings.seconds or SECONDS, "seconds")
-    if timed[unit] < wanted * _NEARLY:
+    timed, step, waiting = (
+        log[line][-1] for line in (log_lines.TIMED, log_lines.STEP_TIME, log_lines.INPUT_TIME)
+    )
+    if not timed["samples"] > 0:
+        return ["trainmark.timed counted no samples. Check its `samples`"], []
+    if step["ms"] - waiting["ms"] < _EMPTY_STEP_MS:
+        return [
+            "its steps take no time beyond getting the batch, so no training was timed. If the batches are "
+            "collected first, as by list(), train inside the loop over trainmark.timed instead"
+        ], []
+    notices = _unsettled(log)
+    if took_turns and waiting["warm"] > 2 * waiting["ms"] + _TELLING_SHARE * step["ms"]:
         notices.append(
-            f"Its loop ended before the {wanted:g} {unit} that were to be timed. "
-            f"Give it more batches, or set {unit} lower."
-        )
-    return [] if timed["samples"] > 0 else [
-        "trainmark.timed counted no samples. Check its `samples`"
-    ], notices
-
-
-def horovod_notices(spec: Spec, record: Run) -> list[str]:
-    """For a command that may use the Horovod of its interpreter."""
-    settings, command = spec.settings, spec.command.command if spec.command else ""
-    versions = record.packages | (spec.software if spec.uses_horovod else {})
-    warning = horovod.keras_3_warning(versions, record.inherited_env | settings.env)
-    is_legacy = any("TF_USE_LEGACY_KERAS=1" in line for line in [*settings.setup, command])
-    has_ranks = settings.workers > 1 or "horovodrun" in command
-    return [warning] if warning and has_ranks and not is_legacy else []
-
-
-def _doubts_about_input(log: TrainingLog, took_turns: bool) -> Iterator[str]:
-    step, waiting = log[log_lines.STEP_TIME][-1]["ms"], log[log_lines.INPUT_TIME][-1]
-    if step - waiting["ms"] < _EMPTY_STEP_MS:
-        yield (
-            "Its steps take no time beyond getting the batch. If the batches are collected first, as by "
-            "list(), train inside the loop over trainmark.timed instead."
-        )
-    if took_turns and waiting["warm"] > 2 * waiting["ms"] + _TELLING_SHARE * step:
-        yield (
             "It waited less for input in its turns than in its warm-up. A loader that waits for storage or "
             "the network catches up while the cell is stopped. Check it with paired: false."
         )
+    wanted, unit = (settings.steps, "steps") if settings.steps else (settings.seconds or SECONDS, "seconds")
+    if timed[unit] < wanted * _NEARLY:
+        notices.append(
+            f"Its loop ended before the {wanted:g} {unit} that were to be timed, so its figures are those of "
+            f"a shorter time. Give it more batches, or set {unit} lower."
+        )
+    return [], notices
+
+
+def check_horovod(spec: Spec, record: Run) -> list[str]:
+    """The problems of a command that may use the Horovod of its interpreter.
+
+    The runner judges that while the scripts are at hand. The runs of earlier releases are judged here.
+    """
+    reason = why_unsynchronised(spec, record) if record.unsynchronised is None else record.unsynchronised
+    return [reason] if reason else []
 
 
 def _unsettled(log: TrainingLog) -> list[str]:
@@ -167,3 +165,7 @@ def _software(line: str) -> dict[str, str]:
 def _release(version: str) -> list[str]:
     """A package and its module spell suffixes differently: 2.15.0.post1 calls itself 2.15.0."""
     return re.findall(r"\d+", version)[:3] or [version]
+
+
+def horovod_notices(spec: Spec, record: Run) -> list[str]:
+    return [reason] if (reason := why_unsynchronised(spec, record)) else []

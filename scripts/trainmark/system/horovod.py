@@ -130,17 +130,8 @@ def compiler(env: Mapping[str, str] = os.environ) -> str | None:
     return next(filter(None, (shutil.which(name, path=env.get("PATH")) for name in names)), None)
 
 
-def keras_3_warning(versions: Mapping[str, str], env: Mapping[str, str]) -> str:
-    """For a user's script that runs with these packages and variables."""
-    is_foreign = _MARK not in versions.get("horovod", _MARK)
-    is_legacy = env.get("TF_USE_LEGACY_KERAS", "").lower() in ("1", "true")
-    if not is_foreign or is_legacy or versions.get("keras", "2.").startswith("2."):
-        return ""
-    return (
-        f"Horovod {versions['horovod']} is not trainmark's build, and under Keras 3 its DistributedOptimizer "
-        "does not synchronise the ranks. Uninstall it to get ours, or use tf-keras with "
-        "TF_USE_LEGACY_KERAS=1."
-    )
+def is_ours(version: str) -> bool:
+    return _MARK in version
 
 
 def _usable_as_installed(settings: Settings) -> Horovod | None:
