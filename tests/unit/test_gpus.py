@@ -156,6 +156,13 @@ def test_nccl_gets_an_interface_that_is_there(monkeypatch, interfaces, env, node
     assert (env | network.nccl_variables(env, nodes)).get("NCCL_SOCKET_IFNAME", "inherited") == wanted
 
 
+def test_nccl_keeps_to_loopback_where_all_ranks_are_on_one_node(monkeypatch):
+    addresses = {name: [SimpleNamespace(family=socket.AF_INET, address=name)] for name in ("lo", "ib1")}
+    monkeypatch.setattr(psutil, "net_if_addrs", lambda: addresses)
+    assert network.nccl_variables({}, 1, stays_here=True) == {"NCCL_SOCKET_IFNAME": "lo"}
+    assert network.nccl_variables({"NCCL_SOCKET_IFNAME": "own"}, 1, stays_here=True) == {}
+
+
 @pytest.fixture
 def cuda_12(monkeypatch):
     """Our interpreter has a TensorFlow for CUDA 12. Returns a function that installs a toolkit."""

@@ -1,6 +1,5 @@
 """`trainmark doctor`: what this machine can run, and the remedy for what it cannot."""
 
-import os
 import shutil
 from collections.abc import Iterator
 
@@ -9,8 +8,9 @@ from trainmark.plan.conformance import plan_checks
 from trainmark.plan.target import ThisMachine
 from trainmark.schema import catalog
 from trainmark.schema.files import file_digest
-from trainmark.system import cuda, datasets, horovod, machine
+from trainmark.system import cuda, datasets, horovod, listening, machine
 from trainmark.system.gpus import usable_gpus
+from trainmark.system.horovod_scripts import keras_3_obstacle
 from trainmark.system.interpreter import OURS
 from trainmark.system.terminal import exit_on_user_error
 from trainmark.system.terminal_table import table_text
@@ -63,6 +63,7 @@ def _software() -> Iterator[Finding]:
         yield "TensorFlow", True, f"{versions}, CPU build" if OURS.is_cpu_build("tensorflow") else versions
     compiler = horovod.compiler()
     yield "C++ compiler", bool(compiler), compiler or "none. Debian, Ubuntu: apt install g++ make"
+    yield _servers()
     for transport in catalog.TRANSPORTS:
         found = horovod.find(transport=transport)
         state = (
@@ -71,8 +72,18 @@ def _software() -> Iterator[Finding]:
             else f"{found.version} in {found.folder or 'this environment'}"
         )
         yield f"Horovod with {transport}", not found.obstacle, found.obstacle or state
-    if warning := horovod.keras_3_warning(OURS.versions(), os.environ):
-        yield "your Horovod scripts", False, warning
+    if obstacle := keras_3_obstacle(OURS.versions()):
+        yield "your Horovod scripts", False, obstacle
+
+
+def _servers() -> Finding:
+    if listening.library():
+        return "servers", True, "listen on loopback, or on the one interface of a run on several nodes"
+    return (
+        "servers",
+        False,
+        listening.library_obstacle() or "those of TensorFlow and MPI listen on every interface",
+    )
 
 
 def _pytorch() -> Finding:

@@ -6,9 +6,11 @@ import sys
 
 import typer
 
+from trainmark.schema.errors import UserError
 from trainmark.schema.settings import Settings
 from trainmark.system import horovod
 from trainmark.system.gpus import usable_gpus
+from trainmark.system.horovod_scripts import why_not_launched
 from trainmark.system.interpreter import OURS
 from trainmark.system.terminal import exit_on_user_error
 
@@ -20,10 +22,10 @@ def horovodrun(context: typer.Context) -> None:
         wanted, python = horovod.find(transport=transport), [sys.executable, "-P", "-m"]
         if wanted.needs_build and subprocess.call([*python, "trainmark.prepare", "horovod", transport]):
             raise SystemExit(1)
-        if warning := horovod.keras_3_warning(OURS.versions() | {"horovod": wanted.version}, os.environ):
-            print(f"Warning: {warning}", file=sys.stderr, flush=True)
         arguments = context.args
+        if reason := why_not_launched(arguments, OURS.versions() | {"horovod": wanted.version}):
+            raise UserError(reason)
         if wanted.folder and not any(argument in ("--gloo", "--mpi") for argument in arguments):
             arguments = ["--gloo", *arguments]  # or it would depend on which of our builds is in the cache
         env = os.environ | wanted.search_paths(os.environ)
-        os.execve(sys.executable, [*python, "horovod.runner.launch", *arguments], env)
+        os.execve(sys.executable, [*python, "trainmark.launch.horovodrun", *arguments], env)

@@ -1,5 +1,6 @@
 """Where a run's ranks meet between stretches of steps. train/channel.py is the other end."""
 
+import hmac
 import json
 import os
 import socket
@@ -90,7 +91,7 @@ class Coordinator:
         with suppress(OSError):
             chunk = rank.connection.recv(2**20)
         *lines, rank.unread = (rank.unread + chunk).split(b"\n")
-        if rank not in self._ranks and lines and self._token.encode() in lines[0]:
+        if rank not in self._ranks and lines and self._has_token(lines[0]):
             self._admit(rank, json.loads(lines.pop(0))["ranks"])
         is_stranger = rank not in self._ranks and (lines or len(rank.unread) > _LONGEST_GREETING)
         if is_stranger or not chunk:
@@ -106,6 +107,11 @@ class Coordinator:
             rank.is_between_epochs = message.get("is_epoch_over", False)
         if len(self._ranks) == self._expected:
             self._go_on()
+
+    def _has_token(self, greeting: bytes) -> bool:
+        with suppress(ValueError, TypeError, KeyError, RecursionError):
+            return hmac.compare_digest(json.loads(greeting)["token"], self._token)
+        return False
 
     def _go_on(self) -> None:
         busy = [rank for rank in self._ranks if not rank.has_left and rank.progress is None]

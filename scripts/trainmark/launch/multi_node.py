@@ -47,8 +47,9 @@ def run_parts(
     """`starter` runs the command that is appended to its arguments once for each part."""
     part = [sys.executable, "-P", "-m", "trainmark.launch.multi_node", spec.cell, str(repeat)]
     launch = Launch([replace(starter, arguments=[*starter.arguments, *part])])
-    outcome = supervise(launch, log, limits, stop, MemoryPeak())
     folder = _meeting_place(spec.cell, repeat)
+    folder.mkdir(mode=0o700, exist_ok=True)  # the parts tell each other the run's secrets there
+    outcome = supervise(launch, log, limits, stop, MemoryPeak())
     found = [json.loads(path.read_text()) for path in sorted(folder.glob("report-*"))]
     shutil.rmtree(folder, ignore_errors=True)
     reports = [NodeReport(**each | {"outcome": Outcome(**each["outcome"])}) for each in found]

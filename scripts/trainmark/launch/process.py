@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from trainmark.launch.placement import Slot
 from trainmark.schema.settings import Settings
+from trainmark.system.listening import PRELOAD_AGAIN
 
 # Snakemake sets these from the rule's threads, which say nothing about the cell.
 _THREAD_VARIABLES = (
@@ -49,4 +50,5 @@ def resource_environment(settings: Settings, slot: Slot) -> dict[str, str]:
 def after_setup(settings: Settings, arguments: list[str]) -> list[str]:
     if not settings.setup:
         return arguments
-    return ["bash", "-e", "-c", "\n".join([*settings.setup, 'exec "$@"']), "setup", *arguments]
+    lines = [*settings.setup, PRELOAD_AGAIN, 'exec "$@"']
+    return ["bash", "-e", "-c", "\n".join(lines), "setup", *arguments]

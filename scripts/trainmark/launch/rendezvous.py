@@ -1,6 +1,36 @@
-"""The key-value store through which Gloo's ranks find each other."""
+"""The key-value store through which Gloo's ranks find each other. It answers only the ranks of its run."""
 
+import hmac
+import os
+from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+ADDRESS_VARIABLE, PORT_VARIABLE = "HOROVOD_GLOO_RENDEZVOUS_ADDR", "HOROVOD_GLOO_RENDEZVOUS_PORT"
+
+
+class SecretPath:
+    """The secret with which the path of every request to one server has to start.
+
+    Horovod's clients know nothing of secrets, and ask for `http://ADDRESS:PORT/scope/key`. If they are given
+    `host:port/secret` as the address, they send `/secret:port/scope/key` to the right place. So this works
+    with any build of Horovod.
+    """
+
+    def __init__(self) -> None:
+        self._secret = os.urandom(16).hex()
+
+    def variables(self, host: str, port: int) -> dict[str, str]:
+        """What leads Horovod's ranks to the server. It must reach them in their environment alone."""
+        return {ADDRESS_VARIABLE: f"{host}:{port}/{self._secret}", PORT_VARIABLE: str(port)}
+
+    def admits(self, request: BaseHTTPRequestHandler) -> bool:
+        """Takes the secret off the request's path, or else refuses the request before its body is read."""
+        first, _, rest = request.path.removeprefix("/").partition("/")
+        if not hmac.compare_digest(first.partition(":")[0].encode(), self._secret.encode()):
+            request.send_error(HTTPStatus.FORBIDDEN)
+            return False
+        request.path = f"/{rest}"
+        return True
 
 
 class Rendezvous(ThreadingHTTPServer):
@@ -10,6 +40,8 @@ class Rendezvous(ThreadingHTTPServer):
     def __init__(self, address: str) -> None:
         super().__init__((address, 0), _Handler)
         self.values: dict[str, bytes] = {}
+        self.secret = SecretPath()
+        self.variables = self.secret.variables(*self.socket.getsockname())
 
     def server_bind(self) -> None:
         self.socket.bind(self.server_address)  # without the base class's look-up of our name
@@ -18,6 +50,9 @@ class Rendezvous(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     server: Rendezvous
+
+    def parse_request(self) -> bool:
+        return super().parse_request() and self.server.secret.admits(self)
 
     def do_GET(self) -> None:
         self._answer(self.server.values.get(self.path))

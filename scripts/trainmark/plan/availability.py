@@ -9,7 +9,7 @@ from trainmark.plan.target import Target
 from trainmark.schema import catalog
 from trainmark.schema.settings import TrainingSettings
 from trainmark.schema.spec import Spec
-from trainmark.system import cuda, horovod, network
+from trainmark.system import cuda, horovod, listening, network
 from trainmark.system.interpreter import Interpreter
 
 _OLDEST_PYTHON = (3, 10)
@@ -32,7 +32,7 @@ def skip_reason(spec: Spec, target: Target) -> str:
         return torch_obstacle(interpreter, settings.on_gpu)
     if spec.needs_mpirun and not (settings.cluster or shutil.which("mpirun")):
         return "this Horovod needs mpirun. Install Open MPI (Debian, Ubuntu: apt install libopenmpi-dev)"
-    return horovod.for_run(spec).obstacle if spec.uses_horovod else ""
+    return (horovod.for_run(spec).obstacle if spec.uses_horovod else "") or listening.obstacle(spec)
 
 
 def dataset_to_fetch(spec: Spec) -> str:

@@ -1,6 +1,6 @@
 """How a run's processes reach each other: over the cluster's network, or on one node off any network.
 
-gRPC, MPI, Ray and elastic Horovod would listen on every interface.
+system/listening.py keeps the servers that would listen on every interface to the one that the run uses.
 """
 
 import ctypes
@@ -44,9 +44,14 @@ def route_to(host: str, env: Mapping[str, str]) -> tuple[str, str]:
     return address, own[address]
 
 
-def nccl_variables(env: Mapping[str, str], nodes: int) -> dict[str, str]:
-    """NCCL chooses an interface for itself, and fails if the one that it is given is not there."""
+def nccl_variables(env: Mapping[str, str], nodes: int, stays_here: bool = False) -> dict[str, str]:
+    """NCCL chooses an interface for itself, and fails if the one that it is given is not there.
+
+    `stays_here` says that all ranks are on this machine.
+    """
     if set(_interfaces(socket.AF_INET, socket.AF_INET6).values()) == {LOOPBACK_INTERFACE}:
+        return {_NCCL_INTERFACE: LOOPBACK_INTERFACE}
+    if stays_here and _NCCL_INTERFACE not in env:
         return {_NCCL_INTERFACE: LOOPBACK_INTERFACE}
     chosen = {**os.environ, **env}.get(INTERFACE)
     # Without the equals sign it would be a prefix, and ib1 would match ib10.

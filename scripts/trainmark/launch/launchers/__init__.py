@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from importlib import import_module
 
@@ -13,7 +14,7 @@ from trainmark.launch.site import Site
 from trainmark.schema import catalog as catalog
 from trainmark.schema.files import spec_path
 from trainmark.schema.spec import Spec
-from trainmark.system import datasets, network
+from trainmark.system import datasets, listening, network, secrets
 from trainmark.system.folders import PACKAGE
 from trainmark.system.horovod import for_run
 from trainmark.system.interpreter import Interpreter, first_imports
@@ -48,13 +49,27 @@ def trainer(site: Site, slot: Slot, name: str) -> Process:
     return worker_process(site, slot, name, arguments, ours | spec.settings.env)
 
 
+def listening_only_here(site: Site, process: Process, ports: Iterable[int] = ()) -> Process:
+    """Keeps the process's servers on these ports, or all of them, to the address that the run uses."""
+    env = os.environ | secrets.reveal(process.env)
+    return process.with_env(listening.only_on(site.address, ports, env))
+
+
+def _stays_on_one_node(site: Site) -> bool:
+    """A plain command, or a Ray cluster, may reach machines of which we know nothing."""
+    command = site.spec.command
+    we_start_ranks = command.has_ranks if command else not site.settings.strategy_args.ray_address
+    return site.nodes == 1 and we_start_ranks
+
+
 def worker_process(site: Site, slot: Slot, name: str, arguments: list[str], env: dict[str, str]) -> Process:
     """In the cell's environment, after its setup lines, and on its slot."""
     interpreter, env = Interpreter.of(site.settings), resource_environment(site.settings, slot) | env
     if site.spec.uses_horovod:
         env |= for_run(site.spec).search_paths(os.environ | env)
     if site.settings.on_gpu:
-        env |= network.nccl_variables(site.settings.env, site.nodes) | {OWN_GPUS: ",".join(slot.gpus)}
+        env |= network.nccl_variables(site.settings.env, site.nodes, _stays_on_one_node(site))
+        env |= {OWN_GPUS: ",".join(slot.gpus)}
     env |= first_imports(os.environ | env)
     env |= interpreter.activation(os.environ | env)
     return Process(after_setup(site.settings, interpreter.wrapped(arguments)), env, slot.cores, name)

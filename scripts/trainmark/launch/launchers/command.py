@@ -6,9 +6,10 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from trainmark.launch.launchers import worker_process
+from trainmark.launch.launchers import listening_only_here, worker_process
 from trainmark.launch.launchers.torch_distributed import gloo_interface, rank_variables
 from trainmark.launch.placement import Slot, joined
 from trainmark.launch.process import Launch, Process
@@ -45,23 +46,29 @@ def _launch(site: Site, package_folder: str) -> Iterator[Launch]:
         "master_addr": address,
         "master_port": str(port),
     }
-    command = fill_command(site.spec.command.command, values)
     own_env = secrets.fill(site.settings.env, values)
     python_path = [secrets.reveal(own_env).get("PYTHONPATH", os.environ.get("PYTHONPATH")), package_folder]
     own_env["PYTHONPATH"] = os.pathsep.join(filter(None, python_path))
     launcher = site.spec.command.launcher
+    shown = command = site.spec.command.command
     if launcher == "torchrun":
-        command = _under_torchrun(site, command, values, f"{package_folder}/torchrun-logs")
+        under_torchrun = partial(_under_torchrun, site, command, values, f"{package_folder}/torchrun-logs")
+        shown = under_torchrun(["-m", "torch.distributed.run"])
+        command = under_torchrun(["-c", (PACKAGE / "train/backends/torch/torchrun.py").read_text()])
+    shown, command = fill_command(shown, values), fill_command(command, values)
+    may_serve = site.spec.command.starts_ranks or "master_port" in placeholders.used_by(site.settings)
+    if may_serve or launcher == "torchrun":
         own_env |= gloo_interface(site)
 
     def process(slot: Slot, name: str, env: dict[str, str]) -> Process:
         # pipefail: `train.py | tee log` must not hide a crash.
-        return worker_process(site, slot, name, ["bash", "-o", "pipefail", "-c", command], env | own_env)
+        made = worker_process(site, slot, name, ["bash", "-o", "pipefail", "-c", command], env | own_env)
+        return listening_only_here(site, made, [port]) if may_serve else made
 
     if launcher in ("", "per_node", "torchrun"):
         # Untagged on one node, so that the tags of the program's own launcher stay first.
         only = process(joined(site.slots), f"node{site.node}" if site.nodes > 1 else "", {})
-        yield Launch([replace(only, relays_ranks=launcher == "torchrun")], command)
+        yield Launch([replace(only, relays_ranks=launcher == "torchrun")], shown)
         return
     # MPI tells Horovod the true local ranks, whatever the variables say.
     sees_node = site.spec.command.gpu_visibility == "node" or site.spec.needs_mpirun
@@ -106,7 +113,9 @@ def _rank_variables(site: Site, launcher: str, rank: int, is_alone: bool) -> dic
     return values
 
 
-def _under_torchrun(site: Site, script: str, values: dict[str, str], log_folder: str) -> str:
+def _under_torchrun(
+    site: Site, script: str, values: dict[str, str], log_folder: str, program: list[str]
+) -> str:
     options = {
         "nnodes": site.nodes,
         "nproc-per-node": len(site.slots),
@@ -116,7 +125,7 @@ def _under_torchrun(site: Site, script: str, values: dict[str, str], log_folder:
         "tee": 3,  # tags each rank's output and errors
         "log-dir": log_folder,
     }
-    words = [values["python"], "-m", "torch.distributed.run", *(f"--{k}={v}" for k, v in options.items())]
+    words = [values["python"], *program, *(f"--{k}={v}" for k, v in options.items())]
     # Without it, torchrun would refuse a script's --log or --n as an ambiguous option of its own.
-    end_of_options = "" if script.startswith("-") else "-- "
+    end_of_options = "" if placeholders.fill_text(script, values).lstrip().startswith("-") else "-- "
     return f"{_TAG_BY_GLOBAL_RANK} {shlex.join(words)} {end_of_options}{script}"

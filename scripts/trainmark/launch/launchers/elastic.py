@@ -16,18 +16,20 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from trainmark.launch.launchers import trainer
+from trainmark.launch.launchers import listening_only_here, trainer
 from trainmark.launch.launchers.horovod import gloo_environment
 from trainmark.launch.process import Launch, Process
 from trainmark.launch.site import Site
 from trainmark.system import machine, secrets
+from trainmark.system.network import LOOPBACK
 
 
 @contextmanager
 def launch(site: Site) -> Iterator[Launch]:
     with tempfile.TemporaryDirectory() as new_hosts:
-        env = gloo_environment(site, site.address, ELASTIC=1) | {"TRAINMARK_NEW_HOSTS": new_hosts}
+        env = gloo_environment(site, ELASTIC=1) | {"TRAINMARK_NEW_HOSTS": new_hosts}
         slots = [trainer(site, slot, f"rank{rank}").with_env(env) for rank, slot in site.ranks.items()]
+        slots = [listening_only_here(site, slot) for slot in slots]  # each worker has a server of its own
         orders = [
             site.settings.workers,
             site.settings.strategy_args.min_workers,
@@ -52,11 +54,13 @@ class _Pool:
     def drive(self) -> None:
         from horovod.runner.elastic.driver import ElasticDriver
         from horovod.runner.elastic.rendezvous import create_rendezvous_handler
-        from horovod.runner.http.http_server import RendezvousServer
 
-        rendezvous = RendezvousServer()
+        from trainmark.launch.horovod_server import GuardedServer
+
+        rendezvous = GuardedServer()
         self._driver = ElasticDriver(rendezvous, self, self._fewest, len(self._free))
-        self._port = rendezvous.start(create_rendezvous_handler(self._driver))
+        rendezvous.start(create_rendezvous_handler(self._driver))
+        self._way_to_rendezvous = rendezvous.listen_on(LOOPBACK)
         self._driver.start(self._workers, self._work)
         results = self._driver.get_results()
         failed = results.error_message or any(code for code, _ in results.worker_results.values())
@@ -70,7 +74,7 @@ class _Pool:
         with self._lock:
             slot = self._free.pop(0)
             self._alive += 1
-        own = create_slot_env_vars(place) | {"HOROVOD_GLOO_RENDEZVOUS_PORT": str(self._port)}
+        own = create_slot_env_vars(place) | self._way_to_rendezvous
         own |= {"TRAINMARK_WORKER": str(number)}
         if machine.CAN_PIN:
             os.sched_setaffinity(0, slot.cores)  # of this thread, from which the worker inherits it

@@ -11,8 +11,9 @@ from contextlib import AbstractContextManager, contextmanager
 
 from trainmark.launch.launchers import trainer
 from trainmark.launch.process import Launch, Process
-from trainmark.launch.rendezvous import Rendezvous
+from trainmark.launch.rendezvous import ADDRESS_VARIABLE, Rendezvous
 from trainmark.launch.site import Site
+from trainmark.system import secrets
 
 # Gloo gives up after 30 s by default, less than ranks can lie apart while they import and trace.
 _PATIENCE_SECONDS = "600"
@@ -28,11 +29,14 @@ def as_horovod_ranks(site: Site, processes: list[Process]) -> Iterator[Launch]:
         yield Launch(processes)  # mpirun has started this node's runners, and their ranks inherit from it
         return
     with Rendezvous(site.address) as server:
-        address, port = site.exchange(server.server_address)[0]
+        way = site.exchange(server.variables)[0]
+        way |= {
+            ADDRESS_VARIABLE: secrets.carry(ADDRESS_VARIABLE, way[ADDRESS_VARIABLE])
+        }  # or run.json had it
         shared = {"SIZE": len(processes) * site.nodes, "LOCAL_SIZE": len(processes), "CROSS_SIZE": site.nodes}
-        shared |= {"CROSS_RANK": site.node, "GLOO_RENDEZVOUS_PORT": port}
+        shared |= {"CROSS_RANK": site.node}
         ranks = [
-            process.with_env(gloo_environment(site, address, **shared, RANK=rank, LOCAL_RANK=local))
+            process.with_env(gloo_environment(site, **shared, RANK=rank, LOCAL_RANK=local) | way)
             for local, (rank, process) in enumerate(zip(site.ranks, processes, strict=True))
         ]
         yield Launch(
@@ -40,14 +44,13 @@ def as_horovod_ranks(site: Site, processes: list[Process]) -> Iterator[Launch]:
         )
 
 
-def gloo_environment(site: Site, rendezvous_address: str, **more: object) -> dict[str, str]:
+def gloo_environment(site: Site, **more: object) -> dict[str, str]:
     patience = (os.environ | site.settings.env).get("HOROVOD_GLOO_TIMEOUT_SECONDS", _PATIENCE_SECONDS)
     values = {
         "HOSTNAME": f"node{site.node}",
         "CONTROLLER": "gloo",
         "CPU_OPERATIONS": "gloo",
         "GLOO_IFACE": site.interface,
-        "GLOO_RENDEZVOUS_ADDR": rendezvous_address,
         "GLOO_TIMEOUT_SECONDS": patience,
     }
     return {f"HOROVOD_{name}": str(value) for name, value in (values | more).items()}

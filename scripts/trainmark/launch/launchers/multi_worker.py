@@ -4,21 +4,21 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from trainmark.launch.launchers import trainer
+from trainmark.launch.launchers import listening_only_here, trainer
 from trainmark.launch.process import Launch
 from trainmark.launch.site import Site
 
 
 @contextmanager
 def launch(site: Site) -> Iterator[Launch]:
-    own = [f"{site.address}:{port}" for port in site.free_ports(len(site.slots))]
+    ports = site.free_ports(len(site.slots))
+    own = [f"{site.address}:{port}" for port in ports]
     cluster = {"worker": [address for node in site.exchange(own) for address in node]}
-    yield Launch(
-        [
-            trainer(site, slot, f"rank{rank}").with_env(tf_config(cluster, "worker", rank))
-            for rank, slot in site.ranks.items()
-        ]
-    )
+    workers = [
+        trainer(site, slot, f"rank{rank}").with_env(tf_config(cluster, "worker", rank))
+        for rank, slot in site.ranks.items()
+    ]
+    yield Launch([listening_only_here(site, worker, ports) for worker in workers])
 
 
 def tf_config(cluster: dict[str, list[str]], role: str, index: int) -> dict[str, str]:

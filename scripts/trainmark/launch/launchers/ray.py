@@ -79,6 +79,7 @@ def _drive(task: dict[str, Any], ranks: list[dict[str, Any]], scratch: str) -> N
         use_gpu=on_gpu,
     )
     lines = Queue(actor_options={"num_cpus": 0})
+    _guard_rendezvous(ray.util.get_node_ip_address())
     executor.start(extra_env_vars={"HOROVOD_GLOO_TIMEOUT_SECONDS": _PATIENCE_SECONDS})
     # Only handed on: it runs, and imports TensorFlow, in the actors.
     work = import_module("trainmark.train.ray_actor").work_as_actor
@@ -94,6 +95,17 @@ def _drive(task: dict[str, Any], ranks: list[dict[str, Any]], scratch: str) -> N
     sys.stdout.flush()
     # The runner ends a private Ray faster than Ray does; a cluster frees what a driver leaves.
     os._exit(int(failed))
+
+
+def _guard_rendezvous(address: str) -> None:
+    """The server that RayExecutor starts would take anyone's writes, on every interface."""
+    from horovod.ray import runner
+
+    from trainmark.launch.horovod_server import GuardedServer
+
+    establish = runner.Coordinator.establish_rendezvous
+    runner.RendezvousServer = GuardedServer
+    runner.Coordinator.establish_rendezvous = lambda own: establish(own) | own.rendezvous.listen_on(address)
 
 
 if __name__ == "__main__":

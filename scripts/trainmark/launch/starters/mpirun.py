@@ -1,5 +1,6 @@
 """A run in parts under Open MPI: for the transport mpi, and for several nodes under other schedulers."""
 
+import os
 import shutil
 import subprocess
 from typing import BinaryIO
@@ -10,7 +11,7 @@ from trainmark.launch.process import Process, after_setup
 from trainmark.launch.supervisor import Limits, Outcome
 from trainmark.schema.errors import UserError
 from trainmark.schema.spec import Spec
-from trainmark.system import machine
+from trainmark.system import listening, machine
 from trainmark.system.process_tree import StopRequest
 
 _AS_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
@@ -28,6 +29,8 @@ def start(
         env["SLURM_NODELIST"] = listed.stdout.strip()
         env["SLURM_TASKS_PER_NODE"] = f"{each_node}(x{spec.settings.nodes})"
         env["OMPI_MCA_plm_slurm_args"] = f"--cpu-bind=none --cpus-per-task={cores_per_part(spec) * each_node}"
+    if not spec.settings.cluster:  # in a job it may start srun, whose own servers the nodes have to reach
+        env |= listening.mpi_on_loopback(os.environ)
     shape = ["-np", str(parts(spec)), "--map-by", f"ppr:{each_node}:node", "--oversubscribe"]
     arguments = after_setup(spec.settings, ["mpirun", *shape, "--bind-to", "none", "-x", "TRAINMARK_PART"])
     return run_parts(Process(arguments, env, machine.usable_cores()), spec, repeat, log, limits, stop)

@@ -1,0 +1,106 @@
+"""Keeps other people's servers, which have no option for that, to one address.
+
+TensorFlow's gRPC, PyTorch's store, Open MPI and elastic Horovod listen on every interface. A small preloaded
+library, listen_on.c, binds them anew. It needs no privileges, and leaves a program its access to the network.
+"""
+
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+
+from trainmark.schema.files import file_digest
+from trainmark.schema.spec import Spec
+from trainmark.system.folders import user_cache
+from trainmark.system.network import LOOPBACK, LOOPBACK_INTERFACE, SWITCH, can_be_private, is_switched_off
+
+# A cell's setup lines may replace LD_PRELOAD, so this line follows them.
+PRELOAD_AGAIN = '[ -z "${TRAINMARK_PRELOAD-}" ] || export LD_PRELOAD="${LD_PRELOAD-} $TRAINMARK_PRELOAD"'
+_SOURCE = Path(__file__).with_name("listen_on.c")
+_COMPILERS = ("cc", "gcc", "clang", "c++", "g++", "clang++")
+# Without the link to this system's C library, it also loads in a container that has another.
+_OPTIONS = ("-x", "c", "-O1", "-shared", "-fPIC", "-nostdlib", "-fno-stack-protector", "-U_FORTIFY_SOURCE")
+
+
+def has_open_servers(spec: Spec) -> bool:
+    """Whether a run is known to start servers that would listen on every interface."""
+    launcher = spec.training.strategy_facts.launcher if spec.training else ""
+    has_local_mpirun = spec.needs_mpirun and spec.settings.workers > 1 and not spec.settings.cluster
+    return launcher in ("multi_worker", "parameter_server", "elastic") or has_local_mpirun
+
+
+def needs_no_network(spec: Spec) -> bool:
+    """Whether all of a run is our own code on this machine, so that it can do with loopback alone."""
+    settings = spec.training
+    return bool(
+        settings and not (settings.user_files or settings.cluster or settings.setup or settings.interpreter)
+    )
+
+
+def obstacle(spec: Spec) -> str:
+    """Why a planned run's servers cannot be held, with the remedy; empty if they can, or need not be."""
+    if spec.settings.cluster:
+        library()  # the nodes share the cache, and often have no compiler
+        return ""
+    if not has_open_servers(spec) or is_switched_off() or not (reason := library_obstacle()):
+        return ""
+    return "" if needs_no_network(spec) and can_be_private() else reason
+
+
+def library_obstacle() -> str:
+    """Why the library cannot be had, with the remedy. Other systems than Linux have no remedy, and go on."""
+    if sys.platform != "linux" or library():
+        return ""
+    return (
+        "its servers would listen on every interface. Keeping them to one needs a C compiler (Debian, "
+        f"Ubuntu: apt install gcc), and {user_cache()} has to be writable, with no space or colon in its "
+        f"path. Set {SWITCH}=off to start it anyway"
+    )
+
+
+def only_on(address: str, ports: Iterable[int], env: Mapping[str, str]) -> dict[str, str]:
+    """The variables that keep the servers on these ports to `address`; all servers if no port is given.
+
+    They are for a process that would otherwise have `env`, and are empty where the library cannot be had.
+    """
+    if not (path := library()):
+        return {}
+    listed = "".join(f"{port}," for port in ports)
+    others = [each for each in re.split(r"[\s:]", env.get("LD_PRELOAD", "")) if each and each != str(path)]
+    return {
+        "LD_PRELOAD": " ".join([*others, str(path)]),
+        "TRAINMARK_PRELOAD": str(path),
+        "TRAINMARK_LISTEN_ON": address,
+        "TRAINMARK_LISTEN_PORTS": listed and f",{listed}",
+    }
+
+
+def mpi_on_loopback(env: Mapping[str, str]) -> dict[str, str]:
+    """The variables for an mpirun whose ranks all stay on this machine."""
+    interfaces = {f"OMPI_MCA_{part}_tcp_if_include": LOOPBACK_INTERFACE for part in ("oob", "btl")}
+    # Open MPI refuses to start with both a list to include and one to exclude.
+    interfaces |= {f"OMPI_MCA_{part}_tcp_if_exclude": "" for part in ("oob", "btl")}
+    confined = only_on(LOOPBACK, (), env)
+    return confined and confined | interfaces
+
+
+@cache
+def library() -> Path | None:
+    """The library in the user's cache, which the first call builds. None where that is not possible."""
+    path = user_cache() / "listen_on" / f"{file_digest(_SOURCE)[:12]}-{platform.machine()}.so"
+    if sys.platform != "linux" or re.search(r"[\s:]", str(path)):  # these would split LD_PRELOAD
+        return None
+    if not path.exists() and (compiler := next(filter(None, map(shutil.which, _COMPILERS)), None)):
+        draft = path.with_name(f".{platform.node()}-{os.getpid()}")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            subprocess.run([compiler, *_OPTIONS, "-o", draft, _SOURCE], check=True, capture_output=True)
+            draft.replace(path)
+        except (OSError, subprocess.CalledProcessError):
+            return None
+    return path if path.exists() else None

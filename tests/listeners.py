@@ -1,0 +1,50 @@
+"""Watches on which addresses the processes that a test has started listen, in whichever network they are."""
+
+import ipaddress
+import threading
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+_LISTENING = "0A"
+
+
+def listening_addresses(pid):
+    """The address and port of each TCP socket on which one process listens."""
+    folder, sockets = Path(f"/proc/{pid}"), set()
+    for link in (folder / "fd").iterdir():
+        with suppress(OSError):
+            sockets.add(str(link.readlink()))
+    tables = [folder / "net/tcp", folder / "net/tcp6"] if any("socket:" in name for name in sockets) else []
+    rows = [line.split() for table in tables if table.exists() for line in table.read_text().splitlines()[1:]]
+    return {_address(row[1]) for row in rows if row[3] == _LISTENING and f"socket:[{row[9]}]" in sockets}
+
+
+def _address(text):
+    address, port = text.split(":")
+    words = [bytes.fromhex(address[at : at + 8])[::-1] for at in range(0, len(address), 8)]
+    return str(ipaddress.ip_address(b"".join(words))), int(port, 16)
+
+
+@contextmanager
+def watching(process):
+    """Yields a dict that fills with the addresses, and for each the command lines that listened on it."""
+    seen, is_over = {}, threading.Event()
+
+    def watch():
+        while not is_over.wait(0.25):
+            with suppress(psutil.Error):
+                top = psutil.Process(process.pid)
+                for each in [top, *top.children(recursive=True)]:
+                    with suppress(psutil.Error, OSError):
+                        for address, _ in listening_addresses(each.pid):
+                            seen.setdefault(address, set()).add(" ".join(each.cmdline()))
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield seen
+    finally:
+        is_over.set()
+        watcher.join()
