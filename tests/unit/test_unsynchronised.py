@@ -44,9 +44,7 @@ def test_ranks_that_train_apart_are_refused_with_the_remedy(case):
         {"script": f"os.environ['TF_USE_LEGACY_KERAS'] = '1'\n{WRAPS}"},
         {"workers": 1},
         {"workers": 1, "command": "horovodrun -np {workers} python a.py"},
-        {
-            "script": "import horovod.tensorflow as hvd # DistributedOptimizer\nhvd.DistributedGradientTape"
-        },
+        {"script": "import horovod.tensorflow as hvd # DistributedOptimizer\nhvd.DistributedGradientTape"},
         {"script": "from horovod.tensorflow import grouped_allreduce"},
         {"script": "import horovod.torch as hvd\nhvd.DistributedOptimizer(sgd)"},
         {"script": "import keras"},
