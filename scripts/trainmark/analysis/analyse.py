@@ -51,6 +51,8 @@ def analyse(extraction: Extraction) -> Analysis:
     warnings = [notice for each in notices.values() for notice in each]
     runs = tables.with_warnings(extraction.runs, plan, cells, warnings)
     comparisons = list(report_comparisons(plan, cells, runs, extraction.baseline))
+    for comparison in comparisons if plan.allow_missing else ():
+        comparison.drop_missing()
     checks = [check for section in sections for check in section.checks]
     failed, untested = (
         failures(cells, plan, extraction.conformance, checks, comparisons),

@@ -60,5 +60,7 @@ def doubts(plan: Plan, comparisons: list[Comparison]) -> list[str]:
         return []
     found = ["the gate could not compare"] if any(each.blocks_gate for each in comparisons) else []
     if untested := [change for each in comparisons for change in each.untested()]:
-        found.append(f"the gate could not test {counted(len(untested), 'cell')}")
+        can_be_dropped = all(change.can_be_dropped for change in untested)
+        option = " (to drop what is missing: --config allow_missing=true)" if can_be_dropped else ""
+        found.append(f"the gate could not test {counted(len(untested), 'cell')}{option}")
     return found

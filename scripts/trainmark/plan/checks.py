@@ -36,7 +36,7 @@ def attach_checks(checks: list[Check], cells: list[PlannedCell], place: Place) -
         if not (chosen := [planned for planned in cells if _is_named(planned, check)]):
             raise ConfigProblem((*here, "where"), "this matches no cell. Check its values")
         for planned in chosen:
-            planned.checks.append(Bound(metric=check.metric, min=check.min, max=check.max))
+            planned.checks.append(Bound(metric=check.metric, min=check.min, max=check.max, position=index))
 
 
 def _is_named(planned: PlannedCell, check: Check) -> bool:

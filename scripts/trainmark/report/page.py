@@ -3,7 +3,6 @@
 import base64
 import gzip
 from collections.abc import Iterator
-from functools import partial
 
 import jinja2
 from pydantic_core import to_json
@@ -15,6 +14,7 @@ from trainmark.report.colours import NEUTRAL, PALETTE
 from trainmark.report.pictures import Picture
 from trainmark.schema import comparison_text, figures, labels, wording
 from trainmark.schema.analysis import Analysis, Section
+from trainmark.schema.printable import printable
 from trainmark.schema.run import now
 from trainmark.store.csv_lines import csv_lines
 
@@ -43,11 +43,11 @@ def page(analysis: Analysis, drawn: list[tuple[Section, Chart]], pictures: dict[
             {
                 "name": section.name,
                 "cells": [row.id for row in section.rows],
-                "labels": [row.label for row in section.rows],
+                "labels": [printable(row.label) for row in section.rows],
                 "outcomes": [row.outcome for row in section.rows],
                 "axes": list(axes.items()),
                 "hasAxisColumns": len(axes) in _AXES_IN_COLUMNS,
-                "details": list(map(partial(describe, section), section.rows)),
+                "details": [printable(describe(section, row)) for row in section.rows],
                 "csv": {"header": header, "lines": lines},
                 "charts": [chart for of, chart in drawn if of is section],
             }

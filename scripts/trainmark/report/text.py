@@ -1,7 +1,6 @@
 """The summary as Markdown, and for the terminal."""
 
-import re
-
+from trainmark.report.markdown_text import escape
 from trainmark.schema import comparison_text, figures, wording
 from trainmark.schema.analysis import Analysis, Section
 from trainmark.schema.comparison import Comparison
@@ -20,7 +19,7 @@ def markdown(analysis: Analysis) -> str:
     for title, remarks in (("Cells that are not ok", analysis.troubles), ("Warnings", analysis.warnings)):
         lines += [f"## {title}", "", *_bullets(list(map(str, remarks)))] if remarks else []
     for section in analysis.sections:
-        lines += [f"## {_escape(section.name)}", "", *_bullets(section.findings)]
+        lines += [f"## {escape(section.name)}", "", *_bullets(section.findings)]
         lines += _markdown_table(_table(section), _MOST_ROWS)
         notes = [wording.pairing_method(section), wording.scaling_method(section), *_diagnoses(section)]
         lines += _bullets(list(filter(None, notes)))
@@ -31,7 +30,7 @@ def markdown(analysis: Analysis) -> str:
 
 def comparison_markdown(comparison: Comparison, most_rows: int = _MOST_ROWS) -> str:
     outcome = f"{comparison.title}: {comparison_text.outcome(comparison)}"
-    lines = [f"## {_escape(comparison_text.verdict(comparison))}", "", _escape(outcome), ""]
+    lines = [f"## {escape(comparison_text.verdict(comparison))}", "", escape(outcome), ""]
     if comparison.changes:
         lines += _markdown_table(comparison_text.table(comparison), most_rows)
         if remedies := comparison_text.remedies(comparison):
@@ -47,13 +46,13 @@ def comparison_markdown(comparison: Comparison, most_rows: int = _MOST_ROWS) -> 
 
 
 def _markdown_table(table: list[list[str]], most_rows: int) -> list[str]:
-    header, *rows = (f"| {' | '.join(map(_escape, row))} |" for row in table[: 1 + most_rows])
+    header, *rows = (f"| {' | '.join(map(escape, row))} |" for row in table[: 1 + most_rows])
     more = [f"And {len(table) - 1 - most_rows} more in index.html.", ""] if len(table) > 1 + most_rows else []
     return [header, "|---|---|" + "---:|" * (len(table[0]) - 2), *rows, "", *more]
 
 
 def _bullets(texts: list[str]) -> list[str]:
-    return [*(f"- {_escape(text)}" for text in _first(texts, _MOST_ROWS)), ""] if texts else []
+    return [*(f"- {escape(text)}" for text in _first(texts, _MOST_ROWS)), ""] if texts else []
 
 
 def _first(texts: list[str], most: int) -> list[str]:
@@ -147,9 +146,3 @@ def _table(section: Section) -> list[list[str]]:
 
 def _diagnoses(section: Section) -> list[str]:
     return [f"{row.label}: {row.diagnosis.text}" for row in section.rows if row.diagnosis]
-
-
-def _escape(text: str) -> str:
-    return re.sub(
-        r"([\\`*|<>$&~#@]|^[-+](?!\d)|^=|\](?=\()|(?<![A-Za-z0-9])_)", r"\\\1", " ".join(text.split())
-    )

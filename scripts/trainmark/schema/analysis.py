@@ -164,7 +164,7 @@ class Section:
     @property
     def tunings(self) -> list[str]:
         records = (record for row in self.rows for record in row.counted.values())
-        return sorted({name for record in records for name in record.tuning})
+        return sorted({name for record in records for name in record.tuning} - {"left_out"})
 
     @property
     def failed_checks(self) -> list[CheckResult]:
