@@ -1,4 +1,4 @@
-"""Secrets reach the program, and no report."""
+"""Secrets reach the program, and no report, name or file that other users can read."""
 
 import re
 
@@ -21,6 +21,7 @@ CASES = {
     },
     "tail": {"command": 'echo "ValueError: $HF_TOKEN $DB_PASS"; false', "env": {"HF_TOKEN": "Zqtail7xW9"}},
     "nearest": {"command": "echo rat $DB_PASS"},
+    "fetched": {"command": "echo rate 1; echo 9Wx7dehctefqZ=yek_ipa | rev"},
     "unnamed": {"command": "echo rate ${#HOOK}"},
     "filled": {
         "command": "echo rate 1 $CACHE_KEY; echo $DATABASE > database",
@@ -44,7 +45,7 @@ def test_no_report_holds_a_secret(ran):
     assert {path.suffix for path in written} == {".csv", ".html", ".md", ".svg"}
     texts = {path.name: path.read_text() for path in written} | {"plan": ran.trainmark("plan", "bench.yaml")}
     texts["index.html"] = re.sub(r'base64,[^"]*', "", texts["index.html"])
-    texts["terminal"] = ran.output[ran.output.rindex("\nassigned  ") :]
+    texts["terminal"] = ran.output
     leaks = {name: text.partition("Zq")[2][:20] for name, text in texts.items() if "Zq" in text}
     assert not leaks
     assert "<pre>ValueError: &lt;secret " in ran.page()
@@ -62,7 +63,27 @@ def test_an_exported_secret_stays_masked_in_a_report_from_another_shell(ran, tmp
 def test_masked_cells_stay_apart_and_their_logs_can_be_found(ran):
     rows = ran.rows("runs", benchmark="param", metric="throughput")
     assert len({row["token"] for row in rows}) == 2
-    assert [len(list(ran.folder.glob(row["log"]))) for row in rows] == [1, 1]
+    assert sorted((ran / row["log"]).read_text() for row in rows) == [
+        "rate 1 Zqother7xW9\n",
+        "rate 1 Zqparam7xW9\n",
+    ]
+
+
+def test_no_path_holds_a_secret_and_files_that_do_are_private(ran):
+    paths = [path.relative_to(ran.folder) for path in ran.folder.glob("*/**/*")]
+    assert not [path for path in paths if "Zq" in str(path)]
+    stored = [path for path in paths if path.parts[0] != "reports" and (ran / path).is_file()]
+    holding = [path for path in stored if b"Zq" in (ran / path).read_bytes()]
+    assert {path.name for path in holding} == {"plan.json", "spec.json", "run.json", "train.log"}
+    assert not [path for path in holding if (ran / path).stat().st_mode & 0o077]
+
+
+@pytest.mark.parametrize("benchmark", ["unnamed", "env"])
+def test_a_cell_whose_files_hold_no_secret_has_ordinary_modes(ran, benchmark):
+    cell = ran / "results" / ran.rows("runs", benchmark=benchmark)[0]["cell"]
+    files = [cell / "spec.json", cell / "r1/run.json", cell / "r1/train.log"]
+    assert {path.stat().st_mode for path in files} == {(ran / "bench.yaml").stat().st_mode}
+    assert cell.stat().st_mode == (ran / "reports").stat().st_mode
 
 
 def test_secrets_in_env_reach_the_program_filled_and_are_not_stored(ran):
@@ -79,7 +100,10 @@ def test_secrets_in_env_reach_the_program_filled_and_are_not_stored(ran):
      "time per_token: 12.5ms", "--tokenizer gpt2 --pass forward", "https://example.org:8080/a@b",
      "--use-auth-token --fast", "'token=(\\S+)' matches nothing", "PWD=/home/me",
      "fusion_pass=inline --max_token 1048576 --class_token learned --sort-key sequence_len_v2",
-     "Unexpected token: brace in config", "--token-file /run/secrets/hf2024"],
+     "Unexpected token: brace in config", "--token-file /run/secrets/hf2024",
+     "results/hf_train-lr_0.1-1cpu-56904688a747/r1", "sk-Zq7xW9-8gpu-56904688a747",
+     "hf_train-1cpu-56904688a747",
+     "python hf_finetuneLlamaWithLora2.py", "--model hf_Llama-2-7b-chat-finetuned", "hub_token=<HUB_TOKEN>"],
 )  # fmt: skip
 def test_what_is_no_secret_stays(text):
     assert Masker().text(text) == text
@@ -91,7 +115,8 @@ def test_what_is_no_secret_stays(text):
      "-u me:Zq7xW9", "https://x.org/a?b=1&token=Zq7xW9", "wandb login Zq7xW9Zq7xW9",
      "login hf_Zq7xW9Zq7xW9Zq7xW9Zq7xW9", "AWS_SECRET_ACCESS_KEY=Zq/7xW9",
      "--wandb-key Zq7xW9Zq7xW9", "HF_TOKEN_READ=Zq7xW9Zq7xW9", "API_KEY_2=Zq7xW9Zq7xW9",
-     "--api-key \\\n  Zq7xW9", "MYSQL_PWD=a1,Zq7xW9", "mysql -u me -pZq7xW9", "DB_PASS=ZqW9"],
+     "--api-key \\\n  Zq7xW9", "MYSQL_PWD=a1,Zq7xW9", "mysql -u me -pZq7xW9", "DB_PASS=ZqW9",
+     "sk-proj-Zq7xW9_Zq7xW9-Zq7xW9", "xoxb-1234567890-1234567890-Zq7xW9"],
 )  # fmt: skip
 def test_a_secret_is_masked_once(text):
     masked = Masker().text(text)
