@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 
 from trainmark.schema.files import digest
 
@@ -42,6 +42,7 @@ _WORD_OF_A_NAME = re.compile(r"[A-Z]?[a-z]{,12}\d{,4}[A-Za-z]?")
 SHORTEST_ON_ITS_OWN = 6
 
 
+@lru_cache(maxsize=2**12)
 def looks_secret(name: str, value: str) -> bool:
     """By its name, as of a variable, a flag or a param."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[-.]", "_", name.strip("-")).lower()
