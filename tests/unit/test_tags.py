@@ -4,15 +4,19 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+from trainmark.analysis.compare import compare_runs
 from trainmark.cli.clean import clean
 from trainmark.cli.list import list_stored
 from trainmark.extract.tags import plan_of_tag
+from trainmark.schema.comparison import Comparison
 from trainmark.schema.errors import UserError
 from trainmark.schema.files import log_path, spec_path
 from trainmark.schema.lineage import lineages
 from trainmark.schema.run import Run, now
+from trainmark.schema.tags import joined
 from trainmark.store import Store
 
 
@@ -86,6 +90,22 @@ def test_a_value_that_has_left_the_axis_is_not_compared_in_place_of_another(meas
     latest = measure("new", own="a")
     _, left_out, _ = plan_of_tag(latest, Store(), "old")
     assert (compared(latest, "old"), len(left_out)) == (["a old"], 1)
+
+
+@pytest.mark.parametrize("own_tags", [("a", "b"), ("", "cuda12")])
+def test_each_cell_is_compared_with_the_one_that_has_its_own_tag(own_tags):
+    def runs(run_tag, rates):
+        shared = {"benchmark": "b", "command": "ls", "status": "ok", "metric": "throughput"}
+        return pd.DataFrame(
+            shared | {"cell": own + run_tag, "tag": joined(own, run_tag), "repeat": str(n), "value": rate + n}
+            for own, rate in rates
+            for n in (1, 2, 3)
+        )
+
+    first, second = own_tags
+    old, new = runs("old", [(first, 1e3), (second, 2e3)]), runs("new", [(second, 1e3), (first, 1e3)])
+    changes = compare_runs(old, new, Comparison(title="")).changes
+    assert {change.old: change.verdict for change in changes} == {1002: "same", 2002: "slower"}
 
 
 def test_each_history_has_the_results_of_its_own_tag(measure):

@@ -21,6 +21,7 @@ from trainmark.plan.target import Target, ThisMachine
 from trainmark.plan.tasks import task_points
 from trainmark.plan.validation import validate
 from trainmark.schema import placeholders, tags
+from trainmark.schema.cell_secrets import secrets_of
 from trainmark.schema.errors import UserError, suggest
 from trainmark.schema.files import RUNS_CSV, runs_table
 from trainmark.schema.formats import load_format
@@ -28,12 +29,13 @@ from trainmark.schema.plan import ForecastRequest, Notice, Plan, PlannedCell, Pr
 from trainmark.schema.settings import CommandSettings, Settings, TrainingSettings
 from trainmark.schema.spec import LOG_LIMIT, OTHER_LOAD, Spec
 from trainmark.store import Store
+from trainmark.store.migrations import former_folders
 from trainmark.store.partners import note_partner_runs
 from trainmark.system import horovod, machine
 from trainmark.system.inputs import InputHasher
 
 _STALL_TIMEOUT = 1800.0
-OVERRIDABLE = ("tag", "repeats", "strict", "baseline", "gate", "rerun_stale", "other_load")
+OVERRIDABLE = ("tag", "repeats", "strict", "baseline", "gate", "allow_missing", "rerun_stale", "other_load")
 
 
 def read_config(source: Source, overrides: Mapping[str, str]) -> Config:
@@ -74,6 +76,7 @@ def plan_config(source: Source, config: Config, target: Target, store: Store) ->
         conformance=conformance.plan_checks(target),
         strict=config.strict,
         gate=config.gate,
+        allow_missing=config.allow_missing,
         rerun_stale=config.rerun_stale,
         baseline=baseline,
         notices=planner.notices,
@@ -81,6 +84,8 @@ def plan_config(source: Source, config: Config, target: Target, store: Store) ->
         inherited_env=machine.inherited_env(),
     )
     store.refuse_newer_results()
+    if any(secrets_of(planned.spec.settings) for planned in plan.cells):
+        store.moved.update(former_folders(store.specs()))
     for planned in plan.cells:
         planned.repeats = repeats_so_far(planned, store)
     note_partner_runs(plan, store)

@@ -297,6 +297,7 @@ class Config(_Strict):
     repeats: _Repeats = Field(default_factory=lambda: RepeatKeys.fixed(5))
     strict: bool = False
     gate: bool = False
+    allow_missing: bool = False
     rerun_stale: bool = True
     other_load: v.ShareUpToAll | None = None
     tag: v.Text = ""

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import takewhile
 
 from trainmark.schema.files import digest
 from trainmark.schema.plan import PlannedCell
 from trainmark.schema.settings import TrainingSettings, to_stored
 from trainmark.schema.spec import Spec
+from trainmark.schema.tags import without_shared_ending
 
 
 def kind_of(spec: Spec) -> str:
@@ -54,12 +54,10 @@ def own_tags(siblings: list[PlannedCell]) -> dict[str, str]:
 
     The plan of an earlier release does not say, so there the words that end them all are taken for the run's.
     """
-    words = {planned.id: planned.spec.settings.tag.split() for planned in siblings}
-    from_the_end = zip(*(each[::-1] for each in words.values()), strict=False)
-    shared = len(list(takewhile(lambda column: len(set(column)) == 1, from_the_end)))
-    guessed = {cell: " ".join(each[: len(each) - shared]) for cell, each in words.items()}
+    guesses = without_shared_ending(planned.spec.settings.tag for planned in siblings)
     return {
-        each.id: guessed[each.id] if each.spec.own_tag is None else each.spec.own_tag for each in siblings
+        planned.id: guess if planned.spec.own_tag is None else planned.spec.own_tag
+        for planned, guess in zip(siblings, guesses, strict=True)
     }
 
 
