@@ -4,7 +4,7 @@ rule extract_metrics:
         plan=invocation.plan_file,
         runs=partial(invocation.all_runs, checkpoints),
     output:
-        report(files.RUNS_CSV, category="Tables"),
+        invocation.extraction_file,
     log:
         files.JOB_LOGS / "extract_metrics.log",
     localrule: True
@@ -25,8 +25,9 @@ rule aggregate_metrics:
     """Means, intervals, speedup and scaling efficiency."""
     input:
         plan=invocation.plan_file,
-        runs=files.RUNS_CSV,
+        runs=invocation.extraction_file,
     output:
+        report(files.RUNS_CSV, category="Tables"),
         report(files.SUMMARY_CSV, category="Tables"),
         report(files.RATIOS_CSV, category="Tables"),
     log:

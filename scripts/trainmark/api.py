@@ -11,7 +11,13 @@ import pandas as pd
 from trainmark.analysis.analyse import analyse
 from trainmark.extract.extraction import extract
 from trainmark.plan.stored import find_store, stored_plan
-from trainmark.schema.columns import HISTORY_COLUMNS, RATIO_COLUMNS, RESERVED_COLUMNS, WARNINGS_COLUMNS
+from trainmark.schema.columns import (
+    CELL_KEY,
+    HISTORY_COLUMNS,
+    RATIO_COLUMNS,
+    RESERVED_COLUMNS,
+    WARNINGS_COLUMNS,
+)
 from trainmark.schema.errors import UserError
 from trainmark.schema.files import (
     HISTORY_CSV,
@@ -94,7 +100,7 @@ def _read_report(runs: Path, summary: Path, ratios: Path, history: Path) -> list
     tables = [read_runs_as_text(runs)]
     tables.append(read_summary(summary, tables[0]))
     for path, columns in ((ratios, RATIO_COLUMNS), (history, HISTORY_COLUMNS)):
-        tables.append(read_table(path, columns) if path.is_file() else pd.DataFrame(columns=columns))
+        tables.append(read_table(path, CELL_KEY) if path.is_file() else pd.DataFrame(columns=columns))
     return tables
 
 

@@ -19,7 +19,7 @@ from trainmark.report.markdown_text import escape
 from trainmark.schema.errors import UserError
 from trainmark.schema.files import HISTORY_CSV, RATIOS_CSV, RUNS_CSV, SUMMARY_CSV, log_path
 from trainmark.schema.run import Run, now
-from trainmark.store import Store, tables
+from trainmark.store import Store, csv_reader
 from trainmark.store.plans import write_plan
 from trainmark.store.tables import read_runs, write_tables
 from trainmark.system.terminal import TRACEBACK
@@ -91,7 +91,7 @@ def test_a_table_of_gigabytes_is_refused_unread():
 
 def test_our_own_runs_are_read_beyond_the_limit(monkeypatch):
     measure()
-    monkeypatch.setattr(tables, "MOST_BYTES", SUMMARY_CSV.stat().st_size)
+    monkeypatch.setattr(csv_reader, "_MOST_BYTES", SUMMARY_CSV.stat().st_size)
     assert len(read_runs(RUNS_CSV)) == 8
     with pytest.raises(UserError, match="larger than the limit"):
         read_runs(RUNS_CSV.rename("alone.csv"))

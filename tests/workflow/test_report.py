@@ -107,6 +107,16 @@ def test_stored_results_are_rendered_elsewhere_without_tensorflow(reported, proj
     assert "same runs" in project.trainmark("compare", "copy", reported.folder, passes=False)
 
 
+def test_a_file_that_comes_during_the_runs_is_kept_and_no_earlier_report_stays(reported, tmp_path):
+    project = reported.copy_to(tmp_path / "copy")
+    project.configure({"name": "writes", "command": "echo mine > reports/runs.csv"})
+    refused = project.start()
+    assert "reports/runs.csv would be replaced" in finish(refused, passes=False)
+    left = {path.name: path.read_text() for path in (project / "reports").rglob("*.*")}
+    assert (refused.returncode, left) == (2, {"runs.csv": "mine\n", "mine.png": "mine"})
+    assert len(project.records()) == len(reported.records()) + 1
+
+
 def test_snakemakes_own_report(reported, tmp_path):
     project = reported.copy_to(tmp_path / "copy")
     project.run("--report", "own.html")

@@ -7,17 +7,14 @@ from trainmark.system.collector import long_lived
 
 with long_lived():
     from trainmark.extract.extraction import extract
-    from trainmark.schema.files import RUNS_CSV
     from trainmark.schema.plan import Plan
     from trainmark.store import Store
     from trainmark.store.reports import check_room_for_report
     from trainmark.store.scratch import put, take
-    from trainmark.store.tables import write_table
     from trainmark.system.terminal import exit_on_user_error
 
 with exit_on_user_error():
     plan = take(scratch := Path(sys.argv[1]), Plan)
-    check_room_for_report(Store(), plan)  # again, since a file may have come while the runs went on
-    extraction = extract(plan, Store())
-    write_table(RUNS_CSV, extraction.runs)
-    put(scratch, extraction)
+    # A file may have come while the runs went on, and Snakemake is about to delete the next jobs' outputs.
+    check_room_for_report(Store(), plan)
+    put(scratch, extract(plan, Store()))

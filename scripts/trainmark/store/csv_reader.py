@@ -5,6 +5,7 @@ import io
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
@@ -12,10 +13,13 @@ from pathlib import Path
 
 from trainmark.schema.columns import WARNINGS_COLUMNS
 from trainmark.schema.errors import UserError
+from trainmark.schema.files import RUNS_CSV, SUMMARY_CSV
 from trainmark.store.csv_lines import unescaped
 from trainmark.store.text import encoding_of
 
-MOST_BYTES = 10**9
+_MOST_BYTES = 10**9
+# A runs.csv may be larger, by as much as the runs that its summary counts can account for.
+_MOST_BYTES_OF_A_ROW = 2**13
 _LONGEST_LINE = 2**24
 # Columns of text with which our tables end, and which mostly repeat from one row to the next.
 _CLOSING_TEXT = (*WARNINGS_COLUMNS, "software", "hardware")
@@ -29,12 +33,12 @@ class CsvFile:
     has_our_line_ends: bool
 
 
-def read_csv(path: os.PathLike[str], needed: Sequence[str], most_bytes: int) -> CsvFile:
+def read_csv(path: os.PathLike[str], needed: Sequence[str]) -> CsvFile:
     """All fields as text, so that a benchmark named NA or 007 stays that. pandas would accept a cut row."""
     try:
+        check_size(path)
+        most_bytes = max(_MOST_BYTES, Path(path).stat().st_size)
         with Path(path).open("rb") as file:
-            if os.fstat(file.fileno()).st_size > most_bytes:
-                raise _too_large(path, most_bytes)
             text = io.TextIOWrapper(file, encoding_of(file.peek()[:512]), newline="")
             return _parse(_Lines(text, path, most_bytes), needed)
     except OSError as error:
@@ -45,13 +49,30 @@ def read_csv(path: os.PathLike[str], needed: Sequence[str], most_bytes: int) -> 
         raise damaged(path, str(error)) from None
 
 
+def check_size(path: os.PathLike[str]) -> None:
+    """Refuses a table that is too large, without reading it."""
+    size = Path(path).stat().st_size
+    if size > _MOST_BYTES and size > _counted_rows(Path(path)) * _MOST_BYTES_OF_A_ROW:
+        raise _too_large(path)
+
+
+def _counted_rows(table: Path) -> int:
+    """How many rows a runs.csv has by the summary beside it. For any other table, none."""
+    if table.name == RUNS_CSV.name:
+        with suppress(UserError):
+            summary = read_csv(table.with_name(SUMMARY_CSV.name), ["n"])
+            column = summary.header.index("n")
+            return sum(int(row[column]) if row[column].isdecimal() else 1 for row in summary.rows)
+    return 0
+
+
 def damaged(path: object, sign: str) -> UserError:
     return UserError(f"{path} is damaged ({sign}). Copy it again, or write it again with `trainmark report`")
 
 
-def _too_large(path: object, most_bytes: int) -> UserError:
+def _too_large(path: object) -> UserError:
     return UserError(
-        f"{path} is larger than the limit of {most_bytes / 1e9:.3g} GB for a table. If trainmark wrote it, "
+        f"{path} is larger than the limit of {_MOST_BYTES / 1e9:g} GB for a table. If trainmark wrote it, "
         "name the reports/ folder that also has its summary.csv"
     )
 
@@ -69,7 +90,7 @@ class _Lines:
             if len(line) == _LONGEST_LINE:
                 raise ValueError(f"a line has more than {_LONGEST_LINE:,} characters")
             if (size := size + len(line)) > self._most_bytes:
-                raise _too_large(self.path, self._most_bytes)
+                raise _too_large(self.path)
             self.last = line
             yield line
 

@@ -15,15 +15,13 @@ from trainmark.schema.files import RUNS_CSV, SUMMARY_CSV, write_atomically
 from trainmark.schema.masking import Masker
 from trainmark.store import Store
 from trainmark.store.csv_lines import csv_lines
-from trainmark.store.csv_reader import MOST_BYTES, CsvFile, damaged, read_csv
+from trainmark.store.csv_reader import CsvFile, damaged, read_csv
 from trainmark.store.cut_tables import ends_inside_a_run, lacks_last_figures, lacks_last_runs
 from trainmark.store.ownership import refuse_foreign
 from trainmark.store.reports import OPTIONAL_TABLES, remove_if_ours
 
 _NEEDED = ("benchmark", "cell", "repeat", "status", "metric", "value")
 _NEEDED_IN_SUMMARY = ("benchmark", "cell", "status", "metric", "n", "value")
-# A runs.csv may pass the limit for tables by as much as the runs that its summary counts can account for.
-_MOST_BYTES_OF_A_ROW = 2**13
 
 
 def write_table(path: Path, table: pd.DataFrame) -> None:
@@ -41,19 +39,18 @@ def write_tables(store: Store, analysis: Analysis) -> None:
 
 def read_table(path: os.PathLike[str], needed: Sequence[str] = ()) -> pd.DataFrame:
     """Any of our tables, with every field as text."""
-    return _frame(read_csv(path, needed, MOST_BYTES))
+    return _frame(read_csv(path, needed))
 
 
 def read_runs_as_text(path: os.PathLike[str]) -> pd.DataFrame:
     """A runs.csv that has not lost its end, as far as it or the summary.csv beside it can tell."""
-    summary = _summary_beside(Path(path))
-    counts = [] if summary is None else [int(n) for n in summary["n"] if n.isdecimal()]
-    file = read_csv(path, _NEEDED, max(MOST_BYTES, sum(counts) * _MOST_BYTES_OF_A_ROW))
+    file = read_csv(path, _NEEDED)
     runs = _frame(file)
     if runs.empty:
         raise UserError(f"{path} has no runs. Name a runs.csv")
     if not file.has_our_line_ends:  # whoever saved it from a spreadsheet may have dropped rows on purpose
         return runs
+    summary = _summary_beside(Path(path))
     if summary is not None and lacks_last_runs(runs, summary):
         raise damaged(path, f"it ends before the last runs that the {SUMMARY_CSV.name} beside it counts")
     if ends_inside_a_run(runs):
@@ -63,7 +60,7 @@ def read_runs_as_text(path: os.PathLike[str]) -> pd.DataFrame:
 
 def read_summary(path: Path, runs: pd.DataFrame) -> pd.DataFrame:
     """A summary.csv, as text, that has not lost its end, as far as the report's runs can tell."""
-    file = read_csv(path, _NEEDED_IN_SUMMARY, MOST_BYTES)
+    file = read_csv(path, _NEEDED_IN_SUMMARY)
     summary = _frame(file)
     if file.has_our_line_ends and lacks_last_figures(summary, runs):
         raise damaged(path, f"it ends before the last runs of the {RUNS_CSV.name} beside it")

@@ -31,11 +31,13 @@ from trainmark.plan.target import Cluster
 from trainmark.schema import files
 from trainmark.schema.analysis import Conclusion
 from trainmark.schema.errors import UserError, counted
+from trainmark.schema.extraction import Extraction
 from trainmark.schema.job import Member
 from trainmark.schema.plan import Plan
 from trainmark.schema.printable import printable
 from trainmark.schema.spec import Spec
 from trainmark.store import Store
+from trainmark.store.csv_reader import check_size
 from trainmark.store.jobs import read_members, write_members
 from trainmark.store.ownership import refuse_foreign
 from trainmark.store.partners import note_partner_runs
@@ -101,6 +103,7 @@ class Invocation:
         self._progress: Progress | None = None
         self.id = secrets.token_hex(4)
         self.scratch = files.SCRATCH / self.id
+        self.extraction_file = str(scratch_file(self.scratch, Extraction))
         self.horovod_marker = str(self.scratch / "horovod" / "{cell}.built")
         self.dataset_marker = str(self.scratch / "{dataset}.fetched")
         self.round_marker = str(self.scratch / "round{number}.ended")
@@ -134,6 +137,8 @@ class Invocation:
         plan.command = options.command
         refuse_foreign([files.STORED_PLAN])
         check_room_for_report(self._store, plan)
+        if plan.baseline:
+            check_size(plan.baseline)
         is_checking = options.conformance_rule in self._workflow.dag_settings.targets
         rounds = Rounds(plan, self._store, options.rerun, is_checking)
         queued = (
