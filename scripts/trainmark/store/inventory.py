@@ -15,7 +15,7 @@ from trainmark.schema.spec import Spec
 from trainmark.store import Store
 
 # What a cell's folder holds of ours, besides its spec.json: runs, locks, and drafts of an interrupted write.
-_OUR_FOLDERS = re.compile(r"r\d+|attempts|archive")
+_OUR_FOLDERS = re.compile(r"r\d+|attempts|archive|history")
 _OUR_FILES = re.compile(r"\.r\d+\.(lock|soft)|\.spec\.json\.\d+")
 
 

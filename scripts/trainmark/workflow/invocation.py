@@ -147,7 +147,7 @@ class Invocation:
         if busy := sorted(job for (cell, _), job in queued.items() if cell in rounds.rerun):
             raise UserError(f"the jobs {', '.join(busy)} still work on these cells. Wait, or scancel them.")
         due, target = self._next_round(rounds, queued), files.INDEX_HTML
-        if not (due or wants_the_whole_graph(self._workflow)) and (
+        if not (due or rounds.store.moved or wants_the_whole_graph(self._workflow)) and (
             summary := freshness.current_summary(plan)
         ):
             _print_at_exit(summary, sys.stderr)  # stdout may be what --dag or --summary prints
