@@ -60,6 +60,16 @@ def queueing():
     in_a_fork(lambda: time.sleep(2))
     time.sleep(2)
 
+def naming():
+    # The same under PyTorch's sharing strategy file_system, which closes them.
+    names = [f"/dev/shm/torch_{os.getpid()}_1_{number}" for number in range(4)]
+    for name in names:
+        with open(name, "wb") as batch:
+            os.posix_fallocate(batch.fileno(), 0, 50 * 2**20)
+    time.sleep(1.5)
+    for name in names:
+        os.remove(name)
+
 def mapping():
     os.ftruncate(segment := os.memfd_create("batch"), 400 * 2**20)
     held = mmap.mmap(segment, 0)
@@ -69,7 +79,7 @@ def mapping():
 globals()[sys.argv[1]](*sys.argv[2:])
 """
 HELD = {"orphan": 400, "shared": 200, "spawning": 200, "rewriting": 400, "growing_later": 400}
-HELD |= {"queueing": 200, "mapping": 200}
+HELD |= {"queueing": 200, "naming": 200, "mapping": 200}
 
 
 @pytest.fixture(scope="module")

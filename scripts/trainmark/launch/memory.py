@@ -107,7 +107,7 @@ def _tree() -> tuple[list[psutil.Process], set[psutil.Process]]:
 
 
 def _in_segments(processes: list[psutil.Process], since: float) -> int:
-    segments: dict[tuple[int, int], int] = {}
+    segments = process_memory.named_segments({process.pid for process in processes}, since)
     for process in processes:
         segments |= process_memory.open_segments(process, since)
     return sum(segments.values())

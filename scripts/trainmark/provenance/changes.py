@@ -93,7 +93,7 @@ class Present:
                 if state != then:
                     yield _package_change(package, then, state)
         for module in loaded.absent_modules:
-            if any(self._has_module(folder, module) for folder in named):
+            if any(self._has_module(folder, module) for folder in named or loaded.libraries):
                 yield f"the module {module}, which it looked for, is installed now"
 
     def _in_variables(self, run: Run, spec: Spec) -> Iterator[str]:

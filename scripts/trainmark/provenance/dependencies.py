@@ -39,7 +39,8 @@ def find_dependencies(spec: Spec, hasher: InputHasher) -> Dependencies:
         # Behind a prefix, and on a cluster's node, that path may be another interpreter than it is here.
         if not interpreter.prefix and not (settings.cluster and is_system_file(Path(python)))
     }
-    if spec.training or interpreter.python or interpreter.executable in reach.interpreters:
+    is_started_by_us = spec.training or (spec.command and spec.command.launcher == "torchrun")
+    if is_started_by_us or interpreter.python or interpreter.executable in reach.interpreters:
         interpreters.add(interpreter)
     reach.follow_imports(sorted({folder for each in interpreters for folder in each.editable_folders}))
     listings = [each.packages for each in interpreters]

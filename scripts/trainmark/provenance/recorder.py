@@ -122,7 +122,8 @@ def _add_libraries(loaded: Loaded, notes: Notes) -> tuple[dict[str, str], list[P
         imports |= {module_of(name): folder for name in sorted(present)}
         for path in (library.folder / name for name in unowned):
             loose_files += path.rglob("*.py") if path.is_dir() else [path]
-    libraries = [Library(Path(folder)) for folder in loaded.named_libraries] if notes[hook.ABSENT] else []
+    folders = (loaded.named_libraries or loaded.libraries) if notes[hook.ABSENT] else []
+    libraries = [Library(Path(folder)) for folder in folders]
     absent = filter(str.isidentifier, sorted(notes[hook.ABSENT]))
     loaded.absent_modules = [name for name in absent if not any(each.has_module(name) for each in libraries)]
     return imports, loose_files

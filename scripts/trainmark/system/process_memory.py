@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import sys
+from collections.abc import Container
 from pathlib import Path
 
 import psutil
@@ -43,6 +44,18 @@ def open_segments(process: psutil.Process, since: float) -> dict[tuple[int, int]
                 target = os.readlink(descriptor)  # noqa: PTH115 (a Path would cost more than the call)
                 is_segment = target.startswith(("/dev/shm/", "/memfd:"))
                 if is_segment and (facts := descriptor.stat()).st_ctime >= since:
+                    segments[facts.st_dev, facts.st_ino] = facts.st_blocks * _BLOCK_BYTES
+    return segments
+
+
+def named_segments(pids: Container[int], since: float) -> dict[tuple[int, int], int]:
+    """The same for those that PyTorch's sharing strategy `file_system` names after their makers, and closes."""
+    segments = {}
+    with contextlib.suppress(OSError), os.scandir("/dev/shm") as entries:
+        for entry in entries:
+            with contextlib.suppress(OSError):
+                maker = re.match(r"torch_(\d+)_", entry.name)
+                if maker and int(maker[1]) in pids and (facts := entry.stat()).st_ctime >= since:
                     segments[facts.st_dev, facts.st_ino] = facts.st_blocks * _BLOCK_BYTES
     return segments
 
