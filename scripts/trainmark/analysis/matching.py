@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from functools import partial
 
 from trainmark.analysis.compared_cells import ComparedCell
+from trainmark.schema.tags import without_shared_ending
 
 Pairs = dict[ComparedCell, ComparedCell]
 
@@ -102,4 +103,14 @@ def _only_partners(
         for cell in cells:
             if cell not in taken:
                 groups[key(cell)][side].append(cell)
-    return {olds[0]: news[0] for olds, news in groups.values() if len(olds) == len(news) == 1}
+    pairs = {olds[0]: news[0] for olds, news in groups.values() if len(olds) == len(news) == 1}
+    for olds, news in groups.values():
+        before, after = _by_own_tag(olds), _by_own_tag(news)
+        pairs |= {cell: after[tag] for tag, cell in before.items() if tag in after}
+    return pairs
+
+
+def _by_own_tag(cells: list[ComparedCell]) -> dict[str, ComparedCell]:
+    """The cells of an axis of tags, each by its tag without that of the run. Empty for any other cells."""
+    own = without_shared_ending(cell.columns.get("tag", "") for cell in cells)
+    return dict(zip(own, cells, strict=True)) if len(set(own)) == len(cells) > 1 else {}
