@@ -24,7 +24,8 @@ def listening_addresses(pid):
 def _address(text):
     address, port = text.split(":")
     words = [bytes.fromhex(address[at : at + 8])[::-1] for at in range(0, len(address), 8)]
-    return str(ipaddress.ip_address(b"".join(words))), int(port, 16)
+    parsed = ipaddress.ip_address(b"".join(words))
+    return str(getattr(parsed, "ipv4_mapped", None) or parsed), int(port, 16)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from listeners import watching
 from project import Project, printed, private_network
 
 pytestmark = pytest.mark.tensorflow
@@ -42,7 +43,8 @@ def trained(tmp_path_factory, built_horovod):
         },
         {"name": "refused", **SYNTHETIC, "strategy": "parameter_server", "mode": "imperative"},
     )
-    output, _ = project.start().communicate()
+    with watching(workflow := project.start()) as project.listeners:
+        output, _ = workflow.communicate()
     assert (project / "reports/index.html").exists(), output
     return project
 
@@ -65,6 +67,11 @@ def test_each_has_the_faster_kernels_and_a_recorded_transport(trained, strategy,
     assert (row["status"], transport in row["software"]) == ("ok", True)
     assert len(printed(trained, "Tuned", cell=row["cell"])) == 4
     assert "fused_batch_norm, fused_lstm" in trained.page()
+
+
+def test_no_server_listens_beyond_loopback_also_beside_the_users_own_code(trained):
+    assert any("train/__main__.py" in command for command in trained.listeners["127.0.0.1"])
+    assert trained.listeners.keys() == {"127.0.0.1"}, trained.listeners
 
 
 def test_mirrored_replicas_say_how_far_apart_they_end(trained):

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from listeners import watching
 from project import BIN, ROOT, Project, finish, printed, private_network
 
 pytestmark = pytest.mark.torch
@@ -154,7 +155,11 @@ def test_a_script_under_torchrun_takes_turns_with_the_built_in_cell(project):
         {"name": "ranks", **ranks, "metrics": rate, "expect": ["oom"]},
         defaults={"device": "cpu", "workers": 2, "timeout": "5m"},
     )
-    output = finish(project.spawn(*private_network(), BIN / "trainmark", "run", "bench.yaml"), passes=True)
+    workflow = project.spawn(*private_network(), BIN / "trainmark", "run", "bench.yaml")
+    with watching(workflow) as listeners:
+        output = finish(workflow, passes=True)
+    assert listeners.keys() == {"127.0.0.1"}, listeners
+    assert any("--nproc-per-node" in command for command in listeners["127.0.0.1"])
     ratio = project.row("ratios", metric="throughput", benchmark="both")
     assert (ratio["label"], ratio["paired"]) == ("mine", "true")
     assert project.value("last_loss", label="mine") < 3

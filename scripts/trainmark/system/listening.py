@@ -22,6 +22,7 @@ from trainmark.system.network import LOOPBACK, LOOPBACK_INTERFACE, SWITCH, can_b
 # A cell's setup lines may replace LD_PRELOAD, so this line follows them.
 PRELOAD_AGAIN = '[ -z "${TRAINMARK_PRELOAD-}" ] || export LD_PRELOAD="${LD_PRELOAD-} $TRAINMARK_PRELOAD"'
 _SOURCE = Path(__file__).with_name("listen_on.c")
+_JOB_VARIABLES = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID")
 _COMPILERS = ("cc", "gcc", "clang", "c++", "g++", "clang++")
 # Without the link to this system's C library, it also loads in a container that has another.
 _OPTIONS = ("-x", "c", "-O1", "-shared", "-fPIC", "-nostdlib", "-fno-stack-protector", "-U_FORTIFY_SOURCE")
@@ -81,12 +82,14 @@ def only_on(address: str, ports: Iterable[int], env: Mapping[str, str]) -> dict[
 
 
 def mpi_on_loopback(env: Mapping[str, str]) -> dict[str, str]:
-    """The variables for an mpirun whose ranks all stay on this machine."""
-    interfaces = {f"OMPI_MCA_{part}_tcp_if_include": LOOPBACK_INTERFACE for part in ("oob", "btl")}
-    # Open MPI refuses to start with both a list to include and one to exclude.
-    interfaces |= {f"OMPI_MCA_{part}_tcp_if_exclude": "" for part in ("oob", "btl")}
-    confined = only_on(LOOPBACK, (), env)
-    return confined and confined | interfaces
+    """The variables for an mpirun whose ranks all stay on this machine.
+
+    Inside a scheduler's job there are none, since mpirun calls on the job's nodes even then.
+    """
+    if any(name in env for name in _JOB_VARIABLES) or not (confined := only_on(LOOPBACK, (), env)):
+        return {}
+    has_chosen = any(name.startswith("OMPI_MCA_btl_tcp_if_") for name in env)
+    return confined | ({} if has_chosen else {"OMPI_MCA_btl_tcp_if_include": LOOPBACK_INTERFACE})
 
 
 @cache

@@ -29,7 +29,7 @@ def start(
         env["SLURM_NODELIST"] = listed.stdout.strip()
         env["SLURM_TASKS_PER_NODE"] = f"{each_node}(x{spec.settings.nodes})"
         env["OMPI_MCA_plm_slurm_args"] = f"--cpu-bind=none --cpus-per-task={cores_per_part(spec) * each_node}"
-    if not spec.settings.cluster:  # in a job it may start srun, whose own servers the nodes have to reach
+    if not spec.settings.cluster:
         env |= listening.mpi_on_loopback(os.environ)
     shape = ["-np", str(parts(spec)), "--map-by", f"ppr:{each_node}:node", "--oversubscribe"]
     arguments = after_setup(spec.settings, ["mpirun", *shape, "--bind-to", "none", "-x", "TRAINMARK_PART"])
