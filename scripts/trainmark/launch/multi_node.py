@@ -79,7 +79,7 @@ def _take_part(cell: str, repeat: int, stop: StopRequest) -> int:
 
         def exchange(own: Any) -> list[Any]:
             name = f"word{next(rounds)}"
-            write_atomically(folder / f"{name}-{number:06}", json.dumps(own))
+            write_atomically(folder / f"{name}-{number:06}", json.dumps(own), private=True)
             while len(words := sorted(folder.glob(f"{name}-*"))) < parts(spec):
                 if stop.signal_name:
                     raise SystemExit(1)
