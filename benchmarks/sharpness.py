@@ -90,7 +90,7 @@ def _trials_of_ab(trials: int, name: str, work: int, **target: float) -> Iterato
         started = time.perf_counter()
         done = subprocess.run(command, capture_output=True, text=True)
         seconds.append(time.perf_counter() - started)
-        if not (verdict := re.search(r"^1 (\w+), in", done.stdout, re.MULTILINE)):
+        if not (verdict := re.search(r": 1 (\w+), in", done.stdout, re.MULTILINE)):
             raise SystemExit(done.stdout + done.stderr)
         verdicts.append(verdict[1])
     share = Estimate(100 * verdicts.count("slower") / trials)

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from project import BIN, Project
+from project import BIN, RATE, Project
 
 TRAIN = """\
 import itertools, time, trainmark
@@ -34,8 +34,9 @@ def ab(project, *arguments):
     done = subprocess.run(
         command, cwd=project.folder, env=os.environ | project.env, capture_output=True, text=True, timeout=600
     )
-    assert "Traceback" not in done.stdout + done.stderr.replace("\nTraceback", "")
-    return done.returncode, done.stdout + (done.stderr if done.returncode == 2 else "")
+    assert "Traceback" not in done.stdout + done.stderr.replace("\n    Traceback", "")
+    assert "--config" not in done.stdout + done.stderr
+    return done.returncode, done.stdout + done.stderr
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +53,7 @@ def repository(tmp_path_factory):
     git(project, "init", "-q")
     commit(project, "SECONDS = 0.02\n", "fast")
     commit(project, "raise ValueError('no model')\n", "broken")
+    commit(project, "raise SystemExit\n", "idle")
     commit(project, "SECONDS = 0.040\n", "slow")
     return project
 
@@ -64,26 +66,35 @@ def test_a_slower_revision_fails_and_the_tree_is_untouched(repository):
     assert not git(repository, "status", "--porcelain")
 
 
-def test_the_same_code_passes_and_a_folder_can_be_a_side(repository, tmp_path):
-    status, text = ab(repository, "slow", ".", "--threshold", "30%", "--output", tmp_path / "kept")
+def test_the_same_code_passes_and_its_output_inside_the_tree_can_be_compared(repository):
+    before = sorted((repository / "src").rglob("*"))
+    status, text = ab(repository, "slow", ".", "--threshold", "30%", "--output", "kept")
     assert (status, "1 same" in text, "took no turns" in text) == (0, True, False), text
     assert "No file that loop is known to read differs" in text
-    assert all(record["turns"] for record in Project(tmp_path / "kept/new").records().values())
+    assert all(record["turns"] for record in Project(repository / "kept/new").records().values())
     assert not (repository / "results").exists()
+    assert (sorted((repository / "src").rglob("*")), git(repository, "status", "--porcelain")) == (before, "")
+    assert "| loop | same |" in repository.trainmark("compare", "kept/old", "kept/new", "--threshold", "50%")
 
 
 def test_a_revision_that_crashes_is_broken(repository):
     status, text = ab(repository, "fast", "broken")
-    assert (status, "1 broken" in text, "no model" in text) == (1, True, True), text
+    assert (status, text.count("1 broken"), text.count("was ok, and now is failed")) == (1, 1, 1), text
+    assert text.count("raise ValueError('no model')") == 1, text
+
+
+def test_a_revision_that_exits_without_training_is_broken(repository):
+    status, text = ab(repository, "fast", "idle")
+    assert (status, "1 broken" in text, "Faster" in text) == (1, True, False), text
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         (("fast", "nowhere"), "'nowhere' is neither a folder nor a git revision"),
-        (("fast", "slow", "--budget", "0.3"), "the budget ended before 1 cell had run once"),
+        (("fast", "slow", "--budget", "0.3"), "the budget ended before it had run once"),
         (("fast", "slow", "--budget", "soon"), "--budget: 'soon' is not a duration"),
-        (("broken", "broken"), "no cell has"),
+        (("broken", "broken"), "it runs on neither side"),
     ],
 )
 def test_what_cannot_be_compared_exits_with_2(repository, arguments, message):
@@ -104,29 +115,59 @@ def test_programs_without_timed_are_interleaved_until_the_budget_ends(project):
     status, text = ab(project, "old", "new", "--budget", "8s", "--strict")
     assert (status, "1 inconclusive" in text) == (1, True), text
     for warning in (
-        "The budget ended before 1 cell",
-        "added is not compared",
+        "added is not compared, since it is new",
         "does not call trainmark.timed",
     ):
         assert warning in text
     assert (project / "order").read_text().split()[:4] == ["old", "new", "new", "old"]
 
 
-@pytest.mark.parametrize("way", ["config", "inherited", "relative"])
-def test_from_a_subfolder_each_side_imports_its_own_code(project, way):
+def test_too_few_rounds_pass_no_gate(project):
+    for side, rate in (("old", 100), ("new", 10)):
+        (project / side).mkdir()
+        (project / side / "job.sh").write_text(f"echo rate {rate}; test $1 = 1 || sleep 600")
+    project.configure({"name": "plain", "command": "sh job.sh {repeat}", "metrics": RATE})
+    status, text = ab(project, "old", "new", "--budget", "4s")
+    assert (status, "Could not tell" in text, text.count("Raise --budget")) == (2, True, 1), text
+
+
+def test_a_script_that_imports_from_the_tree_by_an_absolute_path_is_refused(project):
+    (project / "src").mkdir()
+    (project / "train.py").write_text(f"import sys; sys.path.insert(0, {str(project / 'src')!r})\n{TRAIN}")
+    project.configure(BENCHMARK | {"inputs": [str(project / "src")]})
+    git(project, "init", "-q")
+    commit(project, "SECONDS = 0.02\n", "fast")
+    (project / "src/model.py").write_text("SECONDS = 0.060\n")
+    status, text = ab(project, "fast", ".")
+    assert (status, f"loaded {project / 'src/model.py'}" in text) == (2, True), text
+
+
+def test_each_side_runs_its_own_copy_of_a_package_that_is_installed_without_e(project):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project / ".venv"], check=True)
+    (site,) = (project / ".venv").glob("lib/*/site-packages")
+    (project / "src").mkdir()
+    (project / "train.py").write_text(TRAIN)
+    (project / ".gitignore").write_text(".venv\n")
+    project.configure(BENCHMARK | {"command": f"{project / '.venv/bin/python'} train.py", "inputs": []})
+    git(project, "init", "-q")
+    commit(project, "SECONDS = 0.02\n", "fast")
+    for folder in (site, project / "src"):
+        (folder / "model.py").write_text("SECONDS = 0.060\n")
+    status, text = ab(project, "fast", ".")
+    assert (status, "1 slower" in text) == (1, True), text
+
+
+def test_from_a_subfolder_each_side_imports_its_own_code(project):
     for folder in ("src", "bench"):
         (project / folder).mkdir()
     (project / "bench/train.py").write_text(TRAIN)
     git(project, "init", "-q")
     commit(project, "SECONDS = 0.02\n", "fast")
     (project / "src/model.py").write_text("SECONDS = 0.060\n")
-    inner, path = (
-        Project(project / "bench"),
-        {"PYTHONPATH": "../src" if way == "relative" else str(project / "src")},
-    )
-    inner.env = path if way == "inherited" else {}
-    inner.configure(BENCHMARK | {"inputs": [], "env": {} if inner.env else path})
-    status, text = ab(inner, "HEAD", ".")
+    inner = Project(project / "bench")
+    inner.configure(BENCHMARK | {"inputs": [], "env": {"PYTHONPATH": str(project / "src")}})
+    status, text = ab(inner, "HEAD", ".", "--output", "kept")
+    assert (inner / "kept/old/reports/runs.csv").is_file()
     assert (status, "1 slower" in text, "No file that" in text) == (1, True, False), text
 
 

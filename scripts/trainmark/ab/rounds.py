@@ -1,164 +1,193 @@
 """Runs both sides, round after round, until each cell has a verdict or the time is spent."""
 
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
+from textwrap import indent
 
+from trainmark.ab.borrowed_code import check_run
+from trainmark.ab.jobs import prepare, run_job
+from trainmark.ab.pairs import Pair, Pairing
 from trainmark.ab.sides import Side
-from trainmark.ab.verdicts import judge_rounds
+from trainmark.ab.verdicts import judge_rounds, runs_table
 from trainmark.extract.extraction import extract
-from trainmark.plan.availability import dataset_to_fetch
 from trainmark.schema import comparison_text
-from trainmark.schema.comparison import Comparison
-from trainmark.schema.errors import UserError, counted
-from trainmark.schema.job import Member
+from trainmark.schema.comparison import Change, Comparison
+from trainmark.schema.errors import UserError
+from trainmark.schema.extraction import Extraction, RunDetail
+from trainmark.schema.files import RUNS_CSV
 from trainmark.schema.pairing import why_no_turns
 from trainmark.schema.plan import PlannedCell
-from trainmark.store import Store
-from trainmark.store.jobs import write_members
+from trainmark.schema.run import DISTURBED, Run
 from trainmark.store.plans import write_plan
-from trainmark.system import horovod
+from trainmark.store.tables import write_table
 from trainmark.system.redaction import Redactor
 from trainmark.system.terminal import to_stderr
 
-_PYTHON = (sys.executable, "-P", "-m")
-
-
-@dataclass(eq=False)
-class _Pair:
-    old: PlannedCell
-    new: PlannedCell
-    rounds: int = 0
-    # How long its latest round took.
-    seconds: float = 0.0
+# The runner has tried each of these rounds three times already.
+_MOST_DISTURBED_ROUNDS = 2
+_LONGER_BUDGET = "Raise --budget, or shorten the runs with seconds. If a run hangs, give it a timeout."
 
 
 class Trial:
-    def __init__(self, old: Side, new: Side, warnings: list[str]) -> None:
-        self._old, self._new, self._warnings = old, new, warnings
-        before = {(each.benchmark, *each.columns.values()): each for each in old.plan.cells}
-        self._pairs: dict[tuple[str, str], _Pair] = {}
-        for planned in new.plan.cells:
-            twin = before.get((planned.benchmark, *planned.columns.values()))
-            if reason := "it reads existing logs" if planned.files else planned.skip_reason:
-                warnings.append(f"A cell of {planned.benchmark} is not compared: {reason}.")
-            elif twin:
-                self._pairs.setdefault((twin.id, planned.id), _Pair(twin, planned))
-        if not self._pairs:
-            raise UserError(f"no cell can run on both sides. {' '.join(dict.fromkeys(warnings))}")
+    """One call of `trainmark ab`, from its paired cells to their verdicts."""
+
+    def __init__(self, pairing: Pairing, question: Comparison, better: str | None) -> None:
+        self._pairing, self._question, self._better = pairing, question, better
+        self._old, self._new = pairing.old, pairing.new
+        # A cell that stands in two benchmarks is measured once. This has its finished rounds.
+        self._finished: set[tuple[str, str, int]] = set()
+        self._shown_logs: set[tuple[str, str]] = set()
 
     def prepare(self) -> None:
-        """What the workflow's own rules would build and fetch."""
-        for side in (self._old, self._new):
-            for spec in (each.spec for each in side.plan.cells if not (each.files or each.skip_reason)):
-                side.store.write_spec(spec)
-                if spec.uses_horovod and horovod.for_run(spec).needs_build:
-                    _prepare(side, "horovod", spec.cell)
-                if dataset := dataset_to_fetch(spec):
-                    _prepare(side, dataset)
+        """Refuse what would run the same code on both sides, and only then build and fetch."""
+        cells = [each for pair in self._pairing.pairs for each in self._cells_of(pair)]
+        for side, planned in cells:
+            side.admit(planned)
+        for side, planned in cells:
+            prepare(side, planned.spec)
 
-    def decide(self, question: Comparison, better: str | None, budget: float) -> Comparison:
-        deadline, undecided, result = time.monotonic() + budget, list(self._pairs.values()), question
+    def decide(self, budget: float) -> list[Comparison]:
+        """Return a comparison for each metric that benchmarks are judged by."""
+        deadline, undecided, results = (
+            time.monotonic() + budget,
+            list(self._pairing.pairs),
+            list[Comparison](),
+        )
         while ran := [pair for pair in undecided if self._run_round(pair, deadline)]:
-            result = self._judge(question, better)
-            to_stderr(f"Round {ran[0].rounds}: {comparison_text.outcome(result)}")
-            is_open = {change.cells for change in result.changes if change.verdict == "inconclusive"}
-            # A single round shows whether a cell has numbers at all.
+            results = self._judge()
+            is_open = {c.cells for result in results for c in result.changes if c.verdict == "inconclusive"}
             undecided = [
-                pair for key, pair in self._pairs.items() if self._as_shown(key) in is_open or not pair.rounds
+                pair
+                for pair in self._pairing.pairs
+                if (self._as_shown(pair) in is_open or not pair.rounds)
+                and pair.disturbed < _MOST_DISTURBED_ROUNDS
             ]
-        if (missed := sum(not pair.rounds for pair in undecided)) and not result.regressions:
-            raise UserError(
-                f"the budget ended before {counted(missed, 'cell')} had run once on both sides. "
-                "Raise --budget, or shorten the runs with seconds; if a run hangs, give it a timeout."
-            )
-        if undecided:
-            self._warnings.append(
-                f"The budget ended before {counted(len(undecided), 'cell')} had a verdict. Raise --budget."
-            )
-        result.warnings += dict.fromkeys([*self._warnings, *self._without_turns(), *self._without_change()])
-        return result
+            if undecided and results:  # the last outcome is the command's output
+                outcomes = " ".join(map(comparison_text.outcome, results))
+                to_stderr(f"Round {max(pair.rounds for pair in ran)}: {outcomes}")
+        return self._completed(results or [self._question])
 
-    def _as_shown(self, ids: tuple[str, str]) -> tuple[str, str]:
-        """A comparison has them with their secrets masked."""
-        return Redactor(self._old.plan).text(ids[0]), Redactor(self._new.plan).text(ids[1])
+    def _cells_of(self, pair: Pair) -> list[tuple[Side, PlannedCell]]:
+        return [(self._old, pair.old), (self._new, pair.new)]
 
-    def _run_round(self, pair: _Pair, deadline: float) -> bool:
-        """False if the time does not suffice. A round that is cut short does not count."""
+    def _as_shown(self, pair: Pair) -> tuple[str, str]:
+        """Return the ids of a pair as a comparison has them, with their secrets masked."""
+        return Redactor(self._old.plan).text(pair.old.id), Redactor(self._new.plan).text(pair.new.id)
+
+    def _run_round(self, pair: Pair, deadline: float) -> bool:
+        """Return False if the time does not suffice. A round that is cut or disturbed does not count."""
         started, repeat = time.monotonic(), pair.rounds + 1
-        members = [self._old.member(pair.old, repeat), self._new.member(pair.new, repeat)]
-        members = members[:: 1 if repeat % 2 else -1]
-        jobs = [[member] for member in members] if why_no_turns(pair.new.spec) else [members]
-        if started + pair.seconds > deadline or not all(_run_job(job, deadline) for job in jobs):
-            return False
-        pair.rounds, pair.seconds = repeat, time.monotonic() - started
-        for side, planned in ((self._old, pair.old), (self._new, pair.new)):
-            run = side.store.read_run(planned.id, repeat)
-            if run is None or run.status == "interrupted":
-                raise UserError(
-                    f"{planned.benchmark} did not finish in {side.checkout.name}: {run and run.reason}"
-                )
+        if (pair.old.id, pair.new.id, repeat) not in self._finished:
+            members = [side.member(planned, repeat) for side, planned in self._cells_of(pair)]
+            members = members[:: 1 if repeat % 2 else -1]
+            jobs = [[member] for member in members] if why_no_turns(pair.new.spec) else [members]
+            if started + pair.seconds > deadline or not all(run_job(job, deadline) for job in jobs):
+                return False
+            pair.seconds = time.monotonic() - started
+        runs = [self._checked_run(side, planned, repeat) for side, planned in self._cells_of(pair)]
+        if any(run.status == DISTURBED for run in runs):
+            # Its partner goes too, since only the two runs of one round make a ratio.
+            for side, planned in self._cells_of(pair):
+                side.store.set_attempt_aside(planned.id, repeat)
+            pair.disturbed += 1
+        else:
+            self._finished.add((pair.old.id, pair.new.id, repeat))
+            pair.rounds, pair.disturbed = repeat, 0
         return True
 
-    def _judge(self, question: Comparison, better: str | None) -> Comparison:
-        extractions = []
-        for position, side in enumerate((self._old, self._new)):
-            rounds = {key[position]: pair.rounds for key, pair in self._pairs.items() if pair.rounds}
-            cells = [replace(each, repeats=rounds[each.id]) for each in side.plan.cells if each.id in rounds]
-            write_plan(side.store, plan := replace(side.plan, cells=cells))
-            extractions.append(extraction := extract(plan, side.store))
-            latest = {(each.benchmark, each.id, each.repeats) for each in extraction.plan.cells}
-            for run in extraction.details:
-                if run.status != "ok" and (run.benchmark, run.cell, run.repeat) in latest:
-                    trouble = (
-                        f"A run of {run.benchmark} is {run.status} in {side.checkout.name}: {run.reason}"
-                    )
-                    to_stderr(trouble)
-                    to_stderr(run.log_tail)
-                    self._warnings.append(trouble)
-        return judge_rounds(extractions[0], extractions[1], question, better)
+    def _checked_run(self, side: Side, planned: PlannedCell, repeat: int) -> Run:
+        run = side.store.read_run(planned.id, repeat)
+        if run is None or run.status == "interrupted":
+            reason = run.reason if run else "its runner did not start"
+            raise UserError(f"{planned.benchmark} did not finish in {side.checkout.name}: {reason}")
+        check_run(planned, run, side.checkout, side.other)
+        return run
+
+    def _judge(self) -> list[Comparison]:
+        """Store each side's plan and runs.csv, and compare the cells that have a result on the old side."""
+        if not (measured := [pair for pair in self._pairing.pairs if pair.rounds]):
+            return []
+        old = self._extract(self._old, [replace(pair.old, repeats=pair.rounds) for pair in measured])
+        new = self._extract(self._new, [replace(pair.new, repeats=pair.rounds) for pair in measured])
+        for pair in measured:
+            before, after = (_runs_of(*each) for each in zip((old, new), self._keys(pair), strict=True))
+            if all(run.status != "ok" for run in before):
+                self._pairing.drop(pair, before[-1], after[-1])
+        dropped = [self._keys(pair) for pair in measured if pair not in self._pairing.pairs]
+        old, new = (_without(side, {keys[n] for keys in dropped}) for n, side in enumerate((old, new)))
+        return judge_rounds(old, new, self._question, self._better)
+
+    def _keys(self, pair: Pair) -> list[tuple[str, str]]:
+        return [(pair.new.benchmark, cell) for cell in self._as_shown(pair)]
+
+    def _extract(self, side: Side, cells: list[PlannedCell]) -> Extraction:
+        write_plan(side.store, plan := replace(side.plan, cells=cells))
+        extraction = extract(plan, side.store, with_history=False)
+        write_table(side.store.root / RUNS_CSV, runs_table(extraction))
+        for run in extraction.details:
+            # Its status and reason stand in the table.
+            if run.log_tail and (run.benchmark, run.log_tail) not in self._shown_logs:
+                self._shown_logs.add((run.benchmark, run.log_tail))
+                to_stderr(f"The end of {run.benchmark}'s log in {side.checkout.name}:")
+                to_stderr(indent(run.log_tail, "    "))
+        return extraction
+
+    def _completed(self, results: list[Comparison]) -> list[Comparison]:
+        """Add the cells that have no ratio, and the notes."""
+        pairing, changes = self._pairing, [change for result in results for change in result.changes]
+        for pair in pairing.pairs:
+            if pair.disturbed >= _MOST_DISTURBED_ROUNDS or (pair.disturbed and not pair.rounds):
+                change = next((each for each in changes if each.cells == self._as_shown(pair)), None)
+                if change is None:
+                    pairing.untested.append(change := Change(pairing.label(pair.new)))
+                change.remark, change.blocks_gate = "other programs took its cores", True
+                change.remedy = (
+                    "Stop them and run again, or accept their load with other_load: 100% in the config."
+                )
+            elif not pair.rounds:
+                remark = "the budget ended before it had run once on both sides"
+                pairing.untested.append(
+                    Change(pairing.label(pair.new), remark=remark, blocks_gate=True, remedy=_LONGER_BUDGET)
+                )
+        results[0].changes += pairing.untested
+        if not results[0].changes:
+            raise UserError(f"no cell can be compared. {' '.join(dict.fromkeys(pairing.notes))}")
+        results[0].warnings += dict.fromkeys(
+            [*pairing.notes, *self._without_turns(), *self._without_change()]
+        )
+        return results
+
+    def _first_runs(self) -> Iterator[tuple[Pair, list[Run]]]:
+        """Yield the pairs whose first round went well, with its two runs."""
+        for pair in self._pairing.pairs:
+            runs = [side.store.read_run(planned.id, 1) for side, planned in self._cells_of(pair)]
+            if pair.rounds and len(good := [run for run in runs if run and run.status == "ok"]) == 2:
+                yield pair, good
 
     def _without_turns(self) -> Iterator[str]:
-        for pair in self._pairs.values():
-            runs = [self._old.store.read_run(pair.old.id, 1), self._new.store.read_run(pair.new.id, 1)]
-            if all(run and run.status == "ok" and not run.turns for run in runs):
-                reasons = [why_no_turns(pair.new.spec), *(run.unpaired for run in runs if run)]
+        for pair, runs in self._first_runs():
+            if not any(run.turns for run in runs):
+                reasons = [why_no_turns(pair.new.spec), *(run.unpaired for run in runs)]
                 reason = next(filter(None, reasons), "its program does not call trainmark.timed on both")
                 yield f"The two sides of {pair.new.benchmark} took no turns, because {reason}."
 
     def _without_change(self) -> Iterator[str]:
-        for pair in self._pairs.values():
-            states = []
-            for side, planned in ((self._old, pair.old), (self._new, pair.new)):
-                run = side.store.read_run(planned.id, 1)
-                states.append({*planned.spec.inputs.values(), *(run.code.values() if run else ())})
-            if states[0] == states[1]:
-                yield (
-                    f"No file that {pair.new.benchmark} is known to read differs between the sides. "
-                    "If one should, check that the command reaches it by a relative path."
-                )
+        for pair, runs in self._first_runs():
+            old, new = (
+                {*planned.spec.inputs.values(), *run.code.values()}
+                for planned, run in zip((pair.old, pair.new), runs, strict=True)
+            )
+            if old == new:
+                yield f"No file that {pair.new.benchmark} is known to read differs between the sides."
 
 
-def _run_job(members: list[Member], deadline: float) -> bool:
-    """Returns whether it ended in time."""
-    first, invocation = members[0], "ab"
-    write_members(Store(Path(first.folder)), invocation, members)
-    command = [*_PYTHON, "trainmark.launch", first.cell, str(first.repeat), invocation]
-    with subprocess.Popen(command, cwd=first.folder, stdout=subprocess.DEVNULL) as job:
-        try:
-            job.wait(max(0.0, deadline - time.monotonic()))
-        except subprocess.TimeoutExpired:
-            return False
-        finally:
-            job.terminate()
-    return True
+def _runs_of(side: Extraction, key: tuple[str, str]) -> list[RunDetail]:
+    return [run for run in side.details if (run.benchmark, run.cell) == key]
 
 
-def _prepare(side: Side, *arguments: str) -> None:
-    if subprocess.call(
-        [*_PYTHON, "trainmark.prepare", *arguments], cwd=side.checkout.folder, stdout=sys.stderr
-    ):
-        raise UserError(f"{arguments[0]} could not be prepared. Mend the above, and run again.")
+def _without(side: Extraction, keys: set[tuple[str, str]]) -> Extraction:
+    """Leave out the cells with these benchmarks and ids."""
+    cells = [planned for planned in side.plan.cells if (planned.benchmark, planned.id) not in keys]
+    is_kept = [key not in keys for key in zip(side.runs["benchmark"], side.runs["cell"], strict=True)]
+    return replace(side, plan=replace(side.plan, cells=cells), runs=side.runs[is_kept])

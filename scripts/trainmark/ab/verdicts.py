@@ -1,6 +1,8 @@
 """Compares the rounds that two sides have had so far."""
 
-from dataclasses import replace
+from collections import defaultdict
+
+import pandas as pd
 
 from trainmark.analysis.cells import collect_cells
 from trainmark.analysis.compare import compare_runs
@@ -9,25 +11,49 @@ from trainmark.analysis.comparisons import main_metric
 from trainmark.analysis.intervals import LogDifference
 from trainmark.analysis.notices import disturbances
 from trainmark.analysis.paired import paired_ratio
-from trainmark.analysis.tables import with_warnings
+from trainmark.schema import labels
+from trainmark.schema.columns import CELL_KEY, WARNINGS_SEPARATOR
 from trainmark.schema.comparison import Comparison
 from trainmark.schema.extraction import Extraction
-from trainmark.schema.plan import Notice
 
 
-def judge_rounds(old: Extraction, new: Extraction, question: Comparison, better: str | None) -> Comparison:
+def runs_table(side: Extraction) -> pd.DataFrame:
+    """Return a side's runs with their cells' warnings, none of which advises to renew a stored result."""
+    texts = defaultdict(list)
+    for notice in side.notices:
+        texts[notice.benchmark, notice.cell].append(notice.text)
+    for cell in collect_cells(side):
+        texts[cell.benchmark, cell.id] += disturbances([*cell.counted.values()])
+    keys = side.runs[CELL_KEY].itertuples(index=False, name=None)
+    warnings = [WARNINGS_SEPARATOR.join(dict.fromkeys(texts[key])) for key in keys]
+    return side.runs.assign(**{side.plan.warnings_column: warnings})
+
+
+def judge_rounds(
+    old: Extraction, new: Extraction, question: Comparison, better: str | None
+) -> list[Comparison]:
+    """Return a comparison for each metric that benchmarks are judged by."""
+    # From both sides, since one that has stopped training has only a wall time.
+    both, benchmarks = (
+        pd.concat([side.runs[["benchmark", "metric"]] for side in (old, new)]),
+        defaultdict(list),
+    )
+    for name, cells in labels.by_benchmark(new.plan.cells).items():
+        benchmarks[question.metric or main_metric(cells, both[both["benchmark"] == name])].append(name)
+    return [
+        _judge(old, new, names, Comparison(question.title, metric, question.threshold), better)
+        for metric, names in benchmarks.items()
+    ]
+
+
+def _judge(
+    old: Extraction, new: Extraction, benchmarks: list[str], result: Comparison, better: str | None
+) -> Comparison:
     """A round's two runs took turns, or followed each other, so their ratio is one sample."""
-    metric = question.metric or main_metric(new.plan.cells, new.runs)
-    values, tables = [], []
-    for side in (old, new):
-        cells = collect_cells(side)
-        values.append({(cell.benchmark, cell.id): cell.samples.get(metric, {}) for cell in cells})
-        notices = side.notices + [
-            Notice(cell.benchmark, text, cell.id)
-            for cell in cells
-            for text in disturbances([*cell.counted.values()])
-        ]
-        tables.append(with_warnings(side.runs, side.plan, cells, notices))
+    values = [
+        {(cell.benchmark, cell.id): cell.samples.get(result.metric, {}) for cell in collect_cells(side)}
+        for side in (old, new)
+    ]
 
     def paired(before: ComparedCell, after: ComparedCell) -> LogDifference | None:
         by_round = {
@@ -39,5 +65,5 @@ def judge_rounds(old: Extraction, new: Extraction, question: Comparison, better:
         ratio = paired_ratio(by_round, "new", "old")
         return ratio.difference if ratio and ratio.n > 1 else None
 
-    result = replace(question, metric=metric, changes=[])
-    return compare_runs(tables[0], tables[1], result, better, by_axes=False, paired=paired, in_rounds=True)
+    before, after = (runs[runs["benchmark"].isin(benchmarks)] for runs in map(runs_table, (old, new)))
+    return compare_runs(before, after, result, better, by_axes=False, paired=paired, in_rounds=True)

@@ -2,16 +2,14 @@
 
 import signal
 import sys
-import tempfile
-from contextlib import ExitStack
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from trainmark.cli.compare import Better, Strict, Threshold, ask, passes, title
+from trainmark.cli.compare import AllowMissing, Better, Strict, Threshold, ask, conclude, title
 from trainmark.plan.values import parse_seconds
-from trainmark.report.text import comparison_markdown
 from trainmark.schema.comparison import Comparison
 from trainmark.schema.errors import UserError
 from trainmark.system.terminal import exit_on_user_error
@@ -22,21 +20,26 @@ def ab(
     new: Annotated[str, typer.Argument(help="The same; . is the working tree as it is.")],
     file: Annotated[Path, typer.Argument(help="The config, for both sides.")] = Path("config.yaml"),
     threshold: Threshold = "5%",
-    metric: Annotated[str, typer.Option(help="throughput, or else the first that the config names.")] = "",
+    metric: Annotated[str, typer.Option(help="By default, the main metric of each benchmark.")] = "",
     better: Better = None,
     strict: Strict = False,
+    allow_missing: AllowMissing = False,
     budget: Annotated[str, typer.Option(help="The time for all rounds: seconds, or 90s, 10m, 2h.")] = "10m",
     output: Annotated[
-        Path | None, typer.Option(help="A new folder that keeps both sides, with their logs.")
+        Path | None, typer.Option(help="A new or empty folder that keeps both sides, with their logs.")
     ] = None,
 ) -> None:
     """Measure two states of your code against each other. Exit statuses are those of compare."""
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # which cleans up
     with exit_on_user_error():
         question = ask(title(old, new, "the working tree"), metric, threshold, better)
-        result = _measure(old, new, file, question, better, _seconds(budget), output)
-    print(comparison_markdown(result, most_rows=len(result.changes)))
-    raise typer.Exit(int(not passes(result, strict)))
+        results = _measure(old, new, file, question, better, _seconds(budget), output)
+    # The worst news comes first, and gives the status.
+    results.sort(key=lambda each: (1, 2, 0).index(each.exit_status(strict, allow_missing)))
+    for result in results:
+        with suppress(typer.Exit):
+            conclude(result, strict, allow_missing)
+    raise typer.Exit(results[0].exit_status(strict, allow_missing))
 
 
 def _measure(
@@ -47,32 +50,25 @@ def _measure(
     better: str | None,
     budget: float,
     output: Path | None,
-) -> Comparison:
+) -> list[Comparison]:
     # pandas would slow down every command.
+    from trainmark.ab.pairs import Pairing
     from trainmark.ab.rounds import Trial
-    from trainmark.ab.sides import Side, plan_both
+    from trainmark.ab.sides import plan_both
+    from trainmark.ab.workspace import checked_out
     from trainmark.launch.spawners import can_fork
     from trainmark.launch.spawners.parents import warm_parents
-    from trainmark.system.checkouts import check_out
 
-    if output and output.exists():
-        raise UserError(f"{output} exists, and its results would pass for new ones. Name a new folder.")
-    with ExitStack() as held:
-        root = (
-            output or Path(held.enter_context(tempfile.TemporaryDirectory(prefix="trainmark-")))
-        ).resolve()
-        checkouts = check_out(old, root / "old"), check_out(new, root / "new")
-        old_plan, new_plan, warnings = plan_both(*checkouts, file)
-        trial = Trial(
-            Side(checkouts[0], old_plan, checkouts[1]), Side(checkouts[1], new_plan, checkouts[0]), warnings
-        )
+    with checked_out(old, new, output) as checkouts:
+        pairing = Pairing(*plan_both(*checkouts, file), file)
+        trial = Trial(pairing, question, better)
         trial.prepare()
-        if any(can_fork(planned.spec) for planned in new_plan.cells):
-            held.enter_context(warm_parents())
-        result = trial.decide(question, better, budget)
+        with warm_parents() if any(can_fork(pair.new.spec) for pair in pairing.pairs) else nullcontext():
+            results = trial.decide(budget)
     if checkouts[0].commit != checkouts[1].commit:
-        result.differences.insert(0, f"commit: {' → '.join(each.commit or each.name for each in checkouts)}")
-    return result
+        for result in results:
+            result.differences.insert(0, f"commit: {' → '.join(c.commit or c.name for c in checkouts)}")
+    return results
 
 
 def _seconds(text: str) -> float:

@@ -8,9 +8,12 @@ from pathlib import Path
 
 from trainmark.schema.errors import UserError
 from trainmark.schema.files import REPORTS, RESULTS, SCRATCH
+from trainmark.system.folder_copy import copy_folder
 
 # Results that came along would pass for new ones.
 _OURS = (RESULTS.name, REPORTS.name, SCRATCH.parts[0])
+# A file of this name marks a folder that holds checkouts. It may lie in the tree, and is no part of it.
+HOLDS_CHECKOUTS = ".trainmark-ab"
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,10 @@ class Checkout:
     prefix: Path
     # The tree that its root stands for.
     origin: Path
+    # Empty for a folder.
     commit: str = ""
+    # The names of the files that git tracks, from its root.
+    tracked: frozenset[str] = frozenset()
 
     @property
     def folder(self) -> Path:
@@ -37,32 +43,44 @@ def check_out(name: str, root: Path) -> Checkout:
         raise UserError(f"'{name}' is both a folder and a git revision. Write ./{name}, or {commit[:12]}.")
     prefix = Path(_git("rev-parse", "--show-prefix", may_fail=True))
     if is_folder:
-        return _linked(name, root, prefix)
+        return _copied(name, root, prefix)
     if not commit:
         hint = "In CI, fetch it first" if repository() else "The working directory is in no git repository"
         raise UserError(f"'{name}' is neither a folder nor a git revision. {hint}.")
     index = root.with_suffix(".index")  # in the place of the user's own
     _git("-C", str(repository()), "read-tree", commit, index=index)
     _git("-C", str(repository()), "checkout-index", "--all", f"--prefix={root}/", index=index)
+    tracked = _tracked(repository() or Path.cwd(), index)
+    index.unlink()
+    if not (root / prefix).resolve().is_relative_to(root):
+        raise UserError(f"{prefix} is a link in {name}. Run from the top of the repository.")
     (root / prefix).mkdir(parents=True, exist_ok=True)
     for path in (root / prefix / name for name in _OURS):
         shutil.rmtree(path, ignore_errors=True)
         path.unlink(missing_ok=True)
-    return Checkout(name, root, prefix, repository() or Path.cwd(), commit[:12])
+    return Checkout(name, root, prefix, repository() or Path.cwd(), commit[:12], tracked)
 
 
-def _linked(name: str, root: Path, prefix: Path) -> Checkout:
+def _copied(name: str, root: Path, prefix: Path) -> Checkout:
     """A folder that lies in its tree as the working directory does in ours keeps its surroundings."""
     folder, depth = Path(name).expanduser().resolve(), len(prefix.parts)
     if not depth or folder.parts[-depth:] != prefix.parts:
         prefix, depth = Path(), 0
     origin = [folder, *folder.parents][depth]
-    (root / prefix).mkdir(parents=True, exist_ok=True)
-    for level in (prefix, *prefix.parents):
-        for entry in (origin / level).iterdir():
-            if entry.name not in (*_OURS, ".git") and not (root / level / entry.name).exists():
-                (root / level / entry.name).symlink_to(entry)
-    return Checkout(name, root, prefix, origin)
+    tracked = _tracked(origin)
+
+    def is_left_out(path: Path) -> bool:
+        if path.name in (".git", "__pycache__") or (path.parent == folder and path.name in _OURS):
+            return True
+        return os.path.exists(path / HOLDS_CHECKOUTS)  # noqa: PTH110 (takes a folder that cannot be read)
+
+    copy_folder(origin, root, {*tracked, str(prefix)}, is_left_out)
+    return Checkout(name, root, prefix, origin, tracked=tracked)
+
+
+def _tracked(folder: Path, index: Path | None = None) -> frozenset[str]:
+    names = _git("-C", str(folder), "ls-files", "-z", index=index, may_fail=True)
+    return frozenset(filter(None, names.split("\0")))
 
 
 def is_ignored(path: Path) -> bool:
@@ -79,7 +97,9 @@ def _git(*arguments: str, index: Path | None = None, may_fail: bool = False) -> 
         return ""
     env = os.environ | ({"GIT_INDEX_FILE": str(index)} if index else {})
     options = ["-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"]
-    done = subprocess.run(["git", *options, *arguments], env=env, capture_output=True, text=True)
+    done = subprocess.run(
+        ["git", *options, *arguments], env=env, capture_output=True, text=True, errors="surrogateescape"
+    )
     if done.returncode and not may_fail:
         raise UserError(f"git could not check it out: {done.stderr.strip()}")
     return done.stdout.strip()
