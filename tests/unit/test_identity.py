@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from trainmark.schema import catalog
+from trainmark.schema.errors import UserError
 from trainmark.system import inputs, interpreter
 
 BASE = "model: mnist_cnn"
@@ -103,3 +104,11 @@ def test_a_config_reads_the_same_however_it_was_saved(plan):
     forms = [text.replace("\n", "\r\n"), text.encode("utf-8-sig"), text.encode("utf-16"), merged]
     for form in [*forms, json.dumps(data, indent="\t")]:
         assert plan(form).cells == plan(text).cells
+
+
+def test_cases_that_make_one_cell_must_read_it_alike(plan):
+    config = "benchmarks: [{{name: b, command: x, cases: [{{label: a}}, {{{}}}]}}]"
+    with pytest.raises(UserError, match=r"cases\[1\]: this runs the same .* differs in require"):
+        plan(config.format("label: a, require: done"))
+    (notice,) = plan(config.format("label: b")).notices
+    assert "whose label stands" in notice.text

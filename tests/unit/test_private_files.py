@@ -76,6 +76,7 @@ def test_results_under_an_id_with_a_secret_are_found_and_moved_only_by_a_real_ru
     write_atomically(record_path(former, 1), to_json(Run("ok", command="run --api-key Zq7xW9")))
     write_atomically(log_path(former, 1), "Zq7xW9\n")
     write_atomically(Path(f".snakemake/trainmark/logs/1/{former}-r1.log"), f"{former} finished\n")
+    write_atomically(record := Path(".snakemake/metadata/WnE="), f"python -m trainmark.launch {former} 1")
     before = {path: path.stat().st_mode for path in Path().rglob("*Zq*/**/*")}
 
     rounds = Rounds(make_plan(Path("c.yaml"), {}, store=(store := Store())), store)
@@ -84,7 +85,7 @@ def test_results_under_an_id_with_a_secret_are_found_and_moved_only_by_a_real_ru
 
     rounds.prepare([])
     assert store.read_run(planned.id, 1).status == "ok"
-    assert not list(Path().rglob("*Zq*"))
+    assert not list(Path().rglob("*Zq*")) and not record.exists()
     holding = [path for path in Path().glob("*/**/*.*") if path.is_file() and b"Zq" in path.read_bytes()]
     assert len(holding) == 5
     assert all(map(is_private, holding))

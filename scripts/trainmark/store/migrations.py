@@ -15,8 +15,9 @@ from trainmark.schema.files import RESULTS, SCRATCH, STORED_PLAN
 from trainmark.schema.spec import Spec
 from trainmark.store.privacy import is_private, make_private
 
+_METADATA = Path(".snakemake/metadata")
 # Where Snakemake and our jobs have noted the ids of the cells that they ran.
-_NOTES = [Path(".snakemake", name) for name in ("log", "metadata", "slurm_logs")] + [SCRATCH]
+_NOTES = [_METADATA, Path(".snakemake/log"), Path(".snakemake/slurm_logs"), SCRATCH]
 
 
 def former_folders(stored: Collection[Spec]) -> dict[Path, Path]:
@@ -52,7 +53,10 @@ def _protect_notes(root: Path, new_ids: dict[str, str]) -> None:
     # In reverse, a folder comes after all that is in it.
     for path in sorted((path for notes in _NOTES for path in (root / notes).rglob("*")), reverse=True):
         with suppress(OSError):
-            if path.is_file() and former.search(path.read_text(errors="replace")):
+            if path.is_file() and former.search(text := path.read_text(errors="replace")):
                 make_private(path)
+                # Snakemake's record of one of our markers, which are gone. Its name has the id in Base64.
+                if path.is_relative_to(root / _METADATA) and "trainmark.launch" in text:
+                    path.unlink()
             if former.search(path.name):
                 path.rename(path.with_name(former.sub(lambda found: new_ids[found[0]], path.name)))
