@@ -3,7 +3,7 @@ rule render_report:
     input:
         plan=invocation.plan_file,
         summary=files.SUMMARY_CSV,
-        plots=invocation.plots_to_show,
+        plots=partial(invocation.plots_to_show, report),
     output:
         report(files.INDEX_HTML, category="Report"),
         report(files.SUMMARY_MD, category="Report"),

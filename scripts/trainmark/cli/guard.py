@@ -5,18 +5,15 @@ import sys
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
 from functools import wraps
-from typing import ParamSpec
 
 from trainmark.system.terminal import PrintableStream, exit_on_user_error
 
-Options = ParamSpec("Options")
 
-
-def guarded(command: Callable[Options, None]) -> Callable[Options, None]:
+def guarded(command: Callable[..., None]) -> Callable[..., None]:
     """Makes a command exit with 2 on any error, and keeps a label from steering the terminal."""
 
     @wraps(command)
-    def run(*arguments: Options.args, **options: Options.kwargs) -> None:
+    def run(*arguments: object, **options: object) -> None:
         stdout, stderr = PrintableStream(sys.stdout), PrintableStream(sys.stderr)
         with exit_on_user_error(), redirect_stdout(stdout), redirect_stderr(stderr):
             try:

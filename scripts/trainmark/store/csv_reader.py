@@ -102,7 +102,8 @@ def _parse(lines: _Lines, needed: Sequence[str]) -> CsvFile:
     first = next((line for line in rest if not re.fullmatch(r"sep=.\s*|[\s,;]*", line)), "")
     reader = csv.reader(chain([first], rest), delimiter=max(",;\t", key=first.count), strict=True)
     shared = cache(unescaped)  # most fields repeat in many rows, and so take memory once
-    header, rows = [shared(name) for name in next(reader, [])], []
+    header = [shared(name) for name in next(reader, [])]
+    rows: list[tuple[str, ...]] = []
     if lacking := [name for name in needed if name not in header]:
         raise UserError(f"{lines.path} has no column {lacking[0]}. Name a table that trainmark wrote")
     for row in filter(any, reader):

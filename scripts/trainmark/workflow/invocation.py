@@ -12,14 +12,12 @@ import secrets
 import shutil
 import subprocess
 import sys
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
-
-from snakemake.io import report
 
 from trainmark.launch.spawners import can_fork
 from trainmark.launch.spawners.parents import warm_parents
@@ -178,7 +176,7 @@ class Invocation:
             self.plan()
         return str(scratch_file(self.scratch, Plan))
 
-    def plots_to_show(self, _wildcards: Any) -> list[str]:
+    def plots_to_show(self, report: Callable[..., str], _wildcards: Any) -> list[str]:
         """The plots' folder, as an input that `snakemake --report` shows.
 
         It is no output, because Snakemake would delete it with the user's files in it.
