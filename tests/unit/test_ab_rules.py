@@ -139,7 +139,7 @@ def test_an_extension_that_was_compiled_for_one_side_is_refused(tree):
     ("command", "refusal"),
     [
         ("PYTHON -I tools/train.py", "Python's -I"),
-        ("env -u PYTHONPATH PYTHON tools/train.py", "dropping PYTHONPATH"),
+        ("unset PYTHONPATH; PYTHON tools/train.py", "dropping PYTHONPATH"),
         ("PYTHONPATH=other PYTHON tools/train.py", "dropping PYTHONPATH"),
         ("PYTHONPATH=other:$PYTHONPATH PYTHON tools/train.py", ""),
         ("PYTHONPATH=src PYTHON tools/train.py", ""),

@@ -153,33 +153,27 @@ class Trial:
         results[0].changes += pairing.untested
         if not results[0].changes:
             raise UserError(f"no cell can be compared. {' '.join(dict.fromkeys(pairing.notes))}")
-        results[0].warnings += dict.fromkeys(
-            [*pairing.notes, *self._without_turns(), *self._without_change()]
-        )
+        results[0].warnings += dict.fromkeys(pairing.notes)
+        for pair in pairing.pairs:
+            own = (each for each in results if any(c.cells == self._as_shown(pair) for c in each.changes))
+            result = next(own, results[0])
+            result.warnings += [note for note in self._notes_on(pair) if note not in result.warnings]
         return results
 
-    def _first_runs(self) -> Iterator[tuple[Pair, list[Run]]]:
-        """Yield the pairs whose first round went well, with its two runs."""
-        for pair in self._pairing.pairs:
-            runs = [side.store.read_run(planned.id, 1) for side, planned in self._cells_of(pair)]
-            if pair.rounds and len(good := [run for run in runs if run and run.status == "ok"]) == 2:
-                yield pair, good
-
-    def _without_turns(self) -> Iterator[str]:
-        for pair, runs in self._first_runs():
-            if not any(run.turns for run in runs):
-                reasons = [why_no_turns(pair.new.spec), *(run.unpaired for run in runs)]
-                reason = next(filter(None, reasons), "its program does not call trainmark.timed on both")
-                yield f"The two sides of {pair.new.benchmark} took no turns, because {reason}."
-
-    def _without_change(self) -> Iterator[str]:
-        for pair, runs in self._first_runs():
-            old, new = (
-                {*planned.spec.inputs.values(), *run.code.values()}
-                for planned, run in zip((pair.old, pair.new), runs, strict=True)
-            )
-            if old == new:
-                yield f"No file that {pair.new.benchmark} is known to read differs between the sides."
+    def _notes_on(self, pair: Pair) -> Iterator[str]:
+        """Yield what the reader should know about a pair whose first round went well."""
+        old, new = (side.store.read_run(planned.id, 1) for side, planned in self._cells_of(pair))
+        if not (pair.rounds and old and new and old.status == new.status == "ok"):
+            return
+        if not (old.turns or new.turns):
+            reason = why_no_turns(pair.new.spec) or old.unpaired or new.unpaired
+            reason = reason or "its program does not call trainmark.timed on both"
+            yield f"The two sides of {pair.new.benchmark} took no turns, because {reason}."
+        if {*pair.old.spec.inputs.values(), *old.code.values()} == {
+            *pair.new.spec.inputs.values(),
+            *new.code.values(),
+        }:
+            yield f"No file that {pair.new.benchmark} is known to read differs between the sides."
 
 
 def _runs_of(side: Extraction, key: tuple[str, str]) -> list[RunDetail]:
