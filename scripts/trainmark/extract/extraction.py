@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from trainmark.extract.conformance import read_conformance
+from trainmark.extract.conformance import read_conformance, refuse_nonconforming
 from trainmark.extract.history import read_history
 from trainmark.extract.provenance import software_facts
 from trainmark.extract.runs import Extracted
 from trainmark.extract.search import read_probes, runs_of
-from trainmark.schema.columns import PROVENANCE_COLUMNS, RUN_COLUMNS
+from trainmark.extract.untagged_ranks import refuse_untagged_ranks
+from trainmark.schema.columns import PROVENANCE_COLUMNS, RUN_COLUMNS, reduce_column
 from trainmark.schema.errors import UserError
 from trainmark.schema.extraction import Extraction
 from trainmark.schema.plan import Notice, Plan, PlannedCell
@@ -25,16 +26,20 @@ def extract(plan: Plan, store: Store, with_history: bool = True) -> Extraction:
     runs = [
         (planned, run) for planned in plan.cells for run in runs_of(planned, planned.repeat_numbers, store)
     ]
+    refuse_nonconforming(runs, plan, store)
+    refused = refuse_untagged_ranks(runs)
+    history = read_history(plan, store, runs) if with_history else []
     redactor = Redactor(plan, printed=(secret for _, run in runs for secret in run.secrets))
-    columns = RUN_COLUMNS + plan.setting_columns + PROVENANCE_COLUMNS
+    reduce = reduce_column(plan.setting_columns)
+    columns = [*RUN_COLUMNS, *plan.setting_columns, *PROVENANCE_COLUMNS, reduce]
     blank = dict.fromkeys(columns, "") | {"value": math.nan}
-    rows = [blank | row for planned, run in runs for row in _rows(planned, run, redactor)]
+    rows = [blank | row for planned, run in runs for row in _rows(planned, run, redactor, reduce)]
     extraction = Extraction(
         plan=plan,
         runs=pd.DataFrame(rows, dtype=object).astype({"repeat": int, "value": float}),
         details=[run.detail for _, run in runs],
         conformance=read_conformance(plan, store),
-        history=read_history(plan, store, runs) if with_history else [],
+        history=[each for each in history if (each.benchmark, each.planned_cell) not in refused],
         probes=[probe for planned in plan.cells for probe in read_probes(planned, store)],
         notices=[
             Notice(planned.benchmark, text, planned.id, run.detail.repeat)
@@ -49,7 +54,9 @@ def extract(plan: Plan, store: Store, with_history: bool = True) -> Extraction:
     return redactor.masked(extraction)
 
 
-def _rows(planned: PlannedCell, run: Extracted, redactor: Redactor) -> Iterator[dict[str, object]]:
+def _rows(
+    planned: PlannedCell, run: Extracted, redactor: Redactor, reduce: str
+) -> Iterator[dict[str, object]]:
     detail, metrics = run.detail, planned.all_metrics
     row = {name: each for name, each in vars(detail).items() if name in RUN_COLUMNS} | planned.columns
     if record := detail.record:
@@ -59,8 +66,10 @@ def _rows(planned: PlannedCell, run: Extracted, redactor: Redactor) -> Iterator[
     row = redactor.masked(row)
     for name, (value, unit) in run.numbers.items():
         better = metrics[name].better if name in metrics else None
+        source = "throughput" if name in ("tflops", "mfu") and name not in run.reductions else name
+        how = {"unit": unit, "better": better or "", reduce: run.reductions.get(source, "")}
         # As the file will have it, so that figures follow from the file alone.
-        yield row | {"metric": name, "value": float(f"{value:.15g}"), "unit": unit, "better": better or ""}
+        yield row | {"metric": name, "value": float(f"{value:.15g}")} | how
     if not run.numbers:
         yield row
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from trainmark.schema.columns import MACHINE, PROVENANCE_COLUMNS, RUN_COLUMNS
+from trainmark.schema.columns import MACHINE, PROVENANCE_COLUMNS, RUN_COLUMNS, reduce_column
 from trainmark.schema.errors import UserError
 from trainmark.schema.extraction import Extraction
 from trainmark.schema.plan import Notice, Plan, PlannedCell
@@ -39,8 +39,10 @@ def join_machines(parts: list[tuple[Path, Extraction]], output: Path) -> Extract
         inherited_env={},
     )
     settings = [name for name in plan.setting_columns if name != MACHINE]
-    runs = pd.concat([part.runs for part in named], ignore_index=True)
-    runs = runs[[*RUN_COLUMNS, *plan.setting_columns, *PROVENANCE_COLUMNS]]
+    reduce = reduce_column(plan.setting_columns)
+    tables = [part.runs.rename(columns={reduce_column(part.plan.setting_columns): reduce}) for part in named]
+    runs = pd.concat(tables, ignore_index=True)
+    runs = runs[[*RUN_COLUMNS, *plan.setting_columns, *PROVENANCE_COLUMNS, reduce]]
     _refuse_unlike_units(runs)
     return Extraction(
         plan=plan,

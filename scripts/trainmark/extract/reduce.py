@@ -44,7 +44,10 @@ class Reducer:
 
     @property
     def harmonic_mean(self) -> float | None:
-        return self._work / self._time if self._time > 0 and self._low > 0 else None
+        if not (self._time > 0 and self._low > 0):
+            return None
+        # Rounding must not move it past the values, as from a single 99 to 98.99999999999999.
+        return min(max(self._work / self._time, self._low), self._high)
 
     @property
     def extremes(self) -> tuple[float, float]:

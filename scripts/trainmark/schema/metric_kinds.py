@@ -50,7 +50,7 @@ def kind_of_metric(name: str, metric: Metric) -> Kind:
         return Kind.TIME
     label, unit = _beside_the_number(metric.pattern)
     named, printed = _kind_of_words(name), _kind_of_unit(unit)
-    if is_rate(metric.unit):
+    if is_rate(metric.unit) or (named is Kind.OTHER and printed is Kind.RATE):
         kind = Kind.RATE
     elif named is Kind.RATE and (printed is Kind.TIME or metric.better == "lower"):
         kind = Kind.TIME
