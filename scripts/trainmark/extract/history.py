@@ -7,8 +7,8 @@ from trainmark.extract.provenance import software_facts
 from trainmark.extract.runs import Extracted
 from trainmark.extract.search import runs_of
 from trainmark.schema.extraction import PastResult
+from trainmark.schema.measured_cell import hardware_models
 from trainmark.schema.plan import Plan, PlannedCell
-from trainmark.schema.run import Run
 from trainmark.schema.spec import Spec
 from trainmark.schema.statuses import WITH_NUMBERS, most_runs_failed
 from trainmark.store import Store
@@ -42,7 +42,11 @@ def _result(planned: PlannedCell, spec: Spec, runs: list[Extracted]) -> PastResu
     if not good or most_runs_failed(run.detail.status for run in runs):
         return None
     newest = max((record for record, _ in good), key=lambda record: record.started)
-    good = [(record, run) for record, run in good if _hardware(record) == _hardware(newest)]
+    good = [
+        (record, run)
+        for record, run in good
+        if hardware_models(record.hardware) == hardware_models(newest.hardware)
+    ]
     samples, units = defaultdict(list), {}
     for _, run in good:
         for name, (value, unit) in run.numbers.items():
@@ -60,11 +64,7 @@ def _result(planned: PlannedCell, spec: Spec, runs: list[Extracted]) -> PastResu
         software=spec.software,
         samples=dict(samples),
         units=units,
-        hardware=_hardware(newest),
+        hardware=hardware_models(newest.hardware),
         facts={name: str(value) for name, value in facts.items() if name != "packages"},
         packages=newest.packages,
     )
-
-
-def _hardware(record: Run) -> str:
-    return ", ".join(filter(None, (record.hardware.get(part) for part in ("cpu", "gpu"))))

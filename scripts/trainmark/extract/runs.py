@@ -14,9 +14,9 @@ from trainmark.extract.training_log import TrainingLog
 from trainmark.extract.utilization import utilization
 from trainmark.extract.validity import (
     KEPT_METRICS,
+    check_horovod,
     check_own_loop,
     check_training,
-    horovod_notices,
     software_in,
 )
 from trainmark.schema import log_lines
@@ -111,7 +111,7 @@ def _read_log(planned: PlannedCell, log: Located, result: Extracted) -> None:
         refusals, notices = check_own_loop(lines, command, took_turns=bool(record and record.turns))
         problems, result.notices = refusals or problems, result.notices + notices
         result.detail.timeline = read_timeline(lines) if lines else result.detail.timeline
-        result.notices += horovod_notices(planned.spec, record) if record else []
+        problems = (check_horovod(planned.spec, record) if record else []) + problems
     if planned.spec.settings.on_gpu:  # a step returns once it is queued, so only whole stretches are timed
         result.detail.timeline.step_times.clear()
     if workers and (seen := reading.values.get("world_size", workers)) != workers:

@@ -27,7 +27,7 @@ class MemoryPeak:
         self.interval = _SHORTEST_INTERVAL
         self._due = self._count_due = 0.0
         self._started = time.time()
-        self._high = self._peak = 0
+        self._high = self._high_without_forks = self._peak = 0
         self._processes_at_high: list[psutil.Process] = []
         # The resident size of the tree at each sample, in bytes.
         self.samples = array("d")
@@ -37,7 +37,8 @@ class MemoryPeak:
             return
         before = time.thread_time()
         processes, forks = _tree()
-        resident = sum(map(process_memory.resident, processes))
+        sizes = {process: process_memory.resident(process) for process in processes}
+        resident, without_forks = sum(sizes.values()), sum(sizes[each] for each in sizes if each not in forks)
         in_segments = _in_segments(processes, self._started)
         if resident:
             self.samples.append(resident)
@@ -46,6 +47,9 @@ class MemoryPeak:
         is_new_high = resident + in_segments > self._high * _GROWTH
         if is_new_high:
             self._high, self._processes_at_high = resident + in_segments, processes
+        # Forks inflate the high, and so would hide a program that grows after they have ended.
+        if without_forks > self._high_without_forks * _GROWTH:
+            self._high_without_forks, is_new_high = without_forks, True
         # A fork copies the pages that it writes to without growing, and other processes share other pages.
         may_hide_growth = forks or processes != self._processes_at_high
         if is_new_high or (may_hide_growth and time.monotonic() > self._count_due):

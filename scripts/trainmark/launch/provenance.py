@@ -14,8 +14,10 @@ from trainmark.schema.files import log_path
 from trainmark.schema.run import Run
 from trainmark.schema.spec import Spec
 from trainmark.system import secrets
+from trainmark.system.horovod_scripts import why_unsynchronised
 from trainmark.system.inputs import InputHasher
 from trainmark.system.interpreter import Interpreter
+from trainmark.train.hooks import loaded as hook
 
 # Each stands in every row of runs.csv.
 _MOST_RECORDED_INPUTS = 50
@@ -55,6 +57,8 @@ class Provenance:
             git=self._git,
             inputs={name: text[:HASH_LENGTH] for name, text in few.items()},
         )
+        opened = list(notes[hook.READ]) if run.loaded and run.loaded.is_complete else []
+        run.unsynchronised = why_unsynchronised(self._spec, run, opened)
         if edited:
             reason = (
                 f"the input {_some(edited)} changed during the run. Run again to measure the new state. "

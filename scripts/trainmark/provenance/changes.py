@@ -14,6 +14,7 @@ from trainmark.schema.run import Loaded, Run
 from trainmark.schema.spec import Spec
 from trainmark.system import machine, probe
 from trainmark.system.inputs import InputHasher
+from trainmark.system.withheld_tuning import tuning_changes
 
 _LONGEST_VALUE = 120
 # A kernel's update changes by a little how much memory it reports.
@@ -43,7 +44,7 @@ class Present:
             self._dependencies[spec.cell] = find_dependencies(spec, self.hasher)
         now = self._dependencies[spec.cell]
         found = [*self._in_files(run, spec, now, outputs), *self._in_packages(run, now)]
-        found += self._in_variables(run, spec)
+        found += [*self._in_variables(run, spec), *tuning_changes(spec, run)]
         return [*self._in_hardware(run, spec), *found] if can_run_here else found
 
     def _in_hardware(self, run: Run, spec: Spec) -> Iterator[str]:

@@ -49,7 +49,7 @@ def open_segments(process: psutil.Process, since: float) -> dict[tuple[int, int]
 
 
 def named_segments(pids: Container[int], since: float) -> dict[tuple[int, int], int]:
-    """The same for those that PyTorch's sharing strategy `file_system` names after their makers, and closes."""
+    """The same for those that PyTorch's sharing strategy `file_system` names after their makers."""
     segments = {}
     with contextlib.suppress(OSError), os.scandir("/dev/shm") as entries:
         for entry in entries:
