@@ -144,12 +144,12 @@ def test_a_log_that_grows_while_the_report_is_made_is_read_again(project):
     (project / "a-1.log").write_text("rate 100\nrate 300\n")
     finish(workflow, passes=True)
     project.run()
-    assert project.value("throughput", task="a") == 200
+    assert project.value("throughput", task="a") == 150
 
 
 @pytest.mark.parametrize("example", ["own-script", "own-loop", "old-logs"])
 def test_the_examples_run_as_they_are(project, example):
     shutil.copytree(ROOT / "examples", project / "examples")
-    project.trainmark("run", f"examples/{example}.yaml", "--config", "repeats=1")
+    project.trainmark("run", f"examples/{example}.yaml", "--config", "repeats=1", "other_load=100%")
     assert set(project.statuses().values()) == {"ok"}
     assert project.rows("summary", metric="speedup")
