@@ -27,7 +27,7 @@ def extract(plan: Plan, store: Store, with_history: bool = True) -> Extraction:
         (planned, run) for planned in plan.cells for run in runs_of(planned, planned.repeat_numbers, store)
     ]
     refuse_nonconforming(runs, plan, store)
-    refused = refuse_untagged_ranks(runs)
+    refused = refuse_untagged_ranks(runs, store)
     history = read_history(plan, store, runs) if with_history else []
     redactor = Redactor(plan, printed=(secret for _, run in runs for secret in run.secrets))
     reduce = reduce_column(plan.setting_columns)

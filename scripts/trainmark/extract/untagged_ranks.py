@@ -3,15 +3,22 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
 from trainmark.extract.runs import Extracted
 from trainmark.extract.totals import which_is_it
 from trainmark.schema.labels import PLACEMENT
 from trainmark.schema.metric import RUNNER_UNITS
 from trainmark.schema.plan import PlannedCell
+from trainmark.store import Store
+from trainmark.store.log_tail import tail
+
+_SHOWN_LINES = 20
 
 
-def refuse_untagged_ranks(runs: Sequence[tuple[PlannedCell, Extracted]]) -> set[tuple[str, str]]:
+def refuse_untagged_ranks(
+    runs: Sequence[tuple[PlannedCell, Extracted]], store: Store
+) -> set[tuple[str, str]]:
     """Makes a run invalid if its throughput lines multiply with the workers, and may not be totals.
 
     Returns the benchmark and id of each such cell, whose earlier results are as doubtful.
@@ -36,6 +43,7 @@ def refuse_untagged_ranks(runs: Sequence[tuple[PlannedCell, Extracted]]) -> set[
                     refused.add((run.detail.benchmark, run.detail.cell))
                     run.detail.status = "invalid"
                     run.detail.reason = f"throughput: {which_is_it(cause, workers)}"
+                    run.detail.log_tail = "\n".join(tail(store.locate(Path(run.detail.log)), _SHOWN_LINES))
                     run.numbers = {name: each for name, each in run.numbers.items() if name in RUNNER_UNITS}
     return refused
 
