@@ -21,7 +21,7 @@ _COMMENT = re.compile(r"^[ \t]*#(?!!).*", re.MULTILINE)
 _OUTPUT = re.compile(r"""(?:>|\btee(?: -a)? | -o ) *("[^"\n]*"|'[^'\n]*'|[^\s"';|&<>()`]+)""")
 # Ways to start a Python without the PYTHONPATH that it was given.
 _WITHOUT_PYTHON_PATH = re.compile(
-    r"\bPYTHONPATH=(?!\S*\$\{?PYTHONPATH)|\b(?:unset|-u) +PYTHONPATH|\benv +-i\b"
+    r"\bPYTHONPATH=(?!\S*\$\{?PYTHONPATH)|(?:\bunset| -u) +PYTHONPATH|\benv +-i\b"
     r"|python[\d.]*(?: +-\w)* +-[uBOsP]*[IES]"
 )
 _OWN_FOLDER = re.compile(r"""\$\(dirname "?\$\{?(?:0|BASH_SOURCE(?:\[0\])?)\}?"?\)"?""")
