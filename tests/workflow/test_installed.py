@@ -17,7 +17,7 @@ def test_init_and_run_lead_to_a_report(project, tmp_path):
     pip = [sys.executable, "-m", "pip", "--python", programs / "python"]
     do(*pip, "install", "--no-compile", "--constraint", ROOT / "envs/pins.txt", wheel)
     do(programs / "trainmark", "init")
-    output = do(programs / "trainmark", "run", "config.yaml")
+    output = do(programs / "trainmark", "run", "config.yaml", "--config", "other_load=100%")
     assert str(ROOT) not in output
     assert [row["n"] for row in project.rows("summary", metric="throughput")] == ["3", "3"]
     assert "my_command" in project.page()

@@ -22,6 +22,7 @@ def ran(tmp_path_factory):
         "[t]\npatterns = ['rate (\\d+)']\nmetrics = ['speed']\ncompute_method = ['last']\n"
         "command_to_execute = echo rate 7 --epochs 5 --gpus 8\nnum_gpus = 8"
     )
+    (project / "spawn.sh").write_text("RANK=0 $1 -c 'print(\"rate 5\")'; RANK=1 $1 -c pass")
     project.configure(
         {
             "name": "horovod",
@@ -43,6 +44,7 @@ def ran(tmp_path_factory):
             "launcher": "per_node",
             "workers": 2,
         },
+        {"name": "spawns", "command": "sh spawn.sh {python} {workers}", "workers": 2},
         {"name": "literal", "command": "printf '<%s>' {p} \"{p}\"; echo rate 1", "params": {"p": AWKWARD}},
         {
             "name": "envs",
@@ -68,6 +70,12 @@ def ran(tmp_path_factory):
     )
     project.run(passes=False)
     return project
+
+
+def test_the_rate_of_a_rank_that_a_script_started_is_not_taken_for_the_total(ran):
+    row = ran.row("summary", benchmark="spawns")
+    assert (row["status"], row["value"]) == ("invalid", "")
+    assert "per_worker: true" in row["reason"]
 
 
 def test_launchers_start_each_rank_or_node_once(ran):

@@ -32,7 +32,7 @@ def tags(project):
 
 def test_a_search_meets_a_real_limit_of_memory(project):
     shutil.copytree(ROOT / "examples", project / "examples")
-    output = project.trainmark("run", "examples/search.yaml")
+    output = project.trainmark("run", "examples/search.yaml", "--config", "other_load=100%")
     size = int(project.value("largest_batch_size", benchmark="capped"))
     assert f"the largest batch size that fits is {size}" in output
     assert project.row("summary", benchmark="capped", metric="throughput")["n"] == "3"
@@ -41,7 +41,7 @@ def test_a_search_meets_a_real_limit_of_memory(project):
     finish(project.spawn("bash", "-c", limit_is_exact), passes=True)
     assert (project / "reports/plots/capped-batch-sizes.svg").exists()
     before = project.records()
-    project.trainmark("run", "examples/search.yaml")
+    project.trainmark("run", "examples/search.yaml", "--config", "other_load=100%")
     assert project.records() == before
     assert "No cell is to be removed" in project.trainmark("clean", "--not-in", "examples/search.yaml")
 

@@ -94,7 +94,7 @@ def _read_log(planned: PlannedCell, log: Located, result: Extracted) -> None:
     metrics = OWN_LOOP_METRICS | planned.metrics if is_timed else planned.all_metrics
     conditions = planned.require, planned.forbid, planned.format_warnings
     reading = read_metrics(
-        log, metrics, workers, *conditions, bool(planned.files), has_ranks=has_ranks(planned.spec)
+        log, metrics, workers, *conditions, bool(planned.files), has_ranks=has_ranks(planned.spec, record)
     )
     if planned.files or (planned.spec.command and reading.problems):
         explain_crash(log, reading)

@@ -5,6 +5,7 @@ from enum import Enum
 
 from trainmark.schema.metric import Metric
 from trainmark.schema.metric_kinds import Kind, kind_of_metric
+from trainmark.schema.run import Run
 from trainmark.schema.spec import Spec
 
 
@@ -37,11 +38,12 @@ _LAUNCHER = re.compile(
 )
 
 
-def has_ranks(spec: Spec) -> bool | None:
+def has_ranks(spec: Spec, run: Run | None = None) -> bool | None:
     """Whether a command's workers are processes of their own, or None where only its log can tell."""
     if not (command := spec.command):
         return None
-    if command.has_ranks or command.nodes > 1 or _LAUNCHER.search(command.command):
+    were_seen = bool(run and run.loaded and run.loaded.ranks >= command.workers > 1)
+    if were_seen or command.has_ranks or command.nodes > 1 or _LAUNCHER.search(command.command):
         return True
     # The tag of the one node is no sign of ranks.
     return False if command.launcher == "per_node" else None

@@ -25,6 +25,8 @@ class Loaded:
     # The library folders of the interpreters that it names, and the versions of those that it started.
     named_libraries: list[str] = field(default_factory=list)
     pythons: list[str] = field(default_factory=list)
+    # How many of its processes were ranks, whoever started them.
+    ranks: int = 0
     # Modules that it looked for, and did not find.
     absent_modules: list[str] = field(default_factory=list)
     # Files that its code names, and that it did not load.
