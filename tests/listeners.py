@@ -28,6 +28,19 @@ def _address(text):
     return str(getattr(parsed, "ipv4_mapped", None) or parsed), int(port, 16)
 
 
+def _started_by(top):
+    """Daemons leave the tree of processes, but stay in the private network that it has made."""
+    found = {top, *top.children(recursive=True)}
+    if (network := _network_of(top)) not in (None, _network_of(psutil.Process())):
+        found |= {each for each in psutil.process_iter() if _network_of(each) == network}
+    return found
+
+
+def _network_of(process):
+    with suppress(OSError):
+        return Path(f"/proc/{process.pid}/ns/net").readlink()
+
+
 @contextmanager
 def watching(process):
     """Yields a dict that fills with the addresses, and for each the command lines that listened on it."""
@@ -36,8 +49,7 @@ def watching(process):
     def watch():
         while not is_over.wait(0.25):
             with suppress(psutil.Error):
-                top = psutil.Process(process.pid)
-                for each in [top, *top.children(recursive=True)]:
+                for each in _started_by(psutil.Process(process.pid)):
                     with suppress(psutil.Error, OSError):
                         for address, _ in listening_addresses(each.pid):
                             seen.setdefault(address, set()).add(" ".join(each.cmdline()))

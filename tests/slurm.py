@@ -44,6 +44,11 @@ class Slurm:
             self._holder = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
         self.prefix = ["nsenter", f"--target={self._holder.pid}", "--net", "--mount", "--wd=."]
 
+    @property
+    def pid(self):
+        """Of the process above all daemons and jobs."""
+        return self._holder.pid
+
     def wait_until_up(self):
         wait_until((self._folder / "ready").exists, seconds=30)
         wait_until(

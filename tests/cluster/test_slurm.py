@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from listeners import watching
 from project import BIN, LOOP, RATE, ROOT, finish, loops, printed, require, wait_until
 from slurm import GPU_TYPES, NODES, Slurm
 
@@ -207,9 +208,11 @@ def test_built_in_training_across_two_nodes(slurm, project, built_horovod):
             "steps": 5,
             "warmup": 0,
             "cases": [*strategies, mpi],
+            "env": {"TRAINMARK_INTERFACE": "near"},
         }
     )
-    finish(submit(slurm, project), passes=True)
+    with watching(slurm) as listeners:
+        finish(submit(slurm, project), passes=True)
     rows = project.rows("runs", metric="throughput")
     assert [(row["status"], row["hosts"]) for row in rows] == [("ok", "n1 n2")] * 4
     for row in rows:
@@ -219,6 +222,9 @@ def test_built_in_training_across_two_nodes(slurm, project, built_horovod):
             "cpu on n2",
         ]
     assert "transport mpi" in project.log(cell=rows[-1]["cell"])
+    for row in rows[:-1]:  # srun and Open MPI choose for themselves
+        ours = re.compile(rf"\S*python\S* .*{row['cell']}")
+        assert [address for address, seen in listeners.items() if any(map(ours.match, seen))] == ["192.0.2.1"]
 
 
 def test_paired_cells_share_a_job_and_rounds_follow_in_one_invocation(slurm, project):

@@ -165,6 +165,11 @@ def test_training_stops_at_the_target(job, capsys):
     assert float(re.search(r"reached after (\S+) s", log)[1]) == pytest.approx(epochs, abs=1e-4)
 
 
+def test_validation_covers_every_example_and_ends_on_no_batch_of_one(job):
+    batches = job(**DIGITS, batch_size=333).feed.evaluation["validation"]
+    assert [len(labels) for _, labels in batches] == [333, 333, 334]
+
+
 def test_the_learning_rate_rises_to_the_worker_count_over_one_epoch():
     from trainmark.train.backends.tensorflow.optimizers import ScheduleInGraph
     from trainmark.train.schedule import make_schedule
