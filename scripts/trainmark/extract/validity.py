@@ -165,7 +165,3 @@ def _software(line: str) -> dict[str, str]:
 def _release(version: str) -> list[str]:
     """A package and its module spell suffixes differently: 2.15.0.post1 calls itself 2.15.0."""
     return re.findall(r"\d+", version)[:3] or [version]
-
-
-def horovod_notices(spec: Spec, record: Run) -> list[str]:
-    return [reason] if (reason := why_unsynchronised(spec, record)) else []
