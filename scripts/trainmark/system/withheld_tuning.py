@@ -12,6 +12,7 @@ from trainmark.schema.spec import Spec
 
 # These take a few milliseconds for an image of 224 pixels, about what a longer cycle would have them wait.
 _LIGHT_MODELS = re.compile(r"mnist_mlp|MobileNet.*|NASNetMobile")
+_SYNTHETIC_AT_BATCH_1 = re.compile(r"\btrainmark\s+synthetic\b(?!.*--no-tuning).*--batch-size[ =]1\b")
 
 
 def withheld_switches(settings: TrainingSettings, runs_here: bool = True) -> dict[str, str]:
@@ -38,6 +39,9 @@ def tuning_changes(spec: Spec, run: Run) -> Iterator[str]:
     withheld = withheld_switches(spec.training, runs_here=not spec.settings.cluster) if spec.training else {}
     for switch in sorted(withheld.keys() & run.tuning):
         yield f"the tuning {switch} is no longer used where {withheld[switch]}"
+    # A command's record has no tuning. In the releases that did not record `loaded`, this one had onednn.
+    if not (run.loaded or spec.settings.on_gpu) and _SYNTHETIC_AT_BATCH_1.search(run.command):
+        yield "trainmark synthetic no longer uses the tuning onednn where a batch holds one sample"
 
 
 def _has_avx_512() -> bool:
