@@ -51,11 +51,11 @@ def warned(tmp_path_factory):
         logs(project, "close", a={1: steady, 2: [150, 190, 230]}, b={1: steady, 2: [140, 180, 220]}),
         defaults={"device": "cpu", "metrics": RATE},
     )
-    project.run("--retries", "3")
+    project.run("--retries", "3", passes=False)
     loaded = project / project.row("runs", benchmark="loaded", repeat="2", metric="throughput")["log"]
     record = loaded.with_name("run.json")
     record.write_text(json.dumps(json.loads(record.read_text()) | {"other_load": 75.0}))
-    project.output = project.run()
+    project.output = project.run(passes=False)
     project.summary = (project / "reports/summary.md").read_text().replace("\\", "")
     return project
 

@@ -75,7 +75,10 @@ def analyse(extraction: Extraction) -> Analysis:
         is_checking=bool(plan.checking),
         precision=list(precision_in_words(cells)),
         warnings=remarks.warnings(sections),
-        troubles=remarks.troubles(sections),
+        troubles=[
+            replace(each, text=advice.with_command(each.text, plan.command))
+            for each in remarks.troubles(sections)
+        ],
     )
     analysis.findings = overall_findings(analysis)
     return analysis

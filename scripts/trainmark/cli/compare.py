@@ -101,7 +101,3 @@ def ask(title: str, metric: str, threshold: str, better: str | None) -> Comparis
     if (share := parse_share(threshold)) is None:
         raise UserError(f"--threshold is '{threshold}'. Give a percentage below 100, such as 5%.")
     return Comparison(title, metric, share)
-
-
-def passes(result: Comparison, strict: bool) -> bool:
-    return not result.count("broken", "slower", *(("inconclusive", "missing") if strict else ()))

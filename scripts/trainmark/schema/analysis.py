@@ -42,7 +42,7 @@ class CheckResult:
     is_close: bool = False
     # Whether the value is the median, which failed where the mean would have passed.
     is_median: bool = False
-    # Why it has no value, where the cell's status does not tell.
+    # Why it failed without a value being held against the bound.
     obstacle: str = ""
 
     @property

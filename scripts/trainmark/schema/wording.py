@@ -45,8 +45,10 @@ def quantity(row: MeasuredCell, metric: str, section: Section) -> str:
 def check(result: CheckResult, section: Section) -> str:
     bound, unit = result.bound, section.units.get(result.bound.metric, "")
     limits = " and ".join(f"at {word} {as_written(limit)}" for word, limit in bound.limits.items())
+    if result.obstacle:
+        return f"{title(bound.metric)} must be {limits}, but {result.obstacle}"
     value = "has no value" if result.value is None else f"is {_checked(result.value, result)} {unit}".strip()
-    value += f" ({result.obstacle})" if result.obstacle else " in the median of its runs" * result.is_median
+    value += " in the median of its runs" if result.is_median else ""
     close = ", which lies inside its interval" if result.is_close else ""
     return f"{title(bound.metric)} {value}, and must be {limits}{close}"
 
