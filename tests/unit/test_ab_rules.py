@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -208,6 +208,16 @@ def test_a_run_that_loaded_the_trees_code_from_elsewhere_is_refused(edited):
             check_run(planned, run, old, new)
 
 
+@pytest.mark.parametrize(
+    ("line", "is_own"), [("pip -q install --no-deps .", True), ("pip install six", False)]
+)
+def test_a_cell_that_installs_its_own_side_may_load_the_installed_copy(edited, line, is_own):
+    site, pairing = edited.install(package("new", "")), edited.pair(setup=line)
+    with nullcontext() if is_own else pytest.raises(UserError, match=SAME_CODE):
+        run = Run("ok", imports={"pkg": str(site)})
+        check_run(pairing.pairs[0].old, run, pairing.old.checkout, pairing.new.checkout)
+
+
 def test_in_trainmarks_own_tree_only_a_change_to_built_in_training_is_refused(tree):
     tree.commit({"scripts/trainmark/__init__.py": "", "scripts/trainmark/train/loop.py": "old"})
     write(tree.folder, {"scripts/trainmark/api.py": "new"})
@@ -293,6 +303,15 @@ def test_a_program_that_stops_training_is_broken_and_a_fast_one_is_faster(
     pairing = edited.pair(command="train", metrics=metrics if old[0] else {})
     found = decide(pairing, monkeypatch, lambda side, *_: ("ok", *(old if side == "old" else new)), metric)
     assert found == ({"job": verdict}, int(verdict == "broken"))
+
+
+def test_sides_that_install_themselves_run_one_after_the_other(edited, monkeypatch):
+    jobs = []
+    trial = rounds.Trial(edited.pair(command="train", setup="pip install ."), Comparison(""), None)
+    monkeypatch.setattr(rounds, "run_job", lambda members, deadline: jobs.append(members))
+    trial.prepare()
+    trial.decide(budget=600)
+    assert list(map(len, jobs)) == [1]
 
 
 def test_each_benchmark_is_judged_by_its_own_metric(edited, monkeypatch):

@@ -94,7 +94,7 @@ def test_a_revision_that_exits_without_training_is_broken(repository):
         (("fast", "nowhere"), "'nowhere' is neither a folder nor a git revision"),
         (("fast", "slow", "--budget", "0.3"), "the budget ended before it had run once"),
         (("fast", "slow", "--budget", "soon"), "--budget: 'soon' is not a duration"),
-        (("broken", "broken"), "it runs on neither side"),
+        (("broken", "broken", "--allow-missing"), "it runs on neither side"),
     ],
 )
 def test_what_cannot_be_compared_exits_with_2(repository, arguments, message):

@@ -8,12 +8,13 @@ from textwrap import indent
 from trainmark.ab.borrowed_code import check_run
 from trainmark.ab.jobs import prepare, run_job
 from trainmark.ab.pairs import Pair, Pairing
+from trainmark.ab.shell_lines import installs_its_side
 from trainmark.ab.sides import Side
 from trainmark.ab.verdicts import judge_rounds, runs_table
 from trainmark.extract.extraction import extract
 from trainmark.schema import comparison_text
 from trainmark.schema.comparison import Change, Comparison
-from trainmark.schema.errors import UserError
+from trainmark.schema.errors import UserError, counted
 from trainmark.schema.extraction import Extraction, RunDetail
 from trainmark.schema.files import RUNS_CSV
 from trainmark.schema.pairing import why_no_turns
@@ -63,10 +64,13 @@ class Trial:
                 if (self._as_shown(pair) in is_open or not pair.rounds)
                 and pair.disturbed < _MOST_DISTURBED_ROUNDS
             ]
-            if undecided and results:  # the last outcome is the command's output
+            # The last outcome is the command's output.
+            if undecided and results and not all(pair.disturbed for pair in ran):
                 outcomes = " ".join(map(comparison_text.outcome, results))
                 to_stderr(f"Round {max(pair.rounds for pair in ran)}: {outcomes}")
-        return self._completed(results or [self._question])
+        # Even with --allow-missing, a gate that has compared nothing does not pass.
+        nothing = replace(self._question, metric=self._question.metric or "throughput", blocks_gate=True)
+        return self._completed(results or [nothing])
 
     def _cells_of(self, pair: Pair) -> list[tuple[Side, PlannedCell]]:
         return [(self._old, pair.old), (self._new, pair.new)]
@@ -81,7 +85,7 @@ class Trial:
         if (pair.old.id, pair.new.id, repeat) not in self._finished:
             members = [side.member(planned, repeat) for side, planned in self._cells_of(pair)]
             members = members[:: 1 if repeat % 2 else -1]
-            jobs = [[member] for member in members] if why_no_turns(pair.new.spec) else [members]
+            jobs = [[member] for member in members] if _why_no_turns(pair) else [members]
             if started + pair.seconds > deadline or not all(run_job(job, deadline) for job in jobs):
                 return False
             pair.seconds = time.monotonic() - started
@@ -91,6 +95,7 @@ class Trial:
             for side, planned in self._cells_of(pair):
                 side.store.set_attempt_aside(planned.id, repeat)
             pair.disturbed += 1
+            to_stderr(f"Round {repeat} of {self._pairing.label(pair.new)} was disturbed, and does not count.")
         else:
             self._finished.add((pair.old.id, pair.new.id, repeat))
             pair.rounds, pair.disturbed = repeat, 0
@@ -126,6 +131,10 @@ class Trial:
         extraction = extract(plan, side.store, with_history=False)
         write_table(side.store.root / RUNS_CSV, runs_table(extraction))
         for run in extraction.details:
+            if run.status == "interrupted":  # what it loaded has changed since, which is no fault of a side
+                raise UserError(
+                    f"a run of {run.benchmark} in {side.checkout.name} does not count: {run.reason}"
+                )
             # Its status and reason stand in the table.
             if run.log_tail and (run.benchmark, run.log_tail) not in self._shown_logs:
                 self._shown_logs.add((run.benchmark, run.log_tail))
@@ -154,6 +163,11 @@ class Trial:
         if not results[0].changes:
             raise UserError(f"no cell can be compared. {' '.join(dict.fromkeys(pairing.notes))}")
         results[0].warnings += dict.fromkeys(pairing.notes)
+        # The others have that remedy under "Not tested".
+        if unclear := [c for c in changes if c.verdict == "inconclusive" and not c.blocks_gate]:
+            results[0].warnings.append(
+                f"The budget ended before {counted(len(unclear), 'cell')} had a verdict. Raise --budget."
+            )
         for pair in pairing.pairs:
             own = (each for each in results if any(c.cells == self._as_shown(pair) for c in each.changes))
             result = next(own, results[0])
@@ -166,14 +180,21 @@ class Trial:
         if not (pair.rounds and old and new and old.status == new.status == "ok"):
             return
         if not (old.turns or new.turns):
-            reason = why_no_turns(pair.new.spec) or old.unpaired or new.unpaired
+            reason = _why_no_turns(pair) or old.unpaired or new.unpaired
             reason = reason or "its program does not call trainmark.timed on both"
             yield f"The two sides of {pair.new.benchmark} took no turns, because {reason}."
-        if {*pair.old.spec.inputs.values(), *old.code.values()} == {
-            *pair.new.spec.inputs.values(),
-            *new.code.values(),
-        }:
+        before, after = (
+            {*cell.spec.inputs.values(), *run.code.values()}
+            for cell, run in [(pair.old, old), (pair.new, new)]
+        )
+        if before == after and not installs_its_side(pair.new.spec.settings):
             yield f"No file that {pair.new.benchmark} is known to read differs between the sides."
+
+
+def _why_no_turns(pair: Pair) -> str:
+    if installs_its_side(pair.new.spec.settings):
+        return "each installs its package over the other's"
+    return why_no_turns(pair.new.spec)
 
 
 def _runs_of(side: Extraction, key: tuple[str, str]) -> list[RunDetail]:

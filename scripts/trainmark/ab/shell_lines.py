@@ -10,7 +10,7 @@ from trainmark.schema import placeholders
 from trainmark.schema.settings import CommandSettings, Settings, TrainingSettings
 from trainmark.system.interpreter import Interpreter, first_imports
 
-_INSTALLS_ITS_FOLDER = re.compile(r"""\bpip3? install\b[^;&|\n]*\s["']?\.[./]*(?![\w./])""")
+_INSTALLS_ITS_FOLDER = re.compile(r"""\bpip3?(?: +-\S+)* +install\b[^;&|\n]*\s["']?\.[./]*(?![\w./])""")
 
 
 def shell_text(settings: Settings) -> str:

@@ -42,6 +42,7 @@ def _check_out_both(old: str, new: str, folder: Path) -> tuple[Checkout, Checkou
 def _check_out(name: str, place: Path) -> Checkout:
     """Make `place` the folder with the side's results, also where that is not the top of its tree."""
     checkout = check_out(name, place.with_suffix(".tree"))
+    checkout = replace(checkout, name="the working tree") if name in (".", "./") else checkout
     if not checkout.prefix.parts:
         return replace(checkout, root=checkout.root.rename(place))
     place.symlink_to(checkout.folder.relative_to(place.parent))
