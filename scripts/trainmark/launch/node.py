@@ -122,6 +122,8 @@ def run_here(
     report.figures["cpu_memory_peak"] = memory.mebibytes(spawner.peak_bytes)
     if only is None:  # a rank's neighbours are no other load, but it cannot tell their time from that
         report.figures |= load.figures(spawner.cpu_seconds)
+    if site.settings.strategy_args.ray_address:  # Ray has placed the ranks, so these are the driver's alone
+        report.figures.clear()
 
 
 @contextmanager
