@@ -75,3 +75,12 @@ def test_a_cell_that_lost_its_value_to_failures_is_broken():
 def test_too_few_rounds_ask_for_a_larger_budget(rounds):
     (change,) = judge([Samples("", STEADY[:rounds], HALF[:rounds])], 0.05, in_rounds=True)
     assert (change.blocks_gate, change.remark, change.remedy) == (True, "needs 3 rounds", "Raise --budget.")
+
+
+def test_a_warning_of_both_sides_is_said_once():
+    old, new = (cell(STEADY, software="", warnings=f"Others took up to {load}% of it.") for load in (9, 63))
+    output = compare(old, new)[1]
+    assert (output.count("Others took"), "Both sides, for example: Others took up to 63%" in output) == (
+        1,
+        True,
+    )

@@ -11,8 +11,10 @@ from trainmark.analysis.gate import Samples, judge
 from trainmark.analysis.intervals import LogDifference
 from trainmark.analysis.matching import Pairs, axes_of, match_by_axes, match_by_settings
 from trainmark.analysis.refusals import breakage, cannot_run, unit_change, without_a_partner, without_a_ratio
+from trainmark.analysis.remarks import first_number
 from trainmark.schema.comparison import Change, Comparison
 from trainmark.schema.errors import UserError, suggest
+from trainmark.schema.remark import gist
 from trainmark.schema.units import conversion, direction
 
 # Of new over old, where the runs of the two are paired.
@@ -150,18 +152,19 @@ def _caveats(old: ComparedCell, new: ComparedCell) -> list[str]:
 
 
 def _warnings(pairs: Pairs, labels: dict[ComparedCell, str]) -> list[str]:
-    """Say each warning once, with the sides and the cells that have it."""
-    sides: dict[str, set[str]] = defaultdict(set)
-    cells: dict[str, set[str]] = defaultdict(set)
+    """Say each warning once. Of those that differ only in their numbers, the largest speaks for all."""
+    groups = defaultdict(list)
     for old, new in pairs.items():
         for side, cell in (("Old side", old), ("New side", new)):
             for text in cell.warnings:
-                sides[text].add(side)
-                cells[text].add(labels[old])
-    return [
-        f"{'Both sides' if len(where) > 1 else min(where)}: {text} ({some(cells[text])})"
-        for text, where in sides.items()
-    ]
+                groups[gist(text)].append((text, side, labels[old]))
+    found = []
+    for group in groups.values():
+        texts, sides, cells = map(set, zip(*group, strict=True))
+        where = "Both sides" if len(sides) > 1 else min(sides)
+        where += ", for example" if len(texts) > 1 else ""
+        found.append(f"{where}: {max(sorted(texts), key=first_number)} ({some(cells)})")
+    return found
 
 
 def _are_the_same_runs(old: ComparedCell, new: ComparedCell, in_all_metrics: bool) -> bool:

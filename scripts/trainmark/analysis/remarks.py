@@ -35,6 +35,11 @@ def troubles(sections: list[Section]) -> list[Remark]:
     return [_remark(group, sections, status=group[0][2].status) for group in groups.values() if group[0][2]]
 
 
+def first_number(text: str) -> float:
+    """Tell how grave a warning is, among those that differ only in their numbers."""
+    return float((_FIRST_NUMBER.findall(text) or [0])[0])
+
+
 def _cause(cell: MeasuredCell) -> str:
     """Where the reason names none, the log's last line does."""
     last_line = cell.bad_runs[0].log_tail.rpartition("\n")[2] if cell.bad_runs else ""
@@ -44,7 +49,7 @@ def _cause(cell: MeasuredCell) -> str:
 def _apart_if_few(group: list[_Said]) -> Iterator[list[_Said]]:
     texts = dict.fromkeys(text for text, _, _ in group)
     if len(texts) > _NAMED_CELLS and group[0][2]:
-        yield sorted(group, key=lambda said: -float((_FIRST_NUMBER.findall(said[0]) or [0])[0]))
+        yield sorted(group, key=lambda said: -first_number(said[0]))
     else:
         yield from ([said for said in group if said[0] == text] for text in texts)
 
