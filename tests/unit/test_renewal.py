@@ -143,3 +143,8 @@ def test_a_peak_of_memory_that_an_older_release_may_have_miscounted_is_left_empt
     record_path(cell.id, 1).write_text(json.dumps(older))
     made, cell = play(plan(PLAIN))
     assert (made, cell.samples["cpu_memory_peak"], len(cell.values("throughput"))) == ([], {2: 469}, 2)
+
+
+def test_a_run_that_an_earlier_release_stored_with_a_warning_is_measured_again(plan):
+    play(plan(PLAIN), loaded=None, warnings=["The input data was written to during a run."])
+    assert play(plan(PLAIN))[0] == [1, 2]

@@ -25,6 +25,7 @@ def stale(rows):
         (cell(STEADY, software="revision=5"), cell(HALF, software="revision=6"), "5 to 6", "release", False),
         (cell(STEADY), stale(cell(HALF)), "the new result is stale", "rerun_stale=true", False),
         (stale(cell(STEADY)), cell(STEADY), "the old result is stale", "Measure the old side", False),
+        (cell(STEADY), cell(["invalid"] * 3, hardware="disturbed=yes"), "other programs", "Stop them", False),
         (cell(STEADY), [], "no single new cell", "Run one config", True),
         (cell(STEADY, metric="latency"), cell(DOUBLE, metric="latency"), "neither side", "metric", True),
         (cell(["failed"] * 3), cell(["failed"] * 3), "0 of 3 repeats ok", "Fix what fails", True),

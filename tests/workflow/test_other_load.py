@@ -54,6 +54,7 @@ def test_a_run_that_waits_behind_others_is_tried_three_times_and_has_no_number(p
     row = project.row("summary", benchmark="spins")
     assert row["value"] == ""
     assert "waited behind other programs" in row["reason"]
+    assert "disturbed=yes" in project.rows("runs", benchmark="spins")[0]["hardware"]
     assert attempts(project) == ["invalid", "invalid"]
     crowded = {"name": "crowded", "command": "for n in 1 2 3; do {python} spins.py & done; wait"}
     project.configure(spins, crowded, **top)

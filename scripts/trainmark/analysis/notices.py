@@ -11,9 +11,9 @@ from trainmark.schema.pairing import partner_groups, why_no_turns
 from trainmark.schema.run import Run
 
 _WIDE_SPREAD, _WANTED_MARGIN = 0.1, 0.05
-# In percent of a run's cores.
+# In percent of a run's time.
 _DISTURBANCES = {
-    "other_load": (10, "Other programs took up to {:.0f}% of its cores. Stop them, and then {again}"),
+    "other_load": (10, "Other programs took up to {:.0f}% of its time. Stop them, and then {again}"),
     "steal": (
         5,
         "The hypervisor kept up to {:.0f}% of its cores' time. Use dedicated cores, or more repeats.",

@@ -6,8 +6,10 @@ from trainmark.analysis.compared_cells import ComparedCell
 from trainmark.analysis.differences import some
 from trainmark.analysis.gate import clearly_more_fail
 from trainmark.analysis.no_training import why_not_trained
+from trainmark.schema.columns import DISTURBED_FACT
 from trainmark.schema.comparison import Change
 from trainmark.schema.reduction import why_reduced_differently
+from trainmark.schema.run import DISTURBED
 from trainmark.schema.units import conversion
 
 # A cell that ends like this on both sides cannot run here, and so has no speed that could be lost.
@@ -35,6 +37,9 @@ def without_a_ratio(
     if stale := [side for side, cell in (("old", old), ("new", new)) if cell.is_stale]:
         remedy = f"Measure the {stale[-1]} side again, with: --config rerun_stale=true"
         return Change(label, remark=f"the {stale[-1]} result is stale", blocks_gate=True, remedy=remedy)
+    if DISTURBED_FACT in new.facts and new.statuses <= {"ok", DISTURBED}:
+        remedy = "Stop them, and measure the new side again."
+        return Change(label, remark="other programs disturbed the new side", blocks_gate=True, remedy=remedy)
     if cause := breakage(old, new, metric):
         return Change(label, "broken", cause)
     if not old.values:

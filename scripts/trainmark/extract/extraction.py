@@ -11,10 +11,11 @@ from trainmark.extract.provenance import software_facts
 from trainmark.extract.runs import Extracted
 from trainmark.extract.search import read_probes, runs_of
 from trainmark.extract.untagged_ranks import refuse_untagged_ranks
-from trainmark.schema.columns import PROVENANCE_COLUMNS, RUN_COLUMNS, reduce_column
+from trainmark.schema.columns import DISTURBED_FACT, PROVENANCE_COLUMNS, RUN_COLUMNS, reduce_column
 from trainmark.schema.errors import UserError
 from trainmark.schema.extraction import Extraction
 from trainmark.schema.plan import Notice, Plan, PlannedCell
+from trainmark.schema.run import DISTURBED
 from trainmark.store import Store
 from trainmark.store.partners import note_partner_runs
 from trainmark.store.tables import read_runs
@@ -61,7 +62,8 @@ def _rows(
     row = {name: each for name, each in vars(detail).items() if name in RUN_COLUMNS} | planned.columns
     if record := detail.record:
         row |= {"started": record.started, "ended": record.ended, "hosts": " ".join(record.hosts)}
-        row |= {"log": detail.log, "hardware": _pairs(record.hardware)}
+        disturbance = {DISTURBED_FACT: "yes"} if record.status == DISTURBED else {}
+        row |= {"log": detail.log, "hardware": _pairs(record.hardware | disturbance)}
         row |= {"software": _pairs(software_facts(planned.spec, record))}
     row = redactor.masked(row)
     for name, (value, unit) in run.numbers.items():

@@ -65,9 +65,8 @@ class LoadMeter:
     def _waiting_share(self, seconds: float, cpu_seconds: float) -> float:
         """A run that sleeps while a daemon works for it, as under `docker run`, hardly waits at all."""
         ran, waited = (sum(each[part] for each in self._threads.values()) for part in (0, 1))
-        waited_seconds = (
-            cpu_seconds * waited / ran if ran else 0.0
-        )  # the threads that were missed fared alike
+        # Threads that ended between two samples are taken to have fared like the others.
+        waited_seconds = cpu_seconds * waited / ran if ran else 0.0
         return waited_seconds / max(seconds, cpu_seconds + waited_seconds)
 
     def _read(self) -> tuple[float, float, float, float]:

@@ -59,18 +59,16 @@ class Provenance:
         )
         opened = list(notes[hook.READ]) if run.loaded and run.loaded.is_complete else []
         run.unsynchronised = why_unsynchronised(self._spec, run, opened)
-        if edited:
-            reason = (
-                f"the input {_some(edited)} changed during the run. Run again to measure the new state. "
-                "If the program itself writes there, leave that out of inputs"
-            )
-        elif edited := self._recorder.edited:
-            reason = f"{_some(edited)} changed during the run. Run again to measure the new state"
-        return (
-            replace(run, status="interrupted", reason=reason)
-            if edited and run.status != "interrupted"
-            else run
-        )
+        reason = self._why_spoiled(edited) if run.status != "interrupted" else ""
+        return replace(run, status="interrupted", reason=reason) if reason else run
+
+    def _why_spoiled(self, edited_inputs: set[str]) -> str:
+        """Empty, unless the run may have met one of its files in two states."""
+        cause = "changed during the run. Run again to measure the new state"
+        if edited_inputs:
+            remedy = "If the program itself writes there, leave that out of inputs"
+            return f"the input {_some(edited_inputs)} {cause}. {remedy}"
+        return f"{_some(self._recorder.edited)} {cause}" if self._recorder.edited else ""
 
     def _input_files(self, hasher: InputHasher) -> dict[str, str]:
         return {name: text for pattern in self._spec.inputs for name, text in hasher.files(pattern).items()}

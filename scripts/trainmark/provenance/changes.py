@@ -45,6 +45,8 @@ class Present:
         now = self._dependencies[spec.cell]
         found = [*self._in_files(run, spec, now, outputs), *self._in_packages(run, now)]
         found += [*self._in_variables(run, spec), *tuning_changes(spec, run)]
+        # An edit of its inputs, or a lock that it lacked, would leave it without a number today.
+        found += ["an earlier release stored it with a warning"] if run.warnings else []
         return [*self._in_hardware(run, spec), *found] if can_run_here else found
 
     def _in_hardware(self, run: Run, spec: Spec) -> Iterator[str]:

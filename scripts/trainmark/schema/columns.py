@@ -6,6 +6,8 @@ RUN_COLUMNS = [
 ]  # fmt: skip
 # After the settings, so that a runs.csv is all that a comparison needs.
 PROVENANCE_COLUMNS = ["better", "hardware", "software"]
+# A fact in the column `hardware`, which a run has if it is invalid through the load of other programs.
+DISTURBED_FACT = "disturbed"
 # The column of runs.csv that follows those. It takes the second name where a param has the first.
 REDUCE_COLUMNS = ("reduce", "trainmark_reduce")
 # The last column of runs.csv and summary.csv. It takes the second name where a param has the first.

@@ -30,9 +30,8 @@ def as_horovod_ranks(site: Site, processes: list[Process]) -> Iterator[Launch]:
         return
     with Rendezvous(site.address) as server:
         way = site.exchange(server.variables)[0]
-        way |= {
-            ADDRESS_VARIABLE: secrets.carry(ADDRESS_VARIABLE, way[ADDRESS_VARIABLE])
-        }  # or run.json had it
+        # Hidden, since run.json records each process's variables.
+        way[ADDRESS_VARIABLE] = secrets.carry(ADDRESS_VARIABLE, way[ADDRESS_VARIABLE])
         shared = {"SIZE": len(processes) * site.nodes, "LOCAL_SIZE": len(processes), "CROSS_SIZE": site.nodes}
         shared |= {"CROSS_RANK": site.node}
         ranks = [
