@@ -60,6 +60,8 @@ def read(plan):
         ("m", r"took (\S+)", {}, "time"),
         ("val_acc", r"v (\S+)", {"unit": "%"}, "last"),
         ("top1", r"v (\S+)", {}, "last"),
+        ("eval_f1", r"v (\S+)", {}, "last"),
+        ("val_mAP", r"v (\S+)", {}, "last"),
         ("ppl", r"v (\S+)", {}, "last"),
         ("loss", r"\d+ img/s loss (\S+)", {}, "last"),
         ("m", r"speed \S+ accuracy=(?P<value>\S+) (s|ms)", {}, "last"),

@@ -160,3 +160,10 @@ def test_the_driver_replaces_only_its_own_log_and_result():
     put("t.log")
     with pytest.raises(UserError):
         drive()
+
+
+def test_the_output_may_have_a_results_folder_of_the_users():
+    store_results()
+    mine = put("elsewhere/results/notes.txt")
+    trainmark("report", ".", "--output", "elsewhere")
+    assert (mine.read_text(), Path("elsewhere/reports/index.html").exists()) == (MINE, True)

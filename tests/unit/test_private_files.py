@@ -1,6 +1,8 @@
 """A secret is in no id, and the results that an earlier release stored under such an id are still found."""
 
+import json
 import os
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +11,7 @@ import pytest
 from trainmark.launch.private_log import create_log, settle_log_mode
 from trainmark.plan.build import make_plan
 from trainmark.schema.files import log_path, record_path, spec_path, write_atomically
+from trainmark.schema.masking import Masker, secret_values
 from trainmark.schema.run import Run
 from trainmark.store import Store
 from trainmark.store.privacy import is_private
@@ -89,3 +92,22 @@ def test_results_under_an_id_with_a_secret_are_found_and_moved_only_by_a_real_ru
     holding = [path for path in Path().glob("*/**/*.*") if path.is_file() and b"Zq" in path.read_bytes()]
     assert len(holding) == 5
     assert all(map(is_private, holding))
+
+
+@pytest.mark.parametrize("spelling", [shlex.quote, repr, json.dumps])
+def test_a_secret_is_masked_also_where_it_is_quoted(spelling):
+    secret = "Zq9'a\\tail\"AAA"
+    assert "tail" not in Masker([secret]).text(f"argv: {spelling(secret)}")
+
+
+@pytest.mark.parametrize(
+    ("text", "is_secret"),
+    [
+        ("Server=h;User Id=u;Pwd=Zq9ktail;", True),
+        ("postgres://u:Zq9/t#ail@h.invalid/d", True),
+        ("https://hooks.slack.com/services/T000/B000/Zq9ntail", True),
+        ("http://h.invalid:8080/model@main", False),
+    ],
+)
+def test_a_secret_is_known_by_its_place_in_an_address(text, is_secret):
+    assert bool(secret_values({"db": text})) == is_secret

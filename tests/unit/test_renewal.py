@@ -127,10 +127,11 @@ def test_of_the_packages_of_an_older_run_only_the_frameworks_count(plan, package
     assert bool(play(plan(PLAIN))[0]) == is_stale
 
 
-def test_a_log_that_was_half_copied_is_measured_again(plan):
+@pytest.mark.parametrize("rest", ["", "\0\0\0"])
+def test_a_log_that_was_half_copied_is_measured_again(plan, rest):
     Path("x.py").write_text("1234")
     _, cell = play(plan(PLAIN))
-    log_path(cell.id, 2).write_text("rate 12")
+    log_path(cell.id, 2).write_text(f"rate 12{rest}")
     assert analyse(extract(plan(PLAIN), Store())).rows[0].values("throughput") == [1234]
     made, cell = play(plan(PLAIN))
     assert (made, cell.values("throughput")) == ([2], [1234, 1234])
@@ -148,3 +149,9 @@ def test_a_peak_of_memory_that_an_older_release_may_have_miscounted_is_left_empt
 def test_a_run_that_an_earlier_release_stored_with_a_warning_is_measured_again(plan):
     play(plan(PLAIN), loaded=None, warnings=["The input data was written to during a run."])
     assert play(plan(PLAIN))[0] == [1, 2]
+
+
+def test_the_log_of_an_earlier_release_that_ends_inside_a_number_gives_none(plan):
+    _, cell = play(plan(PLAIN), loaded=None, log_bytes=0)
+    log_path(cell.id, 2).write_text("rate 1000.5\nrate 1000.5\nrate 10")
+    assert play(plan(PLAIN))[1].values("throughput") == [1]

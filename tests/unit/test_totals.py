@@ -33,6 +33,10 @@ def read(entries):
         ("100 img/s", "command: 'torchrun --nproc-per-node {workers} x.py'"),
         ("100 img/s", "command: 'cd a && deepspeed --num_gpus {workers} x.py'"),
         ("[1,0]<stdout>:100 img/s", "command: 'x {workers}'"),
+        ("[Rank 0] 100 img/s", "command: 'x {workers}'"),
+        ("100 img/s per_device_batch_size=32", "command: x, launcher: srun"),
+        ("100 img/s per-GPU batch size: 32", "command: x, launcher: srun"),
+        ("batch 32/gpu 100 img/s", "command: x, launcher: srun"),
         ("[rank1]: hello\n100 img/s", "command: 'x {workers}'"),
         ("[rank0]: batch per GPU 8, total loss 2, 100 img/s, total 5", "command: x, launcher: srun"),
     ],
@@ -95,3 +99,8 @@ def test_lines_that_multiply_with_the_workers_are_no_total(plan, lines, keys, to
     else:
         assert (two["status"], two["metric"]) == ("invalid", "")
         assert ASKS in two["reason"]
+
+
+def test_ranks_that_each_print_a_total_must_say_which_counts(read):
+    reading = read("[rank0]: Total speed: 100 img/s\n[rank1]: Total speed: 110 img/s")
+    assert "Add across_ranks" in reading.problems[0]

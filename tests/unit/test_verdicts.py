@@ -148,3 +148,10 @@ def test_units_are_converted_or_named():
     assert (code, "the unit changed from images/s to tokens/s" in output) == (2, True)
     assert conversion("samples/min", "samples/s") == pytest.approx(1 / 60)
     assert conversion("GiB", "MiB") == 1024
+
+
+def test_the_same_runs_are_known_under_an_id_that_has_lost_its_secret():
+    compare([row | {"cell": "t-Zq9-0123456789ab"} for row in cell(STEADY)], OTHER)
+    Path("new.csv").write_text(Path("old.csv").read_text().replace("Zq9", "hidden"))
+    result = CliRunner().invoke(app, ["compare", "old.csv", "new.csv"])
+    assert (result.exit_code, "the same runs" in result.output) == (2, True)

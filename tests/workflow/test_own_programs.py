@@ -44,7 +44,7 @@ def ran(tmp_path_factory):
             "launcher": "per_node",
             "workers": 2,
         },
-        {"name": "spawns", "command": "sh spawn.sh {python} {workers}", "workers": 2},
+        {"name": "spawns", "command": "sh spawn.sh {python} {workers}", "workers": [1, 2]},
         {"name": "literal", "command": "printf '<%s>' {p} \"{p}\"; echo rate 1", "params": {"p": AWKWARD}},
         {
             "name": "envs",
@@ -72,10 +72,11 @@ def ran(tmp_path_factory):
     return project
 
 
-def test_the_rate_of_a_rank_that_a_script_started_is_not_taken_for_the_total(ran):
-    row = ran.row("summary", benchmark="spawns")
+@pytest.mark.parametrize(("workers", "text"), [("1", "started 2 ranks"), ("2", "per_worker: true")])
+def test_the_rate_of_a_rank_that_a_script_started_is_not_taken_for_the_total(ran, workers, text):
+    row = ran.row("summary", benchmark="spawns", workers=workers)
     assert (row["status"], row["value"]) == ("invalid", "")
-    assert "per_worker: true" in row["reason"]
+    assert text in row["reason"]
 
 
 def test_launchers_start_each_rank_or_node_once(ran):

@@ -69,13 +69,15 @@ def compared_cells(runs: pd.DataFrame, metric: str) -> list[ComparedCell]:
     # Alike whether or not a spreadsheet has added decimals to the repeats, or dropped some from the values.
     runs = runs.assign(repeat=runs["repeat"].astype(str).str.removesuffix(".0"))
     rounded = runs.assign(value=runs["value"].map("{:.8g}".format))
+    # By the hash in the id, since the label before it may have lost a secret.
+    rounded = rounded.assign(cell_hash=runs["cell"].map(lambda cell: cell.rpartition("-")[2]))
     counted = counted_runs(runs)
     with_value = counted[(counted["metric"] == metric) & counted["value"].notna()]
     measured = by_cell(with_value, "value", "unit", "better", "hardware", *reduce)
     numbers = by_cell(counted, "repeat", "metric", "value")
     columns = by_cell(runs.drop_duplicates(CELL_KEY), *names)
     statuses = by_cell(runs, "repeat", "status", "reason")
-    identities = by_cell(rounded, "metric", "status", "cell", "repeat", "started", "value")
+    identities = by_cell(rounded, "metric", "status", "cell_hash", "repeat", "started", "value")
     provenance = by_cell(runs, "hosts", "hardware", "software")
     warnings = by_cell(runs, *added)
     cells = []

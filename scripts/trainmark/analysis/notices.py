@@ -9,6 +9,7 @@ from trainmark.schema.advice import rerun
 from trainmark.schema.measured_cell import MeasuredCell
 from trainmark.schema.pairing import partner_groups, why_no_turns
 from trainmark.schema.run import Run
+from trainmark.schema.statuses import FAILURES
 
 _WIDE_SPREAD, _WANTED_MARGIN = 0.1, 0.05
 # In percent of a run's time.
@@ -55,11 +56,11 @@ def cell_notices(cell: MeasuredCell) -> Iterator[str]:
             if cell.retried
             else ""
         )
-        remedy = (
-            "Replace or remove the logs of the others."
-            if cell.planned.files
-            else f"Fix the cause, and then {rerun(cell.benchmark)}"
-        )
+        remedy = f"Fix the cause, and then {rerun(cell.benchmark)}"
+        if cell.planned.files:
+            remedy = "Replace or remove the logs of the others."
+        elif not cell.retried and not any(run.status in FAILURES for run in cell.bad_runs):
+            remedy = "Run the workflow again for the others."
         yield (f"{cell.survivors.capitalize()}, and its numbers come from those alone.{retried} {remedy}")
     good = len(cell.runs) - len(cell.bad_runs)
     if good > len(cell.counted) > 0:

@@ -8,8 +8,9 @@ import typer
 from trainmark.plan.stored import find_store, stored_plan
 from trainmark.schema.errors import UserError
 from trainmark.schema.extraction import Extraction
-from trainmark.schema.files import INDEX_HTML, RESULTS
+from trainmark.schema.files import INDEX_HTML, RESULTS, STORED_PLAN
 from trainmark.store import Store
+from trainmark.store.ownership import is_our_file
 from trainmark.store.reports import check_room_for_report, withdraw_report, write_report
 from trainmark.system.terminal import exit_on_user_error
 
@@ -51,6 +52,6 @@ def _extract(stores: list[Store], output: Path | None) -> Extraction:
         if stores[1:]:
             raise UserError("the report of several folders needs a place of its own. Add: --output both")
         return extract(stored_plan(stores[0]), stores[0])
-    if (output / RESULTS).is_dir():
+    if any((output / RESULTS).glob("*/spec.json")) or is_our_file(output / STORED_PLAN):
         raise UserError(f"{output} has results, whose report would be lost. Give --output a new folder.")
     return join_machines([(store.root, extract(stored_plan(store), store)) for store in stores], output)

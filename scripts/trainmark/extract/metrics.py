@@ -49,6 +49,8 @@ class Reading:
     reductions: dict[str, str] = field(default_factory=dict)
     # Whether the throughput was taken for the total only because nothing says otherwise.
     total_is_assumed: bool = False
+    # Whether the throughput is one worker's times the workers.
+    total_is_multiplied: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ class _Request:
     is_existing_log: bool
     lines_to_keep: int
     has_ranks: bool | None
+    may_be_cut: bool
 
 
 def read_metrics(
@@ -75,13 +78,18 @@ def read_metrics(
     is_existing_log: bool = False,
     lines_to_keep: int = 0,
     has_ranks: bool | None = None,
+    may_be_cut: bool = False,
 ) -> Reading:
     """Reads each metric of a log, or says why it has no value.
 
     `workers` is 0 if it is not known. Nobody saw the program of an existing log end, so that may be cut
-    short, and its loss may have diverged. `has_ranks` says whether the workers are processes of their own.
+    short, and its loss may have diverged. `has_ranks` says whether the workers are processes of their own,
+    and `may_be_cut` that the log of a run has no stored size to be held against.
     """
-    request = _Request(log, workers, require, forbid, warnings, is_existing_log, lines_to_keep, has_ranks)
+    may_be_cut |= is_existing_log
+    request = _Request(
+        log, workers, require, forbid, warnings, is_existing_log, lines_to_keep, has_ranks, may_be_cut
+    )
     if threading.current_thread() is not threading.main_thread():
         return in_own_process(_read, metrics, request)
     return _read(metrics, request)
@@ -143,7 +151,7 @@ def _conclude(
         reading.problems += [f"{name}: {voiding[0].removesuffix('.')}"] if is_needed else []
         return
     try:
-        if collector.cut and request.is_existing_log:
+        if collector.cut and request.may_be_cut:
             raise Unreadable(
                 f"{request.log} ends in '{collector.cut}' without a line end, so that number may be cut "
                 "short. If it is, remove the last line, and if not, end it"
@@ -164,6 +172,7 @@ def _conclude(
     reading.units[name] = unit_of_total(metric.unit) if was_told_by_log else metric.unit
     reading.reductions[name] = describe_reduction(whole, is_default, multiplied)
     reading.total_is_assumed |= total_is_assumed(collector)
+    reading.total_is_multiplied |= multiplied and name == "throughput"
     reading.notices += notes(collector, workers or 1, request.has_ranks)
 
 

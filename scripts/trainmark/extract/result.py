@@ -9,7 +9,7 @@ from trainmark.extract.collector import Collector
 from trainmark.extract.numbers import Unreadable
 from trainmark.extract.ranks import are_whole_nodes
 from trainmark.extract.reduce import Reducer
-from trainmark.extract.totals import Scope, is_open_to_doubt, stated_scope, which_is_it
+from trainmark.extract.totals import Scope, is_open_to_doubt, names_a_rank, stated_scope, which_is_it
 from trainmark.extract.values import NOT_FINITE_WORDS
 from trainmark.schema.units import direction
 
@@ -27,7 +27,7 @@ def result(collector: Collector, workers: int, has_ranks: bool | None = None) ->
         raise collector.stopped
     if not collector.matches:
         raise NoMatch(f"'{metric.pattern}' matches nothing in {log}")
-    is_unsaid = metric.across_ranks is None and metric.per_worker is None and not scope_of(collector)
+    is_unsaid = metric.across_ranks is None and metric.per_worker is None and not is_multiplied(collector)
     if collector.name == "throughput" and len(ranks) > 1 and is_unsaid:
         raise Unreadable(
             f"{len(ranks)} ranks print it in {log}. Add across_ranks: sum if each prints its own "
@@ -102,7 +102,8 @@ def _objections(collector: Collector, workers: int, has_ranks: bool | None) -> I
             f"it is one worker's rate, and {log} tells only nodes apart. In the place of across_ranks: sum, "
             "write `per_worker: true`"
         )
-    are_several = workers > 1 and (collector.log_has_ranks if has_ranks is None else has_ranks)
+    shows_ranks = collector.log_has_ranks or names_a_rank((collector.beside_number or ("",))[0])
+    are_several = workers > 1 and (shows_ranks if has_ranks is None else has_ranks)
     if are_several and total_is_assumed(collector):
         yield which_is_it(f"the run has several ranks, and {log} does not say whose rate this is", workers)
 

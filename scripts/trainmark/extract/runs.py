@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from trainmark.extract.crashes import OUT_OF_MEMORY, explain_crash
-from trainmark.extract.metrics import read_metrics
+from trainmark.extract.metrics import Reading, read_metrics
 from trainmark.extract.timeline import around_faults, read_timeline
 from trainmark.extract.totals import has_ranks
 from trainmark.extract.training_log import TrainingLog
@@ -94,8 +94,15 @@ def _read_log(planned: PlannedCell, log: Located, result: Extracted) -> None:
     metrics = OWN_LOOP_METRICS | planned.metrics if is_timed else planned.all_metrics
     conditions = planned.require, planned.forbid, planned.format_warnings
     reading = read_metrics(
-        log, metrics, workers, *conditions, bool(planned.files), has_ranks=has_ranks(planned.spec, record)
+        log,
+        metrics,
+        workers,
+        *conditions,
+        is_existing_log=bool(planned.files),
+        has_ranks=has_ranks(planned.spec, record),
+        may_be_cut=not (record and record.log_bytes),
     )
+    reading.problems += _more_ranks_than_workers(record, workers, reading)
     if planned.files or (planned.spec.command and reading.problems):
         explain_crash(log, reading)
     result.numbers = {name: (value, reading.units[name]) for name, value in reading.values.items()}
@@ -129,6 +136,17 @@ def _read_log(planned: PlannedCell, log: Located, result: Extracted) -> None:
     result.numbers |= {name: each for name, each in found.numbers.items() if name not in own}
     result.numbers = {name: each for name, each in result.numbers.items() if name not in found.impossible}
     result.notices += [] if "mfu" in own and not found.impossible else found.notices
+
+
+def _more_ranks_than_workers(record: Run | None, workers: int, reading: Reading) -> list[str]:
+    """A command can start ranks of which the config knows nothing, and then the total is not known."""
+    ranks = record.loaded.ranks if record and record.loaded else 0
+    if ranks <= workers or not (reading.total_is_assumed or reading.total_is_multiplied):
+        return []
+    return [
+        f"throughput: the command started {ranks} ranks, and workers is {workers}. Give workers, and write "
+        "{workers} in the command; or, if this rate is the total, add to the metric `per_worker: false`"
+    ]
 
 
 def _judge_training(

@@ -24,8 +24,10 @@ _PER_WORKER_IN_UNIT = re.compile(rf" *\(?{_PER_WORKER}\)?", re.IGNORECASE)
 # as a batch size per GPU or a total loss, must not count.
 _BESIDE = {
     Scope.WORKER: (
-        rf"{_PER_WORKER}(?:{_GAP}{_RATE})*{_GAP}$",
-        rf" ?(?:[a-z]*{_PER_WORKER}|{_RATE}[ (]*{_PER_WORKER}|[a-z]+{_PER_WORKER}/s)(?! ?[:=]| \d)",
+        rf"(?:{_PER_WORKER}(?:{_GAP}{_RATE})+|{_PER_WORKER}{_GAP}[:=]"
+        rf"|(?:throughput|speed|rate){_GAP}{_PER_WORKER}){_GAP}$",
+        rf" ?(?:[a-z]*{_PER_WORKER}|{_RATE}[ (]*{_PER_WORKER}|[a-z]+{_PER_WORKER}/s)"
+        r"(?! ?[:=]| \d|[_-]| (?:micro|batch|bs|mem))",
     ),
     Scope.TOTAL: (
         rf"(?:{_TOTAL}(?:{_GAP}{_RATE})+(?: on \d+ [a-z()]+)?|{_RATE}{_GAP}{_TOTAL}){_GAP}$",
@@ -42,11 +44,21 @@ def has_ranks(spec: Spec, run: Run | None = None) -> bool | None:
     """Whether a command's workers are processes of their own, or None where only its log can tell."""
     if not (command := spec.command):
         return None
-    were_seen = bool(run and run.loaded and run.loaded.ranks >= command.workers > 1)
-    if were_seen or command.has_ranks or command.nodes > 1 or _LAUNCHER.search(command.command):
+    seen = max(run.loaded.ranks, run.loaded.framework_processes) if run and run.loaded else 0
+    if (
+        seen >= command.workers > 1
+        or command.has_ranks
+        or command.nodes > 1
+        or _LAUNCHER.search(command.command)
+    ):
         return True
     # The tag of the one node is no sign of ranks.
     return False if command.launcher == "per_node" else None
+
+
+def names_a_rank(text: str) -> bool:
+    """Whether a program has written its own rank there, as in `[Rank 0]`."""
+    return bool(re.search(r"(?<![a-z-])(?<!lora.)rank[ =:_]?\d", text.lower()))
 
 
 def is_open_to_doubt(name: str, metric: Metric) -> bool:

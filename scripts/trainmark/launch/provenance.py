@@ -22,6 +22,7 @@ from trainmark.train.hooks import loaded as hook
 # Each stands in every row of runs.csv.
 _MOST_RECORDED_INPUTS = 50
 _MOST_NAMED = 3
+_SEARCHED_END = 4096
 
 
 class Provenance:
@@ -53,7 +54,7 @@ class Provenance:
         run = replace(
             self._recorder.completed(run, notes, hasher),
             secrets=_secrets_in(log),
-            log_bytes=log.stat().st_size,
+            log_bytes=_size_without_padding(log),
             git=self._git,
             inputs={name: text[:HASH_LENGTH] for name, text in few.items()},
         )
@@ -77,6 +78,14 @@ class Provenance:
 def _changed_versions(spec: Spec) -> list[str]:
     installed = Interpreter.of(spec.settings).versions() if spec.software else {}
     return [n for n in installed if n != "horovod" and installed[n] != spec.software.get(n, installed[n])]
+
+
+def _size_without_padding(log: Path) -> int:
+    """Without the NULs that a program may print last; 0, for not known, if it ends in nothing else."""
+    start = max(0, log.stat().st_size - _SEARCHED_END)
+    with log.open("rb") as file:
+        end = os.pread(file.fileno(), _SEARCHED_END, start).rstrip(b"\0")
+    return start + len(end) if end else 0
 
 
 def _secrets_in(log: Path) -> list[tuple[int, int]]:

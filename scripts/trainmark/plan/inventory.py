@@ -50,7 +50,7 @@ def _descriptions(stored: list[StoredCell], redactor: Redactor) -> dict[str, str
         facts = {
             cell_id: spec.software
             | {name: state[:_HASH_LENGTH] for name, state in spec.inputs.items()}
-            | {"method revision": str(spec.revision), "paired": str(spec.settings.paired).lower()}
+            | {"method revision": str(spec.revision or "none"), "paired": str(spec.settings.paired).lower()}
             for cell_id, spec in members
         }
         for cell_id, own in facts.items():

@@ -41,6 +41,7 @@ class Recorder:
             named_libraries=[short_name(folder) for folder in after.library_folders],
             pythons=sorted(after.pythons.intersection(notes[hook.PYTHON])),
             ranks=len(notes[hook.RANK]),
+            framework_processes=len(notes[hook.FRAMEWORK]),
         )
         imports, loose_files = _add_libraries(loaded, notes)
         opened = {short_name(name): when for name, when in (notes[hook.WRITTEN] | notes[hook.READ]).items()}

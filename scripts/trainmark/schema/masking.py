@@ -1,6 +1,8 @@
 """Finds secrets in free text, and masks them before the text enters a report."""
 
+import json
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 
@@ -31,6 +33,9 @@ _KNOWN_SHAPE = re.compile(
     r"|\bmysql\w* (?:\S+ ){,8}-p(\S+)"
     r"|\b(?:wandb login|Bearer) +([\w.~+/=-]{12,})"
     r"|\b(AKIA[A-Z\d]{16})"
+    # A password with a slash, which is no port; that of a connection string; the path of a webhook.
+    r"|://[\w.-]+:(?!\d+/)([^\s@]+)@|;(?i:pwd)=([^;\s'\"]+)"
+    r"|(?:hooks\.slack\.com/services|/api/webhooks)/([\w/-]{12,})"
 )
 _SERVICE_TOKEN = re.compile(
     r"\b(?:hf_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abp]-)(?=[\w-]*[A-Z\d])(?P<rest>[\w-]{20,})"
@@ -82,11 +87,20 @@ def mask_of(secret: str) -> str:
     return f"<secret {digest(secret)[:6]}>"
 
 
+def _spellings(secret: str) -> set[str]:
+    """As it is, and as a shell, Python and JSON write it between quotes."""
+    quoted = (shlex.quote(f" {secret}")[2:], repr(secret)[1:], json.dumps(secret)[1:])
+    return {secret, *(text[:-1] for text in quoted)}
+
+
 class Masker:
     """Masks what looks like a secret, and the given values wherever they stand."""
 
     def __init__(self, values: Iterable[str] = ()) -> None:
-        long_enough = sorted((v for v in set(values) if len(v) >= SHORTEST_ON_ITS_OWN), key=len, reverse=True)
+        spellings = {
+            text for value in values if len(value) >= SHORTEST_ON_ITS_OWN for text in _spellings(value)
+        }
+        long_enough = sorted(spellings, key=len, reverse=True)
         self._known = re.compile("|".join(map(re.escape, long_enough)) or "(?!)")
         self.text, self.value = cache(self._text), cache(self._value)
 

@@ -11,7 +11,7 @@ from trainmark.schema.units import is_rate, is_time
 class Kind(Enum):
     RATE = "rate"
     TIME = "time"
-    # A loss, an accuracy or a perplexity.
+    # A loss, a perplexity, or an accuracy of any kind, such as an F1 score.
     QUALITY = "quality"
     OTHER = "other"
 
@@ -27,7 +27,8 @@ _WORDS = {
     Kind.RATE: rf"{_RATE_UNIT}|throughput|bandwidth|\b(?:speed|rate|tput)\b"
     r"|\b(?:samples?|tokens?|toks?|images?|imgs?|it|steps) (?:s|sec)$",
     Kind.TIME: rf"time\b|\b(?:latency|duration|elapsed|took|dt|{_TIME_UNIT})\b",
-    Kind.QUALITY: r"loss\b|perplexity|accuracy|\b(?:ppl|acc|top ?[15]|nll|cross entropy)\b",
+    Kind.QUALITY: r"loss\b|perplexity|accuracy|\b(?:ppl|acc|top ?[15]|nll|cross entropy)\b"
+    r"|\b(?:f 1|auc|auroc|map|m ap|m?iou|io u|bleu|rouge|[wc]er|precision|recall|r?mse|mae)\b",
 }
 _NUMBER_GROUP = re.compile(r"\(\?P<value>|(?<!\\)\((?!\?[:=!<aiLmsux])")
 _REGEX_SYNTAX = re.compile(

@@ -25,8 +25,9 @@ class Loaded:
     # The library folders of the interpreters that it names, and the versions of those that it started.
     named_libraries: list[str] = field(default_factory=list)
     pythons: list[str] = field(default_factory=list)
-    # How many of its processes were ranks, whoever started them.
+    # How many ranks its processes had, whoever started them, and how many of them imported a framework.
     ranks: int = 0
+    framework_processes: int = 0
     # Modules that it looked for, and did not find.
     absent_modules: list[str] = field(default_factory=list)
     # Files that its code names, and that it did not load.
@@ -78,7 +79,7 @@ class Run:
     imports: dict[str, str] = field(default_factory=dict)
     # None in the runs of earlier releases.
     loaded: Loaded | None = None
-    # The size of its log when it ended, by which a log that was half copied is known.
+    # The size of its log when it ended, without NULs at its end. By this a log that was half copied is known.
     log_bytes: int = 0
     # Where in its log a secret stands, and its length, so that any later report can mask it.
     secrets: list[tuple[int, int]] = field(default_factory=list)

@@ -1,5 +1,6 @@
 """The results and reports in one folder. Only `trainmark clean` deletes a result."""
 
+import os
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -84,12 +85,14 @@ class Store:
         if not run or run.status != "ok":
             return run
         try:
-            size = Path(self.locate(log)).stat().st_size
+            with Path(self.locate(log)).open("rb", buffering=0) as file:
+                # A copy may also have its full size, and be filled with zeros.
+                is_cut = run.log_bytes and not os.pread(file.fileno(), 1, run.log_bytes - 1).strip(b"\0")
         except FileNotFoundError:
             return Run("interrupted", f"{log} is missing")
-        if size < run.log_bytes:
-            return Run("interrupted", f"{log} has {size:,} of its {run.log_bytes:,} bytes. Copy it again")
-        return run
+        except PermissionError:  # another user's, which holds a secret
+            return run
+        return Run("interrupted", f"{log} is cut short. Copy it again") if is_cut else run
 
     def earlier_attempts(self, cell: str, repeat: int) -> list[str]:
         """The status of each."""

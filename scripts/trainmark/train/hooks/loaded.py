@@ -12,8 +12,8 @@ import time
 VARIABLE = "TRAINMARK_LOADED"
 # A note is its kind, a time in nanoseconds and a name, with spaces between them and a NUL at its end.
 PYTHON, READ, WRITTEN, LIBRARY, ABSENT = "python", "read", "written", "library", "absent"
-# A process that a launcher gave a rank, or that imports a framework by itself, as those of mp.spawn do.
-RANK = "rank"
+# The rank that a launcher gave it; and its id, if it imports a framework itself, as those of mp.spawn do.
+RANK, FRAMEWORK = "rank", "framework"
 LIBRARY_FOLDERS = ("/site-packages/", "/dist-packages/")
 # For each process. A loader that opens a million images must not pay for a note on each.
 MOST_DATA_FILES = 1000
@@ -59,7 +59,7 @@ class _Notes:
             if found:  # two levels tell the packages of a namespace such as `google` apart
                 self.add(LIBRARY, folder + marker + "/".join(inside.split("/")[:2]))
                 if inside in _FRAMEWORKS:
-                    self.add(RANK, _rank())
+                    self.add(FRAMEWORK, str(os.getpid()))
                 return
         if path.startswith(_NOT_THE_USERS) or (kind, path) in self._seen:
             return
@@ -96,8 +96,8 @@ def watch() -> None:
         elif event == "os.rename":
             notes.add_file(WRITTEN, arguments[1])
 
-    if any(name in os.environ for name in _RANK_VARIABLES):
-        notes.add(RANK, _rank())
+    if ranks := [os.environ[name] for name in _RANK_VARIABLES if name in os.environ]:
+        notes.add(RANK, ranks[0])
     sys.meta_path.append(notes)
     sys.addaudithook(on_event)
     atexit.register(notes.add_shared_libraries)
@@ -112,11 +112,6 @@ def note_modules() -> None:
             # Not getattr, which would make a lazy module import itself.
             notes.add_file(READ, object.__getattribute__(module, "__dict__").get("__file__"))
     notes.add_shared_libraries()
-
-
-def _rank() -> str:
-    """What tells this rank from the others of its run."""
-    return next((os.environ[name] for name in _RANK_VARIABLES if name in os.environ), f"pid{os.getpid()}")
 
 
 def _source_of(path: str) -> str:
