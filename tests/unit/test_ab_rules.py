@@ -361,6 +361,16 @@ def test_only_a_new_benchmark_may_lack_an_old_side(edited, monkeypatch, keys, is
     assert decide(edited.pair(), monkeypatch, outcome) == expected
 
 
+def test_a_benchmark_that_the_change_has_removed_from_the_config_is_missing(edited, monkeypatch):
+    edited.configure({"name": "job", "command": "train"}, {"name": "other", "command": "other"})
+    subprocess.run(["git", "add", "-f", "bench.yaml"], check=True)
+    subprocess.run(
+        ["git", "-c", "user.name=t", "-c", "user.email=t@example.org", "commit", "-qm", "c"], check=True
+    )
+    found = decide(edited.pair({"name": "job", "command": "train"}), monkeypatch, lambda *_: ("ok", "", 1))
+    assert found == ({"job": "same", "other": "missing"}, 2)
+
+
 @pytest.mark.parametrize("skipped", [["old"], ["new"], ["old", "new"]])
 def test_a_cell_that_is_skipped_on_one_side_is_not_tested(edited, monkeypatch, skipped):
     planned = edited.pair({"name": "job", "command": "train"}, {"name": "other", "command": "other"})

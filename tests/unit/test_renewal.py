@@ -1,6 +1,8 @@
 """Which stored runs are measured again, with runs that the test writes."""
 
 import json
+import os
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +13,7 @@ from trainmark.extract.extraction import extract
 from trainmark.provenance import variables
 from trainmark.provenance.files import file_state
 from trainmark.schema.files import log_path, record_path
-from trainmark.schema.run import Loaded, Run, now
+from trainmark.schema.run import Loaded, Run, now, outputs_of
 from trainmark.store import Store
 from trainmark.system import machine
 from trainmark.system.inputs import InputHasher
@@ -43,13 +45,17 @@ def play(plan, status="ok", **fields):
             record = Run(
                 status,
                 started=now(),
+                ended=now(),
                 hardware=plan.hardware,
                 inherited_env=machine.inherited_env(),
                 code={"x.py": file_state("x.py", InputHasher())},
-                loaded=Loaded(is_complete=True),
+                loaded=Loaded(is_complete=True, pythons=[OURS.versions()["python"]]),
                 log_bytes=size,
             )
-            store.write_run(run.spec.cell, run.repeat, replace(record, **fields))
+            record = replace(record, **fields)
+            if record.loaded:
+                record.loaded.speed_variables = variables.speed_variables()
+            store.write_run(run.spec.cell, run.repeat, record)
         rounds.prepare(jobs := rounds.next_round())
     return made, analyse(extract(plan, store)).rows[0]
 
@@ -98,6 +104,8 @@ def test_other_hardware_is_measured_again_if_the_cell_uses_it(plan, change, is_s
 @pytest.mark.parametrize(
     ("name", "fields", "is_stale"),
     [
+        ("ATEN_CPU_CAPABILITY", {}, True),
+        ("TF_CPP_MIN_LOG_LEVEL", {"imports": {"tensorflow": "lib"}}, False),
         ("XLA_FLAGS", {"imports": {"jax": "lib"}}, True),
         ("XLA_FLAGS", {"loaded": Loaded()}, True),
         ("XLA_FLAGS", {"imports": {"torch": "lib"}}, False),
@@ -155,3 +163,21 @@ def test_the_log_of_an_earlier_release_that_ends_inside_a_number_gives_none(plan
     _, cell = play(plan(PLAIN), loaded=None, log_bytes=0)
     log_path(cell.id, 2).write_text("rate 1000.5\nrate 1000.5\nrate 10")
     assert play(plan(PLAIN))[1].values("throughput") == [1]
+
+
+@pytest.mark.parametrize("is_edited", [True, False])
+def test_the_runs_of_an_earlier_release_are_not_pooled_across_an_edit_that_they_missed(plan, is_edited):
+    Path("data").write_text("1")
+    play(plan(PLAIN), loaded=None)
+    if is_edited:
+        os.utime("data", (time.time() + 1,) * 2)
+    code = {name: file_state(name, InputHasher()) for name in ("x.py", "data")}
+    made, cell = play(plan(CONFIG % "repeats: 3"), code=code)
+    assert (made, sorted(cell.counted)) == ([3], [3] if is_edited else [1, 2, 3])
+    assert play(plan(CONFIG % "repeats: 3"), code=code)[0] == ([1, 2] if is_edited else [])
+
+
+def test_a_checkpoint_that_each_run_resumes_from_and_saves_is_an_output():
+    first, later = Run("ok"), Run("ok", code={"model.pt": "unknown"}, written=["model.pt"])
+    assert outputs_of([first, later, later]) == {"model.pt"}
+    assert outputs_of([later, replace(later, written=[])]) == set()

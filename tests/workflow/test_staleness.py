@@ -49,6 +49,16 @@ FILES = {
         "json.load(open('state.json')); json.dump(os.getpid(), open('state.json', 'w'))\n" + PRINTS
     ),
     "unread.json": "{}",
+    "saves.py": f"text = open('saved.json').read(); open('saved.json', 'w').write(text)\n{PRINTS}",
+    "saved.json": "{}",
+    "asks.py": f"import os\nos.path.exists('override')\n{PRINTS}",
+    "tries.py": f"try:\n    open('over' + 'ride')\nexcept OSError:\n    pass\n{PRINTS}",
+    "lists.py": f"import glob\n[open(name) for name in glob.glob('shards/*')]\n{PRINTS}",
+    "shards/1": "",
+    "passes.py": "import subprocess\nsubprocess.run(['cat', 'pas' + 'sed'])\n",
+    "passed": "rate 1\n",
+    "parent.py": "import subprocess, sys\nsubprocess.run([sys.executable, '-Bc', 'import child'], env={})\n",
+    "child.py": PRINTS,
 }
 
 
@@ -70,6 +80,9 @@ EDITED = {
     "made": ("make bench", "Makefile"),
     "computed": ("{python} computed.py", "plugin.py"),
     "forked": ("{python} loader.py", "data"),
+    "saved": ("{python} saves.py", "saved.json"),
+    "passed": ("{python} passes.py", "passed"),
+    "child": ("{python} parent.py", "child.py"),
     "catted": ("cat rates.txt", "rates.txt"),
     "hooked": (
         "PYTHONPATH=$PYTHONPATH:hooked {python} -c \"print('rate', RATE)\"",
@@ -89,10 +102,14 @@ OTHERS = {
     ),
     "upgraded": (in_venv("-c \"import upgraded; print('rate 1')\""), "upgraded-package was 1.0, and is 1.1"),
     "patched": (in_venv("-c \"import patched; print('rate 1')\""), "the files of patched-package 1.0 have"),
+    "asks": ({"command": "{python} asks.py"}, "override is new"),
+    "tries": ({"command": "{python} tries.py"}, "override is new"),
+    "lists": ({"command": "{python} lists.py"}, "the folder shards has other files"),
     "optional": (in_venv("optional.py"), "the module fast, which it looked for, is installed now"),
 }
 UNCHANGED = "echo {repeat} | tee -a ran > out.json; echo rate 1 $RANDOM $PWD $TMPDIR $OMP_NUM_THREADS $HOME"
 BUILDS = "echo echo rate {x} | tee made.sh > built; chmod +x built; ./built; sh made.sh"
+NEW_FILES = ["override", "shards/2", "pkg/unrelated.txt"]
 FIRST_VARIABLES = {"SIZE": "1", "IN_PREFIX": "a", "LOCAL_BATCH": "1", "PYTHONPATH": "a"}
 EXPECTED = {name: f"{file} was edited" for name, (_, file) in EDITED.items()}
 EXPECTED |= {name: text for name, (_, text) in OTHERS.items()}
@@ -121,6 +138,8 @@ def change_everything(project):
     for name in [*(file for _, file in EDITED.values()), "unrelated.py", "unread.json"]:
         (project / name).write_text(FILES[name] + "# edited\n")
     (project / "src/model.txt").write_text("2\n")
+    for name in NEW_FILES:
+        (project / name).touch()
     (project / "lib/transformers-4.1.dist-info").rename(project / "lib/transformers-4.2.dist-info")
     for module in ("upgraded", "fast", "unrelated_too"):
         install(project, module, "1.1")
@@ -135,6 +154,8 @@ def undo_everything(project):
             (project / name).write_text(text)
     (project / "lib/transformers-4.2.dist-info").rename(project / "lib/transformers-4.1.dist-info")
     install(project, "upgraded")
+    for name in NEW_FILES:
+        (project / name).unlink()
     for module in ("patched", "fast"):
         (library(project) / f"{module}.py").write_text("")
     (library(project) / "fast.py").unlink()
@@ -167,10 +188,11 @@ def changed(tmp_path_factory):
         *({"name": name, **keys} for name, (keys, _) in OTHERS.items()),
         {"name": "unchanged", "command": UNCHANGED, "repeats": 2},
         {"name": "builds", "command": BUILDS, "params": {"x": [1, 2]}},
+        {"name": "no python", "command": "echo rate 1 of a shell", "environment": "own"},
         {"name": "innocent", **in_venv("innocent.py")},
         {"name": "inputs", "command": "echo rate $(cat src/model.txt)", "inputs": ["src"]},
         defaults={"device": "cpu", "metrics": RATE},
-        environments={"boxed": {"prefix": "env B=$IN_PREFIX"}},
+        environments={"boxed": {"prefix": "env B=$IN_PREFIX"}, "own": {"python": "venv/bin/python"}},
     )
     project.env = FIRST_VARIABLES
     project.run()

@@ -49,6 +49,11 @@ class Pairing:
         for planned in before.values():
             if not (planned.files or planned.skip_reason):
                 self._add_missing(planned, f"{self.new.checkout.name} has no such cell")
+        # Both sides are planned from one config, which would hide a benchmark that the change has removed.
+        kept = {planned.benchmark for planned in self.new.plan.cells}
+        for name in sorted((self._old_benchmarks() or kept) - kept):
+            remark = f"the config of {self.old.checkout.name} has it, and {self.config} does not"
+            self.untested.append(missing(name, remark, "Put it back into the config."))
 
     def drop(self, pair: Pair, before: RunDetail, after: RunDetail) -> None:
         """Give up a pair whose old side has no result, given the latest run of each side."""
@@ -99,7 +104,7 @@ class Pairing:
             return
         remedy = "Make it run on both sides."
         if self.old.checkout.commit:
-            remedy += " A revision has only its tracked files, so name data by absolute paths."
+            remedy += " A revision has only its tracked files, so name data and a .venv by absolute paths."
         self._add_missing(planned, f"it cannot run in {self.old.checkout.name}: {reason}", remedy)
 
     def _add_missing(
@@ -110,19 +115,23 @@ class Pairing:
     def _is_new(self, planned: PlannedCell) -> bool:
         """The old side's own copy of the config tells. Without one, a script that it lacks does."""
         old, new = self.old.checkout, self.new.checkout
-        with suppress(UserError, LookupError, TypeError):
-            config = counterpart(self.config.absolute(), old, new)
-            # Two folders may share a config that lies outside both.
-            if config and config.is_file():
-                return all(
-                    each["name"] != planned.benchmark for each in read_source(config).data["benchmarks"]
-                )
+        if (names := self._old_benchmarks()) is not None:
+            return planned.benchmark not in names
         words = [*planned.spec.inputs, *re.findall(r"[\w./-]+", shell_text(planned.spec.settings))]
         return any(
             os.path.exists(new.folder / word) and not os.path.exists(old.folder / word)  # noqa: PTH110 (any text)
             for word in words
             if Path(word).suffix in CODE_SUFFIXES
         )
+
+    def _old_benchmarks(self) -> set[str] | None:
+        """Return the names in the old side's own copy of the config, if it has one."""
+        with suppress(UserError, LookupError, TypeError):
+            config = counterpart(self.config.absolute(), self.old.checkout, self.new.checkout)
+            # Two folders may share a config that lies outside both.
+            if config and config.is_file():
+                return {str(each["name"]).strip() for each in read_source(config).data["benchmarks"]}
+        return None
 
 
 def _settings_of(planned: PlannedCell) -> tuple[str, ...]:

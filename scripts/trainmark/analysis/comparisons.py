@@ -93,8 +93,12 @@ def _with_baseline(plan: Plan, old_runs: pd.DataFrame, runs: pd.DataFrame, title
 def _compare(old: pd.DataFrame, new: pd.DataFrame, result: Comparison) -> Comparison:
     try:
         return compare_runs(old, new, result, same_runs_pass=True)
+    except SameRuns:
+        return Comparison(
+            result.title, obstacle="both sides are the same runs, since nothing that they used has changed"
+        )
     except UserError as error:
-        return Comparison(result.title, obstacle=str(error), blocks_gate=not isinstance(error, SameRuns))
+        return Comparison(result.title, obstacle=str(error), blocks_gate=True)
 
 
 def _has_numbers(runs: pd.DataFrame) -> bool:

@@ -1,5 +1,8 @@
 """Marks the runs of a cell that measured another state than the present one, or than its other runs."""
 
+from pathlib import Path
+
+from trainmark.provenance.changes import unrecorded_edits
 from trainmark.schema.advice import RERUN_STALE
 from trainmark.schema.extraction import RunDetail
 from trainmark.schema.plan import PlannedCell
@@ -8,7 +11,7 @@ from trainmark.schema.run import Run, outputs_of
 _MOST_NAMED = 3
 
 
-def mark_outdated(planned: PlannedCell, details: list[RunDetail]) -> None:
+def mark_outdated(planned: PlannedCell, details: list[RunDetail], root: Path) -> None:
     good = [(detail, detail.record) for detail in details if detail.status == "ok" and detail.record]
     if not good or planned.files:
         return
@@ -17,7 +20,8 @@ def mark_outdated(planned: PlannedCell, details: list[RunDetail]) -> None:
     outputs = outputs_of([record for _, record in good])
     for detail, record in good:
         states = _states(record)
-        if differing := sorted(n for n in states.keys() & newest.keys() - outputs if states[n] != newest[n]):
+        differing = sorted(n for n in states.keys() & newest.keys() - outputs if states[n] != newest[n])
+        if differing := differing or unrecorded_edits(record, (each for _, each in good), root):
             detail.status = "interrupted"
             detail.reason = (
                 f"{', '.join(differing[:_MOST_NAMED])} changed between this repeat and a later one. "
@@ -35,4 +39,7 @@ def _states(run: Run) -> dict[str, str]:
     """Of the files and packages that it loaded."""
     libraries = run.loaded.libraries.values() if run.loaded else ()
     unwatched = run.packages if run.loaded and not run.loaded.is_complete else {}
-    return run.code | unwatched | {name: state for each in libraries for name, state in each.items()}
+    listings = run.loaded.listings if run.loaded else {}
+    return (
+        run.code | listings | unwatched | {name: state for each in libraries for name, state in each.items()}
+    )

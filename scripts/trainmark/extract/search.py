@@ -18,7 +18,7 @@ def runs_of(planned: PlannedCell, repeats: Iterable[int], store: Store) -> list[
     runs = [extract_run(planned, repeat, store) for repeat in repeats]
     if planned.search:
         _conclude(planned.search, runs)
-    mark_outdated(planned, [run.detail for run in runs])
+    mark_outdated(planned, [run.detail for run in runs], store.root)
     return runs
 
 

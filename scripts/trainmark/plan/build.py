@@ -35,6 +35,7 @@ from trainmark.system import horovod, machine
 from trainmark.system.inputs import InputHasher
 
 _STALL_TIMEOUT = 1800.0
+_NAME_A_BASELINE = "Name a runs.csv, or a folder with reports/ in it"
 OVERRIDABLE = ("tag", "repeats", "strict", "baseline", "gate", "allow_missing", "rerun_stale", "other_load")
 
 
@@ -66,7 +67,7 @@ def plan_config(source: Source, config: Config, target: Target, store: Store) ->
             problems.append(problem)
     baseline = Path(config.baseline).expanduser() if config.baseline else None
     if baseline and not (baseline := runs_table(baseline)).is_file():
-        problems.append(ConfigProblem(("baseline",), "name a runs.csv, or a folder with reports/ in it"))
+        problems.append(ConfigProblem(("baseline",), f"there is no file {baseline}. {_NAME_A_BASELINE}"))
     if config.gate and not problems and (idle := _why_the_gate_is_idle(baseline, planner.cells)):
         problems.append(ConfigProblem(("gate",), idle))
     if problems:

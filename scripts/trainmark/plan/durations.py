@@ -13,7 +13,8 @@ _MOST_RELATIVES = 3
 
 def usual_seconds(plan: Plan, store: Store, cells: Collection[str]) -> dict[str, float]:
     """For a run of each of these cells that has stored runs, itself or under another tag."""
-    times = {cell: _wall_times(store, cell) for cell in cells}
+    # A stale run, which the plan no longer shows, still tells how long the next will take.
+    times = {cell: _wall_times(store, cell) or _wall_times(Store(store.root), cell) for cell in cells}
     if new := [planned for planned in plan.cells if times.get(planned.id) == []]:
         for planned, specs in lineages(new, store.specs()):
             times[planned.id] = [

@@ -1,6 +1,6 @@
 """Decides which stored runs are stale, and which earlier ones fit the present state and take their place."""
 
-from trainmark.provenance.changes import Present
+from trainmark.provenance.changes import Present, unrecorded_edits
 from trainmark.schema.plan import Plan, PlannedCell
 from trainmark.schema.run import Run, outputs_of
 from trainmark.schema.spec import Spec
@@ -41,6 +41,10 @@ class Renewal:
         runs = self._ended_runs(folder)
         outputs = outputs_of(runs.values())
         found = {n: self._present.changes(run, spec, outputs, can_run) for n, run in runs.items()}
+        for repeat, run in runs.items():
+            found[repeat] += [
+                f"{name} was edited" for name in unrecorded_edits(run, runs.values(), self._store.root)
+            ]
         return {repeat: changes for repeat, changes in found.items() if changes}
 
     def _earlier_runs(self, spec: Spec, stale: dict[int, list[str]], can_run: bool) -> dict[int, str]:

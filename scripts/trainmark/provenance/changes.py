@@ -1,13 +1,15 @@
 """What is different now from when a stored run was measured, although its cell's id is the same."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from trainmark.provenance import variables
 from trainmark.provenance.dependencies import Dependencies, find_dependencies
-from trainmark.provenance.files import file_state, short_name, users_files
+from trainmark.provenance.files import file_state, listing_state, short_name, users_files
 from trainmark.provenance.libraries import Library
 from trainmark.provenance.reached_code import CODE_SUFFIXES
 from trainmark.schema.run import Loaded, Run
@@ -32,9 +34,11 @@ class Present:
     def __init__(self, hardware: Mapping[str, Any]) -> None:
         """`hardware` is empty if the runs go to a cluster."""
         self._hardware, self._tuning = hardware, machine.inherited_env()
+        self._speed_variables = variables.speed_variables()
         self.hasher = InputHasher()
         self._library = cache(lambda folder: Library(Path(folder)))
         self._state = cache(lambda name: file_state(name, self.hasher))
+        self._listing = cache(listing_state)
         self._has_module = cache(lambda folder, name: self._library(folder).has_module(name))
         self._dependencies: dict[str, Dependencies] = {}
 
@@ -70,6 +74,12 @@ class Present:
         if run.loaded:
             new = now.shell_files | {name for name in now.files if Path(name).suffix in CODE_SUFFIXES}
             new -= set(run.loaded.unused_code) | now.shell_outputs
+            for name, was_there in run.loaded.looked_for.items():
+                if bool(self._state(name)) != was_there and name not in outputs | now.shell_outputs:
+                    yield f"{name} is gone" if was_there else f"{name} is new"
+            for folder, then in run.loaded.listings.items():
+                if self._listing(folder) not in (then, ""):
+                    yield f"the folder {folder} has other files"
         else:  # the packages show that it recorded its code, also where it reached none
             new = {name for name in now.files if name.endswith(".py") and (run.code or run.packages)}
         yield from (f"{name} is new" for name in sorted(new - names - outputs))
@@ -104,6 +114,9 @@ class Present:
         before = machine.inherited_env(run.inherited_env)
         tuning = {name for name in before | self._tuning if _can_matter(name, run, spec)} - left_out
         yield from _differences(sorted(filter(variables.counts, tuning)), before, self._tuning, "unset")
+        if run.loaded:
+            then, now = run.loaded.speed_variables, self._speed_variables
+            yield from _differences(sorted((then | now).keys() - left_out), then, now, "unset")
         named = sorted(filter(variables.counts, run.variables.keys() - left_out - tuning))
         yield from _differences(
             named, run.variables, {n: variables.recorded_value(n) for n in named}, "unset"
@@ -113,10 +126,12 @@ class Present:
 def _can_matter(variable: str, run: Run, spec: Spec) -> bool:
     if not run.loaded:  # runs have recorded PyTorch's variables for as long as their packages
         return bool(run.packages) or not variable.startswith(machine.TORCH_PREFIXES)
+    if not (run.loaded.is_complete and run.loaded.pythons):  # nothing is known of what it loaded
+        return True
     if variable.startswith("NCCL_"):
-        return spec.settings.on_gpu or not run.loaded.is_complete
+        return spec.settings.on_gpu
     readers = [modules for prefixes, modules in _READERS.items() if variable.startswith(prefixes)]
-    return not run.loaded.is_complete or all(modules & run.imports.keys() for modules in readers)
+    return all(modules & run.imports.keys() for modules in readers)
 
 
 def _package_change(package: str, then: str, now: str) -> str:
@@ -134,3 +149,18 @@ def _differences(
         if old != new:
             is_short = max(len(old), len(new)) <= _LONGEST_VALUE and variables.HASHED not in old + new
             yield f"{name} was {old}, and is {new}" if is_short else f"{name} has another value"
+
+
+def unrecorded_edits(run: Run, siblings: Iterable[Run], root: Path) -> list[str]:
+    """For a run of an earlier release: the files that later repeats read, and that are younger than it.
+
+    That release did not record them, so this is all that keeps it from being pooled across such an edit.
+    """
+    if run.loaded or not run.ended:
+        return []
+    names = {name for each in siblings if each.loaded for name in each.code.keys() - set(each.written)}
+    ended, edited = datetime.fromisoformat(run.ended).timestamp(), []
+    for name in sorted(names - run.code.keys()):
+        with suppress(OSError):
+            edited += [name] if (root / name).stat().st_mtime > ended else []
+    return edited

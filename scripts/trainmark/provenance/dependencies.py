@@ -26,6 +26,7 @@ class Dependencies:
     packages: dict[str, str]
     library_folders: list[Path]
     pythons: set[str]
+    names_python: bool
     # Whether it may start a Python that our hook does not reach.
     evades_hook: bool
 
@@ -54,6 +55,7 @@ def find_dependencies(spec: Spec, hasher: InputHasher) -> Dependencies:
         packages=_merged(listings),
         library_folders=sorted({folder for each in interpreters for folder in each.library_folders}),
         pythons={version for each in interpreters if (version := each.versions().get("python"))},
+        names_python=bool(is_started_by_us or reach.interpreters),
         # A prefix may lead into a container, whose files are not those that we see.
         evades_hook=bool(interpreter.prefix) or (reach.resets_python_path and not spec.training),
     )

@@ -55,8 +55,17 @@ def file_state(name: str, hasher: InputHasher) -> str:
         return (digest([stat.st_size, stat.st_mtime_ns]) if is_large else hasher.hash_file(name))[
             :HASH_LENGTH
         ]
+    except (OSError, ValueError):
+        return ""
+
+
+def listing_state(folder: str) -> str:
+    """A short hash of the names in it, other than hidden ones; nothing if there is no such folder."""
+    try:
+        names = os.listdir(folder)  # noqa: PTH208 (a data set may have a million)
     except OSError:
         return ""
+    return digest(sorted(name for name in names if not name.startswith((".", "__pycache__"))))[:HASH_LENGTH]
 
 
 def _is_housekeeping(name: str) -> bool:

@@ -57,14 +57,15 @@ class Library:
         return {entry for entry in entries if module_of(entry) in modules}
 
     def _file_hashes(self, record: Path) -> dict[str, str]:
-        """As the installer listed them, but read again for a module that was written to since."""
+        """As the installer listed them, but read again for a file that was written to since."""
         hashes = {}
         with suppress(OSError):
             installed = record.stat().st_mtime_ns
             for name, listed, *_ in (row for row in csv.reader(_text(record).splitlines()) if row[1:]):
                 # Launchers and metadata differ between two installations of the same code.
                 if listed and not name.startswith("..") and "-info/" not in name:
-                    is_source = name.endswith(".py")
+                    # Nobody edits these, and they are many or large.
+                    is_source = ".so" not in name and "/include/" not in name
                     hashes[name] = (
                         _hash_now(f"{self.folder}/{name}", listed, installed) if is_source else listed
                     )

@@ -28,6 +28,9 @@ _OWN_FOLDER = re.compile(r"""\$\(dirname "?\$\{?(?:0|BASH_SOURCE(?:\[0\])?)\}?"?
 _VARIABLE = re.compile(r"\$\{?[#!]?([A-Za-z_]\w*)")
 _ARITHMETIC = re.compile(r"\(\((.*?)\)\)")
 _FILE_IN_PYTHON = re.compile(r"""["']([\w./-]+\.\w+)["']""")
+_FILE_LOOKED_FOR = re.compile(
+    r"""\b(?:exists|isfile)\(["']([\w./-]+)["']\)|\(["']([\w./-]+)["']\)\.(?:exists|is_file)\("""
+)
 _PLAIN_VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
 _VARIABLE_IN_PYTHON = re.compile(r"""\b(?:environ(?:\.(?:get|setdefault)\(|\[)|getenv\()\s*["'](\w+)""")
 _IMPORT = re.compile(
@@ -180,8 +183,10 @@ class Reach:
         return os.path.expanduser(filled)  # noqa: PTH111 (leaves an unknown ~name as it is)
 
 
-def variables_in_python(path: Path) -> list[str]:
-    return _VARIABLE_IN_PYTHON.findall(_source(path)) if path.suffix == ".py" else []
+def names_in_python(paths: Iterable[str]) -> tuple[set[str], set[str]]:
+    """The variables that these modules read, and the files of which they ask whether they exist."""
+    text = "\n".join(_source(Path(path)) for path in paths if path.endswith(".py"))
+    return set(_VARIABLE_IN_PYTHON.findall(text)), set(map("".join, _FILE_LOOKED_FOR.findall(text)))
 
 
 def is_system_file(path: Path) -> bool:

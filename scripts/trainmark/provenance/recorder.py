@@ -6,14 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from itertools import filterfalse
 from pathlib import Path
 
 from trainmark.provenance import variables
 from trainmark.provenance.dependencies import find_dependencies
-from trainmark.provenance.files import file_state, short_name, users_files
+from trainmark.provenance.files import file_state, listing_state, short_name, users_files
 from trainmark.provenance.libraries import Library, module_of
 from trainmark.provenance.notes import Notes
-from trainmark.provenance.reached_code import CODE_SUFFIXES, variables_in_python
+from trainmark.provenance.reached_code import CODE_SUFFIXES, names_in_python
 from trainmark.schema.run import Loaded, Run
 from trainmark.schema.spec import Spec
 from trainmark.system.inputs import InputHasher
@@ -42,31 +43,39 @@ class Recorder:
             pythons=sorted(after.pythons.intersection(notes[hook.PYTHON])),
             ranks=len(notes[hook.RANK]),
             framework_processes=len(notes[hook.FRAMEWORK]),
+            speed_variables=variables.speed_variables(),
         )
         imports, loose_files = _add_libraries(loaded, notes)
-        opened = {short_name(name): when for name, when in (notes[hook.WRITTEN] | notes[hook.READ]).items()}
+        read, written = (_by_short_name(notes[kind]) for kind in (hook.READ, hook.WRITTEN))
+        opened = written | read
         named, shell_files = before.files | after.files, before.shell_files | after.shell_files
         loaded.is_complete = bool(
-            notes[hook.PYTHON]
-            and not after.evades_hook
+            (notes[hook.PYTHON] or not after.names_python)
+            and not (after.evades_hook or notes[hook.UNWATCHED])
             and all(name in opened for name in shell_files if name.endswith(".py"))
             and all(Path(folder).is_dir() for folder in imports.values())
         )
         # The hook does not see into the other programs that Python code starts.
         programs = {name for name in named if Path(name).suffix in CODE_SUFFIXES - {".py"}}
         used = shell_files | programs if loaded.is_complete else named
-        used |= users_files([*opened, *loose_files], spec, hasher)
+        used |= users_files([*opened, *notes[hook.PASSED], *loose_files], spec, hasher)
         modified = self._modified(used)
-        used -= modified & {*after.shell_outputs, *map(short_name, notes[hook.WRITTEN])}
+        # Settings that a program reads, and saves again as they were, are no output of it.
+        modified -= {
+            name for name in written.keys() & read if self._states.get(name) == file_state(name, hasher)
+        }
+        used -= modified & {*after.shell_outputs, *written}
         code = self._code(used, modified, opened, hasher)
         loaded.unused_code = sorted(named - code.keys())
-        in_python = (
-            variables_in_python(Path(name)) for name in [*code, *self._python_inputs(opened, hasher)]
-        )
-        names = set(filter(variables.counts, before.shell_variables.union(*in_python))) - set(
-            spec.settings.env
-        )
-        loaded.job_variables = variables.set_by_the_job(names.union(run.inherited_env), spec.settings.cluster)
+        in_python, looked_for = names_in_python([*code, *self._python_inputs(opened, hasher)])
+        unread = users_files({*read, *looked_for} - written.keys() - code.keys(), spec, hasher)
+        # Outside the working directory, it may have been a temporary file.
+        unread = set(filterfalse(os.path.isabs, unread - self._modified(unread)))
+        loaded.looked_for = {name: os.path.isfile(name) for name in sorted(unread)}  # noqa: PTH113 (any text)
+        loaded.listings = self._listings(notes, code, hasher)
+        names = set(filter(variables.counts, before.shell_variables | in_python)) - spec.settings.env.keys()
+        inherited = names.union(run.inherited_env, loaded.speed_variables)
+        loaded.job_variables = variables.set_by_the_job(inherited, spec.settings.cluster)
         return replace(
             run,
             variables={name: variables.recorded_value(name) for name in sorted(names)},
@@ -76,6 +85,12 @@ class Recorder:
             imports=imports,
             loaded=loaded,
         )
+
+    def _listings(self, notes: Notes, code: dict[str, str], hasher: InputHasher) -> dict[str, str]:
+        """Of the folders in which it found its data. The working directory gains files all the time."""
+        with_data = {str(Path(name).parent) for name in code if Path(name).suffix not in CODE_SUFFIXES}
+        listed = users_files(notes[hook.LISTED], self._spec, hasher) & with_data
+        return {folder: listing_state(folder) for folder in sorted(listed - self._modified(listed))}
 
     def _modified(self, names: set[str]) -> set[str]:
         """While the run lasted. Where there is an earlier time stamp to go by, the clocks need not agree."""
@@ -129,6 +144,10 @@ def _add_libraries(loaded: Loaded, notes: Notes) -> tuple[dict[str, str], list[P
     absent = filter(str.isidentifier, sorted(notes[hook.ABSENT]))
     loaded.absent_modules = [name for name in absent if not any(each.has_module(name) for each in libraries)]
     return imports, loose_files
+
+
+def _by_short_name(times: dict[str, int]) -> dict[str, int]:
+    return {short_name(name): time for name, time in times.items()}
 
 
 def _stamps(names: Iterable[str]) -> dict[str, int]:

@@ -23,6 +23,14 @@ _OF_ONE_JOB = re.compile(
     r"|(\w+_)?(JOB|RUN|BUILD|PIPELINE|POD|SESSION)_?(ID|NUMBER|NAME|URL|TAG|UID)"
     # These differ between logins. What a search path leads to is recorded itself.
     r"|(SSH|XDG|DBUS|VSCODE|TMUX)_\w+|TMUX|STY|TERM|DISPLAY|COLUMNS|LINES|USER|LOGNAME|HOME|(PYTHON)?PATH"
+    # This one only sets how much is logged.
+    r"|TF_CPP_MIN_LOG_LEVEL"
+)
+# The frameworks' own are in system/machine.py.
+_STEERS_SPEED = re.compile(
+    r"(ATEN|ONEDNN|DNNL|MKL|KMP|OMP|GOMP|MALLOC|CUBLAS|CUDNN|TORCHINDUCTOR|TORCHDYNAMO|TORCH_COMPILE|JAX)_\w+"
+    r"|LD_PRELOAD|CUDA_(LAUNCH_BLOCKING|MODULE_LOADING|DEVICE_MAX_CONNECTIONS)|NVIDIA_TF32_OVERRIDE"
+    r"|PYTHON(MALLOC|TRACEMALLOC|OPTIMIZE|DEVMODE)|KERAS_BACKEND"
 )
 
 
@@ -35,6 +43,13 @@ def recorded_value(name: str) -> str:
     """A variable of any name may hold a secret, so only a number, a short word or a path is kept."""
     value = os.environ.get(name, "")
     return value if not value or _PLAIN_VALUE.fullmatch(value) else f"{HASHED}{digest(value)[:HASH_LENGTH]}>"
+
+
+def speed_variables() -> dict[str, str]:
+    """Those that are set, of the variables that steer an interpreter or its libraries for arithmetic."""
+    return {
+        name: recorded_value(name) for name in filter(_STEERS_SPEED.fullmatch, os.environ) if counts(name)
+    }
 
 
 def tell_jobs() -> None:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -30,6 +31,12 @@ class Loaded:
     framework_processes: int = 0
     # Modules that it looked for, and did not find.
     absent_modules: list[str] = field(default_factory=list)
+    # For each file that it looked for and did not read, whether it was there.
+    looked_for: dict[str, bool] = field(default_factory=dict)
+    # A hash of the names in each folder that it listed.
+    listings: dict[str, str] = field(default_factory=dict)
+    # Those of the variables that steer the interpreter and its libraries, as far as they were set.
+    speed_variables: dict[str, str] = field(default_factory=dict)
     # Files that its code names, and that it did not load.
     unused_code: list[str] = field(default_factory=list)
     # Variables that its job had otherwise than the workflow, so that they say nothing about the next job.
@@ -124,5 +131,7 @@ def raised_limit(run: Run, spec: Spec) -> str:
 
 def outputs_of(runs: Collection[Run]) -> set[str]:
     """The files that these runs make themselves. A script that one run saw change was more likely edited."""
-    written = set.intersection(*(set(run.written) for run in runs)) if runs else set()
-    return written if len(runs) > 1 else {name for name in written if not name.endswith((".py", ".sh"))}
+    met = Counter(name for run in runs for name in run.code)
+    written = Counter(name for run in runs for name in run.written)
+    always = {name for name, count in written.items() if count >= met[name]}
+    return {name for name in always if written[name] > 1 or not name.endswith((".py", ".sh"))}

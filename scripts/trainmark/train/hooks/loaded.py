@@ -1,4 +1,4 @@
-"""Notes which files this process loads, reads and writes. launch/loaded.py reads the notes.
+"""Notes which files this process loads, reads and writes. provenance/notes.py reads the notes.
 
 Each note is appended at once, since a process may be killed or leave through os._exit.
 """
@@ -14,6 +14,8 @@ VARIABLE = "TRAINMARK_LOADED"
 PYTHON, READ, WRITTEN, LIBRARY, ABSENT = "python", "read", "written", "library", "absent"
 # The rank that a launcher gave it; and its id, if it imports a framework itself, as those of mp.spawn do.
 RANK, FRAMEWORK = "rank", "framework"
+# A folder that it listed; a word that it passed to another program; a Python that it started without us.
+LISTED, PASSED, UNWATCHED = "listed", "passed", "unwatched"
 LIBRARY_FOLDERS = ("/site-packages/", "/dist-packages/")
 # For each process. A loader that opens a million images must not pay for a note on each.
 MOST_DATA_FILES = 1000
@@ -21,6 +23,8 @@ MOST_DATA_FILES = 1000
 _RANK_VARIABLES = ("RANK", "LOCAL_RANK", "HOROVOD_RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK")
 _FRAMEWORKS = ("torch/__init__.py", "tensorflow/__init__.py", "jax/__init__.py")
 _CODE_SUFFIXES = (".py", ".so")
+_EVENTS = frozenset(["open", "os.rename", "sqlite3.connect", "subprocess.Popen", "os.listdir", "os.scandir"])
+_STARTUP = "hooks/startup"
 _WRITING = os.O_WRONLY | os.O_RDWR
 # The standard library, the launchers that packages install, and the kernel's files.
 _NOT_THE_USERS = (os.path.dirname(os.__file__) + "/", os.path.join(sys.prefix, "bin", ""), "/proc/", "/sys/")
@@ -30,18 +34,18 @@ class _Notes:
     def __init__(self) -> None:
         self._path = os.environ.get(VARIABLE, "")
         self._seen: set[tuple[str, str]] = set()
-        self._room = {READ: MOST_DATA_FILES, WRITTEN: MOST_DATA_FILES}
+        self._room = dict.fromkeys((READ, WRITTEN, LISTED, PASSED), MOST_DATA_FILES)
         self.add(PYTHON, f"{sys.version_info.major}.{sys.version_info.minor}")
 
     def add(self, kind: str, name: str) -> None:
-        if self._path and (kind, name) not in self._seen:
+        if self._path and (kind, name) not in self._seen and "\0" not in name:
             self._seen.add((kind, name))
             try:
                 # Not kept open: the program may close our descriptor, and reuse its number.
                 descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND)
                 os.write(descriptor, os.fsencode(f"{kind} {time.time_ns()} {name}\0"))
                 os.close(descriptor)
-            except OSError:
+            except (OSError, ValueError):
                 pass
 
     def add_file(self, kind: str, name: object) -> None:
@@ -55,11 +59,8 @@ class _Notes:
             return
         path = _source_of(path)
         for marker in LIBRARY_FOLDERS:
-            folder, found, inside = path.rpartition(marker)
-            if found:  # two levels tell the packages of a namespace such as `google` apart
-                self.add(LIBRARY, folder + marker + "/".join(inside.split("/")[:2]))
-                if inside in _FRAMEWORKS:
-                    self.add(FRAMEWORK, str(os.getpid()))
+            if marker in path:
+                self._add_from_library(kind, *path.rpartition(marker))
                 return
         if path.startswith(_NOT_THE_USERS) or (kind, path) in self._seen:
             return
@@ -68,6 +69,27 @@ class _Notes:
         elif self._room[kind]:
             self._room[kind] -= 1
             self.add(kind, path)
+
+    def _add_from_library(self, kind: str, folder: str, marker: str, inside: str) -> None:
+        if kind == READ:  # two levels tell the packages of a namespace such as `google` apart
+            self.add(LIBRARY, folder + marker + "/".join(inside.split("/")[:2]))
+            if inside in _FRAMEWORKS:
+                self.add(FRAMEWORK, str(os.getpid()))
+
+    def add_listing(self, folder: object, caller: str) -> None:
+        """Not those in which Python looks for modules."""
+        if not caller.startswith("<frozen importlib") and folder not in sys.path:
+            self.add_file(LISTED, folder)
+
+    def add_program(self, words: "list[object]", folder: object, env: object) -> None:
+        """What it reads cannot be seen, so the files among its arguments stand for that."""
+        texts = [os.fsdecode(word) for word in words if isinstance(word, (str, bytes, os.PathLike))]
+        start = os.fsdecode(folder) if isinstance(folder, (str, bytes, os.PathLike)) else ""
+        for text in texts:
+            self.add_file(PASSED, os.path.join(start, text))
+        has_hook = not isinstance(env, dict) or _STARTUP in str(env.get("PYTHONPATH"))
+        if texts and os.path.basename(texts[0]).startswith("python") and not has_hook:
+            self.add(UNWATCHED, texts[0])
 
     def add_shared_libraries(self) -> None:
         """Those that compiled code has loaded too, such as cuDNN."""
@@ -90,11 +112,20 @@ def watch() -> None:
     notes = _Notes()
 
     def on_event(event: str, arguments: "tuple[object, ...]") -> None:
+        if event not in _EVENTS:  # nearly always, and so all that a training step pays
+            return
         if event == "open":
             flags = arguments[2]
             notes.add_file(WRITTEN if isinstance(flags, int) and flags & _WRITING else READ, arguments[0])
         elif event == "os.rename":
             notes.add_file(WRITTEN, arguments[1])
+        elif event == "sqlite3.connect":
+            notes.add_file(PASSED, arguments[0])
+        elif event == "subprocess.Popen":
+            notes.add_program(arguments[1] if isinstance(arguments[1], list) else [], *arguments[2:4])
+        else:
+            caller = sys._getframe().f_back
+            notes.add_listing(arguments[0], caller.f_code.co_filename if caller else "")
 
     if ranks := [os.environ[name] for name in _RANK_VARIABLES if name in os.environ]:
         notes.add(RANK, ranks[0])
