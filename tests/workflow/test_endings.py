@@ -154,7 +154,7 @@ def test_the_exit_status_cannot_be_switched_off(project):
 def test_a_refused_config_starts_no_job(project):
     project.configure(counted("good", "echo rate 1"), {"name": "bad", "model": "mnist_cnn", "mode": "hybird"})
     output = project.run(passes=False)
-    assert "bench.yaml:13:3: benchmarks[1].mode: unknown value 'hybird'. Did you mean 'hybrid'?" in output
+    assert "bench.yaml:14:3: benchmarks[1].mode: unknown value 'hybird'. Did you mean 'hybrid'?" in output
     assert not (project / "ran").exists()
     assert "Did you mean 'hybrid'?" in project.trainmark("plan", "bench.yaml", passes=False)
 

@@ -188,7 +188,11 @@ def changed(tmp_path_factory):
         *({"name": name, **keys} for name, (keys, _) in OTHERS.items()),
         {"name": "unchanged", "command": UNCHANGED, "repeats": 2},
         {"name": "builds", "command": BUILDS, "params": {"x": [1, 2]}},
-        {"name": "no python", "command": "echo rate 1 of a shell", "environment": "own"},
+        {
+            "name": "no python",
+            "command": "if [ -e override ]; then ls data; fi; echo rate 1",
+            "environment": "own",
+        },
         {"name": "innocent", **in_venv("innocent.py")},
         {"name": "inputs", "command": "echo rate $(cat src/model.txt)", "inputs": ["src"]},
         defaults={"device": "cpu", "metrics": RATE},

@@ -99,7 +99,7 @@ def test_a_wide_table_continues_below_and_has_no_figure_twice(project):
 def test_advice_to_measure_again_can_be_pasted_and_keeps_what_was_typed(project):
     (script := project / "train.sh").write_text("echo rate 1")
     project.configure({"name": "a", "command": "sh train.sh", "metrics": RATE})
-    typed = ("run", "bench.yaml", "--config", "tag=it's")
+    typed = ("run", "bench.yaml", "--config", "tag=it's", "rerun_stale=false")
     project.trainmark(*typed)
     script.write_text("echo rate 2")
     (advice,) = set(re.findall(r"run: (.+)", project.trainmark(*typed)))

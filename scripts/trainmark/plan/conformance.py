@@ -33,7 +33,8 @@ def _planned_cell(name: str, point: Point, target: Target) -> PlannedCell:
     workers = 1 if point["strategy"] == "single" else max(2, gpus)
     point |= {"model": "mnist_mlp", "workers": workers, "steps": 1, "conformance": True}
     settings = complete(point | {"device": "auto" if gpus >= workers else "cpu"}, "", target)
-    spec = replace(identity.make_spec(settings, {}), timeout=_TIMEOUT)
+    # A check times nothing, so other programs cannot spoil it.
+    spec = replace(identity.make_spec(settings, {}), timeout=_TIMEOUT, other_load=1.0)
     return PlannedCell(
         benchmark=name, spec=spec, repeats=1, metrics={}, columns={}, skip_reason=skip_reason(spec, target)
     )

@@ -11,7 +11,7 @@ from pathlib import Path
 CODE_SUFFIXES = {".py", ".sh", ".bash", ".pl", ".lua", ".jl", ".R", ".rb", ".js", ".so"}
 SETTINGS_SUFFIXES = {".yaml", ".yml", ".json", ".toml", ".cfg", ".ini", ".gin"}
 
-_NAMED_IN_PYTHON = CODE_SUFFIXES | SETTINGS_SUFFIXES
+_CODE_OR_SETTINGS = CODE_SUFFIXES | SETTINGS_SUFFIXES
 _MOST_FILES = 1000
 _MOST_FOLDERS = 20
 _LARGEST_SOURCE = 2**20
@@ -19,6 +19,12 @@ _WORD = re.compile(r""""([^"\n]*)"|'([^'\n]*)'|((?:\\.|[^\s"';|&<>()`=])+)""")
 _ASSIGNMENT = re.compile(r"""\b(\w+)=["']?([^\s"';|&`()]+)""")
 _COMMENT = re.compile(r"^[ \t]*#(?!!).*", re.MULTILINE)
 _OUTPUT = re.compile(r"""(?:>|\btee(?: -a)? | -o ) *("[^"\n]*"|'[^'\n]*'|[^\s"';|&<>()`]+)""")
+# Where a shell line names a file without reading it, as one that only signals something.
+_WITHOUT_READING = re.compile(
+    r"(?:^|[;&|({!]|\b(?:if|elif|then|else|until|while|do) )[ \t]*"
+    r"(?:test|\[\[?|touch|rm|mv|ls|mkdir|echo|printf) [^;&|\n`(<]*|>[ \t]*[^\s;&|()<>]+",
+    re.MULTILINE,
+)
 # Ways to start a Python without the PYTHONPATH that it was given.
 _WITHOUT_PYTHON_PATH = re.compile(
     r"\bPYTHONPATH=(?!\S*\$\{?PYTHONPATH)|(?:\bunset| -u) +PYTHONPATH|\benv +-i\b"
@@ -78,9 +84,9 @@ class Reach:
         text = _OWN_FOLDER.sub(lambda _: str(own_folder), text)
         for name, value in _ASSIGNMENT.findall(text):
             self.env[name] = self._expanded(value)
-        previous = ""
+        previous, read = "", set(map(self._expanded, _words(_WITHOUT_READING.sub(" ", text))))
         for word in map(self._expanded, _words(text)):
-            self._word(word, previous)
+            self._word(word, previous, may_be_read=word in read)
             previous = word
         outputs = (self._expanded(word.strip("\"'")) for word in _OUTPUT.findall(text))
         self.shell_outputs.update(folder / name for name in outputs for folder in self._folders)
@@ -99,7 +105,7 @@ class Reach:
                 for root in roots:
                     self._import(root, name)
 
-    def _word(self, word: str, previous: str) -> None:
+    def _word(self, word: str, previous: str, may_be_read: bool) -> None:
         name = Path(word).name
         if previous in ("-m", "--module"):
             self._wanted_modules.append(f"{word}.__main__")
@@ -117,7 +123,7 @@ class Reach:
                 continue
             elif _PYTHON.fullmatch(Path(previous).name):
                 self.python(path)
-            else:
+            elif may_be_read or path.suffix in _CODE_OR_SETTINGS:
                 self._file(path, is_run=previous in _SHELLS or ("/" in word and os.access(path, os.X_OK)))
 
     def _interpreter(self, word: str) -> None:
@@ -133,7 +139,7 @@ class Reach:
             return
         if path.suffix == ".py":
             self.python(path)
-        elif (not self._is_in_python or is_run or path.suffix in _NAMED_IN_PYTHON) and self._add(path):
+        elif (not self._is_in_python or is_run or path.suffix in _CODE_OR_SETTINGS) and self._add(path):
             text = _source(path) if is_run or path.suffix in (".sh", ".bash") else ""
             if "python" in (first_line := text.partition("\n")[0]) and first_line.startswith("#!"):
                 self._import_roots.append(path.parent)
