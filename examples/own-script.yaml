@@ -5,7 +5,7 @@ repeats: 3
 benchmarks:
   - name: own_script
     command: "{python} examples/own_script.py --batch-size {batch_size} --lr {lr} --seed {seed}"
-    inputs: [examples/own_script.py]    # an edit to it measures again
+    inputs: [examples/own_script.py]
     device: cpu
     launcher: srun                      # once for each worker, with or without Slurm
     workers: [1, 2]

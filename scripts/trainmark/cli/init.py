@@ -20,7 +20,7 @@ _START = f"""\
 repeats: 3
 
 benchmarks:
-  # Your own loop, in any framework. Put your script here, and its files under `inputs`.
+  # Your own loop, in any framework. Put your script here.
   # A program that prints its speed works too, with metrics: {{throughput: 'Speed: (\\S+)'}}
   - name: my_command
     command: >-
