@@ -17,7 +17,6 @@ from trainmark.schema.comparison import Change
 from trainmark.schema.errors import UserError
 from trainmark.schema.extraction import RunDetail
 from trainmark.schema.plan import PlannedCell
-from trainmark.system.redaction import Redactor
 
 
 @dataclass(eq=False)
@@ -76,7 +75,7 @@ class Pairing:
         settings = ", ".join(
             f"{name}={planned.columns[name][:60]}" for name in varying if planned.columns[name]
         )
-        return Redactor(self.new.plan).text(": ".join(filter(None, [planned.benchmark, settings])))
+        return self.new.redactor.text(": ".join(filter(None, [planned.benchmark, settings])))
 
     def _add(self, old: PlannedCell | None, new: PlannedCell) -> None:
         old_runs = old is not None and not old.skip_reason
@@ -110,7 +109,7 @@ class Pairing:
     def _add_missing(
         self, planned: PlannedCell, remark: str, remedy: str = "Make it run on both sides."
     ) -> None:
-        self.untested.append(missing(self.label(planned), Redactor(self.new.plan).text(remark), remedy))
+        self.untested.append(missing(self.label(planned), self.new.redactor.text(remark), remedy))
 
     def _is_new(self, planned: PlannedCell) -> bool:
         """The old side's own copy of the config tells. Without one, a script that it lacks does."""

@@ -22,7 +22,6 @@ from trainmark.schema.plan import PlannedCell
 from trainmark.schema.run import DISTURBED, Run
 from trainmark.store.plans import write_plan
 from trainmark.store.tables import write_table
-from trainmark.system.redaction import Redactor
 from trainmark.system.terminal import to_stderr
 
 # The runner has tried each of these rounds three times already.
@@ -77,7 +76,7 @@ class Trial:
 
     def _as_shown(self, pair: Pair) -> tuple[str, str]:
         """Return the ids of a pair as a comparison has them, with their secrets masked."""
-        return Redactor(self._old.plan).text(pair.old.id), Redactor(self._new.plan).text(pair.new.id)
+        return self._old.redactor.text(pair.old.id), self._new.redactor.text(pair.new.id)
 
     def _run_round(self, pair: Pair, deadline: float) -> bool:
         """Return False if the time does not suffice. A round that is cut or disturbed does not count."""

@@ -4,6 +4,7 @@ import contextlib
 import glob
 import os
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from trainmark.schema.job import Member
 from trainmark.schema.plan import Plan, PlannedCell
 from trainmark.store import Store
 from trainmark.system.checkouts import Checkout
+from trainmark.system.redaction import Redactor
 
 # The keys of a config whose values are paths, or `PATH:function`, that may lead to code.
 _PATH_KEYS = ("inputs", "model", "dataset")
@@ -38,6 +40,10 @@ class Side:
     @property
     def store(self) -> Store:
         return Store(self.checkout.folder)
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        return Redactor(self.plan)
 
     def admit(self, planned: PlannedCell) -> None:
         """Make a cell ready to run this side's own code, or raise UserError if it would run other code."""

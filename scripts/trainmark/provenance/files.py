@@ -32,8 +32,13 @@ def users_files(paths: Iterable[str | Path], spec: Spec, hasher: InputHasher) ->
     if not (names := set(map(short_name, paths))):
         return names
     inputs = [short_name(Path(pattern).expanduser()) for pattern in spec.inputs]
+    # A glob may cover a whole data set, so only the files that could be among these get a short name.
+    bases = {name.rpartition("/")[2] for name in names}
     for pattern, name in zip(spec.inputs, inputs, strict=True):
-        names -= {name} if Path(name).exists() else set(map(short_name, hasher.files(pattern)))
+        if Path(name).exists():
+            names.discard(name)
+        else:
+            names -= {short_name(file) for file in hasher.files(pattern) if file.rpartition("/")[2] in bases}
     if str(Path.cwd()) in inputs:
         names = set(filter(os.path.isabs, names))
     left_out = [*map(Path, inputs), RESULTS, REPORTS, SCRATCH.parent, PACKAGE, user_cache()]
@@ -52,9 +57,8 @@ def file_state(name: str, hasher: InputHasher) -> str:
         if not S_ISREG(stat.st_mode):
             return ""
         is_large = stat.st_size > _LARGEST_HASHED
-        return (digest([stat.st_size, stat.st_mtime_ns]) if is_large else hasher.hash_file(name))[
-            :HASH_LENGTH
-        ]
+        state = digest([stat.st_size, stat.st_mtime_ns]) if is_large else hasher.hash_file(name)
+        return state[:HASH_LENGTH]
     except (OSError, ValueError):
         return ""
 

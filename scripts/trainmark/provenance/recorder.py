@@ -22,6 +22,8 @@ from trainmark.train.hooks import loaded as hook
 
 # The state of a file that changed after the run had read it. It equals no hash.
 _UNKNOWN = "unknown"
+# The kernel stamps files with a coarse clock, which may be this far behind.
+_STAMP_LAG_NS = 10**7
 
 
 class Recorder:
@@ -94,11 +96,11 @@ class Recorder:
 
     def _modified(self, names: set[str]) -> set[str]:
         """While the run lasted. Where there is an earlier time stamp to go by, the clocks need not agree."""
-        now = time.time_ns()
+        earliest, now = self._started - _STAMP_LAG_NS, time.time_ns()
         return {
             name
             for name, stamp in _stamps(names).items()
-            if (stamp != self._stamps[name] if name in self._stamps else self._started - 10**7 < stamp <= now)
+            if (stamp != self._stamps[name] if name in self._stamps else earliest < stamp <= now)
         }
 
     def _code(
@@ -117,8 +119,9 @@ class Recorder:
 
     def _python_inputs(self, opened: dict[str, int], hasher: InputHasher) -> list[str]:
         """The modules among the inputs, which name variables like any others."""
-        inputs = (short_name(name) for pattern in self._spec.inputs for name in hasher.files(pattern))
-        return [name for name in inputs if name.endswith(".py") and (name in opened or not opened)]
+        inputs = (name for pattern in self._spec.inputs for name in hasher.files(pattern))
+        modules = (short_name(name) for name in inputs if name.endswith(".py"))
+        return [name for name in modules if name in opened or not opened]
 
 
 def _add_libraries(loaded: Loaded, notes: Notes) -> tuple[dict[str, str], list[Path]]:

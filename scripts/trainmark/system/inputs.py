@@ -9,7 +9,7 @@ import json
 import os
 import time
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from stat import S_ISLNK, S_ISREG
 
@@ -28,14 +28,19 @@ class InputHasher:
 
     def __init__(self) -> None:
         self._cache_file = user_cache() / "hashes" / f"{digest(str(Path.cwd()))[:16]}.json"
-        self._known: dict[str, list[object]] = {}
         self._patterns: dict[str, dict[str, str]] = {}
         self._digests: dict[str, str] = {}
         self._has_news = False
         # When each file that was hashed had last been written to.
         self.modified: dict[str, int] = {}
+
+    @cached_property
+    def _known(self) -> dict[str, list[object]]:
+        """Read at the first need, since it may list a whole data set."""
         with contextlib.suppress(OSError, ValueError):
-            self._known = json.loads(self._cache_file.read_text())
+            known: dict[str, list[object]] = json.loads(self._cache_file.read_text())
+            return known
+        return {}
 
     def hash(self, pattern: str) -> str:
         """One hash over the names and contents of all that a file name, folder or glob covers."""
