@@ -11,9 +11,6 @@ from trainmark.schema.plan import Plan, PlannedCell
 from trainmark.schema.spec import Spec
 from trainmark.schema.statuses import WITH_NUMBERS
 from trainmark.store import Store
-from trainmark.store.log_tail import tail
-
-_SHOWN_LINES = 20
 
 
 def read_conformance(plan: Plan, store: Store) -> list[Conformance]:
@@ -33,8 +30,8 @@ def refuse_nonconforming(runs: list[tuple[PlannedCell, Extracted]], plan: Plan, 
             )
     for planned, run in runs if reasons else ():
         if run.detail.status in WITH_NUMBERS and (reason := reasons.get(_what_was_checked(planned.spec))):
-            run.detail.status, run.detail.reason, run.numbers = "invalid", reason, {}
-            run.detail.log_tail = "\n".join(tail(store.locate(planned.log(run.detail.repeat)), _SHOWN_LINES))
+            run.refuse(reason, store)
+            run.numbers = {}
 
 
 def _what_was_checked(spec: Spec) -> object:

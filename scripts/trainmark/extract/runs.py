@@ -48,6 +48,11 @@ class Extracted:
     # Whether its throughput was taken for the total only because nothing says otherwise.
     total_is_assumed: bool = False
 
+    def refuse(self, reason: str, store: Store) -> None:
+        """Make it invalid for a cause that its own log does not show."""
+        self.detail.status, self.detail.reason = "invalid", reason
+        self.detail.log_tail = _end_of(Located(store.root, Path(self.detail.log)))
+
 
 def extract_run(planned: PlannedCell, repeat: int, store: Store) -> Extracted:
     log = store.locate(planned.log(repeat))
@@ -76,8 +81,12 @@ def extract_run(planned: PlannedCell, repeat: int, store: Store) -> Extracted:
         if (value := getattr(record, name)) is not None:
             result.numbers[name] = value, unit
     if detail.status != "ok":
-        detail.log_tail = "\n".join(tail(log, _TAIL_LINES))
+        detail.log_tail = _end_of(log)
     return result
+
+
+def _end_of(log: Located) -> str:
+    return "\n".join(tail(log, _TAIL_LINES))
 
 
 def _as_record(log: Located) -> Run:

@@ -3,7 +3,6 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 
 from trainmark.extract.runs import Extracted
 from trainmark.extract.totals import which_is_it
@@ -11,9 +10,6 @@ from trainmark.schema.labels import PLACEMENT
 from trainmark.schema.metric import RUNNER_UNITS
 from trainmark.schema.plan import PlannedCell
 from trainmark.store import Store
-from trainmark.store.log_tail import tail
-
-_SHOWN_LINES = 20
 
 
 def refuse_untagged_ranks(
@@ -41,9 +37,7 @@ def refuse_untagged_ranks(
                 cause = f"its lines multiply with the workers, from {few:g} on {fewest} to {many:g}"
                 for run in by_workers[workers]:
                     refused.add((run.detail.benchmark, run.detail.cell))
-                    run.detail.status = "invalid"
-                    run.detail.reason = f"throughput: {which_is_it(cause, workers)}"
-                    run.detail.log_tail = "\n".join(tail(store.locate(Path(run.detail.log)), _SHOWN_LINES))
+                    run.refuse(f"throughput: {which_is_it(cause, workers)}", store)
                     run.numbers = {name: each for name, each in run.numbers.items() if name in RUNNER_UNITS}
     return refused
 

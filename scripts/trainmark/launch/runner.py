@@ -113,9 +113,7 @@ def _measure(spec: Spec, repeat: int, invocation: str, stop: StopRequest, seat: 
         _UNFINISHED,
         started=now(),
         invocation=invocation,
-        job_id=next(
-            (os.environ[n] for n in ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID") if n in os.environ), ""
-        ),
+        job_id=next((os.environ[n] for n in machine.JOB_ID_VARIABLES if n in os.environ), ""),
         hosts=[socket.gethostname()],
         software={"trainmark": __version__, "system": platform.platform(), **spec.software},
         inherited_env=machine.inherited_env(),

@@ -42,7 +42,7 @@ class Present:
         self._has_module = cache(lambda folder, name: self._library(folder).has_module(name))
         self._dependencies: dict[str, Dependencies] = {}
 
-    def changes(self, run: Run, spec: Spec, outputs: set[str], can_run_here: bool = True) -> list[str]:
+    def changes(self, run: Run, spec: Spec, outputs: set[str], can_run_here: bool) -> list[str]:
         """`outputs` are the files that the cell's runs write. What a run did not record is not compared."""
         if spec.cell not in self._dependencies:
             self._dependencies[spec.cell] = find_dependencies(spec, self.hasher)
@@ -70,8 +70,8 @@ class Present:
             # Outside the working directory, it may have been a temporary file, or one on a node's own disk.
             elif not state and not Path(name).is_absolute():
                 yield f"{name} is gone"
-        # Such a file may now stand in the place of one that the run loaded, as after a change of PYTHONPATH.
         if run.loaded:
+            # A new file may stand in the place of one that the run loaded, as after a change of PYTHONPATH.
             new = now.shell_files | {name for name in now.files if Path(name).suffix in CODE_SUFFIXES}
             new -= set(run.loaded.unused_code) | now.shell_outputs
             for name, was_there in run.loaded.looked_for.items():

@@ -64,7 +64,7 @@ class Library:
             for name, listed, *_ in (row for row in csv.reader(_text(record).splitlines()) if row[1:]):
                 # Launchers and metadata differ between two installations of the same code.
                 if listed and not name.startswith("..") and "-info/" not in name:
-                    # Nobody edits these, and they are many or large.
+                    # Compiled code and headers are large or many, and nobody edits them.
                     is_source = ".so" not in name and "/include/" not in name
                     hashes[name] = (
                         _hash_now(f"{self.folder}/{name}", listed, installed) if is_source else listed

@@ -17,12 +17,12 @@ from pathlib import Path
 from trainmark.schema.files import file_digest
 from trainmark.schema.spec import Spec
 from trainmark.system.folders import user_cache
+from trainmark.system.machine import JOB_ID_VARIABLES
 from trainmark.system.network import LOOPBACK, LOOPBACK_INTERFACE, SWITCH, can_be_private, is_switched_off
 
 # A cell's setup lines may replace LD_PRELOAD, so this line follows them.
 PRELOAD_AGAIN = '[ -z "${TRAINMARK_PRELOAD-}" ] || export LD_PRELOAD="${LD_PRELOAD-} $TRAINMARK_PRELOAD"'
 _SOURCE = Path(__file__).with_name("listen_on.c")
-_JOB_VARIABLES = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID")
 _COMPILERS = ("cc", "gcc", "clang", "c++", "g++", "clang++")
 # Without the link to this system's C library, it also loads in a container that has another.
 _OPTIONS = ("-x", "c", "-O1", "-shared", "-fPIC", "-nostdlib", "-fno-stack-protector", "-U_FORTIFY_SOURCE")
@@ -86,7 +86,7 @@ def mpi_on_loopback(env: Mapping[str, str]) -> dict[str, str]:
 
     Inside a scheduler's job there are none, since mpirun calls on the job's nodes even then.
     """
-    if any(name in env for name in _JOB_VARIABLES) or not (confined := only_on(LOOPBACK, (), env)):
+    if any(name in env for name in JOB_ID_VARIABLES) or not (confined := only_on(LOOPBACK, (), env)):
         return {}
     has_chosen = any(name.startswith("OMPI_MCA_btl_tcp_if_") for name in env)
     return confined | ({} if has_chosen else {"OMPI_MCA_btl_tcp_if_include": LOOPBACK_INTERFACE})

@@ -13,6 +13,8 @@ from trainmark.system.gpus import Gpu
 from trainmark.system.secrets import is_secret
 
 CAN_PIN = hasattr(os, "sched_setaffinity")
+# Slurm, PBS and LSF each give a job its id in one of these.
+JOB_ID_VARIABLES = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID")
 _CPUS = Path("/sys/devices/system/cpu")
 TORCH_PREFIXES = ("PYTORCH_ALLOC_", "PYTORCH_CUDA_ALLOC_", "TORCH_NCCL_", "TORCH_CUDNN_", "TORCH_ALLOW_TF32_")
 _TUNING_PREFIXES = ("TF_", "XLA_", "NCCL_", "HOROVOD_", *TORCH_PREFIXES)
