@@ -120,6 +120,15 @@ def test_a_variable_counts_if_it_can_reach_the_run(plan, monkeypatch, name, fiel
     assert bool(play(plan(PLAIN))[0]) == is_stale
 
 
+@pytest.mark.parametrize(("package", "is_stale"), [("jax", True), ("helpers", False)])
+def test_a_variable_counts_for_a_framework_in_a_source_checkout(plan, monkeypatch, package, is_stale):
+    (module := Path("checkout", package, "__init__.py")).parent.mkdir(parents=True)
+    module.write_text("")
+    play(plan(PLAIN), code={name: file_state(name, InputHasher()) for name in ("x.py", str(module))})
+    monkeypatch.setenv("XLA_FLAGS", "changed")
+    assert bool(play(plan(PLAIN))[0]) == is_stale
+
+
 def test_a_job_knows_which_variables_are_its_own(monkeypatch):
     monkeypatch.setenv("SAME", "1")
     monkeypatch.setenv("CHANGED", "1")

@@ -131,7 +131,9 @@ def _can_matter(variable: str, run: Run, spec: Spec) -> bool:
     if variable.startswith("NCCL_"):
         return spec.settings.on_gpu
     readers = [modules for prefixes, modules in _READERS.items() if variable.startswith(prefixes)]
-    return all(modules & run.imports.keys() for modules in readers)
+    # A framework in a source checkout is among the run's code, and not among its libraries.
+    loaded = {*run.imports, *(Path(name).parent.name for name in run.code if name.endswith("/__init__.py"))}
+    return all(modules & loaded for modules in readers)
 
 
 def _package_change(package: str, then: str, now: str) -> str:
