@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.measure import TRAINMARK, Figure, cpu_seconds_of, paired_ratio, run_workflow, seconds_of
-from trainmark.analysis.intervals import mean_interval
-from trainmark.extract.metrics import read_metrics
-from trainmark.schema.estimate import Estimate
+from trainmark.analysis.stats.estimate import Estimate
+from trainmark.analysis.stats.intervals import mean_interval
+from trainmark.extract.logs.metrics import read_metrics
 from trainmark.schema.files import INDEX_HTML, REPORTS, RESULTS
 from trainmark.schema.metric import Metric
 

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from trainmark.analysis.intervals import mean_interval
-from trainmark.schema.estimate import Estimate
+from trainmark.analysis.stats.estimate import Estimate
+from trainmark.analysis.stats.intervals import mean_interval
 from trainmark.schema.files import SUMMARY_CSV
-from trainmark.store.tables import read_table
+from trainmark.store.tables.frames import read_table
 
 T = TypeVar("T")
 HERE = Path(__file__).resolve().parent

@@ -9,8 +9,8 @@ from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.made_up_grid import write_grid
 from benchmarks.measure import TRAINMARK, Figure, output_of
-from trainmark.analysis.intervals import mean_interval
-from trainmark.schema.estimate import Estimate
+from trainmark.analysis.stats.estimate import Estimate
+from trainmark.analysis.stats.intervals import mean_interval
 from trainmark.schema.files import INDEX_HTML
 
 # The second frame begins when the first has been laid out and painted.

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.measure import HERE, OFFLINE, TRAINMARK, Figure, output_of
+from trainmark.analysis.stats.estimate import Estimate
 from trainmark.api import load
-from trainmark.schema.estimate import Estimate
 
 _GPT = {"layers": 4, "heads": 4, "width": 128, "context": 128, "vocabulary": 2000, "dropout": 0}
 _CELLS: list[dict[str, Any]] = [

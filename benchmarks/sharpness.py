@@ -12,8 +12,8 @@ from pathlib import Path
 
 import trainmark.api
 from benchmarks.measure import TRAINMARK, Figure, paired_ratio, run_workflow, seconds_of
-from trainmark.analysis.intervals import mean_interval
-from trainmark.schema.estimate import Estimate
+from trainmark.analysis.stats.estimate import Estimate
+from trainmark.analysis.stats.intervals import mean_interval
 from trainmark.schema.files import RESULTS
 from trainmark.system.folders import workflow_root
 

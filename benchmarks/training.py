@@ -23,14 +23,14 @@ from benchmarks.measure import (
     seconds_of,
     timed_lines,
 )
-from trainmark.analysis.intervals import mean_interval
+from trainmark import horovod
+from trainmark.analysis.stats.intervals import mean_interval
 from trainmark.launch.spawners.parents import warm_parents
 from trainmark.schema import files
 from trainmark.schema.files import spec_path
 from trainmark.schema.run import Run
 from trainmark.store import Store
-from trainmark.store.tables import read_table
-from trainmark.system import horovod
+from trainmark.store.tables.frames import read_table
 from trainmark.system.folders import workflow_root
 from trainmark.system.interpreter import OURS
 

@@ -31,7 +31,7 @@ def project(tmp_path):
 @pytest.fixture(scope="session")
 def built_horovod():
     """The folder of our build, which is made now if this user has none; None if Horovod is installed."""
-    from trainmark.system import horovod
+    from trainmark import horovod
 
     # The build with MPI has Gloo too, so one serves all tests.
     transport = "mpi" if shutil.which("mpicxx") else "gloo"

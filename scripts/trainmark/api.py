@@ -10,7 +10,8 @@ import pandas as pd
 
 from trainmark.analysis.analyse import analyse
 from trainmark.extract.extraction import extract
-from trainmark.plan.stored import find_store, stored_plan
+from trainmark.messages.errors import UserError
+from trainmark.plan.stored.from_results import find_store, stored_plan
 from trainmark.schema.columns import (
     CELL_KEY,
     HISTORY_COLUMNS,
@@ -18,7 +19,6 @@ from trainmark.schema.columns import (
     RESERVED_COLUMNS,
     WARNINGS_COLUMNS,
 )
-from trainmark.schema.errors import UserError
 from trainmark.schema.files import (
     HISTORY_CSV,
     RATIOS_CSV,
@@ -29,9 +29,9 @@ from trainmark.schema.files import (
     runs_table,
 )
 from trainmark.schema.settings import TrainingSettings
-from trainmark.store.csv_lines import as_text
 from trainmark.store.ownership import is_of_an_earlier_release
-from trainmark.store.tables import numbers, read_runs_as_text, read_summary, read_table
+from trainmark.store.tables.csv_lines import as_text
+from trainmark.store.tables.frames import numbers, read_runs_as_text, read_summary, read_table
 from trainmark.system.folders import workflow_root
 
 # Always text, whatever they look like.

@@ -10,7 +10,7 @@ from datetime import datetime
 import pytest
 
 from project import ROOT, Project
-from trainmark.extract.peaks import UnknownPeak, peak_tflops
+from trainmark.extract.runs.peaks import UnknownPeak, peak_tflops
 from trainmark.schema import catalog
 from trainmark.schema.settings import TrainingSettings
 from trainmark.system.gpus import usable_gpus

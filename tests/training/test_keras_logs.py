@@ -3,8 +3,8 @@
 import pytest
 
 from trainmark.cli.extract import detect_format
-from trainmark.extract.metrics import read_metrics
-from trainmark.schema.formats import load_format
+from trainmark.config.metrics.formats import load_format
+from trainmark.extract.logs.metrics import read_metrics
 
 pytestmark = pytest.mark.tensorflow
 

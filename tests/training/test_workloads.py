@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from project import shared
-from trainmark.extract.training_log import TrainingLog
-from trainmark.extract.validity import check_training
+from trainmark.extract.runs.training_log import TrainingLog
+from trainmark.extract.runs.validity import check_training
 from trainmark.schema import catalog
 from trainmark.schema.settings import TrainingSettings
 from trainmark.schema.spec import Spec

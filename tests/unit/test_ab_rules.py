@@ -11,18 +11,18 @@ from pathlib import Path
 import pytest
 
 from project import RATE, Project
-from trainmark.ab import rounds
-from trainmark.ab.borrowed_code import check_run
-from trainmark.ab.pairs import Pairing
-from trainmark.ab.sides import plan_both
-from trainmark.ab.workspace import checked_out
-from trainmark.schema.comparison import Comparison
-from trainmark.schema.errors import UserError
+from trainmark.analysis.compare.comparison import Comparison
+from trainmark.messages.errors import UserError
 from trainmark.schema.files import log_path
 from trainmark.schema.run import Loaded, Run, now
 from trainmark.store import Store
 from trainmark.system import folder_copy
 from trainmark.system.interpreter import first_imports
+from trainmark.workflow.ab import rounds
+from trainmark.workflow.ab.borrowed_code import check_run
+from trainmark.workflow.ab.pairs import Pairing
+from trainmark.workflow.ab.sides import plan_both
+from trainmark.workflow.ab.workspace import checked_out
 
 SAME_CODE = "both sides would run the same code"
 SHOW = "import pkg.model\nprint(pkg.model.SIDE)\n"

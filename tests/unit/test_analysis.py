@@ -7,12 +7,12 @@ import pytest
 from scipy import stats
 
 from trainmark.analysis import analyse as stages
-from trainmark.analysis.intervals import mean_interval, outliers, ratio_interval
+from trainmark.analysis.stats.intervals import mean_interval, outliers, ratio_interval
 from trainmark.extract.extraction import extract
 from trainmark.schema.files import log_path
 from trainmark.schema.run import Run
 from trainmark.store import Store
-from trainmark.store.tables import write_tables
+from trainmark.store.tables.frames import write_tables
 
 
 def test_the_mean_has_students_interval():

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from log_samples import bar
-from trainmark.extract.metrics import read_metrics
-from trainmark.schema.errors import UserError
+from trainmark.extract.logs.metrics import read_metrics
+from trainmark.messages.errors import UserError
 from trainmark.schema.metric import Metric
 
 WINDOWS = [1000, 1000, 1000 / 6, 1000, 1000]

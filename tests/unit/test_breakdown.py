@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from trainmark.analysis.diagnosis import CAUSES, diagnose
+from trainmark.analysis.measured_cell import MeasuredCell
+from trainmark.analysis.scaling.diagnosis import CAUSES, diagnose
 from trainmark.schema.extraction import RunDetail
-from trainmark.schema.measured_cell import MeasuredCell
 from trainmark.schema.run import Run
 from trainmark.train.step_parts import StepParts, bus_bandwidth, split_step
 

@@ -7,14 +7,14 @@ import pytest
 
 from trainmark.analysis.analyse import analyse
 from trainmark.extract.extraction import extract
+from trainmark.messages.errors import UserError
 from trainmark.plan.build import make_plan
 from trainmark.plan.target import cluster
 from trainmark.report import text
-from trainmark.schema.errors import UserError
 from trainmark.schema.files import RATIOS_CSV, log_path
 from trainmark.schema.run import Run, now
 from trainmark.store import Store
-from trainmark.store.tables import write_tables
+from trainmark.store.tables.frames import write_tables
 
 HARDWARE = {"cpu": "A", "cores": 2, "memory_gib": 1, "gpu": "", "driver": ""}
 

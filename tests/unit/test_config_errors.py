@@ -1,6 +1,6 @@
 import pytest
 
-from trainmark.schema.errors import UserError
+from trainmark.messages.errors import UserError
 
 
 def refusal(make, *arguments, **options):

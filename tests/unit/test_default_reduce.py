@@ -7,16 +7,16 @@ from pathlib import Path
 
 import pytest
 
-from trainmark.analysis.compare import compare_runs
+from trainmark.analysis.compare.comparison import Comparison
+from trainmark.analysis.compare.runs import compare_runs
 from trainmark.cli.extract import explain_log
+from trainmark.config.metrics.keys import MetricKeys
 from trainmark.extract.extraction import extract
-from trainmark.plan.metric_keys import MetricKeys
-from trainmark.plan.stored import stored_plan
+from trainmark.extract.runs.reduction import why_reduced_differently
+from trainmark.plan.stored.from_results import stored_plan
+from trainmark.plan.stored.plan_file import write_plan
 from trainmark.report.text import comparison_markdown
-from trainmark.schema.comparison import Comparison
-from trainmark.schema.reduction import why_reduced_differently
 from trainmark.store import Store
-from trainmark.store.plans import write_plan
 
 harmonic, mean = statistics.harmonic_mean, statistics.fmean
 STALL = [1400, 1400, 1400, 240, 1400]

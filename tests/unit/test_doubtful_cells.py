@@ -9,19 +9,19 @@ from typer.testing import CliRunner
 
 from trainmark.analysis.analyse import analyse
 from trainmark.cli import app
-from trainmark.extract.conformance import refuse_nonconforming
 from trainmark.extract.extraction import extract
-from trainmark.extract.machines import join_machines
-from trainmark.extract.runs import extract_run
+from trainmark.extract.runs.conformance import refuse_nonconforming
+from trainmark.extract.runs.run import extract_run
+from trainmark.extract.stored.machines import join_machines
 from trainmark.plan.build import make_plan
+from trainmark.plan.stored.plan_file import write_plan
 from trainmark.plan.target import cluster
 from trainmark.report import text
 from trainmark.report.render import render
 from trainmark.schema.files import INDEX_HTML, RATIOS_CSV, SUMMARY_CSV, log_path
 from trainmark.schema.run import Run, now
 from trainmark.store import Store
-from trainmark.store.plans import write_plan
-from trainmark.store.tables import write_tables
+from trainmark.store.tables.frames import write_tables
 from trainmark.workflow.rounds import Rounds
 
 STEADY, DOUBLE = [99, 100, 101], [199, 200, 201]

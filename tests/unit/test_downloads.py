@@ -7,11 +7,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pooch.core
 import pytest
 
+from trainmark.messages.errors import UserError
 from trainmark.prepare.fetch_dataset import MIRROR_VARIABLE, fetch_dataset
 from trainmark.schema import catalog
-from trainmark.schema.errors import UserError
 from trainmark.system import datasets
-from trainmark.system.process_tree import StopRequest
+from trainmark.system.processes.process_tree import StopRequest
 
 CONTENTS = b"some data" * 1000
 

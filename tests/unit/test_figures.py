@@ -1,7 +1,7 @@
 import pytest
 
-from trainmark.schema import figures
-from trainmark.schema.estimate import Estimate
+from trainmark.analysis.stats.estimate import Estimate
+from trainmark.report.sentences import figures
 
 
 @pytest.mark.parametrize(

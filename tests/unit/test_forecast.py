@@ -7,7 +7,7 @@ import pytest
 from test_conclusions import findings, shown
 
 from project import shared
-from trainmark.analysis.extrapolation import Point, throughput_at
+from trainmark.analysis.scaling.extrapolation import Point, throughput_at
 from trainmark.report.render import render
 
 LINEAR = [[100, 100], [200, 200], [400, 400]]

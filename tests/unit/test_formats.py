@@ -6,10 +6,10 @@ import pytest
 from log_samples import SAMPLES
 from project import shared
 from trainmark.cli.extract import detect_format, explain_log
-from trainmark.extract.metrics import read_metrics
-from trainmark.extract.runs import extract_run
-from trainmark.schema.errors import UserError
-from trainmark.schema.formats import format_names, load_format
+from trainmark.config.metrics.formats import format_names, load_format
+from trainmark.extract.logs.metrics import read_metrics
+from trainmark.extract.runs.run import extract_run
+from trainmark.messages.errors import UserError
 from trainmark.store import Store
 
 

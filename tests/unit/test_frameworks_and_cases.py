@@ -2,8 +2,8 @@
 
 import pytest
 
-from trainmark.schema import labels
-from trainmark.schema.errors import UserError
+from trainmark.messages.errors import UserError
+from trainmark.plan import labels
 from trainmark.system import interpreter, probe
 
 RATE = "metrics: {throughput: {pattern: 'rate (.+)', unit: %s}}"

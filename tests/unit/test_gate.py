@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from trainmark.analysis.compare import compare_runs
-from trainmark.analysis.gate import Samples, judge
-from trainmark.analysis.intervals import holm, mean_interval, ratio_interval, repeats_needed
+from trainmark.analysis.compare.comparison import Comparison
+from trainmark.analysis.compare.gate import Samples, judge
+from trainmark.analysis.compare.runs import compare_runs
+from trainmark.analysis.stats.intervals import holm, mean_interval, ratio_interval, repeats_needed
 from trainmark.cli import app
-from trainmark.schema.comparison import Comparison
-from trainmark.schema.errors import UserError
-from trainmark.store.tables import read_table, write_table
+from trainmark.messages.errors import UserError
+from trainmark.store.tables.frames import read_table, write_table
 
 TRIALS, NOISE, REPEATS, CELLS = 2000, 0.03, 5, 20
 STEADY = [100, 100.5, 99.5]

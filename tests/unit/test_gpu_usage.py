@@ -5,9 +5,9 @@ from types import SimpleNamespace as Fields
 import pynvml
 import pytest
 
-from trainmark.launch import gpu_usage
-from trainmark.system import process_tree
+from trainmark.launch.monitors import gpu_usage
 from trainmark.system.gpus import usable_gpus
+from trainmark.system.processes import process_tree
 
 OURS, THEIRS = 11, 99
 

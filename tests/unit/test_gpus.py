@@ -10,14 +10,15 @@ import psutil
 import pynvml
 import pytest
 
+from trainmark import horovod
 from trainmark.cli import doctor
 from trainmark.launch.launchers import launch_for
 from trainmark.launch.multi_node import parts
+from trainmark.launch.node_context import Site
 from trainmark.launch.placement import place
-from trainmark.launch.site import Site
-from trainmark.schema.errors import UserError
+from trainmark.messages.errors import UserError
 from trainmark.schema.settings import Settings
-from trainmark.system import cuda, gpus, horovod, interpreter, machine, network
+from trainmark.system import cuda, gpus, interpreter, machine, network
 from trainmark.system.gpus import Gpu, installed_gpus
 
 A100 = {"Name": "NVIDIA A100", "CudaComputeCapability": (8, 0), "MigMode": [0, 0]}

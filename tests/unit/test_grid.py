@@ -1,7 +1,8 @@
 import pytest
 
+from trainmark import horovod
 from trainmark.schema.settings import to_stored
-from trainmark.system import horovod, interpreter
+from trainmark.system import interpreter
 
 
 def pick(entries, *names):

@@ -7,8 +7,8 @@ import pytest
 from test_conclusions import HARDWARE, findings, shown
 
 import trainmark
-from trainmark.analysis.change_points import find_steps, latest_departure
-from trainmark.analysis.history import FALSE_DEPARTURES, FALSE_STEPS
+from trainmark.analysis.history.change_points import find_steps, latest_departure
+from trainmark.analysis.history.changes import FALSE_DEPARTURES, FALSE_STEPS
 from trainmark.report import text
 
 NIGHTS, NOISE, TRIALS = 60, 0.03, 400

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from trainmark.messages.errors import UserError
 from trainmark.schema import catalog
-from trainmark.schema.errors import UserError
 from trainmark.system import inputs, interpreter
 
 BASE = "model: mnist_cnn"

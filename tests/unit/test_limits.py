@@ -2,8 +2,8 @@
 
 import pytest
 
+from trainmark.messages.errors import UserError
 from trainmark.plan import grid
-from trainmark.schema.errors import UserError
 
 HUNDRED = list(range(1, 101))
 

@@ -14,10 +14,11 @@ import pytest
 from listeners import listening_addresses
 from project import private_network
 from trainmark.launch.launchers import launch_for
+from trainmark.launch.network.rendezvous import ADDRESS_VARIABLE
 from trainmark.launch.node import local_site
 from trainmark.launch.process import Process
-from trainmark.launch.rendezvous import ADDRESS_VARIABLE
-from trainmark.system import listening, network, secrets
+from trainmark.system import listening, network
+from trainmark.system.secrets import secret_env
 
 # Listens on every interface as PyTorch and gRPC do, on the run's port and on one of its own.
 SERVER = """\
@@ -45,7 +46,7 @@ def launched(entries):
 
 @contextmanager
 def started(process, *prefix):
-    env = os.environ | secrets.reveal(process.env)
+    env = os.environ | secret_env.reveal(process.env)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([*prefix, *process.arguments], env=env, **pipes) as child:
         yield child
@@ -76,7 +77,7 @@ def test_on_several_nodes_servers_keep_to_the_chosen_address():
 def test_the_rendezvous_takes_no_write_without_the_secret_and_the_record_lacks_it(launched):
     with launched("command: train, launcher: horovod, workers: 2") as launch:
         launch.after_start()
-        host, _, secret = secrets.reveal(launch.processes[0].env)[ADDRESS_VARIABLE].partition("/")
+        host, _, secret = secret_env.reveal(launch.processes[0].env)[ADDRESS_VARIABLE].partition("/")
 
         def ask(method, path, body=None):
             connection = HTTPConnection(host)

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from trainmark.extract import runaway
-from trainmark.extract.runs import extract_run
-from trainmark.schema.errors import UserError
+from trainmark.extract.logs import runaway
+from trainmark.extract.runs.run import extract_run
+from trainmark.messages.errors import UserError
 from trainmark.store import Store
 
 METRICS = r"metrics: {throughput: 'rate (\S+)', loss: {pattern: 'loss (\S+)', reduce: last}}"

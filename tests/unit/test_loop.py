@@ -10,10 +10,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from trainmark.extract.metrics import read_metrics
-from trainmark.extract.timeline import read_timeline
-from trainmark.extract.training_log import TrainingLog
-from trainmark.extract.validity import check_training
+from trainmark.extract.logs.metrics import read_metrics
+from trainmark.extract.runs.timeline import read_timeline
+from trainmark.extract.runs.training_log import TrainingLog
+from trainmark.extract.runs.validity import check_training
 from trainmark.schema import log_lines
 from trainmark.schema.settings import TrainingSettings
 from trainmark.schema.spec import Spec

@@ -12,15 +12,15 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from trainmark.cli import app
+from trainmark.messages.errors import UserError
 from trainmark.plan.build import make_plan
+from trainmark.plan.stored.plan_file import write_plan
 from trainmark.plan.target import cluster
 from trainmark.report import render
-from trainmark.schema.errors import UserError
 from trainmark.schema.files import log_path
 from trainmark.schema.run import Run, now
 from trainmark.store import Store, reports
 from trainmark.store.driver_files import RESULT_FILE, remove_result, replacing_log
-from trainmark.store.plans import write_plan
 
 MINE = "my own words\n"
 PLOT = Path("reports/plots/b-throughput-comparison")

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
+from trainmark.messages.errors import UserError
+from trainmark.plan import labels
 from trainmark.plan.identity import cell_id
-from trainmark.schema import labels
-from trainmark.schema.errors import UserError
-from trainmark.schema.lineage import kind_of
+from trainmark.plan.stored.lineage import kind_of
 from trainmark.schema.settings import to_stored
 from trainmark.system.shell import fill_command
 

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trainmark.extract import bulk, lines, reduce, runaway
-from trainmark.extract.metrics import read_metrics
+from trainmark.extract.logs import bulk, lines, reduce, runaway
+from trainmark.extract.logs.metrics import read_metrics
 from trainmark.schema.metric import Metric
 
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from trainmark.plan.schedule import cells_to_rerun, due_runs
-from trainmark.schema.errors import UserError
+from trainmark.messages.errors import UserError
+from trainmark.plan.schedule.due import cells_to_rerun, due_runs
 from trainmark.schema.files import log_path, record_path
 from trainmark.schema.run import Run
 from trainmark.store import Store

@@ -7,12 +7,12 @@ import pytest
 from trainmark.analysis.analyse import analyse
 from trainmark.cli.clean import clean
 from trainmark.extract.extraction import extract
-from trainmark.extract.tags import plan_of_tag
-from trainmark.schema.errors import UserError
+from trainmark.extract.stored.tags import plan_of_tag
+from trainmark.messages.errors import UserError
+from trainmark.plan.stored.plan_file import read_plan
 from trainmark.schema.files import log_path
 from trainmark.schema.run import Run, now
 from trainmark.store import Store
-from trainmark.store.plans import read_plan
 from trainmark.workflow.rounds import Rounds
 
 CONFIG = """

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import pytest
 
-from trainmark.analysis.gate import Samples, judge
-from trainmark.analysis.intervals import confidence_for, mean_interval
-from trainmark.analysis.paired import paired_ratio
+from trainmark.analysis.compare.gate import Samples, judge
+from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.analysis.peers import ratio_of
-from trainmark.analysis.precision import further_repeats
-from trainmark.launch.turn_order import turn_order
-from trainmark.schema.errors import UserError
-from trainmark.schema.measured_cell import MeasuredCell
+from trainmark.analysis.stats.intervals import confidence_for, mean_interval
+from trainmark.analysis.stats.paired import paired_ratio
+from trainmark.analysis.stats.precision import further_repeats
+from trainmark.launch.pairing.turn_order import turn_order
+from trainmark.messages.errors import UserError
 from trainmark.schema.run import Run
 
 TRIALS = 1500

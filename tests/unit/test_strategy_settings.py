@@ -2,8 +2,8 @@ import pytest
 
 from project import ROOT
 from trainmark.launch.placement import place
+from trainmark.messages.errors import UserError
 from trainmark.schema import catalog
-from trainmark.schema.errors import UserError
 from trainmark.schema.settings import Fault, to_stored
 from trainmark.system.gpus import Gpu
 

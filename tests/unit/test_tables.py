@@ -13,15 +13,16 @@ import trainmark
 from trainmark.analysis.analyse import analyse
 from trainmark.cli import app, compare
 from trainmark.extract.extraction import extract
+from trainmark.messages.errors import UserError
 from trainmark.plan.build import make_plan
+from trainmark.plan.stored.plan_file import write_plan
 from trainmark.plan.target import cluster
 from trainmark.report.markdown_text import escape
-from trainmark.schema.errors import UserError
 from trainmark.schema.files import HISTORY_CSV, RATIOS_CSV, RUNS_CSV, SUMMARY_CSV, log_path
 from trainmark.schema.run import Run, now
-from trainmark.store import Store, csv_reader
-from trainmark.store.plans import write_plan
-from trainmark.store.tables import read_runs, write_tables
+from trainmark.store import Store
+from trainmark.store.tables import csv_reader
+from trainmark.store.tables.frames import read_runs, write_tables
 from trainmark.system.terminal import TRACEBACK
 
 LABELS = ["@name", "\\@name", "red\x1b[31m\x07\x9b"]

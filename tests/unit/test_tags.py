@@ -7,16 +7,16 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from trainmark.analysis.compare import compare_runs
+from trainmark.analysis.compare.comparison import Comparison
+from trainmark.analysis.compare.runs import compare_runs
 from trainmark.cli.clean import clean
 from trainmark.cli.list import list_stored
-from trainmark.extract.tags import plan_of_tag
-from trainmark.schema.comparison import Comparison
-from trainmark.schema.errors import UserError
+from trainmark.config.tags import joined
+from trainmark.extract.stored.tags import plan_of_tag
+from trainmark.messages.errors import UserError
+from trainmark.plan.stored.lineage import lineages
 from trainmark.schema.files import log_path, spec_path
-from trainmark.schema.lineage import lineages
 from trainmark.schema.run import Run, now
-from trainmark.schema.tags import joined
 from trainmark.store import Store
 
 

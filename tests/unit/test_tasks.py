@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from project import shared
-from trainmark.extract.metrics import read_metrics
-from trainmark.plan.task_file import Task, read_tasks
-from trainmark.schema.errors import UserError
+from trainmark.extract.logs.metrics import read_metrics
+from trainmark.messages.errors import UserError
+from trainmark.workloads.task_file import Task, read_tasks
 
 FILE = r"""
 [policy]

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from trainmark.extract.extraction import extract
-from trainmark.extract.metrics import read_metrics
-from trainmark.extract.totals import has_ranks
+from trainmark.extract.logs.metrics import read_metrics
+from trainmark.extract.logs.totals import has_ranks
 from trainmark.store import Store
 
 PATTERN = r"pattern: '(\d+) img'"

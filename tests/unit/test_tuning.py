@@ -7,8 +7,8 @@ import pytest
 from trainmark.launch import tuning
 from trainmark.launch.placement import place
 from trainmark.launch.spawners import can_fork
+from trainmark.messages.errors import UserError
 from trainmark.schema import catalog
-from trainmark.schema.errors import UserError
 from trainmark.schema.run import Run
 from trainmark.schema.spec import Spec
 from trainmark.system import withheld_tuning

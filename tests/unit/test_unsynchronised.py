@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from trainmark.horovod.scripts import why_not_launched, why_unsynchronised
 from trainmark.schema.run import Run
 from trainmark.schema.settings import CommandSettings
 from trainmark.schema.spec import Spec
-from trainmark.system.horovod_scripts import why_not_launched, why_unsynchronised
 
 FOREIGN = {"horovod": "0.28.1", "keras": "3.16.0"}
 WRAPS = "import horovod.tensorflow.keras as hvd\nhvd.DistributedOptimizer(tf.keras.optimizers.SGD())\n"

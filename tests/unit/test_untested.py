@@ -3,7 +3,7 @@
 import pytest
 from test_verdicts import DOUBLE, HALF, OTHER, STEADY, cell, compare
 
-from trainmark.analysis.gate import Samples, judge
+from trainmark.analysis.compare.gate import Samples, judge
 
 A100, H100 = "cpu=Xeon; cores=8; gpu=A100", "cpu=Xeon; cores=8; gpu=H100"
 

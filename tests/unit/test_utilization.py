@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from trainmark.extract.runs import extract_run
-from trainmark.extract.utilization import utilization
-from trainmark.launch.own_loop import OwnLoop
+from trainmark.extract.runs.run import extract_run
+from trainmark.extract.runs.utilization import utilization
+from trainmark.launch.pairing.timed_loop import OwnLoop
 from trainmark.schema.settings import CommandSettings
 from trainmark.store import Store
 

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from trainmark.extract.training_log import TrainingLog
-from trainmark.extract.validity import check_training
+from trainmark.extract.runs.training_log import TrainingLog
+from trainmark.extract.runs.validity import check_training
 from trainmark.schema.settings import StrategyArgs, TrainingSettings
 from trainmark.schema.spec import Spec
 

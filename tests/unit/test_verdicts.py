@@ -7,8 +7,8 @@ import pytest
 from typer.testing import CliRunner
 
 from trainmark.cli import app
-from trainmark.schema.units import conversion, direction
-from trainmark.store.tables import write_table
+from trainmark.config.metrics.units import conversion, direction
+from trainmark.store.tables.frames import write_table
 
 STEADY, HALF, DOUBLE = [100, 100.5, 99.5], [50, 50.5, 49.5], [200, 201, 199]
 

@@ -10,7 +10,7 @@ import yaml
 
 import trainmark
 from project import BIN, RATE, ROOT, Project, finish
-from trainmark.schema.errors import UserError
+from trainmark.messages.errors import UserError
 
 PAGE = (ROOT / "docs/python.md").read_text()
 SWEEP = {

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from project import RATE, Project
-from trainmark.schema.masking import Masker
+from trainmark.system.secrets.masking import Masker
 
 # Each secret is Zq, the name of its case, and 7xW9.
 CASES = {

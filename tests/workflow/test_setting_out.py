@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from project import BIN, RATE, ROOT, finish, require
-from trainmark.plan.json_schema import config_schema
+from trainmark.config.json_schema import config_schema
 
 
 def test_the_starter_config_can_be_planned_and_is_never_overwritten(project):

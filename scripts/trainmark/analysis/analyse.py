@@ -5,27 +5,30 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 
-from trainmark.analysis import peers, remarks, scaling, tables
+from trainmark.analysis import peers, tables
 from trainmark.analysis.cells import collect_cells
 from trainmark.analysis.checks import run_checks
-from trainmark.analysis.comparisons import report_comparisons
-from trainmark.analysis.diagnosis import diagnose, slowest_rank
-from trainmark.analysis.findings import add_findings, overall_findings
-from trainmark.analysis.forecast import forecasts
-from trainmark.analysis.history import add_histories, history_findings
-from trainmark.analysis.intervals import confidence_for, mean_interval
+from trainmark.analysis.compare.comparisons import report_comparisons
+from trainmark.analysis.history.changes import add_histories, history_findings
 from trainmark.analysis.machines import compare_machines
+from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.analysis.notices import cell_notices, disturbances, unlike_conditions, unpaired
-from trainmark.analysis.precision import shortfalls
-from trainmark.analysis.search import search_findings
-from trainmark.analysis.trust import precision_in_words
+from trainmark.analysis.result import Analysis, Section
+from trainmark.analysis.scaling import efficiency
+from trainmark.analysis.scaling.diagnosis import diagnose, slowest_rank
+from trainmark.analysis.scaling.forecast import forecasts
+from trainmark.analysis.stats.estimate import Estimate
+from trainmark.analysis.stats.intervals import confidence_for, mean_interval
+from trainmark.analysis.stats.precision import shortfalls
 from trainmark.analysis.verdict import doubts, failures
-from trainmark.schema import advice, labels, wording
-from trainmark.schema.analysis import Analysis, Section
-from trainmark.schema.estimate import Estimate
+from trainmark.messages import advice
+from trainmark.plan import labels
+from trainmark.report.sentences import remarks, wording
+from trainmark.report.sentences.findings import add_findings, overall_findings
+from trainmark.report.sentences.search import search_findings
+from trainmark.report.sentences.trust import precision_in_words
 from trainmark.schema.extraction import Extraction
 from trainmark.schema.files import FORECAST_CSV, HISTORY_CSV, LAYERS_CSV, RATIOS_CSV, RUNS_CSV, SUMMARY_CSV
-from trainmark.schema.measured_cell import MeasuredCell
 from trainmark.schema.metric import LARGEST_BATCH_SIZE
 from trainmark.schema.plan import Notice
 
@@ -36,7 +39,7 @@ def analyse(extraction: Extraction) -> Analysis:
     of_the_plan, notices = labels.by_benchmark(plan.notices), labels.by_benchmark(extraction.notices)
     sections = []
     for name in members:
-        series = scaling.find_series(members[name])
+        series = efficiency.find_series(members[name])
         notices[name] += _notices(name, members[name], series)
         shown = [
             replace(each, text=advice.with_command(each.text, plan.command))
@@ -95,7 +98,7 @@ def _notices(name: str, cells: list[MeasuredCell], all_series: list[list[Measure
         yield from (Notice(name, str(each), cell.id) for cell, each in widest.items())
     yield from (Notice(name, text) for text in unlike_conditions(cells))
     for series in all_series:
-        yield from (Notice(name, text, cell.id) for cell, text in scaling.caveats(series))
+        yield from (Notice(name, text, cell.id) for cell, text in efficiency.caveats(series))
 
 
 def _section(
@@ -104,7 +107,7 @@ def _section(
     all_series: list[list[MeasuredCell]],
     notices: list[Notice],
 ) -> Section:
-    series = [members for each in all_series if (members := scaling.comparable(each))]
+    series = [members for each in all_series if (members := efficiency.comparable(each))]
     baselines = {member: members[0] for members in series for member in members}
     asked = [cell.planned for cell in cells]
     names, series_names = labels.cell_labels(asked), labels.series_labels(asked)
@@ -151,4 +154,4 @@ def _estimates(cell: MeasuredCell, baseline: MeasuredCell | None) -> dict[str, E
     if cell.planned.spec.training and estimates.pop("slowest_rank", None):
         rank = slowest_rank(cell)
         estimates |= {} if rank is None else {"slowest_rank": Estimate(rank)}
-    return estimates | (scaling.scaling_figures(cell, baseline) if baseline else {})
+    return estimates | (efficiency.scaling_figures(cell, baseline) if baseline else {})

@@ -5,10 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.schema.columns import CELL_KEY
 from trainmark.schema.extraction import Extraction
-from trainmark.schema.measured_cell import MeasuredCell, hardware_models
-from trainmark.schema.statuses import WITH_NUMBERS, most_runs_failed
+from trainmark.schema.run import hardware_models
+from trainmark.schema.status import WITH_NUMBERS, most_runs_failed
 
 
 def counted_runs(runs: pd.DataFrame) -> pd.DataFrame:

@@ -3,9 +3,9 @@
 import statistics
 from collections.abc import Mapping
 
-from trainmark.analysis.scaling import median_scaling_figures
-from trainmark.schema.analysis import CheckResult
-from trainmark.schema.measured_cell import MeasuredCell
+from trainmark.analysis.measured_cell import MeasuredCell
+from trainmark.analysis.result import CheckResult
+from trainmark.analysis.scaling.efficiency import median_scaling_figures
 from trainmark.schema.metric import DERIVED_UNITS
 from trainmark.schema.plan import Bound
 

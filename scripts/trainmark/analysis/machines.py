@@ -6,14 +6,14 @@ from itertools import combinations
 import pandas as pd
 
 from trainmark.analysis import peers
-from trainmark.analysis.compared_cells import ComparedCell, compared_cells
-from trainmark.analysis.differences import changed_settings, differences
-from trainmark.analysis.matching import Pairs, match_by_axes, match_by_settings
-from trainmark.schema import figures, wording
-from trainmark.schema.analysis import Section
+from trainmark.analysis.compare.compared_cells import ComparedCell, compared_cells
+from trainmark.analysis.compare.differences import changed_settings, differences
+from trainmark.analysis.compare.matching import Pairs, match_by_axes, match_by_settings
+from trainmark.analysis.measured_cell import MeasuredCell
+from trainmark.analysis.result import Section
+from trainmark.extract.runs.reduction import why_reduced_differently
+from trainmark.report.sentences import figures, wording
 from trainmark.schema.columns import MACHINE
-from trainmark.schema.measured_cell import MeasuredCell
-from trainmark.schema.reduction import why_reduced_differently
 
 _MOST_DIFFERENCES = 12
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from itertools import combinations
 
-from trainmark.analysis.intervals import outliers, repeats_needed, spread
+from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.analysis.peers import can_divide, paired_difference
-from trainmark.schema.advice import rerun
-from trainmark.schema.measured_cell import MeasuredCell
-from trainmark.schema.pairing import partner_groups, why_no_turns
+from trainmark.analysis.stats.intervals import outliers, repeats_needed, spread
+from trainmark.messages.advice import rerun
+from trainmark.plan.schedule.pairing import partner_groups, why_no_turns
 from trainmark.schema.run import Run
-from trainmark.schema.statuses import FAILURES
+from trainmark.schema.status import FAILURES
 
 _WIDE_SPREAD, _WANTED_MARGIN = 0.1, 0.05
 # In percent of a run's time.

@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import combinations
 
-from trainmark.analysis.intervals import confidence_for, ratio_interval
-from trainmark.analysis.paired import PairedRatio, paired_ratio
-from trainmark.schema import labels
-from trainmark.schema.estimate import Estimate
-from trainmark.schema.measured_cell import MeasuredCell, Ratio
+from trainmark.analysis.measured_cell import MeasuredCell, Ratio
+from trainmark.analysis.stats.estimate import Estimate
+from trainmark.analysis.stats.intervals import confidence_for, ratio_interval
+from trainmark.analysis.stats.paired import PairedRatio, paired_ratio
+from trainmark.plan import labels
 
 _SLOW_NODE = 0.95
 _SLOW_NODE_IN_ONE_RUN = 0.9

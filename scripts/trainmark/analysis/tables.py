@@ -7,9 +7,11 @@ from dataclasses import replace
 
 import pandas as pd
 
-from trainmark.analysis.intervals import mean_interval
+from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.analysis.notices import disturbances
-from trainmark.schema.analysis import Section
+from trainmark.analysis.result import Section
+from trainmark.analysis.stats.intervals import mean_interval
+from trainmark.plan.labels import PLACEMENT
 from trainmark.schema.columns import (
     CELL_KEY,
     FORECAST_COLUMNS,
@@ -21,8 +23,6 @@ from trainmark.schema.columns import (
     WARNINGS_SEPARATOR,
 )
 from trainmark.schema.extraction import LayerTime
-from trainmark.schema.labels import PLACEMENT
-from trainmark.schema.measured_cell import MeasuredCell
 from trainmark.schema.metric import DERIVED_UNITS
 from trainmark.schema.plan import Notice, Plan
 

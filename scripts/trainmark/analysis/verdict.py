@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from trainmark.schema.analysis import CheckResult
-from trainmark.schema.comparison import Comparison
-from trainmark.schema.errors import counted
+from trainmark.analysis.compare.comparison import Comparison
+from trainmark.analysis.measured_cell import MeasuredCell
+from trainmark.analysis.result import CheckResult
+from trainmark.messages.errors import counted
 from trainmark.schema.extraction import Conformance
-from trainmark.schema.measured_cell import MeasuredCell
 from trainmark.schema.plan import Plan
 
 

@@ -8,10 +8,10 @@ from typing import Annotated
 
 import typer
 
+from trainmark.analysis.compare.comparison import Comparison
 from trainmark.cli.compare import AllowMissing, Better, Strict, Threshold, ask, conclude, title
-from trainmark.plan.values import parse_seconds
-from trainmark.schema.comparison import Comparison
-from trainmark.schema.errors import UserError
+from trainmark.config.values import parse_seconds
+from trainmark.messages.errors import UserError
 from trainmark.system.terminal import exit_on_user_error
 
 
@@ -52,12 +52,12 @@ def _measure(
     output: Path | None,
 ) -> list[Comparison]:
     # pandas would slow down every command.
-    from trainmark.ab.pairs import Pairing
-    from trainmark.ab.rounds import Trial
-    from trainmark.ab.sides import plan_both
-    from trainmark.ab.workspace import checked_out
     from trainmark.launch.spawners import can_fork
     from trainmark.launch.spawners.parents import warm_parents
+    from trainmark.workflow.ab.pairs import Pairing
+    from trainmark.workflow.ab.rounds import Trial
+    from trainmark.workflow.ab.sides import plan_both
+    from trainmark.workflow.ab.workspace import checked_out
 
     with checked_out(old, new, output) as checkouts:
         pairing = Pairing(*plan_both(*checkouts, file), file)

@@ -10,12 +10,12 @@ from typing import Annotated
 import typer
 
 from trainmark.cli.list import with_tag
+from trainmark.messages.errors import UserError, counted
 from trainmark.plan.build import make_plan
-from trainmark.plan.inventory import list_cells
-from trainmark.plan.stored import find_store
+from trainmark.plan.stored.from_results import find_store
+from trainmark.plan.stored.lineage import search_key, settings_key
 from trainmark.plan.target import from_profile
-from trainmark.schema.errors import UserError, counted
-from trainmark.schema.lineage import search_key, settings_key
+from trainmark.report.terminal.stored_listing import list_cells
 from trainmark.store import Store
 from trainmark.store.inventory import StoredCell, remove, running_repeats, stored_cells
 from trainmark.system.terminal import exit_on_user_error

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple, NoReturn
 
 import typer
 
-from trainmark.plan.stored import find_store, stored_plan
+from trainmark.analysis.compare.comparison import Comparison
+from trainmark.config.shares import parse_share
+from trainmark.config.tags import refuse_empty
+from trainmark.messages.errors import UserError
+from trainmark.plan.stored.from_results import find_store, stored_plan
 from trainmark.report.text import comparison_markdown
-from trainmark.schema.comparison import Comparison
-from trainmark.schema.errors import UserError
 from trainmark.schema.files import RESULTS, RUNS_CSV, runs_table
-from trainmark.schema.shares import parse_share
-from trainmark.schema.tags import refuse_empty
 from trainmark.system.terminal import exit_on_user_error
 
 if TYPE_CHECKING:
@@ -50,8 +50,8 @@ def compare(
     folder: Annotated[Path | None, typer.Option(help="Where the tags' results are, if not here.")] = None,
 ) -> None:
     """Compare two sets of results. Exits with 1 on a regression, and with 2 if it could not tell."""
-    from trainmark.analysis.compare import compare_runs  # pandas would slow down every command
-    from trainmark.analysis.refusals import missing
+    from trainmark.analysis.compare.refusals import missing
+    from trainmark.analysis.compare.runs import compare_runs  # pandas would slow down every command
 
     with exit_on_user_error():
         result = ask(title(old, new, "this folder"), metric, threshold, better)
@@ -76,8 +76,8 @@ def _side(name: str, folder: Path | None) -> _Side:
     """Read one side. A name that is a file and a tag means the file, unless `folder` is given."""
     from trainmark.analysis.analyse import analyse
     from trainmark.extract.extraction import extract
-    from trainmark.extract.tags import plan_of_tag
-    from trainmark.store.tables import read_runs
+    from trainmark.extract.stored.tags import plan_of_tag
+    from trainmark.store.tables.frames import read_runs
 
     refuse_empty(name, "the name of a side")
     table = runs_table(Path(name))

@@ -3,17 +3,18 @@
 import shutil
 from collections.abc import Iterator
 
+from trainmark import horovod
+from trainmark.horovod.scripts import keras_3_obstacle
 from trainmark.plan.availability import torch_obstacle
 from trainmark.plan.conformance import plan_checks
 from trainmark.plan.target import ThisMachine
+from trainmark.report.terminal.table import table_text
 from trainmark.schema import catalog
-from trainmark.schema.files import file_digest
-from trainmark.system import cuda, datasets, horovod, listening, machine
+from trainmark.system import cuda, datasets, listening, machine
+from trainmark.system.file_contents import file_digest
 from trainmark.system.gpus import usable_gpus
-from trainmark.system.horovod_scripts import keras_3_obstacle
 from trainmark.system.interpreter import OURS
 from trainmark.system.terminal import exit_on_user_error
-from trainmark.system.terminal_table import table_text
 
 # A subject, whether it is usable, and what was found or what to do.
 Finding = tuple[str, bool, str]

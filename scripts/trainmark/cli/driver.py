@@ -12,20 +12,20 @@ from typing import Annotated, Any
 
 import typer
 
-from trainmark.extract.metrics import read_metrics
+from trainmark.extract.logs.metrics import read_metrics
 from trainmark.launch import endings
-from trainmark.launch.gpu_usage import GpuUsage
-from trainmark.launch.memory import MemoryPeak
+from trainmark.launch.monitors.gpu_usage import GpuUsage
+from trainmark.launch.monitors.memory import MemoryPeak
 from trainmark.launch.process import Launch, Process
 from trainmark.launch.supervisor import Limits, supervise
-from trainmark.plan.task_file import NoSuchFlag, Task, read_tasks
-from trainmark.schema.errors import UserError
-from trainmark.schema.files import write_atomically
+from trainmark.messages.errors import UserError
 from trainmark.store.driver_files import RESULT_FILE, remove_result, replacing_log
 from trainmark.system import machine
+from trainmark.system.file_contents import write_atomically
 from trainmark.system.gpus import usable_gpus
-from trainmark.system.process_tree import StopRequest, run_guarded
+from trainmark.system.processes.process_tree import StopRequest, run_guarded
 from trainmark.system.terminal import exit_on_user_error
+from trainmark.workloads.task_file import NoSuchFlag, Task, read_tasks
 
 TASK_FILE = Path("task_config_template.cfg")
 

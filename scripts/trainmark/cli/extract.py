@@ -8,12 +8,12 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
-from trainmark.extract.crashes import explain_crash
-from trainmark.extract.metrics import Reading, read_metrics
-from trainmark.plan.choices import one_of
-from trainmark.plan.metric_keys import MetricKeys, check_regex
-from trainmark.schema.errors import UserError
-from trainmark.schema.formats import Format, format_names, load_format
+from trainmark.config.choices import one_of
+from trainmark.config.metrics.formats import Format, format_names, load_format
+from trainmark.config.metrics.keys import MetricKeys, check_regex
+from trainmark.extract.logs.crashes import explain_crash
+from trainmark.extract.logs.metrics import Reading, read_metrics
+from trainmark.messages.errors import UserError
 from trainmark.schema.metric import Metric
 from trainmark.system.terminal import exit_on_user_error
 

@@ -6,11 +6,11 @@ import sys
 
 import typer
 
-from trainmark.schema.errors import UserError
+from trainmark import horovod
+from trainmark.horovod.scripts import why_not_launched
+from trainmark.messages.errors import UserError
 from trainmark.schema.settings import Settings
-from trainmark.system import horovod
 from trainmark.system.gpus import usable_gpus
-from trainmark.system.horovod_scripts import why_not_launched
 from trainmark.system.interpreter import OURS
 from trainmark.system.terminal import exit_on_user_error
 

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from trainmark.plan.json_schema import config_schema
-from trainmark.schema.errors import UserError
-from trainmark.schema.files import write_atomically
+from trainmark.config.json_schema import config_schema
+from trainmark.messages.errors import UserError
 from trainmark.store.ownership import json_object, refuse_foreign
+from trainmark.system.file_contents import write_atomically
 from trainmark.system.interpreter import OURS
 from trainmark.system.terminal import exit_on_user_error
 

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from trainmark.plan.inventory import list_cells
-from trainmark.plan.stored import find_store
-from trainmark.schema.errors import UserError, counted, suggest
-from trainmark.schema.tags import refuse_empty
+from trainmark.config.tags import refuse_empty
+from trainmark.messages.errors import UserError, counted, suggest
+from trainmark.plan.stored.from_results import find_store
+from trainmark.report.terminal.stored_listing import list_cells
 from trainmark.store.inventory import StoredCell, running_repeats, stored_cells
 from trainmark.system.terminal import exit_on_user_error
 

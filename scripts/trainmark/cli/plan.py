@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from trainmark.plan.build import make_plan
-from trainmark.plan.listing import list_plan
 from trainmark.plan.target import from_profile
+from trainmark.report.terminal.plan_listing import list_plan
 from trainmark.store import Store
 from trainmark.system.terminal import exit_on_user_error
 from trainmark.workflow.command_line import program, to_measure_again

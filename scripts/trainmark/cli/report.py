@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from trainmark.plan.stored import find_store, stored_plan
-from trainmark.schema.errors import UserError
+from trainmark.messages.errors import UserError
+from trainmark.plan.stored.from_results import find_store, stored_plan
 from trainmark.schema.extraction import Extraction
 from trainmark.schema.files import INDEX_HTML, RESULTS, STORED_PLAN
 from trainmark.store import Store
@@ -28,7 +28,7 @@ def report(
     from trainmark.analysis.analyse import analyse
     from trainmark.report.render import render
     from trainmark.report.text import terminal
-    from trainmark.store.tables import write_tables
+    from trainmark.store.tables.frames import write_tables
 
     with exit_on_user_error():
         stores = [find_store(folder) for folder in folders or [Path()]]
@@ -46,7 +46,7 @@ def report(
 
 def _extract(stores: list[Store], output: Path | None) -> Extraction:
     from trainmark.extract.extraction import extract
-    from trainmark.extract.machines import join_machines
+    from trainmark.extract.stored.machines import join_machines
 
     if output is None:
         if stores[1:]:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from trainmark.plan.source import read_source
+from trainmark.config.source import read_source
 from trainmark.system.folders import check_writable, workflow_root
 from trainmark.system.terminal import exit_on_user_error
 from trainmark.workflow import owner

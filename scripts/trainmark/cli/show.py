@@ -9,18 +9,18 @@ from typing import Annotated
 import typer
 from rich.filesize import decimal
 
-from trainmark.plan.inventory import list_cells
-from trainmark.plan.stored import as_planned, find_store, plan_of
-from trainmark.schema import figures, wording
-from trainmark.schema.errors import UserError
-from trainmark.schema.lineage import lineages
-from trainmark.schema.measured_cell import MeasuredCell
+from trainmark.analysis.measured_cell import MeasuredCell
+from trainmark.messages.errors import UserError
+from trainmark.plan.stored.from_results import as_planned, find_store, plan_of
+from trainmark.plan.stored.lineage import lineages
+from trainmark.plan.stored.plan_file import read_plan
+from trainmark.report.sentences import figures, wording
+from trainmark.report.terminal.stored_listing import list_cells
+from trainmark.report.terminal.table import table_text
 from trainmark.schema.plan import PlannedCell
 from trainmark.store import Store
 from trainmark.store.inventory import StoredCell, running_repeats, stored_cells
-from trainmark.store.plans import read_plan
 from trainmark.system.terminal import exit_on_user_error
-from trainmark.system.terminal_table import table_text
 
 
 def show(
@@ -62,7 +62,7 @@ def _find(name: str, stored: list[StoredCell]) -> StoredCell:
 
 def _as_planned(stored: StoredCell, store: Store) -> tuple[PlannedCell, list[str]]:
     """Only a plan has the patterns by which a command's log is read."""
-    from trainmark.extract.past import as_stored
+    from trainmark.extract.stored.past import as_stored
 
     plan, repeats = read_plan(store), max(stored.runs, default=1)
     cells = plan.cells if plan else []

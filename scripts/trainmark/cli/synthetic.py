@@ -7,14 +7,15 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from trainmark import horovod
+from trainmark.config.choices import one_of
 from trainmark.launch import tuning
 from trainmark.launch.placement import place
 from trainmark.launch.process import resource_environment
-from trainmark.plan.choices import one_of
+from trainmark.messages.errors import UserError
 from trainmark.schema import catalog
-from trainmark.schema.errors import UserError
 from trainmark.schema.settings import TrainingSettings, to_stored
-from trainmark.system import horovod, interpreter, machine
+from trainmark.system import interpreter, machine
 from trainmark.system.gpus import usable_gpus
 from trainmark.system.terminal import exit_on_user_error
 

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from trainmark.system.collector import long_lived
+from trainmark.system.processes.garbage_collector import long_lived
 
 with long_lived():
     from trainmark.extract.extraction import extract

@@ -5,21 +5,21 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from trainmark.extract.conformance import read_conformance, refuse_nonconforming
-from trainmark.extract.history import read_history
-from trainmark.extract.provenance import software_facts
-from trainmark.extract.runs import Extracted
-from trainmark.extract.search import read_probes, runs_of
-from trainmark.extract.untagged_ranks import refuse_untagged_ranks
+from trainmark.extract.logs.untagged_ranks import refuse_untagged_ranks
+from trainmark.extract.runs.conformance import read_conformance, refuse_nonconforming
+from trainmark.extract.runs.provenance import software_facts
+from trainmark.extract.runs.run import Extracted
+from trainmark.extract.runs.search import read_probes, runs_of
+from trainmark.extract.stored.history import read_history
+from trainmark.messages.errors import UserError
+from trainmark.plan.schedule.partners import note_partner_runs
 from trainmark.schema.columns import DISTURBED_FACT, PROVENANCE_COLUMNS, RUN_COLUMNS, reduce_column
-from trainmark.schema.errors import UserError
 from trainmark.schema.extraction import Extraction
 from trainmark.schema.plan import Notice, Plan, PlannedCell
 from trainmark.schema.run import DISTURBED
 from trainmark.store import Store
-from trainmark.store.partners import note_partner_runs
-from trainmark.store.tables import read_runs
-from trainmark.system.redaction import Redactor
+from trainmark.store.redaction import Redactor
+from trainmark.store.tables.frames import read_runs
 
 
 def extract(plan: Plan, store: Store, with_history: bool = True) -> Extraction:

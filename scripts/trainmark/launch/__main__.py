@@ -4,17 +4,17 @@ import os
 import sys
 from functools import partial
 
-from trainmark.system.collector import long_lived
+from trainmark.system.processes.garbage_collector import long_lived
 
 with long_lived():
     from trainmark.launch.runner import TRIES, TRY_AGAIN, run_once
     from trainmark.store.jobs import read_members
-    from trainmark.system.process_tree import run_guarded
+    from trainmark.system.processes.process_tree import run_guarded
 
 cell, repeat, invocation = sys.argv[1:]
 job = partial(run_once, cell, int(repeat), invocation)
 if len(members := read_members(invocation, cell, int(repeat))) > 1:
-    from trainmark.launch.paired import run_paired
+    from trainmark.launch.pairing.job import run_paired
 
     job = partial(run_paired, members, invocation)
 else:

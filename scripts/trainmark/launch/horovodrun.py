@@ -10,10 +10,11 @@ from typing import Any
 
 from horovod.runner import gloo_run, launch
 
-from trainmark.launch.horovod_server import GuardedServer
-from trainmark.launch.rendezvous import ADDRESS_VARIABLE
-from trainmark.system import listening, secrets
+from trainmark.launch.network.horovod_server import GuardedServer
+from trainmark.launch.network.rendezvous import ADDRESS_VARIABLE
+from trainmark.system import listening
 from trainmark.system.network import LOOPBACK, LOOPBACK_INTERFACE
+from trainmark.system.secrets import secret_env
 
 # Holds the shell lines that export the secrets on another host.
 _EXPORTS = "TRAINMARK_REMOTE_EXPORTS"
@@ -50,7 +51,7 @@ class _GlooLaunch:
 
 def _is_secret(name: str, value: str) -> bool:
     is_ours = name == ADDRESS_VARIABLE or name.startswith("TRAINMARK_")
-    return name.isidentifier() and (is_ours or secrets.is_secret(name, value))
+    return name.isidentifier() and (is_ours or secret_env.is_secret(name, value))
 
 
 def _remote_command(quoted_command: str, **how: Any) -> str:

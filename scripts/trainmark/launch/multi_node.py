@@ -15,16 +15,17 @@ from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from trainmark.launch.memory import MemoryPeak
+from trainmark.launch.monitors.memory import MemoryPeak
 from trainmark.launch.node import NodeReport, local_site, run_here
 from trainmark.launch.process import Launch, Process
 from trainmark.launch.supervisor import Limits, Outcome, supervise
-from trainmark.schema.errors import UserError
-from trainmark.schema.files import run_dir, write_atomically
+from trainmark.messages.errors import UserError
+from trainmark.schema.files import run_dir
 from trainmark.schema.spec import Spec
 from trainmark.store import Store
 from trainmark.system import network
-from trainmark.system.process_tree import StopRequest, run_guarded
+from trainmark.system.file_contents import write_atomically
+from trainmark.system.processes.process_tree import StopRequest, run_guarded
 from trainmark.system.terminal import exit_on_user_error
 
 _POLL_SECONDS = 0.05

@@ -11,14 +11,14 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from trainmark.launch import endings
-from trainmark.launch.coordinator import Coordinator
 from trainmark.launch.launchers import launch_for
-from trainmark.launch.load import LoadMeter
-from trainmark.launch.memory import MemoryPeak
+from trainmark.launch.monitors.load import LoadMeter
+from trainmark.launch.monitors.memory import MemoryPeak
+from trainmark.launch.node_context import Site
+from trainmark.launch.pairing.coordinator import Coordinator
+from trainmark.launch.pairing.turns import Seat
 from trainmark.launch.placement import joined, place
 from trainmark.launch.process import Launch
-from trainmark.launch.seat import Seat
-from trainmark.launch.site import Site
 from trainmark.launch.spawners import PARENTS, spawner_for
 from trainmark.launch.supervisor import Limits, Outcome, supervise
 from trainmark.provenance.notes import Notes, hook_variables, notes_file, read_notes
@@ -26,11 +26,11 @@ from trainmark.schema.run import now
 from trainmark.schema.spec import Spec
 from trainmark.system import machine
 from trainmark.system.gpus import usable_gpus
-from trainmark.system.process_tree import StopRequest
+from trainmark.system.processes.process_tree import StopRequest
 from trainmark.train.channel import COORDINATOR
 
 if TYPE_CHECKING:
-    from trainmark.launch.gpu_usage import GpuUsage
+    from trainmark.launch.monitors.gpu_usage import GpuUsage
 
 
 @dataclass
@@ -144,6 +144,6 @@ def _gpu_usage(uuids: list[str], seat: Seat | None) -> "GpuUsage | None":
     """NVML speaks of a whole GPU, and so cannot tell a run from its partners."""
     if not uuids or (seat and seat.has_company):
         return None
-    from trainmark.launch.gpu_usage import GpuUsage  # slow to import
+    from trainmark.launch.monitors.gpu_usage import GpuUsage  # slow to import
 
     return GpuUsage(uuids)

@@ -3,7 +3,7 @@
 from itertools import zip_longest
 from typing import NamedTuple
 
-from trainmark.schema.errors import UserError
+from trainmark.messages.errors import UserError
 from trainmark.schema.settings import Settings, TrainingSettings
 from trainmark.system.gpus import Gpu
 from trainmark.system.machine import physical_cores

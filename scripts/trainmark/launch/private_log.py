@@ -6,9 +6,9 @@ from contextlib import suppress
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
-from trainmark.schema.masking import secrets_in
 from trainmark.store.privacy import in_private_cell, make_private
-from trainmark.system import secrets
+from trainmark.system.secrets import secret_env
+from trainmark.system.secrets.masking import secrets_in
 
 # Programs print their settings at the start, and tracebacks at the end. To search all would take minutes.
 _SEARCHED_AT_EACH_END = 2**17
@@ -38,7 +38,7 @@ def holds_a_secret(log: Path) -> bool:
     if not log.stat().st_size:
         return False
     with log.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as raw:
-        if any(raw.find(os.fsencode(value)) >= 0 for value in secrets.in_environment()):
+        if any(raw.find(os.fsencode(value)) >= 0 for value in secret_env.in_environment()):
             return True
         ends = (
             raw[:_SEARCHED_AT_EACH_END],

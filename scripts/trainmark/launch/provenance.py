@@ -5,18 +5,18 @@ from dataclasses import replace
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
+from trainmark.horovod.scripts import why_unsynchronised
+from trainmark.messages.errors import UserError
 from trainmark.provenance.files import HASH_LENGTH
 from trainmark.provenance.git import git_state
 from trainmark.provenance.notes import Notes
 from trainmark.provenance.recorder import Recorder
-from trainmark.schema.errors import UserError
 from trainmark.schema.files import log_path
 from trainmark.schema.run import Run
 from trainmark.schema.spec import Spec
-from trainmark.system import secrets
-from trainmark.system.horovod_scripts import why_unsynchronised
 from trainmark.system.inputs import InputHasher
 from trainmark.system.interpreter import Interpreter
+from trainmark.system.secrets import secret_env
 from trainmark.train.hooks import loaded as hook
 
 # Each stands in every row of runs.csv.
@@ -89,7 +89,7 @@ def _size_without_padding(log: Path) -> int:
 
 
 def _secrets_in(log: Path) -> list[tuple[int, int]]:
-    if not (values := secrets.known()) or not log.stat().st_size:
+    if not (values := secret_env.known()) or not log.stat().st_size:
         return []
     with log.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as text:
         places = [(text.find(raw), len(raw)) for raw in map(os.fsencode, sorted(values))]

@@ -14,23 +14,24 @@ from pathlib import Path
 from trainmark import __version__
 from trainmark.launch import endings, tuning
 from trainmark.launch.machine_lock import exclusive, machine_lock
+from trainmark.launch.network.private_network import enter_private_network
 from trainmark.launch.node import NodeReport
+from trainmark.launch.pairing.turns import Seat
 from trainmark.launch.private_log import create_log, settle_log_mode
-from trainmark.launch.private_network import enter_private_network
 from trainmark.launch.provenance import Provenance
-from trainmark.launch.seat import Seat
 from trainmark.launch.starters import local, starter_for
 from trainmark.launch.supervisor import Limits
+from trainmark.messages.errors import UserError
 from trainmark.provenance import notes
-from trainmark.schema.cell_secrets import secrets_of
-from trainmark.schema.errors import UserError
 from trainmark.schema.files import log_path, spec_path
-from trainmark.schema.masking import Masker
 from trainmark.schema.run import DISTURBED, Run, is_settled, now
 from trainmark.schema.spec import Spec
 from trainmark.store import Store
-from trainmark.system import machine, secrets
-from trainmark.system.process_tree import StopRequest, end_descendants
+from trainmark.system import machine
+from trainmark.system.processes.process_tree import StopRequest, end_descendants
+from trainmark.system.secrets import secret_env
+from trainmark.system.secrets.cell_secrets import secrets_of
+from trainmark.system.secrets.masking import Masker
 from trainmark.system.terminal import exit_on_user_error, to_log_and_terminal
 
 # Stands in run.json while the run lasts, and so is what remains after a power cut.
@@ -78,7 +79,7 @@ def run_once(cell: str, repeat: int, invocation: str, stop: StopRequest, seat: S
         ending = (
             f"finished in {run.wall_time:.1f} s"
             if run.status == "ok"
-            else f"{run.status}: {Masker(secrets.known() | secrets_of(spec.settings)).text(run.reason)}"
+            else f"{run.status}: {Masker(secret_env.known() | secrets_of(spec.settings)).text(run.reason)}"
         )
         to_log_and_terminal(f"{log_path(cell, repeat)}: {ending}", ends_a_run=True)
     if run.status == DISTURBED:

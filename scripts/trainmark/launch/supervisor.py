@@ -7,14 +7,14 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple
 
-from trainmark.launch.coordinator import Coordinator
 from trainmark.launch.events import Events
-from trainmark.launch.memory import MemoryPeak
+from trainmark.launch.monitors.memory import MemoryPeak
 from trainmark.launch.output import OutputLog
+from trainmark.launch.pairing.coordinator import Coordinator
 from trainmark.launch.process import Launch, Process
 from trainmark.launch.spawners.exec import ExecSpawner
 from trainmark.launch.spawners.interface import Spawner
-from trainmark.system import process_tree
+from trainmark.system.processes import process_tree
 
 _SIGN_OF_LIFE_SECONDS = 10
 

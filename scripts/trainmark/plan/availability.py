@@ -4,12 +4,13 @@ import re
 import shlex
 import shutil
 
+from trainmark import horovod
 from trainmark.plan.impossible import why_impossible
 from trainmark.plan.target import Target
 from trainmark.schema import catalog
 from trainmark.schema.settings import TrainingSettings
 from trainmark.schema.spec import Spec
-from trainmark.system import cuda, horovod, listening, network
+from trainmark.system import cuda, listening, network
 from trainmark.system.interpreter import Interpreter
 
 _OLDEST_PYTHON = (3, 10)

@@ -7,32 +7,33 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from trainmark.plan import arguments, commands, conformance, grid, identity, ranking
+from trainmark import horovod
+from trainmark.config import arguments, tags
+from trainmark.config.keys import Benchmark, Case, Config, ReadingKeys
+from trainmark.config.metrics.formats import load_format
+from trainmark.config.source import ConfigProblem, Place, Source, read_source
+from trainmark.config.validation import validate
+from trainmark.messages.errors import UserError, suggest
+from trainmark.plan import commands, conformance, grid, identity, ranking
 from trainmark.plan.availability import skip_reason
 from trainmark.plan.checks import attach_checks
-from trainmark.plan.config import Benchmark, Case, Config, ReadingKeys
 from trainmark.plan.logs import log_cells
-from trainmark.plan.probes import check_searches
 from trainmark.plan.reading import add_reading
-from trainmark.plan.schedule import repeats_so_far
+from trainmark.plan.schedule.due import repeats_so_far
+from trainmark.plan.schedule.partners import note_partner_runs
+from trainmark.plan.schedule.probes import check_searches
 from trainmark.plan.settings import CLUSTER_SETTINGS, columns, complete, matches
-from trainmark.plan.source import ConfigProblem, Place, Source, read_source
 from trainmark.plan.target import Target, ThisMachine
 from trainmark.plan.tasks import task_points
-from trainmark.plan.validation import validate
-from trainmark.schema import placeholders, tags
-from trainmark.schema.cell_secrets import secrets_of
-from trainmark.schema.errors import UserError, suggest
 from trainmark.schema.files import RUNS_CSV, runs_table
-from trainmark.schema.formats import load_format
 from trainmark.schema.plan import ForecastRequest, Notice, Plan, PlannedCell, Precision, Search
 from trainmark.schema.settings import CommandSettings, Settings, TrainingSettings
 from trainmark.schema.spec import LOG_LIMIT, OTHER_LOAD, Spec
 from trainmark.store import Store
 from trainmark.store.migrations import former_folders
-from trainmark.store.partners import note_partner_runs
-from trainmark.system import horovod, machine
+from trainmark.system import machine, placeholders
 from trainmark.system.inputs import InputHasher
+from trainmark.system.secrets.cell_secrets import secrets_of
 
 _STALL_TIMEOUT = 1800.0
 _NAME_A_BASELINE = "Name a runs.csv, or a folder with reports/ in it"

@@ -1,10 +1,10 @@
 """Gives each cell the bounds of the `checks` that name it."""
 
-from trainmark.plan.config import Check
-from trainmark.plan.source import ConfigProblem, Place
+from trainmark.config.keys import Check
+from trainmark.config.metrics.formats import BUILT_IN, load_format
+from trainmark.config.source import ConfigProblem, Place
+from trainmark.messages.errors import suggest
 from trainmark.schema.catalog import MODE_ALIASES
-from trainmark.schema.errors import suggest
-from trainmark.schema.formats import BUILT_IN, load_format
 from trainmark.schema.log_lines import OWN_LOOP_METRICS
 from trainmark.schema.metric import DERIVED_UNITS, LARGEST_BATCH_SIZE, RUNNER_UNITS, UTILIZATION_UNITS
 from trainmark.schema.plan import Bound, PlannedCell

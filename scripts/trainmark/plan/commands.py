@@ -3,11 +3,11 @@
 import re
 from dataclasses import replace
 
-from trainmark.plan.config import TIMED_KEYS
-from trainmark.plan.source import ConfigProblem, Place
-from trainmark.schema import placeholders
-from trainmark.schema.files import digest
+from trainmark.config.keys import TIMED_KEYS
+from trainmark.config.source import ConfigProblem, Place
 from trainmark.schema.settings import CommandSettings, to_stored
+from trainmark.system import placeholders
+from trainmark.system.file_contents import digest
 from trainmark.system.shell import fill_command
 
 _OWN_LAUNCHER = re.compile(r"(\{python\}|(\S*/)?(python[\d.]*|torchrun))\s")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
-from trainmark.plan.config import (
+from trainmark.config.keys import (
     TIMED_KEYS,
     Axes,
     Benchmark,
@@ -16,9 +16,9 @@ from trainmark.plan.config import (
     Shared,
     TrainingKeys,
 )
+from trainmark.config.source import ConfigProblem, Place
 from trainmark.plan.own_loop import calls_timed
-from trainmark.plan.source import ConfigProblem, Place
-from trainmark.schema import placeholders
+from trainmark.system import placeholders
 
 # One value for each setting that was given. A param's key is PARAM plus its name.
 Point = dict[str, Any]

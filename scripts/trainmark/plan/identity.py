@@ -5,13 +5,15 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from trainmark.schema import catalog, placeholders
-from trainmark.schema.cell_label import HASH_LENGTH, label_of, scripts_in
-from trainmark.schema.files import digest
+from trainmark import horovod
+from trainmark.schema import catalog
 from trainmark.schema.settings import CommandSettings, Settings, TrainingSettings, to_stored
 from trainmark.schema.spec import Spec
-from trainmark.system import horovod, secrets
+from trainmark.store.cell_label import HASH_LENGTH, label_of, scripts_in
+from trainmark.system import placeholders
+from trainmark.system.file_contents import digest
 from trainmark.system.interpreter import Interpreter
+from trainmark.system.secrets import secret_env
 from trainmark.system.shell import drops_an_argument
 
 # Commands that bring our training loop, or our Horovod, into a benchmark of the user's own.
@@ -27,7 +29,7 @@ def make_spec(settings: Settings, inputs: dict[str, str]) -> Spec:
     if isinstance(settings, CommandSettings) and drops_an_argument(settings.command, settings.params):
         revision = (revision or 0) + 1  # earlier releases passed an empty argument there
     cell = cell_id(settings, [to_stored(settings), inputs, versions, revision])
-    env = secrets.hide_more(settings.env, placeholders.fillable(settings))
+    env = secret_env.hide_more(settings.env, placeholders.fillable(settings))
     return Spec(cell, replace(settings, env=env), inputs, versions, revision)
 
 

@@ -3,16 +3,16 @@
 from pathlib import Path
 from typing import Any
 
+from trainmark.config.keys import Benchmark, SearchKeys
+from trainmark.config.source import ConfigProblem, Place
+from trainmark.messages.errors import counted
 from trainmark.plan import identity
-from trainmark.plan.config import Benchmark, SearchKeys
-from trainmark.plan.log_paths import NUMBERS, find_logs
-from trainmark.plan.source import ConfigProblem, Place
 from trainmark.schema.columns import RESERVED_COLUMNS
-from trainmark.schema.errors import counted
-from trainmark.schema.files import digest
 from trainmark.schema.plan import PlannedCell
 from trainmark.schema.settings import from_stored
 from trainmark.schema.spec import Spec
+from trainmark.system.file_contents import digest
+from trainmark.workloads.log_paths import NUMBERS, find_logs
 
 # What a path need not hold, if it is the same for all.
 _FACTS = ("workers", "gpus", "nodes", "batch_size", "global_batch_size", "device", "tag")

@@ -4,8 +4,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from trainmark.schema.cell_label import scripts_in
-from trainmark.schema.errors import UserError
+from trainmark.messages.errors import UserError
+from trainmark.store.cell_label import scripts_in
 from trainmark.system.inputs import covered_names
 
 _CALL = re.compile(rb"\btrainmark\.timed\b|\bfrom trainmark import [^\n]*\btimed\b|\bimport trainmark as ")

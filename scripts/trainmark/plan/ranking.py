@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from trainmark.plan.source import ConfigProblem, Place
+from trainmark.config.metrics.units import direction, is_samples_per_second
+from trainmark.config.source import ConfigProblem, Place
 from trainmark.schema.columns import WORK_COLUMNS
 from trainmark.schema.metric import Metric
 from trainmark.schema.plan import PlannedCell
-from trainmark.schema.units import direction, is_samples_per_second
 
 _SAMPLES_PER_SECOND = "samples/s", "higher"
 

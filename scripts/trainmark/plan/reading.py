@@ -1,10 +1,10 @@
 """Gives each cell the patterns that its logs are read with."""
 
-from trainmark.plan.config import Benchmark, Case, Defaults, ReadingKeys
-from trainmark.plan.metric_keys import check_metric
-from trainmark.plan.source import ConfigProblem, Place
+from trainmark.config.keys import Benchmark, Case, Defaults, ReadingKeys
+from trainmark.config.metrics.formats import Format, load_format
+from trainmark.config.metrics.keys import check_metric
+from trainmark.config.source import ConfigProblem, Place
 from trainmark.schema import log_lines
-from trainmark.schema.formats import Format, load_format
 from trainmark.schema.plan import PlannedCell
 
 

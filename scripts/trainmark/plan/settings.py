@@ -5,10 +5,11 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from trainmark.plan.config import TIMED_KEYS, Axes, CommandKeys, GpuKeys, RunKeys, TrainingKeys
+from trainmark.config import tags
+from trainmark.config.keys import TIMED_KEYS, Axes, CommandKeys, GpuKeys, RunKeys, TrainingKeys
 from trainmark.plan.grid import PARAM, Point
 from trainmark.plan.target import Target
-from trainmark.schema import catalog, placeholders, tags
+from trainmark.schema import catalog
 from trainmark.schema.columns import RESERVED_COLUMNS
 from trainmark.schema.settings import (
     BATCH_SIZE,
@@ -19,7 +20,8 @@ from trainmark.schema.settings import (
     from_stored,
     to_stored,
 )
-from trainmark.system import secrets
+from trainmark.system import placeholders
+from trainmark.system.secrets import secret_env
 
 CLUSTER_SETTINGS = ("partition", "constraint", "nodelist", "gpu_type")
 # Settings that are no axes.
@@ -40,7 +42,7 @@ def complete(point: Point, tag: str, target: Target) -> Settings:
         given.pop("gpu_visibility", None)
     given = {key: value for key, value in given.items() if (key, value) not in _AS_IF_NOT_GIVEN}
     settings = target.place(from_stored(given))
-    settings = replace(settings, env=secrets.hide(settings.env, placeholders.fillable(settings)))
+    settings = replace(settings, env=secret_env.hide(settings.env, placeholders.fillable(settings)))
     if not settings.on_gpu:
         settings = replace(settings, gpu_type="")
     if isinstance(settings, TrainingSettings):

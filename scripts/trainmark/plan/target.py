@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from trainmark.schema.errors import UserError, counted
+from trainmark.messages.errors import UserError, counted
 from trainmark.schema.settings import Settings, TrainingSettings
 from trainmark.schema.spec import SCHEDULER_LIMITS, Spec
 from trainmark.system import machine

@@ -5,12 +5,12 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
+from trainmark.config.keys import Benchmark, Defaults
+from trainmark.config.source import ConfigProblem, Place
+from trainmark.messages.errors import UserError, suggest
 from trainmark.plan import grid
-from trainmark.plan.config import Benchmark, Defaults
-from trainmark.plan.source import ConfigProblem, Place
-from trainmark.plan.task_file import WORKERS_VARIABLE, Task, read_tasks
-from trainmark.schema.errors import UserError, suggest
 from trainmark.schema.metric import Metric
+from trainmark.workloads.task_file import WORKERS_VARIABLE, Task, read_tasks
 
 _THROUGHPUT_METRIC = "speed"
 

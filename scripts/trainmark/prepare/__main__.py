@@ -2,12 +2,12 @@
 
 import sys
 
+from trainmark import horovod
 from trainmark.prepare.build_horovod import build_horovod
 from trainmark.prepare.fetch_dataset import fetch_dataset
 from trainmark.schema import catalog
 from trainmark.store import Store
-from trainmark.system import horovod
-from trainmark.system.process_tree import StopRequest, run_guarded
+from trainmark.system.processes.process_tree import StopRequest, run_guarded
 from trainmark.system.terminal import exit_on_user_error, to_log_and_terminal
 
 

@@ -11,13 +11,14 @@ from pathlib import Path
 
 import psutil
 
-from trainmark.prepare.horovod_edits import edit_source
-from trainmark.prepare.nccl import NCCL_EDITS, nccl_options
+from trainmark import horovod
+from trainmark.horovod.edits import edit_source
+from trainmark.horovod.nccl import NCCL_EDITS, nccl_options
+from trainmark.messages.errors import UserError
 from trainmark.prepare.waiting import locked, pause
-from trainmark.schema.errors import UserError
-from trainmark.system import horovod, machine
+from trainmark.system import machine
 from trainmark.system.folders import workflow_root
-from trainmark.system.process_tree import StopRequest, end_descendants
+from trainmark.system.processes.process_tree import StopRequest, end_descendants
 from trainmark.system.terminal import to_log_and_terminal
 
 _OPTIONS = ("WITH_TENSORFLOW", "WITH_GLOO", "WITHOUT_PYTORCH", "WITHOUT_MXNET")

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pooch
 
+from trainmark.messages.errors import UserError
 from trainmark.prepare.waiting import check_stop, locked
 from trainmark.schema import catalog
-from trainmark.schema.errors import UserError
-from trainmark.schema.files import file_digest, write_atomically
 from trainmark.system import datasets
-from trainmark.system.process_tree import StopRequest
+from trainmark.system.file_contents import file_digest, write_atomically
+from trainmark.system.processes.process_tree import StopRequest
 from trainmark.system.terminal import to_log_and_terminal
 
 MIRROR_VARIABLE = "TRAINMARK_DATA_MIRROR"

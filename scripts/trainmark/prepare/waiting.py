@@ -7,8 +7,8 @@ from pathlib import Path
 
 import filelock
 
-from trainmark.schema.errors import UserError
-from trainmark.system.process_tree import StopRequest
+from trainmark.messages.errors import UserError
+from trainmark.system.processes.process_tree import StopRequest
 from trainmark.system.terminal import to_log_and_terminal
 
 

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from trainmark.provenance.files import users_files
 from trainmark.provenance.reached_code import Reach, is_system_file
-from trainmark.schema import placeholders
 from trainmark.schema.spec import Spec
-from trainmark.system import probe
+from trainmark.system import placeholders, probe
 from trainmark.system.inputs import InputHasher
 from trainmark.system.interpreter import Interpreter, first_imports
 

@@ -6,8 +6,9 @@ from pathlib import Path
 from stat import S_ISREG
 
 from trainmark.provenance.reached_code import CODE_SUFFIXES
-from trainmark.schema.files import REPORTS, RESULTS, SCRATCH, digest
+from trainmark.schema.files import REPORTS, RESULTS, SCRATCH
 from trainmark.schema.spec import Spec
+from trainmark.system.file_contents import digest
 from trainmark.system.folders import PACKAGE, user_cache
 from trainmark.system.inputs import InputHasher
 

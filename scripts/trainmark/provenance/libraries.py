@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from trainmark.provenance.files import HASH_LENGTH
-from trainmark.schema.files import digest
 from trainmark.system import probe
+from trainmark.system.file_contents import digest
 
 _FIRST_TWO_LEVELS = re.compile(r'^"?([^/,\n]+(?:/[^/,\n]+)?)', re.MULTILINE)
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable
 
 from trainmark.provenance.files import HASH_LENGTH
-from trainmark.schema.files import digest
-from trainmark.schema.masking import looks_secret
+from trainmark.system.file_contents import digest
+from trainmark.system.secrets.masking import looks_secret
 
 HASHED = "<hashed "
 # Tells a job which variables the workflow had, each with a hash that is too short to give its value away.

@@ -3,12 +3,12 @@
 import sys
 from pathlib import Path
 
-from trainmark.system.collector import long_lived
+from trainmark.system.processes.garbage_collector import long_lived
 
 with long_lived():
+    from trainmark.analysis.result import Analysis, Conclusion
     from trainmark.report.render import render
     from trainmark.report.text import terminal
-    from trainmark.schema.analysis import Analysis, Conclusion
     from trainmark.store import Store
     from trainmark.store.reports import write_report
     from trainmark.store.scratch import put, take

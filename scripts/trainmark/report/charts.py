@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from trainmark.schema.estimate import Estimate
-from trainmark.schema.measured_cell import MeasuredCell
+from trainmark.analysis.measured_cell import MeasuredCell
+from trainmark.analysis.stats.estimate import Estimate
 
 # More than these cannot be read at once. The page's script is given them, too.
 MOST_BARS, MOST_PANELS, MOST_IN_A_LEGEND = 40, 12, 12

@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import NamedTuple
 
-from trainmark.schema import labels
-from trainmark.schema.analysis import Section
+from trainmark.analysis.measured_cell import MeasuredCell
+from trainmark.analysis.result import Section
+from trainmark.plan import labels
 from trainmark.schema.columns import WORK_COLUMNS
-from trainmark.schema.measured_cell import MeasuredCell
 
 # Okabe and Ito's palette, and four of Paul Tol's. They stay distinct under colour blindness.
 PALETTE = [

@@ -2,7 +2,7 @@
 
 import re
 
-from trainmark.schema.printable import printable
+from trainmark.system.printable import printable
 
 # No escape keeps GitHub from notifying the user @name, and a doubled backslash is misread in a terminal.
 # As code, such a word stays as it was typed in both places.

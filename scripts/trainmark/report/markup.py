@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from markupsafe import Markup
 
-from trainmark.schema.measured_cell import MeasuredCell
+from trainmark.analysis.measured_cell import MeasuredCell
 
 _COMMAND = re.compile(r"(?<=run: )\S.* --config .*$|(?<=add: )--config .*$")
 

@@ -8,15 +8,16 @@ import jinja2
 from pydantic_core import to_json
 
 from trainmark import __version__
+from trainmark.analysis.result import Analysis, Section
+from trainmark.plan import labels
 from trainmark.report import charts, markup
 from trainmark.report.charts import Chart
 from trainmark.report.colours import NEUTRAL, PALETTE
 from trainmark.report.pictures import Picture
-from trainmark.schema import comparison_text, figures, labels, wording
-from trainmark.schema.analysis import Analysis, Section
-from trainmark.schema.printable import printable
+from trainmark.report.sentences import comparison_text, figures, wording
 from trainmark.schema.run import now
-from trainmark.store.csv_lines import csv_lines
+from trainmark.store.tables.csv_lines import csv_lines
+from trainmark.system.printable import printable
 
 # The details of more cells would make the page too large, unless they are compressed.
 _MOST_PLAIN_DETAILS = 500

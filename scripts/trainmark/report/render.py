@@ -4,13 +4,13 @@ from dataclasses import is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from trainmark.analysis.result import Analysis
 from trainmark.report import text
 from trainmark.report.page import page
 from trainmark.report.pictures import draw_pictures
 from trainmark.report.plots import all_charts
-from trainmark.schema.analysis import Analysis
 from trainmark.schema.files import INDEX_HTML, SUMMARY_MD
-from trainmark.schema.printable import printable
+from trainmark.system.printable import printable
 
 
 def render(analysis: Analysis) -> dict[Path, str | bytes]:

@@ -1,11 +1,11 @@
 """The summary as Markdown, and for the terminal."""
 
+from trainmark.analysis.compare.comparison import Comparison
+from trainmark.analysis.result import Analysis, Section
 from trainmark.report.markdown_text import escape
-from trainmark.schema import comparison_text, figures, wording
-from trainmark.schema.analysis import Analysis, Section
-from trainmark.schema.comparison import Comparison
-from trainmark.schema.remark import Remark
-from trainmark.system.terminal_table import fitted_table_text
+from trainmark.report.sentences import comparison_text, figures, wording
+from trainmark.report.sentences.remark import Remark
+from trainmark.report.terminal.table import fitted_table_text
 
 _MOST_ROWS = 40
 _MOST_CHECKS = 5

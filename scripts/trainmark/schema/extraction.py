@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.plan import Notice, Plan
 from trainmark.schema.run import Run
 
@@ -67,6 +68,7 @@ class RunDetail:
     layers: list[LayerTime] = field(default_factory=list)
     traces: list[Path] = field(default_factory=list)
     timeline: Timeline = field(default_factory=Timeline)
+    diagnostic: Diagnostic | None = None
 
 
 @dataclass

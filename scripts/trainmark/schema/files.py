@@ -1,9 +1,5 @@
-"""The names of trainmark's files, from the folder in which it runs, and how they are written."""
+"""The names of trainmark's files, from the folder in which it runs."""
 
-import hashlib
-import json
-import os
-from functools import partial
 from pathlib import Path
 
 RESULTS = Path("results")
@@ -43,29 +39,3 @@ def record_path(cell: str, repeat: int) -> Path:
 def runs_table(place: Path) -> Path:
     """For a runs.csv, a reports/ folder, or a folder with one in it."""
     return next((path for path in (place / RUNS_CSV, place / RUNS_CSV.name) if path.is_file()), place)
-
-
-def write_atomically(path: Path, contents: str | bytes, private: bool = False) -> None:
-    """Readers see the old contents or the new, whenever the writer dies.
-
-    A private file is the owner's alone from its creation.
-    """
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.unlink(missing_ok=True)  # one that a dead process left would keep its mode
-        with open(draft, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
-            file.write(contents.encode() if isinstance(contents, str) else contents)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def digest(data: object) -> str:
-    """A hash of JSON data that does not depend on the order of its keys."""
-    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

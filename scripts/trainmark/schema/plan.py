@@ -6,6 +6,7 @@ from typing import Any
 
 from trainmark.schema import log_lines
 from trainmark.schema.columns import WARNINGS_COLUMNS, WORK_COLUMNS
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.files import log_path
 from trainmark.schema.metric import LogWarning, Metric
 from trainmark.schema.spec import Spec
@@ -22,6 +23,7 @@ class Notice:
     repeat: int | None = None
     # Whether it belongs at the top of the report.
     is_finding: bool = False
+    diagnostic: Diagnostic | None = None
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,12 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.spec import SCHEDULER_LIMITS, Spec
 
 BAD_ENDINGS = ("failed", "oom", "timeout", "interrupted")
@@ -105,6 +106,13 @@ class Run:
     turns: int = 0
     # Why it ran by itself, where that was its partners' doing.
     unpaired: str = ""
+    # What `reason` says, as data.
+    diagnostic: Diagnostic | None = None
+
+
+def hardware_models(hardware: Mapping[str, Any]) -> str:
+    """Name the processor and GPU models, by which one kind of machine is told from another."""
+    return ", ".join(filter(None, (hardware.get(part) for part in ("cpu", "gpu"))))
 
 
 def now() -> str:

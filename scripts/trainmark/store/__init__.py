@@ -6,20 +6,13 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 
-from trainmark.schema.errors import UserError as UserError
-from trainmark.schema.files import (
-    RESULTS,
-    STORED_PLAN,
-    log_path,
-    record_path,
-    run_dir,
-    spec_path,
-    write_atomically,
-)
+from trainmark.messages.errors import UserError as UserError
+from trainmark.schema.files import RESULTS, STORED_PLAN, log_path, record_path, run_dir, spec_path
 from trainmark.schema.run import BAD_ENDINGS, DISTURBED, Run, now
 from trainmark.schema.spec import Spec
 from trainmark.store.privacy import in_private_cell, write_spec_file
 from trainmark.store.records import DAMAGED, is_of_this_format, read_json, run_from, spec_from, to_json
+from trainmark.system.file_contents import write_atomically
 
 HISTORY = "history"
 _NOWHERE = ".moved"

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from trainmark.schema.files import file_digest, write_atomically
 from trainmark.store.ownership import json_object, refuse_foreign
+from trainmark.system.file_contents import file_digest, write_atomically
 
 RESULT_FILE = Path("dlbenchmark_result.json")
 # A log is the task's raw output and can carry no mark, so this file has the hash of each.

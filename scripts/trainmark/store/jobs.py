@@ -4,9 +4,10 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from trainmark.schema.files import SCRATCH, write_atomically
+from trainmark.schema.files import SCRATCH
 from trainmark.schema.job import Member
 from trainmark.store import Store
+from trainmark.system.file_contents import write_atomically
 
 
 def write_members(store: Store, invocation: str, members: list[Member]) -> None:

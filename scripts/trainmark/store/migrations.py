@@ -9,11 +9,11 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from trainmark.schema.cell_label import id_without_secrets
-from trainmark.schema.cell_secrets import secrets_of
 from trainmark.schema.files import RESULTS, SCRATCH, STORED_PLAN
 from trainmark.schema.spec import Spec
+from trainmark.store.cell_label import id_without_secrets
 from trainmark.store.privacy import is_private, make_private
+from trainmark.system.secrets.cell_secrets import secrets_of
 
 _METADATA = Path(".snakemake/metadata")
 # Where Snakemake and our jobs have noted the ids of the cells that they ran.

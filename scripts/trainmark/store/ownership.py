@@ -15,8 +15,8 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from trainmark.messages.errors import UserError
 from trainmark.schema import columns, files
-from trainmark.schema.errors import UserError
 from trainmark.store.text import encoding_of
 
 # How the name of a plot's file ends, for each kind of chart.

@@ -4,9 +4,9 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from trainmark.schema.cell_secrets import secrets_of
-from trainmark.schema.files import write_atomically
 from trainmark.schema.spec import Spec
+from trainmark.system.file_contents import write_atomically
+from trainmark.system.secrets.cell_secrets import secrets_of
 
 _OF_OTHERS = stat.S_IRWXG | stat.S_IRWXO
 

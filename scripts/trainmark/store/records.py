@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from trainmark.schema.errors import UserError
+from trainmark.messages.errors import UserError
 from trainmark.schema.metric import Metric
 from trainmark.schema.run import Run
 from trainmark.schema.settings import Settings, from_stored, to_stored

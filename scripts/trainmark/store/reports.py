@@ -5,11 +5,12 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from trainmark.messages.errors import UserError
 from trainmark.schema import files
-from trainmark.schema.errors import UserError
 from trainmark.schema.plan import Plan
 from trainmark.store import Store
 from trainmark.store.ownership import PLOT_NAME_ENDING, is_our_file, refuse_foreign, sealed
+from trainmark.system.file_contents import write_atomically
 
 _IN_EVERY_REPORT = [
     files.RUNS_CSV,
@@ -45,7 +46,7 @@ def write_report(store: Store, report: Mapping[Path, str | bytes]) -> None:
         if path not in wanted:
             remove_if_ours(path)
     for path, contents in wanted.items():
-        files.write_atomically(path, sealed(path, contents))
+        write_atomically(path, sealed(path, contents))
 
 
 def withdraw_report(store: Store) -> None:

@@ -5,7 +5,7 @@ import pickle
 from pathlib import Path
 from typing import TypeVar
 
-from trainmark.schema.files import write_atomically
+from trainmark.system.file_contents import write_atomically
 
 Value = TypeVar("Value")
 

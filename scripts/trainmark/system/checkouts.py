@@ -6,7 +6,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from trainmark.schema.errors import UserError
+from trainmark.messages.errors import UserError
 from trainmark.schema.files import REPORTS, RESULTS, SCRATCH
 from trainmark.system.folder_copy import copy_folder
 

@@ -3,7 +3,8 @@
 import os
 from pathlib import Path
 
-from trainmark.schema.files import REPORTS, RESULTS, SCRATCH, write_atomically
+from trainmark.schema.files import REPORTS, RESULTS, SCRATCH
+from trainmark.system.file_contents import write_atomically
 
 PACKAGE = Path(__file__).resolve().parents[1]
 

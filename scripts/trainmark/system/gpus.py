@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
-from trainmark.schema.errors import UserError
+from trainmark.messages.errors import UserError
 
 _CPUS_IN_A_WORD, _WORDS = 64, 64
 

@@ -13,8 +13,9 @@ from functools import cache, cached_property
 from pathlib import Path
 from stat import S_ISLNK, S_ISREG
 
-from trainmark.schema.errors import UserError
-from trainmark.schema.files import REPORTS, RESULTS, digest, file_digest, write_atomically
+from trainmark.messages.errors import UserError
+from trainmark.schema.files import REPORTS, RESULTS
+from trainmark.system.file_contents import digest, file_digest, write_atomically
 from trainmark.system.folders import user_cache
 
 # These change by themselves, so a folder that holds them would never be the same twice.

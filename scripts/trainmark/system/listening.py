@@ -14,8 +14,8 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
-from trainmark.schema.files import file_digest
 from trainmark.schema.spec import Spec
+from trainmark.system.file_contents import file_digest
 from trainmark.system.folders import user_cache
 from trainmark.system.machine import JOB_ID_VARIABLES
 from trainmark.system.network import LOOPBACK, LOOPBACK_INTERFACE, SWITCH, can_be_private, is_switched_off

@@ -10,7 +10,7 @@ from typing import Any
 import psutil
 
 from trainmark.system.gpus import Gpu
-from trainmark.system.secrets import is_secret
+from trainmark.system.secrets.secret_env import is_secret
 
 CAN_PIN = hasattr(os, "sched_setaffinity")
 # Slurm, PBS and LSF each give a job its id in one of these.

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from trainmark.schema.errors import UserError
+from trainmark.messages.errors import UserError
 
 LOOPBACK = "127.0.0.1"
 LOOPBACK_INTERFACE = "lo" if sys.platform == "linux" else "lo0"

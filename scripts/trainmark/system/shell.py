@@ -8,7 +8,7 @@ import re
 import shlex
 from collections.abc import Mapping
 
-from trainmark.schema.placeholders import PLACEHOLDER, fill_text
+from trainmark.system.placeholders import PLACEHOLDER, fill_text
 
 _HERE_DOCUMENT = r"""(?<!<)<<-?[ \t]*(?P<delimiter>(?:"[^"\n\\]*"|'[^'\n]*'|\\.|[^\s"'\\<>;|&()])+)"""
 _TOKEN = re.compile(

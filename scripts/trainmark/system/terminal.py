@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TextIO
 
-from trainmark.schema.errors import UserError
-from trainmark.schema.printable import printable
+from trainmark.messages.errors import UserError
+from trainmark.system.printable import printable
 
 # Tells the jobs that the workflow shows a progress `bar`, or `lines`.
 PROGRESS = "TRAINMARK_PROGRESS"

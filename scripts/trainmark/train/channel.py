@@ -1,4 +1,4 @@
-"""A rank's line to its runner. launch/coordinator.py is the other end.
+"""A rank's line to its runner. launch/pairing/coordinator.py is the other end.
 
 Users' interpreters import this, so it keeps to the standard library of Python 3.8.
 """

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from trainmark.schema.errors import UserError
+from trainmark.messages.errors import UserError
 from trainmark.schema.job import Member
 from trainmark.schema.run import Run, is_settled, now
 from trainmark.store import Store

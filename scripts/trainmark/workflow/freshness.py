@@ -9,6 +9,7 @@ from trainmark.schema import files
 from trainmark.schema.files import log_path, record_path
 from trainmark.schema.plan import Plan
 from trainmark.store.records import to_json
+from trainmark.system.file_contents import digest, write_atomically
 from trainmark.system.folders import PACKAGE
 
 STAMP = files.SCRATCH / "report.json"
@@ -32,7 +33,7 @@ def outside_files(plan: Plan) -> list[object]:
 def stamp_report(plan: Plan, summary: str, outside_before: list[object]) -> None:
     STAMP.unlink(missing_ok=True)
     if outside_files(plan) == outside_before:
-        files.write_atomically(STAMP, json.dumps({"fingerprint": _fingerprint(plan), "summary": summary}))
+        write_atomically(STAMP, json.dumps({"fingerprint": _fingerprint(plan), "summary": summary}))
 
 
 def _fingerprint(plan: Plan) -> str:
@@ -60,7 +61,7 @@ def _fingerprint(plan: Plan) -> str:
         if path.suffix in (".py", ".toml", ".html", ".css", ".js")
     ]
     cells = [replace(planned, awaited_build=None) for planned in plan.cells]
-    return files.digest(
+    return digest(
         [
             to_json(replace(plan, cells=cells, rerun_stale=False, command=""), indent=None),
             stored,

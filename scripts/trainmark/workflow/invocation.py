@@ -19,31 +19,31 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
+from trainmark import horovod
+from trainmark.analysis.result import Conclusion
 from trainmark.launch.spawners import can_fork
 from trainmark.launch.spawners.parents import warm_parents
+from trainmark.messages.errors import UserError, counted
 from trainmark.plan.availability import dataset_to_fetch
 from trainmark.plan.build import plan_config
 from trainmark.plan.grid import MAX_RUNS
-from trainmark.plan.jobs import Job
+from trainmark.plan.schedule.jobs import Job
+from trainmark.plan.schedule.partners import note_partner_runs
 from trainmark.plan.target import Cluster
 from trainmark.schema import files
-from trainmark.schema.analysis import Conclusion
-from trainmark.schema.errors import UserError, counted
 from trainmark.schema.extraction import Extraction
 from trainmark.schema.job import Member
 from trainmark.schema.plan import Plan
-from trainmark.schema.printable import printable
 from trainmark.schema.spec import Spec
 from trainmark.store import Store
-from trainmark.store.csv_reader import check_size
 from trainmark.store.jobs import read_members, write_members
 from trainmark.store.ownership import refuse_foreign
-from trainmark.store.partners import note_partner_runs
 from trainmark.store.reports import check_room_for_report, withdraw_report
 from trainmark.store.scratch import put, scratch_file, take
-from trainmark.system import horovod
+from trainmark.store.tables.csv_reader import check_size
 from trainmark.system.account import complete_account
 from trainmark.system.folders import check_writable
+from trainmark.system.printable import printable
 from trainmark.system.terminal import exit_on_user_error, tolerate_any_terminal
 from trainmark.workflow import cluster, freshness, owner
 from trainmark.workflow.options import (

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from trainmark.config.keys import Config
+from trainmark.config.source import Source, module_source, read_source
+from trainmark.messages.errors import UserError
 from trainmark.plan import target
 from trainmark.plan.build import OVERRIDABLE, read_config
-from trainmark.plan.config import Config
-from trainmark.plan.source import Source, module_source, read_source
-from trainmark.schema.errors import UserError
 from trainmark.system.folders import workflow_root
 from trainmark.workflow.command_line import to_measure_again, typed_command
 from trainmark.workflow.snakemake_internals import default_resources, is_module, moves_paths, rule_name

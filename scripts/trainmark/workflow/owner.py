@@ -10,9 +10,10 @@ from pathlib import Path
 
 import psutil
 
+from trainmark.messages.errors import UserError
 from trainmark.schema import files
-from trainmark.schema.errors import UserError
 from trainmark.schema.plan import Plan
+from trainmark.system.file_contents import write_atomically
 
 _LOCKS = Path(".snakemake/locks")
 _NOTE = files.SCRATCH / "owners"
@@ -24,7 +25,7 @@ def announce(plan: Plan) -> None:
     note = (_NOTE / f"{me['host']}-{me['pid']}").absolute()
     cells = [planned.id for planned in plan.cells + plan.conformance]
     cells += [probe for planned in plan.cells if planned.search for probe in planned.search.probes]
-    files.write_atomically(note, json.dumps(me | {"cells": cells}))
+    write_atomically(note, json.dumps(me | {"cells": cells}))
     atexit.register(note.unlink, missing_ok=True)
 
 

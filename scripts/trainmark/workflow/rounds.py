@@ -4,19 +4,19 @@ from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 
-from trainmark.plan.jobs import Job, form_jobs
-from trainmark.plan.probes import stored_probes
-from trainmark.plan.renewal import Renewal
-from trainmark.plan.schedule import DueRun, cells_to_rerun, due_runs, matching, repeats_so_far
+from trainmark.plan.schedule.due import DueRun, cells_to_rerun, due_runs, matching, repeats_so_far
+from trainmark.plan.schedule.jobs import Job, form_jobs
+from trainmark.plan.schedule.partners import note_partner_runs
+from trainmark.plan.schedule.probes import stored_probes
+from trainmark.plan.schedule.renewal import Renewal
+from trainmark.plan.stored.plan_file import write_plan
 from trainmark.provenance import variables
 from trainmark.schema.plan import Plan, PlannedCell
 from trainmark.schema.run import is_settled
 from trainmark.schema.spec import Spec
 from trainmark.store import Store, history
 from trainmark.store.migrations import protect_secrets
-from trainmark.store.partners import note_partner_runs
-from trainmark.store.plans import write_plan
-from trainmark.system.redaction import Redactor
+from trainmark.store.redaction import Redactor
 from trainmark.system.terminal import to_stderr
 
 _MOST_ANNOUNCED = 5

@@ -6,9 +6,9 @@ It keeps no state: each step goes through the stored probes from the start, so a
 from collections.abc import Container
 from dataclasses import replace
 
-from trainmark.extract.runs import extract_run
-from trainmark.plan.probes import at_size
-from trainmark.plan.schedule import repeats_so_far
+from trainmark.extract.runs.run import extract_run
+from trainmark.plan.schedule.due import repeats_so_far
+from trainmark.plan.schedule.probes import at_size
 from trainmark.schema.plan import PlannedCell
 from trainmark.schema.run import is_settled
 from trainmark.store import Store

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from trainmark.analysis.cells import collect_cells
-from trainmark.analysis.precision import further_repeats
+from trainmark.analysis.stats.precision import further_repeats
 from trainmark.extract.extraction import extract
 from trainmark.schema.plan import Plan
 from trainmark.store import Store

@@ -7,17 +7,18 @@ from contextlib import AbstractContextManager
 from importlib import import_module
 
 from trainmark import store as store
+from trainmark.horovod import for_run
 from trainmark.launch import tuning
+from trainmark.launch.node_context import Site
 from trainmark.launch.placement import Slot
 from trainmark.launch.process import Launch, Process, after_setup, resource_environment
-from trainmark.launch.site import Site
 from trainmark.schema import catalog as catalog
 from trainmark.schema.files import spec_path
 from trainmark.schema.spec import Spec
-from trainmark.system import datasets, listening, network, secrets
+from trainmark.system import datasets, listening, network
 from trainmark.system.folders import PACKAGE
-from trainmark.system.horovod import for_run
 from trainmark.system.interpreter import Interpreter, first_imports
+from trainmark.system.secrets import secret_env
 from trainmark.train.energy import OWN_GPUS
 
 
@@ -51,7 +52,7 @@ def trainer(site: Site, slot: Slot, name: str) -> Process:
 
 def listening_only_here(site: Site, process: Process, ports: Iterable[int] = ()) -> Process:
     """Keeps the process's servers on these ports, or all of them, to the address that the run uses."""
-    env = os.environ | secrets.reveal(process.env)
+    env = os.environ | secret_env.reveal(process.env)
     return process.with_env(listening.only_on(site.address, ports, env))
 
 

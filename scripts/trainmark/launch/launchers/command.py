@@ -11,14 +11,14 @@ from pathlib import Path
 
 from trainmark.launch.launchers import listening_only_here, worker_process
 from trainmark.launch.launchers.torch_distributed import gloo_interface, rank_variables
+from trainmark.launch.node_context import Site
 from trainmark.launch.placement import Slot, joined
 from trainmark.launch.process import Launch, Process
-from trainmark.launch.site import Site
-from trainmark.schema import placeholders
 from trainmark.schema.files import run_dir
-from trainmark.system import secrets
+from trainmark.system import placeholders
 from trainmark.system.folders import PACKAGE
 from trainmark.system.interpreter import Interpreter
+from trainmark.system.secrets import secret_env
 from trainmark.system.shell import fill_command
 
 # launch/output.py finds the tags by their last byte, and removes it.
@@ -46,8 +46,8 @@ def _launch(site: Site, package_folder: str) -> Iterator[Launch]:
         "master_addr": address,
         "master_port": str(port),
     }
-    own_env = secrets.fill(site.settings.env, values)
-    python_path = [secrets.reveal(own_env).get("PYTHONPATH", os.environ.get("PYTHONPATH")), package_folder]
+    own_env = secret_env.fill(site.settings.env, values)
+    python_path = [secret_env.reveal(own_env).get("PYTHONPATH", os.environ.get("PYTHONPATH")), package_folder]
     own_env["PYTHONPATH"] = os.pathsep.join(filter(None, python_path))
     launcher = site.spec.command.launcher
     shown = command = site.spec.command.command

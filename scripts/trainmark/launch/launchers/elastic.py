@@ -18,10 +18,11 @@ from typing import Any
 
 from trainmark.launch.launchers import listening_only_here, trainer
 from trainmark.launch.launchers.horovod import gloo_environment
+from trainmark.launch.node_context import Site
 from trainmark.launch.process import Launch, Process
-from trainmark.launch.site import Site
-from trainmark.system import machine, secrets
+from trainmark.system import machine
 from trainmark.system.network import LOOPBACK
+from trainmark.system.secrets import secret_env
 
 
 @contextmanager
@@ -55,7 +56,7 @@ class _Pool:
         from horovod.runner.elastic.driver import ElasticDriver
         from horovod.runner.elastic.rendezvous import create_rendezvous_handler
 
-        from trainmark.launch.horovod_server import GuardedServer
+        from trainmark.launch.network.horovod_server import GuardedServer
 
         rendezvous = GuardedServer()
         self._driver = ElasticDriver(rendezvous, self, self._fewest, len(self._free))
@@ -80,7 +81,7 @@ class _Pool:
             os.sched_setaffinity(0, slot.cores)  # of this thread, from which the worker inherits it
         with subprocess.Popen(
             slot.arguments,
-            env=os.environ | secrets.reveal(slot.env) | own,
+            env=os.environ | secret_env.reveal(slot.env) | own,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
         ) as worker:

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 from trainmark.launch.launchers import trainer
+from trainmark.launch.network.rendezvous import ADDRESS_VARIABLE, Rendezvous
+from trainmark.launch.node_context import Site
 from trainmark.launch.process import Launch, Process
-from trainmark.launch.rendezvous import ADDRESS_VARIABLE, Rendezvous
-from trainmark.launch.site import Site
-from trainmark.system import secrets
+from trainmark.system.secrets import secret_env
 
 # Gloo gives up after 30 s by default, less than ranks can lie apart while they import and trace.
 _PATIENCE_SECONDS = "600"
@@ -31,7 +31,7 @@ def as_horovod_ranks(site: Site, processes: list[Process]) -> Iterator[Launch]:
     with Rendezvous(site.address) as server:
         way = site.exchange(server.variables)[0]
         # Hidden, since run.json records each process's variables.
-        way[ADDRESS_VARIABLE] = secrets.carry(ADDRESS_VARIABLE, way[ADDRESS_VARIABLE])
+        way[ADDRESS_VARIABLE] = secret_env.carry(ADDRESS_VARIABLE, way[ADDRESS_VARIABLE])
         shared = {"SIZE": len(processes) * site.nodes, "LOCAL_SIZE": len(processes), "CROSS_SIZE": site.nodes}
         shared |= {"CROSS_RANK": site.node}
         ranks = [

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from trainmark.launch.launchers import listening_only_here, trainer
+from trainmark.launch.node_context import Site
 from trainmark.launch.process import Launch
-from trainmark.launch.site import Site
 
 
 @contextmanager

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 from trainmark.launch.launchers import listening_only_here, trainer
 from trainmark.launch.launchers.multi_worker import tf_config
+from trainmark.launch.node_context import Site
 from trainmark.launch.placement import Slot
 from trainmark.launch.process import Launch, Process
-from trainmark.launch.site import Site
 
 
 @contextmanager

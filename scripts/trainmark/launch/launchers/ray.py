@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from trainmark.launch.launchers import trainer
+from trainmark.launch.node_context import Site
 from trainmark.launch.placement import joined
 from trainmark.launch.process import Launch, Process
-from trainmark.launch.site import Site
 from trainmark.schema.files import run_dir
 from trainmark.schema.settings import from_stored, to_stored
-from trainmark.system import datasets, secrets
+from trainmark.system import datasets
+from trainmark.system.secrets import secret_env
 
 _QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DEDUP_LOGS": "0"}
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
@@ -50,7 +51,7 @@ def _drive(task: dict[str, Any], ranks: list[dict[str, Any]], scratch: str) -> N
 
     settings, ranks = (
         from_stored(task["stored"]),
-        [rank | {"env": secrets.reveal(rank["env"])} for rank in ranks],
+        [rank | {"env": secret_env.reveal(rank["env"])} for rank in ranks],
     )
     on_gpu, address = settings.on_gpu, settings.strategy_args.ray_address
     if address:
@@ -101,7 +102,7 @@ def _guard_rendezvous(address: str) -> None:
     """The server that RayExecutor starts would take anyone's writes, on every interface."""
     from horovod.ray import runner
 
-    from trainmark.launch.horovod_server import GuardedServer
+    from trainmark.launch.network.horovod_server import GuardedServer
 
     establish = runner.Coordinator.establish_rendezvous
     runner.RendezvousServer = GuardedServer

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from trainmark.launch.launchers import trainer
+from trainmark.launch.node_context import Site
 from trainmark.launch.placement import joined
 from trainmark.launch.process import Launch
-from trainmark.launch.site import Site
 
 _GLOO_INTERFACE = "GLOO_SOCKET_IFNAME"
 

@@ -8,7 +8,9 @@ from typing import BinaryIO
 from trainmark.launch.events import Events
 from trainmark.launch.process import Process
 from trainmark.launch.spawners.interface import Spawner
-from trainmark.system import machine, process_tree, secrets
+from trainmark.system import machine
+from trainmark.system.processes import process_tree
+from trainmark.system.secrets import secret_env
 
 
 class ExecSpawner(Spawner):
@@ -28,7 +30,7 @@ class ExecSpawner(Spawner):
 
         child = subprocess.Popen(
             process.arguments,
-            env=os.environ | secrets.reveal(process.env),
+            env=os.environ | secret_env.reveal(process.env),
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,

@@ -17,7 +17,8 @@ from trainmark.launch.events import Events
 from trainmark.launch.process import Process
 from trainmark.launch.spawners.interface import Spawner
 from trainmark.schema.spec import Spec
-from trainmark.system import process_tree, secrets
+from trainmark.system.processes import process_tree
+from trainmark.system.secrets import secret_env
 
 # No import reads these. Ranks that differ in any other variable get different parents.
 _READ_LATER = re.compile(
@@ -103,7 +104,7 @@ class ForkSpawner(Spawner):
 
 
 def _env(process: Process) -> dict[str, str]:
-    return os.environ | secrets.reveal(process.env)
+    return os.environ | secret_env.reveal(process.env)
 
 
 def _send_descriptors(keeper: Connection, descriptors: list[int]) -> None:

@@ -19,8 +19,8 @@ from pathlib import Path
 from typing import Any
 
 from trainmark.launch.spawners import PARENTS
-from trainmark.schema.files import digest
-from trainmark.system.process_tree import StopRequest, run_guarded
+from trainmark.system.file_contents import digest
+from trainmark.system.processes.process_tree import StopRequest, run_guarded
 
 # Each holds a few hundred MiB.
 _MOST_PARENTS = 3

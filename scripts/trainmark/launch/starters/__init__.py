@@ -8,7 +8,7 @@ from trainmark.launch.node import NodeReport
 from trainmark.launch.starters import local, mpirun, srun
 from trainmark.launch.supervisor import Limits, Outcome
 from trainmark.schema.spec import Spec
-from trainmark.system.process_tree import StopRequest
+from trainmark.system.processes.process_tree import StopRequest
 
 Starter = Callable[[Spec, int, BinaryIO, Limits, StopRequest], tuple[Outcome, list[NodeReport]]]
 

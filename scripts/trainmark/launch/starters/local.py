@@ -3,10 +3,10 @@
 from typing import BinaryIO
 
 from trainmark.launch.node import NodeReport, local_site, run_here
-from trainmark.launch.seat import Seat
+from trainmark.launch.pairing.turns import Seat
 from trainmark.launch.supervisor import Limits, Outcome
 from trainmark.schema.spec import Spec
-from trainmark.system.process_tree import StopRequest
+from trainmark.system.processes.process_tree import StopRequest
 
 
 def start(

@@ -9,10 +9,10 @@ from trainmark.launch.multi_node import cores_per_part, parts, run_parts, slurm_
 from trainmark.launch.node import NodeReport
 from trainmark.launch.process import Process, after_setup
 from trainmark.launch.supervisor import Limits, Outcome
-from trainmark.schema.errors import UserError
+from trainmark.messages.errors import UserError
 from trainmark.schema.spec import Spec
 from trainmark.system import listening, machine
-from trainmark.system.process_tree import StopRequest
+from trainmark.system.processes.process_tree import StopRequest
 
 _AS_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 

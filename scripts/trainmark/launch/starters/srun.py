@@ -8,7 +8,7 @@ from trainmark.launch.process import Process
 from trainmark.launch.supervisor import Limits, Outcome
 from trainmark.schema.spec import Spec
 from trainmark.system import machine
-from trainmark.system.process_tree import StopRequest
+from trainmark.system.processes.process_tree import StopRequest
 
 
 def start(

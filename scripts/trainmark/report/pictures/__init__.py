@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import matplotlib
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
+from trainmark.analysis.result import Section
 from trainmark.report.charts import BarChart, Chart, LineChart
 from trainmark.report.pictures import bars, lines
-from trainmark.schema.analysis import Section
-from trainmark.schema.files import PLOTS, digest
+from trainmark.schema.files import PLOTS
+from trainmark.system.file_contents import digest
 
 # Keeps the page small enough for an e-mail.
 _MOST_BYTES = 4 * 2**20

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from trainmark.analysis.result import Section
 from trainmark.report.charts import Chart
 from trainmark.report.colours import series_looks
 from trainmark.report.plots import (
@@ -17,7 +18,6 @@ from trainmark.report.plots import (
     search,
     steps,
 )
-from trainmark.schema.analysis import Section
 
 _KINDS = [scaling, comparison, search, ratios, breakdown, elastic, learning, layers, history, steps, memory]
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
+from trainmark.analysis.measured_cell import MeasuredCell
+from trainmark.analysis.result import Section
+from trainmark.analysis.stats.estimate import Estimate
 from trainmark.report.charts import (
     Bar,
     BarChart,
     Chart,
 )
 from trainmark.report.colours import PART_COLOURS, Looks
-from trainmark.schema import figures
-from trainmark.schema.analysis import Section
-from trainmark.schema.estimate import Estimate
-from trainmark.schema.measured_cell import MeasuredCell
+from trainmark.report.sentences import figures
 
 _CAUSES = dict(zip(("compute", "communication", "input", "waiting"), PART_COLOURS, strict=True))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from trainmark.analysis.result import Section
 from trainmark.report.charts import (
     Bar,
     BarChart,
@@ -9,8 +10,7 @@ from trainmark.report.charts import (
     work_of,
 )
 from trainmark.report.colours import Looks
-from trainmark.schema import figures, wording
-from trainmark.schema.analysis import Section
+from trainmark.report.sentences import figures, wording
 
 _MOST_METRICS = 4
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from trainmark.analysis.measured_cell import MeasuredCell
+from trainmark.analysis.result import Section
 from trainmark.report.charts import (
     Chart,
     Line,
@@ -10,8 +12,6 @@ from trainmark.report.charts import (
     Point,
 )
 from trainmark.report.colours import Looks
-from trainmark.schema.analysis import Section
-from trainmark.schema.measured_cell import MeasuredCell
 
 _MOST_PLOTS = 8
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
+from trainmark.analysis.result import History, Section
 from trainmark.report.charts import (
     MOST_IN_A_LEGEND,
     Chart,
@@ -14,8 +15,7 @@ from trainmark.report.charts import (
     point_of,
 )
 from trainmark.report.colours import Looks
-from trainmark.schema import figures, wording
-from trainmark.schema.analysis import History, Section
+from trainmark.report.sentences import figures, wording
 from trainmark.schema.extraction import PastResult
 
 

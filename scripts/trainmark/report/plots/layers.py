@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+from trainmark.analysis.measured_cell import MeasuredCell
+from trainmark.analysis.result import Section
+from trainmark.analysis.stats.estimate import Estimate
 from trainmark.report.charts import (
     MOST_BARS,
     Bar,
@@ -9,10 +12,7 @@ from trainmark.report.charts import (
     Chart,
 )
 from trainmark.report.colours import PART_COLOURS, Looks
-from trainmark.schema import figures
-from trainmark.schema.analysis import Section
-from trainmark.schema.estimate import Estimate
-from trainmark.schema.measured_cell import MeasuredCell
+from trainmark.report.sentences import figures
 
 _MOST_PLOTS = 12
 

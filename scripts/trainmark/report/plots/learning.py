@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+from trainmark.analysis.measured_cell import MeasuredCell
+from trainmark.analysis.result import Section
+from trainmark.analysis.stats.estimate import Estimate
 from trainmark.report.charts import (
     Chart,
     Line,
@@ -10,11 +13,8 @@ from trainmark.report.charts import (
     point_of,
 )
 from trainmark.report.colours import Looks
-from trainmark.schema import wording
-from trainmark.schema.analysis import Section
-from trainmark.schema.estimate import Estimate
+from trainmark.report.sentences import wording
 from trainmark.schema.extraction import Timeline
-from trainmark.schema.measured_cell import MeasuredCell
 
 _BY_PREFERENCE = ("validation_perplexity", "validation_accuracy", "validation_loss", "train_loss")
 _MOST_POINTS, _MOST_CELLS = 100, 40

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from trainmark.analysis.result import Section
 from trainmark.report.charts import (
     Chart,
 )
 from trainmark.report.colours import Looks
 from trainmark.report.plots.comparison import compare
-from trainmark.schema.analysis import Section
 
 # Below this it is that of a shell.
 _WORTH_A_PLOT_MIB = 100

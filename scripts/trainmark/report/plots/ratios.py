@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
+from trainmark.analysis.result import Section
 from trainmark.report.charts import (
     Bar,
     BarChart,
     Chart,
 )
 from trainmark.report.colours import Looks
-from trainmark.schema import figures
-from trainmark.schema.analysis import Section
+from trainmark.report.sentences import figures
 
 
 def charts(section: Section, looks: Looks) -> Iterator[Chart]:

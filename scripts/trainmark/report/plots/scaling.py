@@ -5,6 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 
+from trainmark.analysis.measured_cell import MeasuredCell
+from trainmark.analysis.result import Section
+from trainmark.analysis.scaling.forecast_result import Forecast
+from trainmark.analysis.stats.estimate import Estimate
 from trainmark.report.charts import (
     Chart,
     Line,
@@ -15,11 +19,7 @@ from trainmark.report.charts import (
     work_of,
 )
 from trainmark.report.colours import Looks, is_split_by_work
-from trainmark.schema import figures, wording
-from trainmark.schema.analysis import Section
-from trainmark.schema.estimate import Estimate
-from trainmark.schema.forecast import Forecast
-from trainmark.schema.measured_cell import MeasuredCell
+from trainmark.report.sentences import figures, wording
 
 Series = list[MeasuredCell]
 # Beyond this ratio of the most workers to the fewest, their axis is logarithmic.

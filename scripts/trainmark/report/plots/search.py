@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+from trainmark.analysis.measured_cell import MeasuredCell
+from trainmark.analysis.result import Section
+from trainmark.analysis.stats.estimate import Estimate
 from trainmark.report.charts import (
     Chart,
     Line,
@@ -11,10 +14,7 @@ from trainmark.report.charts import (
     point_of,
 )
 from trainmark.report.colours import Looks
-from trainmark.schema import figures, wording
-from trainmark.schema.analysis import Section
-from trainmark.schema.estimate import Estimate
-from trainmark.schema.measured_cell import MeasuredCell
+from trainmark.report.sentences import figures, wording
 
 
 def charts(section: Section, looks: Looks) -> Iterator[Chart]:

@@ -3,6 +3,8 @@
 import statistics
 from collections.abc import Iterator
 
+from trainmark.analysis.result import Section
+from trainmark.analysis.stats.estimate import Estimate
 from trainmark.report.charts import (
     Bar,
     BarChart,
@@ -10,9 +12,7 @@ from trainmark.report.charts import (
     work_of,
 )
 from trainmark.report.colours import Looks
-from trainmark.schema import figures
-from trainmark.schema.analysis import Section
-from trainmark.schema.estimate import Estimate
+from trainmark.report.sentences import figures
 
 
 def charts(section: Section, looks: Looks) -> Iterator[Chart]:

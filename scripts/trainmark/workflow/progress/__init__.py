@@ -12,12 +12,12 @@ from rich.console import Console
 from rich.live import Live
 from snakemake_interface_logger_plugins.common import LogEvent
 
-from trainmark.plan.jobs import Job
+from trainmark.plan.schedule.jobs import Job
+from trainmark.report.sentences.remark import without_numbers
 from trainmark.schema.plan import Plan
-from trainmark.schema.printable import printable
-from trainmark.schema.remark import gist
 from trainmark.store import Store
 from trainmark.store.log_tail import tail
+from trainmark.system.printable import printable
 from trainmark.system.terminal import PROGRESS, tolerate_any_terminal
 from trainmark.workflow.progress.bar import bar_with_cells
 from trainmark.workflow.progress.tally import Tally
@@ -85,8 +85,8 @@ class Progress(logging.Handler):
     def _end(self, job: _Started, has_failed: bool) -> None:
         endings = self._tally.note_ending(job.runs, job.since) if job.runs else []
         for ending in endings:
-            is_new = gist(ending.cause) not in self._said
-            self._said.add(gist(ending.cause))
+            is_new = without_numbers(ending.cause) not in self._said
+            self._said.add(without_numbers(ending.cause))
             if not self._has_bar or (ending.cause and is_new):
                 self._say(f"{ending.line}: {ending.cause}" if ending.cause and is_new else ending.line)
         if has_failed and not any(ending.cause for ending in endings):  # so no record says why

@@ -8,8 +8,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
-from trainmark.schema import figures
-from trainmark.schema.printable import printable
+from trainmark.report.sentences import figures
+from trainmark.system.printable import printable
 from trainmark.workflow.progress.tally import CellSoFar, Tally
 
 _MOST_CELLS, _OTHER_LINES = 20, 7

@@ -7,15 +7,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from trainmark.extract.runs import extract_run
-from trainmark.plan.durations import usual_seconds
-from trainmark.plan.jobs import Job
-from trainmark.plan.schedule import DueRun
-from trainmark.schema import figures, labels
-from trainmark.schema.errors import counted
+from trainmark.extract.runs.run import extract_run
+from trainmark.messages.errors import counted
+from trainmark.plan import labels
+from trainmark.plan.schedule.due import DueRun
+from trainmark.plan.schedule.durations import usual_seconds
+from trainmark.plan.schedule.jobs import Job
+from trainmark.report.sentences import figures
 from trainmark.schema.plan import Plan, PlannedCell
 from trainmark.store import Store
-from trainmark.system.redaction import Redactor
+from trainmark.store.redaction import Redactor
 
 
 @dataclass

@@ -1,5 +1,5 @@
 """What Horovod lacks for Keras 3. Our build holds this as `horovod.keras_3`, and calls it where it says so in
-prepare/horovod_edits.py. Users' scripts import it, so it imports nothing of ours. Keras 2 passes through.
+horovod/edits.py. Users' scripts import it, so it imports nothing of ours. Keras 2 passes through.
 """
 
 from __future__ import annotations

@@ -1,0 +1,1 @@
+"""Decides whether cells became faster or slower between two sets of runs."""

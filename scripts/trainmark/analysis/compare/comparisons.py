@@ -1,0 +1,113 @@
+"""The comparisons in a report: with the baseline, and between environments."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+
+from trainmark.analysis.compare.compared_cells import ComparedCell
+from trainmark.analysis.compare.comparison import Comparison
+from trainmark.analysis.compare.runs import NoMatch, SameRuns, compare_runs
+from trainmark.analysis.measured_cell import MeasuredCell
+from trainmark.analysis.peers import paired_difference
+from trainmark.analysis.stats.intervals import LogDifference
+from trainmark.config.metrics.units import direction
+from trainmark.messages.errors import UserError
+from trainmark.plan import labels
+from trainmark.schema.plan import Plan, PlannedCell
+from trainmark.schema.status import WITH_NUMBERS
+
+
+def report_comparisons(
+    plan: Plan, measured: list[MeasuredCell], runs: pd.DataFrame, baseline: pd.DataFrame | str
+) -> Iterator[Comparison]:
+    title = f"Against the baseline {plan.baseline}"
+    if not isinstance(baseline, str):
+        yield from _with_baseline(plan, baseline, runs, title)
+    elif baseline:
+        yield Comparison(title, obstacle=baseline, blocks_gate=True)
+    yield from (found := list(_between_environments(plan, measured, runs)))
+    if plan.gate and not plan.baseline and not any(each.changes or each.blocks_gate for each in found):
+        obstacle = "no cell has run in two environments. Give them the same cells, or give a baseline"
+        yield Comparison("The gate", obstacle=obstacle, blocks_gate=True)
+
+
+def _between_environments(
+    plan: Plan, measured: list[MeasuredCell], runs: pd.DataFrame
+) -> Iterator[Comparison]:
+    by_key = {(cell.benchmark, cell.id): cell for cell in measured}
+    for name, cells in labels.by_benchmark(plan.cells).items():
+        first, *others = dict.fromkeys(planned.columns.get("environment", "") for planned in cells)
+        for other in others:
+            if not _frameworks_in(cells, first) & _frameworks_in(cells, other):
+                continue  # each framework has an environment of its own, and no cell a twin
+            both = runs[(runs["benchmark"] == name) & runs["environment"].isin([first, other])]
+            old, new = (both[both["environment"] == each] for each in (first, other))
+            title = f"{name}: {other or 'our own environment'} against {first or 'our own environment'}"
+            try:
+                result = Comparison(title, main_metric(cells, both))
+                paired = partial(_paired, by_key, result.metric)
+                yield compare_runs(old, new, result, by_axes=False, paired=paired)
+            except UserError as error:
+                # Cells that could not run here, or that have no twin, were never a comparison.
+                is_lost = _has_numbers(both) and not isinstance(error, NoMatch)
+                if is_lost or plan.gate:  # a gate says why it has nothing to judge
+                    yield Comparison(title, obstacle=str(error), blocks_gate=is_lost)
+
+
+def _frameworks_in(cells: list[PlannedCell], environment: str) -> set[str]:
+    """Commands count as one more."""
+    specs = (planned.spec for planned in cells if planned.columns.get("environment", "") == environment)
+    return {spec.training.framework if spec.training else "" for spec in specs}
+
+
+def _paired(
+    cells: dict[tuple[str, str], MeasuredCell], metric: str, old: ComparedCell, new: ComparedCell
+) -> LogDifference | None:
+    found = paired_difference(cells[new.benchmark, new.id], cells[old.benchmark, old.id], metric)
+    return found.difference if found and found.n > 1 else None
+
+
+def _with_baseline(plan: Plan, old_runs: pd.DataFrame, runs: pd.DataFrame, title: str) -> list[Comparison]:
+    """One comparison for each metric that benchmarks are there for."""
+    benchmarks, members = defaultdict(list), labels.by_benchmark(plan.cells)
+    both = pd.concat([side[["benchmark", "metric"]] for side in (old_runs, runs)])
+    for name, cells in members.items():
+        benchmarks[main_metric(cells, both[both["benchmark"] == name])].append(name)
+    # An old benchmark that the config does not name was renamed or dropped. It belongs to one comparison.
+    unnamed = defaultdict(list)
+    for name in set(old_runs["benchmark"]) - members.keys():
+        measured = set(old_runs["metric"][old_runs["benchmark"] == name])
+        metrics = sorted(benchmarks, key=lambda each: (each not in measured, each == "wall_time"))
+        unnamed[metrics[0]].append(name)
+    found = []
+    for metric, names in benchmarks.items():
+        old = old_runs[old_runs["benchmark"].isin([*names, *unnamed[metric]])]
+        new = runs[runs["benchmark"].isin(names)]
+        if len(old) and (len(benchmarks) == 1 or _has_numbers(old) or _has_numbers(new)):
+            found.append(_compare(old, new, Comparison(title, metric)))
+    return found or [_compare(old_runs, runs, Comparison(title))]
+
+
+def _compare(old: pd.DataFrame, new: pd.DataFrame, result: Comparison) -> Comparison:
+    try:
+        return compare_runs(old, new, result, same_runs_pass=True)
+    except SameRuns:
+        return Comparison(
+            result.title, obstacle="both sides are the same runs, since nothing that they used has changed"
+        )
+    except UserError as error:
+        return Comparison(result.title, obstacle=str(error), blocks_gate=True)
+
+
+def _has_numbers(runs: pd.DataFrame) -> bool:
+    return bool(runs["status"].isin(WITH_NUMBERS).any())
+
+
+def main_metric(cells: list[PlannedCell], runs: pd.DataFrame) -> str:
+    measured = set(runs["metric"])
+    own = [(name, metric) for planned in cells for name, metric in planned.metrics.items()]
+    declared = [name for name, metric in own if metric.better]
+    known = [name for name, metric in own if metric.unit and direction(name, metric.unit, None)]
+    return next((n for n in ("throughput", *declared, *known, "wall_time") if n in measured), "throughput")

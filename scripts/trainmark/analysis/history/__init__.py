@@ -1,0 +1,1 @@
+"""Finds the changes in the stored results of a cell over time."""

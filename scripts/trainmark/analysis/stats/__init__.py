@@ -1,0 +1,1 @@
+"""Means, ratios and their intervals."""

@@ -1,0 +1,129 @@
+"""Statistics over the repeats of a cell. A sample is a whole run."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from importlib import import_module
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from trainmark.analysis.stats.estimate import Estimate
+
+_CONFIDENCE = 0.95
+# Stopping at the first narrow interval favours runs that agree by chance. One that is made for this level
+# still covers the truth in about 95% of cases: see tests/unit/test_stopping.py.
+_CONFIDENCE_WITH_STOPPING = 0.98
+_LARGEST_EXPONENT = 700
+# Iglewicz and Hoaglin's modified z-score. With few repeats it flags trifles, hence the two floors.
+_OUTLIER_SCORE = 3.5 / 0.6745
+_OUTLIER_SHARE = 0.1
+_OUTLIER_REPEATS = 4
+
+
+def confidence_for(is_stopped_early: bool) -> float:
+    return _CONFIDENCE_WITH_STOPPING if is_stopped_early else _CONFIDENCE
+
+
+def mean_interval(values: Sequence[float], signed: bool = False, confidence: float = _CONFIDENCE) -> Estimate:
+    """The mean with Student's t interval. It ends at zero if no value is negative, unless `signed`."""
+    mean = statistics.mean(values)
+    if len(values) < 2:
+        return Estimate(mean)
+    margin = (
+        quantile(len(values) - 1, (1 + confidence) / 2) * statistics.stdev(values) / math.sqrt(len(values))
+    )
+    floor = -math.inf if signed or min(values) < 0 else 0.0
+    return Estimate(mean, max(floor, mean - margin), mean + margin)
+
+
+class LogDifference(NamedTuple):
+    """The logarithm of a ratio, with its standard error."""
+
+    centre: float
+    error: float
+    degrees_of_freedom: float
+
+    def interval(self, confidence: float) -> tuple[float, float]:
+        """Of the ratio."""
+        margin = quantile(self.degrees_of_freedom, (1 + confidence) / 2) * self.error
+        return math.exp(self.centre - margin), math.exp(min(_LARGEST_EXPONENT, self.centre + margin))
+
+    def p_value_less(self) -> float:
+        """Of the one-sided test that the ratio is below 1."""
+        if not self.error:
+            return float(self.centre >= 0)
+        return float(_special().stdtr(self.degrees_of_freedom, self.centre / self.error))
+
+
+def log_difference(numerator: Sequence[float], denominator: Sequence[float]) -> LogDifference | None:
+    """Welch's. None without two positive values on each side."""
+    if min(len(numerator), len(denominator)) < 2 or min(*numerator, *denominator) <= 0:
+        return None
+    logs = [np.log(side) for side in (numerator, denominator)]
+    variances = [float(side.var(ddof=1)) / len(side) if np.ptp(side) else 0.0 for side in logs]
+    spread = sum(variance**2 / (len(side) - 1) for variance, side in zip(variances, logs, strict=True))
+    degrees_of_freedom = sum(variances) ** 2 / spread if spread else 1.0
+    return LogDifference(
+        float(logs[0].mean() - logs[1].mean()), math.sqrt(sum(variances)), degrees_of_freedom
+    )
+
+
+def ratio_interval(
+    numerator: Sequence[float], denominator: Sequence[float], confidence: float = _CONFIDENCE
+) -> Estimate:
+    """The ratio of the means, with Welch's interval on the logarithms."""
+    ratio = statistics.mean(numerator) / statistics.mean(denominator)
+    if (difference := log_difference(numerator, denominator)) is None:
+        return Estimate(ratio)
+    return (
+        Estimate(ratio, *difference.interval(confidence))
+        if difference.error
+        else Estimate(ratio, ratio, ratio)
+    )
+
+
+def holm(p_values: Sequence[float], level: float) -> set[int]:
+    """The positions that are significant, with the chance of any false one held to `level`."""
+    significant = set()
+    for rank, position in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        if p_values[position] > level / (len(p_values) - rank):
+            break
+        significant.add(position)
+    return significant
+
+
+def spread(values: Sequence[float]) -> float:
+    """The standard deviation as a share of the mean."""
+    return (
+        statistics.stdev(values) / abs(mean) if len(values) > 1 and (mean := statistics.mean(values)) else 0.0
+    )
+
+
+def repeats_needed(relative_spread: float, margin: float) -> int:
+    """For an interval of plus or minus `margin`, as a share of the mean."""
+    least = max(2, math.floor((1.96 * relative_spread / margin) ** 2))
+    return next(n for n in count(least) if _t_quantile(n - 1) * relative_spread / math.sqrt(n) <= margin)
+
+
+def outliers(values: Sequence[float]) -> list[int]:
+    """The positions of values far from the others."""
+    if len(values) < _OUTLIER_REPEATS:
+        return []
+    median = statistics.median(values)
+    distances = [abs(value - median) for value in values]
+    limit = max(_OUTLIER_SCORE * statistics.median(distances), _OUTLIER_SHARE * abs(median))
+    return [position for position, distance in enumerate(distances) if distance > limit]
+
+
+def _t_quantile(degrees_of_freedom: float) -> float:
+    return quantile(degrees_of_freedom, (1 + _CONFIDENCE) / 2)
+
+
+def quantile(degrees_of_freedom: float, share: float) -> float:
+    return float(_special().stdtrit(degrees_of_freedom, share))
+
+
+def _special() -> Any:
+    return import_module("scipy.special")  # it takes a second, and single runs have no use for it

@@ -1,0 +1,58 @@
+"""Ratios between cells that took turns. What the machine did to both in one repeat cancels."""
+
+import heapq
+import math
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import NamedTuple
+
+from trainmark.analysis.stats.intervals import LogDifference
+
+# For each cell, its value in each session in which it took turns.
+Sessions = Mapping[str, Mapping[str, float]]
+# Stands for the degrees of freedom of a single repeat, which makes such a link the last choice.
+_SINGLE = 0.01
+
+
+class PairedRatio(NamedTuple):
+    # It has no degrees of freedom if one link rests on a single repeat.
+    difference: LogDifference
+    # The repeats of its weakest link.
+    n: int
+
+
+def paired_ratio(sessions: Sessions, cell: str, reference: str) -> PairedRatio | None:
+    """From the repeats' log ratios; through partners, if the two have not met. None if nothing links them."""
+    if not (chain := _best_chain(sessions, cell, reference)):
+        return None
+    links = [
+        [math.log(value / sessions[b][name]) for name, value in sessions[a].items() if name in sessions[b]]
+        for a, b in pairwise(chain)
+    ]
+    centre, n = sum(map(statistics.fmean, links)), min(map(len, links))
+    if n < 2:
+        return PairedRatio(LogDifference(centre, 0.0, 0.0), n)
+    variances = [statistics.variance(link) / len(link) for link in links]
+    spread = sum(variance**2 / (len(link) - 1) for variance, link in zip(variances, links, strict=True))
+    degrees_of_freedom = sum(variances) ** 2 / spread if spread else n - 1
+    return PairedRatio(LogDifference(centre, math.sqrt(sum(variances)), degrees_of_freedom), n)
+
+
+def _best_chain(sessions: Sessions, start: str, end: str) -> list[str]:
+    """Chosen by the numbers of repeats alone: to choose by their spread would flatter the interval."""
+    present = defaultdict(list)
+    for cell, values in sessions.items():
+        for name in values:
+            present[name].append(cell)
+    frontier, visited = [(0.0, [start])], set()
+    while frontier:
+        cost, chain = heapq.heappop(frontier)
+        if chain[-1] == end:
+            return chain if len(chain) > 1 else []
+        if chain[-1] not in visited:
+            visited.add(chain[-1])
+            for other, shared in Counter(c for name in sessions[chain[-1]] for c in present[name]).items():
+                heapq.heappush(frontier, (cost + 1 / max(shared - 1, _SINGLE), [*chain, other]))
+    return []

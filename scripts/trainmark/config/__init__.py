@@ -1,0 +1,1 @@
+"""Declares each setting, and reads and checks a config file."""

@@ -1,0 +1,92 @@
+"""Checks a metric as a user gives it."""
+
+import re
+from dataclasses import replace
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, Field, model_validator
+
+from trainmark.config.choices import choice
+from trainmark.config.metrics.formats import format_names, load_format
+from trainmark.config.metrics.kinds import with_default_reduce
+from trainmark.config.metrics.units import conversion, is_time
+from trainmark.schema.metric import Metric
+
+_REDUCTIONS = "average harmonic last first total min max range median p50 p90 p99 count".split()  # noqa: SIM905
+
+
+def check_regex(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+    return pattern
+
+
+def _one_group(pattern: str) -> str:
+    compiled = re.compile(check_regex(pattern))
+    if compiled.groups > 1 and "value" not in compiled.groupindex and not _is_of_a_format(pattern):
+        raise ValueError(
+            f"the pattern has {compiled.groups} groups. Mark the number with (?P<value>...), "
+            "or write the others as (?:...)"
+        )
+    return pattern
+
+
+def _is_of_a_format(pattern: str) -> bool:
+    return any(
+        each.pattern == pattern for name in format_names() for each in load_format(name).metrics.values()
+    )
+
+
+class MetricKeys(BaseModel, extra="forbid", allow_inf_nan=False):
+    pattern: Annotated[str, AfterValidator(_one_group)]
+    reduce: Annotated[str, *choice(_REDUCTIONS, mean="average", sum="total")] | None = None
+    unit: str = Metric.unit
+    scale: float = Metric.scale
+    better: Annotated[str, *choice(["higher", "lower"])] | None = None
+    skip: int | None = Field(default=None, ge=0)
+    most: int | None = Field(default=None, ge=1)
+    optional: bool = Metric.optional
+    across_ranks: Annotated[str, *choice(["first", "sum", "mean", "max", "pool"])] | None = None
+    per_worker: bool | None = None
+    rank_prefix: bool | None = None
+    after: Annotated[str, AfterValidator(check_regex)] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_bare_pattern(cls, data: object) -> object:
+        return {"pattern": data} if isinstance(data, str) else data
+
+    @model_validator(mode="after")
+    def _check(self) -> "MetricKeys":
+        check_metric(self.metric(""))
+        return self
+
+    def metric(self, name: str, earlier: Metric | None = None) -> Metric:
+        """If it has the pattern of the earlier one, a format's, it changes only the keys that it gives."""
+        keys = self.model_dump(exclude_unset=True, exclude_none=True)
+        if earlier and earlier.pattern == self.pattern:
+            del keys["pattern"]
+            return _overridden(earlier, keys | ({"reduce_is_default": False} if self.reduce else {}))
+        metric = Metric(**keys)
+        return metric if self.reduce else with_default_reduce(name, metric, has_skip=self.skip is not None)
+
+
+def _overridden(metric: Metric, keys: dict[str, Any]) -> Metric:
+    """A new unit converts the number. A scale applies to the printed number, or to a computed rate."""
+    scale = metric.scale
+    if "scale" in keys:
+        scale = keys["scale"] * (scale if metric.divide_by else 1)
+    elif "unit" in keys and not metric.captures_unit:
+        scale *= conversion(metric.unit, keys["unit"]) or 1
+    otherwise = metric.otherwise and _overridden(metric.otherwise, keys)
+    return replace(replace(metric, **keys), scale=scale, otherwise=otherwise)
+
+
+def check_metric(metric: Metric) -> None:
+    for each in metric.alternatives:
+        if each.per_worker and each.across_ranks == "sum":
+            raise ValueError("per_worker and across_ranks: sum would both add up the workers. Keep one")
+        if each.reduce == "harmonic" and is_time(each.unit):
+            raise ValueError(f"harmonic is for rates, and {each.unit} is a time. Use reduce: average")

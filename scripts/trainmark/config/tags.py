@@ -1,0 +1,27 @@
+"""A cell's tag has two parts: the `tag` among its own settings, and then the tag of the whole run."""
+
+from collections.abc import Iterable
+from itertools import takewhile
+
+from trainmark.messages.errors import UserError
+
+
+def joined(own_tag: str, run_tag: str) -> str:
+    """The one setting that both parts make, and that enters the cell's id."""
+    return " ".join(filter(None, [own_tag, run_tag]))
+
+
+def without_shared_ending(tags: Iterable[str]) -> list[str]:
+    """What tells the tags of one run's cells apart. The run's tag ends them all, and so falls away."""
+    words = [tag.split() for tag in tags]
+    from_the_end = zip(*(each[::-1] for each in words), strict=False)
+    shared = len(list(takewhile(lambda column: len(set(column)) == 1, from_the_end)))
+    return [" ".join(each[: len(each) - shared]) for each in words]
+
+
+def refuse_empty(tag: str, option: str) -> None:
+    """An empty tag on a command line is nearly always a shell variable that was not set."""
+    if not tag.strip():
+        raise UserError(
+            f"{option} is empty, perhaps because a shell variable is not set. Give a tag, or leave it out."
+        )

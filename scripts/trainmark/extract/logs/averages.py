@@ -1,0 +1,61 @@
+"""Notes how far a plain average, which a config asked for, lies from the run's usual or overall figure."""
+
+import re
+import statistics
+
+from trainmark.config.metrics.units import direction, is_rate
+from trainmark.extract.logs.reduce import Reducer
+from trainmark.schema.metric import Metric
+
+_RATES_DIFFER = 0.02
+_OUTLIERS_MATTER = 0.05
+# A value is an outlier if it is this many times the median, or the median this many times it.
+_FAR = 1.5
+_MOST_OUTLIERS = 1 / 3
+_RATE_IN_PATTERN = re.compile(
+    r"[a-z]/s(?:ec|econd)?(?![a-z])|per[ _]?sec|throughput|speed|flops|(?<![a-z])[twfsi]ps(?![a-z])"
+    r"|(?<![a-z_])(?<!learning )(?<!error )rate"
+)
+# These fall or rise as training goes on, so that some are always far from the others.
+_OF_LEARNING = re.compile(r"loss|perplexity|ppl|accuracy|(?<![a-z])(?:acc|lr)(?![a-z])|learning|norm|error")
+
+
+def doubt_about_average(name: str, metric: Metric, values: Reducer) -> str:
+    """Empty if the average is sound."""
+    low, high = values.extremes
+    if values.count < 2 or not (harmonic := values.harmonic_mean) or _OF_LEARNING.search(name.lower()):
+        return ""
+    mean, median = values.result(), statistics.median(values.sample)
+
+    def shown(value: float) -> str:
+        return f"{value * metric.scale:.4g} {metric.unit}".rstrip()
+
+    is_a_rate, is_carried = _is_a_rate(name, metric), _is_carried_by_few(mean, median, values.sample)
+    as_rate = f"work over time gives {shown(harmonic)}. For that, add: reduce: harmonic"
+    if is_a_rate and mean > harmonic * (1 + _RATES_DIFFER) and not (is_carried and mean > median):
+        return f"{name} is an average of rates, {shown(mean)}, which overstates them: {as_rate}"
+    if not is_carried:
+        return ""
+    text = (
+        f"A few values carry the mean of {name}, {shown(mean)}: the median is {shown(median)}, and the "
+        f"farthest is {shown(high if mean > median else low)}. If they are warm-up or evaluation, add skip, "
+        "or: reduce: median"
+    )
+    if is_a_rate or (mean < median and not direction(name, metric.unit, metric.better)):
+        return f"{text}. If all are rates of training, {as_rate}"
+    return text
+
+
+def _is_a_rate(name: str, metric: Metric) -> bool:
+    better = direction(name, metric.unit, metric.better)
+    if better == "lower" or metric.unit == "%":
+        return False
+    return is_rate(metric.unit) or bool(_RATE_IN_PATTERN.search(f"{name} {metric.pattern}".lower()))
+
+
+def _is_carried_by_few(mean: float, median: float, sample: list[float]) -> bool:
+    usual = [value for value in sample if median / _FAR < value < median * _FAR]
+    if len(sample) - len(usual) > len(sample) * _MOST_OUTLIERS:
+        return False
+    without_them = statistics.fmean(usual)
+    return abs(mean - without_them) > without_them * _OUTLIERS_MATTER

@@ -1,0 +1,237 @@
+"""The matches of one metric in one log."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache, cached_property
+from itertools import chain
+
+from trainmark.extract.logs import bulk
+from trainmark.extract.logs.lines import Block, Line
+from trainmark.extract.logs.numbers import NOT_FINITE, Unreadable
+from trainmark.extract.logs.runaway import Runaway, time_limit
+from trainmark.extract.logs.series import Series, Value
+from trainmark.extract.logs.values import ValueReader, may_have_bars, with_other_unit
+from trainmark.schema.metric import Metric
+
+_NOT_FINITE = re.compile(rf"(?<![A-Za-z]){NOT_FINITE}")
+# Numbers to try in the place of a `nan`, for patterns that accept only one shape.
+_STAND_INS = ("1.0", "1", "1.0e-01", "1.00", "1.000", "1.0000")
+_KERAS_BAR = re.compile(r"\s*\d+/\d+ \S{6,} ")
+
+_Span = tuple[int, int]
+
+
+class Stretch:
+    """A part of a log, with a block for each rank, and what several collectors want to know of it."""
+
+    def __init__(self, blocks: Sequence[Block]) -> None:
+        self.blocks = blocks
+        self.columns = cache(bulk.Search.columns)
+
+    @cached_property
+    def may_hide_not_finite(self) -> bool:
+        return any(bulk.may_hide_not_finite(block.text) for block in self.blocks)
+
+    @cached_property
+    def has_bars(self) -> bool:
+        return any(may_have_bars(block.text) for block in self.blocks)
+
+
+class Collector:
+    """Without a name it is a condition, of which only the presence counts."""
+
+    def __init__(self, name: str, metric: Metric, log: os.PathLike[str], lines_to_keep: int = 0) -> None:
+        self.name, self.metric, self.log, self._lines_to_keep = name, metric, log, lines_to_keep
+        self.values = ValueReader(name, metric)
+        self.series: dict[int | None, Series] = defaultdict(lambda: Series(metric))
+        self.kept_lines: list[Line] = []
+        # Not known of what was read in bulk.
+        self.last_line: Line | None = None
+        # The first bar that the pattern would match in its other unit.
+        self.missed_bar: Line | None = None
+        self.stopped: Unreadable | None = None
+        # The number in which the log ends, if that may be cut short.
+        self.cut: str | None = None
+        self.log_has_ranks = False
+        # The text before and after the first number, which may say whose throughput it is.
+        self.beside_number: tuple[str, str] | None = None
+        # A format's patterns are written to miss neither a `nan` nor a bar's other unit.
+        self._is_own = bool(name) and not metric.of_format
+        self._pattern = re.compile(metric.pattern)
+        groups = self._pattern.groupindex
+        self._group = groups.get("value", self._pattern.groups) if name else 0
+        self._finder = None if metric.after else bulk.finder(metric.pattern)
+        numbers = [groups.get("value"), groups[metric.divide_by]] if metric.divide_by else [self._group]
+        self._numbers = tuple(each for each in numbers if each is not None)
+        self._step = groups[metric.one_per] if metric.one_per else None
+        is_plain = metric.reduce != "count" and not metric.after
+        self._search = bulk.search(metric.pattern, self._numbers, self._step) if is_plain else None
+        # The ranks whose `after` line has come, and no match since.
+        self._armed: set[int | None] = set()
+
+    @property
+    def matches(self) -> int:
+        return sum(series.reducer.matches for series in self.series.values())
+
+    def feed(self, stretch: Stretch) -> None:
+        if self.stopped:
+            return
+        self.log_has_ranks |= any(block.rank is not None for block in stretch.blocks)
+        try:
+            if self.metric.across_ranks == "pool" and len(stretch.blocks) > 1:
+                lines = chain.from_iterable(self._candidates(block, stretch) for block in stretch.blocks)
+                with time_limit(self.metric.pattern, self.log):
+                    self._feed_lines(sorted(lines, key=lambda line: line.number), stretch)
+                return
+            with time_limit(self.metric.pattern, self.log):
+                for block in stretch.blocks:
+                    if not self._feed_in_bulk(block, stretch):
+                        self._feed_lines(self._candidates(block, stretch), stretch)
+        except Runaway as runaway:
+            self.stopped = Unreadable(str(runaway))
+
+    def close(self) -> None:
+        for series in self.series.values():
+            series.close()
+            series.reducer.end_warm_up()
+
+    def cut_number(self, whole_lines: str, last_line: str) -> str | None:
+        """The number that ends a log, if it is shorter than the one before or than its program prints."""
+        if self.stopped or not last_line or self.metric.reduce in ("count", "first"):
+            return None
+        with suppress(Runaway), time_limit(self.metric.pattern, self.log):
+            number = self._last_capture([last_line])
+            if number and last_line.rstrip(".,").endswith(number.rstrip(".,")):
+                if before := self._last_capture(whole_lines.splitlines()):
+                    return number if len(number) < len(before) else None
+                return number if self.metric.of_format and not _is_precise(number) else None
+        return None
+
+    def _last_capture(self, lines: list[str]) -> str:
+        matches = (match for line in reversed(lines) for match in [*self._pattern.finditer(line)][::-1])
+        return next((match[self._group] for match in matches if match[self._group]), "")
+
+    def _series_of(self, rank: int | None) -> Series:
+        return self.series[None if self.metric.across_ranks == "pool" else rank]
+
+    def _feed_in_bulk(self, block: Block, stretch: Stretch) -> bool:
+        if not self._search or len(self.kept_lines) < self._lines_to_keep or self._needs_lines(stretch):
+            return False
+        if (columns := stretch.columns(self._search, block.text)) is None:
+            return False
+        values, work = columns.numbers[-1], 1.0
+        if not values:
+            return True
+        if self.name == "throughput" and not self.beside_number:
+            self._note_first_number(block.lines())
+        if self.metric.divide_by:
+            work, *other_work = set(columns.numbers[0]) if len(self._numbers) > 1 else {1.0}
+            if other_work or not all(values):
+                return False
+            values = [work / time for time in values]
+        self._series_of(block.rank).extend(values, work, columns.steps)
+        return True
+
+    def _note_first_number(self, lines: Iterable[Line]) -> None:
+        for match in (match for line in lines for match in self._pattern.finditer(line.text)):
+            if (start := match.start(self._group)) >= 0:
+                self.beside_number = match.string[:start], match.string[start:].lstrip("0123456789.,+-e")
+                return
+
+    def _needs_lines(self, stretch: Stretch) -> bool:
+        if self.metric.of_format:
+            return "s/" in self.metric.pattern and stretch.has_bars
+        return stretch.has_bars or self._looks_for_not_finite(stretch)
+
+    def _candidates(self, block: Block, stretch: Stretch) -> Iterable[Line]:
+        if self.metric.after:
+            return _without_repeated_bars(block)
+        if not self._finder or self._looks_for_missed_bars(stretch) or self._finder.search(block.text):
+            return block.lines()
+        if self._looks_for_not_finite(stretch):
+            return (line for line in block.lines() if bulk.may_hide_not_finite(line.text))
+        return ()
+
+    def _looks_for_not_finite(self, stretch: Stretch) -> bool:
+        return self._is_own and stretch.may_hide_not_finite
+
+    def _looks_for_missed_bars(self, stretch: Stretch) -> bool:
+        return self._is_own and stretch.has_bars and not self.missed_bar
+
+    def _feed_lines(self, lines: Iterable[Line], stretch: Stretch) -> None:
+        for line in lines:
+            found: list[tuple[_Span, re.Match[str] | None]] = [
+                (match.span(self._group), match) for match in self._pattern.finditer(line.text)
+            ]
+            if self._looks_for_not_finite(stretch):
+                found += [(span, None) for span in self._hidden_not_finite(line.text, [s for s, _ in found])]
+                found.sort(key=lambda each: each[0])
+            if not found and self._looks_for_missed_bars(stretch):
+                other = with_other_unit(line.text)
+                self.missed_bar = line if other != line.text and self._pattern.search(other) else None
+            if self._is_wanted(line, bool(found)):
+                self._add(line, found)
+
+    def _is_wanted(self, line: Line, is_match: bool) -> bool:
+        if not self.metric.after:
+            return is_match
+        if re.search(self.metric.after, line.text):
+            self._armed.add(line.rank)
+        if not is_match or line.rank not in self._armed:
+            return False
+        self._armed.remove(line.rank)
+        return True
+
+    def _add(self, line: Line, found: list[tuple[_Span, re.Match[str] | None]]) -> None:
+        self.last_line, is_counted = line, False
+        if self.name == "throughput" and not self.beside_number:
+            self._note_first_number([line])
+        for span, match in found:
+            if span[0] >= 0:
+                series = self._series_of(line.rank)
+                is_counted |= series.add(self._value(line, span, match)) and series.is_past_warm_up
+        if is_counted and len(self.kept_lines) < self._lines_to_keep:
+            self.kept_lines.append(line)
+
+    def _value(self, line: Line, span: _Span, match: re.Match[str] | None) -> Value:
+        if self.metric.reduce == "count":
+            return Value(1)
+        step = (match[self._step] or None) if match and self._step else None
+        try:
+            if not (match and self.metric.divide_by):
+                return Value(self.values.read(line.text, *span), step=step)
+            work = self.values.read(line.text, *span) if len(self._numbers) > 1 else 1
+            if not (time := self.values.read(line.text, *match.span(self.metric.divide_by))):
+                raise Unreadable("it took no time")
+            return Value(work / time, work=work, step=step)
+        except Unreadable as problem:
+            return Value(0, f"{problem} ({self.log}, line {line.number})", step=step)
+
+    def _hidden_not_finite(self, text: str, spans: list[_Span]) -> list[_Span]:
+        """A pattern of digits would pass over `loss nan`, and report the last healthy value."""
+        hidden = []
+        for word in _NOT_FINITE.finditer(text) if bulk.may_hide_not_finite(text) else ():
+            tried = (text[: word.start()] + number + text[word.end() :] for number in _STAND_INS)
+            found = (match.span(self._group) for each in tried for match in self._pattern.finditer(each))
+            covered = any(start < word.end() and end > word.start() for start, end in spans)
+            if not covered and any(start <= word.start() < end for start, end in found):
+                hidden.append(word.span())
+        return hidden
+
+
+def _is_precise(number: str) -> bool:
+    """With decimals and three digits, it is within 1% of what it was before any cut."""
+    whole, _, decimals = number.partition(".")
+    return bool(decimals) and len((whole + decimals).lstrip("0")) >= 3
+
+
+def _without_repeated_bars(block: Block) -> Iterator[Line]:
+    """Where Keras cannot redraw, it prints the full bar first with an estimate, then with the time."""
+    lines = list(block.lines())
+    bars = [None, *(_KERAS_BAR.match(line.text) for line in lines), None]
+    for line, before, bar, after in zip(lines, bars, bars[1:], bars[2:], strict=False):
+        if not (before and bar and after and before[0] != bar[0] == after[0]):
+            yield line

@@ -1,0 +1,234 @@
+"""A log as the lines that a person would have seen, by the rank that printed them, in bounded memory."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+from trainmark.extract.logs import ranks
+from trainmark.store.log_tail import ANSI
+from trainmark.store.text import open_log
+
+_BLOCK = 2**18
+_MOST_INTERRUPTIONS = 50
+_SHOWN_LENGTH = 160
+_UNBROKEN_RUN = re.compile(r"([^\s,]{200})[^\s,]+([^\s,]{200})")
+_AFTER_A_VALUE = re.compile(r".*\d(?=\s|,\D)", re.DOTALL)
+_DIGITS = re.compile(r"\d+")
+_BACKSPACES = re.compile("\b+")
+
+
+class Line(NamedTuple):
+    number: int
+    rank: int | None
+    text: str
+
+    @property
+    def shown(self) -> str:
+        return self.text.strip()[:_SHOWN_LENGTH]
+
+
+class Block(NamedTuple):
+    """Lines of one rank."""
+
+    rank: int | None
+    text: str
+    numbers: Sequence[int]
+
+    def lines(self) -> Iterator[Line]:
+        return (Line(n, self.rank, text) for n, text in zip(self.numbers, self.text.split("\n"), strict=True))
+
+
+@dataclass
+class LogReader:
+    path: os.PathLike[str]
+    # Whether a bare `N: ` is a rank; None leaves that to the log.
+    rank_prefix: bool | None = False
+    workers: int = 1
+    ranks_expected: bool = False
+    keep_prefixes: bool = False
+    keep_redraws: bool = False
+    notices: list[str] = field(default_factory=list)
+    # How bare numbers were read, if the other reading is possible too.
+    doubt: ranks.Verdict | None = None
+    saw_ranks: bool = False
+    # Once all is read: the last whole lines, and what follows the last line end.
+    ending: tuple[str, str] = ("", "")
+
+    def stretches(self) -> Iterator[list[Block]]:
+        """One part of the log after the other, each with a block for each rank."""
+        screen = _Screen(self.keep_redraws)
+        for (first, text), (_, following) in pairwise(chain(self._texts(), [(0, "")])):
+            prefix = self._prefix_in(text)
+            if _has_redraws(text) or _has_redraws(following):
+                yield _by_rank(screen.finished_lines(first, text, prefix))
+                continue
+            if screen.is_redrawing:
+                yield _by_rank(screen.finished_lines(first, text, prefix))
+                text = ""
+            yield _by_rank(screen.flush())
+            numbers = range(first, first + text.count("\n") + 1)
+            if prefix:
+                lines = zip(numbers, text.split("\n"), strict=True)
+                yield _by_rank((number, *_split(prefix, line, None)) for number, line in lines)
+            elif text:
+                yield [Block(None, text, numbers)]
+        yield _by_rank(screen.flush())
+
+    def _prefix_in(self, text: str) -> re.Pattern[str] | None:
+        if self.keep_prefixes:
+            return None
+        is_bare = self.rank_prefix is not False and ranks.has_bare_numbers(
+            text.replace("\r", "\n") if self.rank_prefix else text
+        )
+        if is_bare and self.rank_prefix is None:
+            texts = (text for _, text in LogReader(self.path)._texts())
+            verdict = ranks.judge_bare_numbers(texts, self.workers, self.ranks_expected)
+            self.rank_prefix, self.doubt = verdict.are_ranks, verdict if verdict.doubt else None
+        prefix = ranks.prefix_in(text, with_bare_numbers=bool(self.rank_prefix and is_bare))
+        self.saw_ranks |= prefix is not None
+        return prefix
+
+    def _texts(self) -> Iterator[tuple[int, str]]:
+        """Whole lines without the last line end, and the number of the first."""
+        number, text, rest = 1, "", ""
+        with open_log(self.path) as file:
+            while more := file.read(_BLOCK):
+                text, end, rest = (rest + more).rpartition("\n")
+                if not end and len(rest) > _BLOCK:
+                    text, rest = self._cut(rest, number)
+                if end or text:
+                    text = _cleaned(text)
+                    yield number, text
+                    number += text.count("\n") + len(end)
+        if number == 1 and "\r" in rest[1:-1] and rest[0] != "\r" and "\b" not in rest:
+            self.notices.append(
+                f"{self.path} has no line feed, so its carriage returns were read as line ends."
+            )
+            rest = rest.replace("\r", "\n")
+        rest = _cleaned(rest)
+        whole_lines, _, last_line = f"{text}\n{rest}".rpartition("\n")
+        self.ending = whole_lines, last_line.rstrip("\0")  # a crash leaves zeros where it had not yet written
+        yield number, rest
+
+    def _cut(self, line: str, number: int) -> tuple[str, str]:
+        """Parts an overlong line into what can be read now, and the rest."""
+        if (redraw := line.rfind("\r", 0, -1)) > 0:
+            return line[:redraw] + "\b", line[redraw + 1 :]
+        notice = (
+            f"Line {number} of {self.path} is overlong, and was read in pieces, without its longest words."
+        )
+        if notice not in self.notices:
+            self.notices.append(notice)
+        line = (
+            _UNBROKEN_RUN.sub(r"\1 \2", line)
+            if max(map(len, line.split()), default=0) > _BLOCK // 64
+            else line
+        )
+        if len(line) < _BLOCK // 2:
+            return "", line
+        place = (
+            value.end() if (value := _AFTER_A_VALUE.match(line)) and value.end() > len(line) // 2 else -200
+        )
+        return line[:place], line[place:]
+
+
+def read_lines(path: os.PathLike[str]) -> Iterator[Line]:
+    """In the order of the file within each rank."""
+    return (line for blocks in LogReader(path).stretches() for block in blocks for line in block.lines())
+
+
+@dataclass
+class _Held:
+    """One rank's latest lines: a bar and what has interrupted it, or else a single line."""
+
+    lines: list[Line] = field(default_factory=list)
+    starts_with_bar: bool = False
+    # Whether the next text replaces one of them.
+    is_erased: bool = False
+
+    def draw(self, line: Line, is_redraw: bool) -> list[Line]:
+        """Returns the lines that can no longer change."""
+        is_bar = is_redraw or self.is_erased
+        if self.is_erased and self.lines:
+            # The latest line, unless a message has come between two states of the bar.
+            erased = max(reversed(self.lines), key=lambda old: _likeness(old.text, line.text))
+            # Lightning draws each epoch's bar over the last one's.
+            if not ("100%|" in erased.text and " 0%|" in line.text):
+                self.lines.remove(erased)
+        if self.starts_with_bar and not is_bar and len(self.lines) <= _MOST_INTERRUPTIONS:
+            self.lines.append(line)
+            return []
+        finished, self.lines, self.starts_with_bar = self.lines, [line], is_bar
+        return finished
+
+
+class _Screen:
+    """Holds back the lines that a progress bar may still draw over."""
+
+    def __init__(self, keep_redraws: bool) -> None:
+        self._keep_redraws = keep_redraws
+        self._held: dict[int | None, _Held] = defaultdict(_Held)
+        self._rank: int | None = None
+        self._number = 0
+
+    @property
+    def is_redrawing(self) -> bool:
+        return any(held.is_erased for held in self._held.values())
+
+    def finished_lines(self, first: int, text: str, prefix: re.Pattern[str] | None) -> Iterator[Line]:
+        for number, line in enumerate(text.split("\n"), start=first):
+            if number != self._number:
+                self._number, self._rank = number, None
+            # horovodrun repeats its prefix after each carriage return; other launchers do not.
+            for index, (returns_left, segment) in enumerate(_counting_down(line.split("\r"))):
+                self._rank, body = _split(prefix, segment, self._rank)
+                held = self._held[self._rank]
+                for backspaces_left, state in _counting_down(_BACKSPACES.split(body)):
+                    if state.strip() and self._keep_redraws:
+                        yield Line(number, self._rank, state)
+                    elif state.strip():
+                        yield from held.draw(Line(number, self._rank, state), is_redraw=index > 0)
+                        held.is_erased = bool(returns_left)
+                    held.is_erased |= bool(backspaces_left)
+
+    def flush(self) -> list[Line]:
+        lines = [line for held in self._held.values() for line in held.lines]
+        self._held.clear()
+        return lines
+
+
+def _likeness(one: str, other: str) -> bool:
+    """Whether they start alike, apart from their numbers."""
+    return _DIGITS.sub("0", one[:20].lstrip())[:3] == _DIGITS.sub("0", other[:20].lstrip())[:3]
+
+
+def _counting_down(parts: list[str]) -> Iterator[tuple[int, str]]:
+    return zip(range(len(parts) - 1, -1, -1), parts, strict=True)
+
+
+def _has_redraws(text: str) -> bool:
+    return "\r" in text or "\b" in text
+
+
+def _cleaned(text: str) -> str:
+    text = ANSI.sub("", text) if "\x1b" in text else text
+    return re.sub("\r+\n", "\n", text.replace("\r\n", "\n")).rstrip("\r") if "\r" in text else text
+
+
+def _split(prefix: re.Pattern[str] | None, line: str, otherwise: int | None) -> tuple[int | None, str]:
+    if prefix and (match := prefix.match(line)):
+        return ranks.rank_of(match), line[match.end() :]
+    return otherwise, line
+
+
+def _by_rank(lines: Iterable[tuple[int, int | None, str]]) -> list[Block]:
+    groups: dict[int | None, tuple[list[int], list[str]]] = defaultdict(lambda: ([], []))
+    for number, rank, text in lines:
+        numbers, texts = groups[rank]
+        numbers.append(number)
+        texts.append(text)
+    return [Block(rank, "\n".join(texts), numbers) for rank, (numbers, texts) in groups.items()]

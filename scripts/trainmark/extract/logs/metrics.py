@@ -1,0 +1,236 @@
+"""Applies a benchmark's patterns to one log."""
+
+import difflib
+import math
+import os
+import re
+import threading
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import NamedTuple
+
+from trainmark.extract.logs.collector import Collector
+from trainmark.extract.logs.context import Context
+from trainmark.extract.logs.lines import Line, read_lines
+from trainmark.extract.logs.numbers import Unreadable
+from trainmark.extract.logs.ranks import Verdict
+from trainmark.extract.logs.result import (
+    NoMatch,
+    counted_ranks,
+    is_multiplied,
+    notes,
+    result,
+    total_is_assumed,
+)
+from trainmark.extract.logs.runaway import in_own_process
+from trainmark.extract.logs.scan import scan
+from trainmark.extract.logs.totals import unit_of_total
+from trainmark.extract.logs.values import NOT_FINITE_WORDS
+from trainmark.extract.runs.reduction import describe_reduction
+from trainmark.schema.metric import LogWarning, Metric
+
+_LOSS = re.compile(r"loss(?!less|_?scale)|perplexity|(^|_)ppl($|_)", re.IGNORECASE)
+_LINES_TO_SEARCH = 2000
+
+
+class Matches(NamedTuple):
+    # The alternative of the metric that was read.
+    metric: Metric
+    # Without those that were skipped, and those of ranks that do not count.
+    counted: int
+    of_one_rank: int
+    kept_lines: list[Line]
+
+
+@dataclass
+class Reading:
+    values: dict[str, float] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    # For each pattern, unless the log cannot be read.
+    matches: dict[str, Matches] = field(default_factory=dict)
+    # For each value, its unit and the text of the column `reduce`.
+    units: dict[str, str] = field(default_factory=dict)
+    reductions: dict[str, str] = field(default_factory=dict)
+    # Whether the throughput was taken for the total only because nothing says otherwise.
+    total_is_assumed: bool = False
+    # Whether the throughput is one worker's times the workers.
+    total_is_multiplied: bool = False
+
+
+@dataclass(frozen=True)
+class _Request:
+    """The arguments of `read_metrics`, other than the metrics."""
+
+    log: os.PathLike[str]
+    workers: int
+    require: Sequence[str]
+    forbid: Sequence[str]
+    warnings: Sequence[LogWarning]
+    is_existing_log: bool
+    lines_to_keep: int
+    has_ranks: bool | None
+    may_be_cut: bool
+
+
+def read_metrics(
+    log: os.PathLike[str],
+    metrics: Mapping[str, Metric],
+    workers: int,
+    require: Sequence[str] = (),
+    forbid: Sequence[str] = (),
+    warnings: Sequence[LogWarning] = (),
+    is_existing_log: bool = False,
+    lines_to_keep: int = 0,
+    has_ranks: bool | None = None,
+    may_be_cut: bool = False,
+) -> Reading:
+    """Reads each metric of a log, or says why it has no value.
+
+    `workers` is 0 if it is not known. Nobody saw the program of an existing log end, so that may be cut
+    short, and its loss may have diverged. `has_ranks` says whether the workers are processes of their own,
+    and `may_be_cut` that the log of a run has no stored size to be held against.
+    """
+    may_be_cut |= is_existing_log
+    request = _Request(
+        log, workers, require, forbid, warnings, is_existing_log, lines_to_keep, has_ranks, may_be_cut
+    )
+    if threading.current_thread() is not threading.main_thread():
+        return in_own_process(_read, metrics, request)
+    return _read(metrics, request)
+
+
+def _read(metrics: Mapping[str, Metric], request: _Request) -> Reading:
+    log, conditions = request.log, [*request.require, *request.forbid]
+    collectors = {
+        name: [Collector(name, each, log, request.lines_to_keep) for each in metric.alternatives]
+        for name, metric in metrics.items()
+    }
+    context = Context(log, metrics, conditions, request.warnings)
+    reading = Reading()
+    try:
+        everything = [*(each for group in collectors.values() for each in group), *context.collectors]
+        reading.notices, doubt = scan(log, everything, request.workers)
+        warnings = list(context.warnings())
+        for name, alternatives in collectors.items():
+            if chosen := context.choose(alternatives):
+                _conclude(chosen, metrics[name], context, warnings, request, reading)
+        for pattern in dict.fromkeys(conditions):
+            reading.problems += _unmet(context.signs[pattern], is_wanted=pattern in request.require)
+    except (OSError, EOFError, zlib.error) as error:
+        return Reading(problems=[f"{log} cannot be read to its end ({error}). Copy it again"])
+    if doubt:
+        _settle_prefixes(metrics, request, doubt, reading)
+    if len(metrics) > 1 and not reading.values and not reading.problems:
+        causes = (each.text.removesuffix(".") for each in warnings if each.voids)
+        reading.problems.append(next(causes, f"none of the patterns matches in {log}. Check the format"))
+    reading.notices += [each.text for each in warnings if not (each.voids and reading.problems)]
+    reading.notices = list(dict.fromkeys(reading.notices))
+    return reading
+
+
+def _conclude(
+    collector: Collector,
+    whole: Metric,
+    context: Context,
+    warnings: list[LogWarning],
+    request: _Request,
+    reading: Reading,
+) -> None:
+    """Adds the collector's value to the reading, or why it has none. `whole` has all its alternatives."""
+    name, metric, workers = collector.name, collector.metric, request.workers
+    ranks = counted_ranks(collector)
+    counts = sum(rank.count for rank in ranks), ranks[0].matches if ranks else 0
+    reading.matches[name] = Matches(metric, *counts, collector.kept_lines)
+    if is_multiplied(collector) and not workers and collector.matches:
+        if metric.per_worker:
+            reading.notices.append("The log has rates per device. For their total, give workers.")
+        else:
+            why = f"{request.log} has the rate of one worker. Give workers, or `per_worker: false` to keep it"
+            _refuse(name, False, why, reading)
+        return
+    voiding = [each.text for each in warnings if name in each.voids and metric.of_format]
+    # A config that gives per_worker has said why several processes print into the log.
+    if voiding and collector.matches and not (name == "throughput" and whole.per_worker is not None):
+        is_needed = name == "throughput" or not metric.optional
+        reading.problems += [f"{name}: {voiding[0].removesuffix('.')}"] if is_needed else []
+        return
+    try:
+        if collector.cut and request.may_be_cut:
+            raise Unreadable(
+                f"{request.log} ends in '{collector.cut}' without a line end, so that number may be cut "
+                "short. If it is, remove the last line, and if not, end it"
+            )
+        value = result(collector, workers or 1, request.has_ranks) * context.factor(metric)
+    except NoMatch as problem:
+        if not metric.optional:
+            reading.problems.append(f"{name}: {problem}. {_nearest_line(collector)}")
+        return
+    except Unreadable as problem:
+        is_lost_loss = bool(_LOSS.search(name) and (collector.cut or NOT_FINITE_WORDS in str(problem)))
+        _refuse(name, metric.optional or (request.is_existing_log and is_lost_loss), str(problem), reading)
+        return
+    multiplied = is_multiplied(collector)
+    was_told_by_log = multiplied and not metric.per_worker
+    is_default = metric.reduce_is_default or (was_told_by_log and workers > 1)
+    reading.values[name] = value
+    reading.units[name] = unit_of_total(metric.unit) if was_told_by_log else metric.unit
+    reading.reductions[name] = describe_reduction(whole, is_default, multiplied)
+    reading.total_is_assumed |= total_is_assumed(collector)
+    reading.total_is_multiplied |= multiplied and name == "throughput"
+    reading.notices += notes(collector, workers or 1, request.has_ranks)
+
+
+def _refuse(name: str, is_tolerated: bool, why: str, reading: Reading) -> None:
+    if is_tolerated and name != "throughput":
+        reading.notices.append(f"{name} has no value: {why}.")
+    else:
+        reading.problems.append(f"{name}: {why}")
+
+
+def _settle_prefixes(
+    metrics: Mapping[str, Metric], request: _Request, doubt: Verdict, reading: Reading
+) -> None:
+    """Reads bare numbers at the starts of lines the other way too, and keeps the values that agree."""
+    unsettled = {
+        name: each
+        for name, each in metrics.items()
+        if name in reading.values and not each.of_format and not (doubt.are_ranks and each.across_ranks)
+    }
+    other_way = {name: each.changed(rank_prefix=not doubt.are_ranks) for name, each in unsettled.items()}
+    other = _read(other_way, replace(request, require=(), forbid=(), warnings=())) if unsettled else reading
+    for name, metric in unsettled.items():
+        if not other.matches[name].counted or math.isclose(
+            other.values.get(name, math.nan), reading.values[name]
+        ):
+            continue
+        if metric.of_task:
+            reading.notices.append(f"{name} depends on whether the numbers that start its lines are ranks.")
+        else:
+            del reading.values[name]
+            _refuse(name, metric.optional, f"in {request.log}, {doubt.doubt}", reading)
+
+
+def _unmet(collector: Collector, is_wanted: bool) -> list[str]:
+    pattern, log = collector.metric.pattern, collector.log
+    if collector.stopped:
+        return [str(collector.stopped)]
+    if not collector.matches:
+        return [f"require: '{pattern}' is not in {log}. {_nearest_line(collector)}"] if is_wanted else []
+    line = collector.kept_lines[0]
+    return [] if is_wanted else [f"forbid: '{pattern}' is in {log}, line {line.number}: '{line.shown}'"]
+
+
+def _nearest_line(collector: Collector) -> str:
+    plain = re.sub(r"\\.|\(\?P<\w+>", " ", collector.metric.pattern)
+    words = " ".join(re.findall(r"[A-Za-z]{2,}", plain)).lower()
+    start = islice(read_lines(collector.log), _LINES_TO_SEARCH)
+    if not (texts := {line.shown for line in start if line.text.strip()}):
+        return "The log is empty"
+
+    def likeness(text: str) -> int:
+        return difflib.SequenceMatcher(None, words, text.lower()).find_longest_match().size
+
+    return f"The nearest line is '{max(sorted(texts), key=likeness)}'"

@@ -1,0 +1,165 @@
+"""Reduces any number of values in bounded memory."""
+
+import heapq
+import math
+import os
+import tempfile
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import IO
+
+from trainmark.extract.logs.numbers import Unreadable
+from trainmark.extract.logs.warm_up import warm_up_length
+
+_SHARES = {"median": 0.5, "p50": 0.5, "p90": 0.9, "p99": 0.99}
+_HELD_VALUES = 2**17
+_VALUES_PER_READ = 1024
+_SAMPLED_VALUES = 4096
+# The warm-up is looked for among this many values at the start.
+_LEADING_VALUES = 4096
+
+
+class Reducer:
+    def __init__(self, reduction: str, skip: int, finds_warm_up: bool = False) -> None:
+        self._reduction, self._skip, self.to_skip = reduction, skip, skip
+        # All matches, and those that are not skipped.
+        self.matches = self.count = 0
+        # The first values wait here until it is known how many of them are warm-up.
+        self._leading: list[float] | None = [] if finds_warm_up else None
+        self._first = self._last = 0.0
+        self._low, self._high = math.inf, -math.inf
+        self._total = 0.0
+        # The work of all windows, and the time that it took at their rates.
+        self._work = self._time = 0.0
+        # Of an average: every `_stride`th value, so that its median is known.
+        self.sample: list[float] = []
+        self._stride = 1
+        # Why a match that the reduction uses is no number.
+        self._flaw = ""
+        # For percentiles: values in memory, and the places of sorted runs of them on disk.
+        self._held = array("d")
+        self._spool: IO[bytes] | None = None
+        self._runs: list[range] = []
+
+    @property
+    def harmonic_mean(self) -> float | None:
+        if not (self._time > 0 and self._low > 0):
+            return None
+        # Rounding must not move it past the values, as from a single 99 to 98.99999999999999.
+        return min(max(self._work / self._time, self._low), self._high)
+
+    @property
+    def extremes(self) -> tuple[float, float]:
+        return self._low, self._high
+
+    @property
+    def has_values(self) -> bool:
+        return bool(self.count or self._leading)
+
+    def start_again(self) -> None:
+        """A program that was restarted warms up again."""
+        self.to_skip = self._skip
+
+    def extend(self, values: Sequence[float], flaw: str = "", work: float = 1) -> None:
+        """With a flaw, the one value is a stand-in. `work` is that of each value's window."""
+        if self._leading is None or flaw:
+            self.end_warm_up()
+            self._take_in(values, flaw, work)
+            return
+        self._leading += values
+        if len(self._leading) >= _LEADING_VALUES:
+            self.end_warm_up()
+
+    def _take_in(self, values: Sequence[float], flaw: str = "", work: float = 1) -> None:
+        is_first, wanted = not self.count, values[self.to_skip :]
+        self.to_skip -= len(values) - len(wanted)
+        self.matches += len(values)
+        self.count += len(wanted)
+        if not wanted:
+            return
+        if self._reduction == "last" or (not self._flaw and (is_first or self._reduction != "first")):
+            self._flaw = flaw
+        if is_first:
+            self._first = wanted[0]
+        self._last = wanted[-1]
+        if self._reduction in ("average", "total"):
+            self._total = _sum(self._total, wanted)
+        if self._reduction in ("min", "max", "range", "average", "harmonic"):
+            self._low, self._high = min(self._low, min(wanted)), max(self._high, max(wanted))
+        if self._reduction in ("average", "harmonic") and self._low > 0:
+            self._work += work * len(wanted)
+            self._time = _sum(self._time, map(float(work).__truediv__, wanted))
+        if self._reduction == "average":
+            self._thin_out(wanted)
+        if self._reduction in _SHARES:
+            self._hold(wanted)
+
+    def end_warm_up(self) -> None:
+        """Leaves out the warm-up, and takes in the other values that have waited."""
+        values, self._leading = self._leading, None
+        if values:
+            times = values[:_LEADING_VALUES]
+            if self._reduction == "harmonic":
+                times = [1 / rate if rate > 0 else math.inf for rate in times]
+            self.to_skip = warm_up_length(times)
+            self._take_in(values)
+
+    def result(self) -> float:
+        if self._flaw:
+            raise Unreadable(self._flaw)
+        if self._reduction in _SHARES:
+            return self._percentile(_SHARES[self._reduction])
+        if self._reduction == "range" and self.count < 2:
+            raise Unreadable("a range needs two matches, and there is one")
+        if self._reduction == "harmonic":
+            if self.harmonic_mean is None:
+                raise Unreadable(
+                    f"a harmonic mean needs rates above 0, and one is {self._low:g}. If that is the first, "
+                    "add skip: 1, and if it is no rate of equal work, add reduce: average"
+                )
+            return self.harmonic_mean
+        return {
+            "average": self._total / self.count,
+            "total": self._total,
+            "first": self._first,
+            "last": self._last,
+            "min": self._low,
+            "max": self._high,
+            "range": self._high - self._low,
+            "count": float(self.count),
+        }[self._reduction]
+
+    def _thin_out(self, values: Sequence[float]) -> None:
+        self.sample += values[(len(values) - self.count) % self._stride :: self._stride]
+        while len(self.sample) > _SAMPLED_VALUES:
+            self.sample, self._stride = self.sample[::2], self._stride * 2
+
+    def _hold(self, values: Sequence[float]) -> None:
+        self._held.extend(values)
+        if len(self._held) >= _HELD_VALUES:
+            self._spool = self._spool or tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (closed with the result)
+            start = self._spool.tell()
+            self._spool.write(array("d", sorted(self._held)).tobytes())
+            self._runs.append(range(start, self._spool.tell(), 8 * _VALUES_PER_READ))
+            self._held = array("d")
+
+    def _percentile(self, share: float) -> float:
+        position = share * (self.count - 1)
+        ordered = heapq.merge(sorted(self._held), *map(self._read_run, self._runs))
+        around = list(islice(ordered, math.floor(position), math.ceil(position) + 1))
+        if self._spool:
+            self._spool.close()
+        return around[0] + (around[-1] - around[0]) * (position % 1)
+
+    def _read_run(self, run: range) -> Iterator[float]:
+        assert self._spool
+        for offset in run:
+            yield from array("d", os.pread(self._spool.fileno(), min(run.step, run.stop - offset), offset))
+
+
+def _sum(start: float, values: Iterable[float]) -> float:
+    try:
+        return math.fsum([start, *values])
+    except OverflowError:
+        return math.inf

@@ -1,0 +1,57 @@
+"""Feeds a log to its collectors, in as few passes as they allow."""
+
+import os
+from collections import defaultdict
+from typing import NamedTuple
+
+from trainmark.extract.logs.collector import Collector, Stretch
+from trainmark.extract.logs.lines import LogReader
+from trainmark.extract.logs.ranks import Verdict
+from trainmark.extract.logs.runaway import allow_time_limits
+
+
+class Scan(NamedTuple):
+    # About the log's lines.
+    notices: list[str]
+    # Set if the numbers at the starts of its lines may or may not be ranks.
+    doubt: Verdict | None
+
+
+def scan(log: os.PathLike[str], collectors: list[Collector], workers: int) -> Scan:
+    """`workers` is 0 if it is not known."""
+    allow_time_limits()
+    notices, doubts, groups = [], [], defaultdict(list)
+    settled = {collector.metric.rank_prefix for collector in collectors} - {None}
+    for collector in collectors:
+        metric, rank_prefix = collector.metric, collector.metric.rank_prefix
+        if rank_prefix is None and len(settled) == 1:
+            rank_prefix = next(iter(settled))
+        if rank_prefix is None and metric.of_format:  # none of these programs starts a line with `N: `
+            rank_prefix = True
+        groups[rank_prefix, metric.redraws].append(collector)
+    for (rank_prefix, redraws), group in groups.items():
+        expected = any(collector.metric.across_ranks in ("sum", "mean", "max") for collector in group)
+        reader = LogReader(log, rank_prefix, workers, ranks_expected=expected, keep_redraws=redraws)
+        _feed(reader, group)
+        notices += reader.notices
+        for collector in group:
+            collector.cut = collector.cut_number(*reader.ending)
+        if reader.doubt:
+            doubts.append(reader.doubt)
+        unmatched = [each for each in group if not each.matches and not each.metric.optional]
+        if reader.saw_ranks and unmatched:
+            _feed(LogReader(log, keep_prefixes=True), [each for each in unmatched if _names_a_rank(each)])
+    return Scan(list(dict.fromkeys(notices)), doubts[0] if doubts else None)
+
+
+def _names_a_rank(collector: Collector) -> bool:
+    pattern = collector.metric.pattern
+    return any(word in pattern for word in ("<std", "[rank", "[default")) or pattern[:2] == "^0"
+
+
+def _feed(reader: LogReader, collectors: list[Collector]) -> None:
+    for stretch in map(Stretch, filter(None, reader.stretches())) if collectors else ():
+        for collector in collectors:
+            collector.feed(stretch)
+    for collector in collectors:
+        collector.close()

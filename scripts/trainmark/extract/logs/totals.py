@@ -1,0 +1,92 @@
+"""Whether a printed throughput is that of one worker, or the total of all."""
+
+import re
+from enum import Enum
+
+from trainmark.config.metrics.kinds import Kind, kind_of_metric
+from trainmark.schema.metric import Metric
+from trainmark.schema.run import Run
+from trainmark.schema.spec import Spec
+
+
+class Scope(Enum):
+    WORKER = "worker"
+    TOTAL = "total"
+
+
+_WORKER = r"(?:gpu|device|worker|rank|replica|process|chip|card|accelerator)"
+_PER_WORKER = rf"(?:/ ?|(?<![a-z])per[ _-]?){_WORKER}(?![a-z])"
+_TOTAL = rf"(?<![a-z])(?:total|global|aggregated?|all {_WORKER}e?s)(?![a-z])"
+_RATE = r"(?:throughput|speed|rate|[a-z]*(?:/|[ _]per[ _])(?:s|sec|second)|[fistw]ps)(?![a-z])"
+_GAP = r"[ _:=()\[\]'\"-]*"
+_PER_WORKER_IN_UNIT = re.compile(rf" *\(?{_PER_WORKER}\)?", re.IGNORECASE)
+# What ends the text before the number, and what starts the text after it. Other fields of the line, such
+# as a batch size per GPU or a total loss, must not count.
+_BESIDE = {
+    Scope.WORKER: (
+        rf"(?:{_PER_WORKER}(?:{_GAP}{_RATE})+|{_PER_WORKER}{_GAP}[:=]"
+        rf"|(?:throughput|speed|rate){_GAP}{_PER_WORKER}){_GAP}$",
+        rf" ?(?:[a-z]*{_PER_WORKER}|{_RATE}[ (]*{_PER_WORKER}|[a-z]+{_PER_WORKER}/s)"
+        r"(?! ?[:=]| \d|[_-]| (?:micro|batch|bs|mem))",
+    ),
+    Scope.TOTAL: (
+        rf"(?:{_TOTAL}(?:{_GAP}{_RATE})+(?: on \d+ [a-z()]+)?|{_RATE}{_GAP}{_TOTAL}){_GAP}$",
+        rf" ?{_RATE} \(?(?:in |on |over |across )?{_TOTAL}(?:[),;|]| *$)",
+    ),
+}
+_LAUNCHER = re.compile(
+    r"(?<![\w.-])(?:torchrun|torch\.distributed\.(?:run|launch)|horovodrun|mpirun|mpiexec|srun"
+    r"|accelerate launch)(?![\w./-])|(?:^|[;&|] *|=\S* +)deepspeed "
+)
+
+
+def has_ranks(spec: Spec, run: Run | None = None) -> bool | None:
+    """Whether a command's workers are processes of their own, or None where only its log can tell."""
+    if not (command := spec.command):
+        return None
+    seen = max(run.loaded.ranks, run.loaded.framework_processes) if run and run.loaded else 0
+    if (
+        seen >= command.workers > 1
+        or command.has_ranks
+        or command.nodes > 1
+        or _LAUNCHER.search(command.command)
+    ):
+        return True
+    # The tag of the one node is no sign of ranks.
+    return False if command.launcher == "per_node" else None
+
+
+def names_a_rank(text: str) -> bool:
+    """Whether a program has written its own rank there, as in `[Rank 0]`."""
+    return bool(re.search(r"(?<![a-z-])(?<!lora.)rank[ =:_]?\d", text.lower()))
+
+
+def is_open_to_doubt(name: str, metric: Metric) -> bool:
+    """Whether it is a rate that must be the total, and no format, task or key says what it is."""
+    is_known = metric.of_format or metric.of_task or metric.per_worker is not None
+    return name == "throughput" and not is_known and kind_of_metric(name, metric) is not Kind.TIME
+
+
+def stated_scope(unit: str, before: str, after: str) -> Scope | None:
+    """What the unit says, or else the text before and after the number in the log."""
+    if _PER_WORKER_IN_UNIT.search(unit):
+        return Scope.WORKER
+    found = [
+        scope
+        for scope, (label, suffix) in _BESIDE.items()
+        if re.search(label, before[-80:].lower()) or re.match(suffix, after.lower())
+    ]
+    return found[0] if len(found) == 1 else None
+
+
+def unit_of_total(unit: str) -> str:
+    """The unit without its `per GPU`."""
+    return _PER_WORKER_IN_UNIT.sub("", unit)
+
+
+def which_is_it(cause: str, workers: int) -> str:
+    """The refusal of a throughput that could be either, with the two keys that answer it."""
+    return (
+        f"{cause}, so it could be one worker's rate or the total of all {workers}. If it is one worker's, "
+        "add to the metric `per_worker: true`, and if it is the total, `per_worker: false`"
+    )

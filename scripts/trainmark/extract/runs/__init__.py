@@ -1,0 +1,1 @@
+"""Gives each run its numbers, and judges whether they are valid."""

@@ -1,0 +1,66 @@
+"""Reads the stored conformance runs, and takes the numbers from a strategy that failed a check."""
+
+import shlex
+
+from trainmark.extract.runs.run import Extracted
+from trainmark.extract.runs.training_log import TrainingLog
+from trainmark.extract.runs.validity import as_planned
+from trainmark.plan import labels
+from trainmark.schema import log_lines
+from trainmark.schema.extraction import Conformance
+from trainmark.schema.plan import Plan, PlannedCell
+from trainmark.schema.spec import Spec
+from trainmark.schema.status import WITH_NUMBERS
+from trainmark.store import Store
+
+
+def read_conformance(plan: Plan, store: Store) -> list[Conformance]:
+    found = [_read(planned, store) for planned in plan.conformance]
+    return found if plan.checking or any(each.measured for each in found) else []
+
+
+def refuse_nonconforming(runs: list[tuple[PlannedCell, Extracted]], plan: Plan, store: Store) -> None:
+    """Make the runs invalid whose strategy has been seen to train wrongly, on their device and software."""
+    reasons = {}
+    for planned in plan.conformance:
+        if failed := [name for name, (passed, _) in _read(planned, store).checks.items() if not passed]:
+            reasons[_what_was_checked(planned.spec)] = (
+                f"{planned.benchmark} failed the conformance check '{failed[0]}', so it does not train as it "
+                "should. Fix that, and check again: "
+                f"trainmark run CONFIG conformance --config rerun={shlex.quote(planned.benchmark)}"
+            )
+    for planned, run in runs if reasons else ():
+        if run.detail.status in WITH_NUMBERS and (reason := reasons.get(_what_was_checked(planned.spec))):
+            run.refuse(reason, store)
+            run.numbers = {}
+
+
+def _what_was_checked(spec: Spec) -> object:
+    if not (training := spec.training):
+        return None
+    software = tuple(sorted(spec.software.items()))
+    return training.framework, training.strategy, training.fp16_allreduce, training.device, software
+
+
+def _read(planned: PlannedCell, store: Store) -> Conformance:
+    result = Conformance(strategy=planned.benchmark, where=labels.placement(planned), status="ok")
+    record, log = store.read_run(planned.id, 1), store.locate(planned.log(1))
+    if record is None:
+        result.status = "skipped" if planned.skip_reason else "pending"
+        result.reason = planned.skip_reason or "not checked yet. Run `snakemake conformance`"
+        return result
+    result.measured, lines = record.started[:10], TrainingLog(log)
+    finished = sum(each["replicas"] for each in lines[log_lines.CHECKED])
+    for check in lines[log_lines.CHECK]:
+        if result.checks.get(check["name"], (True,))[0]:  # the first failure stands
+            result.checks[check["name"]] = check["outcome"] == "passed", check["seen"]
+    if record.status != "ok":
+        result.status, result.reason = record.status, record.reason
+        return result
+    problems = [f"{name}: {seen}" for name, (passed, seen) in result.checks.items() if not passed]
+    problems += as_planned(lines, planned.spec)
+    if finished != planned.spec.settings.replicas:
+        problems.append(f"{finished} replicas finished the checks in {log}")
+    if problems:
+        result.status, result.reason = "failed", "; ".join(problems)
+    return result

@@ -1,0 +1,196 @@
+"""The status and numbers of each planned run."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+from trainmark.extract.logs.crashes import OUT_OF_MEMORY, explain_crash
+from trainmark.extract.logs.metrics import Reading, read_metrics
+from trainmark.extract.logs.totals import has_ranks
+from trainmark.extract.runs.timeline import around_faults, read_timeline
+from trainmark.extract.runs.training_log import TrainingLog
+from trainmark.extract.runs.utilization import utilization
+from trainmark.extract.runs.validity import (
+    KEPT_METRICS,
+    check_horovod,
+    check_own_loop,
+    check_training,
+    software_in,
+)
+from trainmark.schema import log_lines
+from trainmark.schema.extraction import LayerTime, RunDetail
+from trainmark.schema.log_lines import OWN_LOOP_METRICS
+from trainmark.schema.metric import RUNNER_UNITS
+from trainmark.schema.plan import PlannedCell
+from trainmark.schema.run import Run, is_settled
+from trainmark.schema.settings import TrainingSettings
+from trainmark.store import Located, Store
+from trainmark.store.log_tail import tail
+from trainmark.system import datasets
+
+_TAIL_LINES = 20
+
+
+@dataclass
+class Extracted:
+    detail: RunDetail
+    # The value and unit of each metric.
+    numbers: dict[str, tuple[float, str]] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+    # Those that its log holds.
+    secrets: list[str] = field(default_factory=list)
+    # Why built-in training has no FLOPs.
+    uncounted: str = ""
+    # For each metric of its log, the text of the column `reduce`.
+    reductions: dict[str, str] = field(default_factory=dict)
+    # Whether its throughput was taken for the total only because nothing says otherwise.
+    total_is_assumed: bool = False
+
+    def refuse(self, reason: str, store: Store) -> None:
+        """Make it invalid for a cause that its own log does not show."""
+        self.detail.status, self.detail.reason = "invalid", reason
+        self.detail.log_tail = _end_of(Located(store.root, Path(self.detail.log)))
+
+
+def extract_run(planned: PlannedCell, repeat: int, store: Store) -> Extracted:
+    log = store.locate(planned.log(repeat))
+    record = _as_record(log) if planned.files else store.read_run(planned.id, repeat)
+    detail = RunDetail(
+        benchmark=planned.benchmark,
+        cell=planned.id,
+        repeat=repeat,
+        status="skipped" if planned.skip_reason else "pending",
+        log=str(log),
+        earlier_attempts=store.earlier_attempts(planned.id, repeat),
+    )
+    result = Extracted(detail)
+    if record is None or (planned.skip_reason and not is_settled(record, planned.spec)):
+        detail.reason = planned.skip_reason or _why_pending(planned)
+        return result
+    detail.record, detail.status, detail.reason = record, record.status, record.reason
+    for start, length in record.secrets:
+        with suppress(OSError), Path(log).open("rb") as file:
+            result.secrets.append(os.pread(file.fileno(), length, start).decode(errors="replace"))
+    if record.status == "ok":
+        _read_log(planned, log, result)
+    elif is_settled(record, planned.spec):
+        detail.reason = f"as expected: {record.reason.split('. ')[0]}"
+    for name, unit in RUNNER_UNITS.items():
+        if (value := getattr(record, name)) is not None:
+            result.numbers[name] = value, unit
+    if detail.status != "ok":
+        detail.log_tail = _end_of(log)
+    return result
+
+
+def _end_of(log: Located) -> str:
+    return "\n".join(tail(log, _TAIL_LINES))
+
+
+def _as_record(log: Located) -> Run:
+    """Of an existing log, only the time of its last change is known."""
+    if not Path(log).exists():
+        return Run("interrupted", f"{log} is gone. Run the workflow again")
+    changed = datetime.fromtimestamp(Path(log).stat().st_mtime, UTC).isoformat(timespec="microseconds")
+    return Run("ok", started=changed, ended=changed)
+
+
+def _read_log(planned: PlannedCell, log: Located, result: Extracted) -> None:
+    workers = planned.spec.settings.workers
+    is_timed = bool((record := result.detail.record) and record.timed)
+    metrics = OWN_LOOP_METRICS | planned.metrics if is_timed else planned.all_metrics
+    conditions = planned.require, planned.forbid, planned.format_warnings
+    reading = read_metrics(
+        log,
+        metrics,
+        workers,
+        *conditions,
+        is_existing_log=bool(planned.files),
+        has_ranks=has_ranks(planned.spec, record),
+        may_be_cut=not (record and record.log_bytes),
+    )
+    reading.problems += _more_ranks_than_workers(record, workers, reading)
+    if planned.files or (planned.spec.command and reading.problems):
+        explain_crash(log, reading)
+    result.numbers = {name: (value, reading.units[name]) for name, value in reading.values.items()}
+    result.reductions, result.total_is_assumed = reading.reductions, reading.total_is_assumed
+    result.notices = reading.notices
+    if matches := reading.matches.get("throughput"):
+        result.detail.throughput_matches = matches.of_one_rank
+    problems = (
+        planned.spec.training and _judge_training(planned.spec.training, planned, log, result)
+    ) or reading.problems
+    if command := planned.spec.command:
+        lines = TrainingLog(log, own_loop=True) if is_timed else None
+        refusals, notices = check_own_loop(lines, command, took_turns=bool(record and record.turns))
+        problems, result.notices = refusals or problems, result.notices + notices
+        result.detail.timeline = read_timeline(lines) if lines else result.detail.timeline
+        problems = (check_horovod(planned.spec, record) if record else []) + problems
+    if planned.spec.settings.on_gpu:  # a step returns once it is queued, so only whole stretches are timed
+        result.detail.timeline.step_times.clear()
+    if workers and (seen := reading.values.get("world_size", workers)) != workers:
+        problems.insert(0, f"world_size is {seen:g} in {log}, and workers is {workers}. Make them agree")
+    if problems:
+        is_out_of_memory = planned.files and problems[0].startswith(OUT_OF_MEMORY)
+        result.detail.status = "oom" if is_out_of_memory else "invalid"
+        result.detail.reason = "; ".join(problems)
+        return
+    found = utilization(
+        planned, result.numbers, record.hardware.get("gpu", "") if record else "", result.uncounted
+    )
+    printed = planned.metrics.keys() & result.numbers.keys()
+    own = {name for name in printed if not planned.metrics[name].of_format}
+    result.numbers |= {name: each for name, each in found.numbers.items() if name not in own}
+    result.numbers = {name: each for name, each in result.numbers.items() if name not in found.impossible}
+    result.notices += [] if "mfu" in own and not found.impossible else found.notices
+
+
+def _more_ranks_than_workers(record: Run | None, workers: int, reading: Reading) -> list[str]:
+    """A command can start ranks of which the config knows nothing, and then the total is not known."""
+    ranks = record.loaded.ranks if record and record.loaded else 0
+    if ranks <= workers or not (reading.total_is_assumed or reading.total_is_multiplied):
+        return []
+    return [
+        f"throughput: the command started {ranks} ranks, and workers is {workers}. Give workers, and write "
+        "{workers} in the command; or, if this rate is the total, add to the metric `per_worker: false`"
+    ]
+
+
+def _judge_training(
+    settings: TrainingSettings, planned: PlannedCell, log: Located, result: Extracted
+) -> list[str]:
+    detail = result.detail
+    lines = TrainingLog(log)
+    problems, notices = check_training(lines, planned.spec)
+    result.notices += notices
+    if problems:
+        result.numbers = {name: each for name, each in result.numbers.items() if KEPT_METRICS.fullmatch(name)}
+        return problems
+    if detail.record:  # what only the worker knows
+        if (transport := software_in(lines).get("transport", "none")) != "none":
+            detail.record.software["transport"] = transport
+        detail.record.tuning |= {each["switch"]: each["effect"] for each in lines[log_lines.TUNED]}
+    result.uncounted = "".join(
+        f"its FLOPs were not counted, as {e['reason']}" for e in lines[log_lines.UNCOUNTED]
+    )
+    detail.timeline = read_timeline(lines)
+    result.numbers |= {name: (value, "samples/s") for name, value in around_faults(detail.timeline).items()}
+    detail.layers = [LayerTime(**each) for each in lines[log_lines.LAYER]]
+    if settings.profile == "trace":
+        traces = Path(log).with_name("trace").rglob("*.*")
+        detail.traces = sorted(path.relative_to(log.root) for path in traces if path.is_file())
+    if settings.target and "time_to_target" not in result.numbers:
+        goals = " and ".join(f"{name} {goal:g}" for name, goal in settings.target.items())
+        return [f"time_to_target: {goals} was not reached. Train for longer, or aim lower"]
+    return []
+
+
+def _why_pending(planned: PlannedCell) -> str:
+    spec = planned.spec
+    if planned.awaited_build and not planned.awaited_build.exists():
+        return f"Horovod is not built yet. If its build failed, see {planned.awaited_build}.log"
+    if spec.training and (note := datasets.failure_note(spec.training.dataset)).is_file():
+        return note.read_text()
+    return "not run yet. Run the workflow again"

@@ -1,0 +1,100 @@
+"""From a run's throughput and FLOPs to the arithmetic of each worker, and its share of the device's peak."""
+
+import math
+from dataclasses import dataclass, field
+
+from trainmark.config.metrics.units import per_second
+from trainmark.extract.runs.peaks import UnknownPeak, peak_tflops
+from trainmark.schema.metric import UTILIZATION_UNITS
+from trainmark.schema.plan import PlannedCell
+
+# The value and unit of each metric.
+Numbers = dict[str, tuple[float, str]]
+_SAME_WITHIN = 0.02
+
+
+@dataclass
+class Utilization:
+    values: dict[str, float] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+    # The metrics that cannot be right, and so have no value even if the log prints them.
+    impossible: list[str] = field(default_factory=list)
+
+    @property
+    def numbers(self) -> Numbers:
+        return {name: (value, UTILIZATION_UNITS[name]) for name, value in self.values.items()}
+
+
+def utilization(planned: PlannedCell, numbers: Numbers, gpu: str, uncounted: str = "") -> Utilization:
+    """`uncounted` is why built-in training has no FLOPs."""
+    settings, found = planned.spec.settings, Utilization()
+    # On a CPU few look for an MFU, and a warning on every cell would drown the others.
+    is_wanted = bool(
+        settings.on_gpu
+        or planned.flops_per_sample
+        or planned.peak_tflops
+        or planned.columns.get("model") == "gpt"
+    )
+    flops = numbers["flops_per_sample"][0] if "flops_per_sample" in numbers else planned.flops_per_sample
+    if flops:
+        _from_flops(planned, numbers, flops, found)
+    elif planned.peak_tflops and numbers.get("tflops", (0, ""))[1] == UTILIZATION_UNITS["tflops"]:
+        found.values["tflops"] = numbers["tflops"][0]
+    elif (uncounted and is_wanted) or planned.peak_tflops:
+        found.notices.append(f"It has no MFU: {uncounted or 'its FLOPs are unknown'}. Give flops_per_sample.")
+    if "tflops" in found.values:
+        try:
+            _from_peak(planned, numbers, planned.peak_tflops or peak_tflops(settings, gpu), found)
+        except UnknownPeak as reason:
+            if is_wanted and "mfu" not in numbers:
+                found.notices.append(f"It has no MFU: {reason}. Give peak_tflops, for one worker.")
+    is_printed_one_used = _is_own(planned, "mfu") or "mfu" not in [*found.values, *found.impossible]
+    if is_printed_one_used and numbers.get("mfu", (0, ""))[0] > 100:
+        found.impossible.append("mfu")
+        found.notices.append("It has no MFU: it prints one over 100%. Check the peak that it computes with.")
+    return found
+
+
+def _is_own(planned: PlannedCell, name: str) -> bool:
+    return name in planned.metrics and not planned.metrics[name].of_format
+
+
+def _from_peak(planned: PlannedCell, numbers: Numbers, peak: float, found: Utilization) -> None:
+    if (mfu := 100 * found.values["tflops"] / peak) <= 100:
+        found.values["mfu"] = mfu
+        return
+    # FLOPs that a config gave are as suspect as the peak, unlike those that were counted.
+    if planned.flops_per_sample and "flops_per_sample" not in numbers:
+        del found.values["tflops"]
+    if not _is_own(planned, "mfu"):
+        found.impossible.append("mfu")
+        found.notices.append(
+            f"It has no MFU: that would be over 100% of {peak:g} TFLOP/s. Check peak_tflops, "
+            "flops_per_sample, and that throughput counts the same samples."
+        )
+
+
+def _from_flops(planned: PlannedCell, numbers: Numbers, flops: float, found: Utilization) -> None:
+    if planned.flops_per_sample and not math.isclose(flops, planned.flops_per_sample, rel_tol=_SAME_WITHIN):
+        found.notices.append(
+            f"Its own count of {flops:.4g} FLOPs per sample stands, and not the flops_per_sample of "
+            f"{planned.flops_per_sample:.4g}. Give that only to the cases that it fits."
+        )
+    found.values["flops_per_sample"] = flops
+    if (rate := _samples_per_worker(planned, numbers)) is None:
+        found.notices.append(
+            "It has no MFU: that needs workers, and a metric throughput in a unit like samples/s."
+        )
+    else:
+        found.values["tflops"] = flops * rate / 1e12
+
+
+def _samples_per_worker(planned: PlannedCell, numbers: Numbers) -> float | None:
+    if planned.spec.training:  # this holds also where the workers change
+        return numbers["throughput_per_worker"][0]
+    metric, workers = planned.metrics.get("throughput"), planned.spec.settings.workers
+    if "throughput" not in numbers or not workers or (metric and metric.better == "lower"):
+        return None
+    value, unit = numbers["throughput"]
+    factor = per_second(unit)
+    return None if factor is None else value * factor / workers

@@ -1,0 +1,1 @@
+"""Reads the results of earlier runs, other tags and other machines."""

@@ -1,0 +1,62 @@
+"""Which stored cells are earlier results of a planned one, and how they are read."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from trainmark.plan.stored.lineage import at_any_size, kind_of, lineages, search_key
+from trainmark.schema.plan import PlannedCell, Search
+from trainmark.schema.spec import Spec
+from trainmark.store import Store
+from trainmark.system.file_contents import digest
+
+
+def results_of(
+    cells: list[PlannedCell], stored: list[Spec], store: Store
+) -> Iterator[tuple[PlannedCell, list[Spec]]]:
+    """Those of a search are the sizes at which it ended, and never its probes."""
+    yield from lineages([each for each in cells if not each.search], stored)
+    if searching := [each for each in cells if each.search]:
+        too_large = defaultdict(set)
+        for spec in stored:
+            runs = (store.read_run(spec.cell, repeat) for repeat in store.repeats(spec.cell))
+            if any(run and run.status == "oom" for run in runs):
+                too_large[_occasion(spec)].add(spec.settings.batch_size)
+        measured = [spec for spec in stored if store.repeats(spec.cell)]
+        for planned, specs in lineages(searching, measured, lambda spec: kind_of(at_any_size(spec))):
+            assert planned.search
+            yield planned, _largest(planned.search, specs, too_large)
+
+
+def as_result(planned: PlannedCell, spec: Spec) -> PlannedCell:
+    stored, size = as_stored(planned, spec), spec.settings.batch_size
+    if not planned.search:
+        return stored
+    search = Search(planned.search.low, planned.search.high, largest=size)
+    return replace(stored, search=search, columns=stored.columns | {"batch_size": str(size)})
+
+
+def as_stored(planned: PlannedCell, spec: Spec) -> PlannedCell:
+    """The stored cell, to be read as the planned one is."""
+    columns = planned.columns | {"tag": spec.settings.tag}
+    return replace(
+        planned, spec=spec, columns=columns, skip_reason="", search=None, changes=[], partner_repeats=[]
+    )
+
+
+def _largest(search: Search, specs: list[Spec], too_large: dict[str, set[int]]) -> list[Spec]:
+    found: dict[str, Spec] = {}
+    for spec in sorted(specs, key=lambda each: each.settings.batch_size):
+        size, failed = spec.settings.batch_size, too_large[_occasion(spec)]
+        is_at_a_limit = size == search.high or size + 1 in failed
+        if search.low <= size <= search.high and size not in failed and is_at_a_limit:
+            found[_occasion(spec)] = spec
+    return list(found.values())
+
+
+def _occasion(spec: Spec) -> str:
+    """The same for all cells of one search."""
+    in_history = spec.cell.partition("/")[2]
+    return digest(
+        [search_key(spec), spec.settings.tag, spec.inputs, spec.software, spec.revision, in_history]
+    )

@@ -1,0 +1,122 @@
+"""The peak memory of the process tree below this process."""
+
+import contextlib
+import resource
+import sys
+import time
+from array import array
+from collections.abc import Iterator
+from typing import TypeVar
+
+import psutil
+
+from trainmark.system.processes import process_memory, process_tree
+
+_SHORTEST_INTERVAL = 0.1
+# Sampling may take this share of one core, so it slows down on hosts with many processes.
+_CPU_SHARE = 0.005
+_GROWTH = 1.02
+
+_Size = TypeVar("_Size")
+
+
+class MemoryPeak:
+    def __init__(self, has_neighbours: bool = False, imported_bytes: int = 0) -> None:
+        """Neighbours are processes outside the tree that share pages with it: a warm parent, or partners."""
+        self._has_neighbours, self._imported = has_neighbours or bool(imported_bytes), imported_bytes
+        self.interval = _SHORTEST_INTERVAL
+        self._due = self._count_due = 0.0
+        self._started = time.time()
+        self._high = self._high_without_forks = self._peak = 0
+        self._processes_at_high: list[psutil.Process] = []
+        # The resident size of the tree at each sample, in bytes.
+        self.samples = array("d")
+
+    def sample(self) -> None:
+        if time.monotonic() < self._due:
+            return
+        before = time.thread_time()
+        processes, forks = _tree()
+        sizes = {process: process_memory.resident(process) for process in processes}
+        resident, without_forks = sum(sizes.values()), sum(sizes[each] for each in sizes if each not in forks)
+        in_segments = _in_segments(processes, self._started)
+        if resident:
+            self.samples.append(resident)
+        self.interval = min(1.0, max(_SHORTEST_INTERVAL, (time.thread_time() - before) / _CPU_SHARE))
+        # Counting shared pages once walks the page tables, so it is done at a new high, and else seldom.
+        is_new_high = resident + in_segments > self._high * _GROWTH
+        if is_new_high:
+            self._high, self._processes_at_high = resident + in_segments, processes
+        # Forks inflate the high, and so would hide a program that grows after they have ended.
+        if without_forks > self._high_without_forks * _GROWTH:
+            self._high_without_forks, is_new_high = without_forks, True
+        # A fork copies the pages that it writes to without growing, and other processes share other pages.
+        may_hide_growth = forks or processes != self._processes_at_high
+        if is_new_high or (may_hide_growth and time.monotonic() > self._count_due):
+            before = time.thread_time()
+            self._peak = max(self._peak, self._count(processes, forks, in_segments))
+            self._count_due = time.monotonic() + (time.thread_time() - before) / _CPU_SHARE
+        self._due = time.monotonic() + self.interval
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Or a sample would be due at the start of every turn, and take from it."""
+        before = time.monotonic()
+        yield
+        pause = time.monotonic() - before
+        self._due += pause
+        self._count_due += pause
+
+    def mebibytes(self, largest_elsewhere: int = 0) -> float:
+        """The kernel's own peak of the largest process covers a spike between two samples."""
+        unit = 1 if sys.platform == "darwin" else 1024
+        largest = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit
+        return round(max(self._peak, largest, largest_elsewhere) / 2**20, 1)
+
+    def _count(self, processes: list[psutil.Process], forks: set[psutil.Process], in_segments: int) -> int:
+        """With shared pages once."""
+        pages = _of_living({each: found for each in processes if (found := process_memory.pages(each))})
+        if not pages:
+            return sum(_of_living({each: process_memory.proportional(each) for each in processes}).values())
+        # A batch that waits in a data loader's queue is in an open segment, which no process has mapped.
+        shared = max(in_segments, sum(found["Pss_Shmem"] for found in pages.values()))
+        heaps = sum(self._heap(found, each in forks) for each, found in pages.items())
+        return self._libraries(pages) + heaps + shared
+
+    def _libraries(self, pages: dict[psutil.Process, dict[str, int]]) -> int:
+        if not self._has_neighbours:
+            return sum(found["Pss_File"] for found in pages.values())
+        # Neighbours take no share of them.
+        mapped = (found["Rss"] - found["Anonymous"] - found["Pss_Shmem"] for found in pages.values())
+        return max(self._imported, *mapped)
+
+    def _heap(self, pages: dict[str, int], is_fork: bool) -> int:
+        if not self._imported:
+            return pages["Pss_Anon"]
+        # A warm rank counts what it has inherited as its own, which leaves to its forks what they alone have.
+        return min(pages["Private_Dirty"], pages["Pss_Anon"]) if is_fork else pages["Anonymous"]
+
+
+def _tree() -> tuple[list[psutil.Process], set[psutil.Process]]:
+    """The processes that have memory of their own, and the forks among them."""
+    by_id = {process.pid: process for process in process_tree.descendants()}
+    processes, forks = [], set()
+    for process in by_id.values():
+        if parent := by_id.get(process_memory.forked_from(process)):
+            if process_memory.is_same(parent, process):
+                continue
+            forks.add(process)
+        processes.append(process)
+    return processes, forks
+
+
+def _in_segments(processes: list[psutil.Process], since: float) -> int:
+    segments = process_memory.named_segments({process.pid for process in processes}, since)
+    for process in processes:
+        segments |= process_memory.open_segments(process, since)
+    return sum(segments.values())
+
+
+def _of_living(sizes: dict[psutil.Process, _Size]) -> dict[psutil.Process, _Size]:
+    """One that ended while we read has left its share of the pages to those that we read later."""
+    return {process: size for process, size in sizes.items() if process_memory.resident(process)}

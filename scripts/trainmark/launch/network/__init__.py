@@ -1,0 +1,1 @@
+"""The servers through which the ranks of a run find each other, and the network that they use."""

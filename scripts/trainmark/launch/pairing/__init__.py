@@ -1,0 +1,1 @@
+"""Lets paired runs take turns, and steers their timed loops."""

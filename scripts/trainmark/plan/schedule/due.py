@@ -1,0 +1,101 @@
+"""Which runs are due, why, and in what order."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+from trainmark.messages.errors import UserError, suggest
+from trainmark.schema.plan import Plan, PlannedCell
+from trainmark.schema.run import Run, is_settled, raised_limit
+from trainmark.schema.spec import Spec
+from trainmark.store import Store
+from trainmark.system.file_contents import digest
+
+
+@dataclass(frozen=True)
+class DueRun:
+    spec: Spec
+    repeat: int
+    why: str
+    # Its cell has all its repeats, and runs only for the others of its job to be compared with.
+    is_partner: bool = False
+
+
+def cells_to_rerun(plan: Plan, pattern: str) -> set[str]:
+    """Those that match. Results that cannot be renewed stay."""
+    chosen = matching(plan.cells, pattern) if pattern else []
+    return {planned.id for planned in chosen if not planned.skip_reason}
+
+
+def matching(cells: list[PlannedCell], pattern: str) -> list[PlannedCell]:
+    """The cells whose cell id or benchmark matches the glob."""
+    found = [e for e in cells if fnmatchcase(e.id, pattern) or fnmatchcase(e.benchmark, pattern)]
+    if not found:
+        raise UserError(
+            f"rerun={pattern} matches no benchmark name and no cell id (`trainmark plan` lists those). "
+            + suggest(pattern, dict.fromkeys(planned.benchmark for planned in cells))
+        )
+    return found
+
+
+def due_runs(plan: Plan, store: Store, rerun: set[str]) -> list[DueRun]:
+    """Every cell once, then again, in an order that differs per round, so that drift favours no cell."""
+    by_cell = defaultdict(list)
+    for planned in plan.cells:
+        if not planned.skip_reason and not planned.files:
+            by_cell[planned.id].append(planned)
+    rounds = defaultdict(list)
+    for cell, cells in by_cell.items():
+        spec = _shared_spec(cells)
+        for repeat in range(1, max(planned.repeats for planned in cells) + 1):
+            stored = store.read_run(cell, repeat)
+            if cell in rerun:
+                rounds[repeat].append(DueRun(spec, repeat, "rerun was asked for"))
+            elif not all(is_settled(stored, e.spec) for e in cells if repeat <= e.repeats):
+                rounds[repeat].append(DueRun(spec, repeat, _why(stored, spec)))
+    ordered: list[DueRun] = []
+    previous: list[str] = []
+    for repeat in sorted(rounds):
+        runs = sorted(rounds[repeat], key=lambda run: digest([run.spec.cell, run.repeat]))
+        if [run.spec.cell for run in runs] == previous:
+            runs.reverse()
+        previous = [run.spec.cell for run in runs]
+        ordered += runs
+    return ordered
+
+
+def _why(stored: Run | None, spec: Spec) -> str:
+    if stored is None:
+        return "not measured yet"
+    if limit := raised_limit(stored, spec):
+        return f"the last attempt ended as {stored.status}, and {limit} was raised since"
+    return f"the last attempt ended as {stored.status}" if stored.started else stored.reason
+
+
+def _shared_spec(cells: list[PlannedCell]) -> Spec:
+    """A cell in several benchmarks runs once: under the longest limits, expecting what all of them expect."""
+    specs = [planned.spec for planned in cells]
+    return replace(
+        specs[0],
+        timeout=_longest([spec.timeout for spec in specs]),
+        stall_timeout=_longest([spec.stall_timeout for spec in specs]),
+        resources={name: value for spec in reversed(specs) for name, value in spec.resources.items()},
+        log_limit=max(spec.log_limit for spec in specs),
+        other_load=min(spec.other_load for spec in specs),
+        expect=[end for end in specs[0].expect if all(end in spec.expect for spec in specs)],
+    )
+
+
+def _longest(limits: list[float | None]) -> float | None:
+    return None if None in limits else max(filter(None, limits))
+
+
+def repeats_so_far(planned: PlannedCell, store: Store) -> int:
+    """Stored repeats count towards a precision. A paired cell may have more than `max`, as a partner."""
+    if not (precision := planned.precision):
+        return planned.repeats
+    settled = (
+        n for n in store.repeats(planned.id) if is_settled(store.read_run(planned.id, n), planned.spec)
+    )
+    stored = max([precision.min, *settled])
+    return stored if planned.spec.settings.paired else min(stored, precision.max)

@@ -1,0 +1,1 @@
+"""Plans that come from stored results, and not from a config."""

@@ -1,0 +1,1 @@
+"""Puts the results of the analysis into words."""

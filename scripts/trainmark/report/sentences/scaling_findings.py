@@ -1,0 +1,124 @@
+"""Whether more workers help, and which series scales best."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from trainmark.analysis.measured_cell import MeasuredCell
+from trainmark.analysis.peers import are_comparable, speed_ratio
+from trainmark.analysis.result import Section
+from trainmark.analysis.stats.estimate import Estimate
+from trainmark.plan import labels
+from trainmark.report.sentences import figures
+from trainmark.report.sentences.trust import survivors
+
+_CLEAR_IN_ONE_RUN = 1.1
+
+
+def gain_from_workers(section: Section) -> Iterator[str]:
+    """Each series is a case, and is judged at its most workers against its fewest."""
+    ends = [(series[0], series[-1]) for series in section.series if series[-1].workers > series[0].workers]
+    if not ends:
+        return
+    counts = {(base.workers, top.workers) for base, top in ends}
+    kind = "GPU" if all(top.settings.on_gpu for _, top in ends) else "worker"
+    subject = f"going from the fewest {kind}s to the most"
+    if len(counts) == 1:
+        ((few, many),) = counts
+        subject = f"a second {kind}" if (few, many) == (1, 2) else f"going from {few} to {many} {kind}s"
+    speedups = [top.estimates["speedup"] for _, top in ends]
+    yield _judged(speedups, subject) + survivors(cell for pair in ends for cell in pair)
+    yield from _early_peak(section.series)
+
+
+def _early_peak(all_series: list[list[MeasuredCell]]) -> Iterator[str]:
+    """The two ends of a series would hide a collapse after its middle."""
+    peaks = []
+    for series in all_series:
+        best = max(series, key=lambda cell: cell.estimates["speedup"].value)
+        if series[0].workers < best.workers < series[-1].workers:
+            lead = speed_ratio(best, series[-1])
+            is_clear = lead.value > _CLEAR_IN_ONE_RUN if lead.low is None else lead.low > 1
+            if is_clear:
+                peaks.append((lead, best, series[-1]))
+    if peaks:
+        lead, best, top = max(peaks, key=lambda peak: peak[0].value)
+        cases = f" in {len(peaks):,} of {len(all_series):,} cases" if all_series[1:] else ""
+        yield (
+            f"Speed peaks before the most workers{cases}: {best.label} gave {figures.times(lead)} the speed "
+            f"of {labels.placement(top.planned)}."
+        )
+
+
+def _judged(speedups: list[Estimate], subject: str) -> str:
+    total, size = len(speedups), _size(speedups)
+    single = [each for each in speedups if each.low is None]
+    gains = [each for each in speedups if (each.low or 0) > 1]
+    losses = [each for each in speedups if (each.high or 1) < 1]
+    if len(single) == total:
+        return f"Single runs cannot tell whether {subject} helps. They gave {size}."
+    if not (gains or losses or single):
+        cases = f" in any of {total:,} cases" if total > 1 else ""
+        allowed = figures.span([end for each in speedups for end in (each.low, each.high) if end is not None])
+        return f"No measurable gain from {subject}{cases}. The runs allow {allowed} the speed."
+    opening = subject[0].upper() + subject[1:]
+    if total in (len(gains), len(losses)):
+        cases = f" in all {total:,} cases" if total > 2 else " in both cases" if total == 2 else ""
+        return f"{opening} {'helps' if gains else 'slows training down'}{cases}: {size} the speed."
+    clear = {"helps": gains, "slows training down": losses}
+    unclear = {
+        "makes no measurable difference": total - len(gains) - len(losses) - len(single),
+        "cannot be judged from single runs": len(single),
+    }
+    claims = [f"{verb} in {len(each):,} ({_size(each)})" for verb, each in clear.items() if each]
+    claims += [f"{verb} in {count:,}" for verb, count in unclear.items() if count]
+    return f"Of {total:,} cases, {subject} {', '.join(claims[:-1])}, and {claims[-1]}."
+
+
+def _size(speedups: list[Estimate]) -> str:
+    return figures.span([each.value for each in speedups]) if speedups[1:] else figures.times(speedups[0])
+
+
+def ranked_scaling(section: Section) -> Iterator[str]:
+    """Efficiency falls with every doubling, so only series over the same counts are ranked."""
+    if len(section.series) < 2:
+        yield from map(_speedup, section.series)
+        return
+    ((usual, count),) = Counter(map(_span, section.series)).most_common(1)
+    alike = [series for series in section.series if _span(series) == usual]
+    if count < 2 or not are_comparable(series[0] for series in alike):
+        return
+    ordered = sorted(alike, key=lambda series: -_efficiency(series).value)
+    best, worst = ordered[0], ordered[-1]
+    ranked = {
+        "Best": (best, all(_scales_better(best, other) for other in ordered[1:])),
+        "Worst": (worst, all(_scales_better(other, worst) for other in ordered[:-1])),
+    }
+    for rank, (series, stands_apart) in ranked.items():
+        if stands_apart:
+            yield f"{rank} measured scaling, {series[-1].series_label}: {_speedup(series)}"
+    if not any(stands_apart for _, stands_apart in ranked.values()):
+        ends = (f"{_efficiency(series).value:.0f}% ({series[-1].label})" for series in (worst, best))
+        yield f"Scaling efficiency runs from {' to '.join(ends)}; the runs cannot rank the series."
+
+
+def _span(series: list[MeasuredCell]) -> tuple[int, int]:
+    return series[0].workers, series[-1].workers
+
+
+def _efficiency(series: list[MeasuredCell]) -> Estimate:
+    return series[-1].estimates["scaling_efficiency"]
+
+
+def _scales_better(one: list[MeasuredCell], other: list[MeasuredCell]) -> bool:
+    low, high = _efficiency(one).low, _efficiency(other).high
+    return low is not None and high is not None and low > high
+
+
+def _speedup(series: list[MeasuredCell]) -> str:
+    base, top = series[0], series[-1]
+    what = "speed" if top.better("throughput") == "lower" else "throughput"
+    return (
+        f"{labels.placement(top.planned)} give {figures.times(top.estimates['speedup'])} the {what} of "
+        f"{labels.placement(base.planned)}, an efficiency of {_efficiency(series).value:.0f}%."
+        f"{survivors([base, top])}"
+    )

@@ -1,0 +1,151 @@
+"""Headings, and the sentences that several outputs share."""
+
+from pathlib import Path
+
+from trainmark.analysis.measured_cell import MeasuredCell
+from trainmark.analysis.result import CheckResult, Section
+from trainmark.analysis.scaling.forecast_result import Forecast
+from trainmark.plan import labels
+from trainmark.report.sentences.figures import as_written, figure, number, parts, rough, with_interval
+from trainmark.schema.extraction import PastResult
+
+_TITLES = {
+    "throughput": "total throughput",
+    "cpu_memory_peak": "peak host memory, total",
+    "gpu_memory_peak": "peak memory per GPU",
+    "gpu_allocator_peak": "the framework's peak per GPU",
+    "gpu_utilization": "mean GPU utilisation",
+    "energy": "total GPU energy",
+    "energy_per_sample": "GPU energy per sample",
+    "tokens_per_second": "total tokens",
+    "flops_per_sample": "arithmetic per sample",
+    "tflops": "arithmetic per worker",
+    "mfu": "MFU",
+    "scaling_efficiency": "efficiency",
+    "allreduce_bus_bandwidth": "all-reduce bus bandwidth",
+    "throughput_before": "total throughput before",
+    "throughput_after": "total throughput after",
+}
+
+
+def title(metric: str) -> str:
+    return _TITLES.get(metric, metric.replace("_", " "))
+
+
+def heading(metric: str, section: Section) -> str:
+    is_share = metric.endswith("accuracy") and section.rows[0].planned.spec.training
+    unit = section.units.get(metric) or ("0 to 1" if is_share else "")
+    return f"{title(metric)} ({unit})" if unit else title(metric)
+
+
+def quantity(row: MeasuredCell, metric: str, section: Section) -> str:
+    return f"{figure(row, metric)} {section.units.get(metric, '')}".strip()
+
+
+def check(result: CheckResult, section: Section) -> str:
+    bound, unit = result.bound, section.units.get(result.bound.metric, "")
+    limits = " and ".join(f"at {word} {as_written(limit)}" for word, limit in bound.limits.items())
+    if result.obstacle:
+        return f"{title(bound.metric)} must be {limits}, but {result.obstacle}"
+    value = "has no value" if result.value is None else f"is {_checked(result.value, result)} {unit}".strip()
+    value += " in the median of its runs" if result.is_median else ""
+    close = ", which lies inside its interval" if result.is_close else ""
+    return f"{title(bound.metric)} {value}, and must be {limits}{close}"
+
+
+def _checked(value: float, result: CheckResult) -> str:
+    """As the table has it, or with more digits where rounding would reach or cross the bound."""
+    bound = result.bound
+    finer = (f"{value:,.{decimals}f}" for decimals in range(1, 12))
+    as_in_table = [] if result.is_median else parts(result.cell.estimates[bound.metric], bound.metric)[:1]
+    for text in (*as_in_table, number(value), *finer):
+        if all(
+            (float(text.replace(",", "")) - limit) * (value - limit) > 0 for limit in bound.limits.values()
+        ):
+            return text
+    return as_written(value)
+
+
+def ratio_figure(row: MeasuredCell, section: Section) -> str:
+    if not (ratio := row.ratios.get(section.ratio_metric)):
+        return "reference" if row in section.references else ""
+    return with_interval(ratio.estimate, "ratio") + ("" if ratio.is_paired or row.twin else " (unpaired)")
+
+
+def pairing_method(section: Section) -> str:
+    if not section.ratio_metric:
+        return ""
+    if section.compares_machines:
+        return f"Ratio is {title(section.ratio_metric)} over that of the matching cell on the first machine."
+    return (
+        f"Ratio is {title(section.ratio_metric)} over that of the reference, the first cell with the same "
+        "model and data. The cells took turns, so the wandering of the machine is part of each cell's own "
+        "interval, and not of the ratios and speedups."
+    )
+
+
+def arithmetic_method(section: Section) -> str:
+    counted = "Arithmetic is that of the model's matrix products and convolutions, forward and backward."
+    if "mfu" in section.columns:
+        return f"{counted} MFU is its share of the device's dense peak."
+    return f"{counted} For its share of the device's peak, the MFU, give peak_tflops."
+
+
+def scaling_method(section: Section) -> str:
+    if not section.series:
+        return ""
+    baselines = [series[0].planned for series in section.series]
+    batches: dict[str, set[int]] = {}
+    for settings in (planned.spec.settings for planned in baselines if planned.spec.settings.batch_size):
+        is_strong = settings.global_batch_size
+        kind = (
+            "Strong scaling, with a global batch of"
+            if is_strong
+            else "Weak scaling, with a batch per worker of"
+        )
+        batches.setdefault(kind, set()).add(settings.global_batch_size or settings.batch_size)
+    kinds = "".join(f"{kind} {_sizes(sorted(sizes))}. " for kind, sizes in batches.items())
+    names = " or ".join(dict.fromkeys(labels.placement(planned) for planned in baselines))
+    speedup = f"throughput over that of the same settings on {names}"
+    if section.series[0][0].better("throughput") == "lower":
+        speedup = f"the time of the same settings on {names}, over the cell's own"
+    return f"{kinds}Speedup is {speedup}. Efficiency is speedup over the ratio of workers."
+
+
+def occasion(result: PastResult) -> str:
+    date = result.started[:10]
+    if not result.tag:
+        return date
+    return f"tag {result.tag}" if date in result.tag else f"tag {result.tag} ({date})"
+
+
+def forecast(each: Forecast) -> str:
+    cell, request = each.largest, each.largest.planned.forecast
+    name, unit = f" for {cell.series_label}" if cell.series_label else "", cell.units["throughput"]
+    rate = f"{rough(each.throughput)} {unit}".strip()
+    sentences = [
+        f"Forecast{name} on {each.workers:,} workers: about {rate}, "
+        f"in a range of {rough(each.low)} to {rough(each.high)}."
+    ]
+    if each.hours and request and request.samples:
+        work = f"{request.samples:,.0f} {unit.partition('/')[0] if '/' in unit else 'samples'}"
+        cost = f", and cost about {_with_range(each.cost, each)}" if each.cost else ""
+        sentences.append(f"{work} would take about {_with_range(each.hours, each, ' hours')}{cost}.")
+    return " ".join(filter(None, [*sentences, each.assumption, each.warning]))
+
+
+def _with_range(amount: float, each: Forecast, unit: str = "") -> str:
+    """For an amount that falls as throughput rises."""
+    least = rough(amount * each.throughput / each.high)
+    ends = f"{least} to {rough(amount * each.throughput / each.low)}" if each.low else f"at least {least}"
+    return f"{rough(amount)}{unit} ({ends})"
+
+
+def trace_name(path: Path) -> str:
+    top = path.parts[path.parts.index("trace") + 1]
+    framework = "PyTorch" if path.name.endswith(".pt.trace.json") else "TensorFlow"
+    return f"{framework} profile of {top}" if top.startswith("rank") else "Horovod timeline"
+
+
+def _sizes(sizes: list[int]) -> str:
+    return f"{sizes[0]} to {sizes[-1]}" if sizes[4:] else " or ".join(map(str, sizes))

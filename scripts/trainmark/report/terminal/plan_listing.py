@@ -1,0 +1,107 @@
+"""What `trainmark plan` prints."""
+
+from collections import defaultdict
+
+from trainmark import horovod
+from trainmark.messages.advice import RERUN_STALE, with_command
+from trainmark.messages.errors import counted
+from trainmark.plan import labels
+from trainmark.plan.availability import dataset_to_fetch
+from trainmark.plan.schedule.due import DueRun
+from trainmark.plan.schedule.durations import usual_seconds
+from trainmark.report.sentences.figures import duration
+from trainmark.schema.plan import Plan, PlannedCell, Search
+from trainmark.schema.run import is_settled
+from trainmark.store import Store
+from trainmark.store.inventory import running_repeats
+from trainmark.store.redaction import Redactor
+from trainmark.system import datasets
+
+# See "What the workflow costs" in docs/performance.md.
+_SECONDS_BETWEEN_RUNS = 0.2
+
+
+def list_plan(plan: Plan, store: Store, due: list[DueRun]) -> str:
+    due_by_cell = defaultdict(list)
+    for run in due:
+        due_by_cell[run.spec.cell].append(run)
+    lines, redactor = [], Redactor(plan)
+    for benchmark, cells in labels.by_benchmark(plan.cells).items():
+        names = labels.cell_labels([redactor.masked(planned) for planned in cells])
+        lines.append(benchmark)
+        for planned in cells:
+            lines.append(f"  {planned.id}  ({names[redactor.text(planned.id)]})")
+            if planned.spec.command and planned.spec.is_task:
+                lines.append(f"      $ {planned.spec.command.command}")
+            lines.append(f"      {_outlook(planned, store, due_by_cell[planned.id])}")
+            if search := planned.search:
+                lines.append(f"      {_progress(search)}")
+            if planned.changes:
+                lines.append(f"      changed since it was measured: {'; '.join(planned.changes)}")
+        lines += [f"  Notice: {notice.text}" for notice in plan.notices if notice.benchmark == benchmark]
+        lines.append("")
+    return redactor.text("\n".join([*lines, *_closing_lines(plan, store, due)]))
+
+
+def _closing_lines(plan: Plan, store: Store, due: list[DueRun]) -> list[str]:
+    ids = {planned.id for planned in plan.cells}
+    skipped = {planned.id for planned in plan.cells if planned.skip_reason}
+    lines = [f"Cells: {len(ids)}, of which skipped: {len(skipped)}. Runs due: {len(due)}."]
+    lines += [_time_needed(plan, store, due)] if due else []
+    if due and any(planned.precision for planned in plan.cells):
+        lines.append("More may follow, until the intervals are as narrow as `within` asks.")
+    if due and any(planned.search and not planned.search.largest for planned in plan.cells):
+        lines.append("More follow, until each search has found its largest batch size.")
+    if not plan.rerun_stale and any(planned.changes for planned in plan.cells):
+        lines.append(with_command(f"To measure the changed cells again, {RERUN_STALE}", plan.command))
+    if any(run.spec.uses_horovod and horovod.for_run(run.spec).needs_build for run in due):
+        lines.append("Horovod would be built first, once, in a few minutes.")
+    for name in sorted({dataset_to_fetch(run.spec) for run in due} - {""}):
+        lines.append(f"{name} would be fetched into {datasets.cache_folder(name)}, unless it is there.")
+    return lines
+
+
+def _time_needed(plan: Plan, store: Store, due: list[DueRun]) -> str:
+    usual = usual_seconds(plan, store, {run.spec.cell for run in due})
+    known = sum(usual.get(run.spec.cell, 0) + _SECONDS_BETWEEN_RUNS for run in due)
+    together = " one after the other" if not plan.hardware else ""  # a cluster runs many at once
+    if not (new := [run.spec.settings for run in due if run.spec.cell not in usual]):
+        return f"They should take about {duration(known)}{together}, going by stored runs."
+    timed = sum(getattr(settings, "seconds", 0) or 0 for settings in new)
+    if not timed and len(new) == len(due):
+        return "How long they take is not known, since none has run before."
+    return (
+        f"They should take more than {duration(known + timed)}{together}. "
+        f"For {len(new)} of them no stored run tells how long; only their timed seconds are counted."
+    )
+
+
+def _progress(search: Search) -> str:
+    state = f"{search.largest} is the largest" if search.largest else "this probe is next"
+    return (
+        f"search from {search.low} to {search.high}: after {counted(len(search.probes), 'probe')}, "
+        f"{'nothing fits' if search.nothing_fits else state}"
+    )
+
+
+def _outlook(planned: PlannedCell, store: Store, due: list[DueRun]) -> str:
+    if planned.files:
+        return f"reads {', '.join(map(str, planned.files.values()))}"
+    repeats_by_cause = defaultdict(list)
+    running = running_repeats(store, planned.id) if due else set()
+    for run in due:
+        if run.repeat not in running and (run.repeat <= planned.repeats or run.is_partner):
+            repeats_by_cause[run.why].append(f"r{run.repeat}")
+    waiting = "; ".join(f"{' '.join(repeats)}: {why}" for why, repeats in repeats_by_cause.items())
+    if running:
+        return f"running {' '.join(f'r{n}' for n in sorted(running))}" + (
+            f"; then {waiting}" if waiting else ""
+        )
+    if waiting:
+        return f"would run {waiting}"
+    runs = [store.read_run(planned.id, repeat) for repeat in range(1, planned.repeats + 1)]
+    dates = [run.ended[:10] for run in runs if run and is_settled(run, planned.spec)]
+    stored = f"{len(dates)} of {planned.repeats} stored, the latest from {max(dates)}" if dates else ""
+    if len(dates) == planned.repeats:
+        return f"done: {stored}"
+    return f"skipped: {planned.skip_reason}" + (f" ({stored})" if stored else "")

@@ -1,0 +1,81 @@
+"""The one door through which a plan and its runs pass into a report. Secrets stay outside."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import is_dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from trainmark.schema.plan import Plan
+from trainmark.store.cell_label import id_without_secrets
+from trainmark.system.secrets import secret_env
+from trainmark.system.secrets.cell_secrets import secret_params, secrets_of
+from trainmark.system.secrets.masking import Masker, mask_of
+
+Value = TypeVar("Value")
+
+# Names and patterns by which the stages find things.
+_KEPT = {
+    "benchmark", "status", "metric", "metrics", "unit", "better", "checks", "require", "forbid", "packages",
+    "device", "mode", "strategy", "profile", "format_warnings",
+}  # fmt: skip
+_CELL_ID = re.compile(r"[\w.-]+-[0-9a-f]{12}\b")
+_TELLING_START = 4
+_NUMBERS = {int, float, bool, type(None)}
+
+
+class Redactor:
+    def __init__(self, plan: Plan, printed: Iterable[str] = ()) -> None:
+        own = {planned.id: secrets_of(planned.spec.settings) for planned in plan.cells}
+        self._masker = Masker(secret_env.known().union(printed, *own.values()))
+        specs = [planned.spec for planned in plan.cells if own[planned.id]]
+        self._ids = {
+            spec.cell: _masked_id(spec.cell, own[spec.cell])
+            for spec in specs
+            if spec.cell != id_without_secrets(spec)
+        }
+        # By its column, a param is masked however short it is.
+        self._params = {
+            (column, spec.settings.params[name])
+            for spec in specs
+            for name in secret_params(spec.settings)
+            for column in (name, f"param_{name}")
+        }
+
+    def text(self, text: str) -> str:
+        if self._ids:
+            text = _CELL_ID.sub(lambda match: self._ids.get(match[0], match[0]), text)
+        return self._masker.text(text)
+
+    def masked(self, data: Value, name: str = "") -> Value:
+        """A copy of a record, mapping or list, with every text in it masked."""
+        copy: Any = data
+        if isinstance(data, str):
+            copy = (
+                mask_of(data) if (name, data) in self._params else self._masker.value(name, self.text(data))
+            )
+        elif isinstance(data, Path):
+            copy = data if (text := self.masked(str(data), name)) == str(data) else Path(text)
+        elif isinstance(data, dict):
+            copy = {
+                key: each if key in _KEPT or _has_no_text(each) else self.masked(each, str(key))
+                for key, each in data.items()
+            }
+        elif isinstance(data, list | tuple):
+            copy = type(data)([self.masked(each, name) for each in data])
+        elif is_dataclass(data):
+            copy = replace(copy, **self.masked(vars(data)))
+        return cast(Value, copy)
+
+
+def _has_no_text(data: object) -> bool:
+    """Most fields are such, and a call of `masked` for each would take seconds."""
+    return type(data) in _NUMBERS or (type(data) is str and not data)
+
+
+def _masked_id(cell: str, values: set[str]) -> str:
+    """An earlier release's id may hold the start of a secret. With a star there, it works as a glob."""
+    label, *rest = cell.rsplit("-", 2)
+    starts = (re.sub(r"[^A-Za-z0-9.]+", "_", value).strip("_.")[:_TELLING_START] for value in values)
+    found = [label.index(start) for start in starts if start and start in label]
+    return "-".join([f"{label[: min(found)]}*", *rest]) if found else cell

@@ -1,0 +1,1 @@
+"""Reads and writes the CSV files of a report."""

@@ -1,0 +1,106 @@
+"""The CSV files of a report, to and from DataFrames."""
+
+import math
+import os
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+
+from trainmark.analysis.result import Analysis
+from trainmark.messages.errors import UserError
+from trainmark.schema.files import RUNS_CSV, SUMMARY_CSV
+from trainmark.store import Store
+from trainmark.store.ownership import refuse_foreign
+from trainmark.store.reports import OPTIONAL_TABLES, remove_if_ours
+from trainmark.store.tables.csv_lines import csv_lines
+from trainmark.store.tables.csv_reader import CsvFile, damaged, read_csv
+from trainmark.store.tables.cut_tables import ends_inside_a_run, lacks_last_figures, lacks_last_runs
+from trainmark.system.file_contents import write_atomically
+from trainmark.system.secrets.masking import Masker
+
+_NEEDED = ("benchmark", "cell", "repeat", "status", "metric", "value")
+_NEEDED_IN_SUMMARY = ("benchmark", "cell", "status", "metric", "n", "value")
+
+
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    write_atomically(path, "".join(csv_lines([list(table.columns), *table.to_numpy(object).tolist()])))
+
+
+def write_tables(store: Store, analysis: Analysis) -> None:
+    wanted = [name for name, table in analysis.tables.items() if len(table) or name not in OPTIONAL_TABLES]
+    refuse_foreign(store.root / name for name in wanted)
+    for name in analysis.tables:  # first, so that an interruption leaves no mix of old and new tables
+        remove_if_ours(store.root / name)
+    for name in wanted:
+        write_table(store.root / name, analysis.tables[name])
+
+
+def read_table(path: os.PathLike[str], needed: Sequence[str] = ()) -> pd.DataFrame:
+    """Any of our tables, with every field as text."""
+    return _frame(read_csv(path, needed))
+
+
+def read_runs_as_text(path: os.PathLike[str]) -> pd.DataFrame:
+    """A runs.csv that has not lost its end, as far as it or the summary.csv beside it can tell."""
+    file = read_csv(path, _NEEDED)
+    runs = _frame(file)
+    if runs.empty:
+        raise UserError(f"{path} has no runs. Name a runs.csv")
+    if not file.has_our_line_ends:  # whoever saved it from a spreadsheet may have dropped rows on purpose
+        return runs
+    summary = _summary_beside(Path(path))
+    if summary is not None and lacks_last_runs(runs, summary):
+        raise damaged(path, f"it ends before the last runs that the {SUMMARY_CSV.name} beside it counts")
+    if ends_inside_a_run(runs):
+        raise damaged(path, "its last run lacks its last metrics")
+    return runs
+
+
+def read_summary(path: Path, runs: pd.DataFrame) -> pd.DataFrame:
+    """A summary.csv, as text, that has not lost its end, as far as the report's runs can tell."""
+    file = read_csv(path, _NEEDED_IN_SUMMARY)
+    summary = _frame(file)
+    if file.has_our_line_ends and lacks_last_figures(summary, runs):
+        raise damaged(path, f"it ends before the last runs of the {RUNS_CSV.name} beside it")
+    return summary
+
+
+def read_runs(path: os.PathLike[str]) -> pd.DataFrame:
+    """A runs.csv of any release, also one that a spreadsheet has saved."""
+    runs = read_runs_as_text(path)
+    masker = Masker()  # an earlier release wrote secrets as they were
+    masked = {name: [masker.value(name, text) for text in runs[name]] for name in runs.columns}
+    return pd.DataFrame(masked, dtype=object).assign(
+        value=numbers(runs["value"], path), status=runs["status"].str.strip().str.lower()
+    )
+
+
+def numbers(texts: Iterable[str], path: object) -> list[float]:
+    """The numbers in a column of this file, with NaN for an empty field."""
+    return [_number(text, path, row) for row, text in enumerate(texts, start=2)]
+
+
+def _frame(file: CsvFile) -> pd.DataFrame:
+    table = pd.DataFrame(file.rows, columns=file.header, dtype=object)
+    return table.loc[:, ~table.columns.duplicated(keep="last")]
+
+
+def _summary_beside(runs: Path) -> pd.DataFrame | None:
+    """None unless the runs lie in a report's folder, whose summary can be read."""
+    if runs.name == RUNS_CSV.name:
+        with suppress(UserError):
+            return read_table(runs.with_name(SUMMARY_CSV.name), _NEEDED_IN_SUMMARY)
+    return None
+
+
+def _number(text: str, path: object, row: int) -> float:
+    with suppress(ValueError):
+        if not text or math.isfinite(float(text)):
+            return float(text or "nan")
+    remedy = "Use the file as trainmark wrote it"
+    if re.fullmatch(r"[-+]?[\d.]+,[\d,.eE+-]+", text):
+        remedy = "It has a decimal comma, or one between thousands. Save the file with decimal points alone"
+    raise UserError(f"{path}, row {row}: '{text}' is no number. {remedy}")

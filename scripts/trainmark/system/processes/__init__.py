@@ -1,0 +1,1 @@
+"""Measures and controls the processes of this machine."""
