@@ -6,16 +6,16 @@ from importlib.util import find_spec
 
 import pytest
 
-pytest.register_assert_rewrite("project")
-
-from project import Project, require  # noqa: E402
-
 # Tests may time side by side, and must not wait for the user's own benchmarks.
 os.environ["TRAINMARK_MACHINE_LOCK"] = ""
 # A crash must show, and not pass for a refusal.
 os.environ["TRAINMARK_TRACEBACK"] = "1"
 # Idle threads would spin on the cores that the other tests need.
 os.environ |= {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_NUM_THREADS": "1"}
+
+pytest.register_assert_rewrite("project")
+
+from project import Project, require  # noqa: E402
 
 
 def pytest_runtest_setup(item):

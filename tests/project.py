@@ -14,12 +14,15 @@ import psutil
 import pytest
 import yaml
 
+import forks
+
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
 # Real data, logs and task files that are too large, or not ours, to keep in the repository.
 SHARED = Path(os.environ.get("TRAINMARK_TEST_FILES", ROOT.parent / "shared"))
 RATE = {"throughput": {"pattern": r"rate (\S+)", "unit": "samples/s"}}
 LOOP = ROOT / "tests/loop.py"
+SNAKEMAKE = [BIN / "snakemake", "-s", ROOT / "Snakefile", "--configfile", "bench.yaml", "--cores", "8"]
 
 
 class Project:
@@ -38,8 +41,8 @@ class Project:
         (self / "bench.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
 
     def start(self, *options):
-        command = [BIN / "snakemake", "-s", ROOT / "Snakefile", "--configfile", "bench.yaml", "--cores", "8"]
-        return self.spawn(*command, *options)
+        """Start Snakemake as a process of its own, for a test that watches or signals it."""
+        return self.spawn(*SNAKEMAKE, *options)
 
     def spawn(self, *command):
         return subprocess.Popen(
@@ -53,10 +56,26 @@ class Project:
         )
 
     def run(self, *options, passes=True):
-        return finish(self.start(*options), passes)
+        """Run the whole workflow under Snakemake. Where Snakemake plays no part, `measure` is faster."""
+        return self._output_of(*SNAKEMAKE, *options, passes=passes)
+
+    def measure(self, *settings, config="bench.yaml", plots=False, passes=True):
+        """Run what is due and write the report, without Snakemake. A setting is a KEY=VALUE of --config."""
+        plots = "plots" if plots else "no-plots"
+        return self._output_of(ROOT / "tests/measure.py", config, plots, *settings, passes=passes)
 
     def trainmark(self, *arguments, passes=True):
-        return finish(self.spawn(BIN / "trainmark", *arguments), passes)
+        return self._output_of(BIN / "trainmark", *arguments, passes=passes)
+
+    def call(self, *arguments):
+        """Run `trainmark`, and return the `CompletedProcess`, with stdout and stderr apart."""
+        env = os.environ | self.env
+        return forks.run(BIN / "trainmark", *arguments, cwd=self.folder, env=env, stderr=subprocess.PIPE)
+
+    def _output_of(self, *command, passes):
+        ended = forks.run(*command, cwd=self.folder, env=os.environ | self.env)
+        self.exit_status = ended.returncode
+        return checked(ended.stdout, ended.returncode, passes)
 
     def rows(self, table, **where):
         with (self / "reports" / f"{table}.csv").open(newline="") as file:
@@ -96,10 +115,14 @@ class Project:
 
 def finish(process, passes):
     try:
-        output, _ = process.communicate(timeout=1500)
+        output, _ = process.communicate(timeout=forks.LONGEST_SECONDS)
     finally:
         process.kill()
-    assert (process.returncode == 0) == passes, output
+    return checked(output, process.returncode, passes)
+
+
+def checked(output, exit_status, passes):
+    assert (exit_status == 0) == passes, output
     assert "Traceback" not in output, output
     return output
 
