@@ -53,7 +53,7 @@ class Framework(NamedTuple):
 
 class Strategy(NamedTuple):
     module: str
-    # Which processes make up a run: a module in launch/launchers/.
+    # One of STRATEGY_LAUNCHERS in launchers.py.
     launcher: str
     # The keys of strategy_args that it takes.
     args: tuple[str, ...] = ()
@@ -135,6 +135,10 @@ SEQUENCE_LENGTH = 35
 MODES = ("hybrid", "imperative", "symbolic", "xla", "keras")
 MODE_ALIASES = {"eager": "imperative", "graph": "symbolic", "compile": "hybrid"}
 _ONE_DEVICE_XLA = "XLA cannot read variables that lie on another device"
+_TORCH_STRATEGIES = {
+    "ddp": Strategy("ddp", "torch_distributed"),
+    "fsdp": Strategy("fsdp", "torch_distributed"),
+}
 STRATEGIES = {
     "horovod": Strategy("horovod", "horovod", args=("transport",)),
     "single": Strategy("single", "one_process", spans_nodes=False),
@@ -163,8 +167,7 @@ STRATEGIES = {
         "horovod_elastic", "elastic", args=("min_workers", "commit_every"), spans_nodes=False
     ),
     "horovod_ray": Strategy("horovod", "ray", args=("ray_address",), spans_nodes=False),
-    "ddp": Strategy("ddp", "torch_distributed"),
-    "fsdp": Strategy("fsdp", "torch_distributed"),
+    **_TORCH_STRATEGIES,
 }
 TRANSPORTS = ("gloo", "mpi", "nccl")
 PRECISIONS = ("float32", "mixed_float16", "mixed_bfloat16")
@@ -177,7 +180,7 @@ FRAMEWORKS = {
         "TensorFlow",
         packages=("tensorflow", "keras"),
         modes=MODES,
-        strategies=tuple(name for name, each in STRATEGIES.items() if each.launcher != "torch_distributed"),
+        strategies=tuple(name for name in STRATEGIES if name not in _TORCH_STRATEGIES),
         profiles=PROFILES,
         switches=(*PROCESS_SWITCHES, "warm_start", *KERNEL_SWITCHES),
     ),
@@ -202,7 +205,7 @@ TARGETS = [
 
 
 def is_user_code(name: str) -> bool:
-    """For `file.py:function`."""
+    """Tell whether a model or data set is given as `file.py:function`."""
     return ":" in name
 
 

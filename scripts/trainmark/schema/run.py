@@ -4,13 +4,18 @@ import math
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.spec import SCHEDULER_LIMITS, Spec
+from trainmark.schema.status import FAILURES, Status
 
+# Those that a run.json can have. There, INVALID means that other programs disturbed the run.
+STORED_STATUSES = (Status.OK, Status.INTERRUPTED, *FAILURES)
+# Those that `expect` can turn into a result.
+EXPECTABLE_STATUSES = (Status.FAILED, Status.OOM, Status.TIMEOUT)
 BAD_ENDINGS = ("failed", "oom", "timeout", "interrupted")
 # Of a run that ended well, and whose time was taken by other programs.
 DISTURBED = "invalid"
@@ -48,7 +53,8 @@ class Loaded:
 class Run:
     """How a run's processes ended. Whether its numbers are valid is judged from the log, at extraction."""
 
-    status: str
+    status: Status
+    # The diagnostic as a sentence, for people who read run.json.
     reason: str = ""
     started: str = ""
     ended: str = ""
@@ -106,8 +112,15 @@ class Run:
     turns: int = 0
     # Why it ran by itself, where that was its partners' doing.
     unpaired: str = ""
-    # What `reason` says, as data.
+    # Why its status is not OK.
     diagnostic: Diagnostic | None = None
+
+    def __post_init__(self) -> None:
+        self.status = Status(self.status)
+        self.reason = self.reason or str(self.diagnostic or "")
+
+    def with_status(self, status: Status, diagnostic: Diagnostic | None) -> "Run":
+        return replace(self, status=status, diagnostic=diagnostic, reason="")
 
 
 def hardware_models(hardware: Mapping[str, Any]) -> str:
@@ -120,14 +133,14 @@ def now() -> str:
 
 
 def is_settled(run: Run | None, spec: Spec) -> bool:
-    """Whether a run is a stored result, and so is not tried again."""
+    """Tell whether a run is a stored result, and so is not tried again."""
     return run is not None and (
-        run.status == "ok" or (run.status in spec.expect and not raised_limit(run, spec))
+        run.status is Status.OK or (run.status in spec.expect and not raised_limit(run, spec))
     )
 
 
 def raised_limit(run: Run, spec: Spec) -> str:
-    """The name of the limit that ended the run, if it is higher now."""
+    """Return the name of the limit that ended the run, if that limit is higher now."""
     advised = re.search(r"[Rr]aise (timeout|stall_timeout|log_limit|runtime)\b", run.reason)
     name = advised[1] if advised else "mem_mb" if run.status == "oom" else ""
     # A run of an earlier release has its time limit only in its reason.
@@ -138,7 +151,10 @@ def raised_limit(run: Run, spec: Spec) -> str:
 
 
 def outputs_of(runs: Collection[Run]) -> set[str]:
-    """The files that these runs make themselves. A script that one run saw change was more likely edited."""
+    """Return the files that these runs make themselves.
+
+    A script that one run saw change was more likely edited.
+    """
     met = Counter(name for run in runs for name in run.code)
     written = Counter(name for run in runs for name in run.written)
     always = {name for name, count in written.items() if count >= met[name]}

@@ -3,30 +3,29 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from trainmark.messages.launch import PairingMessage
+from trainmark.schema.diagnostic import Diagnostic
+from trainmark.schema.launchers import launcher_of, task_count
 from trainmark.schema.plan import PlannedCell
 from trainmark.schema.spec import Spec
 
-_LAUNCHERS = ("horovod", "one_process", "multi_worker", "torch_distributed")
 
-
-def why_no_turns(spec: Spec) -> str:
-    """Empty, unless its settings rule them out."""
-    settings = spec.settings
+def why_no_turns(spec: Spec) -> Diagnostic | None:
+    """Return why a cell's settings keep it from taking turns, or None if they allow it."""
+    settings, launcher = spec.settings, launcher_of(spec.settings)
     if settings.nodes > 1:
-        return "it runs on several nodes"
+        return PairingMessage.PAIRING_SEVERAL_NODES()
     if settings.faults:
-        return "it has faults"
-    if spec.needs_mpirun:
-        return "mpirun starts its ranks"
-    if spec.command and spec.command.launcher == "srun" and settings.cluster and settings.workers > 1:
-        return "srun starts its ranks"
-    if spec.training and spec.training.strategy_facts.launcher not in _LAUNCHERS:
-        return f"the processes of {spec.training.strategy} cannot be stopped between steps"
-    return ""
+        return PairingMessage.PAIRING_FAULTS()
+    if spec.needs_mpirun or task_count(spec) > 1:
+        return PairingMessage.PAIRING_STARTER(starter="mpirun" if spec.needs_mpirun else "srun")
+    if not launcher.can_pair:
+        return PairingMessage.PAIRING_UNSTOPPABLE(name=getattr(settings, "strategy", launcher.module))
+    return None
 
 
 def partner_groups(cells: Iterable[PlannedCell]) -> list[list[PlannedCell]]:
-    """The paired cells that do the same work, and fit into the same job."""
+    """Group the paired cells that do the same work and fit into the same job."""
     groups = defaultdict(list)
     for planned in cells:
         if (settings := planned.spec.settings).paired and not why_no_turns(planned.spec):

@@ -1,0 +1,56 @@
+"""Why a run gave no result, and why it took no turns with other cells."""
+
+from trainmark.messages import Message
+
+_RESUME = "Run again to resume"
+_ACCEPT_LOAD = "Stop them, and run again; or accept that with: other_load: 100%"
+
+
+class RunMessage(Message):
+    """`exit` is a phrase such as "rank 1 exited with status 3".
+
+    A field `limit` names the setting that ended the run. Raising that setting makes the run due again.
+    """
+
+    UNFINISHED = "the run has not finished: it is still going, or its runner was killed", _RESUME
+    STOPPED = "stopped by {signal}", _RESUME
+    PROCESS_INTERRUPTED = "{exit}", _RESUME
+    COULD_NOT_RUN = "could not run: {error}"
+    FILE_ERROR = "could not run: {error}", "Check the path, its permissions and the free space"
+    RETRIED_ALONE = "{cause}, and runs again alone"
+
+    TIMEOUT = "still running after {seconds:g} s", "Raise {limit} if it needs longer"
+    STALLED = "no output for {seconds:g} s", "Raise {limit} if that is normal"
+    LOG_TOO_LARGE = "it printed over {mebibytes:,.0f} MiB", "Make it print less, or raise {limit}"
+
+    OUT_OF_MEMORY = (
+        "out of memory: {exit}",
+        "Lower the batch size, or keep this as a result with expect: [oom]",
+    )
+    # Where the config has `expect: [oom]` already, or there is no config.
+    OUT_OF_MEMORY_ACCEPTED = "out of memory: {exit}", "Lower the batch size"
+    CRASHED = "{exit}: {exception}"
+    CRASHED_WITHOUT_EXCEPTION = "{exit}", "See the end of its log"
+
+    TOO_FEW_TIMED_RANKS = "only {ranks} of {expected} ranks called trainmark.timed", "Call it on each"
+    TOO_MANY_TIMED_RANKS = (
+        "{ranks} processes called trainmark.timed, and {expected} should",
+        "Start one for each worker with launcher: srun, or tell each their number in WORLD_SIZE",
+    )
+    RANKS_ARE_NOT_WORKERS = "the program has {ranks} ranks, and workers is {workers}", "Make them agree"
+
+    OTHER_LOAD = "it waited behind other programs for {percent:.0f}% of its time", _ACCEPT_LOAD
+    GPUS_SHARED = "other programs used {gpus:list}", _ACCEPT_LOAD
+
+
+class PairingMessage(Message):
+    """Each follows the words "It took no turns, because"."""
+
+    PAIRING_SEVERAL_NODES = "it runs on several nodes"
+    PAIRING_FAULTS = "it has faults"
+    PAIRING_STARTER = "{starter} starts its ranks"
+    PAIRING_UNSTOPPABLE = "the processes of {name} cannot be stopped between steps"
+    PARTNERS_LEFT_NO_MEMORY = "too little memory was left beside its partners"
+    OOM_BESIDE_PARTNERS = "it ran out of memory beside its partners"
+    FAILED_ON_PARTNERS_GPU = "it failed on a GPU that its partners held too"
+    FAILED_AFTER_LONG_WAIT = "it failed after it had waited {seconds:.0f} s for its turn"
