@@ -4,6 +4,7 @@ import glob
 import re
 import shlex
 
+RERUN_FIELD = "again"
 RERUN_STALE = "add: --config rerun_stale=true"
 _OPTION = re.compile(r"add: --config (?=rerun(_stale)?=)")
 

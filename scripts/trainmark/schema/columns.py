@@ -8,6 +8,10 @@ RUN_COLUMNS = [
 PROVENANCE_COLUMNS = ["better", "hardware", "software"]
 # A fact in the column `hardware`, which a run has if it is invalid through the load of other programs.
 DISTURBED_FACT = "disturbed"
+# The column of runs.csv that says how the values of a log became one number.
+REDUCE = "reduce"
+# The column of runs.csv and summary.csv with all warnings of a row.
+WARNINGS = "warnings"
 # The column of runs.csv that follows those. It takes the second name where a param has the first.
 REDUCE_COLUMNS = ("reduce", "trainmark_reduce")
 # The last column of runs.csv and summary.csv. It takes the second name where a param has the first.
@@ -16,7 +20,7 @@ SUMMARY_COLUMNS = [
     "benchmark", "cell", "status", "reason", "metric", "unit", "n", "value", "ci_low", "ci_high",
 ]  # fmt: skip
 # A param or a part of a log's path cannot have one of these as its column.
-RESERVED_COLUMNS = {*RUN_COLUMNS, *PROVENANCE_COLUMNS, *SUMMARY_COLUMNS}
+RESERVED_COLUMNS = {*RUN_COLUMNS, *PROVENANCE_COLUMNS, *SUMMARY_COLUMNS, REDUCE, WARNINGS}
 LAYER_COLUMNS = [
     "benchmark", "cell", "position", "layer", "type", "parameters", "unit", "n",
     "forward_time", "forward_ci_low", "forward_ci_high",

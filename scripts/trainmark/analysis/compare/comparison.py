@@ -1,6 +1,28 @@
 """How two sets of results compare."""
 
 from dataclasses import dataclass, field
+from enum import IntEnum, StrEnum
+
+from trainmark.schema.diagnostic import Diagnostic
+
+
+class Verdict(StrEnum):
+    """What a comparison says of one cell. The worst news comes first."""
+
+    BROKEN = "broken"
+    SLOWER = "slower"
+    MISSING = "missing"
+    INCONCLUSIVE = "inconclusive"
+    FASTER = "faster"
+    SAME = "same"
+
+
+class ExitStatus(IntEnum):
+    PASSED = 0
+    # Something failed, or became slower.
+    FAILED = 1
+    # Nothing failed, but a gate could not tell.
+    UNTESTED = 2
 
 
 @dataclass
@@ -8,8 +30,7 @@ class Change:
     """One cell, before and after."""
 
     label: str
-    # faster, slower, same, inconclusive, broken or missing
-    verdict: str = "inconclusive"
+    verdict: str = Verdict.INCONCLUSIVE
     remark: str = ""
     old: float | None = None
     new: float | None = None
@@ -27,6 +48,7 @@ class Change:
     remedy: str = ""
     # Whether one side has no measurement of its own, which `--allow-missing` accepts.
     can_be_dropped: bool = False
+    reason: Diagnostic | None = None
 
     @property
     def is_regression(self) -> bool:

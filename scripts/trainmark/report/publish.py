@@ -1,0 +1,18 @@
+"""Writes all files of a report."""
+
+from trainmark.analysis.result import Analysis
+from trainmark.report.render import render
+from trainmark.store import Store
+from trainmark.store.reports import withdraw_report, write_report
+from trainmark.store.tables.frames import write_tables
+
+
+def publish(analysis: Analysis, store: Store) -> None:
+    """Write the tables, the plots, index.html and summary.md. If that fails, leave none of them."""
+    rendered = render(analysis)
+    try:
+        write_tables(store, analysis)
+        write_report(store, rendered)
+    except OSError:
+        withdraw_report(store)
+        raise
