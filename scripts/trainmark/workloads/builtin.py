@@ -1,0 +1,71 @@
+"""Built-in training: trainmark's own loop trains a model."""
+
+from dataclasses import replace
+
+from trainmark.schema import catalog, log_lines
+from trainmark.schema.settings import StrategyArgs, TrainingSettings
+from trainmark.system.interpreter import Interpreter
+from trainmark.workloads.interface import SHORT_SECONDS, SHORT_WARMUP_STEPS, Workload
+from trainmark.workloads.software import horovod_versions, loop_revision
+
+
+class BuiltIn(Workload[TrainingSettings]):
+    key = "model"
+    runs_our_loop = True
+    metrics = log_lines.METRICS
+    summary_metrics = (
+        "validation_accuracy", "test_perplexity", "epoch_time", "step_time", "forward_time", "backward_time",
+        "allreduce_bus_bandwidth", "gradient_size", "slowest_rank", "recovery_time", "lost_steps",
+        "throughput_before", "throughput_after", "startup_time",
+    )  # fmt: skip
+
+    def without_idle_settings(self) -> TrainingSettings:
+        settings, data = self.settings, self.settings.dataset_facts
+        reads_files = data.files if data else catalog.is_user_code(settings.dataset)
+        own_args = {name: getattr(settings.strategy_args, name) for name in settings.strategy_facts.args}
+        tuning = settings.tuning
+        if isinstance(tuning, dict):
+            tuning = {name: False for name in tuning if name in settings.framework_facts.switches}
+        return replace(
+            settings,
+            tuning=tuning,
+            strategy_args=StrategyArgs(**own_args),
+            tf32=settings.tf32 or not settings.on_gpu,
+            image_size=0 if settings.is_text else settings.image_size,
+            data_path=settings.data_path if reads_files else "",
+        )
+
+    def software(self) -> dict[str, str]:
+        settings = self.settings
+        versions = Interpreter.of(settings).versions(*settings.framework_facts.packages)
+        return versions | horovod_versions(settings) if settings.strategy_facts.uses_horovod else versions
+
+    def revision(self) -> int:
+        return loop_revision(self.settings.framework)
+
+    @property
+    def takes_batch_size(self) -> bool:
+        return True
+
+    def shortened(self) -> TrainingSettings:
+        seconds = min(self.settings.seconds or SHORT_SECONDS, SHORT_SECONDS)
+        short = replace(self.settings, seconds=seconds, steps=0, epochs=0, warmup=SHORT_WARMUP_STEPS)
+        return replace(short, target={}, profile="", faults=[])
+
+    @property
+    def framework(self) -> str:
+        return self.settings.framework
+
+    @property
+    def precisions(self) -> list[str]:
+        precision = self.settings.precision.removeprefix("mixed_")
+        return ["tf32", precision] if precision == "float32" and self.settings.tf32 else [precision]
+
+    @property
+    def has_real_data(self) -> bool:
+        return not self.settings.is_synthetic
+
+    @property
+    def dataset_to_fetch(self) -> str:
+        data = self.settings.dataset_facts
+        return self.settings.dataset if data and data.files and not self.settings.data_path else ""
