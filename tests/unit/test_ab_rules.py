@@ -1,102 +1,23 @@
-"""What `trainmark ab` lets each side run, and what it makes of the runs. No runner is started."""
+"""What `trainmark ab` lets each side run. No runner is started."""
 
 import json
-import os
-import subprocess
 import sys
-from contextlib import ExitStack, nullcontext
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from ab_tree import edited as edited
+from ab_tree import package, write
+from ab_tree import tree as tree
 
-from project import RATE, Project
-from trainmark.analysis.compare.comparison import Comparison
 from trainmark.messages.errors import UserError
-from trainmark.schema.files import log_path
-from trainmark.schema.run import Loaded, Run, now
-from trainmark.store import Store
+from trainmark.schema.run import Loaded, Run
 from trainmark.system import folder_copy
-from trainmark.system.interpreter import first_imports
-from trainmark.workflow.ab import rounds
 from trainmark.workflow.ab.borrowed_code import check_run
-from trainmark.workflow.ab.pairs import Pairing
-from trainmark.workflow.ab.sides import plan_both
 from trainmark.workflow.ab.workspace import checked_out
 
 SAME_CODE = "both sides would run the same code"
-SHOW = "import pkg.model\nprint(pkg.model.SIDE)\n"
-
-
-def write(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-
-
-def package(side, folder="src/"):
-    return {f"{folder}pkg/__init__.py": "", f"{folder}pkg/model.py": f"SIDE = {side!r}\ndef build(): ...\n"}
-
-
-class Tree(Project):
-    """A repository whose HEAD is the old side, and whose working tree is the new one."""
-
-    def commit(self, files):
-        write(self.folder, {".gitignore": ".venv\ndata\nbench.yaml\n", "tools/train.py": SHOW} | files)
-        for arguments in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "old"]):
-            subprocess.run(
-                ["git", "-c", "user.name=t", "-c", "user.email=t@example.org", *arguments], check=True
-            )
-
-    def install(self, files, name="", **metadata):
-        """Into a .venv inside the tree, as pip does. Without a name, the files belong to no distribution."""
-        subprocess.run([sys.executable, "-m", "venv", "--without-pip", self / ".venv"], check=True)
-        (site,) = (self / ".venv").glob("lib/*/site-packages")
-        write(site, files)
-        if name:
-            listing = {"METADATA": f"Name: {name}\n", "RECORD": "".join(f"{file},,\n" for file in files)}
-            write(site / f"{name}-1.dist-info", listing | {f"{key}.json": metadata[key] for key in metadata})
-        return site
-
-    def pair(self, *benchmarks, **keys):
-        if benchmarks or keys:
-            default = {"name": "job", "command": f"{self / '.venv/bin/python'} tools/train.py"}
-            self.configure(*(benchmarks or [default | keys]))
-        checkouts = self.held.enter_context(checked_out("HEAD", ".", None))
-        return Pairing(*plan_both(*checkouts, Path("bench.yaml")), Path("bench.yaml"))
-
-    def printed(self, **keys):
-        """What the command prints on each side, with the variables that its runner would be given."""
-        pairing, found = self.pair(**keys), []
-        for side in (pairing.old, pairing.new):
-            (planned,) = side.plan.cells
-            side.admit(planned)
-            settings, member = planned.spec.settings, side.member(planned, 1)
-            env = os.environ | member.env | settings.env
-            done = subprocess.run(
-                settings.command,
-                shell=True,
-                cwd=member.folder,
-                env=env | first_imports(env),
-                capture_output=True,
-            )
-            found.append((done.stdout or done.stderr).decode().strip())
-        return found
-
-
-@pytest.fixture
-def tree(tmp_path, monkeypatch):
-    tree = Tree(tmp_path / "tree")
-    monkeypatch.chdir(tree.folder)
-    with ExitStack() as tree.held:
-        yield tree
-
-
-@pytest.fixture
-def edited(tree):
-    tree.commit(package("old") | {"table.csv": "1\n", "sizes.yaml": "batch: 1\n"})
-    write(tree.folder, package("new") | {"sizes.yaml": "batch: 2\n", "data/get.py": "", "mine.sh": ""})
-    return tree
 
 
 @pytest.mark.parametrize(
@@ -258,123 +179,3 @@ def test_an_output_replaces_nothing_and_is_no_part_of_a_later_side(edited):
     with checked_out("HEAD", ".", Path("out")), checked_out("HEAD", ".", Path("src/out")) as (_, new):
         assert not (new.root / "out").exists()
         assert [path.name for path in (new.root / "src").iterdir()] == ["pkg"]
-
-
-def decide(pairing, monkeypatch, outcome, metric=""):
-    """Judge recorded runs. `outcome(side, command, repeat)` gives the status, log and wall time of each."""
-
-    def record(members, deadline):
-        for member in members:
-            store = Store(Path(member.folder))
-            command = store.read_spec(member.cell).settings.command
-            status, log, seconds = outcome(store.root.name, command, member.repeat)
-            write(store.root, {log_path(member.cell, member.repeat): log})
-            run = Run(status, started=now(), wall_time=seconds * (1 + member.repeat % 3 / 1000))
-            store.write_run(member.cell, member.repeat, run)
-        return True
-
-    monkeypatch.setattr(rounds, "run_job", record)
-    trial = rounds.Trial(pairing, Comparison("", metric), None)
-    trial.prepare()
-    results = trial.decide(budget=600)
-    verdicts = {change.label: change.verdict for result in results for change in result.changes}
-    return verdicts, max(result.exit_status() for result in results)
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "metric", "verdict"),
-    [
-        (("rate 1", 30), ("", 1), "", "broken"),
-        (("rate 1", 30), ("", 20), "wall_time", "broken"),
-        (("rate 1\nloss 1", 30), ("loss 1", 20), "loss", "broken"),
-        (("loss 1", 30), ("", 20), "wall_time", "broken"),
-        (("", 30), ("", 1), "", "broken"),
-        (("", 30), ("", 15), "", "faster"),
-        (("rate 1", 30), ("rate 30", 1), "wall_time", "faster"),
-    ],
-)
-def test_a_program_that_stops_training_is_broken_and_a_fast_one_is_faster(
-    edited, monkeypatch, old, new, metric, verdict
-):
-    metrics = {
-        name: {"pattern": rf"{word} (\S+)", "optional": True}
-        for name, word in [("throughput", "rate"), ("loss", "loss")]
-    }
-    pairing = edited.pair(command="train", metrics=metrics if old[0] else {})
-    found = decide(pairing, monkeypatch, lambda side, *_: ("ok", *(old if side == "old" else new)), metric)
-    assert found == ({"job": verdict}, int(verdict == "broken"))
-
-
-def test_sides_that_install_themselves_run_one_after_the_other(edited, monkeypatch):
-    jobs = []
-    trial = rounds.Trial(edited.pair(command="train", setup="pip install ."), Comparison(""), None)
-    monkeypatch.setattr(rounds, "run_job", lambda members, deadline: jobs.append(members))
-    trial.prepare()
-    trial.decide(budget=600)
-    assert list(map(len, jobs)) == [1]
-
-
-def test_each_benchmark_is_judged_by_its_own_metric(edited, monkeypatch):
-    pairing = edited.pair({"name": "rate", "command": "a", "metrics": RATE}, {"name": "time", "command": "b"})
-
-    def outcome(side, command, repeat):
-        return "ok", f"rate {100 + repeat % 3 / 10}\n", 2 if (side, command) == ("new", "b") else 1
-
-    assert decide(pairing, monkeypatch, outcome) == ({"rate": "same", "time": "slower"}, 1)
-
-
-@pytest.mark.parametrize(("disturbed", "expected"), [(1, ("same", 0)), (99, ("inconclusive", 2))])
-def test_a_round_under_other_load_is_repeated_and_is_never_broken(edited, monkeypatch, disturbed, expected):
-    statuses = iter(["ok"] + ["invalid"] * disturbed)
-
-    def outcome(side, command, repeat):
-        status = next(statuses, "ok") if side == "new" else "ok"
-        return status, "", 1 if status == "ok" else 4
-
-    verdicts, status = decide(edited.pair(command="train"), monkeypatch, outcome)
-    assert (verdicts["job"], status) == expected
-
-
-@pytest.mark.parametrize(
-    ("keys", "is_in_old_config", "is_new"),
-    [
-        ({"command": "sh mine.sh"}, False, True),
-        ({"command": "added", "inputs": ["mine.sh"]}, False, True),
-        ({"command": "sh mine.sh"}, True, False),
-        ({"command": "added", "inputs": ["data"]}, False, False),
-        ({"command": "added data"}, False, False),
-    ],
-)
-def test_only_a_new_benchmark_may_lack_an_old_side(edited, monkeypatch, keys, is_in_old_config, is_new):
-    edited.configure({"name": "job", "command": "train"}, {"name": "other", **keys})
-    if is_in_old_config:
-        subprocess.run(["git", "add", "-f", "bench.yaml"], check=True)
-        subprocess.run(
-            ["git", "-c", "user.name=t", "-c", "user.email=t@example.org", "commit", "-qm", "config"],
-            check=True,
-        )
-
-    def outcome(side, command, repeat):
-        return "failed" if side == "old" and command != "train" else "ok", "", 1
-
-    expected = ({"job": "same"}, 0) if is_new else ({"job": "same", "other": "missing"}, 2)
-    assert decide(edited.pair(), monkeypatch, outcome) == expected
-
-
-def test_a_benchmark_that_the_change_has_removed_from_the_config_is_missing(edited, monkeypatch):
-    edited.configure({"name": "job", "command": "train"}, {"name": "other", "command": "other"})
-    subprocess.run(["git", "add", "-f", "bench.yaml"], check=True)
-    subprocess.run(
-        ["git", "-c", "user.name=t", "-c", "user.email=t@example.org", "commit", "-qm", "c"], check=True
-    )
-    found = decide(edited.pair({"name": "job", "command": "train"}), monkeypatch, lambda *_: ("ok", "", 1))
-    assert found == ({"job": "same", "other": "missing"}, 2)
-
-
-@pytest.mark.parametrize("skipped", [["old"], ["new"], ["old", "new"]])
-def test_a_cell_that_is_skipped_on_one_side_is_not_tested(edited, monkeypatch, skipped):
-    planned = edited.pair({"name": "job", "command": "train"}, {"name": "other", "command": "other"})
-    for side in skipped:
-        getattr(planned, side).plan.cells[1].skip_reason = "needs a GPU"
-    found = decide(Pairing(planned.old, planned.new, planned.config), monkeypatch, lambda *_: ("ok", "", 1))
-    assert found == (({"job": "same"}, 0) if skipped[1:] else ({"job": "same", "other": "missing"}, 2))
