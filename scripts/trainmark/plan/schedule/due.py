@@ -1,15 +1,19 @@
 """Which runs are due, why, and in what order."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from trainmark.messages.errors import UserError, suggest
+from trainmark.schema.job import Member
 from trainmark.schema.plan import Plan, PlannedCell
 from trainmark.schema.run import Run, is_settled, raised_limit
 from trainmark.schema.spec import Spec
 from trainmark.store import Store
 from trainmark.system.file_contents import digest
+
+# A cell's id, and the number of one of its repeats.
+RunKey = tuple[str, int]
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,17 @@ class DueRun:
     why: str
     # Its cell has all its repeats, and runs only for the others of its job to be compared with.
     is_partner: bool = False
+    # The folder that it runs in and stores its result in, and the variables that it gets there.
+    folder: str = "."
+    env: dict[str, str] = field(default_factory=dict, hash=False)
+
+    @property
+    def key(self) -> RunKey:
+        return self.spec.cell, self.repeat
+
+    @property
+    def member(self) -> Member:
+        return Member(self.spec.cell, self.repeat, self.is_partner, self.folder, self.env)
 
 
 def cells_to_rerun(plan: Plan, pattern: str) -> set[str]:

@@ -6,16 +6,19 @@ It keeps no state: each step goes through the stored probes from the start, so a
 from collections.abc import Container
 from dataclasses import replace
 
-from trainmark.extract.runs.run import extract_run
 from trainmark.plan.schedule.due import repeats_so_far
 from trainmark.plan.schedule.probes import at_size
 from trainmark.schema.plan import PlannedCell
 from trainmark.schema.run import is_settled
+from trainmark.schema.status import Status
 from trainmark.store import Store
 
 
 def current_cell(searching: PlannedCell, store: Store, outdated: Container[str]) -> PlannedCell:
-    """The probe that is due or has failed, or else the largest size. `outdated` cells count as not stored."""
+    """Return the probe that is due or has failed, or else the cell of the largest size that fits.
+
+    The cells in `outdated` count as not stored.
+    """
     search = searching.search
     assert search
     high, is_short = search.high, True
@@ -23,16 +26,16 @@ def current_cell(searching: PlannedCell, store: Store, outdated: Container[str])
         fits, too_large = 0, 0
         while size := _next_size(search.low, high, fits, too_large):
             probe = replace(at_size(searching, size, is_short), repeats=1, precision=None)
-            status = "pending" if probe.id in outdated else _status(probe, 1, store)
-            if status not in ("ok", "oom"):
+            status = Status.PENDING if probe.id in outdated else _status(probe, 1, store)
+            if status not in (Status.OK, Status.OOM):
                 return replace(probe, search=search)
             search = replace(search, probes=(*search.probes, probe.id))
-            fits, too_large = (size, too_large) if status == "ok" else (fits, size)
+            fits, too_large = (size, too_large) if status == Status.OK else (fits, size)
         largest = at_size(searching, fits or search.low, is_short=is_short and not fits)
         if not fits:
             return replace(largest, repeats=1, precision=None, search=replace(search, nothing_fits=True))
         repeats = [] if largest.id in outdated else store.repeats(largest.id)
-        if all(_status(largest, repeat, store) != "oom" for repeat in repeats):
+        if all(_status(largest, repeat, store) != Status.OOM for repeat in repeats):
             counted = largest.repeats if largest.id in outdated else repeats_so_far(largest, store)
             return replace(largest, repeats=counted, search=replace(search, largest=fits))
         # A whole run, or one of several, can need more than its probe did.
@@ -41,7 +44,7 @@ def current_cell(searching: PlannedCell, store: Store, outdated: Container[str])
 
 
 def _next_size(low: int, high: int, fits: int, too_large: int) -> int:
-    """Doubles, and then bisects. Zero stands for no size, in the arguments and in the result."""
+    """Return the size to try next, by doubling and then bisecting. Zero stands for no size, throughout."""
     if not fits:
         return low if low <= high and not too_large else 0
     if not too_large:
@@ -49,7 +52,9 @@ def _next_size(low: int, high: int, fits: int, too_large: int) -> int:
     return (fits + too_large) // 2 if too_large - fits > 1 else 0
 
 
-def _status(planned: PlannedCell, repeat: int, store: Store) -> str:
+def _status(planned: PlannedCell, repeat: int, store: Store) -> Status:
+    from trainmark.extract.runs.run import extract_run  # most plans can do without reading logs
+
     if not is_settled(store.read_run(planned.id, repeat), planned.spec):
-        return "pending"
+        return Status.PENDING
     return extract_run(planned, repeat, store).detail.status

@@ -1,0 +1,95 @@
+"""Executes the jobs of a scheduler one after the other, as the rules would, but without Snakemake."""
+
+import math
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+from trainmark import horovod
+from trainmark.launch.spawners import PARENTS, can_fork
+from trainmark.launch.spawners.parents import warm_parents
+from trainmark.messages.errors import UserError
+from trainmark.plan.build import make_plan
+from trainmark.plan.schedule.jobs import Job
+from trainmark.schema.files import SCRATCH
+from trainmark.schema.plan import Plan
+from trainmark.schema.spec import Spec
+from trainmark.store import Store
+from trainmark.store.jobs import write_members
+from trainmark.system.terminal import PROGRESS
+from trainmark.workflow.rounds import Rounds
+from trainmark.workflow.rounds.scheduler import Scheduler
+from trainmark.workloads import workload_of
+
+_PYTHON = (sys.executable, "-P", "-m")
+# By its number, since `sys.stderr` may have been replaced by an object that is no file.
+_STDERR = 2
+
+
+def measure(config: Path, overrides: Mapping[str, str] | None = None, rerun: str = "") -> Plan:
+    """Run what is due of a config, in the working directory, and return the plan to report on."""
+    plan = make_plan(config, overrides or {}, store=(store := Store()))
+    execute(Rounds(plan, store, rerun))
+    return plan
+
+
+def execute(scheduler: Scheduler, deadline: float = math.inf) -> None:
+    """Run round after round, until the scheduler wants no more.
+
+    When `time.monotonic()` reaches the deadline, the job that runs is ended, and no other is started.
+    """
+    invocation, provided = os.urandom(4).hex(), set[str]()
+    with ExitStack() as held:
+        while True:
+            scheduler.prepare(jobs := scheduler.next_round())
+            runs = [run for job in jobs for run in job]
+            for run in runs:
+                if run.spec.cell not in provided:
+                    provided.add(run.spec.cell)
+                    provide_for(run.spec, run.folder)
+            if PARENTS not in os.environ and any(can_fork(run.spec) for run in runs):
+                held.enter_context(warm_parents())
+            for job in jobs:
+                if time.monotonic() < deadline:
+                    _run_job(job, invocation, deadline)
+            if not (jobs and scheduler.is_open_ended):
+                return
+
+
+def provide_for(spec: Spec, folder: str) -> None:
+    """Build Horovod and fetch the data set, if the cell needs them and the user's cache lacks them."""
+    if spec.uses_horovod and horovod.for_run(spec).needs_build:
+        _provide(folder, "horovod", spec.cell)
+    if dataset := workload_of(spec).dataset_to_fetch:
+        _provide(folder, dataset)
+
+
+def _provide(folder: str, *arguments: str) -> None:
+    if subprocess.call([*_PYTHON, "trainmark.prepare", *arguments], cwd=folder, stdout=_STDERR):
+        raise UserError(f"{arguments[0]} could not be prepared. Fix the error above, and run again.")
+
+
+def _run_job(job: Job, invocation: str, deadline: float) -> None:
+    first, store = job[0].member, Store(Path(job[0].folder))
+    write_members(store, invocation, [run.member for run in job])
+    command = [*_PYTHON, "trainmark.launch", first.cell, str(first.repeat), invocation]
+    # As under Snakemake, a runner's stdout has what the user must see, and stderr is its log.
+    env = os.environ | {PROGRESS: "lines"}
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        with subprocess.Popen(command, cwd=first.folder, env=env, stdout=_STDERR, stderr=log) as runner:
+            try:
+                runner.wait(None if deadline == math.inf else deadline - time.monotonic())
+            except subprocess.TimeoutExpired:
+                return
+            finally:
+                runner.terminate()
+                shutil.rmtree(store.root / SCRATCH / invocation, ignore_errors=True)
+        if store.read_run(first.cell, first.repeat) is None:
+            log.seek(0)
+            raise UserError(f"a run could not be started.\n{log.read().strip()}")
