@@ -17,13 +17,16 @@ class Notice:
     """Something that the reader of a number should know, short of a failure."""
 
     benchmark: str
-    text: str
+    text: str = ""
     cell: str = ""
     # If it is about one run alone.
     repeat: int | None = None
     # Whether it belongs at the top of the report.
     is_finding: bool = False
     diagnostic: Diagnostic | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "text", self.text or str(self.diagnostic))
 
 
 @dataclass(frozen=True)

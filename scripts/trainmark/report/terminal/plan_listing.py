@@ -5,6 +5,7 @@ from collections import defaultdict
 from trainmark import horovod
 from trainmark.messages.advice import RERUN_STALE, with_command
 from trainmark.messages.errors import counted
+from trainmark.messages.provenance import describe_changes
 from trainmark.plan import labels
 from trainmark.plan.availability import dataset_to_fetch
 from trainmark.plan.schedule.due import DueRun
@@ -37,7 +38,7 @@ def list_plan(plan: Plan, store: Store, due: list[DueRun]) -> str:
             if search := planned.search:
                 lines.append(f"      {_progress(search)}")
             if planned.changes:
-                lines.append(f"      changed since it was measured: {'; '.join(planned.changes)}")
+                lines.append(f"      changed since it was measured: {describe_changes(planned.changes)}")
         lines += [f"  Notice: {notice.text}" for notice in plan.notices if notice.benchmark == benchmark]
         lines.append("")
     return redactor.text("\n".join([*lines, *_closing_lines(plan, store, due)]))
