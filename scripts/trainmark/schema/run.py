@@ -47,6 +47,8 @@ class Loaded:
     unused_code: list[str] = field(default_factory=list)
     # Variables that its job had otherwise than the workflow, so that they say nothing about the next job.
     job_variables: list[str] = field(default_factory=list)
+    # The top-level packages that it imported from outside the library folders. None from earlier releases.
+    source_packages: list[str] | None = None
 
 
 @dataclass
