@@ -13,10 +13,10 @@ import pytest
 from trainmark import horovod
 from trainmark.cli import doctor
 from trainmark.launch.launchers import launch_for
-from trainmark.launch.multi_node import parts
-from trainmark.launch.node_context import Site
+from trainmark.launch.node_context import NodeContext
 from trainmark.launch.placement import place
 from trainmark.messages.errors import UserError
+from trainmark.schema.launchers import task_count
 from trainmark.schema.settings import Settings
 from trainmark.system import cuda, gpus, interpreter, machine, network
 from trainmark.system.gpus import Gpu, installed_gpus
@@ -116,7 +116,7 @@ def test_a_rank_without_near_cores_leaves_the_others_theirs(two_sockets):
 
 def rank_variables(planned, four_gpus, *names):
     slots, _ = place(planned.spec.settings, list(range(8)), four_gpus)
-    with launch_for(Site(planned.spec, 1, slots, list(range(8)))) as launch:
+    with launch_for(NodeContext(planned.spec, 1, slots, list(range(8)))) as launch:
         return [tuple(process.env.get(name) for name in names) for process in launch.processes]
 
 
@@ -232,11 +232,15 @@ def test_an_installed_horovod_without_gloo_is_started_by_mpirun(entries, four_gp
     installed = horovod.Horovod("0.28.1", ("mpi", "nccl"), interpreter.OURS)
     monkeypatch.setattr(horovod, "_installed", lambda _: installed)
     static, elastic = entries(f"{ON_GPUS}, strategy: [horovod, horovod_elastic]")
-    assert (static.spec.transport, parts(static.spec), horovod.for_run(static.spec)) == ("nccl", 2, installed)
+    assert (static.spec.transport, task_count(static.spec), horovod.for_run(static.spec)) == (
+        "nccl",
+        2,
+        installed,
+    )
     assert rank_variables(static, four_gpus, "HOROVOD_CONTROLLER") == [(None,), (None,)]
     assert (elastic.spec.transport, bool(elastic.awaited_build)) == ("gloo", True)
     monkeypatch.setattr(horovod, "_installed", lambda _: replace(installed, transports=("gloo", "nccl")))
-    assert parts(entries(ON_GPUS)[0].spec) == 1
+    assert task_count(entries(ON_GPUS)[0].spec) == 1
 
 
 def test_the_doctor_names_a_card_that_cudnn_has_dropped(nvml, cuda_12):

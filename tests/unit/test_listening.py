@@ -15,7 +15,7 @@ from listeners import listening_addresses
 from project import private_network
 from trainmark.launch.launchers import launch_for
 from trainmark.launch.network.rendezvous import ADDRESS_VARIABLE
-from trainmark.launch.node import local_site
+from trainmark.launch.node import local_context
 from trainmark.launch.process import Process
 from trainmark.system import listening, network
 from trainmark.system.secrets import secret_env
@@ -41,7 +41,7 @@ def _fresh_cache_and_variables():
 
 @pytest.fixture
 def launched(entries):
-    return lambda keys: launch_for(local_site(entries(f"device: cpu, {keys}")[0].spec, 1)[0])
+    return lambda keys: launch_for(local_context(entries(f"device: cpu, {keys}")[0].spec, 1)[0])
 
 
 @contextmanager

@@ -12,7 +12,8 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
-from trainmark.schema.settings import Settings, TrainingSettings
+from trainmark.schema.launchers import launcher_of
+from trainmark.schema.settings import Settings
 from trainmark.schema.spec import Spec
 from trainmark.system import cuda
 from trainmark.system.file_contents import digest, write_atomically
@@ -136,8 +137,7 @@ def is_ours(version: str) -> bool:
 
 def _usable_as_installed(settings: Settings) -> Horovod | None:
     installed = _installed(Interpreter.of(settings))
-    launcher = settings.strategy_facts.launcher if isinstance(settings, TrainingSettings) else ""
-    needs_gloo = launcher in ("elastic", "ray")
+    needs_gloo = launcher_of(settings).has_driver
     return None if installed and needs_gloo and "gloo" not in installed.transports else installed
 
 

@@ -23,7 +23,7 @@ class Events:
         self._selector.unregister(descriptor)
 
     def handle(self, wait: float) -> bool:
-        """Tells whether there was any."""
+        """Handle the events that come within `wait` seconds, and tell whether there was any."""
         ready = self._selector.select(wait)
         for key, _ in ready:
             key.data()

@@ -18,10 +18,10 @@ from trainmark.system.secrets import secret_env
 
 # Holds the shell lines that export the secrets on another host.
 _EXPORTS = "TRAINMARK_REMOTE_EXPORTS"
-_horovods_variables = gloo_run.create_run_env_vars
-_horovods_command_maker = gloo_run._slot_info_to_command_fn
-_horovods_remote_command = gloo_run.get_remote_command
-_horovods_mpi_run = launch.mpi_run
+_original_variables = gloo_run.create_run_env_vars
+_original_command_maker = gloo_run._slot_info_to_command_fn
+_original_remote_command = gloo_run.get_remote_command
+_original_mpi_run = launch.mpi_run
 
 
 class _GlooLaunch:
@@ -37,16 +37,16 @@ class _GlooLaunch:
         self._for_ranks = self._server.listen_on(server_ip)
         if elastic and server_ip == LOOPBACK:  # each elastic rank has a server of its own
             self._for_ranks |= listening.only_on(LOOPBACK, (), os.environ)
-        plain = _horovods_variables(server_ip, nics, port, elastic)
+        plain = _original_variables(server_ip, nics, port, elastic)
         return {name: value for name, value in plain.items() if name not in self._for_ranks}
 
     def command_maker(self, run_command: str, env: dict[str, str]) -> Any:
-        """Ranks on this host inherit the secrets, and those on others read them from ssh's input."""
+        """Keep secrets off the command lines: local ranks inherit them, and others read ssh's input."""
         env = env | self._for_ranks
         hidden = {name: value for name, value in env.items() if _is_secret(name, value)}
         exports = [f"export {name}={shlex.quote(value)}" for name, value in hidden.items()]
         os.environ.update(hidden | {_EXPORTS: "\n".join(exports)})
-        return _horovods_command_maker(run_command, {name: env[name] for name in env if name not in hidden})
+        return _original_command_maker(run_command, {name: env[name] for name in env if name not in hidden})
 
 
 def _is_secret(name: str, value: str) -> bool:
@@ -56,12 +56,12 @@ def _is_secret(name: str, value: str) -> bool:
 
 def _remote_command(quoted_command: str, **how: Any) -> str:
     after_exports = shlex.quote('eval "$(cat)"; ') + quoted_command
-    return f"printenv {_EXPORTS} | {_horovods_remote_command(after_exports, **how)}"
+    return f"printenv {_EXPORTS} | {_original_remote_command(after_exports, **how)}"
 
 
 def _mpi_run(settings: Any, nics: Any, env: dict[str, str], command: list[str]) -> None:
     is_one_host = set(nics or ()) == {LOOPBACK_INTERFACE}
-    _horovods_mpi_run(settings, nics, env | (listening.mpi_on_loopback(env) if is_one_host else {}), command)
+    _original_mpi_run(settings, nics, env | (listening.mpi_on_loopback(env) if is_one_host else {}), command)
 
 
 def main() -> None:

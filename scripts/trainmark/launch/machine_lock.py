@@ -23,7 +23,7 @@ _POLL_SECONDS = 0.1
 
 @contextmanager
 def machine_lock(stop: StopRequest) -> Iterator[None]:
-    """Raises UserError if there is no lock to be had. The wait also ends when the job is told to stop."""
+    """Wait for the machine's lock, or until the job is told to stop. Raises UserError if there is none."""
     path = os.environ.get(VARIABLE, _DEFAULT)
     os.environ[VARIABLE] = ""  # a benchmark that runs trainmark itself has the lock already
     with ExitStack() as held:
@@ -50,14 +50,14 @@ def _open(path: str) -> int:
 
 
 def _wait_for(lock: int, stop: StopRequest) -> None:
-    if not _take(lock):
+    if not _try_lock(lock):
         to_log_and_terminal(f"Another workflow is timing a run on this machine; waiting for {_holder(lock)}")
-        while not (stop.signal_name or _take(lock)):
+        while not (stop.signal_name or _try_lock(lock)):
             time.sleep(_POLL_SECONDS)
 
 
 def _holder(lock: int) -> str:
-    """As much as the kernel tells this user. The lock's file cannot say it, since nobody may write to it."""
+    """Describe who holds the lock, as far as the kernel tells. Nobody may write that into the file."""
     holder = "a process that cannot be seen from here"
     with suppress(OSError, psutil.Error):
         held = rf"^\d+: FLOCK +\w+ +\w+ +([1-9]\d*) +\w+:\w+:{os.fstat(lock).st_ino} "
@@ -69,7 +69,7 @@ def _holder(lock: int) -> str:
 
 
 @contextmanager
-def exclusive(path: Path) -> Iterator[None]:
+def file_lock(path: Path) -> Iterator[None]:
     with ExitStack() as held:
         file = held.enter_context(path.open("a"))
         try:
@@ -81,7 +81,7 @@ def exclusive(path: Path) -> Iterator[None]:
         yield
 
 
-def _take(lock: int) -> bool:
+def _try_lock(lock: int) -> bool:
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -1,6 +1,6 @@
-"""A run in parts, which srun or mpirun starts: `python -m trainmark.launch.multi_node CELL REPEAT` is one.
+"""A run of several tasks of srun or mpirun: `python -m trainmark.launch.multi_node CELL REPEAT` is one.
 
-The parts meet through files in the run's folder, and so need neither ssh nor a fixed port.
+The tasks meet through files in the run's folder, and so need neither ssh nor a fixed port.
 """
 
 import json
@@ -16,11 +16,13 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from trainmark.launch.monitors.memory import MemoryPeak
-from trainmark.launch.node import NodeReport, local_site, run_here
+from trainmark.launch.node import NodeReport, local_context, run_on_node
 from trainmark.launch.process import Launch, Process
 from trainmark.launch.supervisor import Limits, Outcome, supervise
 from trainmark.messages.errors import UserError
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.files import run_dir
+from trainmark.schema.launchers import cores_per_task, task_count
 from trainmark.schema.spec import Spec
 from trainmark.store import Store
 from trainmark.system import network
@@ -29,33 +31,24 @@ from trainmark.system.processes.process_tree import StopRequest, run_guarded
 from trainmark.system.terminal import exit_on_user_error
 
 _POLL_SECONDS = 0.05
+parts, cores_per_part = task_count, cores_per_task
 
 
-def parts(spec: Spec) -> int:
-    """One for each node; but one for each worker where the program expects that of srun or mpirun itself."""
-    settings = spec.settings
-    by_srun = spec.command and spec.command.launcher == "srun" and settings.cluster
-    return int(settings.workers if by_srun or spec.needs_mpirun else settings.nodes)
-
-
-def cores_per_part(spec: Spec) -> int:
-    return int(spec.settings.threads * max(spec.settings.worker_counts) // parts(spec))
-
-
-def run_parts(
+def run_tasks(
     starter: Process, spec: Spec, repeat: int, log: BinaryIO, limits: Limits, stop: StopRequest
 ) -> tuple[Outcome, list[NodeReport]]:
-    """`starter` runs the command that is appended to its arguments once for each part."""
-    part = [sys.executable, "-P", "-m", "trainmark.launch.multi_node", spec.cell, str(repeat)]
-    launch = Launch([replace(starter, arguments=[*starter.arguments, *part])])
-    folder = _meeting_place(spec.cell, repeat)
-    folder.mkdir(mode=0o700, exist_ok=True)  # the parts tell each other the run's secrets there
+    """Run all tasks and collect their reports. `starter` is srun or mpirun, without the command."""
+    task = [sys.executable, "-P", "-m", "trainmark.launch.multi_node", spec.cell, str(repeat)]
+    launch = Launch([replace(starter, arguments=[*starter.arguments, *task])])
+    folder = _exchange_folder(spec.cell, repeat)
+    folder.mkdir(mode=0o700, exist_ok=True)  # the tasks tell each other the run's secrets there
     outcome = supervise(launch, log, limits, stop, MemoryPeak())
-    found = [json.loads(path.read_text()) for path in sorted(folder.glob("report-*"))]
+    reports = [_report_from(json.loads(path.read_text())) for path in sorted(folder.glob("report-*"))]
     shutil.rmtree(folder, ignore_errors=True)
-    reports = [NodeReport(**each | {"outcome": Outcome(**each["outcome"])}) for each in found]
-    if outcome.exit_code == 0 and len(reports) != parts(spec):
-        raise UserError(f"{len(reports)} of its {parts(spec)} parts reported. Check the shared file system")
+    if outcome.exit_code == 0 and len(reports) != task_count(spec):
+        raise UserError(
+            f"{len(reports)} of its {task_count(spec)} parts reported. Check the shared file system"
+        )
     failed = [each for each in reports if each.outcome.exit_code and not each.outcome.signal_name]
     if outcome.exit_code and failed:  # the first to fail says more than the starter's exit status
         return min(failed, key=lambda each: each.ended).outcome, reports
@@ -63,45 +56,46 @@ def run_parts(
     return outcome, reports
 
 
-def slurm_job(spec: Spec) -> str:
-    """Empty for a local run, also if that happens inside a Slurm allocation."""
-    return os.environ.get("SLURM_JOB_ID", "") if spec.settings.cluster else ""
+def _report_from(data: dict[str, Any]) -> NodeReport:
+    problem = data["outcome"].pop("problem")
+    outcome = Outcome(**data.pop("outcome"), problem=problem and Diagnostic(**problem))
+    return NodeReport(**data, outcome=outcome)
 
 
-def _meeting_place(cell: str, repeat: int) -> Path:
+def _exchange_folder(cell: str, repeat: int) -> Path:
     return run_dir(cell, repeat) / "parts"
 
 
-def _take_part(cell: str, repeat: int, stop: StopRequest) -> int:
+def _run_task(cell: str, repeat: int, stop: StopRequest) -> int:
     with exit_on_user_error():
-        spec, folder, rounds = Store().read_spec(cell), _meeting_place(cell, repeat), count()
-        number, nodes = int(os.environ[os.environ["TRAINMARK_PART"]]), spec.settings.nodes
-        each_node = parts(spec) // nodes
+        spec, folder, rounds = Store().read_spec(cell), _exchange_folder(cell, repeat), count()
+        number, nodes = int(os.environ[os.environ["TRAINMARK_TASK_VARIABLE"]]), spec.settings.nodes
+        per_node = task_count(spec) // nodes
 
         def exchange(own: Any) -> list[Any]:
-            name = f"word{next(rounds)}"
+            name = f"value{next(rounds)}"
             write_atomically(folder / f"{name}-{number:06}", json.dumps(own), private=True)
-            while len(words := sorted(folder.glob(f"{name}-*"))) < parts(spec):
+            while len(files := sorted(folder.glob(f"{name}-*"))) < task_count(spec):
                 if stop.signal_name:
                     raise SystemExit(1)
                 time.sleep(_POLL_SECONDS)
-            return [json.loads(path.read_text()) for path in words[::each_node]]
+            return [json.loads(path.read_text()) for path in files[::per_node]]
 
         os.environ["HOSTNAME"] = socket.gethostname()  # the first node's has come along with the rest
-        site, report = local_site(spec, repeat)
-        site = replace(site, node=number // each_node, nodes=nodes, exchange=exchange)
-        site = replace(site, first_node_has_ended=lambda: any(folder.glob("report-000000*")))
+        context, report = local_context(spec, repeat)
+        context = replace(context, node=number // per_node, nodes=nodes, exchange=exchange)
+        context = replace(context, first_node_has_ended=lambda: any(folder.glob("report-000000*")))
         if len(set(hosts := exchange(socket.gethostname()))) != nodes:
             raise UserError(f"it was started on {', '.join(hosts)}, and not on {nodes} different nodes")
         if nodes > 1:
-            address, interface = network.route_to(hosts[site.node - 1], spec.settings.env)
-            site = replace(site, address=address, interface=interface)
-        run_here(
-            site, report, sys.stdout.buffer, Limits(), stop, number % each_node if each_node > 1 else None
+            address, interface = network.route_to(hosts[context.node - 1], spec.settings.env)
+            context = replace(context, address=address, interface=interface)
+        run_on_node(
+            context, report, sys.stdout.buffer, Limits(), stop, number % per_node if per_node > 1 else None
         )
         write_atomically(folder / f"report-{number:06}", json.dumps(asdict(report)))
     return int(report.outcome.exit_code != 0)
 
 
 if __name__ == "__main__":
-    sys.exit(run_guarded(partial(_take_part, sys.argv[1], int(sys.argv[2]))))
+    sys.exit(run_guarded(partial(_run_task, sys.argv[1], int(sys.argv[2]))))

@@ -1,4 +1,4 @@
-"""One node's place in a run."""
+"""What a launcher knows of a run and of its own node."""
 
 import socket
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from trainmark.system.network import LOOPBACK, LOOPBACK_INTERFACE
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Site:
+class NodeContext:
     spec: Spec
     repeat: int
     # For the workers on this node.
@@ -25,7 +25,7 @@ class Site:
     # How the other nodes reach this one.
     address: str = LOOPBACK
     interface: str = LOOPBACK_INTERFACE
-    # Takes this node's word, and returns that of every node once all have spoken.
+    # An all-gather: takes this node's value, and returns that of every node once all have given one.
     exchange: Callable[[Any], list[Any]] = lambda own: [own]
     first_node_has_ended: Callable[[], bool] = lambda: False
 
@@ -38,7 +38,7 @@ class Site:
         return dict(enumerate(self.slots, start=self.node * len(self.slots)))
 
     def free_ports(self, count: int) -> list[int]:
-        """Chosen by the kernel, so that jobs on one node do not clash."""
+        """Return ports that the kernel has chosen, so that jobs on one node do not clash."""
         with ExitStack() as held:
             probes = [held.enter_context(socket.create_server((self.address, 0))) for _ in range(count)]
             return [probe.getsockname()[1] for probe in probes]

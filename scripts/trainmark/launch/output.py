@@ -11,7 +11,8 @@ from trainmark.launch.events import Events
 
 _CHUNK = 2**16
 _LONGEST_HELD_LINE = 2**20
-# As launchers/command.py has torchrun write it. The last byte tells it from the same words in a rank's text.
+# As launchers/commands/torchrun.py has torchrun write it.
+# The last byte tells it from the same words in a rank's text.
 _RELAYED_TAG = re.compile(rb"(\[rank\d+\]: )\x1f")
 
 
@@ -21,7 +22,10 @@ class _Stream:
     unfinished: bytes = b""
 
     def take(self, chunk: bytes) -> bytes:
-        """With a prefix, whole lines only, so that the ranks' lines never mix. An empty chunk is the end."""
+        """Return what can go into the log, given the next chunk. An empty chunk is the stream's end.
+
+        With a prefix that is whole lines only, so that the ranks' lines never mix.
+        """
         if not self.prefix:
             return chunk
         *lines, self.unfinished = (self.unfinished + chunk).split(b"\n")
@@ -33,7 +37,7 @@ class _Stream:
 
 @dataclass
 class _Relay:
-    """torchrun tags whatever a rank has written so far. This joins the pieces of each rank's lines."""
+    """Joins the pieces of each rank's lines, because torchrun tags whatever a rank has written so far."""
 
     outer: _Stream
     ranks: dict[bytes, _Stream] = field(default_factory=dict)
@@ -66,17 +70,17 @@ class OutputLog:
         self.is_at_line_start = True
 
     def pipe(self, prefix: str, relays_ranks: bool = False) -> BinaryIO:
-        """The writing end of a new pipe into the log."""
+        """Return the writing end of a new pipe into the log."""
         reader, writer = os.pipe()
         stream = _Stream(prefix.encode())
         self._events.watch(reader, partial(self._copy, reader, _Relay(stream) if relays_ranks else stream))
         return os.fdopen(writer, "wb")
 
-    def say(self, line: str) -> None:
-        """A line of the runner's own."""
+    def write_line(self, line: str) -> None:
+        """Add a line of the runner's own."""
         self._write(f"{line}\n".encode() if self.is_at_line_start else f"\n{line}\n".encode())
 
-    def silence(self) -> float:
+    def silent_seconds(self) -> float:
         return time.monotonic() - max(self.last_output, self.last_heard)
 
     def _copy(self, reader: int, stream: _Stream | _Relay) -> None:

@@ -15,15 +15,13 @@ class Slot(NamedTuple):
 
 
 def place(settings: Settings, cores: list[int], gpus: list[Gpu]) -> tuple[list[Slot], bool]:
-    """A slot for each worker that this node has at one time, and whether they have to share cores."""
+    """Return a slot for each worker that this node has at one time, and whether they must share cores."""
     if settings.strategy_args.ray_address:
         return [Slot(cores, gpus=[])], False  # the workers run elsewhere
     each = settings.strategy_args.gpus_per_worker
-    nodes, threads = settings.nodes, settings.threads * each
-    count, needed = (
-        max(settings.worker_counts) // each // nodes,
-        settings.gpus_needed // nodes,
-    )
+    threads = settings.threads * each
+    count = max(settings.worker_counts) // each // settings.nodes
+    needed = settings.gpus_needed // settings.nodes
     if len(gpus) < needed:
         raise UserError(f"it needs {needed} GPUs on this node, and {len(gpus)} are there. Check nvidia-smi")
     own_gpus = [gpus[:needed][rank * each : (rank + 1) * each] for rank in range(count)]
@@ -31,8 +29,8 @@ def place(settings: Settings, cores: list[int], gpus: list[Gpu]) -> tuple[list[S
     physical = physical_cores(cores)
     own_cores = _on_whole_cores(physical, threads, near)
     # On a CPU, two hyperthreads do far less than two cores. Feeding a GPU, they are enough.
-    is_short = count > 1 and not settings.on_gpu and count * threads > len(physical)
-    oversubscribed = is_short or not own_cores
+    needs_hyperthreads = count > 1 and not settings.on_gpu and count * threads > len(physical)
+    oversubscribed = needs_hyperthreads or not own_cores
     own_cores = own_cores or [
         sorted({cores[(rank * threads + thread) % len(cores)] for thread in range(threads)})
         for rank in range(count)
@@ -40,13 +38,13 @@ def place(settings: Settings, cores: list[int], gpus: list[Gpu]) -> tuple[list[S
     slots = [Slot(cpus, [gpu.uuid for gpu in own]) for cpus, own in zip(own_cores, own_gpus, strict=True)]
     if isinstance(settings, TrainingSettings) and not settings.is_tuned("pinning"):
         # They still get no more cores than they asked for, or one worker would have the machine.
-        shared = joined(slots).cores
+        shared = merged(slots).cores
         slots = [Slot(shared, slot.gpus) for slot in slots]
     return slots, oversubscribed
 
 
 def _on_whole_cores(physical: list[list[int]], threads: int, near: list[frozenset[int]]) -> list[list[int]]:
-    """For each worker, CPUs on physical cores that no other worker uses. Empty if there are too few."""
+    """Return for each worker CPUs on physical cores that no other uses, or nothing if there are too few."""
     wanted, free = min(threads, len(physical) // len(near)), list(physical)
     taken: list[list[list[int]]] = [[] for _ in near]
     # Every worker first takes what lies near its GPU, so that none takes what another is near to.
@@ -59,6 +57,6 @@ def _on_whole_cores(physical: list[list[int]], threads: int, near: list[frozense
     return [sorted(cpus) for cpus in found] if all(len(cpus) == threads for cpus in found) else []
 
 
-def joined(slots: list[Slot]) -> Slot:
-    """For a program that starts its own workers."""
+def merged(slots: list[Slot]) -> Slot:
+    """Return one slot with all these cores and GPUs, for a program that starts its own workers."""
     return Slot(sorted({core for slot in slots for core in slot.cores}), [g for s in slots for g in s.gpus])

@@ -13,7 +13,7 @@ from trainmark.system.secrets.masking import secrets_in
 # Programs print their settings at the start, and tracebacks at the end. To search all would take minutes.
 _SEARCHED_AT_EACH_END = 2**17
 # Neither a number nor a plain word, as after `ms/token=` or `auth: `.
-_TELLING = re.compile(r"(?![-+\d.e]+[a-z/]*$|[A-Z]?[a-z]+$).{8,}")
+_LOOKS_LIKE_A_SECRET = re.compile(r"(?![-+\d.e]+[a-z/]*$|[A-Z]?[a-z]+$).{8,}")
 
 
 def create_log(log: Path) -> None:
@@ -21,7 +21,7 @@ def create_log(log: Path) -> None:
 
 
 def settle_log_mode(log: Path) -> None:
-    """Gives the log of an ended run the ordinary mode, or else closes the whole cell to other users."""
+    """Give the log of an ended run the ordinary mode, or else close the whole cell to other users."""
     with suppress(OSError):  # it then stays private
         if in_private_cell(log):
             return
@@ -34,7 +34,7 @@ def settle_log_mode(log: Path) -> None:
 
 
 def holds_a_secret(log: Path) -> bool:
-    """Whether it has one of the environment anywhere, or any other at its start or its end."""
+    """Tell whether a log has a secret of the environment anywhere, or any other at its start or its end."""
     if not log.stat().st_size:
         return False
     with log.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as raw:
@@ -45,4 +45,4 @@ def holds_a_secret(log: Path) -> bool:
             raw[max(_SEARCHED_AT_EACH_END, len(raw) - _SEARCHED_AT_EACH_END) :],
         )
     text = b"".join(ends).decode(errors="replace")
-    return any(_TELLING.fullmatch(text[start:end]) for start, end in secrets_in(text))
+    return any(_LOOKS_LIKE_A_SECRET.fullmatch(text[start:end]) for start, end in secrets_in(text))

@@ -22,7 +22,7 @@ class Process:
     # Such as `rank1`; it stands before each of its lines in the log.
     name: str = ""
     # A server has no end of its own, and is ended with the others.
-    serves: bool = False
+    is_server: bool = False
     # It passes on the output of ranks that it starts, as torchrun does.
     relays_ranks: bool = False
 
@@ -33,12 +33,13 @@ class Process:
 @dataclass(frozen=True, eq=False, repr=False)
 class Launch:
     processes: list[Process]
-    shown: str = ""
+    # The user's own command, as run.json shows it. Empty for built-in training.
+    command: str = ""
     # Threads start only after the processes do, because forking beside a thread is unsafe.
     after_start: Callable[[], None] = lambda: None
-    # For a node with nothing but servers, none of which would end the run.
+    # Ends the run on a node that has nothing but servers, none of which would exit.
     is_over: Callable[[], bool] = lambda: False
-    # For the record, where a driver among the processes starts the ranks.
+    # The ranks that run.json lists, where a driver among the processes starts them.
     ranks: list[Process] = field(default_factory=list)
 
 
@@ -47,7 +48,8 @@ def resource_environment(settings: Settings, slot: Slot) -> dict[str, str]:
     return threads | {"CUDA_VISIBLE_DEVICES": ",".join(slot.gpus), "PYTHONUNBUFFERED": "1"}
 
 
-def after_setup(settings: Settings, arguments: list[str]) -> list[str]:
+def with_setup_lines(settings: Settings, arguments: list[str]) -> list[str]:
+    """Return a command line that runs the cell's setup lines, and then `arguments`."""
     if not settings.setup:
         return arguments
     lines = [*settings.setup, PRELOAD_AGAIN, 'exec "$@"']

@@ -12,20 +12,23 @@ from functools import partial
 from pathlib import Path
 
 from trainmark import __version__
-from trainmark.launch import endings, tuning
-from trainmark.launch.machine_lock import exclusive, machine_lock
+from trainmark.launch import exit_status, tuning
+from trainmark.launch.machine_lock import file_lock, machine_lock
 from trainmark.launch.network.private_network import enter_private_network
 from trainmark.launch.node import NodeReport
-from trainmark.launch.pairing.turns import Seat
+from trainmark.launch.pairing.turns import Turns
 from trainmark.launch.private_log import create_log, settle_log_mode
 from trainmark.launch.provenance import Provenance
 from trainmark.launch.starters import local, starter_for
 from trainmark.launch.supervisor import Limits
 from trainmark.messages.errors import UserError
+from trainmark.messages.launch import PairingMessage, RunMessage
 from trainmark.provenance import notes
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.files import log_path, spec_path
-from trainmark.schema.run import DISTURBED, Run, is_settled, now
+from trainmark.schema.run import Run, is_settled, now
 from trainmark.schema.spec import Spec
+from trainmark.schema.status import Status
 from trainmark.store import Store
 from trainmark.system import machine
 from trainmark.system.processes.process_tree import StopRequest, end_descendants
@@ -34,9 +37,7 @@ from trainmark.system.secrets.cell_secrets import secrets_of
 from trainmark.system.secrets.masking import Masker
 from trainmark.system.terminal import exit_on_user_error, to_log_and_terminal
 
-# Stands in run.json while the run lasts, and so is what remains after a power cut.
-_UNFINISHED = "the run has not finished: it is still going, or its runner was killed. Run again to resume"
-# The exit status of a run whose bad ending may be its partners' fault.
+# The exit status of a run whose failure may be its partners' fault.
 TRY_ALONE = 75
 # The exit status of a run that other programs have disturbed, and how often a job starts such a run.
 TRY_AGAIN, TRIES = 76, 3
@@ -44,8 +45,8 @@ TRY_AGAIN, TRIES = 76, 3
 _HARMLESS_WAIT_SECONDS = 30
 _STORE = Store()
 _LATE_SIGNAL_SECONDS = 1.0
-_KEPT_OF_A_FLOOD = 2**20
-_OVER_NODES: dict[str, Callable[[list[float]], float]] = {
+_TRUNCATED_LOG_BYTES = 2**20
+_COMBINE_NODES: dict[str, Callable[[list[float]], float]] = {
     "cpu_memory_peak": math.fsum,
     "gpu_memory_peak": max,
     "gpu_utilization": lambda values: math.fsum(values) / len(values),
@@ -55,63 +56,62 @@ _OVER_NODES: dict[str, Callable[[list[float]], float]] = {
 }
 
 
-def run_once(cell: str, repeat: int, invocation: str, stop: StopRequest, seat: Seat | None = None) -> int:
-    """Returns 0 if the run is a result to keep."""
+def run_once(cell: str, repeat: int, invocation: str, stop: StopRequest, turns: Turns | None = None) -> int:
+    """Measure one repeat of a cell, and return 0 if the run is a result to keep."""
     with exit_on_user_error(to_log_and_terminal):
         spec = _STORE.read_spec(cell)
         # On a cluster, the scheduler hands out the turns.
         lock = nullcontext() if spec.settings.cluster else machine_lock(stop)
-        with lock, exclusive(spec_path(cell).with_name(f".r{repeat}.lock")):
+        with lock, file_lock(spec_path(cell).with_name(f".r{repeat}.lock")):
             # Another workflow may have finished this run since ours was planned.
             if is_settled(_STORE.read_run(cell, repeat), spec):
                 return 0
             if stop.signal_name:
                 return 1
             _STORE.set_attempt_aside(cell, repeat)
-            run = _measure(spec, repeat, invocation, stop, seat)
+            run = _measure(spec, repeat, invocation, stop, turns)
             settle_log_mode(log_path(cell, repeat))
-            excuse = _blame_on_partners(run, spec, seat) if seat else ""
-            if excuse:
-                run = replace(
-                    run, status="interrupted", reason=f"{excuse}, and runs again alone", unpaired=excuse
-                )
+            if partners_fault := turns and _partners_fault(run, spec, turns):
+                run.unpaired = str(partners_fault)
+                run = run.with_status(Status.INTERRUPTED, RunMessage.RETRIED_ALONE(cause=run.unpaired))
             _STORE.write_run(cell, repeat, replace(run, ended=now()))
-        ending = (
-            f"finished in {run.wall_time:.1f} s"
-            if run.status == "ok"
-            else f"{run.status}: {Masker(secret_env.known() | secrets_of(spec.settings)).text(run.reason)}"
-        )
-        to_log_and_terminal(f"{log_path(cell, repeat)}: {ending}", ends_a_run=True)
-    if run.status == DISTURBED:
+        to_log_and_terminal(f"{log_path(cell, repeat)}: {_summary(run, spec)}", ends_a_run=True)
+    if run.status is Status.INVALID:
         return TRY_AGAIN
-    return TRY_ALONE if excuse else 0 if is_settled(run, spec) else 1
+    return TRY_ALONE if partners_fault else 0 if is_settled(run, spec) else 1
 
 
-def _disturbance(run: Run, spec: Spec) -> str:
-    """Empty, unless other programs have taken so much from the run that its numbers say little."""
+def _summary(run: Run, spec: Spec) -> str:
+    if run.status is Status.OK:
+        return f"finished in {run.wall_time:.1f} s"
+    return f"{run.status}: {Masker(secret_env.known() | secrets_of(spec.settings)).text(run.reason)}"
+
+
+def _disturbance(run: Run, spec: Spec) -> Diagnostic | None:
+    """Return how other programs have taken so much from the run that its numbers say little, if they have."""
     if spec.other_load >= 1:
-        return ""
-    remedy = "Stop them, and run again; or accept that with: other_load: 100%"
+        return None
     if (run.other_load or 0) > 100 * spec.other_load:
-        return f"it waited behind other programs for {run.other_load:.0f}% of its time. {remedy}"
-    return f"other programs used {', '.join(run.shared_gpus)}. {remedy}" if run.shared_gpus else ""
+        return RunMessage.OTHER_LOAD(percent=run.other_load)
+    return RunMessage.GPUS_SHARED(gpus=run.shared_gpus) if run.shared_gpus else None
 
 
-def _blame_on_partners(run: Run, spec: Spec, seat: Seat) -> str:
-    """Empty, unless the run might have ended well without them."""
-    if run.status == "oom" and seat.has_company:
-        return "it ran out of memory beside its partners"
-    if run.status == "failed" and seat.has_company and spec.settings.on_gpu:
-        return "it failed on a GPU that its partners held too"
-    if run.status == "failed" and seat.longest_wait > _HARMLESS_WAIT_SECONDS:
-        return f"it failed after it had waited {seat.longest_wait:.0f} s for its turn"
-    return ""
+def _partners_fault(run: Run, spec: Spec, turns: Turns) -> Diagnostic | None:
+    """Return why the run might have ended well without its partners, if it might."""
+    if run.status is Status.OOM and turns.has_partners:
+        return PairingMessage.OOM_BESIDE_PARTNERS()
+    if run.status is Status.FAILED and turns.has_partners and spec.settings.on_gpu:
+        return PairingMessage.FAILED_ON_PARTNERS_GPU()
+    if run.status is Status.FAILED and turns.longest_wait > _HARMLESS_WAIT_SECONDS:
+        return PairingMessage.FAILED_AFTER_LONG_WAIT(seconds=turns.longest_wait)
+    return None
 
 
-def _measure(spec: Spec, repeat: int, invocation: str, stop: StopRequest, seat: Seat | None) -> Run:
+def _measure(spec: Spec, repeat: int, invocation: str, stop: StopRequest, turns: Turns | None) -> Run:
+    # This stands in run.json while the run lasts, and so is what remains after a power cut.
     run = Run(
-        "interrupted",
-        _UNFINISHED,
+        Status.INTERRUPTED,
+        diagnostic=RunMessage.UNFINISHED(),
         started=now(),
         invocation=invocation,
         job_id=next((os.environ[n] for n in machine.JOB_ID_VARIABLES if n in os.environ), ""),
@@ -120,8 +120,8 @@ def _measure(spec: Spec, repeat: int, invocation: str, stop: StopRequest, seat: 
         inherited_env=machine.inherited_env(),
         tuning=tuning.in_effect(spec.training) if spec.training else {},
         limits=spec.limits,
-        session=seat.session if seat else "",
-        unpaired=seat.unpaired if seat else "",
+        session=turns.session if turns else "",
+        unpaired=turns.unpaired if turns else "",
     )
     _STORE.write_run(spec.cell, repeat, run)
     log = log_path(spec.cell, repeat)
@@ -129,37 +129,38 @@ def _measure(spec: Spec, repeat: int, invocation: str, stop: StopRequest, seat: 
         create_log(log)
         provenance = Provenance(spec)
         enter_private_network(spec)
-        ended, reports = _concluded(run, spec, repeat, stop, seat)
+        ended, reports = _start_and_wait(run, spec, repeat, stop, turns)
         return provenance.completed(ended, repeat, notes.joined(each.notes for each in reports))
     except (UserError, OSError) as error:
         end_descendants()
         if log.exists():
-            _shorten(log)  # on a full disk, this makes room for the record
-        remedy = ". Check the path, its permissions and the free space" if isinstance(error, OSError) else ""
-        # Not `failed`, which `expect` could turn into a stored result.
-        return replace(run, reason=f"could not run: {error}{remedy}")
+            _truncate(log)  # on a full disk, this makes room for the record
+        # Not FAILED, which `expect` could turn into a stored result.
+        if isinstance(error, OSError):
+            return run.with_status(Status.INTERRUPTED, RunMessage.FILE_ERROR(error=str(error)))
+        return run.with_status(Status.INTERRUPTED, RunMessage.COULD_NOT_RUN(error=str(error)))
 
 
-def _concluded(
-    run: Run, spec: Spec, repeat: int, stop: StopRequest, seat: Seat | None
+def _start_and_wait(
+    run: Run, spec: Spec, repeat: int, stop: StopRequest, turns: Turns | None
 ) -> tuple[Run, list[NodeReport]]:
-    log, run = log_path(spec.cell, repeat), replace(run)
+    log = log_path(spec.cell, repeat)
     with log.open("ab") as file:
         limits = Limits(spec.timeout, spec.stall_timeout, spec.log_limit)
-        start = partial(local.start, seat=seat) if seat else starter_for(spec)
+        start = partial(local.start, turns=turns) if turns else starter_for(spec)
         outcome, reports = start(spec, repeat, file, limits, stop)
-    run.turns = seat.turns if seat else 0
     if spec.settings.cluster:  # a scheduler signals the program first, and the runner a moment later
         time.sleep(_LATE_SIGNAL_SECONDS)
         outcome.signal_name = outcome.signal_name or stop.signal_name
     was_killed = any(each.killed_for_memory for each in reports)
-    run.status, run.reason = endings.classify(outcome, log, was_killed, "oom" not in spec.expect)
+    run = run.with_status(*exit_status.classify(outcome, log, was_killed, Status.OOM not in spec.expect))
+    run.turns = turns.count if turns else 0
     run.exit_code, run.wall_time = outcome.exit_code, outcome.wall_time
-    if outcome.flooded:
-        _shorten(log)
+    if outcome.exceeded_log_limit:
+        _truncate(log)
     run = _with_reports(run, reports) if reports else run
-    if run.status == "ok" and (reason := _disturbance(run, spec)):
-        run.status, run.reason = DISTURBED, reason
+    if run.status is Status.OK and (disturbance := _disturbance(run, spec)):
+        run = run.with_status(Status.INVALID, disturbance)
     return run, reports
 
 
@@ -174,13 +175,13 @@ def _with_reports(run: Run, reports: list[NodeReport]) -> Run:
     run.hardware = dict(reports[0].hardware)
     for part in ("cpu", "gpu", "driver"):
         run.hardware[part] = " and ".join(sorted({report.hardware[part] for report in reports}))
-    for name, join in _OVER_NODES.items():
+    for name, join in _COMBINE_NODES.items():
         values = [value for report in reports if (value := report.figures.get(name)) is not None]
         setattr(run, name, join(values) if len(values) == len(reports) else None)
-    if run.shared_gpus:  # the driver speaks of whole GPUs
+    if run.shared_gpus:  # the driver reports only on whole GPUs
         run.gpu_memory_peak = run.gpu_utilization = run.energy = None
     return run
 
 
-def _shorten(log: Path) -> None:
-    os.truncate(log, min(log.stat().st_size, _KEPT_OF_A_FLOOD))
+def _truncate(log: Path) -> None:
+    os.truncate(log, min(log.stat().st_size, _TRUNCATED_LOG_BYTES))

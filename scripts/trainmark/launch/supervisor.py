@@ -14,9 +14,11 @@ from trainmark.launch.pairing.coordinator import Coordinator
 from trainmark.launch.process import Launch, Process
 from trainmark.launch.spawners.exec import ExecSpawner
 from trainmark.launch.spawners.interface import Spawner
+from trainmark.messages.launch import RunMessage
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.system.processes import process_tree
 
-_SIGN_OF_LIFE_SECONDS = 10
+_HEARTBEAT_SECONDS = 10
 
 
 class Limits(NamedTuple):
@@ -27,16 +29,18 @@ class Limits(NamedTuple):
 
 @dataclass
 class Outcome:
-    """The first thing that ended the run. All empty if every process exited with 0."""
+    """The first thing that ended a run: a process's exit, a signal to the runner, or a problem."""
 
     exit_code: int | None = None
     failed_process: str = ""
     signal_name: str = ""
-    limit_hit: str = ""
-    flooded: bool = False
-    # Of `trainmark.timed`.
-    misuse: str = ""
+    # Why the supervisor ended it: a limit, or a wrong use of `trainmark.timed`.
+    problem: Diagnostic | None = None
     wall_time: float = 0.0
+
+    @property
+    def exceeded_log_limit(self) -> bool:
+        return RunMessage.LOG_TOO_LARGE.matches(self.problem)
 
 
 def supervise(
@@ -45,7 +49,7 @@ def supervise(
     limits: Limits,
     stop: process_tree.StopRequest,
     memory: MemoryPeak,
-    sample_others: Callable[[], None] = lambda: None,
+    sample_monitors: Callable[[], None] = lambda: None,
     spawner: Spawner | None = None,
     coordinator: Coordinator | None = None,
 ) -> Outcome:
@@ -58,9 +62,9 @@ def supervise(
         launch.after_start()
         if coordinator:
             coordinator.watch(events)
-        while outcome.exit_code is None and not (outcome.signal_name or outcome.limit_hit or outcome.misuse):
+        while outcome.exit_code is None and not (outcome.signal_name or outcome.problem):
             memory.sample()
-            sample_others()
+            sample_monitors()
             events.handle(wait=memory.interval)
             _collect_exits(spawner, running, outcome)
             if outcome.exit_code is None and launch.is_over():
@@ -68,46 +72,46 @@ def supervise(
             outcome.wall_time = time.monotonic() - started
             if coordinator:
                 outcome.wall_time -= coordinator.waited
-                _heed(coordinator, log, outcome, has_ended=len(running) < len(launch.processes))
+                _record_loop_problem(
+                    coordinator, log, outcome, has_ended=len(running) < len(launch.processes)
+                )
             # Also after status 0: a program that got the signal too may have stopped early and politely.
             outcome.signal_name = stop.signal_name
             if outcome.exit_code is None:
-                _check_limits(limits, log, outcome)
+                outcome.problem = outcome.problem or _exceeded_limit(limits, log, outcome.wall_time)
         if coordinator:
             coordinator.end_turns()
         process_tree.end_descendants(
-            meanwhile=lambda: time.sleep(0.01) if outcome.flooded else events.handle(wait=0.01)
+            meanwhile=lambda: time.sleep(0.01) if outcome.exceeded_log_limit else events.handle(wait=0.01)
         )
         while events.handle(wait=0):
             pass
         for line in coordinator.summary() if coordinator else ():
-            log.say(line)
+            log.write_line(line)
     return outcome
 
 
-def _heed(coordinator: Coordinator, log: OutputLog, outcome: Outcome, has_ended: bool) -> None:
+def _record_loop_problem(coordinator: Coordinator, log: OutputLog, outcome: Outcome, has_ended: bool) -> None:
     if not outcome.exit_code:  # a crash says more
-        outcome.misuse = coordinator.problem(has_ended)
-    if coordinator.last_heard - log.last_output > _SIGN_OF_LIFE_SECONDS and log.is_at_line_start:
-        log.say("trainmark: its steps go on")  # for whoever watches a run of several parts
+        outcome.problem = coordinator.problem(has_ended)
+    if coordinator.last_heard - log.last_output > _HEARTBEAT_SECONDS and log.is_at_line_start:
+        log.write_line("trainmark: its steps go on")  # for the stall timeout of a run on several nodes
     log.last_heard = coordinator.last_heard
 
 
-def _check_limits(limits: Limits, log: OutputLog, outcome: Outcome) -> None:
-    if limits.timeout and outcome.wall_time > limits.timeout:
-        outcome.limit_hit = f"still running after {limits.timeout:g} s. Raise timeout if it needs longer"
-    elif limits.stall_timeout and log.silence() > limits.stall_timeout:
-        outcome.limit_hit = f"no output for {limits.stall_timeout:g} s. Raise stall_timeout if that is normal"
-    elif log.written > limits.log_bytes:
-        outcome.limit_hit = (
-            f"it printed over {limits.log_bytes / 2**20:,.0f} MiB. Make it print less, or raise log_limit"
-        )
-        outcome.flooded = True
+def _exceeded_limit(limits: Limits, log: OutputLog, seconds: float) -> Diagnostic | None:
+    if limits.timeout and seconds > limits.timeout:
+        return RunMessage.TIMEOUT(seconds=limits.timeout, limit="timeout")
+    if limits.stall_timeout and log.silent_seconds() > limits.stall_timeout:
+        return RunMessage.STALLED(seconds=limits.stall_timeout, limit="stall_timeout")
+    if log.written > limits.log_bytes:
+        return RunMessage.LOG_TOO_LARGE(mebibytes=limits.log_bytes / 2**20, limit="log_limit")
+    return None
 
 
 def _collect_exits(spawner: Spawner, running: list[Process], outcome: Outcome) -> None:
     for process, code in spawner.exits():
         running.remove(process)
-        if outcome.exit_code is None and (code != 0 or all(other.serves for other in running)):
+        if outcome.exit_code is None and (code != 0 or all(other.is_server for other in running)):
             outcome.exit_code = code
             outcome.failed_process = process.name if code else ""

@@ -2,6 +2,7 @@
 
 import os
 
+from trainmark.schema.launchers import launcher_of
 from trainmark.schema.settings import TrainingSettings
 from trainmark.system import machine
 from trainmark.system.withheld_tuning import withheld_switches
@@ -17,7 +18,7 @@ def environment(settings: TrainingSettings) -> dict[str, str]:
 
 
 def in_effect(settings: TrainingSettings) -> dict[str, str]:
-    """For the record: each switch that changes something, and what; and under `left_out`, those withheld."""
+    """Describe for run.json what each switch changes, and under `left_out` which ones are withheld."""
     found = {switch: " ".join(map("=".join, env.items())) for switch, env in _variables(settings).items()}
     is_placed_by_ray = settings.strategy_args.ray_address
     if settings.is_tuned("pinning") and machine.CAN_PIN and not is_placed_by_ray:
@@ -34,17 +35,17 @@ def _variables(settings: TrainingSettings) -> dict[str, dict[str, str]]:
 
 
 def _wanted(settings: TrainingSettings) -> dict[str, dict[str, str]]:
-    """The variables of each switch that is on. A variable that the user has set stands."""
+    """Return the variables of each switch that is on, without those that the user has set."""
     on_cpu = not settings.on_gpu
     wanted = {
         "allocator": _KEEP_FREED_MEMORY if on_cpu else {},
         "onednn": {"TF_ENABLE_ONEDNN_OPTS": 1} if on_cpu else {},
-        "thread_pools": _pools(settings),
+        "thread_pools": _thread_pools(settings),
         "horovod_cycle": {"HOROVOD_CYCLE_TIME": cycle} if on_cpu and (cycle := _cycle_ms(settings)) else {},
     }
     wanted = {switch: env for switch, env in wanted.items() if switch in settings.framework_facts.switches}
     # Inherited pool sizes would overrule `threads`, which is part of the cell's identity.
-    taken = (os.environ.keys() - _pools(settings).keys()) | settings.env.keys()
+    taken = (os.environ.keys() - _thread_pools(settings).keys()) | settings.env.keys()
     return {
         switch: free
         for switch, env in wanted.items()
@@ -52,12 +53,15 @@ def _wanted(settings: TrainingSettings) -> dict[str, dict[str, str]]:
     }
 
 
-def _pools(settings: TrainingSettings) -> dict[str, int]:
-    """The devices of a process share its pools. With one thread, an operation runs where it is called."""
-    threads, launcher = settings.threads, settings.strategy_facts.launcher
-    devices = settings.workers if launcher == "one_process" else 1
-    # A server answers requests while it computes.
-    side_by_side = 2 if launcher == "parameter_server" else min(2, threads)
+def _thread_pools(settings: TrainingSettings) -> dict[str, int]:
+    """Size TensorFlow's thread pools, which the devices of a process share.
+
+    With one thread, an operation runs where it is called.
+    """
+    threads = settings.threads
+    devices = 1 if launcher_of(settings).has_ranks else settings.workers
+    # An asynchronous worker answers requests while it computes.
+    side_by_side = min(2, threads) if settings.strategy_facts.synchronous else 2
     return {
         "TF_NUM_INTRAOP_THREADS": threads * devices if threads > 1 else 1,
         "TF_NUM_INTEROP_THREADS": side_by_side * devices,
@@ -65,8 +69,12 @@ def _pools(settings: TrainingSettings) -> dict[str, int]:
 
 
 def _cycle_ms(settings: TrainingSettings) -> int:
-    """Horovod looks for gradients every millisecond, on a worker's own core. Only short steps gain by it."""
-    if settings.strategy not in ("horovod", "horovod_ray"):
+    """Return how often Horovod should look for gradients, or 0 for its default of every millisecond.
+
+    Looking takes time on a worker's own core, and only short steps gain by it.
+    """
+    launcher = launcher_of(settings)
+    if not launcher.uses_horovod or launcher.is_elastic:
         return 0
     model = settings.model_facts
     own_size = (model.shape or [_LARGE_IMAGE])[0] if settings.is_synthetic else 0

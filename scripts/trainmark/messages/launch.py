@@ -1,20 +1,33 @@
 """Why a run gave no result, and why it took no turns with other cells."""
 
+import signal
+
 from trainmark.messages import Message
 
 _RESUME = "Run again to resume"
 _ACCEPT_LOAD = "Stop them, and run again; or accept that with: other_load: 100%"
 
 
+class ExitStatus(int):
+    """A process's exit status, negative for a signal. In a sentence it says how the process ended."""
+
+    def __format__(self, _format_spec: str) -> str:
+        if self > 0:
+            return f"exited with status {int(self)}"
+        names = {number.value: number.name for number in signal.Signals}
+        return f"was killed by {names.get(-self, f'signal {-self}')}"
+
+
 class RunMessage(Message):
-    """`exit` is a phrase such as "rank 1 exited with status 3".
+    """Why a run gave no result.
 
     A field `limit` names the setting that ended the run. Raising that setting makes the run due again.
     """
 
     UNFINISHED = "the run has not finished: it is still going, or its runner was killed", _RESUME
     STOPPED = "stopped by {signal}", _RESUME
-    PROCESS_INTERRUPTED = "{exit}", _RESUME
+    PROCESS_STOPPED = "{process} {exit_status}", _RESUME
+    SHELL_CHILD_STOPPED = "{process} {exit_status}, as after {signal}", _RESUME
     COULD_NOT_RUN = "could not run: {error}"
     FILE_ERROR = "could not run: {error}", "Check the path, its permissions and the free space"
     RETRIED_ALONE = "{cause}, and runs again alone"
@@ -24,13 +37,13 @@ class RunMessage(Message):
     LOG_TOO_LARGE = "it printed over {mebibytes:,.0f} MiB", "Make it print less, or raise {limit}"
 
     OUT_OF_MEMORY = (
-        "out of memory: {exit}",
+        "out of memory: {process} {exit_status}{detail}",
         "Lower the batch size, or keep this as a result with expect: [oom]",
     )
     # Where the config has `expect: [oom]` already, or there is no config.
-    OUT_OF_MEMORY_ACCEPTED = "out of memory: {exit}", "Lower the batch size"
-    CRASHED = "{exit}: {exception}"
-    CRASHED_WITHOUT_EXCEPTION = "{exit}", "See the end of its log"
+    OUT_OF_MEMORY_ACCEPTED = "out of memory: {process} {exit_status}{detail}", "Lower the batch size"
+    CRASHED = "{process} {exit_status}: {exception}"
+    CRASHED_WITHOUT_EXCEPTION = "{process} {exit_status}", "See the end of its log"
 
     TOO_FEW_TIMED_RANKS = "only {ranks} of {expected} ranks called trainmark.timed", "Call it on each"
     TOO_MANY_TIMED_RANKS = (

@@ -14,6 +14,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
+from trainmark.schema.launchers import launcher_of
 from trainmark.schema.spec import Spec
 from trainmark.system.file_contents import file_digest
 from trainmark.system.folders import user_cache
@@ -30,9 +31,8 @@ _OPTIONS = ("-x", "c", "-O1", "-shared", "-fPIC", "-nostdlib", "-fno-stack-prote
 
 def has_open_servers(spec: Spec) -> bool:
     """Whether a run is known to start servers that would listen on every interface."""
-    launcher = spec.training.strategy_facts.launcher if spec.training else ""
     has_local_mpirun = spec.needs_mpirun and spec.settings.workers > 1 and not spec.settings.cluster
-    return launcher in ("multi_worker", "parameter_server", "elastic") or has_local_mpirun
+    return launcher_of(spec.settings).has_open_servers or has_local_mpirun
 
 
 def needs_no_network(spec: Spec) -> bool:

@@ -1,24 +1,24 @@
-"""A process per worker, which finds the others through TF_CONFIG."""
+"""Starts a process for each worker, which finds the others through TF_CONFIG."""
 
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from trainmark.launch.launchers import listening_only_here, trainer
-from trainmark.launch.node_context import Site
+from trainmark.launch.launchers.worker import training_process, with_confined_servers
+from trainmark.launch.node_context import NodeContext
 from trainmark.launch.process import Launch
 
 
 @contextmanager
-def launch(site: Site) -> Iterator[Launch]:
-    ports = site.free_ports(len(site.slots))
-    own = [f"{site.address}:{port}" for port in ports]
-    cluster = {"worker": [address for node in site.exchange(own) for address in node]}
+def launch(context: NodeContext) -> Iterator[Launch]:
+    ports = context.free_ports(len(context.slots))
+    own = [f"{context.address}:{port}" for port in ports]
+    cluster = {"worker": [address for node in context.exchange(own) for address in node]}
     workers = [
-        trainer(site, slot, f"rank{rank}").with_env(tf_config(cluster, "worker", rank))
-        for rank, slot in site.ranks.items()
+        training_process(context, slot, f"rank{rank}").with_env(tf_config(cluster, "worker", rank))
+        for rank, slot in context.ranks.items()
     ]
-    yield Launch([listening_only_here(site, worker, ports) for worker in workers])
+    yield Launch([with_confined_servers(context, worker, ports) for worker in workers])
 
 
 def tf_config(cluster: dict[str, list[str]], role: str, index: int) -> dict[str, str]:

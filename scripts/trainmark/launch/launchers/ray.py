@@ -1,4 +1,4 @@
-"""Horovod's RayExecutor, on a private Ray or on the cluster at `ray_address`."""
+"""Runs Horovod's RayExecutor, on a private Ray or on the cluster at `ray_address`."""
 
 import json
 import os
@@ -11,9 +11,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from trainmark.launch.launchers import trainer
-from trainmark.launch.node_context import Site
-from trainmark.launch.placement import joined
+from trainmark.launch.launchers.worker import training_process
+from trainmark.launch.node_context import NodeContext
+from trainmark.launch.placement import merged
 from trainmark.launch.process import Launch, Process
 from trainmark.schema.files import run_dir
 from trainmark.schema.settings import from_stored, to_stored
@@ -23,25 +23,31 @@ from trainmark.system.secrets import secret_env
 _QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DEDUP_LOGS": "0"}
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 _OBJECT_STORE_BYTES = 80 * 2**20  # the least that Ray takes; gradients do not pass through it
-_PATIENCE_SECONDS = 600
+_TIMEOUT_SECONDS = 600
 
 
 @contextmanager
-def launch(site: Site) -> Iterator[Launch]:
-    is_private = not site.settings.strategy_args.ray_address
-    ranks = [trainer(site, slot, f"rank{rank}") for rank, slot in site.ranks.items()]
-    assert site.spec.training
+def launch(context: NodeContext) -> Iterator[Launch]:
+    is_private = not context.settings.strategy_args.ray_address
+    ranks = [training_process(context, slot, f"rank{rank}") for rank, slot in context.ranks.items()]
+    assert context.spec.training
     task = {
-        "stored": to_stored(site.settings),
-        "repeat": site.repeat,
-        "data": str(datasets.data_location(site.spec.training)),
-        "run_dir": str(run_dir(site.spec.cell, site.repeat)),
+        "stored": to_stored(context.settings),
+        "repeat": context.repeat,
+        "data": str(datasets.data_location(context.spec.training)),
+        "run_dir": str(run_dir(context.spec.cell, context.repeat)),
     }
     # Ray's sockets need a short path.
     with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as scratch:
-        orders = json.dumps([task, [*map(asdict, ranks)], scratch])
-        env = trainer(site, joined(site.slots), "").env | _QUIET | (_LOOPBACK_ONLY if is_private else {})
-        yield Launch([Process([sys.executable, "-P", "-m", __name__, orders], env, site.cores)], ranks=ranks)
+        arguments = json.dumps([task, [*map(asdict, ranks)], scratch])
+        env = (
+            training_process(context, merged(context.slots), "").env
+            | _QUIET
+            | (_LOOPBACK_ONLY if is_private else {})
+        )
+        yield Launch(
+            [Process([sys.executable, "-P", "-m", __name__, arguments], env, context.cores)], ranks=ranks
+        )
 
 
 def _drive(task: dict[str, Any], ranks: list[dict[str, Any]], scratch: str) -> None:
@@ -49,10 +55,8 @@ def _drive(task: dict[str, Any], ranks: list[dict[str, Any]], scratch: str) -> N
     from horovod.ray import RayExecutor
     from ray.util.queue import Queue
 
-    settings, ranks = (
-        from_stored(task["stored"]),
-        [rank | {"env": secret_env.reveal(rank["env"])} for rank in ranks],
-    )
+    settings = from_stored(task["stored"])
+    ranks = [rank | {"env": secret_env.reveal(rank["env"])} for rank in ranks]
     on_gpu, address = settings.on_gpu, settings.strategy_args.ray_address
     if address:
         # Its nodes have their own cores, GPUs and Horovod.
@@ -74,14 +78,14 @@ def _drive(task: dict[str, Any], ranks: list[dict[str, Any]], scratch: str) -> N
             _temp_dir=scratch,
         )
     executor = RayExecutor(
-        RayExecutor.create_settings(timeout_s=_PATIENCE_SECONDS),
+        RayExecutor.create_settings(timeout_s=_TIMEOUT_SECONDS),
         num_workers=len(ranks),
         cpus_per_worker=settings.threads,
         use_gpu=on_gpu,
     )
     lines = Queue(actor_options={"num_cpus": 0})
     _guard_rendezvous(ray.util.get_node_ip_address())
-    executor.start(extra_env_vars={"HOROVOD_GLOO_TIMEOUT_SECONDS": _PATIENCE_SECONDS})
+    executor.start(extra_env_vars={"HOROVOD_GLOO_TIMEOUT_SECONDS": _TIMEOUT_SECONDS})
     # Only handed on: it runs, and imports TensorFlow, in the actors.
     work = import_module("trainmark.train.ray_actor").work_as_actor
     running = executor.run_remote(work, args=[task, ranks, str(Path.cwd()), lines])
@@ -99,7 +103,7 @@ def _drive(task: dict[str, Any], ranks: list[dict[str, Any]], scratch: str) -> N
 
 
 def _guard_rendezvous(address: str) -> None:
-    """The server that RayExecutor starts would take anyone's writes, on every interface."""
+    """Replace RayExecutor's server, which would take anyone's writes, on every interface."""
     from horovod.ray import runner
 
     from trainmark.launch.network.horovod_server import GuardedServer

@@ -14,7 +14,7 @@ _INTERVAL = 0.25
 
 
 class GpuUsage:
-    """Figures that a GPU does not offer stay empty."""
+    """Samples memory, utilization and energy. Figures that a GPU does not offer stay empty."""
 
     def __init__(self, uuids: list[str]) -> None:
         self._handles: dict[str, Any] = {}
@@ -27,7 +27,7 @@ class GpuUsage:
         self._busy: list[float] = []
         self._due = 0.0
         self._energy_before = self._read(pynvml.nvmlDeviceGetTotalEnergyConsumption)
-        self.shared = {uuid for uuid, users in self._users().items() if users}
+        self.shared = {uuid for uuid, users in self._process_ids().items() if users}
 
     def sample(self) -> None:
         if not self._handles or time.monotonic() < self._due:
@@ -40,11 +40,11 @@ class GpuUsage:
         self._busy += [rates.gpu for rates in self._read(pynvml.nvmlDeviceGetUtilizationRates).values()]
         ours = {process.pid for process in process_tree.descendants()}
         # In a container the driver's process ids are not ours, and then nothing can be told from them.
-        self.shared |= {uuid for uuid, users in self._users().items() if users & ours and users - ours}
+        self.shared |= {uuid for uuid, users in self._process_ids().items() if users & ours and users - ours}
 
     def figures(self) -> dict[str, float | None]:
-        """For when the run's processes have ended."""
-        self.shared |= {uuid for uuid, users in self._users().items() if users}
+        """Return the figures for run.json, once the run's processes have ended."""
+        self.shared |= {uuid for uuid, users in self._process_ids().items() if users}
         after = self._read(pynvml.nvmlDeviceGetTotalEnergyConsumption)
         is_whole = after and after.keys() == self._energy_before.keys() == self._handles.keys()
         return {
@@ -55,7 +55,7 @@ class GpuUsage:
             "energy": (sum(after.values()) - sum(self._energy_before.values())) / 1000 if is_whole else None,
         }
 
-    def _users(self) -> dict[str, set[int]]:
+    def _process_ids(self) -> dict[str, set[int]]:
         found = self._read(pynvml.nvmlDeviceGetComputeRunningProcesses)
         return {uuid: {process.pid for process in processes} for uuid, processes in found.items()}
 

@@ -26,7 +26,7 @@ class LoadMeter:
         self._threads: dict[str, tuple[int, int]] = {}
 
     def sample(self) -> None:
-        """The kernel forgets how long a thread has waited when the thread ends."""
+        """Note how long each thread has waited, because the kernel forgets that when the thread ends."""
         if time.monotonic() < self._due:
             return
         before = time.thread_time()
@@ -47,7 +47,7 @@ class LoadMeter:
         ]
 
     def figures(self, own_seconds_elsewhere: float = 0.0) -> dict[str, float | None]:
-        """In percent of the run's time, once the run's processes are reaped."""
+        """Return other load and steal in percent of the run's time, once the run's processes are reaped."""
         seconds, busy, stolen, ours = (
             now - then for now, then in zip(self._read(), self._started, strict=True)
         )
@@ -63,7 +63,10 @@ class LoadMeter:
         }
 
     def _waiting_share(self, seconds: float, cpu_seconds: float) -> float:
-        """A run that sleeps while a daemon works for it, as under `docker run`, hardly waits at all."""
+        """Return the share of the time for which the run's threads waited for a core.
+
+        A run that sleeps while a daemon works for it, as under `docker run`, hardly waits at all.
+        """
         ran, waited = (sum(each[part] for each in self._threads.values()) for part in (0, 1))
         # Threads that ended between two samples are taken to have fared like the others.
         waited_seconds = cpu_seconds * waited / ran if ran else 0.0

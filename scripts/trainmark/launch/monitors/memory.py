@@ -1,11 +1,13 @@
 """The peak memory of the process tree below this process."""
 
 import contextlib
+import re
 import resource
 import sys
 import time
 from array import array
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TypeVar
 
 import psutil
@@ -39,7 +41,7 @@ class MemoryPeak:
         processes, forks = _tree()
         sizes = {process: process_memory.resident(process) for process in processes}
         resident, without_forks = sum(sizes.values()), sum(sizes[each] for each in sizes if each not in forks)
-        in_segments = _in_segments(processes, self._started)
+        in_segments = _shared_segment_bytes(processes, self._started)
         if resident:
             self.samples.append(resident)
         self.interval = min(1.0, max(_SHORTEST_INTERVAL, (time.thread_time() - before) / _CPU_SHARE))
@@ -54,13 +56,13 @@ class MemoryPeak:
         may_hide_growth = forks or processes != self._processes_at_high
         if is_new_high or (may_hide_growth and time.monotonic() > self._count_due):
             before = time.thread_time()
-            self._peak = max(self._peak, self._count(processes, forks, in_segments))
+            self._peak = max(self._peak, self._bytes_held(processes, forks, in_segments))
             self._count_due = time.monotonic() + (time.thread_time() - before) / _CPU_SHARE
         self._due = time.monotonic() + self.interval
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        """Or a sample would be due at the start of every turn, and take from it."""
+        """Postpone the next sample by the pause, or one would be due at the start of every turn."""
         before = time.monotonic()
         yield
         pause = time.monotonic() - before
@@ -68,16 +70,20 @@ class MemoryPeak:
         self._count_due += pause
 
     def mebibytes(self, largest_elsewhere: int = 0) -> float:
-        """The kernel's own peak of the largest process covers a spike between two samples."""
+        """Return the peak. The kernel's own peak of the largest process covers a spike between samples."""
         unit = 1 if sys.platform == "darwin" else 1024
         largest = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit
         return round(max(self._peak, largest, largest_elsewhere) / 2**20, 1)
 
-    def _count(self, processes: list[psutil.Process], forks: set[psutil.Process], in_segments: int) -> int:
-        """With shared pages once."""
-        pages = _of_living({each: found for each in processes if (found := process_memory.pages(each))})
+    def _bytes_held(
+        self, processes: list[psutil.Process], forks: set[psutil.Process], in_segments: int
+    ) -> int:
+        """Return the bytes that the processes hold, counting each shared page once."""
+        pages = _without_ended({each: found for each in processes if (found := process_memory.pages(each))})
         if not pages:
-            return sum(_of_living({each: process_memory.proportional(each) for each in processes}).values())
+            return sum(
+                _without_ended({each: process_memory.proportional(each) for each in processes}).values()
+            )
         # A batch that waits in a data loader's queue is in an open segment, which no process has mapped.
         shared = max(in_segments, sum(found["Pss_Shmem"] for found in pages.values()))
         heaps = sum(self._heap(found, each in forks) for each, found in pages.items())
@@ -97,8 +103,16 @@ class MemoryPeak:
         return min(pages["Private_Dirty"], pages["Pss_Anon"]) if is_fork else pages["Anonymous"]
 
 
+def oom_kill_count() -> int:
+    """Return how many processes of this machine the kernel has killed for lack of memory."""
+    with contextlib.suppress(OSError):
+        if counter := re.search(r"^oom_kill (\d+)", Path("/proc/vmstat").read_text(), re.MULTILINE):
+            return int(counter[1])
+    return 0
+
+
 def _tree() -> tuple[list[psutil.Process], set[psutil.Process]]:
-    """The processes that have memory of their own, and the forks among them."""
+    """Return the processes that have memory of their own, and the forks among them."""
     by_id = {process.pid: process for process in process_tree.descendants()}
     processes, forks = [], set()
     for process in by_id.values():
@@ -110,13 +124,13 @@ def _tree() -> tuple[list[psutil.Process], set[psutil.Process]]:
     return processes, forks
 
 
-def _in_segments(processes: list[psutil.Process], since: float) -> int:
+def _shared_segment_bytes(processes: list[psutil.Process], since: float) -> int:
     segments = process_memory.named_segments({process.pid for process in processes}, since)
     for process in processes:
         segments |= process_memory.open_segments(process, since)
     return sum(segments.values())
 
 
-def _of_living(sizes: dict[psutil.Process, _Size]) -> dict[psutil.Process, _Size]:
-    """One that ended while we read has left its share of the pages to those that we read later."""
+def _without_ended(sizes: dict[psutil.Process, _Size]) -> dict[psutil.Process, _Size]:
+    """Drop the processes that ended while we read: those read later got their share of the pages."""
     return {process: size for process, size in sizes.items() if process_memory.resident(process)}

@@ -27,10 +27,10 @@ class GuardedServer(RendezvousHTTPServer):  # type: ignore[misc]
         self._secret, self._is_serving = SecretPath(), False
 
     def server_bind(self) -> None:
-        """The base class would bind to every interface at once."""
+        """Do nothing, since the base class would bind to every interface at once."""
 
     def server_activate(self) -> None:
-        """The base class would listen at once."""
+        """Do nothing, since the base class would listen at once."""
 
     def start(self, handler_cls: Any = RendezvousHandler) -> int:
         secret = self._secret
@@ -43,7 +43,7 @@ class GuardedServer(RendezvousHTTPServer):  # type: ignore[misc]
         return 0
 
     def listen_on(self, address: str) -> dict[str, str]:
-        """Starts to serve, and returns the variables that lead ranks here."""
+        """Start to serve, and return the variables that lead ranks here."""
         self.socket.bind((address, 0))
         self.socket.listen(socket.SOMAXCONN)
         threading.Thread(target=self.serve_forever, daemon=True).start()

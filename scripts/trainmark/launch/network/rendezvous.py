@@ -20,11 +20,11 @@ class SecretPath:
         self._secret = os.urandom(16).hex()
 
     def variables(self, host: str, port: int) -> dict[str, str]:
-        """What leads Horovod's ranks to the server. It must reach them in their environment alone."""
+        """Return the variables that lead ranks to the server. Never put them on a command line."""
         return {ADDRESS_VARIABLE: f"{host}:{port}/{self._secret}", PORT_VARIABLE: str(port)}
 
     def admits(self, request: BaseHTTPRequestHandler) -> bool:
-        """Takes the secret off the request's path, or else refuses the request before its body is read."""
+        """Take the secret off the request's path, or else refuse the request before its body is read."""
         first, _, rest = request.path.removeprefix("/").partition("/")
         if not hmac.compare_digest(first.partition(":")[0].encode(), self._secret.encode()):
             request.send_error(HTTPStatus.FORBIDDEN)

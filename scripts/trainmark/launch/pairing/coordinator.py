@@ -1,4 +1,4 @@
-"""Where a run's ranks meet between stretches of steps. train/channel.py is the other end."""
+"""Where a run's ranks meet between intervals of steps. train/channel.py is the other end."""
 
 import hmac
 import json
@@ -11,15 +11,18 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from trainmark.launch.events import Events
-from trainmark.launch.node_context import Site
-from trainmark.launch.pairing.turns import Seat
-from trainmark.schema.settings import CommandSettings
+from trainmark.launch.node_context import NodeContext
+from trainmark.launch.pairing.turns import Turns
+from trainmark.launch.process import Launch
+from trainmark.messages.launch import RunMessage
+from trainmark.schema.diagnostic import Diagnostic
+from trainmark.schema.launchers import launcher_of
 
 if TYPE_CHECKING:
     from trainmark.launch.pairing.timed_loop import OwnLoop
 
 _LONGEST_GREETING = 1024
-_PATIENCE_SECONDS = 600
+_TIMEOUT_SECONDS = 600
 
 
 @dataclass(eq=False, repr=False)
@@ -36,35 +39,39 @@ class _Rank:
 
 
 class Coordinator:
-    def __init__(self, site: Site, processes: int, seat: Seat | None) -> None:
-        """Built-in training calls only to take turns, from each of its `processes`."""
-        self._settings, self._seat, command = site.settings, seat, site.spec.command
+    """Waits for all ranks, and then tells them what to do next.
+
+    A command calls it through `trainmark.timed`. Built-in training calls it only to take turns.
+    """
+
+    def __init__(self, context: NodeContext, launch: Launch, turns: Turns | None) -> None:
+        self._settings, self._turns, self._steers_loop = context.settings, turns, bool(launch.command)
         self._launched_at = time.monotonic()
         # Once a command has called `timed`.
         self.loop: OwnLoop | None = None
-        has_a_rank_for_each = command and command.has_ranks
-        self._expected = site.settings.workers if has_a_rank_for_each else 0 if command else processes
-        self._listener = socket.create_server((site.address, 0), backlog=socket.SOMAXCONN)
+        # How many ranks will call. With 0, the first of them tells.
+        self._expected = len(launch.processes)
+        if self._steers_loop:
+            self._expected = context.settings.workers if launcher_of(context.settings).has_ranks else 0
+        self._listener = socket.create_server((context.address, 0), backlog=socket.SOMAXCONN)
         self._token = os.urandom(16).hex()
-        self.address = f"{site.address} {self._listener.getsockname()[1]} {self._token}"
+        self.address = f"{context.address} {self._listener.getsockname()[1]} {self._token}"
         self._ranks: list[_Rank] = []
-        self._refusal = ""
+        self._problem: Diagnostic | None = None
         self.last_heard = 0.0
 
     @property
     def waited(self) -> float:
         """The seconds for which the run was stopped."""
-        return self._seat.waited if self._seat else 0.0
+        return self._turns.waited if self._turns else 0.0
 
-    def problem(self, has_ended: bool) -> str:
-        """Why the ranks cannot be timed together. `has_ended` is whether one of the run's processes has."""
+    def problem(self, has_ended: bool) -> Diagnostic | None:
+        """Return why the ranks cannot be timed together. `has_ended` says that a process has exited."""
         if 0 < len(self._ranks) < self._expected and (
-            has_ended or time.monotonic() - self.last_heard > _PATIENCE_SECONDS
+            has_ended or time.monotonic() - self.last_heard > _TIMEOUT_SECONDS
         ):
-            return (
-                f"only {len(self._ranks)} of {self._expected} ranks called trainmark.timed. Call it on each"
-            )
-        return self._refusal
+            return RunMessage.TOO_FEW_TIMED_RANKS(ranks=len(self._ranks), expected=self._expected)
+        return self._problem
 
     def watch(self, events: Events) -> None:
         def accept() -> None:
@@ -75,14 +82,14 @@ class Coordinator:
         events.watch(self._listener.fileno(), accept)
 
     def end_turns(self) -> None:
-        """A run that is being ended waits for no partner."""
-        self._seat = None
+        """Stop taking turns, so that a run that is being ended waits for no partner."""
+        self._turns = None
 
     def close(self) -> None:
         self._listener.close()
 
     def summary(self) -> list[str]:
-        """For the log, once the run's processes have ended."""
+        """Return the timed loop's lines for the log, once the run's processes have ended."""
         self._add_reports()
         return self.loop.summary() if self.loop else []
 
@@ -106,14 +113,14 @@ class Coordinator:
                 rank.report = rank.report or message
             rank.is_between_epochs = message.get("is_epoch_over", False)
         if len(self._ranks) == self._expected:
-            self._go_on()
+            self._answer_if_ready()
 
     def _has_token(self, greeting: bytes) -> bool:
         with suppress(ValueError, TypeError, KeyError, RecursionError):
             return hmac.compare_digest(json.loads(greeting)["token"], self._token)
         return False
 
-    def _go_on(self) -> None:
+    def _answer_if_ready(self) -> None:
         busy = [rank for rank in self._ranks if not rank.has_left and rank.progress is None]
         if not busy:
             self._answer()
@@ -124,25 +131,18 @@ class Coordinator:
                     _send(rank, {"untimed": 1, "steps": 0})
 
     def _admit(self, rank: _Rank, ranks: int) -> None:
-        if not self.loop and isinstance(self._settings, CommandSettings):
-            from trainmark.launch.pairing.timed_loop import (
-                OwnLoop,  # other commands need not wait for its import
-            )
+        if not self.loop and self._steers_loop:
+            # Other commands need not wait for this import.
+            from trainmark.launch.pairing.timed_loop import OwnLoop
 
             self.loop = OwnLoop(self._settings, self._launched_at)
         self._ranks.append(rank)
         self.last_heard = time.monotonic()
         self._expected = self._expected or ranks or self._settings.nodes
         if len(self._ranks) > self._expected:
-            self._refusal = (
-                f"{len(self._ranks)} processes called trainmark.timed, and {self._expected} should. "
-                "Start one for each worker with launcher: srun, or tell each their number in WORLD_SIZE"
-            )
-        elif self.loop and self._settings.workers % self._expected:
-            workers = self._settings.workers
-            self._refusal = (
-                f"the program has {self._expected} ranks, and workers is {workers}. Make them agree"
-            )
+            self._problem = RunMessage.TOO_MANY_TIMED_RANKS(ranks=len(self._ranks), expected=self._expected)
+        elif self.loop and (workers := self._settings.workers) % self._expected:
+            self._problem = RunMessage.RANKS_ARE_NOT_WORKERS(ranks=self._expected, workers=workers)
 
     def _answer(self) -> None:
         if not (asking := [rank for rank in self._ranks if not rank.has_left]):
@@ -150,7 +150,7 @@ class Coordinator:
         self._add_reports()
         answer: dict[str, Any]
         if not self.loop:
-            answer = {"seconds": self._wait_for_turn(asking[0].progress or 0) or _PATIENCE_SECONDS}
+            answer = {"seconds": self._wait_for_turn(asking[0].progress or 0) or _TIMEOUT_SECONDS}
         elif len(asking) < len(self._ranks):  # its batches have run out, and so the others' timed part ends
             answer = {}
         else:
@@ -161,7 +161,7 @@ class Coordinator:
             _send(rank, answer)
 
     def _add_reports(self) -> None:
-        """A stretch counts only if every rank has reported it."""
+        """Count the last interval, but only if every rank has reported it."""
         reports = [rank.report for rank in self._ranks if rank.report]
         if self.loop and reports and len(reports) == self._expected:
             self.loop.add(reports)
@@ -169,8 +169,8 @@ class Coordinator:
             rank.report = None
 
     def _wait_for_turn(self, progress: float) -> float | None:
-        """Its length; None without partners."""
-        seconds = self._seat.wait(progress) if self._seat else None
+        """Wait for the next turn, and return its length in seconds, or None without partners."""
+        seconds = self._turns.wait(progress) if self._turns else None
         self.last_heard = time.monotonic()
         return seconds
 

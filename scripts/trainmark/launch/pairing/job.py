@@ -13,10 +13,11 @@ import psutil
 
 from trainmark.launch.machine_lock import machine_lock
 from trainmark.launch.pairing.turn_order import turn_order
-from trainmark.launch.pairing.turns import Seat
+from trainmark.launch.pairing.turns import Turns
 from trainmark.launch.runner import TRY_AGAIN, TRY_ALONE, run_once
 from trainmark.launch.spawners import PARENTS, can_fork
 from trainmark.launch.spawners.parents import warm_parents
+from trainmark.messages.launch import PairingMessage
 from trainmark.schema.job import Member
 from trainmark.store import Store
 from trainmark.system.processes.process_tree import StopRequest, run_guarded
@@ -34,7 +35,7 @@ class _Runner:
 
 
 def run_paired(members: list[Member], invocation: str, stop: StopRequest) -> int:
-    """Exits 0 if every run is a result to keep, apart from those that only serve as partners."""
+    """Run the members in turns. Return 0 if each is a result to keep, or only serves as a partner."""
     with exit_on_user_error(to_log_and_terminal), ExitStack() as held:
         specs = [Store(Path(member.folder)).read_spec(member.cell) for member in members]
         if not specs[0].settings.cluster:
@@ -52,7 +53,7 @@ class _Session:
         self._invocation, self._stop = invocation, stop
         self._name = os.urandom(6).hex()
         self._alive: list[_Runner] = []
-        # Of those that wait for a turn.
+        # The progress of each runner that waits for a turn.
         self._progress: dict[_Runner, float] = {}
         # Those to run by themselves afterwards, each with the reason.
         self._alone: dict[Member, str] = {}
@@ -64,25 +65,25 @@ class _Session:
         if len(self._progress) > 1:
             for runner in turn_order(self._progress):
                 # Uneven, so that turns do not keep time with a rhythm of the steps.
-                self._wake(runner, turn_seconds * random.uniform(0.6, 1.4))
+                self._give_turn(runner, turn_seconds * random.uniform(0.6, 1.4))
         for runner in list(self._progress):
-            self._wake(runner, None)
+            self._give_turn(runner, None)
         for member, reason in list(self._alone.items()):
             if not member.is_partner and (waiting := self._start(member, reason)):
-                self._wake(waiting, None)
+                self._give_turn(waiting, None)
 
     def _start_all(self, members: list[Member]) -> None:
-        """One after the other, so that each has the machine for its start-up and warm-up."""
+        """Start one after the other, so that each has the machine for its start-up and warm-up."""
         largest = 0
         for member in members:
             available = psutil.virtual_memory().available
             if self._progress and available < largest:
-                self._alone[member] = "too little memory was left beside its partners"
+                self._alone[member] = str(PairingMessage.PARTNERS_LEFT_NO_MEMORY())
             elif self._start(member):
                 largest = max(largest, available - psutil.virtual_memory().available)
 
     def _start(self, member: Member, unpaired: str = "") -> _Runner | None:
-        """Returns it once it waits for its first turn, or None once it has ended."""
+        """Start a runner. Return it once it waits for its first turn, or None once it has ended."""
         if self._stop.signal_name:
             return None
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
@@ -90,23 +91,23 @@ class _Session:
         def run(stop: StopRequest) -> int:
             os.chdir(member.folder)
             os.environ.update(member.env)
-            seat = Seat(theirs, stop, self._name, bool(self._progress), unpaired)
-            return run_once(member.cell, member.repeat, self._invocation, stop, seat)
+            turns = Turns(theirs, stop, self._name, bool(self._progress), unpaired)
+            return run_once(member.cell, member.repeat, self._invocation, stop, turns)
 
         if (pid := os.fork()) == 0:
             os._exit(run_guarded(run))
         theirs.close()
         self._alive.append(runner := _Runner(member, pid, ours))
-        self._listen(runner)
+        self._wait_for(runner)
         return runner if runner in self._progress else None
 
-    def _wake(self, runner: _Runner, seconds: float | None) -> None:
-        """Without `seconds`, until it ends."""
+    def _give_turn(self, runner: _Runner, seconds: float | None) -> None:
+        """Give a runner a turn. Without `seconds`, it runs to its end."""
         with suppress(OSError):
             runner.connection.send(json.dumps(seconds).encode())
-        self._listen(runner)
+        self._wait_for(runner)
 
-    def _listen(self, runner: _Runner) -> None:
+    def _wait_for(self, runner: _Runner) -> None:
         with suppress(OSError):
             if message := runner.connection.recv(64):
                 self._progress[runner] = json.loads(message)

@@ -1,4 +1,4 @@
-"""Steers a loop that runs under `trainmark.timed`: its warm-up, its stretches, and its end on all ranks."""
+"""Steers a loop that runs under `trainmark.timed`: its warm-up, its intervals, and its end on all ranks."""
 
 import math
 import random
@@ -9,12 +9,12 @@ from typing import Any
 
 from trainmark.schema import log_lines
 from trainmark.schema.log_lines import OWN_LOOP
-from trainmark.schema.settings import SECONDS, CommandSettings
+from trainmark.schema.settings import SECONDS, Settings
 from trainmark.train.energy import SHORTEST_SECONDS
 from trainmark.train.warm_up import WINDOW_SECONDS, WINDOW_STEPS, WarmUp
 
-_STRETCH_SECONDS = 2.0
-_MOST_STEPS_OF_A_STRETCH = 20_000
+_INTERVAL_SECONDS = 2.0
+_MOST_STEPS_OF_AN_INTERVAL = 20_000
 
 
 @dataclass
@@ -27,7 +27,7 @@ class _Totals:
 
 
 class OwnLoop:
-    def __init__(self, settings: CommandSettings, launched_at: float) -> None:
+    def __init__(self, settings: Settings, launched_at: float) -> None:
         self._settings, self._launched_at = settings, launched_at
         self._steps = settings.steps or math.inf
         self._seconds = settings.seconds or (math.inf if settings.steps else SECONDS)
@@ -43,11 +43,11 @@ class OwnLoop:
 
     @property
     def progress(self) -> float:
-        """Of the timed part, from 0 to 1."""
+        """The share of the timed part that is done, from 0 to 1."""
         return min(1.0, max(self._timed.steps / self._steps, self._timed.seconds / self._seconds))
 
     def add(self, reports: list[dict[str, Any]]) -> None:
-        """One stretch, from each rank. It lasts as long as the slowest took."""
+        """Count one interval of steps, given each rank's report. It lasts as long as the slowest took."""
         slowest = max(reports, key=lambda report: report["seconds"])
         if not (steps := max(len(report["durations"]) for report in reports)):
             return
@@ -70,7 +70,10 @@ class OwnLoop:
         self._step_seconds = timed.seconds / timed.steps if timed.steps else slowest["seconds"] / steps
 
     def next_order(self, turn_seconds: float | None) -> dict[str, int]:
-        """Empty at the end. A turn's first step is untimed: caches are cold, and a loader has caught up."""
+        """Return the steps that the ranks do next, or nothing at the end.
+
+        A turn's first step is untimed, because caches are cold and a loader has caught up.
+        """
         steps = self._next_steps(turn_seconds)
         return {"steps": steps, "untimed": int(turn_seconds is not None)} if steps else {}
 
@@ -82,22 +85,22 @@ class OwnLoop:
             return min(window, given - self._warm_up.steps) if isinstance(given, int) else window
         if self.progress == 1:
             return 0
-        steps = self._steps_in(min(turn_seconds or _STRETCH_SECONDS, self._seconds - self._timed.seconds))
+        steps = self._steps_in(min(turn_seconds or _INTERVAL_SECONDS, self._seconds - self._timed.seconds))
         if turn_seconds:  # by chance, or the untimed step could always be the one that applies the gradients
             steps += random.getrandbits(1)
         return int(min(steps, self._steps - self._timed.steps))
 
     def _steps_in(self, seconds: float) -> int:
-        return min(_MOST_STEPS_OF_A_STRETCH, max(1, math.ceil(seconds / self._step_seconds)))
+        return min(_MOST_STEPS_OF_AN_INTERVAL, max(1, math.ceil(seconds / self._step_seconds)))
 
     def summary(self) -> list[str]:
-        """The lines for the log, as far as the loop has come."""
+        """Return the lines for the log, as far as the loop has come."""
         timed, warm_up = self._timed, self._warm_up
-        ending = "settled" if warm_up.has_settled else log_lines.UNSETTLED
+        state = "settled" if warm_up.has_settled else log_lines.UNSETTLED
         lines = [
             OWN_LOOP[log_lines.STARTUP](seconds=self._startup_seconds),
             OWN_LOOP[log_lines.WARM_UP](
-                steps=warm_up.steps, ending=ending if self._settings.warmup == "auto" else "as given"
+                steps=warm_up.steps, ending=state if self._settings.warmup == "auto" else "as given"
             ),
         ]
         if not timed.steps:

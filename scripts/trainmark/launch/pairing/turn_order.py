@@ -1,4 +1,4 @@
-"""Whose turn it is."""
+"""The order in which paired cells take turns."""
 
 from collections.abc import Iterator, Mapping
 from itertools import count
@@ -8,8 +8,9 @@ Cell = TypeVar("Cell")
 
 
 def turn_order(progress: Mapping[Cell, float]) -> Iterator[Cell]:
-    """ABC CBA, until every timed part is over. The caller keeps `progress` current, and removes who leaves.
+    """Yield the cells in the order ABC CBA, until every timed part is over.
 
+    The caller keeps `progress` current, and removes the cells that end.
     A cell sits out while it is ahead, so that all of them spread their turns over the same seconds.
     """
     gain = dict.fromkeys(progress, 0.0)

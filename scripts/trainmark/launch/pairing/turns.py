@@ -1,4 +1,4 @@
-"""A run's place among its partners. launch/pairing/job.py hands out the turns."""
+"""How a paired run waits for its turns, which launch/pairing/job.py hands out."""
 
 import json
 import socket
@@ -13,25 +13,25 @@ from trainmark.system.processes.process_tree import StopRequest
 
 
 @dataclass(eq=False, repr=False)
-class Seat:
+class Turns:
     connection: socket.socket
     stop: StopRequest
     # Names the runs that were started together.
     session: str
     # Whether partners have held memory while it lived.
-    has_company: bool
-    # Why it is to run by itself, if it is.
+    has_partners: bool
+    # Why it has to run by itself, if it has to.
     unpaired: str = ""
-    turns: int = 0
+    count: int = 0
     waited: float = 0.0
     longest_wait: float = 0.0
     # They keep the partners' time out of the run's own figures.
     pauses: list[Callable[[], AbstractContextManager[None]]] = field(default_factory=list)
-    _is_free: bool = field(default=False, init=False)
+    _runs_alone: bool = field(default=False, init=False)
 
     def wait(self, progress: float) -> float | None:
-        """Stops the run's processes until its next turn. Returns the turn's length; None if it is alone."""
-        if self._is_free or self.stop.signal_name:
+        """Stop the run's processes until its next turn. Return the turn's length, or None if it is alone."""
+        if self._runs_alone or self.stop.signal_name:
             return None
         self.stop.on_signal = partial(self.connection.shutdown, socket.SHUT_RDWR)
         started, answer = time.monotonic(), b""
@@ -45,7 +45,7 @@ class Seat:
         if not answer:
             self.stop.signal_name = self.stop.signal_name or "the end of its job"
         seconds: float | None = json.loads(answer or b"null")
-        self._is_free = seconds is None
-        self.turns += seconds is not None
-        self.has_company |= seconds is not None
+        self._runs_alone = seconds is None
+        self.count += seconds is not None
+        self.has_partners |= seconds is not None
         return seconds

@@ -7,29 +7,29 @@ from contextlib import closing, contextmanager
 from trainmark.launch.process import Launch
 from trainmark.launch.spawners.exec import ExecSpawner
 from trainmark.launch.spawners.interface import Spawner
+from trainmark.schema.launchers import launcher_of
 from trainmark.schema.spec import Spec
 from trainmark.system.machine import CAN_PIN
 
 # Names the socket of launch/spawners/parents.py.
 PARENTS = "TRAINMARK_PARENTS"
-_LAUNCHERS = ("horovod", "one_process", "multi_worker", "parameter_server", "torch_distributed")
 
 
 def can_fork(spec: Spec) -> bool:
-    """Setup lines, a prefix, MPI, Ray and elastic Horovod each start the ranks in a way of their own."""
+    """Tell whether a cell's ranks can be forked. Setup lines, a prefix and MPI each need an exec."""
     settings = spec.training
     return bool(
         settings
         and CAN_PIN
         and settings.is_tuned("warm_start")
-        and settings.strategy_facts.launcher in _LAUNCHERS
+        and launcher_of(settings).can_fork
         and not (settings.setup or settings.interpreter.prefix or settings.nodes > 1 or spec.needs_mpirun)
     )
 
 
 @contextmanager
 def spawner_for(spec: Spec, launch: Launch, gives_up: Callable[[], bool]) -> Iterator[Spawner]:
-    """`gives_up` ends the wait for a parent's import."""
+    """Provide a spawner that forks where that is possible. `gives_up` ends the wait for a parent's import."""
     if can_fork(spec) and (address := os.environ.get(PARENTS)):
         from trainmark.launch.spawners.fork import ForkSpawner  # a command's run need not import it
 

@@ -1,4 +1,7 @@
-"""Has each rank forked from a warm parent. train/fork_server.py is the other end."""
+"""Has each rank forked from a warm parent. train/fork_server.py is the other end.
+
+For each rank the parent forks a keeper, which forks the rank and reports its exit.
+"""
 
 import json
 import os
@@ -27,7 +30,7 @@ _READ_LATER = re.compile(
 )
 _POLL_SECONDS = 0.1
 # A rank's arguments begin with the interpreter and our script.
-_PROGRAM = 2
+_PROGRAM_WORDS = 2
 
 
 class ForkSpawner(Spawner):
@@ -44,7 +47,7 @@ class ForkSpawner(Spawner):
         self._exits: list[tuple[Process, int]] = []
 
     def prepare(self, processes: list[Process], gives_up: Callable[[], bool]) -> bool:
-        """Waits until each process has a keeper in our namespaces. False if there is none to be had."""
+        """Wait until each process has a keeper in our namespaces, and tell whether that worked."""
         try:
             for process in processes:
                 self._keepers[process.name] = keeper = self._ask_for_keeper(process)
@@ -62,8 +65,12 @@ class ForkSpawner(Spawner):
     def start(self, process: Process, output: BinaryIO, events: Events) -> None:
         keeper = self._keepers[process.name]
         _send_descriptors(keeper, [output.fileno()])
-        orders = {"arguments": process.arguments[_PROGRAM:], "cores": process.cores, "env": _env(process)}
-        keeper.send_bytes(json.dumps(orders).encode())
+        request = {
+            "arguments": process.arguments[_PROGRAM_WORDS:],
+            "cores": process.cores,
+            "env": _env(process),
+        }
+        keeper.send_bytes(json.dumps(request).encode())
         events.watch(keeper.fileno(), partial(self._note_exit, process, events))
 
     def exits(self) -> list[tuple[Process, int]]:
@@ -81,7 +88,7 @@ class ForkSpawner(Spawner):
         env = {name: text for name, text in _env(process).items() if not _READ_LATER.fullmatch(name)}
         env |= {name: text for name, text in os.environ.items() if name == "CUDA_VISIBLE_DEVICES"}
         parent = {
-            "arguments": [*process.arguments[:_PROGRAM], "--fork-server"],
+            "arguments": [*process.arguments[:_PROGRAM_WORDS], "--fork-server"],
             "env": env | self._imports,
             "cwd": str(Path.cwd()),
         }
@@ -94,13 +101,13 @@ class ForkSpawner(Spawner):
         keeper = self._keepers[process.name]
         events.forget(keeper.fileno())
         try:
-            ending = json.loads(keeper.recv_bytes())
+            report = json.loads(keeper.recv_bytes())
         except (OSError, EOFError):  # someone has ended the keeper, which is no failure of the program
             self._exits.append((process, -signal.SIGTERM))
             return
-        self._exits.append((process, ending["code"]))
-        self.cpu_seconds += ending["cpu_seconds"]
-        self.peak_bytes = max(self.peak_bytes, ending["peak_bytes"])
+        self._exits.append((process, report["code"]))
+        self.cpu_seconds += report["cpu_seconds"]
+        self.peak_bytes = max(self.peak_bytes, report["peak_bytes"])
 
 
 def _env(process: Process) -> dict[str, str]:

@@ -28,10 +28,9 @@ _MOST_PARENTS = 3
 
 @contextmanager
 def warm_parents() -> Iterator[None]:
-    """Runs that this process starts meanwhile can be forked. The parents also end when it dies."""
-    address = Path(
-        tempfile.mkdtemp(prefix="trainmark-", dir="/tmp"), "parents"
-    )  # a socket needs a short path
+    """Let the runs that this process starts meanwhile be forked. The parents also end when it dies."""
+    # A socket needs a short path.
+    address = Path(tempfile.mkdtemp(prefix="trainmark-", dir="/tmp"), "parents")
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(str(address))
         listener.listen(socket.SOMAXCONN)
@@ -69,14 +68,14 @@ def _serve(stop: StopRequest) -> int:
         while not stop.signal_name:
             # A runner that gets no answer starts its ranks itself.
             with suppress(OSError, EOFError), Connection(listener.accept()[0].detach()) as runner:
-                parent = _find(parents, *json.loads(runner.recv_bytes()))
+                parent = _parent_for(parents, *json.loads(runner.recv_bytes()))
                 socket.send_fds(parent.control, [b"."], [runner.fileno()])
         shutil.rmtree(Path(listener.getsockname()).parent, ignore_errors=True)
     return 0
 
 
-def _find(parents: dict[str, _Parent], wanted: dict[str, Any], cores: list[int]) -> _Parent:
-    """One that refused to fork is not started again, and one that was killed is."""
+def _parent_for(parents: dict[str, _Parent], wanted: dict[str, Any], cores: list[int]) -> _Parent:
+    """Find or start a parent. One that was killed is started again, and one that refused to fork is not."""
     key = digest([wanted, len(cores)])  # libraries size their thread pools by the cores that they see
     parent = parents.pop(key, None)
     if parent is None or (parent.process.poll() or 0) < 0:

@@ -1,12 +1,16 @@
-"""A starter is a module whose `start` brings a run to where it runs, and waits for its end."""
+"""Starters bring a run to the nodes on which it runs, and wait for its end.
 
+Each is a module with a function `start`.
+"""
+
+import os
 from collections.abc import Callable
+from importlib import import_module
 from typing import BinaryIO
 
-from trainmark.launch.multi_node import parts, slurm_job
 from trainmark.launch.node import NodeReport
-from trainmark.launch.starters import local, mpirun, srun
 from trainmark.launch.supervisor import Limits, Outcome
+from trainmark.schema.launchers import task_count
 from trainmark.schema.spec import Spec
 from trainmark.system.processes.process_tree import StopRequest
 
@@ -14,6 +18,14 @@ Starter = Callable[[Spec, int, BinaryIO, Limits, StopRequest], tuple[Outcome, li
 
 
 def starter_for(spec: Spec) -> Starter:
-    if parts(spec) == 1:
-        return local.start
-    return srun.start if slurm_job(spec) and not spec.needs_mpirun else mpirun.start
+    if task_count(spec) == 1:
+        name = "local"
+    else:
+        name = "srun" if slurm_job(spec) and not spec.needs_mpirun else "mpirun"
+    start: Starter = import_module(f"{__name__}.{name}").start
+    return start
+
+
+def slurm_job(spec: Spec) -> str:
+    """Return the id of the run's Slurm job. A local run has none, even inside a Slurm allocation."""
+    return os.environ.get("SLURM_JOB_ID", "") if spec.settings.cluster else ""

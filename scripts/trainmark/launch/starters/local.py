@@ -1,17 +1,17 @@
-"""A run on the node of its runner."""
+"""Starts a run on the node of its runner."""
 
 from typing import BinaryIO
 
-from trainmark.launch.node import NodeReport, local_site, run_here
-from trainmark.launch.pairing.turns import Seat
+from trainmark.launch.node import NodeReport, local_context, run_on_node
+from trainmark.launch.pairing.turns import Turns
 from trainmark.launch.supervisor import Limits, Outcome
 from trainmark.schema.spec import Spec
 from trainmark.system.processes.process_tree import StopRequest
 
 
 def start(
-    spec: Spec, repeat: int, log: BinaryIO, limits: Limits, stop: StopRequest, seat: Seat | None = None
+    spec: Spec, repeat: int, log: BinaryIO, limits: Limits, stop: StopRequest, turns: Turns | None = None
 ) -> tuple[Outcome, list[NodeReport]]:
-    site, report = local_site(spec, repeat)
-    run_here(site, report, log, limits, stop, seat=seat)
+    context, report = local_context(spec, repeat)
+    run_on_node(context, report, log, limits, stop, turns=turns)
     return report.outcome, [report]

@@ -1,15 +1,17 @@
-"""A run in parts under Open MPI: for the transport mpi, and for several nodes under other schedulers."""
+"""Starts a run's tasks with Open MPI: for the transport mpi, and for several nodes without Slurm."""
 
 import os
 import shutil
 import subprocess
 from typing import BinaryIO
 
-from trainmark.launch.multi_node import cores_per_part, parts, run_parts, slurm_job
+from trainmark.launch.multi_node import run_tasks
 from trainmark.launch.node import NodeReport
-from trainmark.launch.process import Process, after_setup
+from trainmark.launch.process import Process, with_setup_lines
+from trainmark.launch.starters import slurm_job
 from trainmark.launch.supervisor import Limits, Outcome
 from trainmark.messages.errors import UserError
+from trainmark.schema.launchers import cores_per_task, task_count
 from trainmark.schema.spec import Spec
 from trainmark.system import listening, machine
 from trainmark.system.processes.process_tree import StopRequest
@@ -22,15 +24,17 @@ def start(
 ) -> tuple[Outcome, list[NodeReport]]:
     if not shutil.which("mpirun") and not spec.settings.setup:
         raise UserError("it needs Open MPI's mpirun, or Slurm. Load MPI with a setup line")
-    each_node = parts(spec) // spec.settings.nodes
-    env = {"TRAINMARK_PART": "OMPI_COMM_WORLD_RANK", **_AS_ROOT}
+    each_node = task_count(spec) // spec.settings.nodes
+    env = {"TRAINMARK_TASK_VARIABLE": "OMPI_COMM_WORLD_RANK", **_AS_ROOT}
     if job := slurm_job(spec):  # Snakemake's plugin has removed the variables from which mpirun would know
         listed = subprocess.run(["squeue", "-h", "-j", job, "-o", "%N"], capture_output=True, text=True)
         env["SLURM_NODELIST"] = listed.stdout.strip()
         env["SLURM_TASKS_PER_NODE"] = f"{each_node}(x{spec.settings.nodes})"
-        env["OMPI_MCA_plm_slurm_args"] = f"--cpu-bind=none --cpus-per-task={cores_per_part(spec) * each_node}"
+        env["OMPI_MCA_plm_slurm_args"] = f"--cpu-bind=none --cpus-per-task={cores_per_task(spec) * each_node}"
     if not spec.settings.cluster:
         env |= listening.mpi_on_loopback(os.environ)
-    shape = ["-np", str(parts(spec)), "--map-by", f"ppr:{each_node}:node", "--oversubscribe"]
-    arguments = after_setup(spec.settings, ["mpirun", *shape, "--bind-to", "none", "-x", "TRAINMARK_PART"])
-    return run_parts(Process(arguments, env, machine.usable_cores()), spec, repeat, log, limits, stop)
+    shape = ["-np", str(task_count(spec)), "--map-by", f"ppr:{each_node}:node", "--oversubscribe"]
+    arguments = with_setup_lines(
+        spec.settings, ["mpirun", *shape, "--bind-to", "none", "-x", "TRAINMARK_TASK_VARIABLE"]
+    )
+    return run_tasks(Process(arguments, env, machine.usable_cores()), spec, repeat, log, limits, stop)
