@@ -14,6 +14,7 @@ from trainmark.config.metrics.keys import MetricKeys, check_regex
 from trainmark.extract.logs.crashes import explain_crash
 from trainmark.extract.logs.metrics import Reading, read_metrics
 from trainmark.messages.errors import UserError
+from trainmark.messages.extract import LogProblem
 from trainmark.schema.metric import Metric
 from trainmark.system.terminal import exit_on_user_error
 
@@ -92,7 +93,7 @@ def explain_log(
     explain_crash(log, reading)
     if workers and (seen := reading.values.get("world_size", workers)) != workers:
         reading.problems.append(
-            f"world_size is {seen:g} in {log}, and --workers is {workers}. Make them agree"
+            LogProblem.WORLD_SIZE_DIFFERS(seen=seen, log=str(log), setting="--workers", workers=workers)
         )
     for name, value in reading.values.items():
         found = reading.matches[name]
@@ -104,7 +105,7 @@ def explain_log(
         for line in found.kept_lines:
             rank = "" if line.rank is None else f", rank {line.rank}"
             shown.append(f"    line {line.number}{rank}: {line.shown}")
-    shown += [f"Notice: {text}" for text in notices + reading.notices]
+    shown += [f"Notice: {text}" for text in [*notices, *reading.notices]]
     shown += [f"Problem: {text}" for text in reading.problems]
     lacking = [name for name, each in metrics.items() if not each.of_format and name not in reading.values]
     return "\n".join(shown), not (reading.problems or (patterns and lacking))
@@ -115,8 +116,7 @@ def detect_format(log: Path) -> str:
     highest = max((load_format(name).precedence for name in reading.values), default=0)
     found = [name for name in reading.values if load_format(name).precedence == highest]
     if len(found) != 1:
-        explain_crash(log, reading)
-        crash = f" {reading.problems[0]}." if reading.problems and " ends in " in reading.problems[0] else ""
+        crash = f" {problem}." if (problem := explain_crash(log, reading)) else ""
         raise UserError(
             f"{log} looks like {' and '.join(found) or 'none of the formats'}.{crash} Give --pattern "
             f"NAME=REGEX, or --format with one of: {', '.join(found or format_names())}."
@@ -130,7 +130,7 @@ def _count(patterns: dict[str, str], log: Path) -> Reading:
         for name, pattern in patterns.items()
     }
     if not (reading := read_metrics(log, metrics, workers=1)).matches:
-        raise UserError(reading.problems[0])
+        raise UserError(str(reading.problems[0]))
     return reading
 
 

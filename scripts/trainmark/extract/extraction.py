@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from trainmark.extract.logs.untagged_ranks import refuse_untagged_ranks
 from trainmark.extract.runs.conformance import read_conformance, refuse_nonconforming
 from trainmark.extract.runs.provenance import software_facts
 from trainmark.extract.runs.run import Extracted
 from trainmark.extract.runs.search import read_probes, runs_of
+from trainmark.extract.runs.untagged_ranks import refuse_untagged_ranks
 from trainmark.extract.stored.history import read_history
 from trainmark.messages.errors import UserError
 from trainmark.plan.schedule.partners import note_partner_runs
@@ -43,9 +43,9 @@ def extract(plan: Plan, store: Store, with_history: bool = True) -> Extraction:
         history=[each for each in history if (each.benchmark, each.planned_cell) not in refused],
         probes=[probe for planned in plan.cells for probe in read_probes(planned, store)],
         notices=[
-            Notice(planned.benchmark, text, planned.id, run.detail.repeat)
+            Notice(planned.benchmark, str(notice), planned.id, run.detail.repeat, diagnostic=notice)
             for planned, run in runs
-            for text in run.notices
+            for notice in run.notices
         ],
     )
     try:
@@ -59,11 +59,17 @@ def _rows(
     planned: PlannedCell, run: Extracted, redactor: Redactor, reduce: str
 ) -> Iterator[dict[str, object]]:
     detail, metrics = run.detail, planned.all_metrics
-    row = {name: each for name, each in vars(detail).items() if name in RUN_COLUMNS} | planned.columns
+    row: dict[str, object] = {
+        "benchmark": detail.benchmark,
+        "cell": detail.cell,
+        "repeat": detail.repeat,
+        "log": detail.log,
+    }
+    row |= {"status": detail.status.value, "reason": detail.reason} | planned.columns
     if record := detail.record:
         row |= {"started": record.started, "ended": record.ended, "hosts": " ".join(record.hosts)}
         disturbance = {DISTURBED_FACT: "yes"} if record.status == DISTURBED else {}
-        row |= {"log": detail.log, "hardware": _pairs(record.hardware | disturbance)}
+        row |= {"hardware": _pairs(record.hardware | disturbance)}
         row |= {"software": _pairs(software_facts(planned.spec, record))}
     row = redactor.masked(row)
     for name, (value, unit) in run.numbers.items():

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.plan import Notice, Plan
 from trainmark.schema.run import Run
+from trainmark.schema.status import Status
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -42,11 +43,16 @@ class Timeline:
 class Conformance:
     strategy: str
     where: str
-    status: str
-    reason: str = ""
+    status: Status
+    # Why it has that status.
+    diagnostic: Diagnostic | None = None
     measured: str = ""
     # For each check, whether it passed in every process, and what was seen.
     checks: dict[str, tuple[bool, str]] = field(default_factory=dict)
+
+    @property
+    def reason(self) -> str:
+        return str(self.diagnostic or "")
 
 
 @dataclass
@@ -56,11 +62,12 @@ class RunDetail:
     benchmark: str
     cell: str
     repeat: int
-    status: str
-    reason: str = ""
+    status: Status
+    # Why it has that status.
+    diagnostic: Diagnostic | None = None
     record: Run | None = None
     # The status of each.
-    earlier_attempts: list[str] = field(default_factory=list)
+    earlier_attempts: list[Status] = field(default_factory=list)
     log: str = ""
     log_tail: str = ""
     # How many printed values its throughput was reduced from.
@@ -68,7 +75,10 @@ class RunDetail:
     layers: list[LayerTime] = field(default_factory=list)
     traces: list[Path] = field(default_factory=list)
     timeline: Timeline = field(default_factory=Timeline)
-    diagnostic: Diagnostic | None = None
+
+    @property
+    def reason(self) -> str:
+        return str(self.diagnostic or "")
 
 
 @dataclass

@@ -77,8 +77,9 @@ class LogWarning:
     """What a format says about a log that has a line with the pattern `when`."""
 
     when: str
-    # `{line}` is the last such line.
+    # In these two, `{line}` is the last such line.
     text: str
+    remedy: str = ""
     # A line with this pattern, from that one on, takes the warning back.
     until: str | None = None
     # Only if the number in `when` is not always the same.

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterable
 from dataclasses import is_dataclass, replace
+from enum import Enum
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.plan import Plan
 from trainmark.store.cell_label import id_without_secrets
 from trainmark.system.secrets import secret_env
 from trainmark.system.secrets.cell_secrets import secret_params, secrets_of
-from trainmark.system.secrets.masking import Masker, mask_of
+from trainmark.system.secrets.masking import Masker, mask_of, secrets_in
 
 Value = TypeVar("Value")
 
@@ -50,7 +52,9 @@ class Redactor:
     def masked(self, data: Value, name: str = "") -> Value:
         """A copy of a record, mapping or list, with every text in it masked."""
         copy: Any = data
-        if isinstance(data, str):
+        if isinstance(data, Diagnostic):
+            copy = self._masked_diagnostic(data)
+        elif isinstance(data, str) and not isinstance(data, Enum):
             copy = (
                 mask_of(data) if (name, data) in self._params else self._masker.value(name, self.text(data))
             )
@@ -66,6 +70,24 @@ class Redactor:
         elif is_dataclass(data):
             copy = replace(copy, **self.masked(vars(data)))
         return cast(Value, copy)
+
+    def _masked_diagnostic(self, diagnostic: Diagnostic) -> Diagnostic:
+        """Mask its sentences and its fields. A field may be known for a secret only by the words around it."""
+        sentence = str(diagnostic)
+        in_sentence = {sentence[start:end] for start, end in secrets_in(sentence)}
+
+        def masked_field(name: str, value: Any) -> Any:
+            if isinstance(value, dict):
+                return {self.text(key): masked_field(key, each) for key, each in value.items()}
+            if isinstance(value, list | tuple):
+                return [masked_field(name, each) for each in value]
+            text = self.masked(str(value), name)
+            for secret in in_sentence:
+                text = text.replace(secret, mask_of(secret))
+            return value if text == str(value) else text
+
+        cause, remedy = self.text(diagnostic.cause), self.text(diagnostic.remedy)
+        return Diagnostic(diagnostic.code, cause, remedy, masked_field("", diagnostic.fields))
 
 
 def _has_no_text(data: object) -> bool:

@@ -5,6 +5,8 @@ import statistics
 
 from trainmark.config.metrics.units import direction, is_rate
 from trainmark.extract.logs.reduce import Reducer
+from trainmark.messages.extract import LogNotice
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.metric import Metric
 
 _RATES_DIFFER = 0.02
@@ -20,30 +22,29 @@ _RATE_IN_PATTERN = re.compile(
 _OF_LEARNING = re.compile(r"loss|perplexity|ppl|accuracy|(?<![a-z])(?:acc|lr)(?![a-z])|learning|norm|error")
 
 
-def doubt_about_average(name: str, metric: Metric, values: Reducer) -> str:
+def doubt_about_average(name: str, metric: Metric, values: Reducer) -> Diagnostic | None:
     """Empty if the average is sound."""
     low, high = values.extremes
     if values.count < 2 or not (harmonic := values.harmonic_mean) or _OF_LEARNING.search(name.lower()):
-        return ""
+        return None
     mean, median = values.result(), statistics.median(values.sample)
 
     def shown(value: float) -> str:
         return f"{value * metric.scale:.4g} {metric.unit}".rstrip()
 
     is_a_rate, is_carried = _is_a_rate(name, metric), _is_carried_by_few(mean, median, values.sample)
-    as_rate = f"work over time gives {shown(harmonic)}. For that, add: reduce: harmonic"
     if is_a_rate and mean > harmonic * (1 + _RATES_DIFFER) and not (is_carried and mean > median):
-        return f"{name} is an average of rates, {shown(mean)}, which overstates them: {as_rate}"
+        return LogNotice.AVERAGE_OF_RATES(metric=name, mean=shown(mean), harmonic=shown(harmonic))
     if not is_carried:
-        return ""
-    text = (
-        f"A few values carry the mean of {name}, {shown(mean)}: the median is {shown(median)}, and the "
-        f"farthest is {shown(high if mean > median else low)}. If they are warm-up or evaluation, add skip, "
-        "or: reduce: median"
-    )
+        return None
+    farthest = shown(high if mean > median else low)
     if is_a_rate or (mean < median and not direction(name, metric.unit, metric.better)):
-        return f"{text}. If all are rates of training, {as_rate}"
-    return text
+        return LogNotice.OUTLIERS_CARRY_MEAN_RATE(
+            metric=name, mean=shown(mean), median=shown(median), farthest=farthest, harmonic=shown(harmonic)
+        )
+    return LogNotice.OUTLIERS_CARRY_MEAN(
+        metric=name, mean=shown(mean), median=shown(median), farthest=farthest
+    )
 
 
 def _is_a_rate(name: str, metric: Metric) -> bool:

@@ -11,9 +11,11 @@ from itertools import chain
 from trainmark.extract.logs import bulk
 from trainmark.extract.logs.lines import Block, Line
 from trainmark.extract.logs.numbers import NOT_FINITE, Unreadable
-from trainmark.extract.logs.runaway import Runaway, time_limit
+from trainmark.extract.logs.runaway import time_limit
 from trainmark.extract.logs.series import Series, Value
 from trainmark.extract.logs.values import ValueReader, may_have_bars, with_other_unit
+from trainmark.messages.extract import NumberProblem, at_line
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.metric import Metric
 
 _NOT_FINITE = re.compile(rf"(?<![A-Za-z]){NOT_FINITE}")
@@ -52,7 +54,7 @@ class Collector:
         self.last_line: Line | None = None
         # The first bar that the pattern would match in its other unit.
         self.missed_bar: Line | None = None
-        self.stopped: Unreadable | None = None
+        self.stopped: Diagnostic | None = None
         # The number in which the log ends, if that may be cut short.
         self.cut: str | None = None
         self.log_has_ranks = False
@@ -90,8 +92,8 @@ class Collector:
                 for block in stretch.blocks:
                     if not self._feed_in_bulk(block, stretch):
                         self._feed_lines(self._candidates(block, stretch), stretch)
-        except Runaway as runaway:
-            self.stopped = Unreadable(str(runaway))
+        except Unreadable as error:
+            self.stopped = error.problem
 
     def close(self) -> None:
         for series in self.series.values():
@@ -102,7 +104,7 @@ class Collector:
         """The number that ends a log, if it is shorter than the one before or than its program prints."""
         if self.stopped or not last_line or self.metric.reduce in ("count", "first"):
             return None
-        with suppress(Runaway), time_limit(self.metric.pattern, self.log):
+        with suppress(Unreadable), time_limit(self.metric.pattern, self.log):
             number = self._last_capture([last_line])
             if number and last_line.rstrip(".,").endswith(number.rstrip(".,")):
                 if before := self._last_capture(whole_lines.splitlines()):
@@ -205,10 +207,10 @@ class Collector:
                 return Value(self.values.read(line.text, *span), step=step)
             work = self.values.read(line.text, *span) if len(self._numbers) > 1 else 1
             if not (time := self.values.read(line.text, *match.span(self.metric.divide_by))):
-                raise Unreadable("it took no time")
+                raise Unreadable(NumberProblem.TOOK_NO_TIME())
             return Value(work / time, work=work, step=step)
-        except Unreadable as problem:
-            return Value(0, f"{problem} ({self.log}, line {line.number})", step=step)
+        except Unreadable as error:
+            return Value(0, at_line(error.problem, str(self.log), line.number), step=step)
 
     def _hidden_not_finite(self, text: str, spans: list[_Span]) -> list[_Span]:
         """A pattern of digits would pass over `loss nan`, and report the last healthy value."""

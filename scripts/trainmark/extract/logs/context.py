@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from trainmark.extract.logs.collector import Collector
 from trainmark.extract.logs.numbers import Unreadable
 from trainmark.extract.logs.result import result
+from trainmark.messages.extract import LogNotice
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.metric import LogWarning, Metric
 
 
@@ -52,13 +53,14 @@ class Context:
     def factor(self, metric: Metric) -> float:
         return result(self._factors[metric.times], workers=1) if metric.times else 1
 
-    def warnings(self) -> Iterator[LogWarning]:
+    def warnings(self) -> Iterator[tuple[LogWarning, Diagnostic]]:
         """Those that the log calls for, each with its line filled in."""
         for warning in self._warnings:
             line = self.signs[warning.when].last_line
             end = self.signs[warning.until].last_line if warning.until else None
             if line and not (end and end.number >= line.number) and self._numbers_call_for(warning):
-                yield replace(warning, text=warning.text.replace("{line}", line.shown))
+                text, advice = (each.replace("{line}", line.shown) for each in (warning.text, warning.remedy))
+                yield warning, LogNotice.FORMAT_WARNING(text=text, advice=advice)
 
     def _applies(self, metric: Metric) -> bool:
         return not (

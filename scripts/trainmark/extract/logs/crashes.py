@@ -7,33 +7,45 @@ from itertools import takewhile
 
 from trainmark.extract.logs.metrics import Reading
 from trainmark.extract.logs.ranks import prefix_in
+from trainmark.messages.extract import LogProblem, MetricProblem
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.store.log_errors import last_exception, may_have_exception, memory_error
 from trainmark.store.log_tail import end_of, last_lines
 
-OUT_OF_MEMORY = "out of memory"
+OUT_OF_MEMORY = (LogProblem.LOG_ENDS_OUT_OF_MEMORY, LogProblem.UNFINISHED_OUT_OF_MEMORY)
+# The problems that a crash explains.
+_ABSENCES = (MetricProblem.NO_MATCH, LogProblem.FORMAT_MATCHES_NOTHING, LogProblem.REQUIRED_PATTERN_ABSENT)
 _LINES = 200
 
 
-def explain_crash(log: os.PathLike[str], reading: Reading) -> None:
+def explain_crash(log: os.PathLike[str], reading: Reading) -> Diagnostic | None:
     """Puts the crash in the place of the patterns that it has left without a match, or of their values."""
     end = end_of(log)
     if not (reading.problems or may_have_exception(end)):
-        return
+        return None
     lines = last_lines(end, _LINES)
     exception, memory = last_exception(lines), memory_error(lines)
     if not (error := memory or exception):
-        return
-    cause = f"{OUT_OF_MEMORY}: " if memory else ""
+        return None
+    crash = (
+        LogProblem.LOG_ENDS_OUT_OF_MEMORY(log=str(log), error=error)
+        if memory
+        else LogProblem.LOG_ENDS_IN_ERROR(log=str(log), error=error)
+    )
     if reading.problems:
-        others = [text for text in reading.problems if not _is_about_absence(text)]
-        reading.problems = [f"{cause}{log} ends in '{error}'", *others]
+        others = [
+            each for each in reading.problems if not any(absence.matches(each) for absence in _ABSENCES)
+        ]
+        reading.problems = [crash, *others]
     # A framework that merely mentions memory has often found another way.
     elif exception and not _goes_on(lines, exception, reading):
         reading.values.clear()
         reading.problems = [
-            f"{cause}{log} ends in '{error}', so its numbers are those of an unfinished run. To read them "
-            "all the same, remove the traceback from a copy of the log"
+            LogProblem.UNFINISHED_OUT_OF_MEMORY(log=str(log), error=error)
+            if memory
+            else LogProblem.UNFINISHED_BY_ERROR(log=str(log), error=error)
         ]
+    return reading.problems[0] if reading.problems else None
 
 
 def _goes_on(lines: Sequence[str], exception: str, reading: Reading) -> bool:
@@ -44,7 +56,3 @@ def _goes_on(lines: Sequence[str], exception: str, reading: Reading) -> bool:
         if any(pattern.search(line[tag.end() if tag else 0 :]) for pattern in patterns):
             return True
     return False
-
-
-def _is_about_absence(problem: str) -> bool:
-    return "matches nothing" in problem or problem.startswith(("none of the patterns", "require:"))

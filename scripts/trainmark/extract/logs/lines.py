@@ -9,6 +9,8 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 from trainmark.extract.logs import ranks
+from trainmark.messages.extract import LogNotice
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.store.log_tail import ANSI
 from trainmark.store.text import open_log
 
@@ -51,7 +53,7 @@ class LogReader:
     ranks_expected: bool = False
     keep_prefixes: bool = False
     keep_redraws: bool = False
-    notices: list[str] = field(default_factory=list)
+    notices: list[Diagnostic] = field(default_factory=list)
     # How bare numbers were read, if the other reading is possible too.
     doubt: ranks.Verdict | None = None
     saw_ranks: bool = False
@@ -87,7 +89,7 @@ class LogReader:
         if is_bare and self.rank_prefix is None:
             texts = (text for _, text in LogReader(self.path)._texts())
             verdict = ranks.judge_bare_numbers(texts, self.workers, self.ranks_expected)
-            self.rank_prefix, self.doubt = verdict.are_ranks, verdict if verdict.doubt else None
+            self.rank_prefix, self.doubt = verdict.are_ranks, None if verdict.is_sure else verdict
         prefix = ranks.prefix_in(text, with_bare_numbers=bool(self.rank_prefix and is_bare))
         self.saw_ranks |= prefix is not None
         return prefix
@@ -105,9 +107,7 @@ class LogReader:
                     yield number, text
                     number += text.count("\n") + len(end)
         if number == 1 and "\r" in rest[1:-1] and rest[0] != "\r" and "\b" not in rest:
-            self.notices.append(
-                f"{self.path} has no line feed, so its carriage returns were read as line ends."
-            )
+            self.notices.append(LogNotice.NO_LINE_FEED(log=str(self.path)))
             rest = rest.replace("\r", "\n")
         rest = _cleaned(rest)
         whole_lines, _, last_line = f"{text}\n{rest}".rpartition("\n")
@@ -118,9 +118,7 @@ class LogReader:
         """Parts an overlong line into what can be read now, and the rest."""
         if (redraw := line.rfind("\r", 0, -1)) > 0:
             return line[:redraw] + "\b", line[redraw + 1 :]
-        notice = (
-            f"Line {number} of {self.path} is overlong, and was read in pieces, without its longest words."
-        )
+        notice = LogNotice.OVERLONG_LINE(line=number, log=str(self.path))
         if notice not in self.notices:
             self.notices.append(notice)
         line = (

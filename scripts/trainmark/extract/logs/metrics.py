@@ -27,11 +27,22 @@ from trainmark.extract.logs.result import (
 from trainmark.extract.logs.runaway import in_own_process
 from trainmark.extract.logs.scan import scan
 from trainmark.extract.logs.totals import unit_of_total
-from trainmark.extract.logs.values import NOT_FINITE_WORDS
 from trainmark.extract.runs.reduction import describe_reduction
+from trainmark.messages.extract import (
+    LogNotice,
+    LogProblem,
+    MetricProblem,
+    NumberProblem,
+    as_problem,
+    metric_left_out,
+    of_metric,
+    with_nearest_line,
+)
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.metric import LogWarning, Metric
 
 _LOSS = re.compile(r"loss(?!less|_?scale)|perplexity|(^|_)ppl($|_)", re.IGNORECASE)
+_NOT_FINITE = (NumberProblem.NOT_FINITE, MetricProblem.RESULT_NOT_FINITE)
 _LINES_TO_SEARCH = 2000
 
 
@@ -47,8 +58,8 @@ class Matches(NamedTuple):
 @dataclass
 class Reading:
     values: dict[str, float] = field(default_factory=dict)
-    problems: list[str] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)
+    problems: list[Diagnostic] = field(default_factory=list)
+    notices: list[Diagnostic] = field(default_factory=list)
     # For each pattern, unless the log cannot be read.
     matches: dict[str, Matches] = field(default_factory=dict)
     # For each value, its unit and the text of the column `reduce`.
@@ -120,13 +131,13 @@ def _read(metrics: Mapping[str, Metric], request: _Request) -> Reading:
         for pattern in dict.fromkeys(conditions):
             reading.problems += _unmet(context.signs[pattern], is_wanted=pattern in request.require)
     except (OSError, EOFError, zlib.error) as error:
-        return Reading(problems=[f"{log} cannot be read to its end ({error}). Copy it again"])
+        return Reading(problems=[LogProblem.LOG_UNREADABLE(log=str(log), error=str(error))])
     if doubt:
         _settle_prefixes(metrics, request, doubt, reading)
     if len(metrics) > 1 and not reading.values and not reading.problems:
-        causes = (each.text.removesuffix(".") for each in warnings if each.voids)
-        reading.problems.append(next(causes, f"none of the patterns matches in {log}. Check the format"))
-    reading.notices += [each.text for each in warnings if not (each.voids and reading.problems)]
+        causes = (as_problem(notice) for warning, notice in warnings if warning.voids)
+        reading.problems.append(next(causes, LogProblem.FORMAT_MATCHES_NOTHING(log=str(log))))
+    reading.notices += [notice for warning, notice in warnings if not (warning.voids and reading.problems)]
     reading.notices = list(dict.fromkeys(reading.notices))
     return reading
 
@@ -135,7 +146,7 @@ def _conclude(
     collector: Collector,
     whole: Metric,
     context: Context,
-    warnings: list[LogWarning],
+    warnings: list[tuple[LogWarning, Diagnostic]],
     request: _Request,
     reading: Reading,
 ) -> None:
@@ -146,31 +157,30 @@ def _conclude(
     reading.matches[name] = Matches(metric, *counts, collector.kept_lines)
     if is_multiplied(collector) and not workers and collector.matches:
         if metric.per_worker:
-            reading.notices.append("The log has rates per device. For their total, give workers.")
+            reading.notices.append(LogNotice.RATES_PER_DEVICE())
         else:
-            why = f"{request.log} has the rate of one worker. Give workers, or `per_worker: false` to keep it"
-            _refuse(name, False, why, reading)
+            _refuse(name, False, MetricProblem.RATE_OF_ONE_WORKER(log=str(request.log)), reading)
         return
-    voiding = [each.text for each in warnings if name in each.voids and metric.of_format]
+    voiding = [notice for warning, notice in warnings if name in warning.voids and metric.of_format]
     # A config that gives per_worker has said why several processes print into the log.
     if voiding and collector.matches and not (name == "throughput" and whole.per_worker is not None):
         is_needed = name == "throughput" or not metric.optional
-        reading.problems += [f"{name}: {voiding[0].removesuffix('.')}"] if is_needed else []
+        reading.problems += [of_metric(name, as_problem(voiding[0]))] if is_needed else []
         return
     try:
         if collector.cut and request.may_be_cut:
-            raise Unreadable(
-                f"{request.log} ends in '{collector.cut}' without a line end, so that number may be cut "
-                "short. If it is, remove the last line, and if not, end it"
-            )
+            raise Unreadable(MetricProblem.NUMBER_CUT_SHORT(log=str(request.log), number=collector.cut))
         value = result(collector, workers or 1, request.has_ranks) * context.factor(metric)
-    except NoMatch as problem:
+    except NoMatch as error:
         if not metric.optional:
-            reading.problems.append(f"{name}: {problem}. {_nearest_line(collector)}")
+            reading.problems.append(
+                of_metric(name, with_nearest_line(error.problem, _nearest_line(collector)))
+            )
         return
-    except Unreadable as problem:
-        is_lost_loss = bool(_LOSS.search(name) and (collector.cut or NOT_FINITE_WORDS in str(problem)))
-        _refuse(name, metric.optional or (request.is_existing_log and is_lost_loss), str(problem), reading)
+    except Unreadable as error:
+        is_not_finite = any(each.matches(error.problem) for each in _NOT_FINITE)
+        is_lost_loss = bool(_LOSS.search(name) and (collector.cut or is_not_finite))
+        _refuse(name, metric.optional or (request.is_existing_log and is_lost_loss), error.problem, reading)
         return
     multiplied = is_multiplied(collector)
     was_told_by_log = multiplied and not metric.per_worker
@@ -183,11 +193,11 @@ def _conclude(
     reading.notices += notes(collector, workers or 1, request.has_ranks)
 
 
-def _refuse(name: str, is_tolerated: bool, why: str, reading: Reading) -> None:
+def _refuse(name: str, is_tolerated: bool, problem: Diagnostic, reading: Reading) -> None:
     if is_tolerated and name != "throughput":
-        reading.notices.append(f"{name} has no value: {why}.")
+        reading.notices.append(metric_left_out(name, problem))
     else:
-        reading.problems.append(f"{name}: {why}")
+        reading.problems.append(of_metric(name, problem))
 
 
 def _settle_prefixes(
@@ -207,30 +217,37 @@ def _settle_prefixes(
         ):
             continue
         if metric.of_task:
-            reading.notices.append(f"{name} depends on whether the numbers that start its lines are ranks.")
+            reading.notices.append(LogNotice.DEPENDS_ON_RANK_PREFIX(metric=name))
         else:
             del reading.values[name]
-            _refuse(name, metric.optional, f"in {request.log}, {doubt.doubt}", reading)
+            problem = MetricProblem.UNCLEAR_RANK_PREFIX(
+                log=str(request.log), lowest=doubt.lowest, highest=doubt.highest
+            )
+            _refuse(name, metric.optional, problem, reading)
 
 
-def _unmet(collector: Collector, is_wanted: bool) -> list[str]:
-    pattern, log = collector.metric.pattern, collector.log
+def _unmet(collector: Collector, is_wanted: bool) -> list[Diagnostic]:
+    pattern, log = collector.metric.pattern, str(collector.log)
     if collector.stopped:
-        return [str(collector.stopped)]
-    if not collector.matches:
-        return [f"require: '{pattern}' is not in {log}. {_nearest_line(collector)}"] if is_wanted else []
-    line = collector.kept_lines[0]
-    return [] if is_wanted else [f"forbid: '{pattern}' is in {log}, line {line.number}: '{line.shown}'"]
+        return [collector.stopped]
+    if is_wanted and not collector.matches:
+        absent = LogProblem.REQUIRED_PATTERN_ABSENT(pattern=pattern, log=log)
+        return [with_nearest_line(absent, _nearest_line(collector))]
+    if collector.matches and not is_wanted:
+        line = collector.kept_lines[0]
+        return [
+            LogProblem.FORBIDDEN_PATTERN_FOUND(pattern=pattern, log=log, line=line.number, text=line.shown)
+        ]
+    return []
 
 
 def _nearest_line(collector: Collector) -> str:
     plain = re.sub(r"\\.|\(\?P<\w+>", " ", collector.metric.pattern)
     words = " ".join(re.findall(r"[A-Za-z]{2,}", plain)).lower()
     start = islice(read_lines(collector.log), _LINES_TO_SEARCH)
-    if not (texts := {line.shown for line in start if line.text.strip()}):
-        return "The log is empty"
+    texts = {line.shown for line in start if line.text.strip()}
 
     def likeness(text: str) -> int:
         return difflib.SequenceMatcher(None, words, text.lower()).find_longest_match().size
 
-    return f"The nearest line is '{max(sorted(texts), key=likeness)}'"
+    return max(sorted(texts), key=likeness, default="")

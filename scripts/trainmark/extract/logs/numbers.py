@@ -4,6 +4,8 @@ import re
 from typing import NamedTuple
 
 from trainmark.config.metrics.units import SECONDS_IN
+from trainmark.messages.extract import NumberProblem
+from trainmark.schema.diagnostic import Diagnostic
 
 NOT_FINITE = r"[-+]?(?i:nan|inf(?:inity)?)(?![A-Za-z])"
 # Digits with all that could belong to them. Whether that makes a number is decided afterwards.
@@ -16,11 +18,16 @@ _PLAIN = re.compile(r"(?<![^ \t=(:])[0-9]+(?:\.[0-9]+)?(?![^ \t)\]%|])")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,_'\u00a0\u202f])\d{3}(?:\1\d{3})*(?:\.\d+)?")
 _MAGNITUDE = re.compile(r"[kKMG](?![A-Za-z])")
 _CONTEXT = 64
+_SHOWN_LENGTH = 60
 _DURATION = re.compile(rf"\d ?({'|'.join(SECONDS_IN)})\b")
 
 
 class Unreadable(Exception):
-    """The text is no number, or could be more than one."""
+    """A number cannot be read with certainty."""
+
+    def __init__(self, problem: Diagnostic) -> None:
+        super().__init__(problem)
+        self.problem = problem
 
 
 class Number(NamedTuple):
@@ -39,13 +46,13 @@ def read_number(line: str, start: int, end: int, after_comma: bool = False) -> N
         return Number(float(captured))
     nearby = _TOKEN.finditer(line, max(0, start - _CONTEXT), end + _CONTEXT)
     tokens = [token for token in nearby if token.start() < end and token.end() > start]
-    if len(tokens) != 1:
-        raise Unreadable(f"'{captured[:60]}' holds {'several numbers' if tokens else 'no number'}")
+    if not tokens:
+        raise Unreadable(NumberProblem.NO_NUMBER(text=captured[:_SHOWN_LENGTH]))
+    if len(tokens) > 1:
+        raise Unreadable(NumberProblem.SEVERAL_NUMBERS(text=captured[:_SHOWN_LENGTH]))
     token = tokens[0]
     if _MAGNITUDE.match(line, token.end()) and token.end() < end:
-        raise Unreadable(
-            f"'{captured[:60]}' has a magnitude suffix. Leave it out of the group, and set scale"
-        )
+        raise Unreadable(NumberProblem.MAGNITUDE_SUFFIX(text=captured[:_SHOWN_LENGTH]))
     if token.start() >= start and token.end() <= end:
         return Number(_parse(token[0]))
     if _is_field(token[0], captured, line[start - 1 : start] if start else "", line[end : end + 1]):
@@ -72,4 +79,4 @@ def _parse(text: str) -> float:
     try:
         return float(plain.replace("_", " "))
     except ValueError:
-        raise Unreadable(f"'{text[:60]}' is ambiguous. Print numbers with a decimal point") from None
+        raise Unreadable(NumberProblem.AMBIGUOUS_NUMBER(text=text[:_SHOWN_LENGTH])) from None

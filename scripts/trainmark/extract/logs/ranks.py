@@ -29,7 +29,10 @@ _RANKS_PER_NODE = 100_000
 
 class Verdict(NamedTuple):
     are_ranks: bool
-    doubt: str = ""
+    # False if the other reading is possible too.
+    is_sure: bool = True
+    lowest: int = 0
+    highest: int = 0
 
 
 def rank_of(match: re.Match[str]) -> int:
@@ -69,10 +72,4 @@ def judge_bare_numbers(texts: Iterable[str], workers: int, ranks_expected: bool)
         is_sure = len(seen) == 1 or (recur and len(seen) == workers) or ranks_expected
     else:  # some of the ranks could have printed, if the numbers are low enough
         is_sure = not recur or (max(seen) >= workers if workers else min(seen) > 0)
-    if is_sure:
-        return Verdict(are_ranks)
-    return Verdict(
-        are_ranks,
-        f"lines start with numbers from {min(seen)} to {max(seen)}, which may be ranks or part of the text. "
-        "If they are ranks, add `rank_prefix: true`, and if not, `rank_prefix: false`",
-    )
+    return Verdict(are_ranks, is_sure, min(seen), max(seen))

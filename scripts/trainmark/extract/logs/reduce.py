@@ -11,6 +11,8 @@ from typing import IO
 
 from trainmark.extract.logs.numbers import Unreadable
 from trainmark.extract.logs.warm_up import warm_up_length
+from trainmark.messages.extract import MetricProblem
+from trainmark.schema.diagnostic import Diagnostic
 
 _SHARES = {"median": 0.5, "p50": 0.5, "p90": 0.9, "p99": 0.99}
 _HELD_VALUES = 2**17
@@ -36,7 +38,7 @@ class Reducer:
         self.sample: list[float] = []
         self._stride = 1
         # Why a match that the reduction uses is no number.
-        self._flaw = ""
+        self._flaw: Diagnostic | None = None
         # For percentiles: values in memory, and the places of sorted runs of them on disk.
         self._held = array("d")
         self._spool: IO[bytes] | None = None
@@ -61,7 +63,7 @@ class Reducer:
         """A program that was restarted warms up again."""
         self.to_skip = self._skip
 
-    def extend(self, values: Sequence[float], flaw: str = "", work: float = 1) -> None:
+    def extend(self, values: Sequence[float], flaw: Diagnostic | None = None, work: float = 1) -> None:
         """With a flaw, the one value is a stand-in. `work` is that of each value's window."""
         if self._leading is None or flaw:
             self.end_warm_up()
@@ -71,7 +73,7 @@ class Reducer:
         if len(self._leading) >= _LEADING_VALUES:
             self.end_warm_up()
 
-    def _take_in(self, values: Sequence[float], flaw: str = "", work: float = 1) -> None:
+    def _take_in(self, values: Sequence[float], flaw: Diagnostic | None = None, work: float = 1) -> None:
         is_first, wanted = not self.count, values[self.to_skip :]
         self.to_skip -= len(values) - len(wanted)
         self.matches += len(values)
@@ -111,13 +113,10 @@ class Reducer:
         if self._reduction in _SHARES:
             return self._percentile(_SHARES[self._reduction])
         if self._reduction == "range" and self.count < 2:
-            raise Unreadable("a range needs two matches, and there is one")
+            raise Unreadable(MetricProblem.RANGE_OF_ONE_MATCH())
         if self._reduction == "harmonic":
             if self.harmonic_mean is None:
-                raise Unreadable(
-                    f"a harmonic mean needs rates above 0, and one is {self._low:g}. If that is the first, "
-                    "add skip: 1, and if it is no rate of equal work, add reduce: average"
-                )
+                raise Unreadable(MetricProblem.RATE_NOT_POSITIVE(rate=self._low))
             return self.harmonic_mean
         return {
             "average": self._total / self.count,

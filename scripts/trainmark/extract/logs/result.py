@@ -10,8 +10,9 @@ from trainmark.extract.logs.collector import Collector
 from trainmark.extract.logs.numbers import Unreadable
 from trainmark.extract.logs.ranks import are_whole_nodes
 from trainmark.extract.logs.reduce import Reducer
-from trainmark.extract.logs.totals import Scope, is_open_to_doubt, names_a_rank, stated_scope, which_is_it
-from trainmark.extract.logs.values import NOT_FINITE_WORDS
+from trainmark.extract.logs.totals import Scope, is_open_to_doubt, names_a_rank, stated_scope
+from trainmark.messages.extract import LogNotice, MetricProblem, as_notice, of_metric
+from trainmark.schema.diagnostic import Diagnostic
 
 _ACROSS: dict[str, Callable[[Sequence[float]], float]] = {"sum": sum, "mean": statistics.mean, "max": max}
 
@@ -22,30 +23,24 @@ class NoMatch(Unreadable):
 
 def result(collector: Collector, workers: int, has_ranks: bool | None = None) -> float:
     """`has_ranks` says whether the workers are processes of their own. None leaves that to the log."""
-    metric, log, ranks = collector.metric, collector.log, _ranks(collector)
+    metric, log, ranks = collector.metric, str(collector.log), _ranks(collector)
     if collector.stopped:
-        raise collector.stopped
+        raise Unreadable(collector.stopped)
     if not collector.matches:
-        raise NoMatch(f"'{metric.pattern}' matches nothing in {log}")
+        raise NoMatch(MetricProblem.NO_MATCH(pattern=metric.pattern, log=log))
     is_unsaid = metric.across_ranks is None and metric.per_worker is None and not is_multiplied(collector)
     if collector.name == "throughput" and len(ranks) > 1 and is_unsaid:
-        raise Unreadable(
-            f"{len(ranks)} ranks print it in {log}. Add across_ranks: sum if each prints its own "
-            "share, or across_ranks: first if each prints the total"
-        )
+        raise Unreadable(MetricProblem.SEVERAL_RANKS_PRINT(ranks=len(ranks), log=log))
     if _is_short_of_workers(collector, workers) and not are_whole_nodes(ranks):
-        raise Unreadable(
-            f"it is a sum over {workers} workers, but {len(ranks)} ranks print it in {log}. "
-            "Check workers and the rank prefixes; where one rank speaks for all, use per_worker: true"
-        )
-    if not metric.of_task and (objection := next(_objections(collector, workers, has_ranks), "")):
+        raise Unreadable(MetricProblem.SUM_LACKS_RANKS(workers=workers, ranks=len(ranks), log=log))
+    if not metric.of_task and (objection := next(_objections(collector, workers, has_ranks), None)):
         raise Unreadable(objection)
     values = [_reduce(collector, reducer) for reducer in counted_ranks(collector)]
     # Where each rank prints its own rate and nothing says which to take, the lowest must not speak for all.
     combine = _ACROSS.get(metric.across_ranks or "", statistics.fmean)
     value = combine(values) * metric.scale * _share(collector, workers)
     if not math.isfinite(value):
-        raise Unreadable(f"the result {NOT_FINITE_WORDS} ({log})")
+        raise Unreadable(MetricProblem.RESULT_NOT_FINITE(log=log))
     return value
 
 
@@ -81,54 +76,42 @@ def total_is_assumed(collector: Collector) -> bool:
     return metric.across_ranks not in ("sum", "first") and not scope_of(collector)
 
 
-def _objections(collector: Collector, workers: int, has_ranks: bool | None) -> Iterator[str]:
+def _objections(collector: Collector, workers: int, has_ranks: bool | None) -> Iterator[Diagnostic]:
     """The reasons why the matches could mean more than one number, each with what settles it."""
-    metric, log, ranks = collector.metric, collector.log, _ranks(collector)
+    metric, log, ranks = collector.metric, str(collector.log), _ranks(collector)
     if ranks and None in collector.series and not metric.across_ranks and not metric.of_format:
-        yield (
-            f"it matches lines with a rank and lines without one in {log}. To read only the lowest rank's, "
-            "add `across_ranks: first`, and to read all lines together, `across_ranks: pool`"
-        )
+        yield MetricProblem.LINES_WITH_AND_WITHOUT_RANK(log=log)
     if line := collector.missed_bar:
-        yield (
-            "its pattern sees only one of it/s and s/it, between which a bar switches, and so would leave "
-            f"out line {line.number} of {log}. Write (?:it/s|s/it) in the pattern and give a unit, "
-            "or use format: tqdm"
-        )
+        yield MetricProblem.MISSES_BAR_UNIT(line=line.number, log=log)
     if is_multiplied(collector) and len(ranks) > workers:
-        yield f"{len(ranks)} ranks print their share of it in {log}, but workers is {workers}. Check workers"
+        yield MetricProblem.MORE_SHARES_THAN_WORKERS(ranks=len(ranks), log=log, workers=workers)
     if _is_short_of_workers(collector, workers) and scope_of(collector) is Scope.WORKER:
-        yield (
-            f"it is one worker's rate, and {log} tells only nodes apart. In the place of across_ranks: sum, "
-            "write `per_worker: true`"
-        )
+        yield MetricProblem.ONLY_NODES_TAGGED(log=log)
     shows_ranks = collector.log_has_ranks or names_a_rank((collector.beside_number or ("",))[0])
     are_several = workers > 1 and (shows_ranks if has_ranks is None else has_ranks)
     if are_several and total_is_assumed(collector):
-        yield which_is_it(f"the run has several ranks, and {log} does not say whose rate this is", workers)
+        yield MetricProblem.RATE_OR_TOTAL(log=log, workers=workers)
 
 
-def notes(collector: Collector, workers: int, has_ranks: bool | None) -> Iterator[str]:
+def notes(collector: Collector, workers: int, has_ranks: bool | None) -> Iterator[Diagnostic]:
     """Facts about how a metric that has a result was read."""
     name, metric, ranks = collector.name, collector.metric, _ranks(collector)
     if metric.of_task:
-        yield from (f"{name}: {text}." for text in _objections(collector, workers, has_ranks))
+        yield from (as_notice(of_metric(name, each)) for each in _objections(collector, workers, has_ranks))
     elif ranks and None in collector.series:
-        yield f"{name} also matches lines without a rank, which are left out. across_ranks: pool counts them."
+        yield LogNotice.LINES_WITHOUT_RANK_LEFT_OUT(metric=name)
     if _is_short_of_workers(collector, workers):
-        yield f"{name} is the sum over the nodes, as across_ranks: sum says that each prints its own total."
+        yield LogNotice.SUMMED_OVER_NODES(metric=name)
     if collector.values.widened:
-        yield (
-            f"The pattern of {name} stops inside a number; the whole number was read. Capture it with (\\S+)."
-        )
+        yield LogNotice.WHOLE_NUMBER_READ(metric=name)
     if collector.values.inverted and not metric.unit:
         unit = "it/s" if collector.values.better == "higher" else "s/it"
-        yield f"Bars print {name} in it/s or in s/it, and all were read as {unit}. Say so with: unit: {unit}"
+        yield LogNotice.BAR_UNITS_CONVERTED(metric=name, unit=unit)
     if any(series.restarts for series in collector.series.values()):
-        yield "The log's steps start again, as after a restart. All its parts were read as one run."
+        yield LogNotice.STEPS_START_AGAIN()
     if metric.reduce == "average" and not metric.finds_warm_up:
         found = (doubt_about_average(name, metric, reducer) for reducer in counted_ranks(collector))
-        if doubt := next(filter(None, found), ""):
+        if doubt := next(filter(None, found), None):
             yield doubt
 
 
@@ -151,14 +134,13 @@ def _share(collector: Collector, workers: int) -> float:
 
 
 def _reduce(collector: Collector, reducer: Reducer) -> float:
-    metric, log = collector.metric, collector.log
+    metric, log = collector.metric, str(collector.log)
     if not reducer.count:
         raise NoMatch(
-            f"skip: {metric.skip} leaves none of the {reducer.matches} matches of '{metric.pattern}' "
-            f"in {log}. Lower skip"
+            MetricProblem.ALL_MATCHES_SKIPPED(
+                skip=metric.skip, matches=reducer.matches, pattern=metric.pattern, log=log
+            )
         )
     if metric.most and reducer.count > metric.most:
-        raise Unreadable(
-            f"it has {reducer.count} matches in {log}, and may have {metric.most}. Keep one run to a log"
-        )
+        raise Unreadable(MetricProblem.TOO_MANY_MATCHES(matches=reducer.count, log=log, most=metric.most))
     return reducer.result()

@@ -10,6 +10,9 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
 
+from trainmark.extract.logs.numbers import Unreadable
+from trainmark.messages.extract import MetricProblem
+
 # Of processor time, for one block of a log; a sound pattern needs a hundredth of it.
 _SECONDS = 3.0
 # After this many logs a pattern gets a tenth of that time, so that a thousand logs do not cost an hour.
@@ -19,7 +22,7 @@ _times_stopped: Counter[str] = Counter()
 Result = TypeVar("Result")
 
 
-class Runaway(Exception):
+class _TimeIsUp(Exception):
     pass
 
 
@@ -27,7 +30,7 @@ def allow_time_limits() -> None:
     """Once for a log: setting a handler takes ten times as long as setting a timer."""
 
     def stop(*_: object) -> None:
-        raise Runaway
+        raise _TimeIsUp
 
     signal.signal(signal.SIGVTALRM, stop)
 
@@ -39,12 +42,9 @@ def time_limit(pattern: str, log: object) -> Iterator[None]:
     )
     try:
         yield
-    except Runaway:
+    except _TimeIsUp:
         _times_stopped[pattern] += 1
-        raise Runaway(
-            f"'{pattern}' backtracks without end on {log}, and was stopped. Remove repeats inside repeats, "
-            r"such as (a+)+, and a leading .*; before a leading (\S+), put (?<!\S)"
-        ) from None
+        raise Unreadable(MetricProblem.PATTERN_BACKTRACKS(pattern=pattern, log=str(log))) from None
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 

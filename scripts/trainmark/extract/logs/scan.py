@@ -8,11 +8,12 @@ from trainmark.extract.logs.collector import Collector, Stretch
 from trainmark.extract.logs.lines import LogReader
 from trainmark.extract.logs.ranks import Verdict
 from trainmark.extract.logs.runaway import allow_time_limits
+from trainmark.schema.diagnostic import Diagnostic
 
 
 class Scan(NamedTuple):
     # About the log's lines.
-    notices: list[str]
+    notices: list[Diagnostic]
     # Set if the numbers at the starts of its lines may or may not be ranks.
     doubt: Verdict | None
 

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from trainmark.extract.logs.reduce import Reducer
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.metric import Metric
 
 
 class Value(NamedTuple):
     number: float
     # Why the match is no number.
-    flaw: str = ""
+    flaw: Diagnostic | None = None
     work: float = 1
     step: str | None = None
 
@@ -45,13 +46,13 @@ class Series:
             self.close()
             self.reducer.extend(numbers, work=work)
         elif len(steps) > 2 and _rise(steps):
-            self.add(Value(numbers[0], "", work, steps[0]))
+            self.add(Value(numbers[0], None, work, steps[0]))
             self.close()
             self.reducer.extend(numbers[1:-1], work=work)
-            self._held = Value(numbers[-1], "", work, steps[-1])
+            self._held = Value(numbers[-1], None, work, steps[-1])
         else:
             for number, step in zip(numbers, steps, strict=True):
-                self.add(Value(number, "", work, step or None))
+                self.add(Value(number, None, work, step or None))
 
     def close(self) -> None:
         if self._held:

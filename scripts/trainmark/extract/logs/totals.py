@@ -82,11 +82,3 @@ def stated_scope(unit: str, before: str, after: str) -> Scope | None:
 def unit_of_total(unit: str) -> str:
     """The unit without its `per GPU`."""
     return _PER_WORKER_IN_UNIT.sub("", unit)
-
-
-def which_is_it(cause: str, workers: int) -> str:
-    """The refusal of a throughput that could be either, with the two keys that answer it."""
-    return (
-        f"{cause}, so it could be one worker's rate or the total of all {workers}. If it is one worker's, "
-        "add to the metric `per_worker: true`, and if it is the total, `per_worker: false`"
-    )

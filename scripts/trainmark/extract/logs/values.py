@@ -5,9 +5,9 @@ import re
 
 from trainmark.config.metrics.units import SECONDS_IN, direction
 from trainmark.extract.logs.numbers import Unreadable, read_number, time_unit
+from trainmark.messages.extract import NumberProblem
 from trainmark.schema.metric import Metric
 
-NOT_FINITE_WORDS = "is not finite"
 # A progress bar turns from `2.00it/s` to `4.00s/it` when it slows down.
 _BAR_RATE = re.compile(r"(?<=\d)(?:s/(?P<timed>[A-Za-z]+)|(?P<counted>[A-Za-z]+)/s)(?=[\],])")
 # `s/it` or `it/s`. A search for a rare first character is the fastest.
@@ -53,14 +53,11 @@ class ValueReader:
             printed = "s" if rate["counted"] and rate.start() < end else ""
         is_format_rate = rate and rate.start() <= end and self.better == "higher" and self._metric.of_format
         if is_format_rate and (by_clock := rate_by_clock(text, value)):
-            raise Unreadable(
-                f"a bar prints {value:.3g} it/s, but its steps over its time are {by_clock:.2g}. A bar with "
-                "leave=False ends on the rate of its last steps. Give it leave=True, or smoothing=0"
-            )
+            raise Unreadable(NumberProblem.BAR_RATE_OF_LAST_STEPS(rate=value, by_clock=by_clock))
         if printed:
             value = self._in_unit(value, printed)
         if not math.isfinite(value):
-            raise Unreadable(f"{value} {NOT_FINITE_WORDS}")
+            raise Unreadable(NumberProblem.NOT_FINITE(value=str(value)))
         return value
 
     def _is_upside_down(self, rate: re.Match[str]) -> bool:
@@ -68,7 +65,7 @@ class ValueReader:
             return self.better == ("higher" if rate["timed"] else "lower")
         self._bar_unit = self._bar_unit or rate[0]
         if self._bar_unit.startswith("s/") != rate[0].startswith("s/"):
-            raise Unreadable(f"it is in {self._bar_unit} and in {rate[0]}. Set unit to one of them")
+            raise Unreadable(NumberProblem.MIXED_BAR_UNITS(first=self._bar_unit, second=rate[0]))
         return False
 
     def _in_unit(self, value: float, printed: str) -> float:
@@ -76,6 +73,6 @@ class ValueReader:
         if unit in SECONDS_IN and self._metric.scale == 1:
             return value if printed == unit else value * SECONDS_IN[printed] / SECONDS_IN[unit]
         if first != printed:
-            raise Unreadable(f"it is in {first} and in {printed}. Set unit to one of them, without scale")
+            raise Unreadable(NumberProblem.MIXED_TIME_UNITS(first=first, second=printed))
         self._time_unit = printed
         return value

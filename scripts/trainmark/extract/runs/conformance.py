@@ -2,15 +2,16 @@
 
 import shlex
 
-from trainmark.extract.runs.run import Extracted
+from trainmark.extract.runs.run import Extracted, as_diagnostic
 from trainmark.extract.runs.training_log import TrainingLog
 from trainmark.extract.runs.validity import as_planned
+from trainmark.messages.extract import RunProblem, combined
 from trainmark.plan import labels
 from trainmark.schema import log_lines
 from trainmark.schema.extraction import Conformance
 from trainmark.schema.plan import Plan, PlannedCell
 from trainmark.schema.spec import Spec
-from trainmark.schema.status import WITH_NUMBERS
+from trainmark.schema.status import WITH_NUMBERS, Status
 from trainmark.store import Store
 
 
@@ -24,10 +25,8 @@ def refuse_nonconforming(runs: list[tuple[PlannedCell, Extracted]], plan: Plan, 
     reasons = {}
     for planned in plan.conformance:
         if failed := [name for name, (passed, _) in _read(planned, store).checks.items() if not passed]:
-            reasons[_what_was_checked(planned.spec)] = (
-                f"{planned.benchmark} failed the conformance check '{failed[0]}', so it does not train as it "
-                "should. Fix that, and check again: "
-                f"trainmark run CONFIG conformance --config rerun={shlex.quote(planned.benchmark)}"
+            reasons[_what_was_checked(planned.spec)] = RunProblem.STRATEGY_DOES_NOT_CONFORM(
+                strategy=planned.benchmark, check=failed[0], quoted=shlex.quote(planned.benchmark)
             )
     for planned, run in runs if reasons else ():
         if run.detail.status in WITH_NUMBERS and (reason := reasons.get(_what_was_checked(planned.spec))):
@@ -43,24 +42,31 @@ def _what_was_checked(spec: Spec) -> object:
 
 
 def _read(planned: PlannedCell, store: Store) -> Conformance:
-    result = Conformance(strategy=planned.benchmark, where=labels.placement(planned), status="ok")
+    result = Conformance(strategy=planned.benchmark, where=labels.placement(planned), status=Status.OK)
     record, log = store.read_run(planned.id, 1), store.locate(planned.log(1))
     if record is None:
-        result.status = "skipped" if planned.skip_reason else "pending"
-        result.reason = planned.skip_reason or "not checked yet. Run `snakemake conformance`"
+        result.status = Status.SKIPPED if planned.skip_reason else Status.PENDING
+        result.diagnostic = as_diagnostic(planned.skip_reason) or RunProblem.NOT_CHECKED_YET()
         return result
     result.measured, lines = record.started[:10], TrainingLog(log)
     finished = sum(each["replicas"] for each in lines[log_lines.CHECKED])
     for check in lines[log_lines.CHECK]:
         if result.checks.get(check["name"], (True,))[0]:  # the first failure stands
             result.checks[check["name"]] = check["outcome"] == "passed", check["seen"]
-    if record.status != "ok":
-        result.status, result.reason = record.status, record.reason
+    if record.status != Status.OK:
+        result.status, result.diagnostic = (
+            Status(record.status),
+            as_diagnostic(record.diagnostic or record.reason),
+        )
         return result
-    problems = [f"{name}: {seen}" for name, (passed, seen) in result.checks.items() if not passed]
+    problems = [
+        RunProblem.CONFORMANCE_CHECK_FAILED(check=name, seen=seen)
+        for name, (passed, seen) in result.checks.items()
+        if not passed
+    ]
     problems += as_planned(lines, planned.spec)
     if finished != planned.spec.settings.replicas:
-        problems.append(f"{finished} replicas finished the checks in {log}")
+        problems.append(RunProblem.CHECKS_UNFINISHED(replicas=finished, log=str(log)))
     if problems:
-        result.status, result.reason = "failed", "; ".join(problems)
+        result.status, result.diagnostic = Status.FAILED, combined(problems)
     return result

@@ -2,17 +2,18 @@
 
 from pathlib import Path
 
-from trainmark.messages.advice import RERUN_STALE
+from trainmark.messages.extract import RunProblem
 from trainmark.provenance.changes import unrecorded_edits
 from trainmark.schema.extraction import RunDetail
 from trainmark.schema.plan import PlannedCell
 from trainmark.schema.run import Run, outputs_of
+from trainmark.schema.status import Status
 
 _MOST_NAMED = 3
 
 
 def mark_outdated(planned: PlannedCell, details: list[RunDetail], root: Path) -> None:
-    good = [(detail, detail.record) for detail in details if detail.status == "ok" and detail.record]
+    good = [(detail, detail.record) for detail in details if detail.status == Status.OK and detail.record]
     if not good or planned.files:
         return
     # After an edit while the workflow ran, only the runs that came after it count.
@@ -22,17 +23,15 @@ def mark_outdated(planned: PlannedCell, details: list[RunDetail], root: Path) ->
         states = _states(record)
         differing = sorted(n for n in states.keys() & newest.keys() - outputs if states[n] != newest[n])
         if differing := differing or unrecorded_edits(record, (each for _, each in good), root):
-            detail.status = "interrupted"
-            detail.reason = (
-                f"{', '.join(differing[:_MOST_NAMED])} changed between this repeat and a later one. "
-                "Run again to measure the new state"
+            detail.status = Status.INTERRUPTED
+            detail.diagnostic = RunProblem.CHANGED_BETWEEN_REPEATS(names=differing[:_MOST_NAMED])
+        elif changes := "; ".join(map(str, planned.changes)):
+            detail.status = Status.STALE
+            detail.diagnostic = (
+                RunProblem.STALE_AND_SKIPPED(changes=changes, skip_reason=str(planned.skip_reason))
+                if planned.skip_reason
+                else RunProblem.RUN_IS_STALE(changes=changes)
             )
-        elif planned.changes:
-            remedy = f"To measure it again, {RERUN_STALE}"
-            remedy = (
-                f"It cannot be measured again here: {planned.skip_reason}" if planned.skip_reason else remedy
-            )
-            detail.status, detail.reason = "stale", f"{'; '.join(planned.changes)}. {remedy}"
 
 
 def _states(run: Run) -> dict[str, str]:

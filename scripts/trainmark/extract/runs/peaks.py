@@ -4,29 +4,32 @@ import tomllib
 from functools import cache
 from pathlib import Path
 
+from trainmark.messages.extract import MfuNotice
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.settings import Settings, TrainingSettings
 
 
 class UnknownPeak(Exception):
-    """Says why."""
+    def __init__(self, notice: Diagnostic) -> None:
+        super().__init__(notice)
+        self.notice = notice
 
 
 def peak_tflops(settings: Settings, gpu: str) -> float:
     """Of one worker's device, in the precision of its matrix products."""
     if settings.strategy_args.with_cpu or not (settings.on_gpu and gpu):
-        raise UnknownPeak(
-            f"the peak of {'its CPU cores' if settings.device == 'cpu' else 'its devices'} is unknown"
-        )
+        device = "its CPU cores" if settings.device == "cpu" else "its devices"
+        raise UnknownPeak(MfuNotice.PEAK_UNKNOWN(device=device))
     if not (peaks := _cards().get(gpu)):
-        raise UnknownPeak(f"the peak of {gpu} is unknown")
+        raise UnknownPeak(MfuNotice.PEAK_UNKNOWN(device=gpu))
     if not isinstance(settings, TrainingSettings):
-        choices = ", ".join(f"{peak:g} in {precision}" for precision, peak in peaks.items())
-        raise UnknownPeak(f"the program's precision is unknown, and {gpu} reaches {choices}")
+        choices = [f"{peak:g} in {precision}" for precision, peak in peaks.items()]
+        raise UnknownPeak(MfuNotice.PRECISION_UNKNOWN(gpu=gpu, peaks=choices))
     precision = settings.precision.removeprefix("mixed_")
     if precision == "float32" and settings.tf32 and "tf32" in peaks:
         precision = "tf32"
     if precision not in peaks:
-        raise UnknownPeak(f"{gpu} has no peak in {precision}")
+        raise UnknownPeak(MfuNotice.NO_PEAK_IN_PRECISION(gpu=gpu, precision=precision))
     return peaks[precision]
 
 

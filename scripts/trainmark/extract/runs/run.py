@@ -19,14 +19,24 @@ from trainmark.extract.runs.validity import (
     check_training,
     software_in,
 )
+from trainmark.messages.extract import (
+    LogProblem,
+    MetricProblem,
+    RunProblem,
+    TrainingProblem,
+    combined,
+    of_metric,
+)
 from trainmark.schema import log_lines
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.extraction import LayerTime, RunDetail
 from trainmark.schema.log_lines import OWN_LOOP_METRICS
 from trainmark.schema.metric import RUNNER_UNITS
 from trainmark.schema.plan import PlannedCell
 from trainmark.schema.run import Run, is_settled
 from trainmark.schema.settings import TrainingSettings
-from trainmark.store import Located, Store
+from trainmark.schema.status import Status
+from trainmark.store import Located, Store, interrupted_run
 from trainmark.store.log_tail import tail
 from trainmark.system import datasets
 
@@ -38,7 +48,7 @@ class Extracted:
     detail: RunDetail
     # The value and unit of each metric.
     numbers: dict[str, tuple[float, str]] = field(default_factory=dict)
-    notices: list[str] = field(default_factory=list)
+    notices: list[Diagnostic] = field(default_factory=list)
     # Those that its log holds.
     secrets: list[str] = field(default_factory=list)
     # Why built-in training has no FLOPs.
@@ -48,9 +58,9 @@ class Extracted:
     # Whether its throughput was taken for the total only because nothing says otherwise.
     total_is_assumed: bool = False
 
-    def refuse(self, reason: str, store: Store) -> None:
+    def refuse(self, problem: Diagnostic, store: Store) -> None:
         """Make it invalid for a cause that its own log does not show."""
-        self.detail.status, self.detail.reason = "invalid", reason
+        self.detail.status, self.detail.diagnostic = Status.INVALID, problem
         self.detail.log_tail = _end_of(Located(store.root, Path(self.detail.log)))
 
 
@@ -61,28 +71,39 @@ def extract_run(planned: PlannedCell, repeat: int, store: Store) -> Extracted:
         benchmark=planned.benchmark,
         cell=planned.id,
         repeat=repeat,
-        status="skipped" if planned.skip_reason else "pending",
+        status=Status.SKIPPED if planned.skip_reason else Status.PENDING,
         log=str(log),
         earlier_attempts=store.earlier_attempts(planned.id, repeat),
     )
     result = Extracted(detail)
     if record is None or (planned.skip_reason and not is_settled(record, planned.spec)):
-        detail.reason = planned.skip_reason or _why_pending(planned)
+        detail.diagnostic = as_diagnostic(planned.skip_reason) or _why_pending(planned)
         return result
-    detail.record, detail.status, detail.reason = record, record.status, record.reason
+    detail.record, detail.status = record, Status(record.status)
+    detail.diagnostic = as_diagnostic(record.diagnostic or record.reason)
     for start, length in record.secrets:
         with suppress(OSError), Path(log).open("rb") as file:
             result.secrets.append(os.pread(file.fileno(), length, start).decode(errors="replace"))
-    if record.status == "ok":
+    if record.status == Status.OK:
         _read_log(planned, log, result)
     elif is_settled(record, planned.spec):
-        detail.reason = f"as expected: {record.reason.split('. ')[0]}"
+        detail.diagnostic = RunProblem.ENDED_AS_EXPECTED(
+            cause=detail.diagnostic.cause if detail.diagnostic else ""
+        )
     for name, unit in RUNNER_UNITS.items():
         if (value := getattr(record, name)) is not None:
             result.numbers[name] = value, unit
-    if detail.status != "ok":
+    if detail.status != Status.OK:
         detail.log_tail = _end_of(log)
     return result
+
+
+def as_diagnostic(reason: Diagnostic | str | None) -> Diagnostic | None:
+    """Give a code to a reason that an earlier release has stored as a sentence."""
+    if not isinstance(reason, str):
+        return reason
+    cause, _, remedy = reason.partition(". ")
+    return RunProblem.STORED_REASON(cause=cause, advice=remedy) if reason else None
 
 
 def _end_of(log: Located) -> str:
@@ -92,9 +113,9 @@ def _end_of(log: Located) -> str:
 def _as_record(log: Located) -> Run:
     """Of an existing log, only the time of its last change is known."""
     if not Path(log).exists():
-        return Run("interrupted", f"{log} is gone. Run the workflow again")
+        return interrupted_run(LogProblem.LOG_GONE(log=str(log)))
     changed = datetime.fromtimestamp(Path(log).stat().st_mtime, UTC).isoformat(timespec="microseconds")
-    return Run("ok", started=changed, ended=changed)
+    return Run(Status.OK, started=changed, ended=changed)
 
 
 def _read_log(planned: PlannedCell, log: Located, result: Extracted) -> None:
@@ -131,11 +152,13 @@ def _read_log(planned: PlannedCell, log: Located, result: Extracted) -> None:
     if planned.spec.settings.on_gpu:  # a step returns once it is queued, so only whole stretches are timed
         result.detail.timeline.step_times.clear()
     if workers and (seen := reading.values.get("world_size", workers)) != workers:
-        problems.insert(0, f"world_size is {seen:g} in {log}, and workers is {workers}. Make them agree")
+        problems.insert(
+            0, LogProblem.WORLD_SIZE_DIFFERS(seen=seen, log=str(log), setting="workers", workers=workers)
+        )
     if problems:
-        is_out_of_memory = planned.files and problems[0].startswith(OUT_OF_MEMORY)
-        result.detail.status = "oom" if is_out_of_memory else "invalid"
-        result.detail.reason = "; ".join(problems)
+        is_out_of_memory = planned.files and any(each.matches(problems[0]) for each in OUT_OF_MEMORY)
+        result.detail.status = Status.OOM if is_out_of_memory else Status.INVALID
+        result.detail.diagnostic = combined(problems)
         return
     found = utilization(
         planned, result.numbers, record.hardware.get("gpu", "") if record else "", result.uncounted
@@ -147,20 +170,17 @@ def _read_log(planned: PlannedCell, log: Located, result: Extracted) -> None:
     result.notices += [] if "mfu" in own and not found.impossible else found.notices
 
 
-def _more_ranks_than_workers(record: Run | None, workers: int, reading: Reading) -> list[str]:
+def _more_ranks_than_workers(record: Run | None, workers: int, reading: Reading) -> list[Diagnostic]:
     """A command can start ranks of which the config knows nothing, and then the total is not known."""
     ranks = record.loaded.ranks if record and record.loaded else 0
     if ranks <= workers or not (reading.total_is_assumed or reading.total_is_multiplied):
         return []
-    return [
-        f"throughput: the command started {ranks} ranks, and workers is {workers}. Give workers, and write "
-        "{workers} in the command; or, if this rate is the total, add to the metric `per_worker: false`"
-    ]
+    return [of_metric("throughput", MetricProblem.MORE_RANKS_THAN_WORKERS(ranks=ranks, workers=workers))]
 
 
 def _judge_training(
     settings: TrainingSettings, planned: PlannedCell, log: Located, result: Extracted
-) -> list[str]:
+) -> list[Diagnostic]:
     detail = result.detail
     lines = TrainingLog(log)
     problems, notices = check_training(lines, planned.spec)
@@ -172,9 +192,7 @@ def _judge_training(
         if (transport := software_in(lines).get("transport", "none")) != "none":
             detail.record.software["transport"] = transport
         detail.record.tuning |= {each["switch"]: each["effect"] for each in lines[log_lines.TUNED]}
-    result.uncounted = "".join(
-        f"its FLOPs were not counted, as {e['reason']}" for e in lines[log_lines.UNCOUNTED]
-    )
+    result.uncounted = "; ".join(each["reason"] for each in lines[log_lines.UNCOUNTED])
     detail.timeline = read_timeline(lines)
     result.numbers |= {name: (value, "samples/s") for name, value in around_faults(detail.timeline).items()}
     detail.layers = [LayerTime(**each) for each in lines[log_lines.LAYER]]
@@ -183,14 +201,14 @@ def _judge_training(
         detail.traces = sorted(path.relative_to(log.root) for path in traces if path.is_file())
     if settings.target and "time_to_target" not in result.numbers:
         goals = " and ".join(f"{name} {goal:g}" for name, goal in settings.target.items())
-        return [f"time_to_target: {goals} was not reached. Train for longer, or aim lower"]
+        return [TrainingProblem.TARGET_NOT_REACHED(goals=goals)]
     return []
 
 
-def _why_pending(planned: PlannedCell) -> str:
+def _why_pending(planned: PlannedCell) -> Diagnostic:
     spec = planned.spec
     if planned.awaited_build and not planned.awaited_build.exists():
-        return f"Horovod is not built yet. If its build failed, see {planned.awaited_build}.log"
+        return RunProblem.HOROVOD_NOT_BUILT_YET(build=str(planned.awaited_build))
     if spec.training and (note := datasets.failure_note(spec.training.dataset)).is_file():
-        return note.read_text()
-    return "not run yet. Run the workflow again"
+        return RunProblem.DOWNLOAD_FAILED_EARLIER(note=note.read_text())
+    return RunProblem.NOT_RUN_YET()

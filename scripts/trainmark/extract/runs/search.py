@@ -6,12 +6,12 @@ from contextlib import suppress
 from trainmark.extract.runs.outdated import mark_outdated
 from trainmark.extract.runs.run import Extracted, extract_run
 from trainmark.extract.stored.past import as_stored
+from trainmark.messages.extract import RunProblem
 from trainmark.schema.extraction import Probe
 from trainmark.schema.metric import LARGEST_BATCH_SIZE
 from trainmark.schema.plan import PlannedCell, Search
+from trainmark.schema.status import Status
 from trainmark.store import Store
-
-_UNFINISHED = "the search for the largest batch size has not ended. Run again to resume"
 
 
 def runs_of(planned: PlannedCell, repeats: Iterable[int], store: Store) -> list[Extracted]:
@@ -24,17 +24,18 @@ def runs_of(planned: PlannedCell, repeats: Iterable[int], store: Store) -> list[
 
 def _conclude(search: Search, runs: list[Extracted]) -> None:
     """For the runs of its cell. A probe must never pass for the measurement."""
-    has_ended = search.largest and all(run.detail.status != "oom" for run in runs)
+    has_ended = search.largest and all(run.detail.status != Status.OOM for run in runs)
     for run in runs:
         detail = run.detail
         if has_ended:
-            run.numbers |= {LARGEST_BATCH_SIZE: (search.largest, "")} if detail.status == "ok" else {}
+            run.numbers |= {LARGEST_BATCH_SIZE: (search.largest, "")} if detail.status == Status.OK else {}
         elif search.nothing_fits:
-            detail.reason = f"even a batch of {search.low} runs out of memory. Search from a smaller size"
-        elif detail.status in ("ok", "oom", "pending"):
-            detail.status, detail.reason, detail.record, run.numbers = "pending", _UNFINISHED, None, {}
-        elif detail.status != "skipped":
-            detail.reason = f"the search stopped: {detail.reason}"
+            detail.diagnostic = RunProblem.NO_BATCH_FITS(size=search.low)
+        elif detail.status in (Status.OK, Status.OOM, Status.PENDING):
+            detail.status, detail.diagnostic = Status.PENDING, RunProblem.SEARCH_UNFINISHED()
+            detail.record, run.numbers = None, {}
+        elif detail.status != Status.SKIPPED and (problem := detail.diagnostic):
+            detail.diagnostic = RunProblem.SEARCH_STOPPED(cause=problem.cause, advice=problem.remedy)
 
 
 def read_probes(planned: PlannedCell, store: Store) -> Iterator[Probe]:
@@ -44,8 +45,8 @@ def read_probes(planned: PlannedCell, store: Store) -> Iterator[Probe]:
         with suppress(FileNotFoundError):  # it was cleaned away
             spec = store.read_spec(cell)
             runs = [extract_run(as_stored(planned, spec), n, store) for n in store.repeats(cell)]
-            fits = all(run.detail.status != "oom" for run in runs)
-            numbers = runs[0].numbers if runs and fits and runs[0].detail.status == "ok" else {}
+            fits = all(run.detail.status != Status.OOM for run in runs)
+            numbers = runs[0].numbers if runs and fits and runs[0].detail.status == Status.OK else {}
             size = spec.settings.batch_size
             found[size] = Probe(planned.benchmark, planned.id, cell, size, fits, numbers)
     yield from (found[size] for size in sorted(found))

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from trainmark.config.metrics.units import per_second
 from trainmark.extract.runs.peaks import UnknownPeak, peak_tflops
+from trainmark.messages.extract import MfuNotice
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.metric import UTILIZATION_UNITS
 from trainmark.schema.plan import PlannedCell
 
@@ -16,7 +18,7 @@ _SAME_WITHIN = 0.02
 @dataclass
 class Utilization:
     values: dict[str, float] = field(default_factory=dict)
-    notices: list[str] = field(default_factory=list)
+    notices: list[Diagnostic] = field(default_factory=list)
     # The metrics that cannot be right, and so have no value even if the log prints them.
     impossible: list[str] = field(default_factory=list)
 
@@ -41,17 +43,19 @@ def utilization(planned: PlannedCell, numbers: Numbers, gpu: str, uncounted: str
     elif planned.peak_tflops and numbers.get("tflops", (0, ""))[1] == UTILIZATION_UNITS["tflops"]:
         found.values["tflops"] = numbers["tflops"][0]
     elif (uncounted and is_wanted) or planned.peak_tflops:
-        found.notices.append(f"It has no MFU: {uncounted or 'its FLOPs are unknown'}. Give flops_per_sample.")
+        found.notices.append(
+            MfuNotice.FLOPS_NOT_COUNTED(why=uncounted) if uncounted else MfuNotice.FLOPS_UNKNOWN()
+        )
     if "tflops" in found.values:
         try:
             _from_peak(planned, numbers, planned.peak_tflops or peak_tflops(settings, gpu), found)
-        except UnknownPeak as reason:
+        except UnknownPeak as error:
             if is_wanted and "mfu" not in numbers:
-                found.notices.append(f"It has no MFU: {reason}. Give peak_tflops, for one worker.")
+                found.notices.append(error.notice)
     is_printed_one_used = _is_own(planned, "mfu") or "mfu" not in [*found.values, *found.impossible]
     if is_printed_one_used and numbers.get("mfu", (0, ""))[0] > 100:
         found.impossible.append("mfu")
-        found.notices.append("It has no MFU: it prints one over 100%. Check the peak that it computes with.")
+        found.notices.append(MfuNotice.PRINTED_MFU_IMPOSSIBLE())
     return found
 
 
@@ -68,23 +72,15 @@ def _from_peak(planned: PlannedCell, numbers: Numbers, peak: float, found: Utili
         del found.values["tflops"]
     if not _is_own(planned, "mfu"):
         found.impossible.append("mfu")
-        found.notices.append(
-            f"It has no MFU: that would be over 100% of {peak:g} TFLOP/s. Check peak_tflops, "
-            "flops_per_sample, and that throughput counts the same samples."
-        )
+        found.notices.append(MfuNotice.MFU_IMPOSSIBLE(peak=peak))
 
 
 def _from_flops(planned: PlannedCell, numbers: Numbers, flops: float, found: Utilization) -> None:
     if planned.flops_per_sample and not math.isclose(flops, planned.flops_per_sample, rel_tol=_SAME_WITHIN):
-        found.notices.append(
-            f"Its own count of {flops:.4g} FLOPs per sample stands, and not the flops_per_sample of "
-            f"{planned.flops_per_sample:.4g}. Give that only to the cases that it fits."
-        )
+        found.notices.append(MfuNotice.OWN_FLOPS_STAND(counted=flops, given=planned.flops_per_sample))
     found.values["flops_per_sample"] = flops
     if (rate := _samples_per_worker(planned, numbers)) is None:
-        found.notices.append(
-            "It has no MFU: that needs workers, and a metric throughput in a unit like samples/s."
-        )
+        found.notices.append(MfuNotice.MFU_NEEDS_THROUGHPUT())
     else:
         found.values["tflops"] = flops * rate / 1e12
 

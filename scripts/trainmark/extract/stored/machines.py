@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from trainmark.messages.errors import UserError
+from trainmark.messages.extract import RunNotice
 from trainmark.schema.columns import MACHINE, PROVENANCE_COLUMNS, RUN_COLUMNS, reduce_column
 from trainmark.schema.extraction import Extraction
 from trainmark.schema.plan import Notice, Plan, PlannedCell
@@ -92,10 +93,8 @@ def _lonely(parts: list[Extraction]) -> Iterator[Notice]:
         machines.setdefault(planned.benchmark, set()).add(planned.machine)
     for benchmark, names in machines.items() if len(parts) > 1 else ():
         if len(names) == 1:
-            text = (
-                f"Only {min(names)} has a benchmark of this name. To compare it, run one config everywhere."
-            )
-            yield Notice(benchmark, text, is_finding=True)
+            notice = RunNotice.ON_ONE_MACHINE_ONLY(machine=min(names))
+            yield Notice(benchmark, str(notice), is_finding=True, diagnostic=notice)
 
 
 def _refuse_unlike_units(runs: pd.DataFrame) -> None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from trainmark.plan.stored.lineage import at_any_size, kind_of, lineages, search_key
 from trainmark.schema.plan import PlannedCell, Search
 from trainmark.schema.spec import Spec
+from trainmark.schema.status import Status
 from trainmark.store import Store
 from trainmark.system.file_contents import digest
 
@@ -20,7 +21,7 @@ def results_of(
         too_large = defaultdict(set)
         for spec in stored:
             runs = (store.read_run(spec.cell, repeat) for repeat in store.repeats(spec.cell))
-            if any(run and run.status == "oom" for run in runs):
+            if any(run and run.status == Status.OOM for run in runs):
                 too_large[_occasion(spec)].add(spec.settings.batch_size)
         measured = [spec for spec in stored if store.repeats(spec.cell)]
         for planned, specs in lineages(searching, measured, lambda spec: kind_of(at_any_size(spec))):

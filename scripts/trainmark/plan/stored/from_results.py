@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from trainmark.messages.errors import UserError
+from trainmark.messages.extract import RunNotice
 from trainmark.plan.settings import columns
 from trainmark.plan.stored.plan_file import read_plan
 from trainmark.schema.files import RESULTS, STORED_PLAN
@@ -31,8 +32,8 @@ def stored_plan(store: Store) -> Plan:
     if not cells:
         results = (store.root / RESULTS).absolute()
         raise UserError(f"{results} holds no runs. Name the folder in which the workflow ran.")
-    lost = Notice("commands", f"Without {STORED_PLAN}, the patterns of these commands are not known.")
-    return plan_of(cells, lost)
+    lost = RunNotice.PATTERNS_UNKNOWN(plan=str(STORED_PLAN))
+    return plan_of(cells, Notice("commands", str(lost), diagnostic=lost))
 
 
 def as_planned(spec: Spec, repeats: int = 0) -> PlannedCell:

@@ -3,13 +3,13 @@
 import math
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Protocol
 
 import pandas as pd
 
-from trainmark.analysis.result import Analysis
 from trainmark.messages.errors import UserError
 from trainmark.schema.files import RUNS_CSV, SUMMARY_CSV
 from trainmark.store import Store
@@ -25,11 +25,16 @@ _NEEDED = ("benchmark", "cell", "repeat", "status", "metric", "value")
 _NEEDED_IN_SUMMARY = ("benchmark", "cell", "status", "metric", "n", "value")
 
 
+class HasTables(Protocol):
+    @property
+    def tables(self) -> Mapping[Path, pd.DataFrame]: ...
+
+
 def write_table(path: Path, table: pd.DataFrame) -> None:
     write_atomically(path, "".join(csv_lines([list(table.columns), *table.to_numpy(object).tolist()])))
 
 
-def write_tables(store: Store, analysis: Analysis) -> None:
+def write_tables(store: Store, analysis: HasTables) -> None:
     wanted = [name for name, table in analysis.tables.items() if len(table) or name not in OPTIONAL_TABLES]
     refuse_foreign(store.root / name for name in wanted)
     for name in analysis.tables:  # first, so that an interruption leaves no mix of old and new tables

@@ -4,11 +4,12 @@ import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 
-from trainmark.extract.logs.totals import which_is_it
 from trainmark.extract.runs.run import Extracted
+from trainmark.messages.extract import MetricProblem, of_metric
 from trainmark.plan.labels import PLACEMENT
 from trainmark.schema.metric import RUNNER_UNITS
 from trainmark.schema.plan import PlannedCell
+from trainmark.schema.status import Status
 from trainmark.store import Store
 
 
@@ -23,7 +24,7 @@ def refuse_untagged_ranks(
     series: dict[object, dict[int, list[Extracted]]] = defaultdict(lambda: defaultdict(list))
     for planned, run in runs:
         settings = planned.spec.settings
-        if run.detail.status == "ok" and run.total_is_assumed and settings.workers:
+        if run.detail.status == Status.OK and run.total_is_assumed and settings.workers:
             varying = (*PLACEMENT, "gpus", *(["batch_size"] if settings.global_batch_size else []))
             others = tuple(each for each in planned.columns.items() if each[0] not in varying)
             series[planned.benchmark, others][settings.workers].append(run)
@@ -34,10 +35,10 @@ def refuse_untagged_ranks(
             many = _lines(by_workers[workers])
             # At least half as fast as the workers, since a launcher may show the lines of some ranks only.
             if many / few - 1 >= (workers / fewest - 1) / 2:
-                cause = f"its lines multiply with the workers, from {few:g} on {fewest} to {many:g}"
+                problem = MetricProblem.LINES_MULTIPLY(few=few, fewest=fewest, many=many, workers=workers)
                 for run in by_workers[workers]:
                     refused.add((run.detail.benchmark, run.detail.cell))
-                    run.refuse(f"throughput: {which_is_it(cause, workers)}", store)
+                    run.refuse(of_metric("throughput", problem), store)
                     run.numbers = {name: each for name, each in run.numbers.items() if name in RUNNER_UNITS}
     return refused
 
