@@ -123,7 +123,7 @@ def _log(megabytes: int) -> Path:
 
 def _read(log: Path) -> None:
     if (reading := read_metrics(log, _METRICS, workers=1)).problems:
-        raise SystemExit("; ".join(reading.problems))
+        raise SystemExit("; ".join(map(str, reading.problems)))
 
 
 def _peak_bytes(log: Path) -> int:

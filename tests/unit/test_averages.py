@@ -25,7 +25,7 @@ def test_the_harmonic_mean_is_work_over_time():
 
 
 def test_a_rate_of_zero_has_no_harmonic_mean():
-    assert "needs rates above 0" in read([0, 5], reduce="harmonic").problems[0]
+    assert "needs rates above 0" in str(read([0, 5], reduce="harmonic").problems[0])
     assert read([0, 5], reduce="harmonic", skip=1).values == {"m": 5}
 
 
@@ -43,7 +43,7 @@ def test_an_average_of_uneven_rates_names_both_values_and_the_remedy(sign):
     reading = read(WINDOWS, **sign)
     assert list(reading.values.values()) == [pytest.approx(833.3, abs=0.1)]
     (notice,) = reading.notices
-    assert all(part in notice for part in ("833.3", "gives 500", "reduce: harmonic"))
+    assert all(part in str(notice) for part in ("833.3", "gives 500", "reduce: harmonic"))
 
 
 @pytest.mark.parametrize(
@@ -56,8 +56,8 @@ def test_an_average_of_uneven_rates_names_both_values_and_the_remedy(sign):
 )
 def test_a_few_values_that_carry_the_mean_are_named_with_the_median(values, keys, median):
     (notice,) = read(values, **keys).notices
-    assert "A few values carry the mean" in notice
-    assert f"the median is {median}," in notice
+    assert "A few values carry the mean" in str(notice)
+    assert f"the median is {median}," in str(notice)
 
 
 @pytest.mark.parametrize("name", ["throughput", "step_time"])
@@ -77,7 +77,7 @@ def test_a_falling_loss_raises_no_warning():
 def test_a_pattern_that_sees_one_unit_of_a_bar_is_refused(pattern):
     reading = read(BARS, pattern=pattern)
     assert not reading.values
-    assert "sees only one of it/s and s/it" in reading.problems[0]
+    assert "sees only one of it/s and s/it" in str(reading.problems[0])
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_a_pattern_that_sees_both_units_gets_one(pattern, keys, value):
 
 
 def test_both_units_are_refused_where_nothing_says_which_is_meant():
-    assert "in s/it and in it/s" in read(BARS, pattern=r", +([\d.]+)").problems[0]
+    assert "in s/it and in it/s" in str(read(BARS, pattern=r", +([\d.]+)").problems[0])
 
 
 def test_pooled_ranks_keep_the_order_of_the_log():

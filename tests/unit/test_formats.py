@@ -54,7 +54,7 @@ def test_real_logs_are_detected_and_read_right(file, name, right):
     reading = read_metrics(log, load_format(name).metrics, 1, load_format(name).require)
     assert {metric: reading.values[metric] for metric in right} == pytest.approx(right, rel=1e-5)
     assert not reading.problems
-    assert ["not finite" in notice for notice in reading.notices] == [True] * ("nan-" in file)
+    assert ["not finite" in str(notice) for notice in reading.notices] == [True] * ("nan-" in file)
 
 
 SAVED = {
@@ -75,10 +75,10 @@ def test_each_program_is_detected_and_read_right(name, saved):
     assert detect_format(log) == sample.format
     known = load_format(sample.format)
     reading = read_metrics(log, known.metrics, sample.workers, known.require, known.forbid, known.warnings)
-    assert [sample.refusal in problem for problem in reading.problems] == [True] * bool(sample.refusal)
+    assert [sample.refusal in str(problem) for problem in reading.problems] == [True] * bool(sample.refusal)
     assert {metric: reading.values.get(metric) for metric in sample.right} == pytest.approx(sample.right)
     assert len(reading.notices) == len(sample.warnings), reading.notices
-    assert all(part in notice for part, notice in zip(sample.warnings, reading.notices, strict=True))
+    assert all(part in str(notice) for part, notice in zip(sample.warnings, reading.notices, strict=True))
 
 
 @pytest.mark.parametrize("name", SAMPLES)
@@ -97,7 +97,7 @@ def test_reading_line_by_line_gives_the_same(name):
 def test_a_total_that_is_printed_once_and_may_be_cut_is_not_used(total, is_doubted):
     (log := Path("x.log")).write_text(f"total images/sec: {total}")
     reading = read_metrics(log, load_format("tf_cnn_benchmarks").metrics, 1, is_existing_log=True)
-    assert [f"ends in '{total}'" in problem for problem in reading.problems] == [True] * is_doubted
+    assert [f"ends in '{total}'" in str(problem) for problem in reading.problems] == [True] * is_doubted
     assert ("throughput" in reading.values) != is_doubted
 
 

@@ -38,8 +38,8 @@ def test_numbers_are_read_as_printed(text, value):
 def test_what_is_not_one_number_is_refused_with_its_line(text, why):
     reading = read(f"start\nx {text}\n", r"x (\S+)")
     assert not reading.values
-    assert why in reading.problems[0]
-    assert "x.log, line 2" in reading.problems[0]
+    assert why in str(reading.problems[0])
+    assert "x.log, line 2" in str(reading.problems[0])
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_what_is_not_one_number_is_refused_with_its_line(text, why):
 def test_a_pattern_that_stops_inside_a_number_gets_the_whole_number(text, pattern, value):
     reading = read(text, pattern)
     assert reading.values == {"m": value}
-    assert "stops inside a number" in reading.notices[0]
+    assert "stops inside a number" in str(reading.notices[0])
 
 
 def test_a_field_of_a_comma_separated_line_is_read_alone():
@@ -58,7 +58,7 @@ def test_a_field_of_a_comma_separated_line_is_read_alone():
 
 
 def test_a_nan_is_not_passed_over():
-    assert "not finite" in read("loss 1.0\nloss nan\n", r"loss (\d+\.\d+)", reduce="last").problems[0]
+    assert "not finite" in str(read("loss 1.0\nloss nan\n", r"loss (\d+\.\d+)", reduce="last").problems[0])
     assert read("loss inf\nloss 1.0\nloss info\n", r"loss (\d+\.\d+)", reduce="last").values == {"m": 1}
 
 
@@ -85,7 +85,7 @@ def test_ranks_are_reduced_apart(tag, stamp):
     log = "".join(f"{stamp}{tag.format(rank)}took 30\n" for rank in range(4)) * 2
     assert read(log, r"^took (\S+)", workers=4, reduce="total").values == {"m": 60}
     assert read(log, r"took (\S+)", name="throughput", across_ranks="sum").values == {"throughput": 120}
-    assert "Add across_ranks" in read(log, r"took (\S+)", name="throughput").problems[0]
+    assert "Add across_ranks" in str(read(log, r"took (\S+)", name="throughput").problems[0])
 
 
 def test_a_progress_bar_counts_in_its_final_state():
@@ -96,7 +96,7 @@ def test_a_progress_bar_counts_in_its_final_state():
 def test_no_match_is_no_value_and_shows_the_nearest_line(pattern, skip):
     reading = read("hello\nspeed: 3\nbye\n", pattern, skip=skip)
     assert not reading.values
-    assert all(part in reading.problems[0] for part in ("m:", pattern, "x.log", "'speed: 3'"))
+    assert all(part in str(reading.problems[0]) for part in ("m:", pattern, "x.log", "'speed: 3'"))
 
 
 def test_an_optional_metric_may_be_absent():
@@ -113,7 +113,7 @@ def test_ranks_of_different_nodes_stay_apart():
 
 def test_a_sum_over_workers_needs_their_ranks():
     (problem,) = read("v 100\n" * 4, r"v (\S+)", name="throughput", workers=4, across_ranks="sum").problems
-    assert "0 ranks print it" in problem
+    assert "0 ranks print it" in str(problem)
 
 
 def test_a_pattern_may_spell_out_the_rank():
@@ -137,7 +137,7 @@ def test_a_number_that_depends_on_a_doubtful_prefix_is_refused(numbers, workers)
     log = "".join(f"{number}: loss {line}\n" for line, number in enumerate(numbers, start=1))
     reading = read(log, r"loss (\S+)", workers=workers)
     assert not reading.values
-    assert "`rank_prefix: true`" in reading.problems[0]
+    assert "`rank_prefix: true`" in str(reading.problems[0])
 
 
 ERASE = "\b" * 9
@@ -181,13 +181,13 @@ def test_a_log_reads_the_same_however_it_was_saved(save):
 def test_a_truncated_archive_gives_no_number():
     reading = read(gzip.compress(b"v 1\n" * 1000)[:-9], r"v (\S+)")
     assert not reading.values
-    assert "x.log cannot be read to its end" in reading.problems[0]
+    assert "x.log cannot be read to its end" in str(reading.problems[0])
 
 
 def test_an_enormous_line_does_no_harm():
     reading = read("1 img\n" + "x" * 5_000_000 + " 2 img " + "y " * 300_000 + "\n6 img", r"(\S+) img")
     assert reading.values == {"m": 3}
-    assert "Line 2" in reading.notices[0]
+    assert "Line 2" in str(reading.notices[0])
 
 
 def test_a_pattern_that_backtracks_without_end_is_stopped_and_named(monkeypatch):
@@ -197,7 +197,7 @@ def test_a_pattern_that_backtracks_without_end_is_stopped_and_named(monkeypatch)
         Path("x.log"), {"bad": Metric(pattern="(?:a+)+ (\\d)$"), "good": Metric(pattern="v (.)")}, 1
     )
     assert reading.values == {"good": 1}
-    assert reading.problems[0].startswith("bad: '(?:a+)+ (\\d)$' backtracks")
+    assert str(reading.problems[0]).startswith("bad: '(?:a+)+ (\\d)$' backtracks")
 
 
 def test_percentiles_are_exact_beyond_what_memory_holds(monkeypatch):
@@ -216,8 +216,8 @@ def test_a_captured_unit_of_time_is_converted():
 def test_require_and_forbid_name_their_line():
     Path("x.log").write_text("start\nNCCL WARN slow\n")
     (missing, present) = read_metrics(Path("x.log"), {}, 1, ["start", "(d)(one)"], ["WARN", "ERROR"]).problems
-    assert missing.startswith("require: '(d)(one)' is not in x.log")
-    assert present == "forbid: 'WARN' is in x.log, line 2: 'NCCL WARN slow'"
+    assert str(missing).startswith("require: '(d)(one)' is not in x.log")
+    assert str(present) == "forbid: 'WARN' is in x.log, line 2: 'NCCL WARN slow'"
 
 
 WORDS = ["v", "v ", " ", "\n", "1", "25", "0.5", ",", ".", "-", "e", "e-3", "000", "k", "nan", "_", ")", "x"]
@@ -267,7 +267,7 @@ def test_any_printed_number_is_read_whole_by_a_careless_pattern(number, style):
 def test_what_would_add_up_wrongly_is_refused(text, pattern, options, problem):
     reading = read(text, pattern, **options)
     assert not reading.values
-    assert problem in reading.problems[0]
+    assert problem in str(reading.problems[0])
 
 
 def test_minutes_and_hours_are_converted():
@@ -280,7 +280,7 @@ def test_a_comma_that_the_pattern_spells_out_separates():
 
 def test_matches_without_a_rank_are_not_dropped_silently():
     log = "[rank0]: v 9\nv 1"
-    assert "lines without one" in read(log, r"v (\S+)", reduce="last").problems[0]
+    assert "lines without one" in str(read(log, r"v (\S+)", reduce="last").problems[0])
     assert read(log, r"v (\S+)", reduce="last", across_ranks="pool").values == {"m": 1}
     assert read(log, r"v (\S+)", reduce="last", across_ranks="first").values == {"m": 9}
 
@@ -290,7 +290,7 @@ def test_a_sum_over_nodes_says_what_it_assumes():
         "[node0]: v 1\n[node1]: v 2\n", r"v (\S+)", name="throughput", workers=8, across_ranks="sum"
     )
     assert reading.values == {"throughput": 3}
-    assert "the sum over the nodes" in reading.notices[0]
+    assert "the sum over the nodes" in str(reading.notices[0])
 
 
 @pytest.mark.parametrize("prefix", ["[{}]<stdout>:", "[rank{}]:", "[node{}]: ", "[node{}]: [rank0]:"])
@@ -304,7 +304,7 @@ def test_a_log_can_be_read_off_the_main_thread_and_a_runaway_is_still_stopped():
     with ThreadPoolExecutor() as pool:
         reading = pool.submit(read_metrics, Path("x.log"), metrics, 1).result(timeout=60)
     assert reading.values == {"good": 1}
-    assert "backtracks" in reading.problems[0]
+    assert "backtracks" in str(reading.problems[0])
 
 
 @pytest.mark.parametrize(
@@ -329,7 +329,7 @@ def test_the_first_bytes_alone_do_not_decide_the_encoding(raw):
 def test_a_number_that_the_end_of_a_log_may_have_cut_is_not_used(line_end, ending, cut):
     log = f"x 1,234.5\nsaving\n{ending}".replace("\n", line_end)
     reading = read(log, r"x (\S+)", reduce="last", is_existing_log=True)
-    assert [f"ends in '{cut}'" in problem for problem in reading.problems] == [True] * bool(cut)
+    assert [f"ends in '{cut}'" in str(problem) for problem in reading.problems] == [True] * bool(cut)
     assert bool(reading.values) != bool(cut)
 
 
@@ -342,12 +342,12 @@ def test_colours_neither_hide_nor_feign_a_cut():
     keys = {"reduce": "last", "is_existing_log": True}
     assert read("x \x1b[32m12\x1b[0m\nx \x1b[32m13", r"x (\S+)", **keys).values == {"m": 13}
     (problem,) = read("\x1b[1mx\x1b[0m 1234\n\x1b[1mx\x1b[0m 1", r"x (\S+)", **keys).problems
-    assert "ends in '1'" in problem
+    assert "ends in '1'" in str(problem)
 
 
 @pytest.mark.parametrize("log", ["x 1234.5\rx 1234.5\rx 12", "x 1234.5\nx 12\0\0\0\0"])
 def test_neither_carriage_returns_nor_the_zeros_of_a_crash_hide_a_cut(log):
-    assert "ends in '12'" in read(log, r"x ([\d.]+)", reduce="last", is_existing_log=True).problems[0]
+    assert "ends in '12'" in str(read(log, r"x ([\d.]+)", reduce="last", is_existing_log=True).problems[0])
 
 
 def test_a_single_number_needs_no_line_end():

@@ -44,7 +44,7 @@ def read(entries):
 def test_the_rate_of_one_rank_of_several_is_refused_until_a_key_says_what_it_is(read, text, how):
     reading = read(text, how=how)
     assert not reading.values
-    assert ASKS in reading.problems[0]
+    assert ASKS in str(reading.problems[0])
     assert read(text, "per_worker: true", how).values == {"throughput": 200}
     assert read(text, "per_worker: false", how).values == {"throughput": 100}
 
@@ -103,4 +103,4 @@ def test_lines_that_multiply_with_the_workers_are_no_total(plan, lines, keys, to
 
 def test_ranks_that_each_print_a_total_must_say_which_counts(read):
     reading = read("[rank0]: Total speed: 100 img/s\n[rank1]: Total speed: 110 img/s")
-    assert "Add across_ranks" in reading.problems[0]
+    assert "Add across_ranks" in str(reading.problems[0])

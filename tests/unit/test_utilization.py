@@ -59,7 +59,7 @@ def test_an_mfu_over_100_percent_has_no_value(entries, keys, left):
     Path("a.log").write_text("rate 120\nown 107\n")
     found = extract_run(entries(f"logs: a.log, workers: 1, {keys}")[0], 1, Store())
     assert (found.detail.status, set(found.numbers)) == ("ok", {"throughput", *left})
-    assert "over 100%" in found.notices[0]
+    assert "over 100%" in str(found.notices[0])
 
 
 @pytest.mark.parametrize(
@@ -76,19 +76,19 @@ def test_an_mfu_over_100_percent_has_no_value(entries, keys, left):
 def test_an_unknown_peak_gives_no_mfu_and_a_notice(entries, four_gpus, gpu, keys):
     found = utilization(entries(f"model: gpt, {keys}")[0], BUILT_IN, gpu)
     (notice,) = found.notices
-    assert ("mfu" in found.values, found.values["tflops"], "peak_tflops" in notice) == (False, 100, True)
+    assert ("mfu" in found.values, found.values["tflops"], "peak_tflops" in str(notice)) == (False, 100, True)
 
 
 def test_a_commands_precision_is_not_guessed(entries, four_gpus):
     (planned,) = entries("command: x, gpus: 2, flops_per_sample: 1e12")
     found = utilization(planned, {"throughput": (200, "samples/s")}, H100)
     assert found.values == {"flops_per_sample": 1e12, "tflops": 100}
-    assert "989 in bfloat16" in found.notices[0]
+    assert "989 in bfloat16" in str(found.notices[0])
 
 
 def test_a_count_outranks_a_figure_that_was_meant_for_a_command(entries):
     found = utilization(entries("model: gpt, flops_per_sample: 5, peak_tflops: 200")[0], BUILT_IN, "")
-    assert (found.values["mfu"], "own count of 1e+12" in found.notices[0]) == (50, True)
+    assert (found.values["mfu"], "own count of 1e+12" in str(found.notices[0])) == (50, True)
 
 
 @pytest.mark.parametrize(

@@ -49,13 +49,13 @@ def test_a_sound_run_passes():
 )
 def test_each_check_can_fail(old, new, problem):
     (found,), _ = check(LOG.replace(old, new))
-    assert problem in found
+    assert problem in str(found)
 
 
 def test_an_unsettled_warm_up_is_a_notice():
     problems, (notice,) = check(LOG.replace("settled", "did not settle"))
     assert not problems
-    assert "did not settle" in notice
+    assert "did not settle" in str(notice)
 
 
 def on_gpus(**keys):
@@ -66,7 +66,7 @@ def on_gpus(**keys):
 def test_on_gpus_any_transport_but_nccl_is_a_notice(transport):
     problems, notices = check(LOG.replace("cpu on", "gpu on").replace("gloo", transport), on_gpus())
     assert not problems
-    assert [f"transport {transport}" in notice for notice in notices] == [True] * (transport != "nccl")
+    assert [f"transport {transport}" in str(notice) for notice in notices] == [True] * (transport != "nccl")
 
 
 @pytest.mark.parametrize(
@@ -77,4 +77,4 @@ def test_only_a_replica_on_the_cpu_may_differ_and_only_by_rounding(with_cpu, sha
     log = LOG.replace("cpu on", "gpu on", 2 - with_cpu).replace("bbbb on replica 1", "cccc on replica 1")
     log += f"[rank0]: Last replica from the first: {share} of the distance moved\n"
     problems, _ = check(log, on_gpus(workers=2 - with_cpu, strategy_args=StrategyArgs(with_cpu=with_cpu)))
-    assert ["different weights" in problem for problem in problems] == [True] * (not is_valid)
+    assert ["different weights" in str(problem) for problem in problems] == [True] * (not is_valid)

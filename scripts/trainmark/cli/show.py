@@ -21,6 +21,7 @@ from trainmark.schema.plan import PlannedCell
 from trainmark.store import Store
 from trainmark.store.inventory import StoredCell, running_repeats, stored_cells
 from trainmark.system.terminal import exit_on_user_error
+from trainmark.workloads import workload_of
 
 
 def show(
@@ -73,7 +74,7 @@ def _as_planned(stored: StoredCell, store: Store) -> tuple[PlannedCell, list[str
         planned = replace(as_stored(relatives[0], stored.spec), columns=own.columns, repeats=repeats)
         return replace(planned, checks=[], forecast=None), []
     unread = "The latest config has no cell with these settings, so the patterns for its log are not known."
-    return as_planned(stored.spec, repeats), [] if stored.spec.training else [unread]
+    return as_planned(stored.spec, repeats), [] if workload_of(stored.spec).runs_our_loop else [unread]
 
 
 def _facts(row: MeasuredCell, stored: StoredCell) -> list[list[str]]:

@@ -13,13 +13,14 @@ from trainmark.extract.runs.untagged_ranks import refuse_untagged_ranks
 from trainmark.extract.stored.history import read_history
 from trainmark.messages.errors import UserError
 from trainmark.plan.schedule.partners import note_partner_runs
-from trainmark.schema.columns import DISTURBED_FACT, PROVENANCE_COLUMNS, RUN_COLUMNS, reduce_column
+from trainmark.schema.columns import DISTURBED_FACT, PROVENANCE_COLUMNS, REDUCE, RUN_COLUMNS
 from trainmark.schema.extraction import Extraction
 from trainmark.schema.plan import Notice, Plan, PlannedCell
-from trainmark.schema.run import DISTURBED
+from trainmark.schema.status import Status
 from trainmark.store import Store
 from trainmark.store.redaction import Redactor
 from trainmark.store.tables.frames import read_runs
+from trainmark.workloads import all_metrics
 
 
 def extract(plan: Plan, store: Store, with_history: bool = True) -> Extraction:
@@ -31,10 +32,9 @@ def extract(plan: Plan, store: Store, with_history: bool = True) -> Extraction:
     refused = refuse_untagged_ranks(runs, store)
     history = read_history(plan, store, runs) if with_history else []
     redactor = Redactor(plan, printed=(secret for _, run in runs for secret in run.secrets))
-    reduce = reduce_column(plan.setting_columns)
-    columns = [*RUN_COLUMNS, *plan.setting_columns, *PROVENANCE_COLUMNS, reduce]
+    columns = [*RUN_COLUMNS, *plan.setting_columns, *PROVENANCE_COLUMNS, REDUCE]
     blank = dict.fromkeys(columns, "") | {"value": math.nan}
-    rows = [blank | row for planned, run in runs for row in _rows(planned, run, redactor, reduce)]
+    rows = [blank | row for planned, run in runs for row in _rows(planned, run, redactor)]
     extraction = Extraction(
         plan=plan,
         runs=pd.DataFrame(rows, dtype=object).astype({"repeat": int, "value": float}),
@@ -43,7 +43,7 @@ def extract(plan: Plan, store: Store, with_history: bool = True) -> Extraction:
         history=[each for each in history if (each.benchmark, each.planned_cell) not in refused],
         probes=[probe for planned in plan.cells for probe in read_probes(planned, store)],
         notices=[
-            Notice(planned.benchmark, str(notice), planned.id, run.detail.repeat, diagnostic=notice)
+            Notice(benchmark=planned.benchmark, diagnostic=notice, cell=planned.id, repeat=run.detail.repeat)
             for planned, run in runs
             for notice in run.notices
         ],
@@ -55,10 +55,8 @@ def extract(plan: Plan, store: Store, with_history: bool = True) -> Extraction:
     return redactor.masked(extraction)
 
 
-def _rows(
-    planned: PlannedCell, run: Extracted, redactor: Redactor, reduce: str
-) -> Iterator[dict[str, object]]:
-    detail, metrics = run.detail, planned.all_metrics
+def _rows(planned: PlannedCell, run: Extracted, redactor: Redactor) -> Iterator[dict[str, object]]:
+    detail, metrics = run.detail, all_metrics(planned)
     row: dict[str, object] = {
         "benchmark": detail.benchmark,
         "cell": detail.cell,
@@ -68,14 +66,14 @@ def _rows(
     row |= {"status": detail.status.value, "reason": detail.reason} | planned.columns
     if record := detail.record:
         row |= {"started": record.started, "ended": record.ended, "hosts": " ".join(record.hosts)}
-        disturbance = {DISTURBED_FACT: "yes"} if record.status == DISTURBED else {}
+        disturbance = {DISTURBED_FACT: "yes"} if record.status is Status.INVALID else {}
         row |= {"hardware": _pairs(record.hardware | disturbance)}
         row |= {"software": _pairs(software_facts(planned.spec, record))}
     row = redactor.masked(row)
     for name, (value, unit) in run.numbers.items():
         better = metrics[name].better if name in metrics else None
         source = "throughput" if name in ("tflops", "mfu") and name not in run.reductions else name
-        how = {"unit": unit, "better": better or "", reduce: run.reductions.get(source, "")}
+        how = {"unit": unit, "better": better or "", REDUCE: run.reductions.get(source, "")}
         # As the file will have it, so that figures follow from the file alone.
         yield row | {"metric": name, "value": float(f"{value:.15g}")} | how
     if not run.numbers:

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from trainmark.messages import Message
-from trainmark.messages.advice import RERUN_STALE
 from trainmark.schema.diagnostic import Diagnostic
 
 _COULD_BE_EITHER = ", so it could be one worker's rate or the total of all {workers}"
@@ -54,7 +53,8 @@ class MetricProblem(Message):
     TOO_MANY_MATCHES = "it has {matches} matches in {log}, and may have {most}", "Keep one run to a log"
     PATTERN_BACKTRACKS = (
         "'{pattern}' backtracks without end on {log}, and was stopped",
-        r"Remove repeats inside repeats, such as (a+)+, and a leading .*; before a leading (\S+), put (?<!\S)",
+        r"Remove repeats inside repeats, such as (a+)+, and a leading .*; before a leading (\S+), "
+        r"put (?<!\S)",
     )
     RANGE_OF_ONE_MATCH = "a range needs two matches, and there is one"
     RATE_NOT_POSITIVE = (
@@ -103,11 +103,12 @@ class MetricProblem(Message):
     )
     MORE_RANKS_THAN_WORKERS = (
         "the command started {ranks} ranks, and workers is {workers}",
-        "Give workers, and write {{workers}} in the command; or, if this rate is the total, add to the metric "
-        "`per_worker: false`",
+        "Give workers, and write {{workers}} in the command; or, if this rate is the total, add to the "
+        "metric `per_worker: false`",
     )
     UNCLEAR_RANK_PREFIX = (
-        "in {log}, lines start with numbers from {lowest} to {highest}, which may be ranks or part of the text",
+        "in {log}, lines start with numbers from {lowest} to {highest}, which may be ranks or part "
+        "of the text",
         "If they are ranks, add `rank_prefix: true`, and if not, `rank_prefix: false`",
     )
 
@@ -173,7 +174,7 @@ class LogNotice(Message):
 class RunProblem(Message):
     """Why a run has no numbers, or none that can be trusted."""
 
-    # A sentence that another stage, or an earlier release, has stored without a code.
+    # A sentence that an earlier release has stored without a code.
     STORED_REASON = "{cause}", "{advice}"
     RECORD_DAMAGED = "{file} is damaged"
     NOT_RUN_YET = "not run yet", "Run the workflow again"
@@ -184,7 +185,7 @@ class RunProblem(Message):
         "{names:list} changed between this repeat and a later one",
         "Run again to measure the new state",
     )
-    RUN_IS_STALE = "{changes}", "To measure it again, " + RERUN_STALE
+    RUN_IS_STALE = "{changes}", "To measure it again, {again}"
     STALE_AND_SKIPPED = "{changes}", "It cannot be measured again here: {skip_reason}"
     SEARCH_UNFINISHED = "the search for the largest batch size has not ended", "Run again to resume"
     NO_BATCH_FITS = "even a batch of {size} runs out of memory", "Search from a smaller size"
@@ -294,7 +295,8 @@ class MfuNotice(Message):
         "It has no MFU: that needs workers, and a metric throughput in a unit like samples/s."
     )
     OWN_FLOPS_STAND = (
-        "Its own count of {counted:.4g} FLOPs per sample stands, and not the flops_per_sample of {given:.4g}.",
+        "Its own count of {counted:.4g} FLOPs per sample stands, and not the flops_per_sample of "
+        "{given:.4g}.",
         "Give that only to the cases that it fits.",
     )
 
@@ -333,12 +335,12 @@ def as_problem(notice: Diagnostic) -> Diagnostic:
 
 
 def combined(problems: Sequence[Diagnostic]) -> Diagnostic:
-    """Return the first problem, followed by the sentences of the others. `other_codes` has their codes."""
+    """Return the first problem, followed by the sentences and the fields of the others."""
     whole, *others = problems
     for other in others:
         if whole.remedy:
             whole = replace(whole, remedy=f"{whole.remedy}; {other}")
         else:
             whole = replace(whole, cause=f"{whole.cause}; {other.cause}", remedy=other.remedy)
-    codes = {"other_codes": [other.code for other in others]} if others else {}
-    return replace(whole, fields=whole.fields | codes)
+    also = [each for other in others for each in (other.code, *other.fields.values())]
+    return replace(whole, fields=whole.fields | {"others": also}) if others else whole

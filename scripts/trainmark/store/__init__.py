@@ -8,9 +8,8 @@ from pathlib import Path
 
 from trainmark.messages.errors import UserError as UserError
 from trainmark.messages.extract import LogProblem, RunProblem
-from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.files import RESULTS, STORED_PLAN, log_path, record_path, run_dir, spec_path
-from trainmark.schema.run import BAD_ENDINGS, DISTURBED, Run, now
+from trainmark.schema.run import STORED_STATUSES, Run, now
 from trainmark.schema.spec import Spec
 from trainmark.schema.status import Status
 from trainmark.store.privacy import in_private_cell, write_spec_file
@@ -85,16 +84,16 @@ class Store:
                 # A copy may also have its full size, and be filled with zeros.
                 is_cut = run.log_bytes and not os.pread(file.fileno(), 1, run.log_bytes - 1).strip(b"\0")
         except FileNotFoundError:
-            return interrupted_run(LogProblem.LOG_MISSING(log=str(log)))
+            return Run(Status.INTERRUPTED, diagnostic=LogProblem.LOG_MISSING(log=str(log)))
         except PermissionError:  # another user's, which holds a secret
             return run
-        return interrupted_run(LogProblem.LOG_CUT_SHORT(log=str(log))) if is_cut else run
+        return Run(Status.INTERRUPTED, diagnostic=LogProblem.LOG_CUT_SHORT(log=str(log))) if is_cut else run
 
     def earlier_attempts(self, cell: str, repeat: int) -> list[Status]:
         """The status of each."""
         folders = sorted((self.root / RESULTS / cell / "attempts").glob(f"r{repeat}-*"))
         runs = (self._read_run(folder.relative_to(self.root) / "run.json") for folder in folders)
-        return [Status(run.status) if run else Status.INTERRUPTED for run in runs]
+        return [run.status if run else Status.INTERRUPTED for run in runs]
 
     def set_attempt_aside(self, cell: str, repeat: int) -> None:
         if (folder := self.root / run_dir(cell, repeat)).exists():
@@ -118,14 +117,9 @@ class Store:
         if not Path(self.locate(name)).exists():
             return None
         with suppress(*DAMAGED):
-            if (run := run_from(read_json(self.locate(name)))).status in (Status.OK, DISTURBED, *BAD_ENDINGS):
+            if (run := run_from(read_json(self.locate(name)))).status in STORED_STATUSES:
                 return run
-        return interrupted_run(RunProblem.RECORD_DAMAGED(file=str(name)))
-
-
-def interrupted_run(problem: Diagnostic) -> Run:
-    """Return the record of a run whose files cannot be used, and which is therefore due again."""
-    return Run(Status.INTERRUPTED, str(problem), diagnostic=problem)
+        return Run(Status.INTERRUPTED, diagnostic=RunProblem.RECORD_DAMAGED(file=str(name)))
 
 
 def _unused(folder: Path, stem: str) -> Path:

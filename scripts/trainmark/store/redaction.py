@@ -72,7 +72,7 @@ class Redactor:
         return cast(Value, copy)
 
     def _masked_diagnostic(self, diagnostic: Diagnostic) -> Diagnostic:
-        """Mask its sentences and its fields. A field may be known for a secret only by the words around it."""
+        """Mask its sentences and its fields, which may look secret only beside the sentence's words."""
         sentence = str(diagnostic)
         in_sentence = {sentence[start:end] for start, end in secrets_in(sentence)}
 
@@ -87,7 +87,9 @@ class Redactor:
             return value if text == str(value) else text
 
         cause, remedy = self.text(diagnostic.cause), self.text(diagnostic.remedy)
-        return Diagnostic(diagnostic.code, cause, remedy, masked_field("", diagnostic.fields))
+        copy = Diagnostic(diagnostic.code, cause, remedy, masked_field("", diagnostic.fields))
+        # A secret with a full stop in it can reach from the cause into the remedy.
+        return copy if str(copy) == self.text(sentence) else Diagnostic(copy.code, self.text(sentence))
 
 
 def _has_no_text(data: object) -> bool:

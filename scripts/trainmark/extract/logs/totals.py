@@ -4,9 +4,11 @@ import re
 from enum import Enum
 
 from trainmark.config.metrics.kinds import Kind, kind_of_metric
+from trainmark.schema.launchers import launcher_of
 from trainmark.schema.metric import Metric
 from trainmark.schema.run import Run
 from trainmark.schema.spec import Spec
+from trainmark.workloads import workload_of
 
 
 class Scope(Enum):
@@ -42,18 +44,19 @@ _LAUNCHER = re.compile(
 
 def has_ranks(spec: Spec, run: Run | None = None) -> bool | None:
     """Whether a command's workers are processes of their own, or None where only its log can tell."""
-    if not (command := spec.command):
+    if not workload_of(spec).runs_users_program:
         return None
+    settings, launcher = spec.settings, launcher_of(spec.settings)
     seen = max(run.loaded.ranks, run.loaded.framework_processes) if run and run.loaded else 0
     if (
-        seen >= command.workers > 1
-        or command.has_ranks
-        or command.nodes > 1
-        or _LAUNCHER.search(command.command)
+        seen >= settings.workers > 1
+        or launcher.has_ranks
+        or settings.nodes > 1
+        or _LAUNCHER.search(settings.shell_command)
     ):
         return True
-    # The tag of the one node is no sign of ranks.
-    return False if command.launcher == "per_node" else None
+    # Such a launcher tags each node's lines, and the tag of the one node is no sign of ranks.
+    return False if launcher.spans_nodes else None
 
 
 def names_a_rank(text: str) -> bool:

@@ -55,7 +55,7 @@ def _read(planned: PlannedCell, store: Store) -> Conformance:
             result.checks[check["name"]] = check["outcome"] == "passed", check["seen"]
     if record.status != Status.OK:
         result.status, result.diagnostic = (
-            Status(record.status),
+            record.status,
             as_diagnostic(record.diagnostic or record.reason),
         )
         return result

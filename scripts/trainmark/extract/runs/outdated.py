@@ -2,19 +2,22 @@
 
 from pathlib import Path
 
+from trainmark.messages.advice import RERUN_STALE
 from trainmark.messages.extract import RunProblem
+from trainmark.messages.provenance import describe_changes
 from trainmark.provenance.changes import unrecorded_edits
 from trainmark.schema.extraction import RunDetail
 from trainmark.schema.plan import PlannedCell
 from trainmark.schema.run import Run, outputs_of
 from trainmark.schema.status import Status
+from trainmark.workloads import workload_of
 
 _MOST_NAMED = 3
 
 
 def mark_outdated(planned: PlannedCell, details: list[RunDetail], root: Path) -> None:
     good = [(detail, detail.record) for detail in details if detail.status == Status.OK and detail.record]
-    if not good or planned.files:
+    if not good or not workload_of(planned).starts_runs:
         return
     # After an edit while the workflow ran, only the runs that came after it count.
     newest = _states(max((record for _, record in good), key=lambda record: record.started))
@@ -25,12 +28,12 @@ def mark_outdated(planned: PlannedCell, details: list[RunDetail], root: Path) ->
         if differing := differing or unrecorded_edits(record, (each for _, each in good), root):
             detail.status = Status.INTERRUPTED
             detail.diagnostic = RunProblem.CHANGED_BETWEEN_REPEATS(names=differing[:_MOST_NAMED])
-        elif changes := "; ".join(map(str, planned.changes)):
+        elif changes := describe_changes(planned.changes):
             detail.status = Status.STALE
             detail.diagnostic = (
                 RunProblem.STALE_AND_SKIPPED(changes=changes, skip_reason=str(planned.skip_reason))
                 if planned.skip_reason
-                else RunProblem.RUN_IS_STALE(changes=changes)
+                else RunProblem.RUN_IS_STALE(changes=changes, again=RERUN_STALE)
             )
 
 

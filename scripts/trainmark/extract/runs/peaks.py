@@ -6,7 +6,7 @@ from pathlib import Path
 
 from trainmark.messages.extract import MfuNotice
 from trainmark.schema.diagnostic import Diagnostic
-from trainmark.schema.settings import Settings, TrainingSettings
+from trainmark.schema.settings import Settings
 
 
 class UnknownPeak(Exception):
@@ -22,15 +22,12 @@ def peak_tflops(settings: Settings, gpu: str) -> float:
         raise UnknownPeak(MfuNotice.PEAK_UNKNOWN(device=device))
     if not (peaks := _cards().get(gpu)):
         raise UnknownPeak(MfuNotice.PEAK_UNKNOWN(device=gpu))
-    if not isinstance(settings, TrainingSettings):
+    if not (precisions := workload_of(settings).precisions):
         choices = [f"{peak:g} in {precision}" for precision, peak in peaks.items()]
         raise UnknownPeak(MfuNotice.PRECISION_UNKNOWN(gpu=gpu, peaks=choices))
-    precision = settings.precision.removeprefix("mixed_")
-    if precision == "float32" and settings.tf32 and "tf32" in peaks:
-        precision = "tf32"
-    if precision not in peaks:
-        raise UnknownPeak(MfuNotice.NO_PEAK_IN_PRECISION(gpu=gpu, precision=precision))
-    return peaks[precision]
+    if not (known := [peaks[each] for each in precisions if each in peaks]):
+        raise UnknownPeak(MfuNotice.NO_PEAK_IN_PRECISION(gpu=gpu, precision=precisions[-1]))
+    return known[0]
 
 
 @cache

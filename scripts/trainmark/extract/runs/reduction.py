@@ -6,7 +6,7 @@ Numbers that were reduced in different ways differ even if the runs were the sam
 from trainmark.schema.metric import Metric
 
 # Follows a way that trainmark chose, and that releases without the column did not choose.
-_BY_DEFAULT = " (default)"
+BY_DEFAULT = " (default)"
 
 
 def describe_reduction(metric: Metric, is_default: bool, is_multiplied: bool) -> str:
@@ -17,7 +17,7 @@ def describe_reduction(metric: Metric, is_default: bool, is_multiplied: bool) ->
         text += " for all workers"
     elif metric.across_ranks not in (None, "first"):
         text += f" with the {metric.across_ranks} of the ranks"
-    return text + (_BY_DEFAULT if is_default else "")
+    return text + (BY_DEFAULT if is_default else "")
 
 
 def _way(metric: Metric) -> str:
@@ -31,14 +31,14 @@ def why_reduced_differently(metric: str, old: str, new: str) -> str:
 
     `old` and `new` are their texts in the column, which are empty in the table of an earlier release.
     """
-    before, after = (text.removesuffix(_BY_DEFAULT) for text in (old, new))
+    before, after = (text.removesuffix(BY_DEFAULT) for text in (old, new))
     if old and new and before != after:
         return (
             f"{metric} was reduced as '{before}' on the old side, and as '{after}' on the new. To renew the "
             "old side, give its config the same metrics, check out its code, and take the reports/runs.csv "
             "of: trainmark run CONFIG"
         )
-    if bool(old) != bool(new) and (old or new).endswith(_BY_DEFAULT):
+    if bool(old) != bool(new) and (old or new).endswith(BY_DEFAULT):
         return (
             f"{metric} is now reduced as '{before or after}', and an earlier release reduced the "
             f"{'new' if old else 'old'} side another way. To renew that side, go to its folder, and take the "

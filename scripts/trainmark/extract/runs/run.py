@@ -36,9 +36,10 @@ from trainmark.schema.plan import PlannedCell
 from trainmark.schema.run import Run, is_settled
 from trainmark.schema.settings import TrainingSettings
 from trainmark.schema.status import Status
-from trainmark.store import Located, Store, interrupted_run
+from trainmark.store import Located, Store
 from trainmark.store.log_tail import tail
 from trainmark.system import datasets
+from trainmark.workloads import all_metrics, workload_of
 
 _TAIL_LINES = 20
 
@@ -66,7 +67,7 @@ class Extracted:
 
 def extract_run(planned: PlannedCell, repeat: int, store: Store) -> Extracted:
     log = store.locate(planned.log(repeat))
-    record = _as_record(log) if planned.files else store.read_run(planned.id, repeat)
+    record = store.read_run(planned.id, repeat) if workload_of(planned).starts_runs else _as_record(log)
     detail = RunDetail(
         benchmark=planned.benchmark,
         cell=planned.id,
@@ -79,7 +80,7 @@ def extract_run(planned: PlannedCell, repeat: int, store: Store) -> Extracted:
     if record is None or (planned.skip_reason and not is_settled(record, planned.spec)):
         detail.diagnostic = as_diagnostic(planned.skip_reason) or _why_pending(planned)
         return result
-    detail.record, detail.status = record, Status(record.status)
+    detail.record, detail.status = record, record.status
     detail.diagnostic = as_diagnostic(record.diagnostic or record.reason)
     for start, length in record.secrets:
         with suppress(OSError), Path(log).open("rb") as file:
@@ -113,27 +114,27 @@ def _end_of(log: Located) -> str:
 def _as_record(log: Located) -> Run:
     """Of an existing log, only the time of its last change is known."""
     if not Path(log).exists():
-        return interrupted_run(LogProblem.LOG_GONE(log=str(log)))
+        return Run(Status.INTERRUPTED, diagnostic=LogProblem.LOG_GONE(log=str(log)))
     changed = datetime.fromtimestamp(Path(log).stat().st_mtime, UTC).isoformat(timespec="microseconds")
     return Run(Status.OK, started=changed, ended=changed)
 
 
 def _read_log(planned: PlannedCell, log: Located, result: Extracted) -> None:
-    workers = planned.spec.settings.workers
+    workload, workers = workload_of(planned), planned.spec.settings.workers
     is_timed = bool((record := result.detail.record) and record.timed)
-    metrics = OWN_LOOP_METRICS | planned.metrics if is_timed else planned.all_metrics
+    metrics = OWN_LOOP_METRICS | planned.metrics if is_timed else all_metrics(planned)
     conditions = planned.require, planned.forbid, planned.format_warnings
     reading = read_metrics(
         log,
         metrics,
         workers,
         *conditions,
-        is_existing_log=bool(planned.files),
+        is_existing_log=not workload.starts_runs,
         has_ranks=has_ranks(planned.spec, record),
         may_be_cut=not (record and record.log_bytes),
     )
     reading.problems += _more_ranks_than_workers(record, workers, reading)
-    if planned.files or (planned.spec.command and reading.problems):
+    if not workload.starts_runs or (workload.runs_users_program and reading.problems):
         explain_crash(log, reading)
     result.numbers = {name: (value, reading.units[name]) for name, value in reading.values.items()}
     result.reductions, result.total_is_assumed = reading.reductions, reading.total_is_assumed
@@ -143,9 +144,11 @@ def _read_log(planned: PlannedCell, log: Located, result: Extracted) -> None:
     problems = (
         planned.spec.training and _judge_training(planned.spec.training, planned, log, result)
     ) or reading.problems
-    if command := planned.spec.command:
+    if workload.runs_users_program:
         lines = TrainingLog(log, own_loop=True) if is_timed else None
-        refusals, notices = check_own_loop(lines, command, took_turns=bool(record and record.turns))
+        refusals, notices = check_own_loop(
+            lines, planned.spec.settings, took_turns=bool(record and record.turns)
+        )
         problems, result.notices = refusals or problems, result.notices + notices
         result.detail.timeline = read_timeline(lines) if lines else result.detail.timeline
         problems = (check_horovod(planned.spec, record) if record else []) + problems
@@ -156,7 +159,9 @@ def _read_log(planned: PlannedCell, log: Located, result: Extracted) -> None:
             0, LogProblem.WORLD_SIZE_DIFFERS(seen=seen, log=str(log), setting="workers", workers=workers)
         )
     if problems:
-        is_out_of_memory = planned.files and any(each.matches(problems[0]) for each in OUT_OF_MEMORY)
+        is_out_of_memory = not workload.starts_runs and any(
+            each.matches(problems[0]) for each in OUT_OF_MEMORY
+        )
         result.detail.status = Status.OOM if is_out_of_memory else Status.INVALID
         result.detail.diagnostic = combined(problems)
         return
@@ -206,9 +211,9 @@ def _judge_training(
 
 
 def _why_pending(planned: PlannedCell) -> Diagnostic:
-    spec = planned.spec
+    dataset = workload_of(planned).dataset_to_fetch
     if planned.awaited_build and not planned.awaited_build.exists():
         return RunProblem.HOROVOD_NOT_BUILT_YET(build=str(planned.awaited_build))
-    if spec.training and (note := datasets.failure_note(spec.training.dataset)).is_file():
+    if dataset and (note := datasets.failure_note(dataset)).is_file():
         return RunProblem.DOWNLOAD_FAILED_EARLIER(note=note.read_text())
     return RunProblem.NOT_RUN_YET()

@@ -9,6 +9,7 @@ from trainmark.messages.extract import MfuNotice
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.metric import UTILIZATION_UNITS
 from trainmark.schema.plan import PlannedCell
+from trainmark.workloads import workload_of
 
 # The value and unit of each metric.
 Numbers = dict[str, tuple[float, str]]
@@ -86,7 +87,7 @@ def _from_flops(planned: PlannedCell, numbers: Numbers, flops: float, found: Uti
 
 
 def _samples_per_worker(planned: PlannedCell, numbers: Numbers) -> float | None:
-    if planned.spec.training:  # this holds also where the workers change
+    if workload_of(planned).runs_our_loop:  # this holds also where the workers change
         return numbers["throughput_per_worker"][0]
     metric, workers = planned.metrics.get("throughput"), planned.spec.settings.workers
     if "throughput" not in numbers or not workers or (metric and metric.better == "lower"):

@@ -10,7 +10,7 @@ from trainmark.messages.extract import RunNotice, TrainingProblem
 from trainmark.schema import catalog, log_lines
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.run import Run
-from trainmark.schema.settings import SECONDS, CommandSettings, TrainingSettings
+from trainmark.schema.settings import SECONDS, Settings, TrainingSettings
 from trainmark.schema.spec import Spec
 
 # All that a run which fails these checks still reports: what tells why, and nothing of its speed.
@@ -46,7 +46,7 @@ def check_training(log: TrainingLog, spec: Spec) -> tuple[list[Diagnostic], list
 
 
 def check_own_loop(
-    log: TrainingLog | None, settings: CommandSettings, took_turns: bool
+    log: TrainingLog | None, settings: Settings, took_turns: bool
 ) -> tuple[list[Diagnostic], list[Diagnostic]]:
     """The same for a command. There is no log unless it has called `trainmark.timed`."""
     if log is None:

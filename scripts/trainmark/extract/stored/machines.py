@@ -9,7 +9,7 @@ import pandas as pd
 
 from trainmark.messages.errors import UserError
 from trainmark.messages.extract import RunNotice
-from trainmark.schema.columns import MACHINE, PROVENANCE_COLUMNS, RUN_COLUMNS, reduce_column
+from trainmark.schema.columns import MACHINE, PROVENANCE_COLUMNS, REDUCE, RUN_COLUMNS
 from trainmark.schema.extraction import Extraction
 from trainmark.schema.plan import Notice, Plan, PlannedCell
 
@@ -40,10 +40,8 @@ def join_machines(parts: list[tuple[Path, Extraction]], output: Path) -> Extract
         inherited_env={},
     )
     settings = [name for name in plan.setting_columns if name != MACHINE]
-    reduce = reduce_column(plan.setting_columns)
-    tables = [part.runs.rename(columns={reduce_column(part.plan.setting_columns): reduce}) for part in named]
-    runs = pd.concat(tables, ignore_index=True)
-    runs = runs[[*RUN_COLUMNS, *plan.setting_columns, *PROVENANCE_COLUMNS, reduce]]
+    runs = pd.concat([part.runs for part in named], ignore_index=True)
+    runs = runs[[*RUN_COLUMNS, *plan.setting_columns, *PROVENANCE_COLUMNS, REDUCE]]
     _refuse_unlike_units(runs)
     return Extraction(
         plan=plan,
@@ -94,7 +92,7 @@ def _lonely(parts: list[Extraction]) -> Iterator[Notice]:
     for benchmark, names in machines.items() if len(parts) > 1 else ():
         if len(names) == 1:
             notice = RunNotice.ON_ONE_MACHINE_ONLY(machine=min(names))
-            yield Notice(benchmark, str(notice), is_finding=True, diagnostic=notice)
+            yield Notice(benchmark=benchmark, diagnostic=notice, is_finding=True)
 
 
 def _refuse_unlike_units(runs: pd.DataFrame) -> None:

@@ -17,6 +17,8 @@ from trainmark.config.metrics.kinds import with_default_reduce
 from trainmark.schema.log_lines import METRICS
 from trainmark.schema.metric import Metric
 from trainmark.schema.plan import Plan
+from trainmark.workloads import workload_of
+from trainmark.workloads.tasks import Tasks
 
 
 def with_current_metrics(plan: Plan, stored: dict[str, Any], root: Path) -> Plan:
@@ -30,7 +32,7 @@ def with_current_metrics(plan: Plan, stored: dict[str, Any], root: Path) -> Plan
         for name, metric in planned.metrics.items():
             own = (keys for key, keys in given if key == name)
             keys = next((each for each in own if each.get("pattern", metric.pattern) == metric.pattern), {})
-            planned.metrics[name] = _current(name, metric, keys, planned.spec.is_task)
+            planned.metrics[name] = _current(name, metric, keys, isinstance(workload_of(planned), Tasks))
     return plan
 
 

@@ -10,6 +10,7 @@ from trainmark.schema.files import RESULTS, STORED_PLAN
 from trainmark.schema.plan import Notice, Plan, PlannedCell
 from trainmark.schema.spec import Spec
 from trainmark.store import Store
+from trainmark.workloads import workload_of
 
 
 def find_store(folder: Path) -> Store:
@@ -33,12 +34,18 @@ def stored_plan(store: Store) -> Plan:
         results = (store.root / RESULTS).absolute()
         raise UserError(f"{results} holds no runs. Name the folder in which the workflow ran.")
     lost = RunNotice.PATTERNS_UNKNOWN(plan=str(STORED_PLAN))
-    return plan_of(cells, Notice("commands", str(lost), diagnostic=lost))
+    return plan_of(cells, Notice(benchmark="commands", diagnostic=lost))
 
 
 def as_planned(spec: Spec, repeats: int = 0) -> PlannedCell:
     """From its spec.json alone."""
-    return PlannedCell("training" if spec.training else "commands", spec, repeats, {}, columns(spec.settings))
+    return PlannedCell(
+        "training" if workload_of(spec).runs_our_loop else "commands",
+        spec,
+        repeats,
+        {},
+        columns(spec.settings),
+    )
 
 
 def plan_of(cells: list[PlannedCell], *notices: Notice) -> Plan:

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from trainmark.config.tags import without_shared_ending
 from trainmark.schema.plan import PlannedCell
-from trainmark.schema.settings import TrainingSettings, to_stored
+from trainmark.schema.settings import to_stored
 from trainmark.schema.spec import Spec
 from trainmark.system.file_contents import digest
+from trainmark.workloads import workload_of
 
 
 def kind_of(spec: Spec) -> str:
@@ -24,7 +25,7 @@ def lineages(
     for spec in stored:
         specs[kind_of(spec)].append(spec)
     for planned in cells:
-        if not planned.files:
+        if workload_of(planned).starts_runs:
             siblings[planned.benchmark, kind_of(planned.spec)].append(planned)
     for (_, kind), group in siblings.items():
         owned, tags = defaultdict(list), own_tags(group)
@@ -39,9 +40,7 @@ def at_any_size(spec: Spec) -> Spec:
 
 def search_key(spec: Spec) -> str:
     """What the probes of a search share with its result, which has another size and may run longer."""
-    settings = replace(at_any_size(spec).settings, seconds=0, steps=0, warmup=0)
-    if isinstance(settings, TrainingSettings):
-        settings = replace(settings, epochs=0, target={}, profile="", faults=[])
+    settings = replace(workload_of(at_any_size(spec)).shortened(), seconds=0, steps=0, warmup=0)
     return settings_key(replace(spec, settings=settings))
 
 

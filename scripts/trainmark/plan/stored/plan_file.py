@@ -4,6 +4,7 @@ from pydantic import TypeAdapter
 
 from trainmark.messages.errors import UserError
 from trainmark.plan.stored.earlier_metrics import with_current_metrics
+from trainmark.schema.columns import REDUCE, WARNINGS
 from trainmark.schema.files import STORED_PLAN
 from trainmark.schema.plan import Plan
 from trainmark.store import Store
@@ -11,6 +12,9 @@ from trainmark.store.ownership import refuse_foreign
 from trainmark.store.records import DAMAGED, read_json, spec_from, to_json
 from trainmark.system.file_contents import write_atomically
 from trainmark.system.secrets.cell_secrets import secrets_of
+
+# Earlier releases let a param have the name of one of these columns.
+_RENAMED_COLUMNS = {name: f"param_{name}" for name in (REDUCE, WARNINGS)}
 
 
 def write_plan(store: Store, plan: Plan) -> None:
@@ -24,6 +28,9 @@ def read_plan(store: Store) -> Plan | None:
         data = read_json(store.locate(STORED_PLAN))
         for cell in data["entries"] + data.get("conformance", []):
             cell["spec"] = spec_from(cell["spec"])
+            cell["columns"] = {
+                _RENAMED_COLUMNS.get(name, name): text for name, text in cell["columns"].items()
+            }
         plan = TypeAdapter(Plan).validate_python(data | {"cells": data["entries"]})
         return with_current_metrics(plan, data, store.root)
     except FileNotFoundError:

@@ -12,9 +12,10 @@ from itertools import chain
 from pathlib import Path
 
 from trainmark.messages.errors import UserError
-from trainmark.schema.columns import WARNINGS_COLUMNS
+from trainmark.schema.columns import WARNINGS
 from trainmark.schema.files import RUNS_CSV, SUMMARY_CSV
 from trainmark.store.tables.csv_lines import unescaped
+from trainmark.store.tables.earlier_columns import current_names
 from trainmark.store.text import encoding_of
 
 _MOST_BYTES = 10**9
@@ -22,7 +23,7 @@ _MOST_BYTES = 10**9
 _MOST_BYTES_OF_A_ROW = 2**13
 _LONGEST_LINE = 2**24
 # Columns of text with which our tables end, and which mostly repeat from one row to the next.
-_CLOSING_TEXT = (*WARNINGS_COLUMNS, "software", "hardware")
+_CLOSING_TEXT = (WARNINGS, "software", "hardware")
 
 
 @dataclass
@@ -102,7 +103,7 @@ def _parse(lines: _Lines, needed: Sequence[str]) -> CsvFile:
     first = next((line for line in rest if not re.fullmatch(r"sep=.\s*|[\s,;]*", line)), "")
     reader = csv.reader(chain([first], rest), delimiter=max(",;\t", key=first.count), strict=True)
     shared = cache(unescaped)  # most fields repeat in many rows, and so take memory once
-    header = [shared(name) for name in next(reader, [])]
+    header = current_names([shared(name) for name in next(reader, [])])
     rows: list[tuple[str, ...]] = []
     if lacking := [name for name in needed if name not in header]:
         raise UserError(f"{lines.path} has no column {lacking[0]}. Name a table that trainmark wrote")

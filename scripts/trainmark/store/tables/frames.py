@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
 
 import pandas as pd
 
@@ -18,6 +17,7 @@ from trainmark.store.reports import OPTIONAL_TABLES, remove_if_ours
 from trainmark.store.tables.csv_lines import csv_lines
 from trainmark.store.tables.csv_reader import CsvFile, damaged, read_csv
 from trainmark.store.tables.cut_tables import ends_inside_a_run, lacks_last_figures, lacks_last_runs
+from trainmark.store.tables.earlier_columns import with_framework
 from trainmark.system.file_contents import write_atomically
 from trainmark.system.secrets.masking import Masker
 
@@ -25,22 +25,18 @@ _NEEDED = ("benchmark", "cell", "repeat", "status", "metric", "value")
 _NEEDED_IN_SUMMARY = ("benchmark", "cell", "status", "metric", "n", "value")
 
 
-class HasTables(Protocol):
-    @property
-    def tables(self) -> Mapping[Path, pd.DataFrame]: ...
-
-
 def write_table(path: Path, table: pd.DataFrame) -> None:
     write_atomically(path, "".join(csv_lines([list(table.columns), *table.to_numpy(object).tolist()])))
 
 
-def write_tables(store: Store, analysis: HasTables) -> None:
-    wanted = [name for name, table in analysis.tables.items() if len(table) or name not in OPTIONAL_TABLES]
+def write_tables(store: Store, tables: Mapping[Path, pd.DataFrame]) -> None:
+    tables = getattr(tables, "tables", tables)
+    wanted = [name for name, table in tables.items() if len(table) or name not in OPTIONAL_TABLES]
     refuse_foreign(store.root / name for name in wanted)
-    for name in analysis.tables:  # first, so that an interruption leaves no mix of old and new tables
+    for name in tables:  # first, so that an interruption leaves no mix of old and new tables
         remove_if_ours(store.root / name)
     for name in wanted:
-        write_table(store.root / name, analysis.tables[name])
+        write_table(store.root / name, tables[name])
 
 
 def read_table(path: os.PathLike[str], needed: Sequence[str] = ()) -> pd.DataFrame:
@@ -51,7 +47,7 @@ def read_table(path: os.PathLike[str], needed: Sequence[str] = ()) -> pd.DataFra
 def read_runs_as_text(path: os.PathLike[str]) -> pd.DataFrame:
     """A runs.csv that has not lost its end, as far as it or the summary.csv beside it can tell."""
     file = read_csv(path, _NEEDED)
-    runs = _frame(file)
+    runs = with_framework(_frame(file))
     if runs.empty:
         raise UserError(f"{path} has no runs. Name a runs.csv")
     if not file.has_our_line_ends:  # whoever saved it from a spreadsheet may have dropped rows on purpose
