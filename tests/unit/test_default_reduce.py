@@ -143,7 +143,7 @@ def test_trainmark_extract_agrees_with_the_workflow(read):
 def test_a_param_may_be_named_reduce(plan):
     Path("ring.log").write_text("v 5\n")
     runs = extract(plan("benchmarks: [{name: b, logs: '{reduce}.log', metrics: {m: 'v (.)'}}]"), Store()).runs
-    assert (runs["reduce"][0], runs["trainmark_reduce"][0]) == ("ring", "average")
+    assert (runs["param_reduce"][0], runs["reduce"][0]) == ("ring", "average")
 
 
 @pytest.mark.parametrize(

@@ -232,7 +232,8 @@ class TrainingProblem(Message):
     NO_SAMPLES_COUNTED = "trainmark.timed counted no samples", "Check its `samples`"
     EMPTY_STEPS = (
         "its steps take no time beyond getting the batch, so no training was timed",
-        "If the batches are collected first, as by list(), train inside the loop over trainmark.timed instead",
+        "If the batches are collected first, as by list(), train inside the loop over trainmark.timed "
+        "instead",
     )
     RANKS_TRAINED_APART = "{reason}"
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from trainmark.messages.extract import MfuNotice
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.settings import Settings
+from trainmark.workloads import workload_of
 
 
 class UnknownPeak(Exception):

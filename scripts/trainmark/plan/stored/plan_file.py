@@ -1,12 +1,15 @@
 """results/plan.json: the plan of the latest report. Apart from Store, whose import every run pays for."""
 
+from typing import Any
+
 from pydantic import TypeAdapter
 
 from trainmark.messages.errors import UserError
 from trainmark.plan.stored.earlier_metrics import with_current_metrics
 from trainmark.schema.columns import REDUCE, WARNINGS
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.files import STORED_PLAN
-from trainmark.schema.plan import Plan
+from trainmark.schema.plan import Plan, PlannedCell
 from trainmark.store import Store
 from trainmark.store.ownership import refuse_foreign
 from trainmark.store.records import DAMAGED, read_json, spec_from, to_json
@@ -28,12 +31,28 @@ def read_plan(store: Store) -> Plan | None:
         data = read_json(store.locate(STORED_PLAN))
         for cell in data["entries"] + data.get("conformance", []):
             cell["spec"] = spec_from(cell["spec"])
-            cell["columns"] = {
-                _RENAMED_COLUMNS.get(name, name): text for name, text in cell["columns"].items()
-            }
+            _update_cell(cell)
+        for notice in data["notices"]:
+            notice["diagnostic"] = _as_diagnostic(notice.get("diagnostic") or notice["text"])
         plan = TypeAdapter(Plan).validate_python(data | {"cells": data["entries"]})
         return with_current_metrics(plan, data, store.root)
     except FileNotFoundError:
         return None
     except DAMAGED:
         raise UserError(f"{STORED_PLAN} is damaged. Move it away, and every stored cell is shown.") from None
+
+
+def _update_cell(cell: dict[str, Any]) -> None:
+    """Bring a planned cell, as an earlier release may have stored it, into today's form."""
+    cell["columns"] = {_RENAMED_COLUMNS.get(name, name): text for name, text in cell["columns"].items()}
+    if "Diagnostic" in str(PlannedCell.__annotations__["skip_reason"]):
+        cell["skip_reason"] = _as_diagnostic(cell.get("skip_reason"))
+    if "Diagnostic" in str(PlannedCell.__annotations__["changes"]):
+        cell["changes"] = list(map(_as_diagnostic, cell.get("changes", [])))
+
+
+def _as_diagnostic(stored: Any) -> Any:
+    if not isinstance(stored, str):
+        return stored
+    cause, _, remedy = stored.partition(". ")
+    return Diagnostic("earlier_release", cause, remedy, {"text": stored}) if stored else None
