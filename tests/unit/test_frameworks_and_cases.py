@@ -46,13 +46,13 @@ def test_a_switch_of_the_other_framework_makes_no_cell(entries):
     ],
 )
 def test_what_cannot_work_is_skipped_with_the_reason(entries, four_gpus, keys, reason):
-    assert reason in entries(f"model: resnet50, {keys}")[0].skip_reason
+    assert reason in str(entries(f"model: resnet50, {keys}")[0].skip_reason)
 
 
 @pytest.mark.parametrize("keys", ["model: gpt, framework: torch", "command: a.py, launcher: torchrun"])
 def test_without_pytorch_the_reason_has_the_command_to_install_it(entries, torch, keys):
     del torch["torch"]
-    assert "-m pip install torch==" in entries(keys)[0].skip_reason
+    assert "-m pip install torch==" in str(entries(keys)[0].skip_reason)
 
 
 @pytest.mark.parametrize(

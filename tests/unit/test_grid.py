@@ -73,7 +73,7 @@ def test_an_exclusion_that_matches_nothing_gets_a_notice(plan):
     ],
 )
 def test_what_cannot_run_is_skipped_with_a_reason(entries, keys, reason):
-    assert reason in entries(f"model: mnist_cnn, {keys}")[0].skip_reason
+    assert reason in str(entries(f"model: mnist_cnn, {keys}")[0].skip_reason)
 
 
 def test_gpu_cells_run_up_to_the_gpus_present(entries, four_gpus):
@@ -91,12 +91,12 @@ def test_gpu_cells_run_up_to_the_gpus_present(entries, four_gpus):
 def test_auto_takes_a_gpu_only_if_tensorflow_can(entries, four_gpus, monkeypatch, cpu_build, device):
     monkeypatch.setattr(interpreter.Interpreter, "is_cpu_build", lambda *_: cpu_build)
     assert pick(entries("model: mnist_cnn"), "device") == [(device,)]
-    assert ("CPU build" in entries("model: mnist_cnn, gpus: 1")[0].skip_reason) == cpu_build
+    assert ("CPU build" in str(entries("model: mnist_cnn, gpus: 1")[0].skip_reason)) == cpu_build
 
 
 def test_without_a_compiler_only_horovod_cells_are_skipped(entries, monkeypatch):
     monkeypatch.setenv("CXX", "no-such-compiler")
     monkeypatch.setattr(horovod, "_installed", lambda interpreter: None)
     with_horovod, single = entries("model: mnist_cnn, strategy: [horovod, single]")
-    assert "Install a C++17 compiler" in with_horovod.skip_reason
+    assert "Install a C++17 compiler" in str(with_horovod.skip_reason)
     assert not single.skip_reason

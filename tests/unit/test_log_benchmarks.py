@@ -55,7 +55,7 @@ def test_a_nan_loss_is_a_warning_and_leaves_the_throughput(entries):
     write("a.log", text="rate 5 loss nan")
     run = extract_run(entries(f"logs: a.log, {METRICS}")[0], 1, Store())
     assert (run.detail.status, run.numbers) == ("ok", {"throughput": (5, "")})
-    assert "not finite" in run.notices[0]
+    assert "not finite" in str(run.notices[0])
 
 
 def test_a_format_is_extended_and_overridden_and_its_world_size_checked(entries):

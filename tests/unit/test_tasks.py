@@ -5,7 +5,7 @@ import pytest
 from project import shared
 from trainmark.extract.logs.metrics import read_metrics
 from trainmark.messages.errors import UserError
-from trainmark.workloads.task_file import Task, read_tasks
+from trainmark.workloads.tasks.task_file import Task, read_tasks
 
 FILE = r"""
 [policy]

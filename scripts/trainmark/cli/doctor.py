@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from trainmark import horovod
 from trainmark.horovod.scripts import keras_3_obstacle
-from trainmark.plan.availability import torch_obstacle
 from trainmark.plan.conformance import plan_checks
 from trainmark.plan.target import ThisMachine
 from trainmark.report.terminal.table import table_text
@@ -15,6 +14,7 @@ from trainmark.system.file_contents import file_digest
 from trainmark.system.gpus import usable_gpus
 from trainmark.system.interpreter import OURS
 from trainmark.system.terminal import exit_on_user_error
+from trainmark.workloads.software import torch_obstacle
 
 # A subject, whether it is usable, and what was found or what to do.
 Finding = tuple[str, bool, str]
@@ -89,13 +89,17 @@ def _servers() -> Finding:
 
 def _pytorch() -> Finding:
     obstacle = torch_obstacle(OURS, on_gpu=bool(usable_gpus()))
-    return "PyTorch", not obstacle, obstacle or f"torch {OURS.versions()['torch']}"
+    return "PyTorch", not obstacle, str(obstacle or f"torch {OURS.versions()['torch']}")
 
 
 def _strategies() -> Iterator[Finding]:
     for planned in plan_checks(ThisMachine()):
         if planned.benchmark in catalog.STRATEGIES:
-            yield f"strategy {planned.benchmark}", not planned.skip_reason, planned.skip_reason or "can run"
+            yield (
+                f"strategy {planned.benchmark}",
+                not planned.skip_reason,
+                str(planned.skip_reason or "can run"),
+            )
 
 
 def _scheduler() -> Finding:

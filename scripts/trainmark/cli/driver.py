@@ -25,7 +25,7 @@ from trainmark.system.file_contents import write_atomically
 from trainmark.system.gpus import usable_gpus
 from trainmark.system.processes.process_tree import StopRequest, run_guarded
 from trainmark.system.terminal import exit_on_user_error
-from trainmark.workloads.task_file import NoSuchFlag, Task, read_tasks
+from trainmark.workloads.tasks.task_file import NoSuchFlag, Task, read_tasks
 
 TASK_FILE = Path("task_config_template.cfg")
 

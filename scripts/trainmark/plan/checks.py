@@ -1,27 +1,26 @@
 """Gives each cell the bounds of the `checks` that name it."""
 
 from trainmark.config.keys import Check
-from trainmark.config.metrics.formats import BUILT_IN, load_format
 from trainmark.config.source import ConfigProblem, Place
 from trainmark.messages.errors import suggest
 from trainmark.schema.catalog import MODE_ALIASES
-from trainmark.schema.log_lines import OWN_LOOP_METRICS
 from trainmark.schema.metric import DERIVED_UNITS, LARGEST_BATCH_SIZE, RUNNER_UNITS, UTILIZATION_UNITS
 from trainmark.schema.plan import Bound, PlannedCell
+from trainmark.workloads import workload_of
 
 
 def attach_checks(checks: list[Check], cells: list[PlannedCell], place: Place) -> None:
-    """A check that could never apply is refused, since it would pass for ever."""
+    """Attach each check to its cells. One that could never apply is refused, since it would always pass."""
+    if not checks:
+        return
     known = [
         *dict.fromkeys(name for planned in cells for name in planned.metrics),
         *RUNNER_UNITS,
         *DERIVED_UNITS,
         *UTILIZATION_UNITS,
     ]
-    if any(planned.spec.training for planned in cells):
-        known += [*load_format(BUILT_IN).metrics, "throughput_before", "throughput_after"]
-    if any(planned.spec.command for planned in cells):
-        known += OWN_LOOP_METRICS
+    for kind in dict.fromkeys(type(workload_of(planned)) for planned in cells):
+        known += [*kind.metrics, *kind.other_metrics]
     if any(planned.search for planned in cells):
         known.append(LARGEST_BATCH_SIZE)
     columns = {"gpus", *(name for planned in cells for name in planned.columns)}

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from trainmark.plan import identity
 from trainmark.plan.availability import skip_reason
-from trainmark.plan.grid import Point
 from trainmark.plan.settings import complete
 from trainmark.plan.target import Target, ThisMachine
 from trainmark.schema import catalog
 from trainmark.schema.plan import PlannedCell
 from trainmark.system.interpreter import OURS
+from trainmark.workloads.interface import Point
 
 _TIMEOUT = 600.0
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 from trainmark.config.keys import (
@@ -17,13 +17,9 @@ from trainmark.config.keys import (
     TrainingKeys,
 )
 from trainmark.config.source import ConfigProblem, Place
-from trainmark.plan.own_loop import calls_timed
-from trainmark.system import placeholders
+from trainmark.workloads import Workload, kind_chosen_by
+from trainmark.workloads.interface import PARAM, Level, Point
 
-# One value for each setting that was given. A param's key is PARAM plus its name.
-Point = dict[str, Any]
-Level = dict[str, list[Any]]
-PARAM = "params."
 # The key of the case that a point comes from.
 CASE = "case"
 # The key of the range of a search. The point's batch_size is its lower end.
@@ -32,19 +28,29 @@ SEARCH = "search"
 MAX_RUNS = 100_000
 _MAX_COMPARISONS = 2_000_000
 # Ways to say one thing. A level may use one of them, and then overrides the others in outer levels.
-_ALTERNATIVES = [{"gpus", "workers"}, {"batch_size", "global_batch_size"}, {"seconds", "steps", "epochs"}]
+ALTERNATIVES = [{"gpus", "workers"}, {"batch_size", "global_batch_size"}, {"seconds", "steps", "epochs"}]
 _SPREAD = {"nodes", "workers_per_node"}
+_WORKER_COUNTS = ("device", "gpus", "workers", "nodes", "workers_per_node")
+
+
+def names_of(kind: str) -> set[str]:
+    if kind == "builtin":
+        return Shared.model_fields.keys() - {*CommandKeys.model_fields, "gpu_visibility"}
+    return Shared.model_fields.keys() - (TrainingKeys.model_fields.keys() - set(TIMED_KEYS))
 
 
 def expand(benchmark: Benchmark, defaults: Defaults, place: Place) -> list[Point]:
-    refuse_too_many(size(benchmark, defaults, place), place)
-    stacks = _stacks(benchmark, defaults, place)
-    return [_merge(points) for stack in stacks for points in product(*map(_points, stack))]
+    points: list[Point] = []
+    for kind, levels in _stacks(benchmark, defaults, place):
+        crossed = map(_merge, product(*map(_points, levels)))
+        points += islice(kind.variants(crossed, benchmark, place), MAX_RUNS + 1)
+        refuse_too_many(len(points), place)
+    return points
 
 
 def size(benchmark: Benchmark, defaults: Defaults, place: Place) -> int:
-    """The number of points, without making them."""
-    return sum(math.prod(map(_level_size, stack)) for stack in _stacks(benchmark, defaults, place))
+    """Count the points without making them. The variants that a kind adds are not counted."""
+    return sum(math.prod(map(_level_size, levels)) for _, levels in _stacks(benchmark, defaults, place))
 
 
 def refuse_too_many(runs: int, place: Place) -> None:
@@ -53,7 +59,7 @@ def refuse_too_many(runs: int, place: Place) -> None:
 
 
 def exclusions(benchmark: Benchmark, cells: int, place: Place) -> list[list[Point]]:
-    """For each item of `exclude`, the points that it stands for."""
+    """Return, for each item of `exclude`, the points that it stands for."""
     levels = [_axes(item) for item in benchmark.exclude]
     if sum(map(_level_size, levels)) > min(MAX_RUNS, _MAX_COMPARISONS // cells):
         raise ConfigProblem(
@@ -62,14 +68,36 @@ def exclusions(benchmark: Benchmark, cells: int, place: Place) -> list[list[Poin
     return [list(_points(level)) for level in levels]
 
 
-def _stacks(benchmark: Benchmark, defaults: Defaults, place: Place) -> Iterator[list[Level]]:
-    """For each case, its levels from the outermost."""
-    outer = [_level(defaults, ("defaults",)), _level(benchmark, place)]
+def with_default_timing(point: Point, defaults: Defaults) -> list[Point]:
+    """Return the points that this one would be, had it inherited the timing of the defaults."""
+    timing = {name: values for name in TIMED_KEYS if (values := getattr(defaults, name))}
+    unused = _without_overridden([timing, point])[0] if timing else {}
+    return [each | point for each in _points(unused)] if unused else []
+
+
+def _stacks(
+    benchmark: Benchmark, defaults: Defaults, place: Place
+) -> Iterator[tuple[type[Workload[Any]], list[Level]]]:
+    """Yield, for each case, its kind and its levels from the outermost."""
+    default_level, benchmark_level = _level(defaults, ("defaults",)), _level(benchmark, place)
     cases = [((*place, "cases", index), case) for index, case in enumerate(benchmark.cases)]
     for case_place, case in cases or [(place, Case())]:
-        levels = [*outer, _level(case, case_place)]
-        _check_kind(levels, place, case_place)
-        yield [*_without_overridden([_applicable(levels), *levels[1:]]), {CASE: [case]}]
+        kind = kind_chosen_by(benchmark.model_fields_set | case.model_fields_set)
+        if not (kind := kind or kind_chosen_by(default_level)):
+            raise ConfigProblem(
+                case_place, "give a model, for built-in training, or a command, logs or tasks"
+            )
+        own, taken = [benchmark_level, _level(case, case_place)], names_of(kind.takes)
+        for level, level_place in zip(own, (place, case_place), strict=True):
+            for name in map(_setting_name, level):
+                if name not in taken and (refusal := kind.refusal(name, level_place != case_place)):
+                    raise ConfigProblem((*level_place, name), refusal)
+        applicable = {key: values for key, values in default_level.items() if _setting_name(key) in taken}
+        yield kind, [*_without_overridden([kind.inherited(applicable, own), *own]), {CASE: [case]}]
+
+
+def _setting_name(key: str) -> str:
+    return key.partition(".")[0]
 
 
 def _level_size(level: Level) -> int:
@@ -77,21 +105,17 @@ def _level_size(level: Level) -> int:
 
 
 def _axes(settings: Axes) -> Level:
-    """Ordered as the report's rows will be: what runs varies slowest, and the worker count fastest."""
+    """Return the given axes in the order of the report's rows, in which the worker count varies fastest."""
     given = settings.model_fields_set - {"params"}
     level = {key: getattr(settings, key) for key in Axes.model_fields if key in given}
-    counts = {
-        key: level.pop(key)
-        for key in ("device", "gpus", "workers", "nodes", "workers_per_node")
-        if key in level
-    }
+    counts = {key: level.pop(key) for key in _WORKER_COUNTS if key in level}
     return level | {PARAM + name: axis for name, axis in settings.params.items()} | counts
 
 
 def _level(settings: Shared, place: Place) -> Level:
     fixed = settings.model_fields_set & (Shared.model_fields.keys() - Axes.model_fields.keys())
     level = _axes(settings) | {key: [getattr(settings, key)] for key in fixed}
-    for alternatives in _ALTERNATIVES:
+    for alternatives in ALTERNATIVES:
         if len(given := sorted(alternatives & level.keys())) > 1:
             raise ConfigProblem((*place, given[-1]), f"give only one of {' and '.join(given)}")
     implied = {_gpus_alias(count)["device"] for count in settings.gpus}
@@ -100,66 +124,13 @@ def _level(settings: Shared, place: Place) -> Level:
     return level
 
 
-def _advice_for_a_command(key: str) -> str:
-    if key in ("profile", "faults", "tuning", "target"):
-        return "trainmark cannot do that inside a command. Leave it out"
-    return f"To pass it to a command, move it under params, and write {{{key}}} in the command"
-
-
-def _check_kind(levels: list[Level], place: Place, case_place: Place) -> None:
-    is_command = _is_command(levels)
-    if not is_command and not any("model" in level for level in levels):
-        raise ConfigProblem(case_place, "give a model, for built-in training, or a command, logs or tasks")
-    for level, level_place in zip(levels[1:], (place, case_place), strict=True):
-        for key in level:
-            if is_command and key in TrainingKeys.model_fields and key not in TIMED_KEYS:
-                raise ConfigProblem(
-                    (*level_place, key),
-                    f"'{key}' is a setting of built-in training. {_advice_for_a_command(key)}"
-                    + ("; or give it only to the built-in cases" if level_place != case_place else ""),
-                )
-            if not is_command and key.startswith(PARAM):
-                raise ConfigProblem((*level_place, "params"), "params are for a command, and there is none")
-            if not is_command and key == "launcher":
-                raise ConfigProblem((*level_place, key), "a launcher is for a command. Give a strategy")
-            if not is_command and key == "gpu_visibility":
-                raise ConfigProblem((*level_place, key), "this is for the ranks of a command. Leave it out")
-
-
-def _is_command(levels: list[Level]) -> bool:
-    if any("command" in level for level in levels[1:]):
-        return True
-    return "command" in levels[0] and not any("model" in level for level in levels[1:])
-
-
-def _applicable(levels: list[Level]) -> Level:
-    """The defaults that mean something to this kind of benchmark."""
-    defaults = levels[0]
-    if not _is_command(levels):
-        return {k: axis for k, axis in defaults.items() if k.split(".")[0] not in CommandKeys.model_fields}
-    commands = next(level["command"] for level in reversed(levels) if "command" in level)
-    variables = [text for level in levels for env in level.get("env", []) for text in env.values()]
-    used = placeholders.names_in(*commands, *variables)
-    placeholder_of = {"batch_size": "batch_size", "global_batch_size": "batch_size", "seed": "seed"}
-    placeholder_of |= {key: key.removeprefix(PARAM) for key in defaults if key.startswith(PARAM)}
-    inputs = [name for level in levels for names in level.get("inputs", []) for name in names]
-    # Other commands keep the ids that they have without these.
-    is_timed = defaults.keys() & TIMED_KEYS and calls_timed(commands, inputs)
-    refused = TrainingKeys.model_fields.keys() - (TIMED_KEYS if is_timed else ())
-    return {
-        key: axis
-        for key, axis in defaults.items()
-        if key not in refused and (key not in placeholder_of or placeholder_of[key] in used)
-    }
-
-
 def _without_overridden(levels: list[Level]) -> list[Level]:
     kept: list[Level] = []
     taken: set[str] = set()
     for level in reversed(levels):
         kept.insert(0, {key: axis for key, axis in level.items() if key not in taken})
         taken |= level.keys() - {"env", "resources", "setup", "inputs"}
-        taken.update(*(group for group in _ALTERNATIVES if group & level.keys()))
+        taken.update(*(group for group in ALTERNATIVES if group & level.keys()))
         if "gpus" in level:
             taken.add("device")
         if level.keys() & _SPREAD:

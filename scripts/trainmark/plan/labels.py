@@ -9,8 +9,9 @@ from trainmark.messages.errors import counted
 from trainmark.schema.columns import MACHINE
 from trainmark.schema.plan import PlannedCell
 from trainmark.schema.settings import to_stored
+from trainmark.workloads import workload_of
 
-# Their values explain themselves.
+# The values of these columns explain themselves, so a label shows them without the name.
 _BARE = {
     "framework",
     "model",
@@ -46,7 +47,7 @@ def by_benchmark(items: Iterable[Item]) -> dict[str, list[Item]]:
 
 
 def facets(planned: PlannedCell) -> dict[str, str]:
-    """A cell's columns, with each key of a mapping such as model_args on its own."""
+    """Return a cell's columns, with each key of a mapping such as model_args on its own."""
     found: dict[str, str] = {}
     stored = to_stored(planned.spec.settings)
     empty = {
@@ -79,7 +80,7 @@ def varying_columns(cells: list[PlannedCell]) -> list[str]:
 
 
 def placement(planned: PlannedCell) -> str:
-    """Existing logs may tell neither the device nor the workers."""
+    """Return a text such as "4 GPUs on 2 nodes". Existing logs may tell neither device nor workers."""
     settings = planned.spec.settings
     kind = {"gpu": "GPU", "cpu": "CPU worker"}.get(settings.device, "worker")
     if not settings.workers:
@@ -89,11 +90,10 @@ def placement(planned: PlannedCell) -> str:
 
 
 def describe(planned: PlannedCell, columns: list[str]) -> str:
-    """The cell's values in the given columns, without its device and worker count."""
+    """Return the cell's values in the given columns, without its device and worker count."""
     words, values = [], facets(planned)
     hidden = {*PLACEMENT, "device"} if planned.spec.settings.device else set(PLACEMENT)
-    if planned.spec.is_task:
-        hidden.add("command")
+    hidden.update(workload_of(planned).derived_columns)
     for name in columns:
         value = " ".join(values.get(name, "").split())
         if len(value) > _LONGEST_VALUE:
@@ -108,7 +108,7 @@ def named(facet: str, value: str) -> str:
 
 
 def cell_labels(cells: list[PlannedCell], without: str = "") -> dict[str, str]:
-    """A label for each cell of one benchmark. `without` is a column to leave out."""
+    """Return a label for each cell of one benchmark. `without` is a column to leave out."""
     labels = {}
     for group, varying in _alike(cells):
         columns = (
@@ -124,7 +124,7 @@ def cell_labels(cells: list[PlannedCell], without: str = "") -> dict[str, str]:
 
 
 def series_labels(cells: list[PlannedCell], without: Collection[str] = ()) -> dict[str, str]:
-    """For each cell of one benchmark, a label that leaves out all that follows from its workers."""
+    """Return, for each cell of one benchmark, a label that leaves out all that follows from its workers."""
     labels, shows_device = {}, "device" in varying_columns(cells)
     for group, varying in _alike(cells):
         for planned in group:
@@ -139,21 +139,20 @@ def series_labels(cells: list[PlannedCell], without: Collection[str] = ()) -> di
 
 
 def axes(cells: list[PlannedCell]) -> dict[str, list[str]]:
-    """The columns that tell the cells of one benchmark apart, with each cell's value. Workers come last."""
+    """Return the columns that tell a benchmark's cells apart, with each cell's value. Workers come last."""
     rows = [facets(planned) | ({"label": planned.label} if planned.label else {}) for planned in cells]
     telling = [name for _, varying in _alike(cells) for name in varying if name not in PLACEMENT]
     names = dict.fromkeys([MACHINE, "label", "model", *telling, "device", "nodes", "workers"])
-    if any(planned.spec.is_task for planned in cells):
-        names.pop("command", None)
-    columns = {name: [row.get(name, "") for row in rows] for name in names}
+    derived = {name for planned in cells for name in workload_of(planned).derived_columns}
+    columns = {name: [row.get(name, "") for row in rows] for name in names if name not in derived}
     return {name: values for name, values in columns.items() if len(set(values)) > 1}
 
 
 def _alike(cells: list[PlannedCell]) -> Iterator[tuple[list[PlannedCell], list[str]]]:
-    """The cells of one label and one kind, with the columns that tell them apart, and from the other kind."""
+    """Yield the cells of each label and kind, with the columns that tell them apart, and from other kinds."""
     groups = defaultdict(list)
     for planned in cells:
-        groups[planned.label, bool(planned.spec.training)].append(planned)
-    for (label, is_built_in), group in groups.items():
-        kind = [] if label or len(groups) == 1 else ["model" if is_built_in else "command"]
+        groups[planned.label, workload_of(planned).key].append(planned)
+    for (label, key), group in groups.items():
+        kind = [] if label or len(groups) == 1 else [key]
         yield group, list(dict.fromkeys([*kind, *varying_columns(group)]))

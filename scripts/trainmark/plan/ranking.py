@@ -2,43 +2,42 @@
 
 from collections.abc import Iterator
 
+from trainmark.config.keys import Case
+from trainmark.config.metrics.formats import load_format
 from trainmark.config.metrics.units import direction, is_samples_per_second
 from trainmark.config.source import ConfigProblem, Place
+from trainmark.messages.plan import PlanMessage
 from trainmark.schema.columns import WORK_COLUMNS
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.metric import Metric
 from trainmark.schema.plan import PlannedCell
+from trainmark.workloads import all_metrics, workload_of
 
 _SAMPLES_PER_SECOND = "samples/s", "higher"
 
 
-def join_commands(cells: list[PlannedCell]) -> Iterator[str]:
-    """Ranks each command with the built-in cells whose work it does. Yields why some are not."""
-    works = dict.fromkeys(planned.work for planned in cells if planned.spec.training)
-    for planned in cells if works else ():
-        if not planned.spec.command:
-            continue
-        fitting = [work for work in works if _agrees(planned, work)]
-        if (metric := planned.metrics.get("throughput")) and _kind(
-            "throughput", metric
-        ) != _SAMPLES_PER_SECOND:
-            yield (
-                "A command's throughput is not in samples/s, so it is not ranked with the built-in cells. "
-                "Convert it with scale and unit."
-            )
+def join_commands(cells: list[PlannedCell]) -> Iterator[Diagnostic]:
+    """Rank each command with the built-in cells whose work it does, and yield why some are not."""
+    works = dict.fromkeys(planned.work for planned in cells if workload_of(planned).runs_our_loop)
+    commands = [planned for planned in cells if works and workload_of(planned).runs_users_program]
+    for planned in commands:
+        fitting = [work for work in works if _may_do(planned, work)]
+        metric = planned.metrics.get("throughput")
+        if metric and _unit_and_direction("throughput", metric) != _SAMPLES_PER_SECOND:
+            yield PlanMessage.UNRANKED_FOR_ITS_UNIT()
         elif len(fitting) == 1:
             planned.joined_work = fitting[0]
         elif fitting:
-            yield (
-                "The built-in cells differ in model or data, so a command is not ranked with them. "
-                f"Say what it trains with params: {', '.join(WORK_COLUMNS)}."
-            )
+            yield PlanMessage.UNRANKED_FOR_ITS_WORK(columns=list(WORK_COLUMNS))
 
 
-def refuse_unlike_units(cells: list[PlannedCell], names: set[str], place: Place) -> None:
-    """A metric is one column and one plot, whichever case has read it."""
+def refuse_unlike_units(cells: list[PlannedCell], cases: list[Case], place: Place) -> None:
+    """Refuse a metric whose unit differs between the cases, since it is one column and one plot."""
+    names = {name for case in cases for name in case.metrics}
+    names.update(*(load_format(case.format).metrics for case in cases if case.format))
     for name in sorted(names):
-        metrics = (each for planned in cells if (each := planned.all_metrics.get(name)))
-        kinds = {_kind(name, metric): metric.unit or "no unit" for metric in metrics}
+        metrics = (each for planned in cells if (each := all_metrics(planned).get(name)))
+        kinds = {_unit_and_direction(name, metric): metric.unit or "no unit" for metric in metrics}
         if len(kinds) > 1:
             units = dict.fromkeys(kinds.values())
             differs = f"has {' and '.join(units)}" if len(units) > 1 else "differs in which way is better"
@@ -49,11 +48,12 @@ def refuse_unlike_units(cells: list[PlannedCell], names: set[str], place: Place)
             )
 
 
-def _agrees(command: PlannedCell, work: tuple[str, ...]) -> bool:
+def _may_do(command: PlannedCell, work: tuple[str, ...]) -> bool:
+    """Tell whether none of a command's params contradicts the model and data of a work."""
     told = zip(command.work[1:], work[1:], strict=True)
     return all(not own or not theirs or own.lower() == theirs.lower() for own, theirs in told)
 
 
-def _kind(name: str, metric: Metric) -> tuple[str, str | None]:
+def _unit_and_direction(name: str, metric: Metric) -> tuple[str, str | None]:
     unit = "samples/s" if name == "throughput" and is_samples_per_second(metric.unit) else metric.unit
     return unit, direction(name, unit, metric.better)

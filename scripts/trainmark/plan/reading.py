@@ -1,25 +1,32 @@
 """Gives each cell the patterns that its logs are read with."""
 
+from collections.abc import Collection
+
 from trainmark.config.keys import Benchmark, Case, Defaults, ReadingKeys
 from trainmark.config.metrics.formats import Format, load_format
 from trainmark.config.metrics.keys import check_metric
 from trainmark.config.source import ConfigProblem, Place
-from trainmark.schema import log_lines
 from trainmark.schema.plan import PlannedCell
+from trainmark.workloads import workload_of
 
 
 def add_reading(
     planned: PlannedCell,
     defaults: Defaults,
     benchmark: Benchmark,
-    case: Case,
-    has_commands: bool,
+    case: Case | None,
     place: Place,
+    is_mixed: bool = False,
 ) -> None:
-    """Later levels override earlier ones. Built-in training takes no patterns from the defaults."""
-    levels: list[ReadingKeys] = [defaults, benchmark, case]
-    if planned.spec.training:
-        levels = [_beside_commands(benchmark) if has_commands else benchmark, case]
+    """Add the patterns of each level, of which later ones override earlier ones.
+
+    `is_mixed` says that the benchmark has cells of several kinds.
+    """
+    workload = workload_of(planned)
+    levels: list[ReadingKeys] = [defaults, benchmark]
+    if workload.metrics:
+        levels = [_made_optional(benchmark, workload.metrics) if is_mixed else benchmark]
+    levels += [case] if case else []
     innermost_format = next((level for level in reversed(levels) if level.format), None)
     of_its_task, planned.metrics, rank_prefix = planned.metrics, {}, None
     for level in levels:
@@ -46,17 +53,17 @@ def add_reading(
             )
         if metric.rank_prefix is None and rank_prefix is not None:
             planned.metrics[name] = metric.changed(rank_prefix=rank_prefix)
-    if planned.files and not planned.metrics:
+    if not workload.starts_runs and not planned.metrics:
         raise ConfigProblem(
             (*place, "logs"), "give a format or metrics. `trainmark extract LOG` finds the format"
         )
 
 
-def _beside_commands(benchmark: Benchmark) -> ReadingKeys:
-    """Its patterns were written for the commands. The built-in log may match them, and need not."""
+def _made_optional(benchmark: Benchmark, own_metrics: Collection[str]) -> ReadingKeys:
+    """Return the patterns for a kind with its own metrics. They were written for the other kinds' logs."""
     metrics = {
         name: keys.model_copy(update={"optional": True})
         for name, keys in benchmark.metrics.items()
-        if name not in log_lines.METRICS
+        if name not in own_metrics
     }
     return benchmark.model_copy(update={"metrics": metrics, "format": None})

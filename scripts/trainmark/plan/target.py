@@ -1,4 +1,4 @@
-"""Where the runs will go: to this machine, or to a cluster of which the submit host knows nothing."""
+"""Describes where the runs will go: to this machine, or to a cluster whose nodes we cannot see."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -7,12 +7,15 @@ from typing import Any
 
 import yaml
 
-from trainmark.messages.errors import UserError, counted
-from trainmark.schema.settings import Settings, TrainingSettings
+from trainmark.messages.errors import UserError
+from trainmark.messages.plan import SkipMessage
+from trainmark.schema.diagnostic import Diagnostic
+from trainmark.schema.settings import Settings
 from trainmark.schema.spec import SCHEDULER_LIMITS, Spec
 from trainmark.system import machine
 from trainmark.system.gpus import Gpu, usable_gpus
 from trainmark.system.interpreter import Interpreter
+from trainmark.workloads import workload_of
 
 # The default resource by which a profile says what `device: auto` means on its cluster.
 DEVICE_RESOURCE = "cluster_device"
@@ -28,26 +31,27 @@ class ThisMachine:
         return machine.describe_hardware(self.gpus)
 
     def place(self, settings: Settings) -> Settings:
-        interpreter = Interpreter.of(settings)
-        lacks_cuda = isinstance(settings, TrainingSettings) and interpreter.is_cpu_build(settings.framework)
-        device = settings.device or ("gpu" if self.gpus and not lacks_cuda else "cpu")
+        """Choose the device if the config has not, and leave out what only a cluster takes."""
+        device = settings.device or ("gpu" if self.gpus and not _has_cpu_build(settings) else "cpu")
         return replace(settings, device=device, partition="", constraint="", nodelist="", gpu_type="")
 
-    def obstacle(self, spec: Spec) -> str:
-        """Why the cell cannot run here, with the remedy."""
+    def obstacle(self, spec: Spec) -> Diagnostic | None:
+        """Return why this machine is too small for the cell."""
         if (nodes := spec.settings.nodes) > 1:
-            return f"needs {nodes} nodes. Run it with a cluster profile, such as --profile profiles/slurm"
+            return SkipMessage.NEEDS_NODES(nodes=nodes)
         if (needed := spec.settings.gpus_needed) > len(self.gpus):
-            return (
-                f"needs {counted(needed, 'GPU')}, and this machine has {len(self.gpus) or 'none'}. "
-                "Run it on one that has enough"
-            )
-        return ""
+            return SkipMessage.NEEDS_GPUS(needed=needed, present=len(self.gpus) or "none")
+        return None
+
+
+def _has_cpu_build(settings: Settings) -> bool:
+    framework = workload_of(settings).framework
+    return bool(framework) and Interpreter.of(settings).is_cpu_build(framework)
 
 
 @dataclass(frozen=True)
 class Cluster:
-    """Its scheduler decides what fits. These are what the profile gives to a cell that names none."""
+    """A cluster, whose scheduler decides what fits. The fields are the defaults of its profile."""
 
     device: str
     partition: str
@@ -67,8 +71,8 @@ class Cluster:
             constraint=settings.constraint or self.constraint,
         )
 
-    def obstacle(self, spec: Spec) -> str:
-        return ""
+    def obstacle(self, spec: Spec) -> Diagnostic | None:
+        return None
 
 
 Target = ThisMachine | Cluster

@@ -84,7 +84,7 @@ class PlannedCell:
     metrics: dict[str, Metric]
     # The settings and params as they appear in the tables.
     columns: dict[str, str]
-    skip_reason: str = ""
+    skip_reason: Diagnostic | None = None
     require: list[str] = field(default_factory=list)
     forbid: list[str] = field(default_factory=list)
     checks: list[Bound] = field(default_factory=list)

@@ -1,5 +1,6 @@
 """All that differs between the kinds of benchmark. A new kind is one module here, and one line in `KINDS`."""
 
+from collections.abc import Collection
 from typing import Any
 
 from trainmark.schema.metric import Metric
@@ -26,6 +27,11 @@ def workload_of(cell: PlannedCell | Spec | Settings) -> Workload[Any]:
     spec = cell.spec if isinstance(cell, PlannedCell) else cell
     settings = spec.settings if isinstance(spec, Spec) else spec
     return next(kind for kind in KINDS if getattr(settings, kind.key, None))(settings)
+
+
+def kind_chosen_by(given: Collection[str]) -> type[Workload[Any]] | None:
+    """Return the kind that these keys of a config ask for."""
+    return next((kind for kind in KINDS if kind.is_chosen_by(given)), None)
 
 
 def all_metrics(planned: PlannedCell) -> dict[str, Metric]:

@@ -1,23 +1,44 @@
 """Built-in training: trainmark's own loop trains a model."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
+from trainmark.config import arguments
+from trainmark.config.source import ConfigProblem, Place
 from trainmark.schema import catalog, log_lines
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.settings import StrategyArgs, TrainingSettings
 from trainmark.system.interpreter import Interpreter
+from trainmark.workloads.builtin.combinations import why_impossible
+from trainmark.workloads.builtin.requirements import missing_software
 from trainmark.workloads.interface import SHORT_SECONDS, SHORT_WARMUP_STEPS, Workload
 from trainmark.workloads.software import horovod_versions, loop_revision
+
+if TYPE_CHECKING:  # it imports pydantic
+    from trainmark.config.keys import Benchmark
+
+_REFUSALS = {
+    "params": "params are for a command, and there is none",
+    "launcher": "a launcher is for a command. Give a strategy",
+    "gpu_visibility": "this is for the ranks of a command. Leave it out",
+}
 
 
 class BuiltIn(Workload[TrainingSettings]):
     key = "model"
+    takes = "builtin"
     runs_our_loop = True
     metrics = log_lines.METRICS
+    other_metrics = ("throughput_before", "throughput_after")
     summary_metrics = (
         "validation_accuracy", "test_perplexity", "epoch_time", "step_time", "forward_time", "backward_time",
         "allreduce_bus_bandwidth", "gradient_size", "slowest_rank", "recovery_time", "lost_steps",
         "throughput_before", "throughput_after", "startup_time",
     )  # fmt: skip
+
+    @classmethod
+    def refusal(cls, key: str, is_shared: bool) -> str:
+        return _REFUSALS.get(key) or super().refusal(key, is_shared)
 
     def without_idle_settings(self) -> TrainingSettings:
         settings, data = self.settings, self.settings.dataset_facts
@@ -35,6 +56,19 @@ class BuiltIn(Workload[TrainingSettings]):
             data_path=settings.data_path if reads_files else "",
         )
 
+    @classmethod
+    def check_grid(cls, grid: list[TrainingSettings], benchmark: "Benchmark", place: Place) -> None:
+        if benchmark.data_path and not any(settings.data_path for settings in grid):
+            raise ConfigProblem((*place, "data_path"), "no cell would read this. Name its dataset, too")
+        arguments.refuse_idle_strategy_args(benchmark.strategy_args, grid, place)
+
+    def checked(self, place: Place) -> TrainingSettings:
+        return arguments.with_checked_arguments(self.settings, place)
+
+    @property
+    def implied_inputs(self) -> list[str]:
+        return [path for path in (*self.settings.user_files, self.settings.data_path) if path]
+
     def software(self) -> dict[str, str]:
         settings = self.settings
         versions = Interpreter.of(settings).versions(*settings.framework_facts.packages)
@@ -42,6 +76,12 @@ class BuiltIn(Workload[TrainingSettings]):
 
     def revision(self) -> int:
         return loop_revision(self.settings.framework)
+
+    def why_impossible(self) -> Diagnostic | None:
+        return why_impossible(self.settings)
+
+    def missing_software(self) -> Diagnostic | None:
+        return missing_software(self.settings)
 
     @property
     def takes_batch_size(self) -> bool:

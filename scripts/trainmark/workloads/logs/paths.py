@@ -12,7 +12,7 @@ _PART = re.compile(r"\{([A-Za-z_]\w*)(?::((?:\\.|\{[^{}]*\}|[^{}\\])+))?\}|(\*)|
 
 
 class _Part(NamedTuple):
-    """A capture, a star, or literal text."""
+    """A piece of a path pattern: a capture, a star, or literal text."""
 
     name: str
     pattern: re.Pattern[str]
@@ -22,12 +22,12 @@ class _Part(NamedTuple):
 @dataclass
 class Found:
     labels: dict[Path, dict[str, str]]
-    # In the same folders, and not matched.
+    # The files in the same folders that did not match.
     left_out: list[Path]
 
 
 def find_logs(pattern: str) -> Found:
-    """Raises ValueError for a pattern, or a file's name, that cannot be read in exactly one way."""
+    """Return the matching files with their labels. Raise ValueError unless each splits in exactly one way."""
     pattern = re.sub(r"^(\./)+", "", pattern)
     fixed, slash, _ = re.split(r"[{*]", pattern)[0].rpartition("/")
     root, rest = Path(fixed + slash).expanduser(), pattern[len(fixed + slash) :]
@@ -73,7 +73,7 @@ def _readings(parts: list[_Part], text: str, labels: dict[str, str]) -> Iterator
 
 
 def _possible_ends(parts: list[_Part], text: str) -> Iterable[int]:
-    """Of the first part. To try every place would take seconds for a few thousand paths."""
+    """Return where the first part may end. To try every place would take seconds for thousands of paths."""
     if literal := parts[0].literal:
         return [len(literal)] if text.startswith(literal) else []
     if len(parts) == 1:

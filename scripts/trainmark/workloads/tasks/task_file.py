@@ -10,9 +10,6 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from pydantic import ValidationError
-
-from trainmark.config.metrics.keys import MetricKeys
 from trainmark.messages.errors import UserError, suggest
 from trainmark.schema.metric import Metric
 from trainmark.store.text import decode
@@ -29,7 +26,7 @@ _SPELLINGS = {
 
 
 class NoSuchFlag(UserError):
-    pass
+    """The command of a task lacks the flag that was to be rewritten."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +37,7 @@ class Task:
     metrics: dict[str, Metric]
 
     def with_gpus(self, command: str, count: int) -> str:
-        """A list of devices is kept if the count is the task's own."""
+        """Rewrite `--gpus` to a count. A list of devices is kept if the count is the task's own."""
         flag = _flag("gpus", r"\d+(?:(?:, ?| +)\d+(?![\w>]))*,?")
         values = [match["value"] for match in flag.finditer(command)]
         if any(not value.isdecimal() or (value == "0" and self.gpus == 1) for value in values):
@@ -67,7 +64,7 @@ def _flag(name: str, value: str) -> re.Pattern[str]:
 
 
 def read_tasks(path: Path, wanted: list[str], env: Mapping[str, str] = os.environ) -> list[Task]:
-    """`wanted` holds names, globs or `all`. Only those tasks have to be sound."""
+    """Return the tasks that `wanted` chooses by name, glob or `all`. The others may have mistakes."""
     sections = _read_sections(path)
     names = [name for name, section in sections.items() if section.get("command_to_execute", "").strip()]
     if not names:
@@ -121,6 +118,10 @@ def _task(name: str, section: Mapping[str, str], env: Mapping[str, str]) -> Task
 
 
 def _metric(name: str, pattern: str, method: str, workers: int | None) -> Metric:
+    from pydantic import ValidationError  # slow to import, and only planning needs it
+
+    from trainmark.config.metrics.keys import MetricKeys
+
     if (method := method.strip().lower()) not in _METHODS:
         raise ValueError(f"'{method}' is no compute_method. {suggest(method, _METHODS)}")
     keys: dict[str, object] = {"reduce": method.removesuffix("_aggregate")}

@@ -1,0 +1,60 @@
+"""Finds the software that built-in training needs, and that a cell's interpreter lacks."""
+
+from trainmark import horovod
+from trainmark.messages.plan import SkipMessage
+from trainmark.schema import catalog
+from trainmark.schema.diagnostic import Diagnostic
+from trainmark.schema.launchers import launcher_of
+from trainmark.schema.settings import TrainingSettings
+from trainmark.system import network
+from trainmark.system.interpreter import Interpreter
+from trainmark.workloads.software import torch_obstacle
+
+_OLDEST_PYTHON = (3, 10)
+
+
+def missing_software(settings: TrainingSettings) -> Diagnostic | None:
+    interpreter = Interpreter.of(settings)
+    for_framework = _missing_for_torch if settings.framework == catalog.TORCH else _missing_for_tensorflow
+    if missing := for_framework(settings, interpreter):
+        return missing
+    if (data := settings.dataset_facts) and data.package and not interpreter.package_folder(data.package):
+        return SkipMessage.DATASET_PACKAGE_MISSING(dataset=settings.dataset, package=data.package)
+    return None
+
+
+def _missing_for_torch(settings: TrainingSettings, interpreter: Interpreter) -> Diagnostic | None:
+    if obstacle := torch_obstacle(interpreter, settings.on_gpu):
+        return obstacle
+    if settings.mode == "hybrid" and not (settings.cluster or settings.setup or horovod.compiler()):
+        return SkipMessage.TORCH_COMPILE_NEEDS_COMPILER()
+    return None
+
+
+def _missing_for_tensorflow(settings: TrainingSettings, interpreter: Interpreter) -> Diagnostic | None:
+    versions, launcher = interpreter.versions("tensorflow", "keras"), launcher_of(settings)
+    if not {"tensorflow", "keras"} <= versions.keys():
+        return SkipMessage.TENSORFLOW_MISSING()
+    if tuple(map(int, versions["python"].split("."))) < _OLDEST_PYTHON:
+        return SkipMessage.PYTHON_TOO_OLD()
+    if versions["keras"].startswith("2.") and not _runs_on_keras_2(settings):
+        return SkipMessage.NEEDS_KERAS_3()
+    if settings.on_gpu and interpreter.is_cpu_build("tensorflow"):
+        return SkipMessage.TENSORFLOW_WITHOUT_CUDA()
+    if launcher.package == "ray" and not interpreter.package_folder("ray"):
+        return SkipMessage.RAY_MISSING()
+    starts_here = not (settings.strategy_args.ray_address or settings.cluster)
+    needs_private_network = launcher.needs_private_network and starts_here and not network.is_switched_off()
+    if needs_private_network and not network.can_be_private():
+        return SkipMessage.OBSTACLE(reason=str(network.RAY_OBSTACLE))
+    return None
+
+
+def _runs_on_keras_2(settings: TrainingSettings) -> bool:
+    return (
+        settings.mode in ("imperative", "hybrid")
+        and settings.strategy in ("single", "horovod")
+        and settings.precision == "float32"
+        and settings.model_facts.reads == "images"
+        and not settings.profile
+    )

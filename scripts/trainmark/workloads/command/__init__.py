@@ -1,0 +1,116 @@
+"""Commands: the user's own program runs in a shell, and patterns read its log."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from trainmark import horovod
+from trainmark.config.source import Place
+from trainmark.schema import catalog
+from trainmark.schema.diagnostic import Diagnostic
+from trainmark.schema.launchers import launcher_of
+from trainmark.schema.log_lines import OWN_LOOP_METRICS
+from trainmark.schema.settings import CommandSettings
+from trainmark.store.cell_label import scripts_in
+from trainmark.system import placeholders
+from trainmark.system.interpreter import Interpreter
+from trainmark.system.shell import drops_an_argument
+from trainmark.workloads.command.checks import TIMING, check_commands
+from trainmark.workloads.interface import PARAM, SHORT_SECONDS, SHORT_WARMUP_STEPS, Level, Workload
+from trainmark.workloads.software import horovod_versions, loop_revision, torch_obstacle
+
+if TYPE_CHECKING:  # it imports pydantic
+    from trainmark.config.keys import Benchmark
+
+# These commands bring our training loop, or our Horovod, into a benchmark of the user's own.
+_SYNTHETIC = re.compile(r"\btrainmark\s+synthetic\b")
+_HOROVODRUN = re.compile(r"\bhorovodrun\b")
+# These settings reach a command only through a placeholder.
+_PLACEHOLDERS = {"batch_size": "batch_size", "global_batch_size": "batch_size", "seed": "seed"}
+_NOT_INSIDE_A_COMMAND = ("profile", "faults", "tuning", "target")
+
+
+class Command(Workload[CommandSettings]):
+    key = "command"
+    takes = "command"
+    runs_users_program = True
+    other_metrics = tuple(OWN_LOOP_METRICS)
+
+    @classmethod
+    def refusal(cls, key: str, is_shared: bool) -> str:
+        remedy = f"To pass it to a command, move it under params, and write {{{key}}} in the command"
+        if key in _NOT_INSIDE_A_COMMAND:
+            remedy = "trainmark cannot do that inside a command. Leave it out"
+        if is_shared:
+            remedy += "; or give it only to the built-in cases"
+        return f"'{key}' is a setting of built-in training. {remedy}"
+
+    @classmethod
+    def inherited(cls, defaults: Level, own: list[Level]) -> Level:
+        """Leave out what may not reach the program, since an axis of it would make identical cells."""
+        levels = [defaults, *own]
+        commands = next((level[cls.key] for level in reversed(levels) if cls.key in level), [])
+        variables = [text for level in levels for env in level.get("env", []) for text in env.values()]
+        used = placeholders.names_in(*commands, *variables)
+        needs = _PLACEHOLDERS | {key: key.removeprefix(PARAM) for key in defaults if key.startswith(PARAM)}
+        idle = {*TIMING, *(key for key, placeholder in needs.items() if placeholder not in used)}
+        return {key: values for key, values in defaults.items() if key not in idle}
+
+    def without_idle_settings(self) -> CommandSettings:
+        if self.settings.on_gpu and launcher_of(self.settings).starts_ranks:
+            return self.settings
+        return replace(self.settings, gpu_visibility="own")
+
+    @classmethod
+    def check_grid(cls, grid: list[CommandSettings], benchmark: "Benchmark", place: Place) -> None:
+        check_commands(grid, place)
+
+    def software(self) -> dict[str, str]:
+        settings, launcher = self.settings, launcher_of(self.settings)
+        interpreter = Interpreter.of(settings)
+        uses_our_python = "python" in placeholders.used_by(settings) or launcher.runs_script
+        versions = interpreter.versions() if interpreter.python or uses_our_python else {}
+        # A command that brings its own interpreter brings its own Horovod, too.
+        if launcher.uses_horovod and "tensorflow" in versions:
+            return versions | horovod_versions(settings)
+        if self._calls(_HOROVODRUN) and "horovod" not in versions and (found := horovod.find()).folder:
+            return versions | {"horovod": found.version}
+        return versions
+
+    def revision(self) -> int | None:
+        revision = loop_revision(catalog.TENSORFLOW) if self._calls(_SYNTHETIC) else None
+        if drops_an_argument(self.settings.command, self.settings.params):
+            return (revision or 0) + 1  # earlier releases passed an empty argument there
+        return revision
+
+    def missing_software(self) -> Diagnostic | None:
+        interpreter = Interpreter.of(self.settings)
+        if launcher_of(self.settings).package == "torch" and not interpreter.distribution("torch"):
+            return torch_obstacle(interpreter, self.settings.on_gpu)
+        return None
+
+    @property
+    def takes_batch_size(self) -> bool:
+        return "batch_size" in placeholders.used_by(self.settings)
+
+    def shortened(self) -> CommandSettings:
+        """A command that does not call `trainmark.timed` decides for itself how long it runs."""
+        if self.settings.seconds > SHORT_SECONDS:
+            return replace(self.settings, seconds=SHORT_SECONDS, warmup=SHORT_WARMUP_STEPS)
+        return self.settings
+
+    def _calls(self, program: re.Pattern[str]) -> bool:
+        return any(map(program.search, self._shell_texts))
+
+    @cached_property
+    def _shell_texts(self) -> list[str]:
+        """The command, and the text of the shell scripts that it names."""
+        texts = [command := placeholders.fill_text(self.settings.command, self.settings.params)]
+        for script in scripts_in(command):
+            if script.endswith((".sh", ".bash")):
+                with suppress(OSError):
+                    texts.append(Path(script).read_text(errors="replace"))
+        return texts
