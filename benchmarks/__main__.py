@@ -24,6 +24,7 @@ BENCHMARKS = {
     "ab_alarms": (sharpness.ab_alarms, 20),
     "many_runs": (bookkeeping.many_runs, 1),
     "many_logs": (bookkeeping.many_logs, 3),
+    "many_nights": (bookkeeping.many_nights, 3),
     "many_inputs": (bookkeeping.many_inputs, 3),
     "extraction": (bookkeeping.extraction, 3),
     "large_page": (page.large_page, 5),

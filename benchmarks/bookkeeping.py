@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import shutil
 import tempfile
 import time
@@ -10,7 +11,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measure import TRAINMARK, Figure, cpu_seconds_of, paired_ratio, run_workflow, seconds_of
+from benchmarks.measure import (
+    TRAINMARK,
+    Figure,
+    cpu_seconds_of,
+    output_of,
+    paired_ratio,
+    run_workflow,
+    seconds_of,
+)
 from trainmark.analysis.stats.estimate import Estimate
 from trainmark.analysis.stats.intervals import mean_interval
 from trainmark.extract.logs.metrics import read_metrics
@@ -19,6 +28,7 @@ from trainmark.schema.metric import Metric
 
 _RUNS = 1000
 _LOGS = 4000
+_NIGHTS = 1000
 _INPUT_FILES = 100_000
 _METRICS = {
     "throughput": Metric(pattern=r"Speed: (\S+) samples/sec"),
@@ -65,6 +75,25 @@ def many_logs(rounds: int) -> Iterator[Figure]:
     yield Figure("4,000 logs, to the report", mean_interval(seen["first"]), "CPU-s", most=15)
     yield Figure("again, with nothing changed", mean_interval(seen["again"]), "CPU-s", most=5)
     yield Figure("their plan", mean_interval(seen["plan"]), "CPU-s", most=3)
+
+
+def many_nights(rounds: int) -> Iterator[Figure]:
+    """Time `trainmark list` in a folder where a job has stored 3 cells of 5 repeats each night.
+
+    TRAINMARK_COMMAND may name the command of another release, which then stores and lists them.
+    """
+    command = os.environ.get("TRAINMARK_COMMAND", TRAINMARK)
+    benchmark = {"name": "nightly", "command": "echo rate {n}", "params": {"n": [1, 2, 3]}, "device": "cpu"}
+    config = {"repeats": 5, "benchmarks": [benchmark | {"metrics": {"throughput": r"rate (\S+)"}}]}
+    Path("config.yaml").write_text(json.dumps(config))
+    output_of(command, "run", "config.yaml", "--config", "tag=night-0")
+    for first in list(RESULTS.glob("*/spec.json")):
+        cell, spec = first.parent.name, first.read_text()
+        for night in range(1, _NIGHTS):
+            copy = shutil.copytree(first.parent, RESULTS / f"{cell[:-12]}{night:012x}")
+            (copy / first.name).write_text(spec.replace(cell, copy.name).replace("night-0", f"night-{night}"))
+    seconds = [cpu_seconds_of(command, "list") for _ in range(rounds)]
+    yield Figure("trainmark list after 1,000 nights", mean_interval(seconds), "CPU-s", most=5)
 
 
 def many_inputs(rounds: int) -> Iterator[Figure]:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from trainmark.extract.logs import bulk, lines, reduce, runaway
 from trainmark.extract.logs.metrics import read_metrics
+from trainmark.messages.extract import LogProblem
 from trainmark.schema.metric import Metric
 
 
@@ -167,8 +168,7 @@ def test_each_bar_counts_in_its_final_state_under_its_rank(bar, block, monkeypat
         lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.encode("utf-8-sig"),
         lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-        lambda text: text.encode("utf-16-le"),
-        lambda text: text.encode("utf-16-be"),
+        lambda text: f"\ufeff{text}".encode("utf-16-be"),
         lambda text: text.encode().replace(b"x", b"\xff\xc3"),
         lambda text: text.rstrip().encode(),
         lambda text: gzip.compress(text.encode("utf-16")),
@@ -176,6 +176,16 @@ def test_each_bar_counts_in_its_final_state_under_its_rank(bar, block, monkeypat
 )
 def test_a_log_reads_the_same_however_it_was_saved(save):
     assert read(save("v 1\nx\nv 4\n"), r"^v (\S+)$").values == {"m": 2.5}
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32", "utf-32-be"])
+@pytest.mark.parametrize(
+    ("start", "text"), [(b"", "125\n"), (b"", "━━ a first line\n125\n"), (b"7\n", "it is now 125\n")]
+)
+def test_wide_text_without_a_known_mark_is_refused_and_not_read_digit_by_digit(encoding, start, text):
+    reading = read(start + text.encode(encoding), r"(\d+)", reduce="last")
+    assert not reading.values
+    assert [each.code for each in reading.problems] == [LogProblem.LOG_NOT_TEXT.code]
 
 
 def test_a_truncated_archive_gives_no_number():
@@ -313,10 +323,9 @@ def test_a_log_can_be_read_off_the_main_thread_and_a_runaway_is_still_stopped():
         b"\0x 5\n\n\n",
         bytes(3000) + b"\nx 5\n",
         b"a\0bc\nx 5\n ",
-        "━━ a first line\nx 5\n".encode("utf-16-le"),
     ],
 )
-def test_the_first_bytes_alone_do_not_decide_the_encoding(raw):
+def test_stray_nuls_do_no_harm(raw):
     assert read(raw, r"x (\S+)").values == {"m": 5}
 
 

@@ -118,7 +118,7 @@ class LogProblem(Message):
 
     LOG_UNREADABLE = "{log} cannot be read to its end ({error})", "Copy it again"
     LOG_NOT_TEXT = (
-        "{log} is not UTF-8 text: it is binary, UTF-32, or UTF-16 without a byte order mark",
+        "{log} is not UTF-8 text: all or part of it is UTF-32, or UTF-16 without a byte order mark",
         "Save it as UTF-8",
     )
     LOG_GONE = "{log} is gone", "Run the workflow again"

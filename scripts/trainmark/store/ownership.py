@@ -15,9 +15,10 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+import webencodings
+
 from trainmark.messages.errors import UserError
 from trainmark.schema import columns, files
-from trainmark.store.text import encoding_of
 
 # How the name of a plot's file ends, for each kind of chart.
 PLOT_NAME_ENDING = (
@@ -103,8 +104,8 @@ def _start(path: Path) -> bytes:
 
 def _is_our_table(path: Path) -> bool:
     """A table stays ours when a spreadsheet has saved it, or a copy has cut it short."""
-    start = _start(path)
-    text = re.sub(r"^sep=.\r?\n", "", start.decode(encoding_of(start), errors="replace"))
+    start, _ = webencodings.decode(_start(path), webencodings.UTF8)
+    text = re.sub(r"^sep=.\r?\n", "", start)
     found, header = re.sub(r"[;\t]", ",", text).replace('"', ""), ",".join(_FIRST_COLUMNS[path.name])
     return found.startswith(header) or header.startswith(found)
 

@@ -12,7 +12,7 @@ from trainmark.extract.logs import ranks
 from trainmark.messages.extract import LogNotice
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.store.log_tail import ANSI
-from trainmark.store.text import open_log
+from trainmark.store.text import stream_log
 
 _BLOCK = 2**18
 _MOST_INTERRUPTIONS = 50
@@ -97,15 +97,14 @@ class LogReader:
     def _texts(self) -> Iterator[tuple[int, str]]:
         """Whole lines without the last line end, and the number of the first."""
         number, text, rest = 1, "", ""
-        with open_log(self.path) as file:
-            while more := file.read(_BLOCK):
-                text, end, rest = (rest + more).rpartition("\n")
-                if not end and len(rest) > _BLOCK:
-                    text, rest = self._cut(rest, number)
-                if end or text:
-                    text = _cleaned(text)
-                    yield number, text
-                    number += text.count("\n") + len(end)
+        for more in stream_log(self.path, _BLOCK):
+            text, end, rest = (rest + more).rpartition("\n")
+            if not end and len(rest) > _BLOCK:
+                text, rest = self._cut(rest, number)
+            if end or text:
+                text = _cleaned(text)
+                yield number, text
+                number += text.count("\n") + len(end)
         if number == 1 and "\r" in rest[1:-1] and rest[0] != "\r" and "\b" not in rest:
             self.notices.append(LogNotice.NO_LINE_FEED(log=str(self.path)))
             rest = rest.replace("\r", "\n")

@@ -40,6 +40,7 @@ from trainmark.messages.extract import (
 )
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.metric import LogWarning, Metric
+from trainmark.store.text import NotText
 
 _LOSS = re.compile(r"loss(?!less|_?scale)|perplexity|(^|_)ppl($|_)", re.IGNORECASE)
 _NOT_FINITE = (NumberProblem.NOT_FINITE, MetricProblem.RESULT_NOT_FINITE)
@@ -130,6 +131,8 @@ def _read(metrics: Mapping[str, Metric], request: _Request) -> Reading:
                 _conclude(chosen, metrics[name], context, warnings, request, reading)
         for pattern in dict.fromkeys(conditions):
             reading.problems += _unmet(context.signs[pattern], is_wanted=pattern in request.require)
+    except NotText:
+        return Reading(problems=[LogProblem.LOG_NOT_TEXT(log=str(log))])
     except (OSError, EOFError, zlib.error) as error:
         return Reading(problems=[LogProblem.LOG_UNREADABLE(log=str(log), error=str(error))])
     if doubt:

@@ -133,6 +133,9 @@ def _read_log(planned: PlannedCell, log: Located, result: Extracted) -> None:
         has_ranks=has_ranks(planned.spec, record),
         may_be_cut=not (record and record.log_bytes),
     )
+    if any(map(LogProblem.LOG_NOT_TEXT.matches, reading.problems)):
+        result.detail.status, result.detail.diagnostic = Status.INVALID, combined(reading.problems)
+        return
     reading.problems += _more_ranks_than_workers(record, workers, reading)
     if not workload.starts_runs or (workload.runs_users_program and reading.problems):
         explain_crash(log, reading)

@@ -1,12 +1,13 @@
 """The lines of a built-in log, parsed."""
 
 import os
-from pathlib import Path
+from contextlib import suppress
 from typing import Any
 
 from trainmark.extract.logs.lines import read_lines
 from trainmark.schema import log_lines
 from trainmark.schema.log_lines import LogLine
+from trainmark.store.text import NotText
 
 _LINES = [
     each for each in (*vars(log_lines).values(), *log_lines.QUALITY.values()) if isinstance(each, LogLine)
@@ -18,13 +19,15 @@ class TrainingLog:
         """With `own_loop`, the lines that the runner has added for `trainmark.timed`."""
         spellings = log_lines.OWN_LOOP if own_loop else {line: line for line in _LINES}
         self.path = path
-        lines = read_lines(path) if Path(path).exists() else ()
-        self.in_order = [
-            (kind, found)
-            for line in lines
-            for kind, spelling in spellings.items()
-            if (found := spelling.parse(line.text))
-        ]
+        self.in_order: list[tuple[LogLine, dict[str, Any]]] = []
+        # Whoever reads the metrics of such a log says what is wrong with it.
+        with suppress(FileNotFoundError, NotText):
+            self.in_order = [
+                (kind, found)
+                for line in read_lines(path)
+                for kind, spelling in spellings.items()
+                if (found := spelling.parse(line.text))
+            ]
 
     def __getitem__(self, wanted: LogLine) -> list[dict[str, Any]]:
         """The fields of each line of that kind."""

@@ -4,10 +4,10 @@ import csv
 import io
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 
@@ -16,12 +16,13 @@ from trainmark.schema.columns import WARNINGS
 from trainmark.schema.files import RUNS_CSV, SUMMARY_CSV
 from trainmark.store.tables.csv_lines import unescaped
 from trainmark.store.tables.earlier_columns import current_names
-from trainmark.store.text import encoding_of
+from trainmark.store.text import NotText, decode_stream
 
 _MOST_BYTES = 10**9
 # A runs.csv may be larger, by as much as the runs that its summary counts can account for.
 _MOST_BYTES_OF_A_ROW = 2**13
 _LONGEST_LINE = 2**24
+_CHUNK_BYTES = 2**18
 # Columns of text with which our tables end, and which mostly repeat from one row to the next.
 _CLOSING_TEXT = (WARNINGS, "software", "hardware")
 
@@ -40,12 +41,14 @@ def read_csv(path: os.PathLike[str], needed: Sequence[str]) -> CsvFile:
         check_size(path)
         most_bytes = max(_MOST_BYTES, Path(path).stat().st_size)
         with Path(path).open("rb") as file:
-            text = io.TextIOWrapper(file, encoding_of(file.peek()[:512]), newline="")
+            text = decode_stream(iter(partial(file.read, _CHUNK_BYTES), b""), errors="strict")
             return _parse(_Lines(text, path, most_bytes), needed)
     except OSError as error:
         raise UserError(
             f"cannot read {path}: {error.strerror}. Name a runs.csv, or a folder with reports/ in it"
         ) from None
+    except NotText as error:
+        raise UserError(f"{path} {error}") from None
     except (ValueError, csv.Error) as error:
         raise damaged(path, str(error)) from None
 
@@ -81,19 +84,21 @@ def _too_large(path: object) -> UserError:
 class _Lines:
     """The lines of a file, of which the last is remembered. A pipe has no size, so they are counted too."""
 
-    def __init__(self, text: io.TextIOWrapper, path: object, most_bytes: int) -> None:
+    def __init__(self, text: Iterable[str], path: object, most_bytes: int) -> None:
         self._text, self.path, self._most_bytes = text, path, most_bytes
         self.last = ""
 
     def __iter__(self) -> Iterator[str]:
         size = 0
-        while line := self._text.readline(_LONGEST_LINE):
-            if len(line) == _LONGEST_LINE:
-                raise ValueError(f"a line has more than {_LONGEST_LINE:,} characters")
-            if (size := size + len(line)) > self._most_bytes:
+        for piece in self._text:
+            if (size := size + len(piece)) > self._most_bytes:
                 raise _too_large(self.path)
-            self.last = line
-            yield line
+            # The last line may go on in the next piece.
+            *whole, self.last = io.StringIO(self.last + piece, newline="").readlines()
+            yield from whole
+            if len(self.last) >= _LONGEST_LINE:
+                raise ValueError(f"a line has more than {_LONGEST_LINE:,} characters")
+        yield self.last
 
 
 def _parse(lines: _Lines, needed: Sequence[str]) -> CsvFile:
