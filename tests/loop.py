@@ -1,6 +1,10 @@
-"""A user's loop under `trainmark.timed`: `python loop.py NAME MS [TROUBLE]`. A step sleeps for MS."""
+"""A user's loop under `trainmark.timed`: `python loop.py NAME MS [TROUBLE]`. A step sleeps for MS.
+
+With TEST_CLOCK set, a step is timed as MS, give or take 4%, however long it took.
+"""
 
 import os
+import random
 import sys
 import threading
 import time
@@ -8,6 +12,9 @@ from itertools import count
 from pathlib import Path
 
 import trainmark
+
+if has_test_clock := "TEST_CLOCK" in os.environ:
+    import clock
 
 name, ms, trouble = sys.argv[1], float(sys.argv[2]), "".join(sys.argv[3:])
 rank = os.environ.get("RANK", "0")
@@ -32,6 +39,8 @@ Path(f"pid-{name}-{rank}").write_text(str(os.getpid()))
 for step in trainmark.timed(count(), samples=10):
     trace.write(f"{name} {rank} {step}\n")
     time.sleep(ms / 1000)
+    if has_test_clock:
+        clock.advance(ms / 1000 * random.uniform(0.96, 1.04))
     if step == 12 and trouble == "crash":
         raise RuntimeError("it broke")
     if step == 12 and trouble == "hang":

@@ -22,6 +22,7 @@ BIN = Path(sys.executable).parent
 SHARED = Path(os.environ.get("TRAINMARK_TEST_FILES", ROOT.parent / "shared"))
 RATE = {"throughput": {"pattern": r"rate (\S+)", "unit": "samples/s"}}
 LOOP = ROOT / "tests/loop.py"
+CLOCK = ROOT / "tests/clock.py"
 SNAKEMAKE = [BIN / "snakemake", "-s", ROOT / "Snakefile", "--configfile", "bench.yaml", "--cores", "8"]
 
 

@@ -28,16 +28,16 @@ def test_bad_runs_are_reported_and_only_failures_are_retried(project):
     assert not project.leftovers()
 
     (project / "ran").unlink()
-    project.run(passes=False)
+    project.measure(passes=False)
     assert sorted((project / "ran").read_text().split()) == ["exits", "hangs"]
     assert len(list(project.folder.glob("results/*/attempts/r1-1/train.log"))) == 2
     assert "earlier attempts: 1" in project.page()
 
     (project / "ran").unlink()
     project.configure(*benchmarks[2:])
-    project.run(passes=False)
+    project.measure(passes=False)
     project.configure(benchmarks[2] | {"metrics": {"throughput": r"speed (\S+)"}})
-    project.run()
+    project.measure()
     assert project.value("throughput") == 5
     assert not (project / "ran").exists()
 
@@ -63,7 +63,7 @@ def ended(tmp_path_factory):
         counted("daemon", "(setsid sleep 600 &); echo rate 1"),
         counted("incomplete", "echo rate 1", metrics=RATE | {"loss": r"loss (\S+)"}),
     )
-    project.run(passes=False)
+    project.measure(passes=False)
     return project
 
 
@@ -113,36 +113,36 @@ def test_an_expected_ending_is_a_stored_result(project):
 def test_skipped_cells_fail_the_run_only_if_all_are_or_under_strict(project):
     on_gpus = counted("gpus", "echo rate 1", gpus=4096)
     project.configure(on_gpus)
-    assert "every cell is skipped" in project.run(passes=False)
+    assert "every cell is skipped" in project.measure(passes=False)
     assert not (project / "results").exists()
     project.configure(on_gpus, counted("good", "echo rate 1"))
-    project.run()
-    assert "strict is set" in project.run("--config", "strict=true", passes=False)
+    project.measure()
+    assert "strict is set" in project.measure("strict=true", passes=False)
 
 
 def test_an_input_edited_during_or_before_a_run_is_not_measured_under_the_old_id(project):
     (project / "data").write_text("1")
     command = "test -e once || { touch once; echo 2 > data; }; echo rate $(cat data)"
     project.configure(counted("edits", command, inputs=["data"], repeats=2))
-    project.run(passes=False)
+    project.measure(passes=False)
     during, before = project.row("runs", repeat="1", metric="wall_time"), project.row("runs", repeat="2")
     assert (during["status"], before["status"]) == ("interrupted", "interrupted")
     assert "data changed during the run" in during["reason"]
     assert "data changed after planning" in before["reason"]
     assert (project / "ran").read_text() == "edits\n"
     (project / "data").write_text("1")
-    project.run()
+    project.measure()
     assert project.value("throughput") == 1
 
 
 def test_an_expected_timeout_is_due_again_under_a_higher_limit(project):
     slow = counted("slow", "sleep 1; echo rate 1", expect=["timeout"])
     project.configure(slow | {"timeout": 0.2})
-    project.run()
+    project.measure()
     assert project.statuses() == {"slow": "timeout"}
     project.configure(slow | {"timeout": 60})
     assert "timeout was raised since" in project.trainmark("plan", "bench.yaml")
-    project.run()
+    project.measure()
     assert project.statuses() == {"slow": "ok"}
 
 
@@ -162,5 +162,5 @@ def test_a_refused_config_starts_no_job(project):
 def test_one_failing_rank_ends_the_run_and_is_named(project):
     crash = "test $RANK = 0 && sleep 600; echo 'RuntimeError: rank one broke'; false"
     project.configure(counted("ranks", crash, launcher="srun", workers=2))
-    assert "rank 1 exited with status 1: RuntimeError: rank one broke" in project.run(passes=False)
+    assert "rank 1 exited with status 1: RuntimeError: rank one broke" in project.measure(passes=False)
     assert not project.leftovers()

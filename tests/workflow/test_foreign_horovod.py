@@ -27,7 +27,7 @@ def test_only_the_script_whose_ranks_train_apart_gives_no_number(project):
         *({"name": name, "command": f"{{python}} {name}.py", "launcher": "srun"} for name in SCRIPTS),
         defaults={"device": "cpu", "workers": 2, "env": {"PYTHONPATH": "site-packages"}, "metrics": metrics},
     )
-    project.run(passes=False)
+    project.measure(passes=False)
     assert project.statuses() == {"wraps": "invalid", "tape": "ok", "unused": "ok"}
     refused = project.row("summary", benchmark="wraps")
     assert (refused["value"], "TF_USE_LEGACY_KERAS=1" in refused["reason"]) == ("", True)

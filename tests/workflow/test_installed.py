@@ -10,7 +10,7 @@ def test_init_and_run_lead_to_a_report(project, tmp_path):
         return finish(project.spawn(*command), passes=True)
 
     programs = tmp_path / "env/bin"
-    project.env = {"PYTHONPATH": ""}
+    project.env = {"PYTHONPATH": "", "PYTHONDONTWRITEBYTECODE": ""}  # or each job compiles its imports
     do(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
     do(sys.executable, "-m", "venv", "--without-pip", programs.parent)
     (wheel,) = tmp_path.glob("*.whl")

@@ -28,11 +28,9 @@ def workflow(project):
     process.communicate()
 
 
-def assert_resumes(project):
-    before = (project / "ran").read_text().split()
-    project.run()
-    after = (project / "ran").read_text().split()
-    assert sorted(after) == sorted(["a-1", "a-2", "b-1", "b-2", before[2]])
+def assert_only_the_third_run_was_repeated(project):
+    ran = (project / "ran").read_text().split()
+    assert sorted(ran) == sorted(["a-1", "a-2", "b-1", "b-2", ran[2]])
     assert [row["n"] for row in project.rows("summary", metric="throughput")] == ["2", "2"]
 
 
@@ -43,7 +41,8 @@ def test_after_ctrl_c_the_same_command_resumes(project, workflow, send):
     assert not project.leftovers()
     statuses = {(row["cell"], row["repeat"]): row["status"] for row in project.rows("runs")}
     assert sorted(statuses.values()) == ["interrupted", "ok", "ok", "pending"]
-    assert_resumes(project)
+    project.run()
+    assert_only_the_third_run_was_repeated(project)
 
 
 @pytest.mark.parametrize("send", [os.killpg, os.kill], ids=["group", "snakemake only"])
@@ -53,7 +52,7 @@ def test_killing_snakemake_ends_the_run(project, workflow, send):
     wait_until(lambda: not project.leftovers(), seconds=30)
     assert sorted(record["status"] for record in project.records().values()) == ["interrupted", "ok", "ok"]
     project.trainmark("run", "bench.yaml")
-    assert_resumes(project)
+    assert_only_the_third_run_was_repeated(project)
 
 
 def test_a_second_workflow_in_the_folder_leaves_the_lock_alone(project, workflow):
@@ -77,17 +76,18 @@ def test_killing_the_runner_ends_the_run(project, workflow, depth):
         "ok",
         "ok",
     ]
-    assert_resumes(project)
+    project.measure()
+    assert_only_the_third_run_was_repeated(project)
 
 
 def test_a_program_that_stops_politely_on_a_signal_is_no_result(project):
     stop = "kill -TERM $PPID; echo rate 1"  # as when a scheduler signals the whole job
     project.configure({"name": "polite", "command": stop, "metrics": RATE})
-    project.run(passes=False)
+    project.measure(passes=False)
     assert project.statuses() == {"polite": "interrupted"}
 
 
 def test_a_program_that_is_told_to_stop_has_not_failed_as_expected(project):
     project.configure({"name": "stopped", "command": "kill -TERM $$", "expect": ["failed"]})
-    project.run(passes=False)
+    project.measure(passes=False)
     assert project.statuses() == {"stopped": "interrupted"}

@@ -40,7 +40,7 @@ def probed(tmp_path_factory):
         "inputs": "probe.py",
     }
     project.configure({"name": "probe", **probe, "seed": 10, "env": {"MINE": "r{repeat}"}}, repeats=3)
-    project.run()
+    finish(project.start(), passes=True)
     project.seen = [json.loads(line) for line in (project / "seen").read_text().splitlines()]
     return project
 
@@ -125,6 +125,6 @@ def test_a_second_workflow_on_the_machine_waits_its_turn(tmp_path):
 def test_without_the_machines_lock_nothing_is_measured(project):
     project.env["TRAINMARK_MACHINE_LOCK"] = str(project / "no/such/lock")
     project.configure({"name": "b", "command": "touch ran"})
-    assert "Name another file: export TRAINMARK_MACHINE_LOCK=" in project.run(passes=False)
+    assert "Name another file: export TRAINMARK_MACHINE_LOCK=" in project.measure(passes=False)
     assert not (project / "ran").exists()
     assert project.row("summary")["value"] == ""

@@ -89,7 +89,7 @@ def measured(tmp_path_factory):
     commands = {name: f"{{python}} hold.py {name}" for name in HELD}
     commands["orphan"] = "({python} hold.py alone &); {python} hold.py alone"
     project.configure(*({"name": name, "command": command} for name, command in commands.items()))
-    project.run()
+    project.measure()
     return project
 
 

@@ -49,7 +49,7 @@ def test_a_run_that_waits_behind_others_is_tried_three_times_and_has_no_number(p
         **top,
     )
     with load([min(os.sched_getaffinity(0))], each=3):
-        project.run(passes=False)
+        project.measure(passes=False)
     assert project.statuses() == {"spins": "invalid", "accepts": "ok", "delegates": "ok"}
     row = project.row("summary", benchmark="spins")
     assert row["value"] == ""
@@ -58,7 +58,7 @@ def test_a_run_that_waits_behind_others_is_tried_three_times_and_has_no_number(p
     assert attempts(project) == ["invalid", "invalid"]
     crowded = {"name": "crowded", "command": "for n in 1 2 3; do {python} spins.py & done; wait"}
     project.configure(spins, crowded, **top)
-    project.run()
+    project.measure()
     assert project.statuses() == {"spins": "ok", "crowded": "ok"}  # its own processes are no other load
     row = project.row("summary", benchmark="spins", metric="throughput")
     assert (row["status"], row["value"], row["warnings"]) == ("ok", "1", "")

@@ -68,7 +68,7 @@ def ran(tmp_path_factory):
             "absent": {"python": "nowhere/python"},
         },
     )
-    project.run(passes=False)
+    project.measure(plots=True, passes=False)
     return project
 
 
@@ -159,6 +159,6 @@ def test_a_log_that_grows_while_the_report_is_made_is_read_again(project):
 @pytest.mark.parametrize("example", ["own-script", "own-loop", "old-logs"])
 def test_the_examples_run_as_they_are(project, example):
     shutil.copytree(ROOT / "examples", project / "examples")
-    project.trainmark("run", f"examples/{example}.yaml", "--config", "repeats=1", "other_load=100%")
+    project.measure("repeats=1", "other_load=100%", config=f"examples/{example}.yaml", plots=True)
     assert set(project.statuses().values()) == {"ok"}
     assert project.rows("summary", metric="speedup")

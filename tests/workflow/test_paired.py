@@ -1,6 +1,7 @@
 """Cells that take turns."""
 
 import os
+import shutil
 import signal
 import statistics
 from datetime import datetime
@@ -12,9 +13,10 @@ import pytest
 from scipy import stats
 
 import trainmark
-from project import LOOP, RATE, Project, loops, wait_until
+from project import CLOCK, RATE, Project, loops, wait_until
 
 CELLS = ("a 10 background", "b 20 large", "c 40")
+ON_TEST_CLOCK = {"TEST_CLOCK": "1"}
 
 
 def by_name(project):
@@ -28,8 +30,8 @@ def by_name(project):
 @pytest.fixture(scope="module")
 def first_pass(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("paired") / "project")
-    project.configure(loops(*CELLS, timeout=20), repeats=3)
-    project.output = project.run()
+    project.configure(loops(*CELLS, timeout=20, env=ON_TEST_CLOCK), repeats=3)
+    project.output = project.measure()
     return project
 
 
@@ -68,14 +70,14 @@ def test_ratios_come_from_the_repeats_log_ratios(first_pass):
         ends = np.exp(stats.t.interval(0.95, 2, logs.mean(), stats.sem(logs)))
         assert (row.ratio, row.ci_low, row.ci_high) == pytest.approx((np.exp(logs.mean()), *ends))
         assert (row.n, row.paired) == (3, True)
-    assert list(results.ratios["ratio"]) == pytest.approx([0.5, 0.25], rel=0.3)
+    assert list(results.ratios["ratio"]) == pytest.approx([0.5, 0.25], rel=0.1)
     assert "The cells took turns" in first_pass.output
     assert "wandering of the machine" in first_pass.page()
 
 
 def test_an_added_cell_is_measured_with_one_partner_and_chained_through_it(measured):
     before = measured.records()
-    measured.configure(loops("d 5", *CELLS), repeats=3)
+    measured.configure(loops("d 5", *CELLS, env=ON_TEST_CLOCK), repeats=3)
     assert "as the partner of a cell that is due" in measured.trainmark("plan", "bench.yaml")
     measured.run()
     assert before.items() <= measured.records().items()
@@ -94,7 +96,7 @@ def test_an_added_cell_is_measured_with_one_partner_and_chained_through_it(measu
 def test_a_bad_ending_costs_the_partners_nothing(project):
     cells = ("a 10", "b 10 crash", "c 10 hang", "d 10 greedy", "e 10 oom", "f 20")
     project.configure(loops(*cells, timeout=6, seconds=1))
-    project.run(passes=False)
+    project.measure(passes=False)
     rows = {row["who"][0]: row for row in project.rows("summary")}
     endings = ["ok", "failed", "timeout", "ok", "oom", "ok"]
     assert [row["status"] for row in rows.values()] == endings
@@ -107,14 +109,20 @@ def test_a_bad_ending_costs_the_partners_nothing(project):
 def test_a_program_without_timed_runs_by_itself_and_the_report_says_why(project):
     plain = {"name": "plain", "command": "echo rate {x}{repeat}", "params": {"x": [1, 2]}, "metrics": RATE}
     project.configure(plain, repeats=2, defaults={"device": "cpu", "paired": True})
-    assert "It took no turns, because its program does not call trainmark.timed" in project.run()
+    assert "It took no turns, because its program does not call trainmark.timed" in project.measure()
     row = project.row("ratios")
     assert (float(row["ratio"]), row["paired"]) == (pytest.approx(21.5 / 11.5), "false")
 
 
 def test_speedups_checks_and_the_gate_use_the_paired_intervals(project):
     # The machine is half as fast in each repeat, for all cells alike.
-    command = f"{{python}} {LOOP} x $((SLOWDOWN * 5 * 2 ** {{repeat}}))"
+    command = "{python} drift.py $((SLOWDOWN * 5 * 2 ** {repeat}))"
+    shutil.copy(CLOCK, project.folder)
+    (project / "drift.py").write_text(
+        "import clock, itertools, random, sys, trainmark\n"
+        "for _ in trainmark.timed(itertools.count(), samples=10):\n"
+        "    clock.advance(int(sys.argv[1]) / 1000 * random.uniform(0.96, 1.04))"
+    )
     project.configure(
         {
             "name": "drift",
@@ -129,10 +137,10 @@ def test_speedups_checks_and_the_gate_use_the_paired_intervals(project):
         repeats=4,
         gate=True,
     )
-    output = project.run(passes=False)
+    output = project.measure(passes=False)
     assert "Not passed: the gate found 2 regressions." in output
     speedup = project.row("summary", metric="speedup", workers="2", environment="old")
-    assert 1.3 < float(speedup["ci_low"]) < float(speedup["ci_high"]) < 3
+    assert 1.6 < float(speedup["ci_low"]) < float(speedup["ci_high"]) < 2.5
 
 
 # The job's guard and its conductor, then a cell's guard and its runner.

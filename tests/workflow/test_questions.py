@@ -79,7 +79,7 @@ def test_clean_removes_what_meets_all_conditions_and_only_when_told(week, tmp_pa
 
 def test_clean_leaves_the_cells_of_a_running_workflow(project):
     project.configure({"name": "old", "command": "true"})
-    project.run()
+    project.measure()
     waits = "touch started; until test -e go; do sleep 0.1; done; echo rate {p}"
     project.configure({"name": "slow", "command": waits, "params": {"p": [1, 2]}, "metrics": RATE})
     workflow = project.start()

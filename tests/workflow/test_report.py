@@ -56,9 +56,8 @@ def test_plots_stay_in_their_folder(reported):
 def test_snakemake_deletes_no_file_of_the_users(reported, tmp_path):
     project = reported.copy_to(tmp_path / "copy")
     (project / "reports/summary.md").write_text("mine")
-    refused = project.start()
-    assert "reports/summary.md would be replaced" in finish(refused, passes=False)
-    assert (refused.returncode, project.records()) == (2, reported.records())
+    assert "reports/summary.md would be replaced" in project.run(passes=False)
+    assert (project.exit_status, project.records()) == (2, reported.records())
     assert (project / "reports/summary.md").read_text() == "mine"
     (project / "reports/summary.md").unlink()
     project.run("--delete-all-output")
@@ -110,10 +109,9 @@ def test_stored_results_are_rendered_elsewhere_without_tensorflow(reported, proj
 def test_a_file_that_comes_during_the_runs_is_kept_and_no_earlier_report_stays(reported, tmp_path):
     project = reported.copy_to(tmp_path / "copy")
     project.configure({"name": "writes", "command": "echo mine > reports/runs.csv"})
-    refused = project.start()
-    assert "reports/runs.csv would be replaced" in finish(refused, passes=False)
+    assert "reports/runs.csv would be replaced" in project.run(passes=False)
     left = {path.name: path.read_text() for path in (project / "reports").rglob("*.*")}
-    assert (refused.returncode, left) == (2, {"runs.csv": "mine\n", "mine.png": "mine"})
+    assert (project.exit_status, left) == (2, {"runs.csv": "mine\n", "mine.png": "mine"})
     assert len(project.records()) == len(reported.records()) + 1
 
 

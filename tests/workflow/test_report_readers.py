@@ -12,17 +12,13 @@ pytestmark = pytest.mark.browser
 THROUGHPUT = "total throughput (samples/s)"
 
 
-def reported(project):
-    project.output = project.trainmark("run", "bench.yaml", passes=False)
-    project.address = (project / "reports/index.html").as_uri()
-    return project
-
-
 @pytest.fixture(scope="module")
 def grid(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("grid"))
     write_grid(project.folder)
-    return reported(project)
+    project.output = project.measure(plots=True, passes=False)
+    project.address = (project / "reports/index.html").as_uri()
+    return project
 
 
 @pytest.fixture(scope="module")
@@ -164,7 +160,7 @@ def test_a_plain_answer_comes_first_and_then_what_limits_trust(page, browser, pr
             "metrics": {"throughput": r"rate (\S+)"},
         }
     )
-    project.trainmark("run", "bench.yaml")
+    project.measure()
     with opened(browser, (project / "reports/index.html").as_uri()) as noisy:
         answer = noisy.locator("#findings li").first.inner_text()
         assert answer.startswith("No measurable gain from a second worker in any of 4 cases")

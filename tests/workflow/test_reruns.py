@@ -33,6 +33,14 @@ def done(original, tmp_path):
     return original.copy_to(tmp_path / "done")
 
 
+@pytest.fixture(scope="module")
+def current(original, tmp_path_factory):
+    """A copy that Snakemake has found up to date. The tests that share it leave it so."""
+    project = original.copy_to(tmp_path_factory.mktemp("current") / "project")
+    project.run()
+    return project
+
+
 def ran(project):
     """What has really run since the last call."""
     names = (project / "ran").read_text().split()
@@ -72,14 +80,14 @@ def test_editing_a_cell_trains_only_that_cell_and_reverting_trains_nothing(done)
 
 def test_reordering_trains_nothing(done):
     done.configure(OTHER, dict(reversed(SWEEP.items())) | {"params": {"size": [20, 10]}})
-    done.run()
+    done.measure()
     assert ran(done) == []
     assert list(reported(done).items()) == list(reversed(MEASURED.items()))
 
 
 def test_renaming_trains_nothing(done):
     done.configure(SWEEP, OTHER | {"name": "renamed"})
-    done.run()
+    done.measure(plots=True)
     assert ran(done) == []
     assert reported(done)["renamed", ""] == "7"
     assert not list((done / "reports/plots").glob("other*"))
@@ -87,7 +95,7 @@ def test_renaming_trains_nothing(done):
 
 def test_a_new_pattern_only_extracts_again(done):
     done.configure(SWEEP | {"metrics": {"throughput": r"peak (\S+)"}}, OTHER)
-    done.run()
+    done.measure()
     assert ran(done) == []
     assert reported(done)["sweep", "20"] == "200"
     assert "200.0" in done.page()
@@ -119,33 +127,31 @@ def spoil_the_report(project):
     "disturb",
     [touch_every_file, move_the_folder, delete_snakemake_folder, delete_the_report, spoil_the_report],
 )
-def test_disturbing_the_folder_trains_nothing(done, disturb):
-    done.run()
-    records = done.records()
-    disturb(done)
-    done.run()
-    assert ran(done) == []
-    assert done.records() == records
-    assert reported(done) == MEASURED
+def test_disturbing_the_folder_trains_nothing(current, disturb):
+    records = current.records()
+    disturb(current)
+    current.run()
+    assert ran(current) == []
+    assert current.records() == records
+    assert reported(current) == MEASURED
 
 
-def test_forceall_renders_again_and_trains_nothing(done):
-    done.run()
-    assert "Rendering the report" in done.run("-F")
-    assert ran(done) == []
-    assert reported(done) == MEASURED
+def test_forceall_renders_again_and_trains_nothing(current):
+    assert "Rendering the report" in current.run("-F")
+    assert ran(current) == []
+    assert reported(current) == MEASURED
 
 
 def test_editing_an_input_trains_the_cells_that_name_it(done):
     (done / "job.sh").write_text('echo "$1" >> ran; echo "rate ${1}5"\n')
-    done.run()
+    done.measure()
     assert sorted(ran(done)) == ["10", "20"]
     assert reported(done)["sweep", "10"] == "105"
 
 
 def test_more_repeats_add_runs_and_a_shared_cell_trains_once(done):
     done.configure(SWEEP, OTHER | {"repeats": 2}, OTHER | {"name": "twin", "repeats": 3})
-    done.run()
+    done.measure()
     assert ran(done) == ["other", "other"]
     assert [row["n"] for row in done.rows("summary", metric="throughput", size="")] == ["2", "3"]
 

@@ -21,10 +21,11 @@ def test_the_starter_config_can_be_planned_and_is_never_overwritten(project):
 
 
 def test_the_schema_takes_the_examples_and_refuses_an_unknown_key():
+    validator = jsonschema.Draft202012Validator(config_schema())
     for example in [ROOT / "config.yaml", *ROOT.glob("examples/*.yaml")]:
-        jsonschema.validate(yaml.safe_load(example.read_text()), config_schema())
+        validator.validate(yaml.safe_load(example.read_text()))
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate({"benchmarks": [{"name": "a", "modle": "lstm"}]}, config_schema())
+        validator.validate({"benchmarks": [{"name": "a", "modle": "lstm"}]})
 
 
 def test_the_shipped_schema_is_current():

@@ -9,6 +9,7 @@ import pytest
 from project import BIN, RATE, Project, finish, require
 
 GOOD = {"name": "good", "command": "echo rate {x}", "params": {"x": [1, 2]}, "metrics": RATE}
+NEW = {"name": "new", "command": "echo rate 3", "metrics": RATE}
 RUN = f"{BIN / 'trainmark'} run bench.yaml"
 OWN_MOUNTS = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
 
@@ -17,7 +18,7 @@ OWN_MOUNTS = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
 def original(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("storage") / "project")
     project.configure(GOOD)
-    project.run()
+    project.measure()
     return project
 
 
@@ -32,9 +33,7 @@ def with_own_mounts(project, script):
     return finish(project.spawn(*OWN_MOUNTS, script), passes=False)
 
 
-def assert_recovers(done, original):
-    done.configure(GOOD, {"name": "new", "command": "echo rate 3", "metrics": RATE})
-    done.trainmark("run", "bench.yaml")
+def assert_recovered(done, original):
     assert done.statuses() == {"good": "ok", "new": "ok"}
     assert original.records().items() < done.records().items()
 
@@ -45,7 +44,7 @@ def assert_recovers(done, original):
     ids=["by a log", "by another file"],
 )
 def test_a_disk_that_fills_up(done, original, filler):
-    done.configure(GOOD, {"name": "new", "command": f"echo rate 1; {filler}", "metrics": RATE})
+    done.configure(GOOD, NEW | {"command": f"echo rate 1; {filler}"})
     (done.folder.parent / "disk").mkdir()
     output = with_own_mounts(
         done,
@@ -54,16 +53,19 @@ def test_a_disk_that_fills_up(done, original, filler):
     )
     assert "No space left on device" in output and "free space" in output
     assert sum(record["status"] == "ok" for record in done.records().values()) == 2
-    assert_recovers(done, original)
+    done.configure(GOOD, NEW)
+    done.trainmark("run", "bench.yaml")
+    assert_recovered(done, original)
 
 
 @pytest.mark.parametrize("folder", [".", "results", "reports"])
 def test_a_read_only_folder(done, original, folder):
-    done.configure(GOOD, {"name": "new", "command": "echo rate 3", "metrics": RATE})
+    done.configure(GOOD, NEW)
     path = done / folder
     output = with_own_mounts(done, f"mount --bind -o ro {path} {path} && cd {done.folder} && {RUN}")
     assert "Read-only file system" in output and "its permissions" in output
-    assert_recovers(done, original)
+    done.measure()
+    assert_recovered(done, original)
 
 
 @pytest.mark.parametrize(
@@ -76,7 +78,7 @@ def test_a_damaged_record_is_named_and_measured_again(done, original, edit):
     record = done / "results" / damaged / "run.json"
     record.write_text(edit(record.read_text()))
     assert f"{damaged}/run.json is damaged" in done.trainmark("plan", "bench.yaml")
-    done.run()
+    done.measure()
     assert done.statuses() == {"good": "ok"}
     assert done.records()[sound] == original.records()[sound]
     assert done.records()[damaged]["started"] > original.records()[damaged]["started"]

@@ -1,6 +1,7 @@
 """A user's own loop under `trainmark.timed`."""
 
 import re
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -8,16 +9,17 @@ from collections import Counter
 
 import pytest
 
-from project import LOOP, RATE, Project, loops
+from project import CLOCK, RATE, Project, loops
 
 START = "import itertools, os, time, trainmark\n"
+ON_TEST_CLOCK = f"{START}from clock import advance\n"
 PROGRAMS = {
     # Work is only queued, as on a GPU, and done when someone waits for it.
     "queued": """
         import sys, types
         queue = []
         def wait():
-            time.sleep(sum(queue)); queue.clear()
+            advance(sum(queue)); queue.clear()
         cuda = types.SimpleNamespace(is_initialized=lambda: True, synchronize=wait)
         sys.modules["torch"] = types.SimpleNamespace(cuda=cuda)
         for _ in trainmark.timed(itertools.count(), samples=1):
@@ -26,38 +28,46 @@ PROGRAMS = {
     "slow_input": """
         def batches():
             while True:
-                time.sleep(0.03); yield "abc"
+                advance(0.03); yield "abc"
         for batch in trainmark.timed(batches(), samples=len):
-            time.sleep(0.01)
+            advance(0.01)
         print("Throughput: 1 samples/s in total, 1 per worker", end="")
         """,
     "epochs": """
         steps = 0
         for epoch in range(100):
             for _ in trainmark.timed(range(4), samples=1):
-                time.sleep(0.01); steps += 1
-            time.sleep(0.3 if steps < 13 else 0)  # validation
+                advance(0.01); steps += 1
+            advance(0.3 if steps < 13 else 0)  # validation
         print("took", steps)
         """,
     "slow_start": """
         class Loader:
             def __iter__(self):
-                time.sleep(0.1); return iter(range(2))
+                advance(0.1); return iter(range(2))
         for epoch in range(9):
-            for _ in trainmark.timed(Loader(), samples=1): time.sleep(0.001)
+            for _ in trainmark.timed(Loader(), samples=1): advance(0.001)
         """,
     "breaks": """
         for epoch in range(9):
             for step in trainmark.timed(itertools.count(), samples=1):
                 if step == 2: break
-                time.sleep(0.1 if step else 0.001)
+                advance(0.1 if step else 0.001)
         """,
-    "collected": "list(trainmark.timed(range(10**4), samples=1))",
-    "short": "for _ in trainmark.timed(range(7), samples=1): time.sleep(0.01)",
-    "shorter": "for _ in trainmark.timed(range(2), samples=1): time.sleep(0.01)",
+    "short": "for _ in trainmark.timed(range(7), samples=1): advance(0.01)",
+    "shorter": "for _ in trainmark.timed(range(2), samples=1): advance(0.01)",
     "never": "print('done')",
     "twice": "for _ in trainmark.timed([1], samples=1): pass\nfor _ in trainmark.timed([1], samples=1): pass",
     "unannounced": "os.fork()\nfor _ in trainmark.timed(itertools.count(), samples=1): time.sleep(0.1)",
+}
+RANKS = """
+    rank = int(os.environ["RANK"])
+    for _ in trainmark.timed(itertools.count(), samples=10):
+        advance(0.01 + 0.02 * rank); print(rank, file=open("trace", "a"))
+    """
+ON_REAL_CLOCK = {
+    "collected": "list(trainmark.timed(range(10**4), samples=1))",
+    "sleeps": "for _ in trainmark.timed(itertools.count(), samples=1): time.sleep(0.04)",
 }
 # The ranks wait for each other after each epoch.
 UNEVEN = """
@@ -73,25 +83,23 @@ UNEVEN = """
 def measured(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("timed") / "project")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", project / "bare"], check=True)
-    for name, text in PROGRAMS.items():
+    shutil.copy(CLOCK, project.folder)
+    one_rank = f"if os.environ['RANK'] == '0':\n  {PROGRAMS['short']}"
+    for name, text in (PROGRAMS | {"ranks": RANKS, "one_rank": one_rank}).items():
+        (project / f"{name}.py").write_text(ON_TEST_CLOCK + textwrap.dedent(text))
+    for name, text in (ON_REAL_CLOCK | {"uneven": UNEVEN}).items():
         (project / f"{name}.py").write_text(START + textwrap.dedent(text))
-    (project / "one_rank.py").write_text(f"{START}if os.environ['RANK'] == '0':\n  {PROGRAMS['short']}")
-    (project / "uneven.py").write_text(START + textwrap.dedent(UNEVEN))
     ranks = {"launcher": "srun", "workers": 2}
     project.configure(
-        *(
-            {"name": name, "command": f"bare/bin/python {name}.py", "steps": 10}
-            for name in PROGRAMS
-            if name != "collected"
-        ),
+        *({"name": name, "command": f"bare/bin/python {name}.py", "steps": 10} for name in PROGRAMS),
         {"name": "collected", "command": "{python} collected.py", "steps": 9000},
         {"name": "one_rank", "command": "{python} one_rank.py", **ranks},
         {"name": "uneven", "command": "{python} uneven.py", "timeout": 60, "steps": 20, **ranks},
-        {"name": "ranks", "command": f"{{python}} {LOOP} r $((10 + 20 * RANK))", **ranks},
-        {"name": "own_pattern", "command": "echo rate 7; {python} slow_input.py", "metrics": RATE},
+        {"name": "ranks", "command": "{python} ranks.py", **ranks},
+        {"name": "own_pattern", "command": "echo rate 7; {python} sleeps.py", "metrics": RATE},
         defaults={"device": "cpu", "warmup": 2, "seconds": 0.5},
     )
-    project.output = project.run(passes=False)
+    project.measure(plots=True, passes=False)
     return project
 
 
@@ -101,12 +109,12 @@ def test_outside_trainmark_it_only_yields():
 
 
 def test_the_clock_waits_for_the_device(measured):
-    assert 20 <= measured.value("step_time", benchmark="queued") < 40
+    assert measured.value("step_time", benchmark="queued") == pytest.approx(20)
 
 
 def test_it_counts_samples_and_the_wait_for_input_under_an_interpreter_without_trainmark(measured):
     value = {row["metric"]: float(row["value"]) for row in measured.rows("summary", benchmark="slow_input")}
-    assert 30 <= value["input_time"] <= value["step_time"] - 10
+    assert (value["input_time"], value["step_time"]) == pytest.approx((30, 40))
     assert value["throughput"] == pytest.approx(3000 / value["step_time"])
     assert value["throughput"] == pytest.approx(30 / value["total_training_time"], rel=1e-4)
     assert "step-times" in " ".join(path.name for path in (measured / "reports/plots").iterdir())
@@ -114,17 +122,18 @@ def test_it_counts_samples_and_the_wait_for_input_under_an_interpreter_without_t
 
 def test_the_measurement_goes_on_over_epochs_without_the_time_between_them(measured):
     assert "took 13\n" in measured.log(benchmark="epochs")  # the first step, the warm-up, and the timed ones
-    assert 0.1 <= measured.value("total_training_time", benchmark="epochs") < 0.3
+    assert measured.value("total_training_time", benchmark="epochs") == pytest.approx(0.1)
 
 
 def test_all_ranks_end_at_the_same_step_and_count_at_the_pace_of_the_slowest(measured):
-    steps = Counter(line.split()[1] for line in (measured / "trace").read_text().splitlines())
+    steps = Counter((measured / "trace").read_text().split())
     assert steps["0"] == steps["1"] > 3
     step_time = measured.value("step_time", benchmark="ranks")
-    assert step_time >= 30
+    assert step_time == pytest.approx(30)
     assert measured.value("throughput", benchmark="ranks") == pytest.approx(20_000 / step_time)
     assert measured.value("throughput_per_worker", benchmark="ranks") == pytest.approx(10_000 / step_time)
-    assert 0.5 <= measured.value("total_training_time", benchmark="ranks") < 1.5  # from the defaults
+    # The first whole step after the 0.5 s of the defaults.
+    assert measured.value("total_training_time", benchmark="ranks") == pytest.approx(0.51)
 
 
 @pytest.mark.parametrize("name", ["slow_start", "breaks"])
@@ -138,12 +147,13 @@ def test_ranks_with_more_batches_do_not_wait_for_one_that_waits_for_them(measure
 
 
 def test_turns_do_not_keep_time_with_steps_that_alternate(project):
+    shutil.copy(CLOCK, project.folder)
     (project / "steps.py").write_text(
-        f"{START}for n in trainmark.timed(itertools.count(), samples=1): time.sleep(0.15 + n % 2 * 0.1)"
+        f"{ON_TEST_CLOCK}for n in trainmark.timed(itertools.count(), samples=1): advance(0.15 + n % 2 * 0.1)"
     )
     cells = {"command": "{python} steps.py", "warmup": [1, 2], "steps": 24, "paired": True}
     project.configure({"name": "alternating", **cells})
-    project.run()
+    project.measure()
     for record in project.records():
         spread = re.search(
             r"p0 (\S+) ms.*p100 (\S+) ms", (project / "results" / record / "train.log").read_text()
@@ -180,5 +190,5 @@ def test_a_loop_that_cannot_be_timed_gives_no_number(measured, name, status, rea
 
 def test_a_silent_loop_is_no_stall(project):
     project.configure(loops("a 20", paired=False, seconds=4, stall_timeout=3))
-    project.run()
+    project.measure()
     assert project.statuses() == {"loops": "ok"}

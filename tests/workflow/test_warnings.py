@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from project import RATE, Project, finish
+from project import RATE, Project
 
 # Crashes twice, and then works.
 FLAKY = "echo >> tries{repeat}; test $(wc -l < tries{repeat}) = 3 && echo rate 10{repeat}"
@@ -27,8 +27,10 @@ def logs(project, name, **series):
 def warned(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("warned"))
     steady, twice = [99, 100, 101], "1000\nrate 1000"
+    project.configure(flaky := {"name": "flaky", "command": FLAKY, "repeats": 3, "metrics": RATE})
+    project.run("--retries", "3")
     project.configure(
-        {"name": "flaky", "command": FLAKY, "repeats": 3},
+        flaky,
         {
             "name": "half",
             "command": HALF,
@@ -51,11 +53,11 @@ def warned(tmp_path_factory):
         logs(project, "close", a={1: steady, 2: [150, 190, 230]}, b={1: steady, 2: [140, 180, 220]}),
         defaults={"device": "cpu", "metrics": RATE},
     )
-    project.run("--retries", "3", passes=False)
+    project.measure(passes=False)
     loaded = project / project.row("runs", benchmark="loaded", repeat="2", metric="throughput")["log"]
     record = loaded.with_name("run.json")
     record.write_text(json.dumps(json.loads(record.read_text()) | {"other_load": 75.0}))
-    project.output = project.run(passes=False)
+    project.output = project.measure(plots=True, passes=False)
     project.summary = (project / "reports/summary.md").read_text().replace("\\", "")
     return project
 
@@ -128,8 +130,7 @@ def gated(tmp_path_factory):
         repeats=1,
         gate=True,
     )
-    process = project.start()
-    project.output, project.exit_status = finish(process, passes=False), process.returncode
+    project.output = project.run(passes=False)
     return project
 
 
