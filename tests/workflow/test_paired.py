@@ -130,10 +130,12 @@ def test_speedups_checks_and_the_gate_use_the_paired_intervals(project):
             "environment": ["old", "new"],
             "launcher": "srun",
             "workers": [1, 2],
+            "seconds": 0.5,
+            "warmup": 1,
             "checks": [{"metric": "speedup", "where": {"workers": 2}, "min": 1.5}],
         },
         environments={"old": {}, "new": {"prefix": "env SLOW=1"}},
-        defaults={"device": "cpu", "paired": True, "seconds": 0.5, "warmup": 1},
+        defaults={"device": "cpu", "paired": True},
         repeats=4,
         gate=True,
     )

@@ -57,8 +57,6 @@ PROGRAMS = {
     "short": "for _ in trainmark.timed(range(7), samples=1): advance(0.01)",
     "shorter": "for _ in trainmark.timed(range(2), samples=1): advance(0.01)",
     "never": "print('done')",
-    "twice": "for _ in trainmark.timed([1], samples=1): pass\nfor _ in trainmark.timed([1], samples=1): pass",
-    "unannounced": "os.fork()\nfor _ in trainmark.timed(itertools.count(), samples=1): time.sleep(0.1)",
 }
 RANKS = """
     rank = int(os.environ["RANK"])
@@ -66,6 +64,8 @@ RANKS = """
         advance(0.01 + 0.02 * rank); print(rank, file=open("trace", "a"))
     """
 ON_REAL_CLOCK = {
+    "twice": "for _ in trainmark.timed([1], samples=1): pass\nfor _ in trainmark.timed([1], samples=1): pass",
+    "unannounced": "os.fork()\nfor _ in trainmark.timed(itertools.count(), samples=1): time.sleep(0.1)",
     "collected": "list(trainmark.timed(range(10**4), samples=1))",
     "sleeps": "for _ in trainmark.timed(itertools.count(), samples=1): time.sleep(0.04)",
 }
@@ -90,15 +90,18 @@ def measured(tmp_path_factory):
     for name, text in (ON_REAL_CLOCK | {"uneven": UNEVEN}).items():
         (project / f"{name}.py").write_text(START + textwrap.dedent(text))
     ranks = {"launcher": "srun", "workers": 2}
-    project.configure(
-        *({"name": name, "command": f"bare/bin/python {name}.py", "steps": 10} for name in PROGRAMS),
+    benchmarks = [
+        *(
+            {"name": name, "command": f"bare/bin/python {name}.py", "steps": 10}
+            for name in [*PROGRAMS, "twice", "unannounced"]
+        ),
         {"name": "collected", "command": "{python} collected.py", "steps": 9000},
         {"name": "one_rank", "command": "{python} one_rank.py", **ranks},
         {"name": "uneven", "command": "{python} uneven.py", "timeout": 60, "steps": 20, **ranks},
         {"name": "ranks", "command": "{python} ranks.py", **ranks},
         {"name": "own_pattern", "command": "echo rate 7; {python} sleeps.py", "metrics": RATE},
-        defaults={"device": "cpu", "warmup": 2, "seconds": 0.5},
-    )
+    ]
+    project.configure(*(benchmark | {"warmup": 2, "seconds": 0.5} for benchmark in benchmarks))
     project.measure(plots=True, passes=False)
     return project
 
@@ -132,7 +135,7 @@ def test_all_ranks_end_at_the_same_step_and_count_at_the_pace_of_the_slowest(mea
     assert step_time == pytest.approx(30)
     assert measured.value("throughput", benchmark="ranks") == pytest.approx(20_000 / step_time)
     assert measured.value("throughput_per_worker", benchmark="ranks") == pytest.approx(10_000 / step_time)
-    # The first whole step after the 0.5 s of the defaults.
+    # The first whole step after the 0.5 s that were asked for.
     assert measured.value("total_training_time", benchmark="ranks") == pytest.approx(0.51)
 
 

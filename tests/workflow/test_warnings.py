@@ -140,6 +140,6 @@ def test_a_gate_that_could_not_tell_makes_the_workflow_exit_with_2(gated):
     assert "--config repeats=5" in gated.output
 
 
-def test_a_param_named_warnings_keeps_its_column(gated):
+def test_a_param_named_warnings_has_a_column_of_its_own(gated):
     row = gated.row("summary", metric="wall_time", environment="a")
-    assert (row["warnings"], list(row)[-1]) == ("all", "trainmark_warnings")
+    assert (row["param_warnings"], list(row)[-1]) == ("all", "warnings")
