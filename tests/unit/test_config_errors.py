@@ -89,7 +89,7 @@ def test_a_bad_benchmark_is_refused_with_place_and_cause(entries, keys, expected
         ("- a", "has no `benchmarks:` list"),
         ("repeats: 1", "'benchmarks' is missing"),
         ("benchmarks:\n\t- a", "c.yaml:2:1: not valid YAML"),
-        (b"\x80\x81", "is not YAML text"),
+        (b"\x80\x81", "Save it as UTF-8"),
         ("workers: 2\nbenchmarks: []", "belongs in a benchmark, or under defaults"),
         ("rerun: a\nbenchmarks: []", "--config rerun=GLOB"),
         (

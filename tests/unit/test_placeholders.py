@@ -8,7 +8,7 @@ from trainmark.messages.errors import UserError
 from trainmark.plan import labels
 from trainmark.plan.identity import cell_id
 from trainmark.plan.stored.lineage import kind_of
-from trainmark.schema.settings import to_stored
+from trainmark.store.migrations import stored_form
 from trainmark.system.shell import fill_command
 
 TEMPLATES = [
@@ -83,7 +83,7 @@ def test_an_empty_value_is_an_argument_only_in_quotes(entries, words, arguments,
     assert subprocess.check_output(["bash", "-uc", command], text=True) == arguments
     # Earlier releases always passed one, so their results may stand only where the command is the same.
     empty, filled = entries(f"command: {json.dumps(template)}, params: {{v: ['', x]}}")
-    as_released = [to_stored(empty.spec.settings), {}, {}, None]
+    as_released = [stored_form(empty.spec.settings), {}, {}, None]
     assert (empty.id != cell_id(empty.spec.settings, as_released)) == is_new
     assert (kind_of(empty.spec) != kind_of(replace(empty.spec, revision=None))) == is_new
     assert filled.spec.revision is None

@@ -53,7 +53,7 @@ def test_mistakes_are_refused(entries, keys, message):
     ],
 )
 def test_what_cannot_work_is_skipped(entries, keys, reason):
-    assert reason in entries(f"{MODEL}, {keys}")[0].skip_reason
+    assert reason in str(entries(f"{MODEL}, {keys}")[0].skip_reason)
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ sys.version_info = collections.namedtuple("version", "major minor micro")(3, 11,
 """
 AS_RELEASED = """
 from trainmark.schema import catalog
-from trainmark.system import horovod
+from trainmark import horovod
 catalog.LOOP_REVISION, catalog.BACKEND_REVISIONS["tensorflow"], horovod.OUR_VERSION = 0, 3, "0.28.1"
 """
 LOCAL = [

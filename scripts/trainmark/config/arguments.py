@@ -1,8 +1,9 @@
 """Checks the mappings of arguments and the user's `file.py:function`, once a cell's settings are known."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,25 @@ from trainmark.schema import catalog
 from trainmark.schema.settings import Settings, TrainingSettings
 
 
+def expand_model_args(point: dict[str, Any], model: str = "") -> Iterator[dict[str, Any]]:
+    """Yield a point for each combination of the lists under `model_args` that are axes.
+
+    A list is an axis where the catalog declares the argument as a single value. The user's own function
+    declares nothing, so it gets its lists whole. `model` stands in for the point's own.
+    """
+    given = point.get("model_args", {})
+    declared = catalog.model_named(model or point.get("model", "")).args
+    axes = {
+        name: values
+        for name, values in given.items()
+        if values and isinstance(values, list) and not isinstance(declared.get(name, []), list)
+    }
+    for values in product(*axes.values()):
+        yield point | {"model_args": given | dict(zip(axes, values, strict=True))} if axes else point
+
+
 def with_checked_arguments(settings: Settings, place: Place) -> Settings:
-    """With the defaults filled in, so that spelling one out makes no new cell."""
+    """Check the arguments, and fill in their defaults, so that spelling one out makes no new cell."""
     if not isinstance(settings, TrainingSettings):
         return settings
     if not catalog.is_user_code(settings.model):
@@ -33,7 +51,7 @@ def refuse_idle_strategy_args(given: list[Any], cells: list[TrainingSettings], p
 
 
 def check_function(reference: str) -> str:
-    """Reads the file without running it. Returns the reference in its normal form."""
+    """Return `file.py:function` in its normal form, if the file has that name. The file is not run."""
     file, _, name = (part.strip() for part in reference.rpartition(":"))
     path = Path(file).expanduser()
     try:
@@ -94,17 +112,18 @@ def _over_defaults(
         if key not in defaults:
             hint = suggest(key, defaults) or "It has none; use cases to give them to some cells only."
             raise ConfigProblem((*place, key), f"{owner} has no argument '{key}'. {hint}")
-        args[key] = _like(defaults[key], value, (*place, key))
+        args[key] = _checked_like(defaults[key], value, (*place, key))
     return args
 
 
-def _like(default: object, value: Any, place: Place) -> object:
+def _checked_like(default: object, value: Any, place: Place) -> object:
+    """Return the value, if it is of the kind of the argument's default."""
+    if value == []:
+        raise ConfigProblem(
+            place, f"the list is empty. Give at least one {'length' if default == [] else 'value'}"
+        )
     if isinstance(default, list):
-        if lengths := sorted(
-            {_count(each, place) for each in (value if isinstance(value, list) else [value])}
-        ):
-            return lengths
-        raise ConfigProblem(place, "the list is empty. Give at least one length")
+        return sorted({_count(each, place) for each in (value if isinstance(value, list) else [value])})
     if isinstance(default, bool):
         if not isinstance(value, bool):
             raise ConfigProblem(place, f"'{value}' is neither true nor false")

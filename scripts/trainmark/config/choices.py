@@ -8,7 +8,7 @@ from trainmark.messages.errors import suggest
 
 
 def one_of(names: Iterable[str], **aliases: str) -> Callable[[object], str]:
-    """A validator that forgives letter case and spaces, and offers the nearest name for anything else."""
+    """Return a validator that forgives letter case and spaces, and offers the nearest name otherwise."""
     valid = list(names)
     spellings = {name.lower(): name for name in valid} | aliases
 
@@ -23,6 +23,6 @@ def one_of(names: Iterable[str], **aliases: str) -> Callable[[object], str]:
 
 
 def choice(names: Iterable[str], **aliases: str) -> tuple[BeforeValidator, WithJsonSchema]:
-    """Annotates a key that takes one of these names, which an editor then offers."""
+    """Return the annotations of a key that takes one of these names, which an editor then offers."""
     names = list(names)
     return BeforeValidator(one_of(names, **aliases)), WithJsonSchema({"type": "string", "examples": names})

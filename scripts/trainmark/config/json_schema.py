@@ -1,11 +1,12 @@
 """The config's JSON Schema for editors, which see YAML's types and not our more forgiving reading."""
 
-import json
+import re
 from typing import Any
 
 from trainmark.config.keys import Config
 
 _SCALAR = ["string", "number", "boolean"]
+_LINK = re.compile(r"\[([^]]+)\]\([^)]+\)")
 
 
 def config_schema() -> dict[str, Any]:
@@ -25,6 +26,12 @@ def _forgiving(node: Any) -> Any:
         return node
     # An unset key takes an outer level's value, so the models' defaults would mislead.
     node = {key: _forgiving(each) for key, each in node.items() if key not in ("title", "default")}
+    if isinstance(sentence := node.pop("description", None), str):
+        return _forgiving_type(node) | {"description": _LINK.sub(r"\1", sentence)}
+    return _forgiving_type(node)
+
+
+def _forgiving_type(node: dict[str, Any]) -> dict[str, Any]:
     if node.get("type") == "array":
         return {"anyOf": [node["items"], node]}
     if node.get("type") == "string":
@@ -32,7 +39,3 @@ def _forgiving(node: Any) -> Any:
     if node.get("type") in ("number", "integer"):  # such as 90s or 1e-3
         return node | {"type": [node["type"], "string"]}
     return node
-
-
-if __name__ == "__main__":
-    print(json.dumps(config_schema(), separators=(",", ":")))

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from trainmark.messages.errors import UserError
-from trainmark.store.text import decode
+from trainmark.store.text import NotText, decode
 
 Place = tuple[str | int, ...]
 
@@ -26,13 +26,18 @@ class Quoted(str):
 
 
 class ConfigProblem(Exception):
+    """A mistake at one place in a config. `Source.refuse` gathers these into one error."""
+
     def __init__(self, place: Place, text: str) -> None:
         self.place, self.text = place, text
 
 
 @dataclass
 class Source:
-    """Scalars stay as typed until the schema says what they are: YAML would make 1.1 of `tag: 1.10`."""
+    """The data of a config file, with the line and column of each part.
+
+    Scalars stay text until the schema says what they are, since YAML would make 1.1 of `tag: 1.10`.
+    """
 
     path: Path
     data: Any = None
@@ -45,7 +50,7 @@ class Source:
         return UserError("the config is refused, and nothing was run.\n" + "\n".join(lines))
 
     def locate(self, place: Place) -> str:
-        """For example `config.yaml:7:5: benchmarks[0].mode`."""
+        """Return the position and path of a place, such as `config.yaml:7:5: benchmarks[0].mode`."""
         known: Place = ()
         for part in place:  # the schema makes a list of a single value, whose index is no place in the file
             if (*known, part) in self.positions:
@@ -71,7 +76,7 @@ class Source:
         return {name: self._child(key, value, (*place, name)) for name, (key, value) in pairs.items()}
 
     def _count(self, nodes: int, depth: int) -> None:
-        """An alias counts each time that it is used."""
+        """Count nodes towards the limits. An alias counts each time that it is used."""
         self._nodes += nodes
         if self._nodes > _MAX_NODES or depth > _MAX_DEPTH:
             raise _too_large(self.path)
@@ -117,7 +122,9 @@ def read_source(path: Path) -> Source:
         ) from None
     except RecursionError:
         raise _too_large(path) from None
-    except (yaml.YAMLError, UnicodeDecodeError):
+    except NotText as error:
+        raise UserError(f"{path} {error}") from None
+    except yaml.YAMLError:
         raise UserError(f"{path} is not YAML text. Save it as UTF-8.") from None
     if not isinstance(root, yaml.MappingNode):
         raise UserError(f"{path} has no `benchmarks:` list. See config.yaml for an example.")
@@ -126,7 +133,7 @@ def read_source(path: Path) -> Source:
 
 
 def module_source(config: Mapping[str, Any]) -> Source:
-    """For the `config:` of a Snakemake module, which is spelt out again so that its values are text."""
+    """Read the `config:` of a Snakemake module. It passes through YAML again, so that its values are text."""
     source = Source(Path("the module's config"), has_lines=False)
     text = yaml.safe_dump(json.loads(json.dumps(config, default=str)), sort_keys=False)
     root = yaml.compose(text, yaml.SafeLoader)

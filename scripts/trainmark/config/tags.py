@@ -7,12 +7,12 @@ from trainmark.messages.errors import UserError
 
 
 def joined(own_tag: str, run_tag: str) -> str:
-    """The one setting that both parts make, and that enters the cell's id."""
+    """Return the cell's whole tag, which enters its id."""
     return " ".join(filter(None, [own_tag, run_tag]))
 
 
 def without_shared_ending(tags: Iterable[str]) -> list[str]:
-    """What tells the tags of one run's cells apart. The run's tag ends them all, and so falls away."""
+    """Return the tags without the words that end them all, which are taken for the tag of the run."""
     words = [tag.split() for tag in tags]
     from_the_end = zip(*(each[::-1] for each in words), strict=False)
     shared = len(list(takewhile(lambda column: len(set(column)) == 1, from_the_end)))
@@ -20,7 +20,7 @@ def without_shared_ending(tags: Iterable[str]) -> list[str]:
 
 
 def refuse_empty(tag: str, option: str) -> None:
-    """An empty tag on a command line is nearly always a shell variable that was not set."""
+    """Refuse an empty tag on a command line, which is nearly always a shell variable that was not set."""
     if not tag.strip():
         raise UserError(
             f"{option} is empty, perhaps because a shell variable is not set. Give a tag, or leave it out."

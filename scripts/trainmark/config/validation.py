@@ -1,41 +1,19 @@
 """Checks a config against the schema, and words what is wrong with it."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
-from trainmark.config.keys import (
-    Axes,
-    Benchmark,
-    Case,
-    Check,
-    Config,
-    Defaults,
-    EnvironmentKeys,
-    FaultKeys,
-    ForecastKeys,
-    RepeatKeys,
-    SearchKeys,
-    StrategyKeys,
-)
-from trainmark.config.metrics.keys import MetricKeys
+from trainmark.config import tags
+from trainmark.config.keys import Axes, Benchmark, Case, Config, Defaults
 from trainmark.config.source import ConfigProblem, Place, Source
-from trainmark.messages.errors import suggest
+from trainmark.messages.errors import UserError, suggest
 
-# The keys whose values are mappings, or lists of them.
-_OWNERS: dict[str | int, type[BaseModel]] = {
-    "defaults": Defaults,
-    "benchmarks": Benchmark,
-    "cases": Case,
-    "exclude": Axes,
-    "strategy_args": StrategyKeys,
-    "faults": FaultKeys,
-    "checks": Check,
-    "repeats": RepeatKeys,
-    "forecast": ForecastKeys,
-    "batch_size": SearchKeys,
-}
+# The top-level keys that `--config` can give.
+OVERRIDABLE = tuple(
+    name for name, key in Config.model_fields.items() if not (key.is_required() or key.default_factory)
+)
 _WORDING = {
     "missing": "'{key}' is missing",
     "too_short": "the list is empty. Give at least one value",
@@ -49,6 +27,17 @@ _WORDING = {
     "float_parsing": "'{input}' is not a number",
     "bool_parsing": "'{input}' is neither true nor false",
 }
+
+
+def read_config(source: Source, overrides: Mapping[str, str]) -> Config:
+    """Return the checked config, with the values of `--config` in place of its own."""
+    for key, value in overrides.items():
+        if key not in OVERRIDABLE:
+            raise UserError(f"--config: unknown key '{key}'. {suggest(key, [*OVERRIDABLE, 'rerun'])}")
+        if key == "tag":  # or the results of some untagged run would stand for this one
+            tags.refuse_empty(value, "--config tag=")
+        source.override(key, value)
+    return validate(source)
 
 
 def validate(source: Source) -> Config:
@@ -72,7 +61,7 @@ def _explain(error: Mapping[str, Any]) -> str:
 
 
 def _unknown_key(place: Place) -> str:
-    key, owner = str(place[-1]), _owner(place[:-1])
+    key, owner = str(place[-1]), _model_at(place[:-1])
     if owner is Config and key == "rerun":
         return "rerun in a file would measure again every time. Pass --config rerun=GLOB instead"
     if owner is Config and key in Benchmark.model_fields:
@@ -82,10 +71,19 @@ def _unknown_key(place: Place) -> str:
     return f"unknown key '{key}'. {suggest(key, owner.model_fields)}"
 
 
-def _owner(place: Place) -> type[BaseModel]:
-    if place[-2:-1] == ("metrics",):
-        return MetricKeys
-    if place[:1] == ("environments",):
-        return EnvironmentKeys
-    keys = [part for part in place if isinstance(part, str)]
-    return _OWNERS[keys[-1]] if keys else Config
+def _model_at(place: Place) -> type[BaseModel]:
+    """Return the model that checks the mapping at this place in a config."""
+    model: type[BaseModel] = Config
+    parts = (part for part in place if isinstance(part, str))
+    for key in parts:
+        annotation = model.model_fields[key].annotation
+        model = _models_in(annotation)[0]
+        if get_origin(annotation) is dict:
+            next(parts)  # a name that the user chose
+    return model
+
+
+def _models_in(annotation: Any) -> list[type[BaseModel]]:
+    if inner := get_args(annotation):
+        return [model for each in inner for model in _models_in(each)]
+    return [annotation] if isinstance(annotation, type) and issubclass(annotation, BaseModel) else []

@@ -1,4 +1,4 @@
-"""The types of config values."""
+"""The types of config values. The declaration of a setting names one of them under `accepts`."""
 
 import math
 import os
@@ -7,7 +7,19 @@ import shlex
 from collections.abc import Iterable
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ByteSize,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidatorFunctionWrapHandler,
+    WithJsonSchema,
+    WrapValidator,
+    model_validator,
+)
 
 from trainmark.config.arguments import check_function
 from trainmark.config.choices import choice, one_of
@@ -16,8 +28,10 @@ from trainmark.config.metrics.keys import check_regex
 from trainmark.config.shares import parse_share
 from trainmark.config.source import Quoted
 from trainmark.schema import catalog
+from trainmark.schema.launchers import COMMAND_LAUNCHERS
 from trainmark.schema.metric import DERIVED_UNITS, RUNNER_UNITS
-from trainmark.schema.run import BAD_ENDINGS
+from trainmark.schema.run import EXPECTABLE_STATUSES
+from trainmark.schema.spec import LOG_LIMIT
 from trainmark.system import interpreter, placeholders
 
 _SECONDS_IN = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
@@ -39,8 +53,19 @@ _RESOURCE_ALIASES = {
 }
 
 
+class Keys(BaseModel):
+    """A mapping in a config. Its validator is built at first use, since most are only part of another."""
+
+    model_config = ConfigDict(extra="forbid", protected_namespaces=(), allow_inf_nan=False, defer_build=True)
+
+
 def _as_list(value: object) -> object:
     return value if isinstance(value, list) else [value]
+
+
+def _as_list_of_lists(value: object) -> object:
+    is_axis = isinstance(value, list) and value and all(isinstance(each, list) for each in value)
+    return value if is_axis else [_as_list(value)]
 
 
 def parse_seconds(value: object) -> float:
@@ -80,7 +105,7 @@ def _dataset(value: object) -> str:
 
 
 def _typed(value: Any) -> Any:
-    """For arguments that no schema describes: what looks like a number or a truth value is one."""
+    """Turn unquoted text into the number or truth value that it looks like, where no schema gives a type."""
     if isinstance(value, dict):
         return {key: _typed(each) for key, each in value.items()}
     if isinstance(value, list):
@@ -161,7 +186,7 @@ def _resource(name: str) -> str:
 
 
 def _in_plain_units(resources: dict[str, str]) -> dict[str, str]:
-    """Minutes and megabytes, as Snakemake wants them."""
+    """Convert times to minutes and sizes to megabytes, as Snakemake wants them."""
     plain = dict(resources)
     for name, text in resources.items():
         if name == "runtime" and (clock := re.fullmatch(r"(\d+):(\d\d):(\d\d)", text)):
@@ -175,19 +200,25 @@ def _in_plain_units(resources: dict[str, str]) -> dict[str, str]:
     return plain
 
 
-def _by_switch(value: object) -> object:
-    return value if isinstance(value, dict) else dict.fromkeys(catalog.TUNING_SWITCHES, value)
+def _switches(value: object, as_mapping: ValidatorFunctionWrapHandler) -> Any:
+    """Read `tuning`, which is a mapping of switches, or one truth value for all of them."""
+    if isinstance(value, dict):
+        return as_mapping(value)
+    return {} if TypeAdapter(bool).validate_python(value) else False
 
 
-def _switched_off(switches: dict[str, bool]) -> dict[str, bool] | bool:
-    off = dict.fromkeys((name for name, on in switches.items() if not on), False)
-    # A config that turns off these four was written to turn off everything, and stored as `tuning: false`.
-    is_all = off.keys() >= set(catalog.PROCESS_SWITCHES) and not any(switches.values())
-    return False if is_all else off
+def check_fault(fault: dict[str, Any]) -> dict[str, Any]:
+    if len(fault.keys() & {"kill", "slow", "join"}) != 1:
+        raise ValueError("give one of kill, slow and join, as in {kill: 1, step: 20}")
+    if ("slow" in fault) != ("ms" in fault):
+        raise ValueError("slow and ms go together, as in {slow: 1, ms: 50}")
+    if "slow" not in fault and not fault.get("step"):
+        raise ValueError("give the step after which it happens, from 1")
+    return {"step": 0} | fault
 
 
 def _offering(names: Iterable[str]) -> WithJsonSchema:
-    """For an editor's completions. Other spellings are valid too."""
+    """Let an editor offer these names as completions. Others are valid too."""
     return WithJsonSchema({"type": "string", "examples": list(names)})
 
 
@@ -195,6 +226,8 @@ T = TypeVar("T")
 Many = Annotated[list[T], BeforeValidator(_as_list)]
 # One value, or a list that makes the setting an axis of the grid.
 Axis = Annotated[list[T], Field(min_length=1), BeforeValidator(_as_list)]
+# The same, for a setting whose one value is a list.
+AxisOfLists = Annotated[list[T], BeforeValidator(_as_list_of_lists)]
 
 Count = Annotated[int, Field(ge=1)]
 Natural = Annotated[int, Field(ge=0)]
@@ -204,6 +237,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**31)]
 Positive = Annotated[float, Field(gt=0)]
 Duration = Annotated[Positive, BeforeValidator(parse_seconds)]
 Limit = Annotated[Positive | None, BeforeValidator(_limit)]
+LogLimit = Annotated[ByteSize, AfterValidator(lambda size: int(size) or LOG_LIMIT)]
 Share = Annotated[float, BeforeValidator(_share)]
 ShareUpToAll = Annotated[float, BeforeValidator(_share_up_to_all)]
 Warmup = Annotated[int | str, BeforeValidator(_warmup)]
@@ -219,25 +253,17 @@ Resources = Annotated[
 Regex = Annotated[str, Field(min_length=1), AfterValidator(check_regex)]
 ShellWords = Annotated[FilledText, AfterValidator(_shell_words)]
 
-Launcher = Annotated[str, *choice(["none", "horovod", "srun", "per_node", "torchrun"])]
+Launcher = Annotated[str, *choice(COMMAND_LAUNCHERS)]
 GpuType = Annotated[FilledText, AfterValidator(_gpu_type)]
-GpuVisibility = Annotated[str, *choice(["own", "node"])]
 FormatName = Annotated[str, *choice(format_names())]
-Device = Annotated[str, *choice(["auto", "cpu", "gpu"])]
-Ending = Annotated[str, *choice(ending for ending in BAD_ENDINGS if ending != "interrupted")]
+ExpectedStatuses = Many[Annotated[str, *choice(status.value for status in EXPECTABLE_STATUSES)]]
 ModelName = Annotated[str, BeforeValidator(_model), _offering(catalog.MODELS)]
 DatasetName = Annotated[str, BeforeValidator(_dataset), _offering([catalog.SYNTHETIC, *catalog.DATASETS])]
 Framework = Annotated[str, *choice(catalog.FRAMEWORKS, pytorch=catalog.TORCH)]
 Mode = Annotated[str, *choice(catalog.MODES, **catalog.MODE_ALIASES)]
-Strategy = Annotated[str, *choice(catalog.STRATEGIES)]
-Transport = Annotated[str, *choice(catalog.TRANSPORTS)]
-Optimizer = Annotated[str, *choice(catalog.OPTIMIZERS)]
-Precision = Annotated[str, *choice(catalog.PRECISIONS)]
-Profile = Annotated[str, *choice(["none", *catalog.PROFILES])]
 Tuning = Annotated[
     dict[Annotated[str, BeforeValidator(one_of(catalog.TUNING_SWITCHES))], bool],
-    BeforeValidator(_by_switch),
-    AfterValidator(_switched_off),
+    WrapValidator(_switches),
     WithJsonSchema({"type": ["boolean", "object"], "propertyNames": {"enum": list(catalog.TUNING_SWITCHES)}}),
 ]
 Arguments = Annotated[dict[str, Any], AfterValidator(_typed)]
@@ -245,3 +271,28 @@ Target = Annotated[
     dict[Annotated[str, BeforeValidator(one_of(catalog.TARGETS))], float], AfterValidator(_target)
 ]
 DataPath = Annotated[FilledText, AfterValidator(os.path.normpath)]
+
+
+class SearchKeys(Keys):
+    search: list[Count]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_two_ends(cls, data: dict[str, Any]) -> dict[str, Any]:
+        if "search" in data and not (isinstance(data["search"], list) and len(data["search"]) == 2):
+            raise ValueError("give the smallest and the largest size to try, as in {search: [8, 4096]}")
+        return data
+
+    @model_validator(mode="after")
+    def _check(self) -> "SearchKeys":
+        if self.search[0] > self.search[1]:
+            raise ValueError("{} is above {}. Give the smallest size first".format(*self.search))
+        return self
+
+
+def _size_or_search(value: object, as_search: ValidatorFunctionWrapHandler) -> Any:
+    return as_search(value) if isinstance(value, dict) else _SIZE.validate_python(value)
+
+
+_SIZE = TypeAdapter[int](Count)
+BatchSize = Annotated[SearchKeys, WrapValidator(_size_or_search, json_schema_input_type=Count | SearchKeys)]

@@ -1,16 +1,19 @@
-"""A cell's settings, with their defaults. Zero and empty values mean that a setting is not given.
+"""The settings that make up a cell's identity, each declared once. Zero and empty values mean "not given".
 
-A field enters a cell's stored settings, and so its id, only where it differs from its default or is listed in
-`always_stored`. So a new field changes no id, as long as its default is what stored cells ran with.
+A field enters a cell's id only where it differs from its default. So a new field changes no id, as long as
+its default is what stored cells ran with. The fields stand in the order of the grid and of the columns.
 """
+# ruff: noqa: RUF009 (`setting` returns a field)
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cache
 from itertools import accumulate
+from pathlib import PurePath
 from typing import Any, ClassVar
 
 from trainmark.schema import catalog
+from trainmark.schema.declaration import BUILTIN, COMMAND, LOGS, REQUIRED, setting
 
 _THREADS = {"cpu": 1, "gpu": 4}
 SECONDS = 10.0
@@ -20,7 +23,7 @@ BATCH_SIZE = 32
 
 @dataclass(frozen=True)
 class Environment:
-    """Empty for trainmark's own interpreter."""
+    """The interpreter that runs a cell. It is empty for trainmark's own."""
 
     python: str = ""
     prefix: str = ""
@@ -31,43 +34,53 @@ class Environment:
 
 @dataclass(frozen=True)
 class StrategyArgs:
-    """Each strategy takes those that the catalog lists for it."""
+    """The keys of `strategy_args`. Each strategy takes those that the catalog lists for it."""
 
-    with_cpu: bool = False
-    parameter_servers: int = 1
-    gpus_per_worker: int = 1
-    min_workers: int = 1
-    commit_every: int = 10
-    ray_address: str = ""
-    transport: str = ""
+    with_cpu: bool = setting(False, "adds a replica on the CPU beside the GPUs")
+    parameter_servers: int = setting(1, "the number of parameter servers", accepts="Workers")
+    gpus_per_worker: int = setting(1, "the GPUs of each worker of `parameter_server`", accepts="Workers")
+    min_workers: int = setting(1, "the fewest workers with which elastic training goes on")
+    commit_every: int = setting(10, "the steps between two commits of the elastic state")
+    ray_address: str = setting("", "the Ray cluster to use, in place of a private one")
+    transport: str = setting("", "what carries Horovod's gradients", choices=catalog.TRANSPORTS)
 
 
 @dataclass(frozen=True)
 class Fault:
     """A worker that is killed or slowed, or some that join."""
 
-    always_stored: ClassVar = ("step",)
-
-    kill: int | None = None
-    slow: int | None = None
-    join: int = 0
-    step: int = 0
-    ms: float = 0
+    kill: int | None = setting(None, "the worker that gets SIGKILL", accepts="Natural")
+    slow: int | None = setting(None, "the worker that sleeps in each step", accepts="Natural")
+    join: int = setting(0, "the number of workers that join", accepts="Workers")
+    step: int = setting(0, "the step after which it happens", accepts="Natural")
+    ms: float = setting(0, "how long the slow worker sleeps")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Placement:
     """Where a cell runs, and on how much."""
 
-    device: str = ""
-    workers: int = 1
-    nodes: int = 1
-    threads: int = 0
+    device: str = setting(
+        "",
+        "`cpu`, `gpu`, or `auto`: a GPU if this machine, and for built-in training its framework, has one",
+        choices=("cpu", "gpu"),
+        unset="auto",
+        also_for=LOGS,
+    )
+    workers: int = setting(
+        1, "workers, each with one GPU or its own cores", accepts="Workers", group="workers", also_for=LOGS
+    )
+    nodes: int = setting(
+        1, "the nodes of a [cluster](clusters.md) that share the workers", accepts="Workers", also_for=LOGS
+    )
+    threads: int = setting(0, "physical cores for each worker", shown_default="1 on CPU, 4 per GPU")
     cluster: bool = False
-    partition: str = ""
-    constraint: str = ""
-    nodelist: str = ""
-    gpu_type: str = ""
+    partition: str = setting("", "on a cluster, the partition or queue", cluster_only=True)
+    constraint: str = setting("", "on a cluster, the features that its nodes must have", cluster_only=True)
+    nodelist: str = setting("", "on a cluster, the nodes to run on", cluster_only=True)
+    gpu_type: str = setting(
+        "", "on a cluster, the TYPE of Slurm's `gpu:TYPE:N`", accepts="GpuType", cluster_only=True
+    )
 
     @property
     def on_gpu(self) -> bool:
@@ -80,26 +93,76 @@ class Placement:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(Placement):
-    """What every kind of cell has."""
+    """What every kind of cell has. Each subclass is a kind, and adds the settings that only it takes."""
 
-    always_stored: ClassVar[tuple[str, ...]] = ("workers", "seed")
+    kind: ClassVar[str]
+    # The key that the settings of this kind have, and those of no other.
+    marker: ClassVar[str]
 
-    tag: str = ""
-    batch_size: int = 0
-    global_batch_size: int = 0
-    seed: int = 0
-    params: dict[str, str] = field(default_factory=dict)
-    env: dict[str, str] = field(default_factory=dict)
-    setup: list[str] = field(default_factory=list)
-    environment: str = ""
+    strategy_args: StrategyArgs = setting(
+        StrategyArgs(), "the arguments of the [strategy](strategies.md)", only_for=BUILTIN
+    )
+    faults: list[Fault] = setting(
+        [], "workers that [fail, slow down or join](strategies.md)", only_for=BUILTIN
+    )
+    params: dict[str, str] = setting(
+        {},
+        "values for the [placeholders](commands.md) of the command. Each is an axis, and has a column",
+        accepts="Text",
+        adds_up=True,
+        column=False,
+        only_for=COMMAND,
+    )
+    seconds: float = setting(
+        0,
+        "how long built-in training, or a command's [`trainmark.timed`](timed.md), measures",
+        accepts="Duration",
+        shown_default=f"{SECONDS:g}",
+        group="length",
+        timing=True,
+    )
+    steps: int = setting(0, "in place of `seconds`, the steps to measure", group="length", timing=True)
+    warmup: int | str = setting(
+        "auto", "the steps before the measurement: `auto`, or a number", accepts="Warmup", timing=True
+    )
+    batch_size: int = setting(
+        0,
+        "for each worker: weak scaling. `{search: [LOW, HIGH]}` finds "
+        "[the largest that fits](questions.md#what-fits)",
+        accepts="BatchSize",
+        shown_default=str(BATCH_SIZE),
+        group="batch",
+        also_for=LOGS,
+    )
+    global_batch_size: int = setting(
+        0,
+        "in place of `batch_size`, split evenly among the workers: strong scaling",
+        group="batch",
+        also_for=LOGS,
+    )
+    seed: int = setting(0, "repeat N, counted from 1, uses `seed + N`", accepts="Seed", shown_default="0")
+    env: dict[str, str] = setting(
+        {},
+        "extra environment variables. Of one that looks like a [secret](results.md#secrets), such as "
+        "`HF_TOKEN`, only a short hash is stored",
+        accepts="Env",
+        adds_up=True,
+    )
+    tag: str = setting(
+        "",
+        "free text that makes a new cell, such as a date or a driver version",
+        accepts="Text",
+        also_for=LOGS,
+    )
+    environment: str = setting("", "a name from [`environments`](config.md#environments)")
     interpreter: Environment = Environment()
-    strategy_args: StrategyArgs = StrategyArgs()
-    faults: list[Fault] = field(default_factory=list)
-    paired: bool = False
-    # Of the timed part. A command's reach it through `trainmark.timed`.
-    seconds: float = 0
-    steps: int = 0
-    warmup: int | str = "auto"
+    setup: list[str] = setting([], "shell lines before each process", axis=False, adds_up=True, column=True)
+    paired: bool = setting(
+        False,
+        "a benchmark's cells [take turns](precision.md#paired-turns); not in a case",
+        axis=False,
+        in_case=False,
+    )
 
     def __post_init__(self) -> None:
         self._default("threads", _THREADS.get(self.device, 0))
@@ -121,46 +184,101 @@ class Settings(Placement):
             return 0
         return max(self.worker_counts) - self.strategy_args.with_cpu
 
+    @property
+    def name_words(self) -> list[str]:
+        """The words with which the cell's id begins. Without any, its command names it."""
+        return []
+
+    @property
+    def shell_command(self) -> str:
+        """The command line that a shell runs for the cell, with its placeholders. Empty if there is none."""
+        return ""
+
+    @property
+    def user_files(self) -> list[str]:
+        """The files with the user's code that the settings name."""
+        return []
+
+    @property
+    def pins_cores(self) -> bool:
+        return True
+
     def _default(self, name: str, value: object) -> None:
-        """For a default that depends on other settings."""
+        """Fill in a default that depends on other settings."""
         if not getattr(self, name):
             object.__setattr__(self, name, value)
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSettings(Settings):
-    """Of built-in training."""
+    """The settings of built-in training."""
 
-    always_stored = (
-        *Settings.always_stored, "batch_size", "dataset", "mode", "strategy", "precision", "fp16_allreduce",
-        "warmup",
-    )  # fmt: skip
+    kind = BUILTIN
+    marker = "model"
 
-    framework: str = catalog.TENSORFLOW
-    model: str
-    model_args: dict[str, Any] = field(default_factory=dict)
-    image_size: int = 0
-    dataset: str = catalog.SYNTHETIC
-    dataset_args: dict[str, Any] = field(default_factory=dict)
-    data_path: str = ""
-    batch_size: int = BATCH_SIZE
-    mode: str = ""
-    strategy: str = ""
-    precision: str = "float32"
-    tf32: bool = True
-    fp16_allreduce: bool = False
+    framework: str = setting(catalog.TENSORFLOW, "or `torch`", accepts="Framework")
+    model: str = setting(REQUIRED, "a [model](training.md#models), in any letter case", accepts="ModelName")
+    model_args: dict[str, Any] = setting(
+        {},
+        "its arguments. A list is an axis where a built-in model takes a single value, as in "
+        "`{layers: [2, 4]}`; any other list is passed whole",
+        accepts="Arguments",
+    )
+    image_size: int = setting(
+        0, "the side of the input; real images are resized to it", shown_default="the model's, or the data's"
+    )
+    dataset: str = setting(catalog.SYNTHETIC, "a [data set](training.md#data)", accepts="DatasetName")
+    dataset_args: dict[str, Any] = setting({}, "its arguments", accepts="Arguments")
+    data_path: str = setting("", "a local copy, in the place of the download", accepts="DataPath")
+    mode: str = setting("", "see [modes](training.md#modes)", accepts="Mode", shown_default="`hybrid`")
+    strategy: str = setting(
+        "", "see [strategies](strategies.md)", choices=catalog.STRATEGIES, shown_default="`horovod`"
+    )
+    precision: str = setting(
+        "float32", "or `mixed_bfloat16`, or `mixed_float16` with loss scaling", choices=catalog.PRECISIONS
+    )
+    tf32: bool = setting(True, "GPUs may multiply float32 matrices in TensorFloat-32")
+    fp16_allreduce: bool = setting(False, "Horovod or DDP sends gradients as float16")
     # The switches that are off, or False for all.
-    tuning: dict[str, bool] | bool = field(default_factory=dict)
-    optimizer: str = ""
+    tuning: dict[str, bool] | bool = setting(
+        {},
+        "false, or single switches such as `{pinning: false}`: see [tuning](training.md#tuning)",
+        accepts="Tuning",
+        shown_default="true",
+    )
+    optimizer: str = setting(
+        "",
+        ", ".join(f"`{name}`" for name in catalog.OPTIMIZERS),
+        choices=catalog.OPTIMIZERS,
+        shown_default="the model's",
+    )
     optimizer_args: dict[str, float] = field(default_factory=dict)
-    learning_rate: float = 0
-    epochs: int = 0
-    target: dict[str, float] = field(default_factory=dict)
-    profile: str = ""
+    learning_rate: float = setting(
+        0,
+        "the rate for one worker. On real data it rises to `workers` times that over the first epoch "
+        "(100 steps if epochs are unknown), unless `global_batch_size` is given",
+        shown_default="the model's",
+    )
+    epochs: int = setting(0, "in place of `seconds` or `steps`, the epochs to measure", group="length")
+    target: dict[str, float] = setting(
+        {},
+        "such as `{validation_accuracy: 0.97}`: stop after the first epoch that meets it, within `seconds`, "
+        f"`steps` or `epochs`, or else {_EPOCHS_TO_TARGET} epochs. A run that misses it is `invalid`",
+        accepts="Target",
+    )
+    profile: str = setting(
+        "",
+        "[`layers` or `trace`](training.md#profiles), or [`breakdown`](diagnosis.md)",
+        choices=catalog.PROFILES,
+        unset="none",
+    )
     conformance: bool = False
+    batch_size: int = BATCH_SIZE
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if isinstance(self.tuning, dict):  # a switch that is on is as if not named
+            object.__setattr__(self, "tuning", {name: on for name, on in self.tuning.items() if not on})
         self._default("mode", self.framework_facts.modes[0])
         self._default("strategy", self.framework_facts.strategies[0])
         recipe = self.model_facts.recipe
@@ -186,7 +304,7 @@ class TrainingSettings(Settings):
 
     @property
     def dataset_facts(self) -> catalog.Dataset | None:
-        """None for synthetic data, and for the user's own."""
+        """The catalog's entry. Synthetic data and the user's own have none."""
         return catalog.DATASETS.get(self.dataset)
 
     @property
@@ -206,19 +324,42 @@ class TrainingSettings(Settings):
     def user_files(self) -> list[str]:
         return [name.rpartition(":")[0] for name in (self.model, self.dataset) if catalog.is_user_code(name)]
 
+    @property
+    def name_words(self) -> list[str]:
+        names = [self.model, self.dataset, self.mode, self.strategy]
+        words = ["conformance", self.strategy] if self.conformance else [PurePath(n).name for n in names]
+        return words if self.framework == catalog.TENSORFLOW else [self.framework, *words]
+
+    @property
+    def pins_cores(self) -> bool:
+        return self.is_tuned("pinning")
+
     def is_tuned(self, switch: str) -> bool:
         return isinstance(self.tuning, dict) and switch not in self.tuning
 
 
 @dataclass(frozen=True, kw_only=True)
 class CommandSettings(Settings):
-    """Of the user's own command."""
+    """The settings of the user's own command."""
 
-    command: str
-    launcher: str = ""
-    gpu_visibility: str = "own"
+    kind = COMMAND
+    marker = "command"
+
+    command: str = setting(REQUIRED, "the [command line](commands.md), which a shell runs")
+    launcher: str = setting("", "what [starts it](commands.md)", accepts="Launcher", unset="none")
+    gpu_visibility: str = setting(
+        "own", "a rank sees its `own` GPU, or all those of the run on its `node`", choices=("own", "node")
+    )
     # The name of the dl_benchmark task that the command comes from.
     task: str = ""
+
+    @property
+    def name_words(self) -> list[str]:
+        return [self.task] if self.task else []
+
+    @property
+    def shell_command(self) -> str:
+        return self.command
 
     @property
     def starts_ranks(self) -> bool:
@@ -232,43 +373,57 @@ class CommandSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class LogSettings(Settings):
-    """Existing logs may tell neither the device nor the workers."""
+    """The settings of existing logs, which may tell neither the device nor the workers."""
 
-    always_stored = ("logs", "params")
+    kind = LOGS
+    marker = "logs"
 
     logs: bool = True
     workers: int = 0
 
     def __post_init__(self) -> None:
-        """Nothing is assumed of a run that others made."""
+        """Assume nothing of a run that others made."""
+
+    @property
+    def name_words(self) -> list[str]:
+        return ["logs"]
+
+
+def settings_classes(parent: type[Settings] = Settings) -> list[type[Settings]]:
+    """Return the class of every kind, each after its parent."""
+    return [each for child in parent.__subclasses__() for each in (child, *settings_classes(child))]
+
+
+def class_of(keys: Collection[str]) -> type[Settings]:
+    """Return the class of the settings that have these keys."""
+    for kind in reversed(settings_classes()):
+        if kind.marker in keys:
+            return kind
+    raise KeyError("these settings are of no known kind")
 
 
 def from_stored(stored: Mapping[str, Any]) -> Settings:
-    kind = LogSettings if "logs" in stored else CommandSettings if "command" in stored else TrainingSettings
     nested = {
         "interpreter": Environment(**stored.get("interpreter", {})),
         "strategy_args": StrategyArgs(**stored.get("strategy_args", {})),
         "faults": [Fault(**each) for each in stored.get("faults", [])],
     }
-    return kind(**{**stored, **nested})
+    return class_of(stored)(**{**stored, **nested})
 
 
-def to_stored(record: Any) -> dict[str, Any]:
-    """As in spec.json, and as it is hashed into the cell's id."""
-    always = getattr(record, "always_stored", ())
-    if isinstance(record, TrainingSettings) and record.on_gpu:
-        always += ("tf32",)
-    stored = {}
-    for name, default in _defaults(record.__class__).items():
+def to_stored(record: Any, kept: Callable[[Any], Collection[str]] = lambda record: ()) -> dict[str, Any]:
+    """Return as plain data the fields that differ from their defaults, and those that `kept` names."""
+    stored, always = {}, kept(record)
+    for name, default in defaults_of(record.__class__).items():
         if (value := getattr(record, name)) != default or name in always:
-            stored[name] = to_stored(value) if is_dataclass(value) else value
+            stored[name] = to_stored(value, kept) if is_dataclass(value) else value
     if "faults" in stored:
-        stored["faults"] = [to_stored(fault) for fault in record.faults]
+        stored["faults"] = [to_stored(fault, kept) for fault in record.faults]
     return stored
 
 
 @cache
-def _defaults(kind: Any) -> dict[str, object]:
+def defaults_of(kind: Any) -> dict[str, object]:
     by_name = sorted(fields(kind), key=lambda each: each.name)
     return {f.name: f.default_factory() if callable(f.default_factory) else f.default for f in by_name}
 

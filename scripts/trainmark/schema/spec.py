@@ -1,7 +1,9 @@
-"""What the runner knows of a cell."""
+"""A cell as spec.json stores it, with the settings that are no part of its identity."""
+# ruff: noqa: RUF009 (`setting` returns a field)
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
+from trainmark.schema.declaration import setting
 from trainmark.schema.settings import CommandSettings, Settings, TrainingSettings
 
 LOG_LIMIT = 2 * 2**30
@@ -15,23 +17,55 @@ class Spec:
 
     cell: str
     settings: Settings
+    # The hash of what each pattern covers.
     inputs: dict[str, str]
     software: dict[str, str]
     revision: int | None
     # Not part of the cell's identity: these follow the config whenever a run is due.
-    timeout: float | None = None
-    stall_timeout: float | None = None
-    expect: list[str] = field(default_factory=list)
-    resources: dict[str, str] = field(default_factory=dict)
-    log_limit: int = LOG_LIMIT
-    # The share of a run's time that its threads may wait behind other processes.
-    other_load: float = OTHER_LOAD
+    timeout: float | None = setting(
+        None,
+        "the longest that a run may take: seconds, or `90s`, `10m`, `2h`",
+        accepts="Limit",
+        shown_default="none",
+        axis=False,
+    )
+    stall_timeout: float | None = setting(
+        1800.0,
+        "the longest that a run may print nothing; `none` turns it off",
+        accepts="Limit",
+        shown_default="`30m`",
+        axis=False,
+    )
+    expect: list[str] = setting(
+        [],
+        "of `oom`, `failed` and `timeout`, the statuses that count as a stored result",
+        accepts="ExpectedStatuses",
+        axis=False,
+    )
+    resources: dict[str, str] = setting(
+        {}, "Snakemake resources for a cluster job", accepts="Resources", axis=False, adds_up=True
+    )
+    log_limit: int = setting(
+        LOG_LIMIT,
+        "a run that prints more is stopped, and keeps the first MiB",
+        accepts="LogLimit",
+        shown_default="`2GiB`",
+        axis=False,
+    )
+    other_load: float = setting(
+        OTHER_LOAD,
+        "the share of its time that a run may [wait behind other programs](method.md#isolation); "
+        "`100%` accepts any",
+        accepts="ShareUpToAll",
+        shown_default="`25%`",
+        axis=False,
+    )
     # The part of its tag that the benchmark gave it; the rest is the run's. None from earlier releases.
     own_tag: str | None = None
 
     @property
     def limits(self) -> dict[str, float]:
-        """Those that are set, of all that can end a run."""
+        """The limits that can end a run, as far as they are set."""
         own = {"timeout": self.timeout, "stall_timeout": self.stall_timeout, "log_limit": self.log_limit}
         given = {name: self.resources.get(name, "") for name in SCHEDULER_LIMITS}
         own |= {name: float(text) for name, text in given.items() if text.isdecimal()}
@@ -47,7 +81,7 @@ class Spec:
 
     @property
     def is_task(self) -> bool:
-        """Its command is rewritten for each cell, and so is no setting of its own."""
+        """Whether it is a dl_benchmark task, whose command is rewritten for each cell."""
         return bool(self.command and self.command.task)
 
     @property
@@ -69,5 +103,5 @@ class Spec:
 
     @property
     def needs_mpirun(self) -> bool:
-        """NCCL leaves it to Gloo or MPI to connect the ranks, and an installed Horovod may lack Gloo."""
+        """Whether MPI connects the ranks, as it also does for NCCL where Horovod lacks Gloo."""
         return "mpi" in (self.transport, self.software.get("controller"))

@@ -3,8 +3,7 @@
 import re
 from pathlib import PurePath
 
-from trainmark.schema import catalog
-from trainmark.schema.settings import CommandSettings, Settings, TrainingSettings
+from trainmark.schema.settings import Settings
 from trainmark.schema.spec import Spec
 from trainmark.system.secrets.cell_secrets import secret_params, secrets_of
 from trainmark.system.secrets.masking import SHORTEST_ON_ITS_OWN, secret_values, secrets_in
@@ -16,24 +15,17 @@ _SCRIPT = re.compile(r"[\w./-]+\.(?:py|sh|bash|pl|lua|jl|R)\b")
 
 
 def label_of(settings: Settings) -> str:
-    words = ["logs"]
-    if isinstance(settings, TrainingSettings):
-        names = (settings.model, settings.dataset, settings.mode, settings.strategy)
-        words = (
-            ["conformance", settings.strategy] if settings.conformance else [PurePath(n).name for n in names]
-        )
-        words = words if settings.framework == catalog.TENSORFLOW else [settings.framework, *words]
-    elif isinstance(settings, CommandSettings):
-        command = _without_secrets(settings.command)
-        words = [settings.task or PurePath([*scripts_in(command), command.split()[0]][0]).stem]
-    words += [f"{name}_{value}" for name, value in sorted(_shown_params(settings).items())]
+    words = [
+        *(settings.name_words or [_program_of(settings.shell_command)]),
+        *(f"{name}_{value}" for name, value in sorted(_shown_params(settings).items())),
+    ]
     safe = "-".join(re.sub(r"[^A-Za-z0-9.]+", "_", word).strip("_.") for word in words)
     where = f"-{settings.workers}{settings.device or 'w'}" if settings.workers else ""
     return f"{safe[:_LABEL_LENGTH].strip('-') or 'command'}{where}"
 
 
 def id_without_secrets(stored: Spec) -> str:
-    """The id that a stored cell has today. Earlier releases had the same hash, and secrets in the label."""
+    """Return the id that a stored cell has today. Earlier releases had secrets in the label."""
     if not secrets_of(stored.settings) or not re.search(rf"-[0-9a-f]{{{HASH_LENGTH}}}$", stored.cell):
         return stored.cell
     return f"{label_of(stored.settings)}-{stored.cell[-HASH_LENGTH:]}"
@@ -43,11 +35,11 @@ def scripts_in(command: str) -> list[str]:
     return _SCRIPT.findall(command)
 
 
-def _without_secrets(command: str) -> str:
-    """Its first word can be one, as in `HF_TOKEN=... train`."""
+def _program_of(command: str) -> str:
+    """Return the name of the command's script, or else its first word, as in `HF_TOKEN=hidden train`."""
     for start, end in sorted(set(secrets_in(command)), reverse=True):
         command = command[:start] + _IN_PLACE_OF_A_SECRET + command[end:]
-    return command
+    return PurePath([*scripts_in(command), command.split()[0]][0]).stem
 
 
 def _shown_params(settings: Settings) -> dict[str, str]:

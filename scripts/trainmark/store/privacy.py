@@ -16,13 +16,13 @@ def is_private(path: Path) -> bool:
 
 
 def make_private(path: Path) -> None:
-    """Does nothing to another user's file, or on a file system that has no modes."""
+    """Close a file to other users, unless it is theirs or the file system has no modes."""
     with suppress(OSError):
         path.chmod(stat.S_IMODE(path.stat().st_mode) & ~_OF_OTHERS)
 
 
 def write_spec_file(path: Path, spec: Spec, text: str) -> None:
-    """The folder is closed first, so that it also covers what a program writes into its `{run_dir}`."""
+    """Write spec.json. With a secret, first close the folder, which also covers what the program writes."""
     if has_secrets := bool(secrets_of(spec.settings)):
         path.parent.mkdir(mode=stat.S_IRWXU, parents=True, exist_ok=True)
         make_private(path.parent)
@@ -30,5 +30,5 @@ def write_spec_file(path: Path, spec: Spec, text: str) -> None:
 
 
 def in_private_cell(run_file: Path) -> bool:
-    """For a file in a run's folder, which may have yet to be written."""
+    """Tell whether a file in a run's folder must be private. It need not exist yet."""
     return is_private(run_file.parent) or is_private(run_file.parent.parent)

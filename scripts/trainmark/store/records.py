@@ -10,11 +10,11 @@ from typing import Any
 from trainmark.messages.errors import UserError
 from trainmark.schema.metric import Metric
 from trainmark.schema.run import Run
-from trainmark.schema.settings import Settings, from_stored, to_stored
+from trainmark.schema.settings import Settings, from_stored
 from trainmark.schema.spec import Spec
+from trainmark.store.migrations import current_run, stored_form
 
 FORMAT_VERSION = 1
-_FIRST_SAMPLE_SECONDS = 0.1
 # What reading a damaged file can raise. pydantic's error is a ValueError.
 DAMAGED = (ValueError, TypeError, KeyError, AttributeError)
 
@@ -26,7 +26,7 @@ def to_json(record: object, indent: int | None = 2) -> str:
 
 
 def is_of_this_format(path: os.PathLike[str]) -> bool:
-    """By its start alone, since a plan can have many megabytes."""
+    """Tell by its start alone whether a file has today's format, since a plan can have many megabytes."""
     start = f'{{"format_version": {FORMAT_VERSION},'.encode()
     with Path(path).open("rb") as file:
         return file.read(len(start)) == start
@@ -43,20 +43,14 @@ def read_json(path: os.PathLike[str]) -> dict[str, Any]:
 
 
 def spec_from(data: dict[str, Any]) -> Spec:
-    """Without pydantic, whose import would add half to the cost of a run."""
+    """Read a spec without pydantic, whose import would add half to the cost of a run."""
     known = {each.name: data[each.name] for each in fields(Spec) if each.name in data}
     return replace(Spec(**known), settings=from_stored(data["settings"]))
 
 
 def run_from(data: dict[str, Any]) -> Run:
-    """Strictly, since a file that was edited by hand may hold anything."""
-    run: Run = _run_adapter().validate_json(json.dumps(data), strict=True)
-    return replace(run, cpu_memory_peak=None) if _may_have_miscounted_memory(data, run) else run
-
-
-def _may_have_miscounted_memory(data: dict[str, Any], run: Run) -> bool:
-    """Releases that stored no `session` could miscount a command with child processes, in any sample."""
-    return "session" not in data and not run.tuning and (run.wall_time or 0) >= _FIRST_SAMPLE_SECONDS
+    """Read a run strictly, since a file that was edited by hand may hold anything."""
+    return current_run(_run_adapter().validate_json(json.dumps(data), strict=True), data.keys())
 
 
 @cache
@@ -68,7 +62,7 @@ def _run_adapter() -> Any:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Settings):
-        return to_stored(value)
+        return stored_form(value)
     if isinstance(value, Path):
         return str(value)
     if isinstance(value, Metric):
@@ -80,5 +74,5 @@ def _plain(value: Any) -> Any:
 
 @cache
 def _given_keys(metric: Metric) -> dict[str, Any]:
-    """Thousands of cells can share a format's metrics, most of whose keys have their defaults."""
-    return to_stored(metric)
+    """Convert each metric once, since thousands of cells can share a format's metrics."""
+    return stored_form(metric)

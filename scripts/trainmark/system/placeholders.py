@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from trainmark.schema.settings import CommandSettings, Settings
+from trainmark.schema.settings import Settings
 
 FROM_SETTINGS = ("workers", "nodes", "workers_per_node", "batch_size", "seed")
 FROM_RUNNER = ("repeat", "run_dir", "python", "node_rank", "master_addr", "master_port")
@@ -16,13 +16,13 @@ def names_in(*templates: str) -> set[str]:
 
 
 def used_by(settings: Settings) -> set[str]:
-    return (
-        names_in(settings.command, *settings.env.values()) if isinstance(settings, CommandSettings) else set()
-    )
+    """Return the names of the placeholders in a cell's command and its variables."""
+    return names_in(settings.shell_command, *settings.env.values()) if settings.shell_command else set()
 
 
 def fillable(settings: Settings) -> list[str]:
-    return [*FROM_SETTINGS, *FROM_RUNNER, *settings.params] if isinstance(settings, CommandSettings) else []
+    """Return the names of the placeholders that have a value in this cell."""
+    return [*FROM_SETTINGS, *FROM_RUNNER, *settings.params] if settings.shell_command else []
 
 
 def setting_values(settings: Settings, repeat: int) -> dict[str, str]:

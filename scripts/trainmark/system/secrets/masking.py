@@ -7,12 +7,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 
 from trainmark.system.file_contents import digest
+from trainmark.system.placeholders import PLACEHOLDER
 
 _PASSWORD = r"passw(or)?d|passphrase|_pwd|^pw"
 _SECRET = rf"{_PASSWORD}|secret|credentials?|(api|access|private|secret|license)_?key|authorization|^auth"
 _CERTAIN_NAME = re.compile(rf"({_SECRET}|(^|hf_|hub_|api_|auth_|access_)token)$")
 # Such as `fusion_pass` or `token_type`. These need capitals, or a value that looks random.
 _POSSIBLE_LAST_WORD = re.compile(r"(token|_pat|_pass)$")
+# Such as PASSWORD_DB, or a variable for Terraform. These are secrets unless their value has a placeholder.
+_LIKELY_VARIABLE = re.compile(r"(^|_)(PASSW(OR)?D|PASSPHRASE|SECRET|CREDENTIALS?)_|^PASS$|_AUTH$|^TF_VAR_")
 _POSSIBLE_NAME = re.compile(rf"({_SECRET}|token|(^|_)(key|pass|pat|sig|signature))(_|$)")
 _POINTING_NAME = re.compile(r"_(file|path|dir|name|id)$")
 _RANDOM_LOOKING = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?![a-z]+([_-][a-z]*\d{,2})+$)[^\s{}]{10,}")
@@ -49,11 +52,11 @@ SHORTEST_ON_ITS_OWN = 6
 
 @lru_cache(maxsize=2**12)
 def looks_secret(name: str, value: str) -> bool:
-    """By its name, as of a variable, a flag or a param."""
+    """Tell whether a variable, a flag or a param holds a secret, going by its name."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[-.]", "_", name.strip("-")).lower()
     if _HARMLESS_VALUE.fullmatch(value) or _POINTING_NAME.search(words):
         return False
-    if _CERTAIN_NAME.search(words):
+    if _CERTAIN_NAME.search(words) or (_LIKELY_VARIABLE.search(name) and not PLACEHOLDER.search(value)):
         return True
     if name.isupper() and _POSSIBLE_LAST_WORD.search(words) and not value.isdecimal():
         return True
@@ -61,7 +64,7 @@ def looks_secret(name: str, value: str) -> bool:
 
 
 def secrets_in(text: str) -> Iterator[tuple[int, int]]:
-    """Where each one starts and ends."""
+    """Yield the start and the end of each secret in the text."""
     for match in _NAMED_VALUE.finditer(text):
         # In a sentence such as `Unexpected token: x`, the word is no name.
         name = "a_token" if text.startswith("token: ", match.start()) else match[1] or match[2]
@@ -77,18 +80,18 @@ def secrets_in(text: str) -> Iterator[tuple[int, int]]:
 
 
 def secret_values(named: Mapping[str, str]) -> set[str]:
-    """The values that are secrets, and the secrets inside the others."""
+    """Return the values that are secrets, and the secrets inside the others."""
     found = {value for name, value in named.items() if looks_secret(name, value)}
     return found | {value[start:end] for value in named.values() for start, end in secrets_in(value)}
 
 
 def mask_of(secret: str) -> str:
-    """With a short hash, so that cells with different secrets stay apart."""
+    """Return what is shown for a secret. It has a short hash, so that different secrets stay apart."""
     return f"<secret {digest(secret)[:6]}>"
 
 
 def _spellings(secret: str) -> set[str]:
-    """As it is, and as a shell, Python and JSON write it between quotes."""
+    """Return the secret as it is, and as a shell, Python and JSON write it between quotes."""
     quoted = (shlex.quote(f" {secret}")[2:], repr(secret)[1:], json.dumps(secret)[1:])
     return {secret, *(text[:-1] for text in quoted)}
 
