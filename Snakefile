@@ -7,9 +7,11 @@ from functools import partial
 
 from trainmark.schema import files
 from trainmark.workflow.invocation import invocation_of
+from trainmark.workflow.options import refuse_prefix
 
+IS_MODULE = workflow.snakefile != workflow.main_snakefile
 # Checks the whole config. It plans when a rule first asks for its inputs, and then sets the exit status.
-invocation = invocation_of(workflow, config)
+invocation = invocation_of(workflow, config, logger, IS_MODULE)
 
 # A timed run takes the whole machine and every other job a part of it, whatever --cores says.
 WHOLE_MACHINE = 100
@@ -26,8 +28,11 @@ PYTHON = [sys.executable, "-P"]
 
 include: "rules/prepare.smk"
 include: "rules/train.smk"
-include: "rules/metrics.smk"
 include: "rules/report.smk"
+
+
+if IS_MODULE:
+    refuse_prefix(rules.render_report.output)
 
 
 rule all:
@@ -40,6 +45,6 @@ rule all:
 rule conformance:
     """Checks that each strategy computes what it should, on this hardware."""
     input:
-        invocation.targets,
+        invocation.conformance_targets,
     resources:
         machine=1,

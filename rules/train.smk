@@ -37,7 +37,7 @@ rule adopt_job:
     message:
         "Waiting for the earlier job of {wildcards.cell} r{wildcards.repeat}"
     shell:
-        "exec {params.python:q} -m trainmark.workflow {wildcards.cell} {wildcards.repeat} 2> {log}"
+        "exec {params.python:q} -m trainmark.workflow.jobs.adopt {wildcards.cell} {wildcards.repeat} 2> {log}"
 
 
 checkpoint end_round:

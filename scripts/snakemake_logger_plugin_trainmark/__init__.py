@@ -3,6 +3,7 @@
 import re
 import sys
 from logging import WARNING, LogRecord
+from typing import Any
 
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
@@ -15,6 +16,11 @@ _ABOUT_A_FAILED_JOB = re.compile(
 )
 
 
+def holds_back_text(asked: Any) -> bool:
+    """Tell from Snakemake's output settings whether the user can do without its own text."""
+    return not (asked.verbose or asked.dryrun or asked.printshellcmds or asked.quiet or asked.debug_dag)
+
+
 class LogHandler(LogHandlerBase):
     writes_to_file = has_filter = has_formatter = needs_rulegraph = False
 
@@ -23,9 +29,8 @@ class LogHandler(LogHandlerBase):
 
     @property
     def writes_to_stream(self) -> bool:
-        """If not, Snakemake prints its own text."""
-        asked = self.common_settings
-        return not (asked.verbose or asked.dryrun or asked.printshellcmds or asked.quiet or asked.debug_dag)
+        """Tell Snakemake whether this handler takes the place of its own."""
+        return holds_back_text(self.common_settings)
 
     def emit(self, record: LogRecord) -> None:
         is_job_error = getattr(record, "event", None) in (LogEvent.JOB_ERROR, LogEvent.GROUP_ERROR)

@@ -1,4 +1,4 @@
-"""The names of trainmark's files, from the folder in which it runs."""
+"""The names of trainmark's files, relative to the folder in which it runs."""
 
 from pathlib import Path
 
@@ -15,6 +15,8 @@ LAYERS_CSV = REPORTS / "layers.csv"
 SUMMARY_MD = REPORTS / "summary.md"
 INDEX_HTML = REPORTS / "index.html"
 PLOTS = REPORTS / "plots"
+# The outputs of the rule `render_report`, which Snakemake deletes before it starts that job.
+REPORT_OUTPUTS = (RUNS_CSV, SUMMARY_CSV, RATIOS_CSV, INDEX_HTML, SUMMARY_MD)
 # Nothing here is a result: losing it costs one rendering of the report.
 SCRATCH = Path(".snakemake/trainmark")
 JOB_LOGS = SCRATCH / "logs"
@@ -37,5 +39,5 @@ def record_path(cell: str, repeat: int) -> Path:
 
 
 def runs_table(place: Path) -> Path:
-    """For a runs.csv, a reports/ folder, or a folder with one in it."""
+    """Return the path of runs.csv, given that file, a reports/ folder, or a folder with reports/ in it."""
     return next((path for path in (place / RUNS_CSV, place / RUNS_CSV.name) if path.is_file()), place)

@@ -1,42 +1,47 @@
-"""What only the submit host learns of a cluster job, and the jobs that an earlier invocation left."""
+"""Records what only the submit host learns of a cluster job, and finds the jobs of an earlier start."""
 
+import logging
 import re
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+
+from snakemake_interface_logger_plugins.common import LogEvent
 
 from trainmark.messages.errors import UserError
+from trainmark.messages.workflow import ClusterMessage
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.job import Member
 from trainmark.schema.run import Run, is_settled, now
+from trainmark.schema.status import Status
 from trainmark.store import Store
 from trainmark.store.jobs import read_members
 from trainmark.workflow.squeue import SqueueError, own_jobs
 
 # In the place of a state, for a job that Slurm has forgotten.
 _GONE = "GONE"
-_ENDINGS = {
-    "PREEMPTED": ("interrupted", "Slurm job {job} was preempted. Run again to resume"),
-    _GONE: ("interrupted", "Slurm job {job} left the queue without a result. Run again to resume"),
-    "TIMEOUT": (
-        "timeout",
-        "Slurm's time limit ended job {job}. Raise runtime, in resources or in the profile",
-    ),
-    "DEADLINE": ("timeout", "job {job} passed its Slurm deadline. Submit it again"),
-    "CANCELLED": ("interrupted", "Slurm job {job} was cancelled. Run again to resume"),
-    "OUT_OF_MEMORY": (
-        "oom",
-        "Slurm ended job {job} for lack of memory. Raise mem_mb, in resources or in the profile",
-    ),
-    "NODE_FAIL": ("interrupted", "a node of Slurm job {job} failed. Run again to resume"),
-    "BOOT_FAIL": ("interrupted", "a node of Slurm job {job} did not boot. Run again to resume"),
+# What each of Slurm's states means for a run.
+_OUTCOMES: dict[str, tuple[Status, Callable[..., Diagnostic]]] = {
+    "PREEMPTED": (Status.INTERRUPTED, ClusterMessage.JOB_PREEMPTED),
+    _GONE: (Status.INTERRUPTED, ClusterMessage.JOB_FORGOTTEN),
+    "CANCELLED": (Status.INTERRUPTED, ClusterMessage.JOB_CANCELLED),
+    "NODE_FAIL": (Status.INTERRUPTED, ClusterMessage.JOB_NODE_FAILED),
+    "BOOT_FAIL": (Status.INTERRUPTED, ClusterMessage.JOB_NODE_DID_NOT_BOOT),
+    "TIMEOUT": (Status.TIMEOUT, partial(ClusterMessage.JOB_TIME_LIMIT, limit="runtime")),
+    "DEADLINE": (Status.TIMEOUT, ClusterMessage.JOB_DEADLINE),
+    "OUT_OF_MEMORY": (Status.OOM, partial(ClusterMessage.JOB_MEMORY_LIMIT, limit="mem_mb")),
 }
+# The plugins give the state of a job, and the scheduler's refusal of one, only inside their messages.
+_STATE = re.compile(r"SLURM status is: '(\w+)")
+_REFUSAL = re.compile(r"error message was '(.*?)'\.\n|(Error submitting [^:]*)", re.DOTALL)
 # The comment that Snakemake's plugin gives a job.
 _COMMENT = re.compile(r"rule_\w*train\w*_wildcards_([0-9a-f]{8})_(.+)_(\d+)")
 
 
 def queued_runs() -> dict[tuple[str, int], str]:
-    """The runs of this folder that wait or run in Slurm, with their jobs."""
+    """Return the runs of this folder that wait or run in Slurm, each with the number of its job."""
     return {
         (member.cell, member.repeat): number
         for number, job in own_jobs().items()
@@ -47,7 +52,7 @@ def queued_runs() -> dict[tuple[str, int], str]:
 
 
 def left_in_queue(submits_to_slurm: bool) -> dict[tuple[str, int], str]:
-    """The same, at the start of a workflow. A dry run, or another scheduler, can do without."""
+    """Return the queued runs at the start of a workflow. Only one that submits to Slurm needs squeue."""
     try:
         return queued_runs()
     except SqueueError as error:
@@ -60,14 +65,14 @@ def left_in_queue(submits_to_slurm: bool) -> dict[tuple[str, int], str]:
 
 
 @dataclass
-class OverlookedEndings:
-    """Snakemake's plugin waits for ever for a job that is preempted, "CANCELLED by 1234", or forgotten."""
+class OverlookedJobs:
+    """Finds the jobs for which Slurm's plugin would wait for ever: preempted, cancelled or forgotten."""
 
     _ended: set[str] = field(default_factory=set)
     _has_warned: bool = False
 
-    def among(self, jobs: dict[str, list[Path]]) -> dict[str, str]:
-        """Takes each job's outputs. Gives a message for each that has ended: empty if it ended well."""
+    def find_ended(self, jobs: dict[str, list[Path]]) -> dict[str, str]:
+        """Given each job's outputs, return a message for each job that has ended: empty if it ended well."""
         try:
             known = own_jobs()
         except SqueueError as error:
@@ -87,52 +92,69 @@ class OverlookedEndings:
         }
 
 
-def record_job_error(store: Store, invocation: str, job_info: Any, message: str, logs: list[str]) -> None:
-    """The runner cannot know why it was ended, and does not exist when a job is refused."""
-    wildcards, job = job_info.job.wildcards, job_info.external_jobid
-    if wildcards.get("invocation") != invocation:  # a job of a workflow that uses ours as a module
-        return
-    members = read_members(invocation, wildcards.cell, int(wildcards.repeat))
-    state = re.search(r"SLURM status is: '(\w+)", message)
-    status, reason = _ENDINGS.get(state[1] if state else "", ("", ""))
-    for member in members:
-        own = store.read_run(member.cell, member.repeat)
-        if state and state[1] == _GONE and own and own.invocation == invocation and own.ended:
-            continue  # its runner has said more than Slurm still can
-        if len(members) == 1:
-            _record(store, invocation, member, job, status, reason, message, logs)
-        elif not is_settled(store.read_run(member.cell, member.repeat), store.read_spec(member.cell)):
+class JobErrors(logging.Handler):
+    """Hears Snakemake's events, and records why the job of a run failed.
+
+    The runner cannot know why it was ended, and does not exist when a job is refused.
+    """
+
+    def __init__(self, store: Store, invocation: str) -> None:
+        super().__init__()
+        self._store, self._invocation = store, invocation
+        # By Snakemake's number, the jobs of our rule `train`. A workflow that includes ours has others.
+        self._members: dict[int, list[Member]] = {}
+
+    def emit(self, record: logging.LogRecord) -> None:
+        facts = vars(record)
+        if (event := facts.get("event")) == LogEvent.JOB_INFO:
+            if (wildcards := facts["wildcards"]).get("invocation") == self._invocation:
+                first = wildcards["cell"], int(wildcards["repeat"])
+                self._members[facts["jobid"]] = read_members(self._invocation, *first)
+        elif event == LogEvent.JOB_ERROR and (members := self._members.get(facts["jobid"])):
+            job, message = facts["aux"].get("external_jobid"), facts["rule_msg"] or ""
+            # The rule's own log comes first.
+            error = _JobError(job, message, log=next(iter(facts["log"][1:]), "its output"))
+            for member in members:
+                self._record(member, error, is_paired=len(members) > 1)
+
+    def _record(self, member: Member, error: "_JobError", is_paired: bool) -> None:
+        store, cell, repeat = self._store, member.cell, member.repeat
+        run, spec = store.read_run(cell, repeat), store.read_spec(cell)
+        own = run if run and run.invocation == self._invocation else None
+        if error.state == _GONE and own and own.ended:
+            return  # its runner has said more than Slurm still can
+        outcome = _OUTCOMES.get(error.state)
+        # What a lone job records as it is being ended may be a program that stopped early with status 0.
+        if is_settled(run, spec) and not (outcome and own and not is_paired):
+            return
+        if outcome:
             # The limits of a paired job are those of no one cell.
-            _record(store, invocation, member, job, status and "interrupted", reason, message, logs)
-
-
-def _record(
-    store: Store,
-    invocation: str,
-    member: Member,
-    job: str,
-    status: str,
-    reason: str,
-    message: str,
-    logs: list[str],
-) -> None:
-    cell, repeat = member.cell, member.repeat
-    run, spec = store.read_run(cell, repeat), store.read_spec(cell)
-    # What a job records as it is being ended may be a program that stopped early with status 0.
-    if run and is_settled(run, spec) and not (status and run.invocation == invocation):
-        return
-    if run is None or run.invocation != invocation:
-        store.set_attempt_aside(cell, repeat)
-        run = Run("interrupted", started=now(), ended=now(), invocation=invocation, job_id=job or "")
-        if not status:
+            status, diagnostic = Status.INTERRUPTED if is_paired else outcome[0], outcome[1](job=error.job)
+        elif own:
+            return
+        else:
             # An expected failure is one of the program, which has not run.
-            status = "interrupted" if "failed" in spec.expect else "failed"
-            reason = f"job {{job}} ended before the run began. See {logs[0] if logs else 'its output'}"
-            if refusal := re.search(
-                r"error message was '(.*?)'\.\n|(Error submitting [^:]*)", message, re.DOTALL
-            ):
-                said = " ".join((refusal[1] or refusal[2]).split())
-                reason = f"the scheduler rejected the job: {said}. Check partition, resources and the profile"
-    if status:
-        reason = reason.replace("{job}", str(job))
-        store.write_run(cell, repeat, replace(run, status=status, reason=reason, limits=spec.limits))
+            status = Status.INTERRUPTED if Status.FAILED in spec.expect else Status.FAILED
+            diagnostic = error.why_no_run_began()
+        if not own:
+            store.set_attempt_aside(cell, repeat)
+            own = Run(status, started=now(), ended=now(), invocation=self._invocation, job_id=error.job or "")
+        store.write_run(cell, repeat, replace(own.with_status(status, diagnostic), limits=spec.limits))
+
+
+@dataclass(frozen=True)
+class _JobError:
+    # The scheduler's number for it, unless it was refused.
+    job: str | None
+    # From Snakemake's executor.
+    message: str
+    log: str
+
+    @property
+    def state(self) -> str:
+        return found[1] if (found := _STATE.search(self.message)) else ""
+
+    def why_no_run_began(self) -> Diagnostic:
+        if refusal := _REFUSAL.search(self.message):
+            return ClusterMessage.JOB_REJECTED(answer=" ".join((refusal[1] or refusal[2]).split()))
+        return ClusterMessage.JOB_ENDED_EARLY(job=self.job, log=self.log)

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from trainmark.launch import multi_node
+from trainmark.schema.launchers import cores_per_task, task_count
 from trainmark.schema.spec import Spec
 from trainmark.workflow.snakemake_internals import default_resources
 
@@ -17,7 +17,7 @@ _FROM_THE_CELL = (
 def resource_functions(
     workflow: Any, more: Iterable[str], specs_of: Callable[[Any], list[Spec]]
 ) -> dict[str, Any]:
-    """For the rule `train`. Where a cell says nothing, the profile's default stands."""
+    """Return the resources of the rule `train`. Where a cell says nothing, the profile's default stands."""
     defaults = default_resources(workflow)
 
     def function_for(name: str) -> Any:
@@ -39,7 +39,7 @@ def resource_functions(
 
 
 def requested_together(specs: list[Spec]) -> dict[str, str | int | None]:
-    """Runs that take turns share their cores, GPUs and memory, and their times add up."""
+    """Return the resources of a job, whose runs share their cores, GPUs and memory, and add their times."""
     joint = requested(specs[0])
     for own in map(requested, specs[1:]):
         for name, value in own.items():
@@ -59,22 +59,22 @@ def requested(spec: Spec) -> dict[str, str | int | None]:
     settings = spec.settings
     if not settings.cluster:
         return {}
-    nodes, parts = settings.nodes, multi_node.parts(spec)
+    nodes, tasks = settings.nodes, task_count(spec)
     gpus = settings.gpus_needed // nodes
-    extra = [f"--ntasks-per-node={parts // nodes}"] if parts > 1 else []
+    extra = [f"--ntasks-per-node={tasks // nodes}"] if tasks > 1 else []
     extra += [shlex.quote(f"--nodelist={settings.nodelist}")] if settings.nodelist else []
     return {name: int(text) if text.isdecimal() else text for name, text in spec.resources.items()} | {
         "nodes": nodes,
-        "cpus_per_task": multi_node.cores_per_part(spec),
+        "cpus_per_task": cores_per_task(spec),
         # Without `mpi` the plugin starts the runner inside an srun, where its own would block.
-        "mpi": "srun" if parts > 1 else None,
-        "tasks": parts if parts > 1 else None,
+        "mpi": "srun" if tasks > 1 else None,
+        "tasks": tasks if tasks > 1 else None,
         "tasks_per_gpu": 0 if gpus else None,
         "slurm_partition": settings.partition or None,
         "constraint": settings.constraint or None,
         "slurm_extra": " ".join([*extra, spec.resources.get("slurm_extra", "")]).strip(),
         # For the submit command of a generic profile.
-        "cpus_per_node": multi_node.cores_per_part(spec) * parts // nodes,
+        "cpus_per_node": cores_per_task(spec) * tasks // nodes,
         "gpus_per_node": gpus,
         "queue": settings.partition or None,
         "gpu_type": settings.gpu_type or None,

@@ -1,4 +1,4 @@
-"""`python -m trainmark.workflow CELL REPEAT`: waits for the Slurm job that an earlier invocation left."""
+"""`python -m trainmark.workflow.jobs.adopt CELL REPEAT` waits for the Slurm job of an earlier start."""
 
 import sys
 import time

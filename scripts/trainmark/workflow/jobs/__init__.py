@@ -1,0 +1,1 @@
+"""The programs that the rules start, besides `trainmark.launch` and `trainmark.prepare`."""
