@@ -11,10 +11,15 @@ from trainmark.workflow.squeue import SqueueError
 
 _POLL_SECONDS = 5
 
-cell, repeat = sys.argv[1], int(sys.argv[2])
-while True:
-    with suppress(SqueueError):
-        if (cell, repeat) not in queued_runs():
-            break
-    time.sleep(_POLL_SECONDS)
-sys.exit(not is_settled(Store().read_run(cell, repeat), Store().read_spec(cell)))
+
+def wait_for(cell: str, repeat: int) -> bool:
+    """Wait until the run has left Slurm's queue, and tell whether it gave a result."""
+    while True:
+        with suppress(SqueueError):
+            if (cell, repeat) not in queued_runs():
+                return is_settled(Store().read_run(cell, repeat), Store().read_spec(cell))
+        time.sleep(_POLL_SECONDS)
+
+
+if __name__ == "__main__":
+    sys.exit(not wait_for(sys.argv[1], int(sys.argv[2])))

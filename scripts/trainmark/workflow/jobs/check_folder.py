@@ -7,5 +7,6 @@ from trainmark.schema.files import REPORT_OUTPUTS
 from trainmark.store.ownership import refuse_foreign
 from trainmark.system.terminal import exit_on_user_error
 
-with exit_on_user_error():
-    refuse_foreign(REPORT_OUTPUTS)
+if __name__ == "__main__":
+    with exit_on_user_error():
+        refuse_foreign(REPORT_OUTPUTS)

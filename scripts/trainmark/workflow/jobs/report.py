@@ -4,15 +4,14 @@ import sys
 from pathlib import Path
 
 from trainmark.system.processes.garbage_collector import long_lived
+from trainmark.system.terminal import exit_on_user_error
 
-with long_lived():
-    from trainmark.store import Store
-    from trainmark.system.terminal import exit_on_user_error
-    from trainmark.workflow.reporting import report_on
-    from trainmark.workflow.scratch import Scratch
+if __name__ == "__main__":
+    with exit_on_user_error():
+        with long_lived():
+            from trainmark.store import Store
+            from trainmark.workflow.reporting import report_on
+            from trainmark.workflow.scratch import Scratch
 
-with exit_on_user_error():
-    scratch = Scratch(Path(sys.argv[1]))
-    with long_lived():
-        plan = scratch.read_plan()
-    scratch.write_conclusion(report_on(plan, Store()))
+            plan = (scratch := Scratch(Path(sys.argv[1]))).read_plan()
+        scratch.write_conclusion(report_on(plan, Store()))
