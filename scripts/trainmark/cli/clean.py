@@ -69,7 +69,7 @@ def _age(text: str) -> timedelta:
 
 
 def _absent(cells: list[StoredCell], config: Path, profile: Path | None) -> list[StoredCell]:
-    """The same settings under another tag or with other software are the config's history, and stay."""
+    """Return the cells whose settings the config lacks. Those under another tag are its history, and stay."""
     plan = make_plan(config, {"gate": "false"}, from_profile(profile) if profile else None)
     wanted = {settings_key(planned.spec) for planned in plan.cells + plan.conformance}
     searches = {search_key(planned.spec) for planned in plan.cells if planned.search}

@@ -67,7 +67,7 @@ def explain_log(
     lines: int,
     workers: int = 0,
 ) -> tuple[str, bool]:
-    """The explanation, and whether all that is required was found."""
+    """Return the text to print, and whether all that is required was found."""
     if not log.is_file():
         raise UserError(f"{log} is no file. Paths start at {Path.cwd()}.")
     known, shown, notices = Format("", {}), [], []
@@ -142,7 +142,7 @@ def _named_format(name: str) -> str:
 
 
 def _split_name(text: str, log: Path) -> tuple[str, str, str]:
-    """The name, the regex, and a notice if the text could be read in two ways."""
+    """Split NAME=REGEX into the name, the regex, and a notice if it could be read in two ways."""
     if not (named := _NAMED.fullmatch(text)):
         return "", text, ""
     name, regex = named.groups()

@@ -30,7 +30,7 @@ def list_stored(
 
 
 def with_tag(cells: list[StoredCell], tag: str) -> list[StoredCell]:
-    """The cells that have this tag, whole. A tag that is there as typed is no glob."""
+    """Return the cells that have this whole tag. A tag that is there as typed is no glob."""
     refuse_empty(tag, "--tag")
     found = [cell for cell in cells if cell.spec.has_tag(tag)]
     found = found or [cell for cell in cells if any(fnmatchcase(own, tag) for own in cell.spec.tags)]
@@ -46,7 +46,7 @@ def with_tag(cells: list[StoredCell], tag: str) -> list[StoredCell]:
 
 
 def _doubtful(cells: list[StoredCell], tag: str) -> str:
-    """Earlier releases did not store whether `a b` is one tag, or a cell's tag `a` in a run tagged `b`."""
+    """Say which cells of earlier releases were left out, as their `a b` may be one tag or two."""
     old_tags = [cell.spec.settings.tag for cell in cells if cell.spec.own_tag is None]
     if not (ending := [own for own in old_tags if own.endswith(f" {tag}")]):
         return ""

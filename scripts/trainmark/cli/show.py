@@ -62,7 +62,7 @@ def _find(name: str, stored: list[StoredCell]) -> StoredCell:
 
 
 def _as_planned(stored: StoredCell, store: Store) -> tuple[PlannedCell, list[str]]:
-    """Only a plan has the patterns by which a command's log is read."""
+    """Find the cell's patterns in the stored plan, and return it as planned, with remarks to print."""
     from trainmark.extract.stored.past import as_stored
 
     plan, repeats = read_plan(store), max(stored.runs, default=1)

@@ -1,1 +1,1 @@
-"""Stored runs and patterns -> a table of numbers."""
+"""Turns stored runs and their patterns into a table of numbers."""

@@ -24,6 +24,7 @@ from trainmark.workloads import all_metrics
 
 
 def extract(plan: Plan, store: Store, with_history: bool = True) -> Extraction:
+    """Read the runs, history and baseline of a plan, with all secrets masked."""
     note_partner_runs(plan, store)
     runs = [
         (planned, run) for planned in plan.cells for run in runs_of(planned, planned.repeat_numbers, store)
@@ -56,6 +57,7 @@ def extract(plan: Plan, store: Store, with_history: bool = True) -> Extraction:
 
 
 def _rows(planned: PlannedCell, run: Extracted, redactor: Redactor) -> Iterator[dict[str, object]]:
+    """Yield a run's rows of runs.csv: one for each metric, or a single one if it has none."""
     detail, metrics = run.detail, all_metrics(planned)
     row: dict[str, object] = {
         "benchmark": detail.benchmark,

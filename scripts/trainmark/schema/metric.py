@@ -68,7 +68,7 @@ class Metric:
         return [self, *(self.otherwise.alternatives if self.otherwise else ())]
 
     def changed(self, **keys: Any) -> "Metric":
-        """In each alternative."""
+        """Return the metric with these keys changed in each of its variants."""
         return replace(self, **keys, otherwise=self.otherwise and self.otherwise.changed(**keys))
 
 

@@ -15,7 +15,7 @@ _BEING_WRITTEN = "being written"
 
 
 def remove_result() -> list[str]:
-    """Removes the earlier result, so that a failure leaves no stale one, and returns its keys."""
+    """Remove the earlier result, so that a failure leaves no stale one, and return its keys."""
     keys = list(json_object(RESULT_FILE))
     refuse_foreign([RESULT_FILE], lambda _: any(".cpu_memory_usage" in key for key in keys))
     RESULT_FILE.unlink(missing_ok=True)
@@ -24,7 +24,7 @@ def remove_result() -> list[str]:
 
 @contextmanager
 def replacing_log(log: Path, task: str, earlier_result: list[str]) -> Iterator[None]:
-    """Refuses a log that is someone else's, and records the one that is written meanwhile as ours."""
+    """Refuse a log that is someone else's, and record the one that is written meanwhile as ours."""
     if recorded := json_object(_WRITTEN_LOGS).get(log.name):
         refuse_foreign([log], lambda _: log.is_file() and recorded in (_BEING_WRITTEN, file_digest(log)))
     else:  # earlier releases kept no record, but left the result beside its log

@@ -1,4 +1,4 @@
-"""The runs of a cell that a change has made stale, in results/CELL/history/.
+"""Keeps the runs of a cell that a change has made stale, in results/CELL/history/.
 
 Each folder there is laid out like a cell's own, so that `Store` reads it under the name CELL/history/DATE.
 """
@@ -14,23 +14,23 @@ from trainmark.store import HISTORY, Store
 
 
 def folders(store: Store, cell: str) -> list[str]:
-    """Oldest first."""
+    """Return the names of a cell's earlier results, oldest first."""
     found = Path(store.locate(RESULTS / cell / HISTORY)).glob("[0-9]*")
     return sorted(f"{cell}/{HISTORY}/{path.name}" for path in found)
 
 
 def earlier_specs(store: Store, specs: list[Spec]) -> list[Spec]:
-    """For each earlier result of these cells, its cell's spec under the name of its folder."""
+    """Return a spec for each earlier result of these cells, under the name of its folder."""
     return [replace(spec, cell=folder) for spec in specs for folder in folders(store, spec.cell)]
 
 
 def plan_move(store: Store, cell: str, repeat: int, earlier: str | None) -> None:
-    """From now on the store shows this repeat as the one in the folder `earlier`, or as not there."""
+    """Let the store show this repeat as the one in the folder `earlier`, or as not there."""
     store.moved[run_dir(cell, repeat)] = run_dir(earlier, repeat) if earlier else None
 
 
 def make_moves(store: Store) -> None:
-    """For when the cells have their own folders. Each step is one rename, so no interruption loses a run."""
+    """Carry out the planned moves. Each step is one rename, so no interruption loses a run."""
     name = datetime.now(UTC).strftime("%Y-%m-%dT%H%M%S.%f")
     runs = {folder: earlier for folder, earlier in store.moved.items() if folder.parent != RESULTS}
     store.moved.clear()
@@ -43,7 +43,7 @@ def make_moves(store: Store) -> None:
 
 
 def _move_run(run: Path, target: Path) -> None:
-    """With the earlier attempts at it. `target` is a cell's folder, or one of its history."""
+    """Move a run, with the earlier attempts at it, into a cell's folder or one of its history."""
     for path in [*run.parent.glob(f"attempts/{run.name}-*"), run]:
         if path.exists():
             (place := target / path.relative_to(run.parent)).parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""The error with which a log ends."""
+"""Finds the error with which a log ends."""
 
 import re
 from collections.abc import Sequence
@@ -26,6 +26,9 @@ def last_exception(lines: Sequence[str]) -> str:
 
 
 def memory_error(lines: Sequence[str]) -> str:
-    """A program may survive a failed allocation and die of something else, so its last exception decides."""
+    """Return the line that says that the program ran out of memory, if that is why it ended.
+
+    A program may survive a failed allocation and die of something else, so its last exception decides.
+    """
     suspects = [exception] if (exception := last_exception(lines)) else lines[-_LINES_WITHOUT_EXCEPTION:]
     return next((line for line in reversed(suspects) if _OUT_OF_MEMORY.search(line)), "")

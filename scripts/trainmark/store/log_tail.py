@@ -1,4 +1,4 @@
-"""The end of a log, fit to be shown."""
+"""Reads the end of a log, without colours or control characters, so that it can be shown."""
 
 import os
 import re

@@ -41,7 +41,7 @@ _PNG_AT_130_DPI = b"pHYs\0\0\x13\xfe"
 
 
 def refuse_foreign(paths: Iterable[Path], is_ours: Callable[[Path], bool] | None = None) -> None:
-    """Raises if writing these paths would replace something that we did not write."""
+    """Raise an error if writing these paths would replace something that we did not write."""
     foreign = [path for path in paths if _holds_something(path) and not (is_ours or is_our_file)(path)]
     if foreign:
         moves = " && ".join(shlex.join(["mv", str(path), str(_unused_name(path))]) for path in foreign)
@@ -53,7 +53,7 @@ def refuse_foreign(paths: Iterable[Path], is_ours: Callable[[Path], bool] | None
 
 
 def is_our_file(path: Path) -> bool:
-    """Whether this file of a report, or this stored plan, is one that trainmark wrote."""
+    """Tell whether trainmark wrote this file of a report, or this stored plan."""
     if not path.is_file():
         return False
     with suppress(PermissionError):
@@ -70,12 +70,12 @@ def is_our_file(path: Path) -> bool:
 
 
 def is_of_an_earlier_release(path: Path) -> bool:
-    """Whether this page or summary is ours, and was written before we sealed them."""
+    """Tell whether this page or summary is ours, and was written before we sealed them."""
     return is_our_file(path) and not _TEXT_SEAL.search(path.read_bytes())
 
 
 def sealed(path: Path, contents: str | bytes) -> bytes:
-    """The contents with a seal that no viewer shows: a comment, or a PNG's text chunk."""
+    """Return the contents with a seal that no viewer shows: a comment, or a PNG's text chunk."""
     raw = contents.encode() if isinstance(contents, str) else contents
     if path.suffix != ".png":
         return b"%s\n\n<!-- trainmark %s -->\n" % (raw.rstrip(), _hash(path, raw))
@@ -85,7 +85,7 @@ def sealed(path: Path, contents: str | bytes) -> bytes:
 
 
 def json_object(path: Path) -> dict[str, object]:
-    """The object that a JSON file holds, or an empty one if it holds anything else."""
+    """Return the object that a JSON file holds, or an empty one if it holds anything else."""
     with suppress(OSError, ValueError):
         if isinstance(data := json.loads(path.read_bytes()), dict):
             return data
@@ -93,7 +93,7 @@ def json_object(path: Path) -> dict[str, object]:
 
 
 def _hash(path: Path, contents: bytes) -> bytes:
-    """White space does not count, because git and its hooks change line ends and trailing blanks."""
+    """Hash all but white space, because git and its hooks change line ends and trailing blanks."""
     return hashlib.sha256(os.fsencode(path.name) + b"".join(contents.split())).hexdigest()[:16].encode()
 
 
@@ -103,7 +103,7 @@ def _start(path: Path) -> bytes:
 
 
 def _is_our_table(path: Path) -> bool:
-    """A table stays ours when a spreadsheet has saved it, or a copy has cut it short."""
+    """Know a table by its header, also when a spreadsheet has saved it or a copy has cut it short."""
     start, _ = webencodings.decode(_start(path), webencodings.UTF8)
     text = re.sub(r"^sep=.\r?\n", "", start)
     found, header = re.sub(r"[;\t]", ",", text).replace('"', ""), ",".join(_FIRST_COLUMNS[path.name])
@@ -111,13 +111,13 @@ def _is_our_table(path: Path) -> bool:
 
 
 def _is_our_plan(path: Path) -> bool:
-    """Its start is looked at first, since a plan can have many megabytes, or be cut short."""
+    """Know a plan by its start if possible, since it can have many megabytes, or be cut short."""
     is_as_written = re.match(rb'\s*\{\s*"format_version": ?\d+,\s*"entries":', _start(path))
     return bool(is_as_written) or {"format_version", "entries"} <= json_object(path).keys()
 
 
 def _looks_like_ours(path: Path, contents: bytes) -> bool:
-    """Earlier releases set no seal, so their files are known by what they all have in common."""
+    """Know the files of earlier releases, which have no seal, by what they all have in common."""
     if path.suffix == ".md":
         return contents.startswith(b"# trainmark report") and contents.rstrip().endswith(b"95% intervals.")
     if path.suffix == ".html":
@@ -131,7 +131,7 @@ def _looks_like_ours(path: Path, contents: bytes) -> bool:
 
 
 def _holds_something(path: Path) -> bool:
-    """An empty file does not, and a loss of power can leave one in the place of ours."""
+    """Tell whether there is anything to lose. A power cut can leave an empty file in the place of ours."""
     return os.path.lexists(path) and not (path.is_file() and path.stat().st_size == 0)
 
 

@@ -1,4 +1,4 @@
-"""The one door through which a plan and its runs pass into a report. Secrets stay outside."""
+"""Masks the secrets in a plan and its runs, before anything of them enters a report."""
 
 import re
 from collections.abc import Iterable
@@ -50,7 +50,7 @@ class Redactor:
         return self._masker.text(text)
 
     def masked(self, data: Value, name: str = "") -> Value:
-        """A copy of a record, mapping or list, with every text in it masked."""
+        """Return a copy of a record, mapping or list, with every text in it masked."""
         copy: Any = data
         if isinstance(data, Diagnostic):
             copy = self._masked_diagnostic(data)
@@ -93,12 +93,12 @@ class Redactor:
 
 
 def _has_no_text(data: object) -> bool:
-    """Most fields are such, and a call of `masked` for each would take seconds."""
+    """Tell the many fields that need no call of `masked`, which would take seconds for all of them."""
     return type(data) in _NUMBERS or (type(data) is str and not data)
 
 
 def _masked_id(cell: str, values: set[str]) -> str:
-    """An earlier release's id may hold the start of a secret. With a star there, it works as a glob."""
+    """Replace the start of a secret in an earlier release's id by a star, so that it works as a glob."""
     label, *rest = cell.rsplit("-", 2)
     starts = (re.sub(r"[^A-Za-z0-9.]+", "_", value).strip("_.")[:_TELLING_START] for value in values)
     found = [label.index(start) for start in starts if start and start in label]

@@ -25,7 +25,7 @@ OPTIONAL_TABLES = [files.LAYERS_CSV, files.FORECAST_CSV]
 
 
 def check_room_for_report(store: Store, plan: Plan) -> None:
-    """Refuses, before anything runs, a file of the user's that the report of this plan would replace."""
+    """Refuse, before anything runs, a file of the user's that the report of this plan would replace."""
     plots = store.root / files.PLOTS
     if os.path.lexists(plots) and not plots.is_dir():
         raise UserError(f"{plots} is no folder, and the report's plots go there. Give it another name.")
@@ -38,7 +38,7 @@ def check_room_for_report(store: Store, plan: Plan) -> None:
 
 
 def write_report(store: Store, report: Mapping[Path, str | bytes]) -> None:
-    """Writes the page, the summary and the plots, and removes our plots that the report no longer has."""
+    """Write the page, the summary and the plots, and remove our plots that the report no longer has."""
     wanted = {store.root / name: contents for name, contents in report.items()}
     refuse_foreign(wanted)
     (store.root / files.PLOTS).mkdir(parents=True, exist_ok=True)
@@ -50,7 +50,7 @@ def write_report(store: Store, report: Mapping[Path, str | bytes]) -> None:
 
 
 def withdraw_report(store: Store) -> None:
-    """Removes a report that could not be renewed, so that nobody takes its numbers for the new ones."""
+    """Remove a report that could not be renewed, so that nobody takes its numbers for the new ones."""
     for path in [*(store.root / name for name in _IN_EVERY_REPORT + OPTIONAL_TABLES), *_plots(store)]:
         remove_if_ours(path)
 
@@ -61,12 +61,12 @@ def remove_if_ours(path: Path) -> None:
 
 
 def _plots(store: Store) -> list[Path]:
-    """The PNG files come first, because those of earlier releases are known by the SVG beside them."""
+    """List the PNG files first, because those of earlier releases are known by the SVG beside them."""
     return [path for kind in ("*.png", "*.svg") for path in sorted((store.root / files.PLOTS).glob(kind))]
 
 
 def _named_like_plots_of(plan: Plan, store: Store) -> list[Path]:
-    """Which plots a report has depends on the results, so every name that one can get is kept free."""
+    """Find the files with any name that a plot of this plan can get, which depends on the results."""
     names = {re.sub(r"[^A-Za-z0-9_-]+", "_", planned.benchmark) for planned in plan.cells}
     # Only these kinds of plot have a metric or a cell in their name.
     subject = r"(-[\w-]+(?=-(comparison|layers|elastic)))?"

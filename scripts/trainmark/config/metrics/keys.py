@@ -64,7 +64,7 @@ class MetricKeys(BaseModel, extra="forbid", allow_inf_nan=False):
         return self
 
     def metric(self, name: str, earlier: Metric | None = None) -> Metric:
-        """If it has the pattern of the earlier one, a format's, it changes only the keys that it gives."""
+        """Return the metric. With the pattern of `earlier`, a format's, it changes only the keys given."""
         keys = self.model_dump(exclude_unset=True, exclude_none=True)
         if earlier and earlier.pattern == self.pattern:
             del keys["pattern"]
@@ -74,7 +74,7 @@ class MetricKeys(BaseModel, extra="forbid", allow_inf_nan=False):
 
 
 def _overridden(metric: Metric, keys: dict[str, Any]) -> Metric:
-    """A new unit converts the number. A scale applies to the printed number, or to a computed rate."""
+    """Apply the keys to each variant. A unit converts the number, and a scale applies to it as printed."""
     scale = metric.scale
     if "scale" in keys:
         scale = keys["scale"] * (scale if metric.divide_by else 1)

@@ -1,4 +1,4 @@
-"""The reduction of a metric that gives none, which follows from what kind of quantity it is."""
+"""Chooses the reduction of a metric that gives none, by what kind of quantity it is."""
 
 import re
 from dataclasses import replace
@@ -37,7 +37,7 @@ _REGEX_SYNTAX = re.compile(
 
 
 def with_default_reduce(name: str, metric: Metric, has_skip: bool) -> Metric:
-    """The metric with the reduction of its kind. A `skip` that the user gave stands for the warm-up."""
+    """Give the metric the reduction of its kind. A `skip` that the user gave stands for the warm-up."""
     kind = kind_of_metric(name, metric)
     finds_warm_up = kind in (Kind.RATE, Kind.TIME) and not has_skip
     reduce = _REDUCTIONS[kind]
@@ -46,7 +46,7 @@ def with_default_reduce(name: str, metric: Metric, has_skip: bool) -> Metric:
 
 
 def kind_of_metric(name: str, metric: Metric) -> Kind:
-    """The unit decides, then the name, and then the words beside the number in the pattern."""
+    """Judge by the unit, then by the name, and then by the words beside the number in the pattern."""
     if is_time(metric.unit):
         return Kind.TIME
     label, unit = _beside_the_number(metric.pattern)
@@ -70,7 +70,7 @@ def _kind_of_words(text: str) -> Kind | None:
 
 
 def _kind_of_unit(text: str) -> Kind | None:
-    """Of the text that follows a number. A pattern for both units of a progress bar reads rates."""
+    """Judge the text that follows a number. A pattern for both units of a progress bar reads rates."""
     text = text.lower().strip(" (")
     if re.match(rf"(?:\S*\||\w* ?)[a-z]*(?:{_RATE_UNIT})", text):
         return Kind.RATE
@@ -78,7 +78,7 @@ def _kind_of_unit(text: str) -> Kind | None:
 
 
 def _beside_the_number(pattern: str) -> tuple[str, str]:
-    """The plain text of a pattern before and after its number, as far as the fields next to it."""
+    """Return the plain text of a pattern before and after its number, as far as the fields next to it."""
     opening = re.search(r"\(\?P<value>", pattern) or _NUMBER_GROUP.search(pattern)
     if not opening:
         return "", ""

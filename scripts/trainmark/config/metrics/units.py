@@ -1,4 +1,4 @@
-"""What a metric's unit and name tell: its size against another unit, and which way is better."""
+"""Tells from a metric's unit and name how it converts to another unit, and which way is better."""
 
 import re
 from functools import cache
@@ -35,7 +35,7 @@ _RATE_NAME = re.compile(r"[fqb]ps|flops|per_?s(ec|$)|(samples|tokens|images)_s|/
 
 @cache
 def direction(name: str, unit: str, declared: str | None) -> str | None:
-    """Whether `higher` or `lower` is better, if the metric says so or its unit or name leaves no doubt."""
+    """Return `higher` or `lower` as the better, if the metric, its unit or its name leaves no doubt."""
     if declared:
         return declared
     if is_time(unit):
@@ -59,7 +59,7 @@ def is_rate(unit: str) -> bool:
 
 
 def per_second(unit: str) -> float | None:
-    """The factor from a rate to one per second. None if it is no rate; a bare throughput is per second."""
+    """Return the factor from a rate to one per second, or None if it is no rate. No unit means per second."""
     amount, *per = _parts(unit.lower())
     if not per:
         return 1.0 if amount in ("", "fps", "ips", "sps") else None
@@ -79,7 +79,7 @@ def _parts(unit: str) -> list[str]:
 
 
 def conversion(old: str, new: str) -> float | None:
-    """The factor from one unit to another, as from `ms/step` to `s/step`. None if they differ in kind."""
+    """Return the factor from one unit to another, as from `ms/step` to `s/step`, or None if there is none."""
     old_parts, new_parts = _parts(old), _parts(new)
     if len(old_parts) != len(new_parts):
         return None

@@ -1,4 +1,4 @@
-"""Notes how far a plain average, which a config asked for, lies from the run's usual or overall figure."""
+"""Warns where a plain average, which a config asked for, misrepresents the run."""
 
 import re
 import statistics
@@ -22,8 +22,8 @@ _RATE_IN_PATTERN = re.compile(
 _OF_LEARNING = re.compile(r"loss|perplexity|ppl|accuracy|(?<![a-z])(?:acc|lr)(?![a-z])|learning|norm|error")
 
 
-def doubt_about_average(name: str, metric: Metric, values: Reducer) -> Diagnostic | None:
-    """Empty if the average is sound."""
+def misleading_average(name: str, metric: Metric, values: Reducer) -> Diagnostic | None:
+    """Return a notice if the average overstates rates, or if a few outliers have moved it."""
     low, high = values.extremes
     if values.count < 2 or not (harmonic := values.harmonic_mean) or _OF_LEARNING.search(name.lower()):
         return None
@@ -32,10 +32,10 @@ def doubt_about_average(name: str, metric: Metric, values: Reducer) -> Diagnosti
     def shown(value: float) -> str:
         return f"{value * metric.scale:.4g} {metric.unit}".rstrip()
 
-    is_a_rate, is_carried = _is_a_rate(name, metric), _is_carried_by_few(mean, median, values.sample)
-    if is_a_rate and mean > harmonic * (1 + _RATES_DIFFER) and not (is_carried and mean > median):
+    is_a_rate, has_outliers = _is_a_rate(name, metric), _is_moved_by_outliers(mean, median, values.sample)
+    if is_a_rate and mean > harmonic * (1 + _RATES_DIFFER) and not (has_outliers and mean > median):
         return LogNotice.AVERAGE_OF_RATES(metric=name, mean=shown(mean), harmonic=shown(harmonic))
-    if not is_carried:
+    if not has_outliers:
         return None
     farthest = shown(high if mean > median else low)
     if is_a_rate or (mean < median and not direction(name, metric.unit, metric.better)):
@@ -54,7 +54,7 @@ def _is_a_rate(name: str, metric: Metric) -> bool:
     return is_rate(metric.unit) or bool(_RATE_IN_PATTERN.search(f"{name} {metric.pattern}".lower()))
 
 
-def _is_carried_by_few(mean: float, median: float, sample: list[float]) -> bool:
+def _is_moved_by_outliers(mean: float, median: float, sample: list[float]) -> bool:
     usual = [value for value in sample if median / _FAR < value < median * _FAR]
     if len(sample) - len(usual) > len(sample) * _MOST_OUTLIERS:
         return False

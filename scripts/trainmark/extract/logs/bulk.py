@@ -1,6 +1,7 @@
-"""Reads all plain numbers of a block in one search, many times faster than line by line.
+"""The fast path: reads all plain numbers of a block in one search, and not line by line.
 
-It declines whatever is not plain, and so never has to decide anything.
+It gives up on anything that is not a plain number. The caller then reads that block line by line, so this
+module never has to judge a doubtful case.
 """
 
 import math
@@ -13,7 +14,7 @@ from typing import NamedTuple
 
 _TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?P<\w+>|\(\?|.", re.DOTALL)
 # Flags, comments, references to groups, anchors to the whole text, and characters given by their code.
-_DECLINED = re.compile(r"\(\?[aiLmsux#(-]|\(\?P=|\\[0-9AZzxuUN]")
+_UNSUPPORTED = re.compile(r"\(\?[aiLmsux#(-]|\(\?P=|\\[0-9AZzxuUN]")
 # Each captures what would make the group a mere part of a number, and changes nothing about the match.
 _BEFORE = r"(?:(?<=([\w.,)\]'+\-\u2212\u00a0\u202f]))|)"
 _AFTER = r"(?=(\d|[.,_'\u00a0\u202f]\d|\.?[eE][-+]?\d)|)"
@@ -23,7 +24,7 @@ _NOT_FINITE = [re.compile(r"nan(?![a-z])"), re.compile(r"inf(?:inity)?(?![a-z])"
 
 
 class Columns(NamedTuple):
-    """An entry for each match."""
+    """The captures of all matches in a block, in lists with an entry for each match."""
 
     # For each of the groups that hold numbers.
     numbers: list[list[float]]
@@ -32,13 +33,15 @@ class Columns(NamedTuple):
 
 @dataclass(frozen=True)
 class Search:
+    """A pattern that was rewritten to match many lines at once, and to capture what touches each number."""
+
     pattern: re.Pattern[str]
     # The places of its groups among them all. Each number has a group before it, and one after it.
     numbers: tuple[int, ...]
     step: int | None
 
     def columns(self, text: str) -> Columns | None:
-        """None unless all numbers are plain."""
+        """Return the captures in the text, or None unless all its numbers are plain."""
         found = self.pattern.findall(text)
         # zip(*found) would make an iterator for each match, and so keep the garbage collector busy.
         groups = [list(map(itemgetter(place), found)) for place in range(self.pattern.groups)]
@@ -52,7 +55,10 @@ class Search:
 
 @cache
 def search(pattern: str, numbers: tuple[int, ...], step: int | None = None) -> Search | None:
-    """The pattern for many lines at once. Its groups are given by their numbers."""
+    """Rewrite a pattern for many lines at once, or return None if that could change what it matches.
+
+    `numbers` and `step` are the indices of the groups that hold these.
+    """
     if not finder(pattern) or 0 in numbers:
         return None
     parts, opened, count = [], [], 0
@@ -77,11 +83,12 @@ def search(pattern: str, numbers: tuple[int, ...], step: int | None = None) -> S
 
 @cache
 def finder(pattern: str) -> re.Pattern[str] | None:
-    """Finds something in a block if, and only if, the pattern does in one of its lines."""
-    return None if _DECLINED.search(pattern) else _compiled(map(_within_a_line, _TOKEN.findall(pattern)))
+    """Return a pattern that matches a block if, and only if, this one matches one of its lines."""
+    return None if _UNSUPPORTED.search(pattern) else _compiled(map(_within_a_line, _TOKEN.findall(pattern)))
 
 
 def _within_a_line(token: str) -> str:
+    """Keep one token of a pattern from matching a line feed."""
     return f"(?:(?!\\n){token})" if token[0] in "\\[\n" and re.fullmatch(token, "\n") else token
 
 
@@ -93,11 +100,13 @@ def _compiled(parts: Iterable[str]) -> re.Pattern[str] | None:
 
 
 def may_hide_not_finite(text: str) -> bool:
+    """Tell whether the text has a `nan` or `inf`, which a pattern of digits would pass over."""
     lowered = text.lower()
     return any(word.search(lowered) for word in _NOT_FINITE)
 
 
 def _plain(captured: Sequence[str]) -> list[float] | None:
+    """Convert the captures to numbers, or return None if one needs a closer look."""
     text = "\n".join(captured)
     if "," in text and "," not in _GROUPED.sub("", text):
         text = text.replace(",", "")

@@ -1,4 +1,4 @@
-"""The matches of one metric in one log."""
+"""Finds the matches of one pattern in a log, and passes their values on to a series for each rank."""
 
 import os
 import re
@@ -20,14 +20,14 @@ from trainmark.schema.metric import Metric
 
 _NOT_FINITE = re.compile(rf"(?<![A-Za-z]){NOT_FINITE}")
 # Numbers to try in the place of a `nan`, for patterns that accept only one shape.
-_STAND_INS = ("1.0", "1", "1.0e-01", "1.00", "1.000", "1.0000")
+_SAMPLE_NUMBERS = ("1.0", "1", "1.0e-01", "1.00", "1.000", "1.0000")
 _KERAS_BAR = re.compile(r"\s*\d+/\d+ \S{6,} ")
 
 _Span = tuple[int, int]
 
 
-class Stretch:
-    """A part of a log, with a block for each rank, and what several collectors want to know of it."""
+class Chunk:
+    """A part of a log, with a block for each rank. It caches what several collectors ask about it."""
 
     def __init__(self, blocks: Sequence[Block]) -> None:
         self.blocks = blocks
@@ -43,25 +43,29 @@ class Stretch:
 
 
 class Collector:
-    """Without a name it is a condition, of which only the presence counts."""
+    """Collects the matches of one metric, chunk by chunk.
+
+    A collector without a name looks for a condition, of which only the presence counts.
+    """
 
     def __init__(self, name: str, metric: Metric, log: os.PathLike[str], lines_to_keep: int = 0) -> None:
         self.name, self.metric, self.log, self._lines_to_keep = name, metric, log, lines_to_keep
         self.values = ValueReader(name, metric)
         self.series: dict[int | None, Series] = defaultdict(lambda: Series(metric))
         self.kept_lines: list[Line] = []
-        # Not known of what was read in bulk.
+        # The last matching line among those that were not read in bulk.
         self.last_line: Line | None = None
         # The first bar that the pattern would match in its other unit.
         self.missed_bar: Line | None = None
-        self.stopped: Diagnostic | None = None
+        # Set once the pattern has been stopped for taking too long.
+        self.timeout: Diagnostic | None = None
         # The number in which the log ends, if that may be cut short.
-        self.cut: str | None = None
+        self.cut_off_number: str | None = None
         self.log_has_ranks = False
         # The text before and after the first number, which may say whose throughput it is.
         self.beside_number: tuple[str, str] | None = None
         # A format's patterns are written to miss neither a `nan` nor a bar's other unit.
-        self._is_own = bool(name) and not metric.of_format
+        self._is_users_pattern = bool(name) and not metric.of_format
         self._pattern = re.compile(metric.pattern)
         groups = self._pattern.groupindex
         self._group = groups.get("value", self._pattern.groups) if name else 0
@@ -72,37 +76,42 @@ class Collector:
         is_plain = metric.reduce != "count" and not metric.after
         self._search = bulk.search(metric.pattern, self._numbers, self._step) if is_plain else None
         # The ranks whose `after` line has come, and no match since.
-        self._armed: set[int | None] = set()
+        self._ranks_past_after: set[int | None] = set()
 
     @property
     def matches(self) -> int:
         return sum(series.reducer.matches for series in self.series.values())
 
-    def feed(self, stretch: Stretch) -> None:
-        if self.stopped:
+    def feed(self, chunk: Chunk) -> None:
+        """Take in the next chunk, in bulk where possible and otherwise line by line."""
+        if self.timeout:
             return
-        self.log_has_ranks |= any(block.rank is not None for block in stretch.blocks)
+        self.log_has_ranks |= any(block.rank is not None for block in chunk.blocks)
         try:
-            if self.metric.across_ranks == "pool" and len(stretch.blocks) > 1:
-                lines = chain.from_iterable(self._candidates(block, stretch) for block in stretch.blocks)
+            if self.metric.across_ranks == "pool" and len(chunk.blocks) > 1:
+                lines = chain.from_iterable(self._candidates(block, chunk) for block in chunk.blocks)
                 with time_limit(self.metric.pattern, self.log):
-                    self._feed_lines(sorted(lines, key=lambda line: line.number), stretch)
+                    self._feed_lines(sorted(lines, key=lambda line: line.number), chunk)
                 return
             with time_limit(self.metric.pattern, self.log):
-                for block in stretch.blocks:
-                    if not self._feed_in_bulk(block, stretch):
-                        self._feed_lines(self._candidates(block, stretch), stretch)
+                for block in chunk.blocks:
+                    if not self._feed_in_bulk(block, chunk):
+                        self._feed_lines(self._candidates(block, chunk), chunk)
         except Unreadable as error:
-            self.stopped = error.problem
+            self.timeout = error.problem
 
     def close(self) -> None:
+        """Take in the values that were held back, once the log has ended."""
         for series in self.series.values():
             series.close()
             series.reducer.end_warm_up()
 
-    def cut_number(self, whole_lines: str, last_line: str) -> str | None:
-        """The number that ends a log, if it is shorter than the one before or than its program prints."""
-        if self.stopped or not last_line or self.metric.reduce in ("count", "first"):
+    def find_cut_off_number(self, whole_lines: str, last_line: str) -> str | None:
+        """Return the number at the very end of the log, if it looks cut off.
+
+        It does if it is shorter than the one before it, or than its program prints.
+        """
+        if self.timeout or not last_line or self.metric.reduce in ("count", "first"):
             return None
         with suppress(Unreadable), time_limit(self.metric.pattern, self.log):
             number = self._last_capture([last_line])
@@ -119,10 +128,11 @@ class Collector:
     def _series_of(self, rank: int | None) -> Series:
         return self.series[None if self.metric.across_ranks == "pool" else rank]
 
-    def _feed_in_bulk(self, block: Block, stretch: Stretch) -> bool:
-        if not self._search or len(self.kept_lines) < self._lines_to_keep or self._needs_lines(stretch):
+    def _feed_in_bulk(self, block: Block, chunk: Chunk) -> bool:
+        """Try the fast path, and tell whether it has dealt with the block."""
+        if not self._search or len(self.kept_lines) < self._lines_to_keep or self._needs_lines(chunk):
             return False
-        if (columns := stretch.columns(self._search, block.text)) is None:
+        if (columns := chunk.columns(self._search, block.text)) is None:
             return False
         values, work = columns.numbers[-1], 1.0
         if not values:
@@ -143,48 +153,51 @@ class Collector:
                 self.beside_number = match.string[:start], match.string[start:].lstrip("0123456789.,+-e")
                 return
 
-    def _needs_lines(self, stretch: Stretch) -> bool:
+    def _needs_lines(self, chunk: Chunk) -> bool:
+        """Tell whether the chunk may have bars or a `nan`, which the fast path would misread."""
         if self.metric.of_format:
-            return "s/" in self.metric.pattern and stretch.has_bars
-        return stretch.has_bars or self._looks_for_not_finite(stretch)
+            return "s/" in self.metric.pattern and chunk.has_bars
+        return chunk.has_bars or self._looks_for_not_finite(chunk)
 
-    def _candidates(self, block: Block, stretch: Stretch) -> Iterable[Line]:
+    def _candidates(self, block: Block, chunk: Chunk) -> Iterable[Line]:
+        """Return the lines of a block that may match, or that may hide a match."""
         if self.metric.after:
             return _without_repeated_bars(block)
-        if not self._finder or self._looks_for_missed_bars(stretch) or self._finder.search(block.text):
+        if not self._finder or self._looks_for_missed_bars(chunk) or self._finder.search(block.text):
             return block.lines()
-        if self._looks_for_not_finite(stretch):
+        if self._looks_for_not_finite(chunk):
             return (line for line in block.lines() if bulk.may_hide_not_finite(line.text))
         return ()
 
-    def _looks_for_not_finite(self, stretch: Stretch) -> bool:
-        return self._is_own and stretch.may_hide_not_finite
+    def _looks_for_not_finite(self, chunk: Chunk) -> bool:
+        return self._is_users_pattern and chunk.may_hide_not_finite
 
-    def _looks_for_missed_bars(self, stretch: Stretch) -> bool:
-        return self._is_own and stretch.has_bars and not self.missed_bar
+    def _looks_for_missed_bars(self, chunk: Chunk) -> bool:
+        return self._is_users_pattern and chunk.has_bars and not self.missed_bar
 
-    def _feed_lines(self, lines: Iterable[Line], stretch: Stretch) -> None:
+    def _feed_lines(self, lines: Iterable[Line], chunk: Chunk) -> None:
         for line in lines:
             found: list[tuple[_Span, re.Match[str] | None]] = [
                 (match.span(self._group), match) for match in self._pattern.finditer(line.text)
             ]
-            if self._looks_for_not_finite(stretch):
+            if self._looks_for_not_finite(chunk):
                 found += [(span, None) for span in self._hidden_not_finite(line.text, [s for s, _ in found])]
                 found.sort(key=lambda each: each[0])
-            if not found and self._looks_for_missed_bars(stretch):
+            if not found and self._looks_for_missed_bars(chunk):
                 other = with_other_unit(line.text)
                 self.missed_bar = line if other != line.text and self._pattern.search(other) else None
             if self._is_wanted(line, bool(found)):
                 self._add(line, found)
 
     def _is_wanted(self, line: Line, is_match: bool) -> bool:
+        """Tell whether a line counts. With `after`, only the first match that follows such a line does."""
         if not self.metric.after:
             return is_match
         if re.search(self.metric.after, line.text):
-            self._armed.add(line.rank)
-        if not is_match or line.rank not in self._armed:
+            self._ranks_past_after.add(line.rank)
+        if not is_match or line.rank not in self._ranks_past_after:
             return False
-        self._armed.remove(line.rank)
+        self._ranks_past_after.remove(line.rank)
         return True
 
     def _add(self, line: Line, found: list[tuple[_Span, re.Match[str] | None]]) -> None:
@@ -213,10 +226,13 @@ class Collector:
             return Value(0, at_line(error.problem, str(self.log), line.number), step=step)
 
     def _hidden_not_finite(self, text: str, spans: list[_Span]) -> list[_Span]:
-        """A pattern of digits would pass over `loss nan`, and report the last healthy value."""
+        """Find each `nan` or `inf` that stands where the pattern would match a number.
+
+        Otherwise a pattern of digits would pass over `loss nan`, and report the last healthy value.
+        """
         hidden = []
         for word in _NOT_FINITE.finditer(text) if bulk.may_hide_not_finite(text) else ():
-            tried = (text[: word.start()] + number + text[word.end() :] for number in _STAND_INS)
+            tried = (text[: word.start()] + number + text[word.end() :] for number in _SAMPLE_NUMBERS)
             found = (match.span(self._group) for each in tried for match in self._pattern.finditer(each))
             covered = any(start < word.end() and end > word.start() for start, end in spans)
             if not covered and any(start <= word.start() < end for start, end in found):
@@ -225,13 +241,13 @@ class Collector:
 
 
 def _is_precise(number: str) -> bool:
-    """With decimals and three digits, it is within 1% of what it was before any cut."""
+    """Tell whether a number has decimals and three digits, so that a cut changed it by under 1%."""
     whole, _, decimals = number.partition(".")
     return bool(decimals) and len((whole + decimals).lstrip("0")) >= 3
 
 
 def _without_repeated_bars(block: Block) -> Iterator[Line]:
-    """Where Keras cannot redraw, it prints the full bar first with an estimate, then with the time."""
+    """Drop the first of the two full bars that Keras prints where it cannot redraw. It is an estimate."""
     lines = list(block.lines())
     bars = [None, *(_KERAS_BAR.match(line.text) for line in lines), None]
     for line, before, bar, after in zip(lines, bars, bars[1:], bars[2:], strict=False):

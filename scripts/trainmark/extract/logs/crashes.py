@@ -1,4 +1,4 @@
-"""Of a log whose exit status nobody saw, only its last lines tell that the program crashed."""
+"""Tells from the last lines of a log that its program crashed, where nobody saw the exit status."""
 
 import os
 import re
@@ -19,7 +19,11 @@ _LINES = 200
 
 
 def explain_crash(log: os.PathLike[str], reading: Reading) -> Diagnostic | None:
-    """Puts the crash in the place of the patterns that it has left without a match, or of their values."""
+    """Make a crash at the end of the log the reading's first problem, and return that problem.
+
+    It replaces the complaints about patterns without a match, or else the values of the unfinished run. A log
+    that ends in no error leaves the reading as it is.
+    """
     end = end_of(log)
     if not (reading.problems or may_have_exception(end)):
         return None
@@ -38,7 +42,7 @@ def explain_crash(log: os.PathLike[str], reading: Reading) -> Diagnostic | None:
         ]
         reading.problems = [crash, *others]
     # A framework that merely mentions memory has often found another way.
-    elif exception and not _goes_on(lines, exception, reading):
+    elif exception and not _has_survived(lines, exception, reading):
         reading.values.clear()
         reading.problems = [
             LogProblem.UNFINISHED_OUT_OF_MEMORY(log=str(log), error=error)
@@ -48,8 +52,8 @@ def explain_crash(log: os.PathLike[str], reading: Reading) -> Diagnostic | None:
     return reading.problems[0] if reading.problems else None
 
 
-def _goes_on(lines: Sequence[str], exception: str, reading: Reading) -> bool:
-    """Whether the program survived the exception, and printed a metric after it."""
+def _has_survived(lines: Sequence[str], exception: str, reading: Reading) -> bool:
+    """Tell whether the program printed a metric after the exception."""
     patterns = [re.compile(reading.matches[name].metric.pattern) for name in reading.values]
     for line in takewhile(lambda line: last_exception([line]) != exception, reversed(lines)):
         tag = prefix.match(line) if (prefix := prefix_in(line, with_bare_numbers=True)) else None

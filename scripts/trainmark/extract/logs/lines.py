@@ -1,4 +1,4 @@
-"""A log as the lines that a person would have seen, by the rank that printed them, in bounded memory."""
+"""Splits a log into the lines that a terminal would have shown, grouped by rank, in bounded memory."""
 
 import os
 import re
@@ -34,7 +34,7 @@ class Line(NamedTuple):
 
 
 class Block(NamedTuple):
-    """Lines of one rank."""
+    """The lines that one rank printed in one chunk of the log, and their line numbers."""
 
     rank: int | None
     text: str
@@ -46,6 +46,8 @@ class Block(NamedTuple):
 
 @dataclass
 class LogReader:
+    """Reads a log once, and removes colours, rank prefixes and what progress bars have drawn over."""
+
     path: os.PathLike[str]
     # Whether a bare `N: ` is a rank; None leaves that to the log.
     rank_prefix: bool | None = False
@@ -54,14 +56,14 @@ class LogReader:
     keep_prefixes: bool = False
     keep_redraws: bool = False
     notices: list[Diagnostic] = field(default_factory=list)
-    # How bare numbers were read, if the other reading is possible too.
-    doubt: ranks.Verdict | None = None
+    # How bare numbers were read, where the other reading is possible too.
+    unsure_guess: ranks.PrefixGuess | None = None
     saw_ranks: bool = False
     # Once all is read: the last whole lines, and what follows the last line end.
-    ending: tuple[str, str] = ("", "")
+    last_lines: tuple[str, str] = ("", "")
 
-    def stretches(self) -> Iterator[list[Block]]:
-        """One part of the log after the other, each with a block for each rank."""
+    def chunks(self) -> Iterator[list[Block]]:
+        """Yield the log chunk by chunk, each as a block for each rank."""
         screen = _Screen(self.keep_redraws)
         for (first, text), (_, following) in pairwise(chain(self._texts(), [(0, "")])):
             prefix = self._prefix_in(text)
@@ -75,12 +77,13 @@ class LogReader:
             numbers = range(first, first + text.count("\n") + 1)
             if prefix:
                 lines = zip(numbers, text.split("\n"), strict=True)
-                yield _by_rank((number, *_split(prefix, line, None)) for number, line in lines)
+                yield _by_rank((number, *_split_prefix(prefix, line, None)) for number, line in lines)
             elif text:
                 yield [Block(None, text, numbers)]
         yield _by_rank(screen.flush())
 
     def _prefix_in(self, text: str) -> re.Pattern[str] | None:
+        """Return the pattern of this text's rank prefixes. The first bare `N: ` costs a pass over the log."""
         if self.keep_prefixes:
             return None
         is_bare = self.rank_prefix is not False and ranks.has_bare_numbers(
@@ -88,19 +91,19 @@ class LogReader:
         )
         if is_bare and self.rank_prefix is None:
             texts = (text for _, text in LogReader(self.path)._texts())
-            verdict = ranks.judge_bare_numbers(texts, self.workers, self.ranks_expected)
-            self.rank_prefix, self.doubt = verdict.are_ranks, None if verdict.is_sure else verdict
+            guess = ranks.guess_rank_prefix(texts, self.workers, self.ranks_expected)
+            self.rank_prefix, self.unsure_guess = guess.are_ranks, None if guess.is_sure else guess
         prefix = ranks.prefix_in(text, with_bare_numbers=bool(self.rank_prefix and is_bare))
         self.saw_ranks |= prefix is not None
         return prefix
 
     def _texts(self) -> Iterator[tuple[int, str]]:
-        """Whole lines without the last line end, and the number of the first."""
+        """Yield pieces of whole lines without their last line end, each with the number of its first line."""
         number, text, rest = 1, "", ""
         for more in stream_log(self.path, _BLOCK):
             text, end, rest = (rest + more).rpartition("\n")
             if not end and len(rest) > _BLOCK:
-                text, rest = self._cut(rest, number)
+                text, rest = self._split_overlong(rest, number)
             if end or text:
                 text = _cleaned(text)
                 yield number, text
@@ -110,11 +113,14 @@ class LogReader:
             rest = rest.replace("\r", "\n")
         rest = _cleaned(rest)
         whole_lines, _, last_line = f"{text}\n{rest}".rpartition("\n")
-        self.ending = whole_lines, last_line.rstrip("\0")  # a crash leaves zeros where it had not yet written
+        self.last_lines = (
+            whole_lines,
+            last_line.rstrip("\0"),
+        )  # a crash leaves zeros where it had not yet written
         yield number, rest
 
-    def _cut(self, line: str, number: int) -> tuple[str, str]:
-        """Parts an overlong line into what can be read now, and the rest."""
+    def _split_overlong(self, line: str, number: int) -> tuple[str, str]:
+        """Split an overlong line into what can be read now, and the rest."""
         if (redraw := line.rfind("\r", 0, -1)) > 0:
             return line[:redraw] + "\b", line[redraw + 1 :]
         notice = LogNotice.OVERLONG_LINE(line=number, log=str(self.path))
@@ -134,13 +140,13 @@ class LogReader:
 
 
 def read_lines(path: os.PathLike[str]) -> Iterator[Line]:
-    """In the order of the file within each rank."""
-    return (line for blocks in LogReader(path).stretches() for block in blocks for line in block.lines())
+    """Yield all lines of a log. Only those of one rank are sure to be in the order of the file."""
+    return (line for blocks in LogReader(path).chunks() for block in blocks for line in block.lines())
 
 
 @dataclass
-class _Held:
-    """One rank's latest lines: a bar and what has interrupted it, or else a single line."""
+class _PendingLines:
+    """One rank's latest lines, which may still change: a bar and what interrupted it, or a single line."""
 
     lines: list[Line] = field(default_factory=list)
     starts_with_bar: bool = False
@@ -148,11 +154,11 @@ class _Held:
     is_erased: bool = False
 
     def draw(self, line: Line, is_redraw: bool) -> list[Line]:
-        """Returns the lines that can no longer change."""
+        """Add a line, and return those that can no longer change."""
         is_bar = is_redraw or self.is_erased
         if self.is_erased and self.lines:
             # The latest line, unless a message has come between two states of the bar.
-            erased = max(reversed(self.lines), key=lambda old: _likeness(old.text, line.text))
+            erased = max(reversed(self.lines), key=lambda old: _start_alike(old.text, line.text))
             # Lightning draws each epoch's bar over the last one's.
             if not ("100%|" in erased.text and " 0%|" in line.text):
                 self.lines.remove(erased)
@@ -164,11 +170,11 @@ class _Held:
 
 
 class _Screen:
-    """Holds back the lines that a progress bar may still draw over."""
+    """Acts as a terminal: it holds back the lines that a progress bar may still draw over."""
 
     def __init__(self, keep_redraws: bool) -> None:
         self._keep_redraws = keep_redraws
-        self._held: dict[int | None, _Held] = defaultdict(_Held)
+        self._held: dict[int | None, _PendingLines] = defaultdict(_PendingLines)
         self._rank: int | None = None
         self._number = 0
 
@@ -182,7 +188,7 @@ class _Screen:
                 self._number, self._rank = number, None
             # horovodrun repeats its prefix after each carriage return; other launchers do not.
             for index, (returns_left, segment) in enumerate(_counting_down(line.split("\r"))):
-                self._rank, body = _split(prefix, segment, self._rank)
+                self._rank, body = _split_prefix(prefix, segment, self._rank)
                 held = self._held[self._rank]
                 for backspaces_left, state in _counting_down(_BACKSPACES.split(body)):
                     if state.strip() and self._keep_redraws:
@@ -198,12 +204,13 @@ class _Screen:
         return lines
 
 
-def _likeness(one: str, other: str) -> bool:
-    """Whether they start alike, apart from their numbers."""
+def _start_alike(one: str, other: str) -> bool:
+    """Tell whether two lines start alike, apart from their numbers."""
     return _DIGITS.sub("0", one[:20].lstrip())[:3] == _DIGITS.sub("0", other[:20].lstrip())[:3]
 
 
 def _counting_down(parts: list[str]) -> Iterator[tuple[int, str]]:
+    """Yield each part with the number of parts that follow it."""
     return zip(range(len(parts) - 1, -1, -1), parts, strict=True)
 
 
@@ -212,11 +219,13 @@ def _has_redraws(text: str) -> bool:
 
 
 def _cleaned(text: str) -> str:
+    """Remove colours, and the carriage returns that only end a line."""
     text = ANSI.sub("", text) if "\x1b" in text else text
     return re.sub("\r+\n", "\n", text.replace("\r\n", "\n")).rstrip("\r") if "\r" in text else text
 
 
-def _split(prefix: re.Pattern[str] | None, line: str, otherwise: int | None) -> tuple[int | None, str]:
+def _split_prefix(prefix: re.Pattern[str] | None, line: str, otherwise: int | None) -> tuple[int | None, str]:
+    """Return the rank of a line, or `otherwise` if it has no prefix, and its text without the prefix."""
     if prefix and (match := prefix.match(line)):
         return ranks.rank_of(match), line[match.end() :]
     return otherwise, line

@@ -1,4 +1,4 @@
-"""Applies a benchmark's patterns to one log."""
+"""Reads a benchmark's metrics from one log. `read_metrics` is the way into this package."""
 
 import difflib
 import math
@@ -12,18 +12,18 @@ from itertools import islice
 from typing import NamedTuple
 
 from trainmark.extract.logs.collector import Collector
-from trainmark.extract.logs.context import Context
-from trainmark.extract.logs.lines import Line, read_lines
-from trainmark.extract.logs.numbers import Unreadable
-from trainmark.extract.logs.ranks import Verdict
-from trainmark.extract.logs.result import (
+from trainmark.extract.logs.combine import (
     NoMatch,
     counted_ranks,
     is_multiplied,
-    notes,
-    result,
+    metric_value,
+    notices_about,
     total_is_assumed,
 )
+from trainmark.extract.logs.conditions import Conditions
+from trainmark.extract.logs.lines import Line, read_lines
+from trainmark.extract.logs.numbers import Unreadable
+from trainmark.extract.logs.ranks import PrefixGuess
 from trainmark.extract.logs.runaway import in_own_process
 from trainmark.extract.logs.scan import scan
 from trainmark.extract.logs.totals import unit_of_total
@@ -48,6 +48,8 @@ _LINES_TO_SEARCH = 2000
 
 
 class Matches(NamedTuple):
+    """What one metric has matched."""
+
     # The alternative of the metric that was read.
     metric: Metric
     # Without those that were skipped, and those of ranks that do not count.
@@ -58,6 +60,8 @@ class Matches(NamedTuple):
 
 @dataclass
 class Reading:
+    """All that was read from one log. Any problem makes its run invalid, and a notice does not."""
+
     values: dict[str, float] = field(default_factory=dict)
     problems: list[Diagnostic] = field(default_factory=list)
     notices: list[Diagnostic] = field(default_factory=list)
@@ -99,11 +103,11 @@ def read_metrics(
     has_ranks: bool | None = None,
     may_be_cut: bool = False,
 ) -> Reading:
-    """Reads each metric of a log, or says why it has no value.
+    """Read each metric of a log, or say why it has no value.
 
     `workers` is 0 if it is not known. Nobody saw the program of an existing log end, so that may be cut
     short, and its loss may have diverged. `has_ranks` says whether the workers are processes of their own,
-    and `may_be_cut` that the log of a run has no stored size to be held against.
+    and `may_be_cut` that the log of a run has no stored size to be checked against.
     """
     may_be_cut |= is_existing_log
     request = _Request(
@@ -115,28 +119,30 @@ def read_metrics(
 
 
 def _read(metrics: Mapping[str, Metric], request: _Request) -> Reading:
-    log, conditions = request.log, [*request.require, *request.forbid]
+    log, patterns = request.log, [*request.require, *request.forbid]
     collectors = {
         name: [Collector(name, each, log, request.lines_to_keep) for each in metric.alternatives]
         for name, metric in metrics.items()
     }
-    context = Context(log, metrics, conditions, request.warnings)
+    conditions = Conditions(log, metrics, patterns, request.warnings)
     reading = Reading()
     try:
-        everything = [*(each for group in collectors.values() for each in group), *context.collectors]
-        reading.notices, doubt = scan(log, everything, request.workers)
-        warnings = list(context.warnings())
+        everything = [*(each for group in collectors.values() for each in group), *conditions.collectors]
+        reading.notices, guess = scan(log, everything, request.workers)
+        warnings = list(conditions.warnings())
         for name, alternatives in collectors.items():
-            if chosen := context.choose(alternatives):
-                _conclude(chosen, metrics[name], context, warnings, request, reading)
-        for pattern in dict.fromkeys(conditions):
-            reading.problems += _unmet(context.signs[pattern], is_wanted=pattern in request.require)
+            if chosen := conditions.choose(alternatives):
+                _add_value(chosen, metrics[name], conditions, warnings, request, reading)
+        for pattern in dict.fromkeys(patterns):
+            reading.problems += _unmet_condition(
+                conditions.markers[pattern], is_wanted=pattern in request.require
+            )
     except NotText:
         return Reading(problems=[LogProblem.LOG_NOT_TEXT(log=str(log))])
     except (OSError, EOFError, zlib.error) as error:
         return Reading(problems=[LogProblem.LOG_UNREADABLE(log=str(log), error=str(error))])
-    if doubt:
-        _settle_prefixes(metrics, request, doubt, reading)
+    if guess:
+        _check_other_prefix_guess(metrics, request, guess, reading)
     if len(metrics) > 1 and not reading.values and not reading.problems:
         causes = (as_problem(notice) for warning, notice in warnings if warning.voids)
         reading.problems.append(next(causes, LogProblem.FORMAT_MATCHES_NOTHING(log=str(log))))
@@ -145,15 +151,15 @@ def _read(metrics: Mapping[str, Metric], request: _Request) -> Reading:
     return reading
 
 
-def _conclude(
+def _add_value(
     collector: Collector,
     whole: Metric,
-    context: Context,
+    conditions: Conditions,
     warnings: list[tuple[LogWarning, Diagnostic]],
     request: _Request,
     reading: Reading,
 ) -> None:
-    """Adds the collector's value to the reading, or why it has none. `whole` has all its alternatives."""
+    """Add the collector's value to the reading, or why it has none. `whole` has all its variants."""
     name, metric, workers = collector.name, collector.metric, request.workers
     ranks = counted_ranks(collector)
     counts = sum(rank.count for rank in ranks), ranks[0].matches if ranks else 0
@@ -171,9 +177,11 @@ def _conclude(
         reading.problems += [of_metric(name, as_problem(voiding[0]))] if is_needed else []
         return
     try:
-        if collector.cut and request.may_be_cut:
-            raise Unreadable(MetricProblem.NUMBER_CUT_SHORT(log=str(request.log), number=collector.cut))
-        value = result(collector, workers or 1, request.has_ranks) * context.factor(metric)
+        if collector.cut_off_number and request.may_be_cut:
+            raise Unreadable(
+                MetricProblem.NUMBER_CUT_SHORT(log=str(request.log), number=collector.cut_off_number)
+            )
+        value = metric_value(collector, workers or 1, request.has_ranks) * conditions.factor(metric)
     except NoMatch as error:
         if not metric.optional:
             reading.problems.append(
@@ -182,7 +190,7 @@ def _conclude(
         return
     except Unreadable as error:
         is_not_finite = any(each.matches(error.problem) for each in _NOT_FINITE)
-        is_lost_loss = bool(_LOSS.search(name) and (collector.cut or is_not_finite))
+        is_lost_loss = bool(_LOSS.search(name) and (collector.cut_off_number or is_not_finite))
         _refuse(name, metric.optional or (request.is_existing_log and is_lost_loss), error.problem, reading)
         return
     multiplied = is_multiplied(collector)
@@ -193,26 +201,27 @@ def _conclude(
     reading.reductions[name] = describe_reduction(whole, is_default, multiplied)
     reading.total_is_assumed |= total_is_assumed(collector)
     reading.total_is_multiplied |= multiplied and name == "throughput"
-    reading.notices += notes(collector, workers or 1, request.has_ranks)
+    reading.notices += notices_about(collector, workers or 1, request.has_ranks)
 
 
 def _refuse(name: str, is_tolerated: bool, problem: Diagnostic, reading: Reading) -> None:
+    """Note that a metric has no value: as a notice if the run can do without it, or else as a problem."""
     if is_tolerated and name != "throughput":
         reading.notices.append(metric_left_out(name, problem))
     else:
         reading.problems.append(of_metric(name, problem))
 
 
-def _settle_prefixes(
-    metrics: Mapping[str, Metric], request: _Request, doubt: Verdict, reading: Reading
+def _check_other_prefix_guess(
+    metrics: Mapping[str, Metric], request: _Request, guess: PrefixGuess, reading: Reading
 ) -> None:
-    """Reads bare numbers at the starts of lines the other way too, and keeps the values that agree."""
+    """Read the bare numbers at the starts of lines the other way too, and keep the values that agree."""
     unsettled = {
         name: each
         for name, each in metrics.items()
-        if name in reading.values and not each.of_format and not (doubt.are_ranks and each.across_ranks)
+        if name in reading.values and not each.of_format and not (guess.are_ranks and each.across_ranks)
     }
-    other_way = {name: each.changed(rank_prefix=not doubt.are_ranks) for name, each in unsettled.items()}
+    other_way = {name: each.changed(rank_prefix=not guess.are_ranks) for name, each in unsettled.items()}
     other = _read(other_way, replace(request, require=(), forbid=(), warnings=())) if unsettled else reading
     for name, metric in unsettled.items():
         if not other.matches[name].counted or math.isclose(
@@ -224,15 +233,16 @@ def _settle_prefixes(
         else:
             del reading.values[name]
             problem = MetricProblem.UNCLEAR_RANK_PREFIX(
-                log=str(request.log), lowest=doubt.lowest, highest=doubt.highest
+                log=str(request.log), lowest=guess.lowest, highest=guess.highest
             )
             _refuse(name, metric.optional, problem, reading)
 
 
-def _unmet(collector: Collector, is_wanted: bool) -> list[Diagnostic]:
+def _unmet_condition(collector: Collector, is_wanted: bool) -> list[Diagnostic]:
+    """Return the problem of a required pattern that is absent, or of a forbidden one that is there."""
     pattern, log = collector.metric.pattern, str(collector.log)
-    if collector.stopped:
-        return [collector.stopped]
+    if collector.timeout:
+        return [collector.timeout]
     if is_wanted and not collector.matches:
         absent = LogProblem.REQUIRED_PATTERN_ABSENT(pattern=pattern, log=log)
         return [with_nearest_line(absent, _nearest_line(collector))]
@@ -245,6 +255,7 @@ def _unmet(collector: Collector, is_wanted: bool) -> list[Diagnostic]:
 
 
 def _nearest_line(collector: Collector) -> str:
+    """Return the line near the log's start that shares the longest text with the pattern's words."""
     plain = re.sub(r"\\.|\(\?P<\w+>", " ", collector.metric.pattern)
     words = " ".join(re.findall(r"[A-Za-z]{2,}", plain)).lower()
     start = islice(read_lines(collector.log), _LINES_TO_SEARCH)

@@ -37,7 +37,10 @@ class Number(NamedTuple):
 
 
 def read_number(line: str, start: int, end: int, after_comma: bool = False) -> Number:
-    """With `after_comma`, the pattern has spelt out a comma before the number, which so is no part of it."""
+    """Read the number at `line[start:end]`, widened to the whole number if that is only a part of it.
+
+    With `after_comma`, the pattern has spelt out a comma before the number, so the comma is no part of it.
+    """
     if after_comma and line[start - 1 : start] == ",":
         line, start, end = line[start:], 0, end - start
         line = line[:end] if line[end : end + 1] == "," else line
@@ -61,12 +64,12 @@ def read_number(line: str, start: int, end: int, after_comma: bool = False) -> N
 
 
 def time_unit(captured: str) -> str:
-    """Programs switch between 950ms and 1s as they go."""
+    """Return the unit of time after the number, if any. Programs switch between 950ms and 1s as they go."""
     return printed[1] if (printed := _DURATION.search(captured)) else ""
 
 
 def _is_field(token: str, captured: str, before: str, after: str) -> bool:
-    """Whether the pattern picked one value out of a list such as `3,0.25,110`, which is no number itself."""
+    """Tell whether the pattern picked one value out of a list such as `3,0.25,110`."""
     if "," not in (before, after) or _GROUPED.fullmatch(token) or re.fullmatch(r"[-+]?\d+,\d+", token):
         return False
     return captured in token.split(",")

@@ -1,4 +1,4 @@
-"""The prefixes by which launchers tell the lines of their ranks apart."""
+"""Recognises the prefixes by which launchers tell the lines of their ranks apart."""
 
 import re
 from collections import Counter
@@ -9,7 +9,7 @@ _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[+-]\d\d:?\d\d| [A-Z]{3,4})?"
 _DATE = r"\d{2,4}[-/]\d\d[-/]\d{2,4}[ T_]|(?:[A-Z][a-z]{2} +){1,2}\d\d? "
 _STAMP = rf"(?:\[?(?:{_DATE})?{_CLOCK}(?: \d{{4}})?\]?:?|\[ *\d+\.\d+\]|\d{{10}}(?:\.\d+)?)"
 _MPIRUN = rf"[^\[\]\n]{{0,40}}?(?:{_STAMP} ?)?\[(?:\d+,)?(\d{{1,9}})\]<std(?:out|err)>: ?"
-# Ours are these too.
+# trainmark's own prefixes look like torchrun's.
 _TORCHRUN = rf"(?:{_STAMP} *)?\[(?:rank|default)(\d{{1,9}})\]: ?"
 # Of `per_node`: a node counts as a rank, and its own ranks, which each node numbers from 0, within it.
 _NODE = r"\[node(?P<node>\d{1,9})\]: "
@@ -18,7 +18,7 @@ _TAGS = {
     # Several times faster, for text without mpirun's.
     False: rf"(?:{_NODE})?{_TORCHRUN}|\[node(\d{{1,9}})\]: ",
 }
-# That of `srun --label`, which a step counter can look like.
+# The bare `N: ` of `srun --label`, which a step counter can look like.
 _BARE = rf"(?:{_STAMP} +| *)(\d{{1,9}}):(?: |$)"
 
 _BARE_LINES = re.compile(f"^{_BARE}", re.MULTILINE)
@@ -27,7 +27,9 @@ _MOST_RANKS = 20_000
 _RANKS_PER_NODE = 100_000
 
 
-class Verdict(NamedTuple):
+class PrefixGuess(NamedTuple):
+    """Whether the bare numbers in `N: ` at the starts of a log's lines are ranks."""
+
     are_ranks: bool
     # False if the other reading is possible too.
     is_sure: bool = True
@@ -36,6 +38,7 @@ class Verdict(NamedTuple):
 
 
 def rank_of(match: re.Match[str]) -> int:
+    """Return the rank that a prefix names. With nodes, it is a number that is unique over all of them."""
     number = int(match[match.lastindex or 0])
     if match["node"]:
         return int(match["node"]) * _RANKS_PER_NODE + number
@@ -43,11 +46,12 @@ def rank_of(match: re.Match[str]) -> int:
 
 
 def are_whole_nodes(numbers: Sequence[int]) -> bool:
+    """Tell whether these ranks stand for several nodes, whose own ranks are not told apart."""
     return len(numbers) > 1 and not any(number % _RANKS_PER_NODE for number in numbers)
 
 
 def prefix_in(text: str, with_bare_numbers: bool) -> re.Pattern[str] | None:
-    """The pattern for the prefixes of these lines, unless they have none."""
+    """Return the pattern for the prefixes of these lines, or None if they have none."""
     tags = _TAGS[has_mpirun := "]<std" in text]
     if with_bare_numbers:
         return re.compile(f"{tags}|{_BARE}")
@@ -59,17 +63,17 @@ def has_bare_numbers(text: str) -> bool:
     return bool(_BARE_HINT.search(text) and _BARE_LINES.search(text))
 
 
-def judge_bare_numbers(texts: Iterable[str], workers: int, ranks_expected: bool) -> Verdict:
-    """They are ranks if they run from 0 without a gap, and recur."""
+def guess_rank_prefix(texts: Iterable[str], workers: int, ranks_expected: bool) -> PrefixGuess:
+    """Take bare numbers for ranks if they run from 0 without a gap, and recur."""
     seen: Counter[int] = Counter()
     for text in texts:
         seen.update(map(int, _BARE_LINES.findall(text)))
         if len(seen) > _MOST_RANKS:
-            return Verdict(False)
+            return PrefixGuess(False)
     gapless, recur = max(seen) == len(seen) - 1, max(seen.values()) > 1
     are_ranks = gapless and (recur or ranks_expected or len(seen) == workers)
     if are_ranks:
         is_sure = len(seen) == 1 or (recur and len(seen) == workers) or ranks_expected
     else:  # some of the ranks could have printed, if the numbers are low enough
         is_sure = not recur or (max(seen) >= workers if workers else min(seen) > 0)
-    return Verdict(are_ranks, is_sure, min(seen), max(seen))
+    return PrefixGuess(are_ranks, is_sure, min(seen), max(seen))

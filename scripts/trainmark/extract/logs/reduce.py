@@ -14,7 +14,7 @@ from trainmark.extract.logs.warm_up import warm_up_length
 from trainmark.messages.extract import MetricProblem
 from trainmark.schema.diagnostic import Diagnostic
 
-_SHARES = {"median": 0.5, "p50": 0.5, "p90": 0.9, "p99": 0.99}
+_QUANTILES = {"median": 0.5, "p50": 0.5, "p90": 0.9, "p99": 0.99}
 _HELD_VALUES = 2**17
 _VALUES_PER_READ = 1024
 _SAMPLED_VALUES = 4096
@@ -23,6 +23,8 @@ _LEADING_VALUES = 4096
 
 
 class Reducer:
+    """Reduces a stream of values to one, after it has left out `skip` or the warm-up."""
+
     def __init__(self, reduction: str, skip: int, finds_warm_up: bool = False) -> None:
         self._reduction, self._skip, self.to_skip = reduction, skip, skip
         # All matches, and those that are not skipped.
@@ -38,7 +40,7 @@ class Reducer:
         self.sample: list[float] = []
         self._stride = 1
         # Why a match that the reduction uses is no number.
-        self._flaw: Diagnostic | None = None
+        self._problem: Diagnostic | None = None
         # For percentiles: values in memory, and the places of sorted runs of them on disk.
         self._held = array("d")
         self._spool: IO[bytes] | None = None
@@ -60,28 +62,30 @@ class Reducer:
         return bool(self.count or self._leading)
 
     def start_again(self) -> None:
-        """A program that was restarted warms up again."""
+        """Skip the next values too, since a program that was restarted warms up again."""
         self.to_skip = self._skip
 
-    def extend(self, values: Sequence[float], flaw: Diagnostic | None = None, work: float = 1) -> None:
-        """With a flaw, the one value is a stand-in. `work` is that of each value's window."""
-        if self._leading is None or flaw:
+    def extend(self, values: Sequence[float], problem: Diagnostic | None = None, work: float = 1) -> None:
+        """Add values. `work` is the work behind each rate, and with a problem the one value is a dummy."""
+        if self._leading is None or problem:
             self.end_warm_up()
-            self._take_in(values, flaw, work)
+            self._accumulate(values, problem, work)
             return
         self._leading += values
         if len(self._leading) >= _LEADING_VALUES:
             self.end_warm_up()
 
-    def _take_in(self, values: Sequence[float], flaw: Diagnostic | None = None, work: float = 1) -> None:
+    def _accumulate(
+        self, values: Sequence[float], problem: Diagnostic | None = None, work: float = 1
+    ) -> None:
         is_first, wanted = not self.count, values[self.to_skip :]
         self.to_skip -= len(values) - len(wanted)
         self.matches += len(values)
         self.count += len(wanted)
         if not wanted:
             return
-        if self._reduction == "last" or (not self._flaw and (is_first or self._reduction != "first")):
-            self._flaw = flaw
+        if self._reduction == "last" or (not self._problem and (is_first or self._reduction != "first")):
+            self._problem = problem
         if is_first:
             self._first = wanted[0]
         self._last = wanted[-1]
@@ -93,25 +97,25 @@ class Reducer:
             self._work += work * len(wanted)
             self._time = _sum(self._time, map(float(work).__truediv__, wanted))
         if self._reduction == "average":
-            self._thin_out(wanted)
-        if self._reduction in _SHARES:
-            self._hold(wanted)
+            self._add_to_sample(wanted)
+        if self._reduction in _QUANTILES:
+            self._store_for_percentile(wanted)
 
     def end_warm_up(self) -> None:
-        """Leaves out the warm-up, and takes in the other values that have waited."""
+        """Leave out the warm-up, and take in the other values that have waited."""
         values, self._leading = self._leading, None
         if values:
             times = values[:_LEADING_VALUES]
             if self._reduction == "harmonic":
                 times = [1 / rate if rate > 0 else math.inf for rate in times]
             self.to_skip = warm_up_length(times)
-            self._take_in(values)
+            self._accumulate(values)
 
     def result(self) -> float:
-        if self._flaw:
-            raise Unreadable(self._flaw)
-        if self._reduction in _SHARES:
-            return self._percentile(_SHARES[self._reduction])
+        if self._problem:
+            raise Unreadable(self._problem)
+        if self._reduction in _QUANTILES:
+            return self._percentile(_QUANTILES[self._reduction])
         if self._reduction == "range" and self.count < 2:
             raise Unreadable(MetricProblem.RANGE_OF_ONE_MATCH())
         if self._reduction == "harmonic":
@@ -129,12 +133,14 @@ class Reducer:
             "count": float(self.count),
         }[self._reduction]
 
-    def _thin_out(self, values: Sequence[float]) -> None:
+    def _add_to_sample(self, values: Sequence[float]) -> None:
+        """Keep evenly spaced values, and space them further whenever there are too many."""
         self.sample += values[(len(values) - self.count) % self._stride :: self._stride]
         while len(self.sample) > _SAMPLED_VALUES:
             self.sample, self._stride = self.sample[::2], self._stride * 2
 
-    def _hold(self, values: Sequence[float]) -> None:
+    def _store_for_percentile(self, values: Sequence[float]) -> None:
+        """Keep all values, and move them to a temporary file in sorted runs when memory is full."""
         self._held.extend(values)
         if len(self._held) >= _HELD_VALUES:
             self._spool = self._spool or tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (closed with the result)

@@ -1,4 +1,4 @@
-"""Stops a pattern that backtracks without end. `re` looks at signals as it works."""
+"""Stops a pattern that backtracks without end, by a timer signal, which `re` checks for as it works."""
 
 import pickle
 import signal
@@ -16,7 +16,7 @@ from trainmark.messages.extract import MetricProblem
 # Of processor time, for one block of a log; a sound pattern needs a hundredth of it.
 _SECONDS = 3.0
 # After this many logs a pattern gets a tenth of that time, so that a thousand logs do not cost an hour.
-_PATIENCE = 3
+_FULL_TIME_LOGS = 3
 _times_stopped: Counter[str] = Counter()
 
 Result = TypeVar("Result")
@@ -27,7 +27,7 @@ class _TimeIsUp(Exception):
 
 
 def allow_time_limits() -> None:
-    """Once for a log: setting a handler takes ten times as long as setting a timer."""
+    """Install the signal handler. It is done once for a log, as it costs ten times as much as a timer."""
 
     def stop(*_: object) -> None:
         raise _TimeIsUp
@@ -37,8 +37,9 @@ def allow_time_limits() -> None:
 
 @contextmanager
 def time_limit(pattern: str, log: object) -> Iterator[None]:
+    """Raise `Unreadable` if the block of code takes too much processor time."""
     signal.setitimer(
-        signal.ITIMER_VIRTUAL, _SECONDS if _times_stopped[pattern] < _PATIENCE else _SECONDS / 10
+        signal.ITIMER_VIRTUAL, _SECONDS if _times_stopped[pattern] < _FULL_TIME_LOGS else _SECONDS / 10
     )
     try:
         yield
@@ -50,7 +51,7 @@ def time_limit(pattern: str, log: object) -> Iterator[None]:
 
 
 def in_own_process(function: Callable[..., Result], *arguments: object) -> Result:
-    """For a caller off the main thread, which no signal reaches."""
+    """Call the function in a new process, for a caller off the main thread, which no signal reaches."""
     call = "import pickle, sys; sys.stdout.buffer.write(pickle.dumps(pickle.load(sys.stdin.buffer)()))"
     orders = pickle.dumps(partial(function, *arguments))
     result: Result = pickle.loads(subprocess.check_output([sys.executable, "-P", "-c", call], input=orders))

@@ -4,9 +4,9 @@ import os
 from collections import defaultdict
 from typing import NamedTuple
 
-from trainmark.extract.logs.collector import Collector, Stretch
+from trainmark.extract.logs.collector import Chunk, Collector
 from trainmark.extract.logs.lines import LogReader
-from trainmark.extract.logs.ranks import Verdict
+from trainmark.extract.logs.ranks import PrefixGuess
 from trainmark.extract.logs.runaway import allow_time_limits
 from trainmark.schema.diagnostic import Diagnostic
 
@@ -15,13 +15,16 @@ class Scan(NamedTuple):
     # About the log's lines.
     notices: list[Diagnostic]
     # Set if the numbers at the starts of its lines may or may not be ranks.
-    doubt: Verdict | None
+    unsure_guess: PrefixGuess | None
 
 
 def scan(log: os.PathLike[str], collectors: list[Collector], workers: int) -> Scan:
-    """`workers` is 0 if it is not known."""
+    """Feed the log to all collectors, in one pass for each way of splitting it into lines.
+
+    `workers` is 0 if it is not known.
+    """
     allow_time_limits()
-    notices, doubts, groups = [], [], defaultdict(list)
+    notices, guesses, groups = [], [], defaultdict(list)
     settled = {collector.metric.rank_prefix for collector in collectors} - {None}
     for collector in collectors:
         metric, rank_prefix = collector.metric, collector.metric.rank_prefix
@@ -36,23 +39,24 @@ def scan(log: os.PathLike[str], collectors: list[Collector], workers: int) -> Sc
         _feed(reader, group)
         notices += reader.notices
         for collector in group:
-            collector.cut = collector.cut_number(*reader.ending)
-        if reader.doubt:
-            doubts.append(reader.doubt)
+            collector.cut_off_number = collector.find_cut_off_number(*reader.last_lines)
+        if reader.unsure_guess:
+            guesses.append(reader.unsure_guess)
         unmatched = [each for each in group if not each.matches and not each.metric.optional]
         if reader.saw_ranks and unmatched:
             _feed(LogReader(log, keep_prefixes=True), [each for each in unmatched if _names_a_rank(each)])
-    return Scan(list(dict.fromkeys(notices)), doubts[0] if doubts else None)
+    return Scan(list(dict.fromkeys(notices)), guesses[0] if guesses else None)
 
 
 def _names_a_rank(collector: Collector) -> bool:
+    """Tell whether a pattern spells out a rank prefix, and so can match only where that is left on."""
     pattern = collector.metric.pattern
     return any(word in pattern for word in ("<std", "[rank", "[default")) or pattern[:2] == "^0"
 
 
 def _feed(reader: LogReader, collectors: list[Collector]) -> None:
-    for stretch in map(Stretch, filter(None, reader.stretches())) if collectors else ():
+    for chunk in map(Chunk, filter(None, reader.chunks())) if collectors else ():
         for collector in collectors:
-            collector.feed(stretch)
+            collector.feed(chunk)
     for collector in collectors:
         collector.close()

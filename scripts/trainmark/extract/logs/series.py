@@ -1,4 +1,4 @@
-"""The values of one metric on one rank, of which each step or epoch may count only once."""
+"""Passes the values of one metric on one rank to its reducer, and lets each step count only once."""
 
 import operator
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from trainmark.schema.metric import Metric
 class Value(NamedTuple):
     number: float
     # Why the match is no number.
-    flaw: Diagnostic | None = None
+    problem: Diagnostic | None = None
     work: float = 1
     step: str | None = None
 
@@ -22,11 +22,11 @@ class Series:
         self.reducer = Reducer(metric.reduce, metric.skip, metric.finds_warm_up)
         self.restarts = 0
         self._keeps_last = metric.keep == "last"
-        # That of the latest step, which may yet be printed again.
+        # The value of the latest step, which may yet be printed again.
         self._held: Value | None = None
 
     def add(self, value: Value) -> bool:
-        """Whether it is that of a new step."""
+        """Add a value, and tell whether it is that of a new step."""
         held = self._held
         if held and value.step == held.step:
             self._held = value if self._keeps_last else held
@@ -41,7 +41,7 @@ class Series:
         return True
 
     def extend(self, numbers: Sequence[float], work: float, steps: Sequence[str]) -> None:
-        """Like `add` for each, but at once as far as the steps only rise. There may be no steps."""
+        """Add many values, at once as far as their steps only rise. There may be no steps."""
         if not any(steps):
             self.close()
             self.reducer.extend(numbers, work=work)
@@ -56,12 +56,12 @@ class Series:
 
     def close(self) -> None:
         if self._held:
-            self.reducer.extend([self._held.number], self._held.flaw, self._held.work)
+            self.reducer.extend([self._held.number], self._held.problem, self._held.work)
         self._held = None
 
     @property
     def is_past_warm_up(self) -> bool:
-        """As of the latest value."""
+        """Tell whether the latest value counts."""
         return self.reducer.has_values or (self._held is not None and not self.reducer.to_skip)
 
 

@@ -1,4 +1,4 @@
-"""Whether a printed throughput is that of one worker, or the total of all."""
+"""Tells whether a printed throughput is that of one worker, or the total of all."""
 
 import re
 from enum import Enum
@@ -43,7 +43,7 @@ _LAUNCHER = re.compile(
 
 
 def has_ranks(spec: Spec, run: Run | None = None) -> bool | None:
-    """Whether a command's workers are processes of their own, or None where only its log can tell."""
+    """Tell whether a command's workers are processes of their own, or return None if only its log can."""
     if not workload_of(spec).runs_users_program:
         return None
     settings, launcher = spec.settings, launcher_of(spec.settings)
@@ -55,23 +55,23 @@ def has_ranks(spec: Spec, run: Run | None = None) -> bool | None:
         or _LAUNCHER.search(getattr(settings, "command", ""))
     ):
         return True
-    # Such a launcher tags each node's lines, and the tag of the one node is no sign of ranks.
+    # Such a launcher tags each node's lines, and the tag of the one node is no marker of ranks.
     return False if launcher.spans_nodes else None
 
 
 def names_a_rank(text: str) -> bool:
-    """Whether a program has written its own rank there, as in `[Rank 0]`."""
+    """Tell whether a program has written its own rank there, as in `[Rank 0]`."""
     return bool(re.search(r"(?<![a-z-])(?<!lora.)rank[ =:_]?\d", text.lower()))
 
 
-def is_open_to_doubt(name: str, metric: Metric) -> bool:
-    """Whether it is a rate that must be the total, and no format, task or key says what it is."""
+def needs_scope(name: str, metric: Metric) -> bool:
+    """Tell whether this is a throughput of which no format, task or key says whose rate it is."""
     is_known = metric.of_format or metric.of_task or metric.per_worker is not None
     return name == "throughput" and not is_known and kind_of_metric(name, metric) is not Kind.TIME
 
 
 def stated_scope(unit: str, before: str, after: str) -> Scope | None:
-    """What the unit says, or else the text before and after the number in the log."""
+    """Return what the unit says, or else the text before and after the number in the log."""
     if _PER_WORKER_IN_UNIT.search(unit):
         return Scope.WORKER
     found = [
@@ -83,5 +83,5 @@ def stated_scope(unit: str, before: str, after: str) -> Scope | None:
 
 
 def unit_of_total(unit: str) -> str:
-    """The unit without its `per GPU`."""
+    """Return the unit without its `per GPU`."""
     return _PER_WORKER_IN_UNIT.sub("", unit)

@@ -1,4 +1,4 @@
-"""From what a pattern captured to a number in its metric's unit."""
+"""Converts what a pattern has captured into a number in its metric's unit."""
 
 import math
 import re
@@ -21,11 +21,15 @@ def may_have_bars(text: str) -> bool:
 
 
 def with_other_unit(text: str) -> str:
+    """Return the line as its progress bar would print it with it/s and s/it swapped."""
     return _BAR_RATE.sub(lambda rate: f"{rate['timed']}/s" if rate["timed"] else f"s/{rate['counted']}", text)
 
 
 def rate_by_clock(text: str, rate: float) -> float | None:
-    """A finished bar's steps over its time, if its rate is another: an erased bar shows its last steps'."""
+    """Return a finished bar's steps over its time, if that disagrees with the rate that it prints.
+
+    A bar that erases itself ends on the rate of its last steps.
+    """
     if not (bar := _FINISHED_BAR.search(text)):
         return None
     steps, hours, minutes, seconds = (int(each or 0) for each in bar.groups())
@@ -35,6 +39,8 @@ def rate_by_clock(text: str, rate: float) -> float | None:
 
 
 class ValueReader:
+    """Reads the values of one metric, and remembers their units so that it can refuse a mix."""
+
     def __init__(self, name: str, metric: Metric) -> None:
         self._metric = metric
         self.widened = self.inverted = False
@@ -48,7 +54,7 @@ class ValueReader:
         value, widened_to = read_number(text, start, end, after_comma=",(" in self._metric.pattern)
         self.widened |= bool(widened_to)
         printed = time_unit(text[start:end])
-        if (rate := _BAR_RATE.search(text, start)) and rate.start() <= end and self._is_upside_down(rate):
+        if (rate := _BAR_RATE.search(text, start)) and rate.start() <= end and self._is_inverse_unit(rate):
             value, self.inverted = 1 / value if value else math.inf, True
             printed = "s" if rate["counted"] and rate.start() < end else ""
         is_format_rate = rate and rate.start() <= end and self.better == "higher" and self._metric.of_format
@@ -60,7 +66,8 @@ class ValueReader:
             raise Unreadable(NumberProblem.NOT_FINITE(value=str(value)))
         return value
 
-    def _is_upside_down(self, rate: re.Match[str]) -> bool:
+    def _is_inverse_unit(self, rate: re.Match[str]) -> bool:
+        """Tell whether a bar prints s/it where it/s is wanted, or the reverse."""
         if self.better:
             return self.better == ("higher" if rate["timed"] else "lower")
         self._bar_unit = self._bar_unit or rate[0]
@@ -69,6 +76,7 @@ class ValueReader:
         return False
 
     def _in_unit(self, value: float, printed: str) -> float:
+        """Convert a time from the unit in which it was printed to the metric's."""
         unit, first = self._metric.unit, self._time_unit or printed
         if unit in SECONDS_IN and self._metric.scale == 1:
             return value if printed == unit else value * SECONDS_IN[printed] / SECONDS_IN[unit]

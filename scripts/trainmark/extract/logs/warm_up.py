@@ -15,10 +15,10 @@ _SHORT_WARM_UP = 5
 
 
 def warm_up_length(times: Sequence[float]) -> int:
-    """How many leading times are warm-up: those that are slower than the run, and do not come back.
+    """Count the leading times that are warm-up: they are slower than the run, and do not come back.
 
-    The warm-up is at most a tenth of the times, or up to five if that is at most a third. A longer slow
-    start is part of the run. A time is infinite where a rate was printed as 0, before there was one.
+    The warm-up is at most a tenth of the times, or up to five if that is at most a third. A longer slow start
+    is part of the run. A time is infinite where a rate was printed as 0, before there was one.
     """
     unset = len(list(takewhile(math.isinf, times)))
     if unset == len(times):
@@ -35,6 +35,7 @@ def warm_up_length(times: Sequence[float]) -> int:
 
 
 def _slow_from(times: Sequence[float]) -> float:
+    """Return the time above which one counts as slow beside these."""
     median = statistics.median(times)
     if not 0 < median < math.inf:
         return math.inf

@@ -35,6 +35,7 @@ def refuse_nonconforming(runs: list[tuple[PlannedCell, Extracted]], plan: Plan, 
 
 
 def _what_was_checked(spec: Spec) -> object:
+    """Return a key that a check shares with the runs for which it speaks."""
     if not (training := spec.training):
         return None
     software = tuple(sorted(spec.software.items()))
@@ -46,7 +47,7 @@ def _read(planned: PlannedCell, store: Store) -> Conformance:
     record, log = store.read_run(planned.id, 1), store.locate(planned.log(1))
     if record is None:
         result.status = Status.SKIPPED if planned.skip_reason else Status.PENDING
-        result.diagnostic = as_diagnostic(planned.skip_reason) or RunProblem.NOT_CHECKED_YET()
+        result.diagnostic = planned.skip_reason or RunProblem.NOT_CHECKED_YET()
         return result
     result.measured, lines = record.started[:10], TrainingLog(log)
     finished = sum(each["replicas"] for each in lines[log_lines.CHECKED])

@@ -38,7 +38,7 @@ def mark_outdated(planned: PlannedCell, details: list[RunDetail], root: Path) ->
 
 
 def _states(run: Run) -> dict[str, str]:
-    """Of the files and packages that it loaded."""
+    """Return the state of each file and package that a run loaded."""
     libraries = run.loaded.libraries.values() if run.loaded else ()
     unwatched = run.packages if run.loaded and not run.loaded.is_complete else {}
     listings = run.loaded.listings if run.loaded else {}

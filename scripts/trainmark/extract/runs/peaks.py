@@ -1,4 +1,4 @@
-"""The most arithmetic that a device can do. An unknown one has no peak, and never a default."""
+"""Looks up the most arithmetic that a device can do. An unknown one has no peak, and never a default."""
 
 import tomllib
 from functools import cache
@@ -17,7 +17,7 @@ class UnknownPeak(Exception):
 
 
 def peak_tflops(settings: Settings, gpu: str) -> float:
-    """Of one worker's device, in the precision of its matrix products."""
+    """Return the peak of one worker's device, in the precision of its matrix products."""
     if settings.strategy_args.with_cpu or not (settings.on_gpu and gpu):
         device = "its CPU cores" if settings.device == "cpu" else "its devices"
         raise UnknownPeak(MfuNotice.PEAK_UNKNOWN(device=device))

@@ -1,4 +1,4 @@
-"""What a run ran with, as short texts."""
+"""Describes the software that a run ran with, in short texts."""
 
 from trainmark.provenance.files import HASH_LENGTH
 from trainmark.schema.run import Run
@@ -10,7 +10,7 @@ _MOST_FILES = 50
 
 
 def software_facts(spec: Spec, record: Run) -> dict[str, str]:
-    """All by which a comparison can say what differs. The revision stands for our own method."""
+    """Return all facts by which a comparison can say what differs. The revision stands for our method."""
     facts = record.software | {"revision": str(spec.revision or "")} | inherited_env(record.inherited_env)
     facts |= record.git | {"packages": digest(record.packages)[:HASH_LENGTH] if record.packages else ""}
     inputs = {name: text[:HASH_LENGTH] for name, text in spec.inputs.items()}

@@ -1,4 +1,4 @@
-"""The status and numbers of each planned run."""
+"""Finds the status and the numbers of one planned run."""
 
 import os
 from contextlib import suppress
@@ -46,11 +46,13 @@ _TAIL_LINES = 20
 
 @dataclass
 class Extracted:
+    """A run with its numbers, while extraction is still judging it."""
+
     detail: RunDetail
     # The value and unit of each metric.
     numbers: dict[str, tuple[float, str]] = field(default_factory=dict)
     notices: list[Diagnostic] = field(default_factory=list)
-    # Those that its log holds.
+    # The secrets that its log holds.
     secrets: list[str] = field(default_factory=list)
     # Why built-in training has no FLOPs.
     uncounted: str = ""
@@ -78,7 +80,7 @@ def extract_run(planned: PlannedCell, repeat: int, store: Store) -> Extracted:
     )
     result = Extracted(detail)
     if record is None or (planned.skip_reason and not is_settled(record, planned.spec)):
-        detail.diagnostic = as_diagnostic(planned.skip_reason) or _why_pending(planned)
+        detail.diagnostic = planned.skip_reason or _why_pending(planned)
         return result
     detail.record, detail.status = record, record.status
     detail.diagnostic = as_diagnostic(record.diagnostic or record.reason)
@@ -112,7 +114,7 @@ def _end_of(log: Located) -> str:
 
 
 def _as_record(log: Located) -> Run:
-    """Of an existing log, only the time of its last change is known."""
+    """Make a record for an existing log, of which only the time of its last change is known."""
     if not Path(log).exists():
         return Run(Status.INTERRUPTED, diagnostic=LogProblem.LOG_GONE(log=str(log)))
     changed = datetime.fromtimestamp(Path(log).stat().st_mtime, UTC).isoformat(timespec="microseconds")
@@ -120,6 +122,7 @@ def _as_record(log: Located) -> Run:
 
 
 def _read_log(planned: PlannedCell, log: Located, result: Extracted) -> None:
+    """Fill in the numbers of a run that ended well, or make it invalid."""
     workload, workers = workload_of(planned), planned.spec.settings.workers
     is_timed = bool((record := result.detail.record) and record.timed)
     metrics = OWN_LOOP_METRICS | planned.metrics if is_timed else all_metrics(planned)
@@ -155,7 +158,7 @@ def _read_log(planned: PlannedCell, log: Located, result: Extracted) -> None:
         problems, result.notices = refusals or problems, result.notices + notices
         result.detail.timeline = read_timeline(lines) if lines else result.detail.timeline
         problems = (check_horovod(planned.spec, record) if record else []) + problems
-    if planned.spec.settings.on_gpu:  # a step returns once it is queued, so only whole stretches are timed
+    if planned.spec.settings.on_gpu:  # a step returns once it is queued, so only whole intervals are timed
         result.detail.timeline.step_times.clear()
     if workers and (seen := reading.values.get("world_size", workers)) != workers:
         problems.insert(
@@ -179,7 +182,7 @@ def _read_log(planned: PlannedCell, log: Located, result: Extracted) -> None:
 
 
 def _more_ranks_than_workers(record: Run | None, workers: int, reading: Reading) -> list[Diagnostic]:
-    """A command can start ranks of which the config knows nothing, and then the total is not known."""
+    """Refuse a throughput if the command started ranks of which the config knows nothing."""
     ranks = record.loaded.ranks if record and record.loaded else 0
     if ranks <= workers or not (reading.total_is_assumed or reading.total_is_multiplied):
         return []
@@ -189,6 +192,7 @@ def _more_ranks_than_workers(record: Run | None, workers: int, reading: Reading)
 def _judge_training(
     settings: TrainingSettings, planned: PlannedCell, log: Located, result: Extracted
 ) -> list[Diagnostic]:
+    """Return the problems of built-in training, and add what its log tells beyond the metrics."""
     detail = result.detail
     lines = TrainingLog(log)
     problems, notices = check_training(lines, planned.spec)

@@ -1,4 +1,4 @@
-"""What a search for the largest batch size has found so far."""
+"""Reads what a search for the largest batch size has found so far."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -15,15 +15,16 @@ from trainmark.store import Store
 
 
 def runs_of(planned: PlannedCell, repeats: Iterable[int], store: Store) -> list[Extracted]:
+    """Extract these repeats of a cell, and judge them together: by their search, and by their age."""
     runs = [extract_run(planned, repeat, store) for repeat in repeats]
     if planned.search:
-        _conclude(planned.search, runs)
+        _apply_search(planned.search, runs)
     mark_outdated(planned, [run.detail for run in runs], store.root)
     return runs
 
 
-def _conclude(search: Search, runs: list[Extracted]) -> None:
-    """For the runs of its cell. A probe must never pass for the measurement."""
+def _apply_search(search: Search, runs: list[Extracted]) -> None:
+    """Give the runs of a searching cell their status, so that a probe never passes for the measurement."""
     has_ended = search.largest and all(run.detail.status != Status.OOM for run in runs)
     for run in runs:
         detail = run.detail
@@ -39,7 +40,7 @@ def _conclude(search: Search, runs: list[Extracted]) -> None:
 
 
 def read_probes(planned: PlannedCell, store: Store) -> Iterator[Probe]:
-    """By size. Of two probes of one size the later stands, which had the whole length."""
+    """Yield the probes by size. Of two probes of one size the later counts, as it had the whole length."""
     found = {}
     for cell in planned.search.probes if planned.search else ():
         with suppress(FileNotFoundError):  # it was cleaned away

@@ -1,4 +1,4 @@
-"""How a built-in run went over its timed seconds."""
+"""Reads how a run of our loop went over its timed seconds."""
 
 import math
 
@@ -27,7 +27,7 @@ def read_timeline(log: TrainingLog) -> Timeline:
 
 
 def around_faults(timeline: Timeline) -> dict[str, float]:
-    """Throughput up to the first change of workers, and after the last."""
+    """Return the throughput up to the first change of workers, and after the last."""
     if not timeline.recoveries:
         return {}
     sides = {

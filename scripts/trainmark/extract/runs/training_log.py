@@ -1,4 +1,4 @@
-"""The lines of a built-in log, parsed."""
+"""Parses the lines that trainmark's own loop writes."""
 
 import os
 from contextlib import suppress
@@ -16,7 +16,7 @@ _LINES = [
 
 class TrainingLog:
     def __init__(self, path: os.PathLike[str], own_loop: bool = False) -> None:
-        """With `own_loop`, the lines that the runner has added for `trainmark.timed`."""
+        """With `own_loop`, read the lines that the runner has added for `trainmark.timed`."""
         spellings = log_lines.OWN_LOOP if own_loop else {line: line for line in _LINES}
         self.path = path
         self.in_order: list[tuple[LogLine, dict[str, Any]]] = []
@@ -30,5 +30,5 @@ class TrainingLog:
             ]
 
     def __getitem__(self, wanted: LogLine) -> list[dict[str, Any]]:
-        """The fields of each line of that kind."""
+        """Return the fields of each line of that kind."""
         return [found for kind, found in self.in_order if kind is wanted]

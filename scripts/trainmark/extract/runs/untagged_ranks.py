@@ -16,9 +16,9 @@ from trainmark.store import Store
 def refuse_untagged_ranks(
     runs: Sequence[tuple[PlannedCell, Extracted]], store: Store
 ) -> set[tuple[str, str]]:
-    """Makes a run invalid if its throughput lines multiply with the workers, and may not be totals.
+    """Make a run invalid if its throughput lines multiply with the workers, and may not be totals.
 
-    Returns the benchmark and id of each such cell, whose earlier results are as doubtful.
+    Return the benchmark and id of each such cell, whose earlier results are as doubtful.
     """
     refused = set()
     series: dict[object, dict[int, list[Extracted]]] = defaultdict(lambda: defaultdict(list))

@@ -1,4 +1,4 @@
-"""From a run's throughput and FLOPs to the arithmetic of each worker, and its share of the device's peak."""
+"""Computes each worker's TFLOP/s from a run's throughput and FLOPs, and their share of the peak (MFU)."""
 
 import math
 from dataclasses import dataclass, field
@@ -29,7 +29,7 @@ class Utilization:
 
 
 def utilization(planned: PlannedCell, numbers: Numbers, gpu: str, uncounted: str = "") -> Utilization:
-    """`uncounted` is why built-in training has no FLOPs."""
+    """Compute what can be known. `uncounted` is why built-in training has no FLOPs."""
     settings, found = planned.spec.settings, Utilization()
     # On a CPU few look for an MFU, and a warning on every cell would drown the others.
     is_wanted = bool(
@@ -61,6 +61,7 @@ def utilization(planned: PlannedCell, numbers: Numbers, gpu: str, uncounted: str
 
 
 def _is_own(planned: PlannedCell, name: str) -> bool:
+    """Tell whether the config has a pattern of its own for this metric."""
     return name in planned.metrics and not planned.metrics[name].of_format
 
 

@@ -16,7 +16,7 @@ from trainmark.schema.spec import Spec
 # All that a run which fails these checks still reports: what tells why, and nothing of its speed.
 KEPT_METRICS = re.compile(r"(train|validation|test)_\w+|parameters|startup_time")
 _EMPTY_STEP_MS = 0.002
-_TELLING_SHARE = 0.1
+_NOTABLE_SHARE = 0.1
 # Of the distance that training moved the weights. Replicas that do not synchronise end about that far apart.
 _ROUNDING_SHARE = 0.01
 _REDUCTION_SHARE = 0.02  # 16 bits round by less
@@ -24,7 +24,7 @@ _NEARLY = 1 - 1e-5  # the log rounds
 
 
 def check_training(log: TrainingLog, spec: Spec) -> tuple[list[Diagnostic], list[Diagnostic]]:
-    """The problems that make the run invalid, and notices that do not."""
+    """Return the problems that make a built-in run invalid, and the notices that do not."""
     planned = spec.settings.worker_counts
     finished = sorted((each["replica"], each["size"]) for each in log[log_lines.FINAL_WEIGHTS])
     if finished != [(replica, planned[-1]) for replica in range(planned[-1])]:
@@ -48,7 +48,7 @@ def check_training(log: TrainingLog, spec: Spec) -> tuple[list[Diagnostic], list
 def check_own_loop(
     log: TrainingLog | None, settings: Settings, took_turns: bool
 ) -> tuple[list[Diagnostic], list[Diagnostic]]:
-    """The same for a command. There is no log unless it has called `trainmark.timed`."""
+    """Return the problems and notices of a command. Its log is None unless it called `trainmark.timed`."""
     if log is None:
         given = "seconds" if settings.seconds else "steps" if settings.steps else ""
         given = given or ("warmup" if settings.warmup != "auto" else "")
@@ -64,7 +64,7 @@ def check_own_loop(
     if step["ms"] - waiting["ms"] < _EMPTY_STEP_MS:
         return [TrainingProblem.EMPTY_STEPS()], []
     notices = _unsettled(log)
-    if took_turns and waiting["warm"] > 2 * waiting["ms"] + _TELLING_SHARE * step["ms"]:
+    if took_turns and waiting["warm"] > 2 * waiting["ms"] + _NOTABLE_SHARE * step["ms"]:
         notices.append(RunNotice.LOADER_CAUGHT_UP())
     wanted, unit = (settings.steps, "steps") if settings.steps else (settings.seconds or SECONDS, "seconds")
     if timed[unit] < wanted * _NEARLY:
@@ -73,7 +73,7 @@ def check_own_loop(
 
 
 def check_horovod(spec: Spec, record: Run) -> list[Diagnostic]:
-    """The problems of a command that may use the Horovod of its interpreter.
+    """Return the problems of a command that may use the Horovod of its interpreter.
 
     The runner judges that while the scripts are at hand. The runs of earlier releases are judged here.
     """
@@ -111,11 +111,12 @@ def _replaced(settings: TrainingSettings, name: str, rate: float) -> Diagnostic:
 
 
 def software_in(log: TrainingLog) -> dict[str, str]:
-    """As the first worker gave it."""
+    """Return the versions that the first worker reported."""
     return next((_software(each["versions"]) for each in log[log_lines.SOFTWARE]), {})
 
 
 def as_planned(log: TrainingLog, spec: Spec) -> Iterator[Diagnostic]:
+    """Yield a problem for each worker's device, and each version, that is not the planned one."""
     kinds, replicas = {each["number"]: each["kind"] for each in log[log_lines.WORKER]}, spec.settings.replicas
     extra_cpu = replicas - 1 if spec.settings.strategy_args.with_cpu else None
     for number in sorted({*kinds, *range(replicas)}):
@@ -132,6 +133,7 @@ def as_planned(log: TrainingLog, spec: Spec) -> Iterator[Diagnostic]:
 
 
 def _learned_together(log: TrainingLog, with_cpu: bool) -> Iterator[Diagnostic]:
+    """Yield a problem unless the weights moved, stayed finite, and were kept in step."""
     final = {each["fingerprint"] for each in log[log_lines.FINAL_WEIGHTS]}
     losses = [each["loss"] for each in log[log_lines.QUALITY["train"]]]
     if not all(map(math.isfinite, losses)) or log_lines.NOT_FINITE in final:
@@ -145,7 +147,7 @@ def _learned_together(log: TrainingLog, with_cpu: bool) -> Iterator[Diagnostic]:
 
 
 def _ended_alike(log: TrainingLog, with_cpu: bool) -> bool:
-    """A CPU rounds the same update otherwise than a GPU, so a replica on it can only stay near the others."""
+    """Tell whether all replicas ended with the same weights. One on a CPU need only be near the GPUs'."""
     by_replica = sorted((each["replica"], each["fingerprint"]) for each in log[log_lines.FINAL_WEIGHTS])
     if with_cpu and any(each["share"] <= _ROUNDING_SHARE for each in log[log_lines.REPLICAS_APART]):
         by_replica.pop()
@@ -157,5 +159,5 @@ def _software(line: str) -> dict[str, str]:
 
 
 def _release(version: str) -> list[str]:
-    """A package and its module spell suffixes differently: 2.15.0.post1 calls itself 2.15.0."""
+    """Return a version without its suffix, which a package and its module may spell differently."""
     return re.findall(r"\d+", version)[:3] or [version]

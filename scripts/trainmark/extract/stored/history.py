@@ -1,4 +1,4 @@
-"""The stored results of each planned cell's settings, whatever their tag and software."""
+"""Reads the stored results of each planned cell's settings, whatever their tag and software."""
 
 from collections import defaultdict
 
@@ -16,7 +16,7 @@ from trainmark.store.history import earlier_specs
 
 
 def read_history(plan: Plan, store: Store, read: list[tuple[PlannedCell, Extracted]]) -> list[PastResult]:
-    """`read` has the plan's own runs."""
+    """Return each cell's results, oldest first. `read` has the plan's own runs, which are not read again."""
     own = defaultdict(list)
     for planned, run in read:
         own[planned.benchmark, planned.id].append(run)

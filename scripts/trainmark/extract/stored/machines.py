@@ -15,7 +15,7 @@ from trainmark.schema.plan import Notice, Plan, PlannedCell
 
 
 def _machine_names(folders: list[Path]) -> list[str]:
-    """Each folder's name, with as much of its path as tells it from the others."""
+    """Name each folder, with as much of its path as tells it from the others."""
     paths = [folder.resolve() for folder in folders]
     if twice := next((path for path in paths if paths.count(path) > 1), None):
         raise UserError(f"{twice} is named twice. Name each machine's folder once.")
@@ -26,7 +26,7 @@ def _machine_names(folders: list[Path]) -> list[str]:
 
 
 def join_machines(parts: list[tuple[Path, Extraction]], output: Path) -> Extraction:
-    """Each part comes with its folder. The paths of logs and traces then start at `output`."""
+    """Join the extractions of these folders. The paths of logs and traces then start at `output`."""
     names = _machine_names([folder for folder, _ in parts])
     named = [
         _on_machine(part, name, Path(os.path.relpath(folder.resolve(), output.resolve())))
@@ -35,7 +35,10 @@ def join_machines(parts: list[tuple[Path, Extraction]], output: Path) -> Extract
     plan = Plan(
         cells=[planned for part in named for planned in part.plan.cells],
         strict=False,
-        notices=[*dict.fromkeys(each for part in named for each in part.plan.notices), *_lonely(named)],
+        notices=[
+            *dict.fromkeys(each for part in named for each in part.plan.notices),
+            *_on_one_machine_only(named),
+        ],
         hardware={},
         inherited_env={},
     )
@@ -55,7 +58,7 @@ def join_machines(parts: list[tuple[Path, Extraction]], output: Path) -> Extract
 
 
 def _on_machine(part: Extraction, machine: str, folder: Path) -> Extraction:
-    """The same settings have the same id on every machine, so each id gains the machine's name."""
+    """Add the machine's name to each id, since the same settings have the same id on every machine."""
 
     def own(cell: str) -> str:
         return cell and f"{cell}@{machine}"
@@ -85,7 +88,8 @@ def _on_machine(part: Extraction, machine: str, folder: Path) -> Extraction:
     )
 
 
-def _lonely(parts: list[Extraction]) -> Iterator[Notice]:
+def _on_one_machine_only(parts: list[Extraction]) -> Iterator[Notice]:
+    """Yield a notice for each benchmark that only one of the machines has."""
     machines: dict[str, set[str]] = {}
     for planned in (each for part in parts for each in part.plan.cells):
         machines.setdefault(planned.benchmark, set()).add(planned.machine)
@@ -96,7 +100,7 @@ def _lonely(parts: list[Extraction]) -> Iterator[Notice]:
 
 
 def _refuse_unlike_units(runs: pd.DataFrame) -> None:
-    """A metric of a benchmark is one column and one plot."""
+    """Refuse a metric whose unit differs between machines, since it is one column and one plot."""
     kinds = runs[runs["metric"] != ""].drop_duplicates(["benchmark", "metric", "unit", MACHINE])
     for (benchmark, metric), rows in kinds.groupby(["benchmark", "metric"]):
         units = rows.groupby(MACHINE, sort=False)["unit"].agg(lambda each: " and ".join(sorted(each)))

@@ -1,4 +1,4 @@
-"""Which stored cells are earlier results of a planned one, and how they are read."""
+"""Finds the stored cells that are earlier results of a planned one."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,14 +15,14 @@ from trainmark.system.file_contents import digest
 def results_of(
     cells: list[PlannedCell], stored: list[Spec], store: Store
 ) -> Iterator[tuple[PlannedCell, list[Spec]]]:
-    """Those of a search are the sizes at which it ended, and never its probes."""
+    """Yield each planned cell with its stored results. Those of a search are the sizes at which it ended."""
     yield from lineages([each for each in cells if not each.search], stored)
     if searching := [each for each in cells if each.search]:
         too_large = defaultdict(set)
         for spec in stored:
             runs = (store.read_run(spec.cell, repeat) for repeat in store.repeats(spec.cell))
             if any(run and run.status == Status.OOM for run in runs):
-                too_large[_occasion(spec)].add(spec.settings.batch_size)
+                too_large[_search_id(spec)].add(spec.settings.batch_size)
         measured = [spec for spec in stored if store.repeats(spec.cell)]
         for planned, specs in lineages(searching, measured, lambda spec: kind_of(at_any_size(spec))):
             assert planned.search
@@ -30,6 +30,7 @@ def results_of(
 
 
 def as_result(planned: PlannedCell, spec: Spec) -> PlannedCell:
+    """Return a stored result as a planned cell. That of a search is marked as the largest size."""
     stored, size = as_stored(planned, spec), spec.settings.batch_size
     if not planned.search:
         return stored
@@ -38,25 +39,26 @@ def as_result(planned: PlannedCell, spec: Spec) -> PlannedCell:
 
 
 def as_stored(planned: PlannedCell, spec: Spec) -> PlannedCell:
-    """The stored cell, to be read as the planned one is."""
+    """Return a stored cell as a planned one, so that its logs are read with the same patterns."""
     columns = planned.columns | {"tag": spec.settings.tag}
     return replace(
-        planned, spec=spec, columns=columns, skip_reason="", search=None, changes=[], partner_repeats=[]
+        planned, spec=spec, columns=columns, skip_reason=None, search=None, changes=[], partner_repeats=[]
     )
 
 
 def _largest(search: Search, specs: list[Spec], too_large: dict[str, set[int]]) -> list[Spec]:
+    """Return the cell at which each stored search ended: the next size failed, or was out of range."""
     found: dict[str, Spec] = {}
     for spec in sorted(specs, key=lambda each: each.settings.batch_size):
-        size, failed = spec.settings.batch_size, too_large[_occasion(spec)]
+        size, failed = spec.settings.batch_size, too_large[_search_id(spec)]
         is_at_a_limit = size == search.high or size + 1 in failed
         if search.low <= size <= search.high and size not in failed and is_at_a_limit:
-            found[_occasion(spec)] = spec
+            found[_search_id(spec)] = spec
     return list(found.values())
 
 
-def _occasion(spec: Spec) -> str:
-    """The same for all cells of one search."""
+def _search_id(spec: Spec) -> str:
+    """Return a key that all cells of one search share."""
     in_history = spec.cell.partition("/")[2]
     return digest(
         [search_key(spec), spec.settings.tag, spec.inputs, spec.software, spec.revision, in_history]

@@ -1,4 +1,4 @@
-"""The results that one folder holds under a tag."""
+"""Finds the results that one folder holds under a tag."""
 
 import shlex
 from collections import defaultdict
@@ -6,17 +6,19 @@ from dataclasses import replace
 
 from trainmark.config.tags import joined, refuse_empty
 from trainmark.extract.stored.past import as_result, results_of
-from trainmark.messages.errors import UserError, counted, suggest
+from trainmark.messages.errors import UserError, suggest
+from trainmark.messages.extract import RunNotice
 from trainmark.plan.stored.lineage import own_tags, search_key
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.plan import Plan
 from trainmark.schema.spec import Spec
 from trainmark.store import Store
 
 
-def plan_of_tag(plan: Plan, store: Store, tag: str) -> tuple[Plan, list[str], list[str]]:
-    """The latest plan, with each cell as it was last measured under that tag.
+def plan_of_tag(plan: Plan, store: Store, tag: str) -> tuple[Plan, list[str], list[Diagnostic]]:
+    """Return the latest plan, with each cell as it was last measured under that tag.
 
-    With it come the ids of the tag's stored cells for which that plan has no place, and notes.
+    With it come the ids of the tag's stored cells for which that plan has no place, and notices.
     """
     refuse_empty(tag, "the name of a side")
     stored = [spec for spec in store.specs() if store.repeats(spec.cell)]
@@ -41,17 +43,12 @@ def plan_of_tag(plan: Plan, store: Store, tag: str) -> tuple[Plan, list[str], li
         raise UserError(
             f"no cell of the tag '{tag}' has the settings of the latest config. `trainmark list` shows them."
         )
-    notes = []
-    if repeated:
-        notes.append(
-            f"The tag {tag} has several results for {counted(repeated, 'cell')}, with other inputs or "
-            "software. The newest is compared, and history.csv has all."
-        )
+    notes = [RunNotice.SEVERAL_RESULTS_UNDER_TAG(tag=tag, cells=repeated)] if repeated else []
     return replace(plan, cells=cells, conformance=[], baseline=None), sorted(left_out), notes
 
 
 def _under_tag(specs: list[Spec], own_tag: str, tag: str) -> list[Spec]:
-    """Of a planned cell's results, those that its config finds under the tag, or else those that have it."""
+    """Choose the results that the cell's config finds under the tag, or else those that have the tag."""
     if found := [spec for spec in specs if spec.settings.tag == joined(own_tag, tag)]:
         return found
     found = [spec for spec in specs if spec.has_tag(tag)]
@@ -59,7 +56,7 @@ def _under_tag(specs: list[Spec], own_tag: str, tag: str) -> list[Spec]:
 
 
 def _own_tags(plan: Plan) -> dict[str, str]:
-    """For each planned cell, its tag without that of the run. It is empty where that cannot be told."""
+    """Return each planned cell's tag without that of the run. It is empty where that cannot be told."""
     found = {planned.id: planned.spec.own_tag or "" for planned in plan.cells}
     # The plan of an earlier release has the run's tag only if it was typed, at the end of its command.
     typed = [word.removeprefix("tag=") for word in shlex.split(plan.command) if word.startswith("tag=")]

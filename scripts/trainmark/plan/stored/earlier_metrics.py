@@ -22,7 +22,7 @@ from trainmark.workloads.tasks import Tasks
 
 
 def with_current_metrics(plan: Plan, stored: dict[str, Any], root: Path) -> Plan:
-    """`stored` is the JSON from which the plan was read, and `root` the folder in which it ran."""
+    """Update the plan's metrics. `stored` is the JSON that it was read from, and `root` where it ran."""
     stored_metrics = (keys for entry in stored["entries"] for keys in entry["metrics"].values())
     if (first := next(stored_metrics, None)) is None or "reduce_is_default" in first:
         return plan
@@ -58,7 +58,7 @@ def _as_its_format_reduces(name: str, metric: Metric) -> Metric:
 
 
 def _read_configs(command: str, root: Path) -> list[object]:
-    """The configs that the command names, as far as they still exist."""
+    """Read the configs that the command names, as far as they still exist."""
     words = [word.removeprefix("--configfile=") for word in shlex.split(command)]
     configs = []
     for path in [word for word in words if word.endswith((".yaml", ".yml", ".json"))] or ["config.yaml"]:
@@ -68,7 +68,7 @@ def _read_configs(command: str, root: Path) -> list[object]:
 
 
 def _metrics_in(level: object, benchmark: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """The name and keys of each metric that a config gives to this benchmark, the innermost first."""
+    """Yield the name and keys of each metric that a config gives to this benchmark, the innermost first."""
     if isinstance(level, list):
         yield from (metric for each in level for metric in _metrics_in(each, benchmark))
     elif isinstance(level, dict) and str(level.get("name", benchmark)) == benchmark:

@@ -1,4 +1,4 @@
-"""The plan of results that are only to be shown. Nothing that they name is run."""
+"""Makes a plan for results that are only to be shown. Nothing that they name is run."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from trainmark.workloads import workload_of
 
 
 def find_store(folder: Path) -> Store:
-    """For the folder in which the workflow ran, or its results/."""
+    """Return the store of the folder in which the workflow ran, given that folder or its results/."""
     if (folder / RESULTS).is_dir():
         return Store(folder)
     if folder.resolve().name == RESULTS.name and folder.is_dir():
@@ -23,6 +23,7 @@ def find_store(folder: Path) -> Store:
 
 
 def stored_plan(store: Store) -> Plan:
+    """Return the plan of the latest report, or else one of all stored cells."""
     if plan := read_plan(store):
         return plan
     cells = [
@@ -38,7 +39,7 @@ def stored_plan(store: Store) -> Plan:
 
 
 def as_planned(spec: Spec, repeats: int = 0) -> PlannedCell:
-    """From its spec.json alone."""
+    """Make a planned cell from a spec.json alone, and so without patterns."""
     return PlannedCell(
         "training" if workload_of(spec).runs_our_loop else "commands",
         spec,

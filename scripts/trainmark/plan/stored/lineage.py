@@ -1,4 +1,4 @@
-"""Which stored cells have the settings of a planned one, under another tag or with other software."""
+"""Finds the stored cells that have the settings of a planned one, under any tag and software."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -13,14 +13,14 @@ from trainmark.workloads import workload_of
 
 
 def kind_of(spec: Spec) -> str:
-    """With the revision: across a change in our own method, a difference would say nothing."""
+    """Return a key of the settings and our method's revision, across which a difference would say nothing."""
     return digest([settings_key(spec), spec.revision])
 
 
 def lineages(
     cells: list[PlannedCell], stored: list[Spec], kind_of: Callable[[Spec], str] = kind_of
 ) -> Iterator[tuple[PlannedCell, list[Spec]]]:
-    """Within a benchmark, each stored cell belongs to one planned cell."""
+    """Yield each planned cell with its stored ones. Within a benchmark, a stored cell belongs to only one."""
     specs, siblings = defaultdict(list), defaultdict(list)
     for spec in stored:
         specs[kind_of(spec)].append(spec)
@@ -39,7 +39,7 @@ def at_any_size(spec: Spec) -> Spec:
 
 
 def search_key(spec: Spec) -> str:
-    """What the probes of a search share with its result, which has another size and may run longer."""
+    """Return what the probes of a search share with its result, which has another size and length."""
     settings = replace(workload_of(at_any_size(spec)).shortened(), seconds=0, steps=0, warmup=0)
     return settings_key(replace(spec, settings=settings))
 
@@ -49,7 +49,7 @@ def settings_key(spec: Spec) -> str:
 
 
 def own_tags(siblings: list[PlannedCell]) -> dict[str, str]:
-    """For cells that differ in their tags alone, each one's tag without that of the run.
+    """Return each cell's tag without that of the run, for cells that differ in their tags alone.
 
     The plan of an earlier release does not say, so there the words that end them all are taken for the run's.
     """
@@ -61,7 +61,7 @@ def own_tags(siblings: list[PlannedCell]) -> dict[str, str]:
 
 
 def _owner(stored: Spec, tags: dict[str, str]) -> str:
-    """The id of the planned cell whose history it is, if any. `tags` has the own tag of each candidate."""
+    """Return the id of the planned cell whose history this is, if any. `tags` has each one's own tag."""
     if stored.cell in tags:
         return stored.cell
     if len(tags) == 1:  # a tag that is no axis, such as a driver's version, tells its results apart

@@ -1,4 +1,4 @@
-"""Lines of CSV in which text stays text, even when a spreadsheet opens them."""
+"""Writes lines of CSV in which text stays text, even when a spreadsheet opens them."""
 
 import csv
 import io

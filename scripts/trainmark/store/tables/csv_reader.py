@@ -36,7 +36,7 @@ class CsvFile:
 
 
 def read_csv(path: os.PathLike[str], needed: Sequence[str]) -> CsvFile:
-    """All fields as text, so that a benchmark named NA or 007 stays that. pandas would accept a cut row."""
+    """Read all fields as text, so that a benchmark named NA or 007 stays that. pandas accepts a cut row."""
     try:
         check_size(path)
         most_bytes = max(_MOST_BYTES, Path(path).stat().st_size)
@@ -54,14 +54,14 @@ def read_csv(path: os.PathLike[str], needed: Sequence[str]) -> CsvFile:
 
 
 def check_size(path: os.PathLike[str]) -> None:
-    """Refuses a table that is too large, without reading it."""
+    """Refuse a table that is too large, without reading it."""
     size = Path(path).stat().st_size
     if size > _MOST_BYTES and size > _counted_rows(Path(path)) * _MOST_BYTES_OF_A_ROW:
         raise _too_large(path)
 
 
 def _counted_rows(table: Path) -> int:
-    """How many rows a runs.csv has by the summary beside it. For any other table, none."""
+    """Return how many rows a runs.csv has by the summary beside it, or 0 for any other table."""
     if table.name == RUNS_CSV.name:
         with suppress(UserError):
             summary = read_csv(table.with_name(SUMMARY_CSV.name), ["n"])
@@ -82,7 +82,7 @@ def _too_large(path: object) -> UserError:
 
 
 class _Lines:
-    """The lines of a file, of which the last is remembered. A pipe has no size, so they are counted too."""
+    """Splits text into lines, and remembers the last. It limits the size too, since a pipe has none."""
 
     def __init__(self, text: Iterable[str], path: object, most_bytes: int) -> None:
         self._text, self.path, self._most_bytes = text, path, most_bytes
@@ -123,7 +123,7 @@ def _parse(lines: _Lines, needed: Sequence[str]) -> CsvFile:
 
 
 def _may_be_cut_in_its_last_field(table: CsvFile) -> bool:
-    """For a file without a final line end, which a spreadsheet or an editor may also leave out."""
+    """Judge a file without a final line end, which a spreadsheet or an editor may also leave out."""
     if len(table.rows) < 2:
         return table.has_our_line_ends
     before, last = table.rows[-2][-1], table.rows[-1][-1]

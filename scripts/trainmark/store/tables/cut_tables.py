@@ -12,7 +12,7 @@ _CLOSING_METRICS = {"wall_time", "cpu_memory_peak"}
 
 
 def lacks_last_runs(runs: pd.DataFrame, summary: pd.DataFrame) -> bool:
-    """Whether the summary has counted runs that would come after the last row of `runs`."""
+    """Tell whether the summary has counted runs that would come after the last row of `runs`."""
     cells, summarized = _cells(runs), _cells(summary)
     if cells != summarized or not cells:
         return cells == summarized[: len(cells)] != summarized
@@ -28,7 +28,7 @@ def lacks_last_runs(runs: pd.DataFrame, summary: pd.DataFrame) -> bool:
 
 
 def lacks_last_figures(summary: pd.DataFrame, runs: pd.DataFrame) -> bool:
-    """Whether `runs` has cells or metrics that would come after the last row of the summary."""
+    """Tell whether `runs` has cells or metrics that would come after the last row of the summary."""
     cells, summarized = _cells(runs), _cells(summary)
     if cells != summarized or not cells:
         return summarized == cells[: len(summarized)] != cells
@@ -39,7 +39,7 @@ def lacks_last_figures(summary: pd.DataFrame, runs: pd.DataFrame) -> bool:
 
 
 def ends_inside_a_run(runs: pd.DataFrame) -> bool:
-    """For a runs.csv on its own: whether its last run stops short of the metrics of the run before it."""
+    """Tell whether the last run of a runs.csv stops short of the metrics of the run before it."""
     good = runs[runs["status"] == "ok"]
     if good.empty or good.index[-1] != runs.index[-1]:
         return False

@@ -1,4 +1,4 @@
-"""The CSV files of a report, to and from DataFrames."""
+"""Converts the CSV files of a report to and from DataFrames."""
 
 import math
 import os
@@ -40,12 +40,12 @@ def write_tables(store: Store, tables: Mapping[Path, pd.DataFrame]) -> None:
 
 
 def read_table(path: os.PathLike[str], needed: Sequence[str] = ()) -> pd.DataFrame:
-    """Any of our tables, with every field as text."""
+    """Read any of our tables, with every field as text."""
     return _frame(read_csv(path, needed))
 
 
 def read_runs_as_text(path: os.PathLike[str]) -> pd.DataFrame:
-    """A runs.csv that has not lost its end, as far as it or the summary.csv beside it can tell."""
+    """Read a runs.csv, and refuse it if it or the summary.csv beside it shows that it has lost its end."""
     file = read_csv(path, _NEEDED)
     runs = with_framework(_frame(file))
     if runs.empty:
@@ -61,7 +61,7 @@ def read_runs_as_text(path: os.PathLike[str]) -> pd.DataFrame:
 
 
 def read_summary(path: Path, runs: pd.DataFrame) -> pd.DataFrame:
-    """A summary.csv, as text, that has not lost its end, as far as the report's runs can tell."""
+    """Read a summary.csv as text, and refuse it if the report's runs show that it has lost its end."""
     file = read_csv(path, _NEEDED_IN_SUMMARY)
     summary = _frame(file)
     if file.has_our_line_ends and lacks_last_figures(summary, runs):
@@ -70,7 +70,7 @@ def read_summary(path: Path, runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def read_runs(path: os.PathLike[str]) -> pd.DataFrame:
-    """A runs.csv of any release, also one that a spreadsheet has saved."""
+    """Read a runs.csv of any release, also one that a spreadsheet has saved, with secrets masked."""
     runs = read_runs_as_text(path)
     masker = Masker()  # an earlier release wrote secrets as they were
     masked = {name: [masker.value(name, text) for text in runs[name]] for name in runs.columns}
@@ -80,7 +80,7 @@ def read_runs(path: os.PathLike[str]) -> pd.DataFrame:
 
 
 def numbers(texts: Iterable[str], path: object) -> list[float]:
-    """The numbers in a column of this file, with NaN for an empty field."""
+    """Convert a column of this file to numbers, with NaN for an empty field."""
     return [_number(text, path, row) for row, text in enumerate(texts, start=2)]
 
 
@@ -90,7 +90,7 @@ def _frame(file: CsvFile) -> pd.DataFrame:
 
 
 def _summary_beside(runs: Path) -> pd.DataFrame | None:
-    """None unless the runs lie in a report's folder, whose summary can be read."""
+    """Return the summary of the report that these runs belong to, if it is there and can be read."""
     if runs.name == RUNS_CSV.name:
         with suppress(UserError):
             return read_table(runs.with_name(SUMMARY_CSV.name), _NEEDED_IN_SUMMARY)

@@ -1,16 +1,16 @@
-"""From the matches of one metric on each rank to one number, or to the reason why there is none."""
+"""Combines one metric's values on each rank into one number, or says why that would be a guess."""
 
 import math
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 
 from trainmark.config.metrics.units import direction
-from trainmark.extract.logs.averages import doubt_about_average
+from trainmark.extract.logs.averages import misleading_average
 from trainmark.extract.logs.collector import Collector
 from trainmark.extract.logs.numbers import Unreadable
 from trainmark.extract.logs.ranks import are_whole_nodes
 from trainmark.extract.logs.reduce import Reducer
-from trainmark.extract.logs.totals import Scope, is_open_to_doubt, names_a_rank, stated_scope
+from trainmark.extract.logs.totals import Scope, names_a_rank, needs_scope, stated_scope
 from trainmark.messages.extract import LogNotice, MetricProblem, as_notice, of_metric
 from trainmark.schema.diagnostic import Diagnostic
 
@@ -18,34 +18,41 @@ _ACROSS: dict[str, Callable[[Sequence[float]], float]] = {"sum": sum, "mean": st
 
 
 class NoMatch(Unreadable):
+    """A metric has no match that counts. An optional metric may lack one."""
+
     pass
 
 
-def result(collector: Collector, workers: int, has_ranks: bool | None = None) -> float:
-    """`has_ranks` says whether the workers are processes of their own. None leaves that to the log."""
+def metric_value(collector: Collector, workers: int, has_ranks: bool | None = None) -> float:
+    """Return the value of a metric over all ranks, or raise `Unreadable`.
+
+    `has_ranks` says whether the workers are processes of their own. None leaves that to the log.
+    """
     metric, log, ranks = collector.metric, str(collector.log), _ranks(collector)
-    if collector.stopped:
-        raise Unreadable(collector.stopped)
+    if collector.timeout:
+        raise Unreadable(collector.timeout)
     if not collector.matches:
         raise NoMatch(MetricProblem.NO_MATCH(pattern=metric.pattern, log=log))
-    is_unsaid = metric.across_ranks is None and metric.per_worker is None and not is_multiplied(collector)
-    if collector.name == "throughput" and len(ranks) > 1 and is_unsaid:
+    is_unspecified = (
+        metric.across_ranks is None and metric.per_worker is None and not is_multiplied(collector)
+    )
+    if collector.name == "throughput" and len(ranks) > 1 and is_unspecified:
         raise Unreadable(MetricProblem.SEVERAL_RANKS_PRINT(ranks=len(ranks), log=log))
     if _is_short_of_workers(collector, workers) and not are_whole_nodes(ranks):
         raise Unreadable(MetricProblem.SUM_LACKS_RANKS(workers=workers, ranks=len(ranks), log=log))
-    if not metric.of_task and (objection := next(_objections(collector, workers, has_ranks), None)):
-        raise Unreadable(objection)
+    if not metric.of_task and (ambiguity := next(_ambiguities(collector, workers, has_ranks), None)):
+        raise Unreadable(ambiguity)
     values = [_reduce(collector, reducer) for reducer in counted_ranks(collector)]
     # Where each rank prints its own rate and nothing says which to take, the lowest must not speak for all.
     combine = _ACROSS.get(metric.across_ranks or "", statistics.fmean)
-    value = combine(values) * metric.scale * _share(collector, workers)
+    value = combine(values) * metric.scale * _worker_factor(collector, workers)
     if not math.isfinite(value):
         raise Unreadable(MetricProblem.RESULT_NOT_FINITE(log=log))
     return value
 
 
 def counted_ranks(collector: Collector) -> list[Reducer]:
-    """Lines without a rank count only where no line with one matches."""
+    """Return the reducers of the ranks that count. Lines without a rank count only if no others match."""
     ranks = _ranks(collector)
     if not ranks:
         return [series.reducer for series in collector.series.values()]
@@ -56,28 +63,28 @@ def counted_ranks(collector: Collector) -> list[Reducer]:
 
 
 def scope_of(collector: Collector) -> Scope | None:
-    """Whose rate a throughput is by its unit or its line, where no key or format says so."""
-    if not is_open_to_doubt(collector.name, collector.metric):
+    """Tell from a throughput's unit or line whose rate it is, where no key or format says so."""
+    if not needs_scope(collector.name, collector.metric):
         return None
     return stated_scope(collector.metric.unit, *collector.beside_number or ("", ""))
 
 
 def is_multiplied(collector: Collector) -> bool:
-    """Whether one worker's figure is turned into that of all."""
+    """Tell whether one worker's figure is turned into that of all."""
     metric = collector.metric
     return bool(metric.per_worker) or (metric.across_ranks != "sum" and scope_of(collector) is Scope.WORKER)
 
 
 def total_is_assumed(collector: Collector) -> bool:
-    """Whether a throughput is taken for the total only because nothing says otherwise."""
+    """Tell whether a throughput is taken for the total only because nothing says otherwise."""
     metric = collector.metric
-    if not is_open_to_doubt(collector.name, metric) or metric.reduce in ("total", "count"):
+    if not needs_scope(collector.name, metric) or metric.reduce in ("total", "count"):
         return False
     return metric.across_ranks not in ("sum", "first") and not scope_of(collector)
 
 
-def _objections(collector: Collector, workers: int, has_ranks: bool | None) -> Iterator[Diagnostic]:
-    """The reasons why the matches could mean more than one number, each with what settles it."""
+def _ambiguities(collector: Collector, workers: int, has_ranks: bool | None) -> Iterator[Diagnostic]:
+    """Yield the reasons why the matches could mean more than one number."""
     metric, log, ranks = collector.metric, str(collector.log), _ranks(collector)
     if ranks and None in collector.series and not metric.across_ranks and not metric.of_format:
         yield MetricProblem.LINES_WITH_AND_WITHOUT_RANK(log=log)
@@ -93,11 +100,11 @@ def _objections(collector: Collector, workers: int, has_ranks: bool | None) -> I
         yield MetricProblem.RATE_OR_TOTAL(log=log, workers=workers)
 
 
-def notes(collector: Collector, workers: int, has_ranks: bool | None) -> Iterator[Diagnostic]:
-    """Facts about how a metric that has a result was read."""
+def notices_about(collector: Collector, workers: int, has_ranks: bool | None) -> Iterator[Diagnostic]:
+    """Yield what a reader should know about how a metric with a value was read."""
     name, metric, ranks = collector.name, collector.metric, _ranks(collector)
     if metric.of_task:
-        yield from (as_notice(of_metric(name, each)) for each in _objections(collector, workers, has_ranks))
+        yield from (as_notice(of_metric(name, each)) for each in _ambiguities(collector, workers, has_ranks))
     elif ranks and None in collector.series:
         yield LogNotice.LINES_WITHOUT_RANK_LEFT_OUT(metric=name)
     if _is_short_of_workers(collector, workers):
@@ -110,7 +117,7 @@ def notes(collector: Collector, workers: int, has_ranks: bool | None) -> Iterato
     if any(series.restarts for series in collector.series.values()):
         yield LogNotice.STEPS_START_AGAIN()
     if metric.reduce == "average" and not metric.finds_warm_up:
-        found = (doubt_about_average(name, metric, reducer) for reducer in counted_ranks(collector))
+        found = (misleading_average(name, metric, reducer) for reducer in counted_ranks(collector))
         if doubt := next(filter(None, found), None):
             yield doubt
 
@@ -120,12 +127,13 @@ def _ranks(collector: Collector) -> list[int]:
 
 
 def _is_short_of_workers(collector: Collector, workers: int) -> bool:
+    """Tell whether a throughput is summed over ranks that are not as many as the workers."""
     is_summed = collector.name == "throughput" and collector.metric.across_ranks == "sum"
     return is_summed and workers > 1 and len(_ranks(collector)) != workers
 
 
-def _share(collector: Collector, workers: int) -> float:
-    """From one worker's figure to that of all. Together they need less time for the same work."""
+def _worker_factor(collector: Collector, workers: int) -> float:
+    """Return the factor from one worker's figure to that of all, who need less time for the same work."""
     metric = collector.metric
     if not is_multiplied(collector):
         return 1

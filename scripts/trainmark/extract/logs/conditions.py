@@ -1,17 +1,19 @@
-"""The patterns that are no metrics, but say what a log is like."""
+"""Looks for the patterns that give no metric, but say what kind of log this is."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
 
 from trainmark.extract.logs.collector import Collector
+from trainmark.extract.logs.combine import metric_value
 from trainmark.extract.logs.numbers import Unreadable
-from trainmark.extract.logs.result import result
 from trainmark.messages.extract import LogNotice
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.metric import LogWarning, Metric
 
 
-class Context:
+class Conditions:
+    """Collects `require` and `forbid`, and the patterns behind a format's variants, factors and warnings."""
+
     def __init__(
         self,
         log: os.PathLike[str],
@@ -27,12 +29,14 @@ class Context:
             metric = Metric(pattern, reduce, across_ranks="pool", of_format=has_format, one_per=one_per)
             return Collector(name, metric, log, lines_to_keep=0 if name else 1)
 
-        signs = [
+        markers = [
             *conditions,
-            *(sign for each in alternatives for sign in (each.if_log_has, each.unless_log_has)),
-            *(sign for each in warnings for sign in (each.when, each.until)),
+            *(marker for each in alternatives for marker in (each.if_log_has, each.unless_log_has)),
+            *(marker for each in warnings for marker in (each.when, each.until)),
         ]
-        self.signs = {sign: collector("", sign, "count") for sign in dict.fromkeys(signs) if sign is not None}
+        self.markers = {
+            marker: collector("", marker, "count") for marker in dict.fromkeys(markers) if marker is not None
+        }
         self._factors = {
             each.times: collector("times", each.times, "last") for each in alternatives if each.times
         }
@@ -41,41 +45,43 @@ class Context:
             for each in warnings
             if each.if_it_varies or each.if_it_repeats
         }
-        self.collectors = [*self.signs.values(), *self._factors.values(), *self._numbers.values()]
+        self.collectors = [*self.markers.values(), *self._factors.values(), *self._numbers.values()]
 
     def choose(self, alternatives: list[Collector]) -> Collector | None:
-        """The first that applies and matches, or else the first that applies."""
+        """Return the first variant of a metric that applies and matches, or else the first that applies."""
         fitting = [each for each in alternatives if self._applies(each.metric)]
         return next(
-            (each for each in fitting if each.matches or each.stopped), fitting[0] if fitting else None
+            (each for each in fitting if each.matches or each.timeout), fitting[0] if fitting else None
         )
 
     def factor(self, metric: Metric) -> float:
-        return result(self._factors[metric.times], workers=1) if metric.times else 1
+        """Return the factor for this metric that stands elsewhere in the log, such as a batch size."""
+        return metric_value(self._factors[metric.times], workers=1) if metric.times else 1
 
     def warnings(self) -> Iterator[tuple[LogWarning, Diagnostic]]:
-        """Those that the log calls for, each with its line filled in."""
+        """Yield each of the format's warnings that applies to this log, with its notice."""
         for warning in self._warnings:
-            line = self.signs[warning.when].last_line
-            end = self.signs[warning.until].last_line if warning.until else None
+            line = self.markers[warning.when].last_line
+            end = self.markers[warning.until].last_line if warning.until else None
             if line and not (end and end.number >= line.number) and self._numbers_call_for(warning):
                 text, advice = (each.replace("{line}", line.shown) for each in (warning.text, warning.remedy))
                 yield warning, LogNotice.FORMAT_WARNING(text=text, advice=advice)
 
     def _applies(self, metric: Metric) -> bool:
         return not (
-            (metric.if_log_has and not self.signs[metric.if_log_has].matches)
-            or (metric.unless_log_has and self.signs[metric.unless_log_has].matches)
+            (metric.if_log_has and not self.markers[metric.if_log_has].matches)
+            or (metric.unless_log_has and self.markers[metric.unless_log_has].matches)
             or (metric.times and not self._factors[metric.times].matches)
         )
 
     def _numbers_call_for(self, warning: LogWarning) -> bool:
+        """Tell whether the captured numbers vary or repeat, where the warning depends on that."""
         if not (numbers := self._numbers.get(warning)):
             return True
         if warning.if_it_repeats:
             goes_back = any(series.restarts for series in numbers.series.values())
-            return goes_back or numbers.matches < self.signs[warning.when].matches
+            return goes_back or numbers.matches < self.markers[warning.when].matches
         try:
-            return result(numbers, workers=1) > warning.by_more_than
+            return metric_value(numbers, workers=1) > warning.by_more_than
         except Unreadable:
             return False
