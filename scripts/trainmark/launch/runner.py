@@ -39,8 +39,8 @@ from trainmark.system.terminal import exit_on_user_error, to_log_and_terminal
 
 # The exit status of a run whose failure may be its partners' fault.
 TRY_ALONE = 75
-# The exit status of a run that other programs have disturbed, and how often a job starts such a run.
-TRY_AGAIN, TRIES = 76, 3
+# The exit status of a run that other programs have disturbed.
+TRY_AGAIN = 76
 # After a longer stop, a framework's own time limits may have passed.
 _HARMLESS_WAIT_SECONDS = 30
 _STORE = Store()

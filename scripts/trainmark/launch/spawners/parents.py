@@ -5,19 +5,16 @@ They cannot be a runner's children, since a runner ends all that it has started.
 
 import json
 import os
-import shutil
 import socket
 import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import Any
 
+from trainmark.launch.service import running_service, service_listener
 from trainmark.launch.spawners import PARENTS
 from trainmark.system.file_contents import digest
 from trainmark.system.processes.process_tree import StopRequest, run_guarded
@@ -26,24 +23,9 @@ from trainmark.system.processes.process_tree import StopRequest, run_guarded
 _MOST_PARENTS = 3
 
 
-@contextmanager
-def warm_parents() -> Iterator[None]:
-    """Let the runs that this process starts meanwhile be forked. The parents also end when it dies."""
-    # A socket needs a short path.
-    address = Path(tempfile.mkdtemp(prefix="trainmark-", dir="/tmp"), "parents")
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(str(address))
-        listener.listen(socket.SOMAXCONN)
-        command = [sys.executable, "-P", "-m", __name__]
-        service = subprocess.Popen(command, stdin=listener.fileno(), start_new_session=True)
-    os.environ[PARENTS] = str(address)
-    try:
-        yield
-    finally:
-        del os.environ[PARENTS]
-        service.terminate()
-        service.wait()
-        shutil.rmtree(address.parent, ignore_errors=True)
+def warm_parents() -> AbstractContextManager[None]:
+    """Let the ranks of the runs that this process starts meanwhile be forked. The parents end with it."""
+    return running_service(__name__, PARENTS)
 
 
 class _Parent:
@@ -63,14 +45,13 @@ class _Parent:
 
 def _serve(stop: StopRequest) -> int:
     parents: dict[str, _Parent] = {}
-    with socket.socket(fileno=sys.stdin.fileno()) as listener:
+    with service_listener() as listener:
         stop.on_signal = partial(listener.shutdown, socket.SHUT_RD)
         while not stop.signal_name:
             # A runner that gets no answer starts its ranks itself.
             with suppress(OSError, EOFError), Connection(listener.accept()[0].detach()) as runner:
                 parent = _parent_for(parents, *json.loads(runner.recv_bytes()))
                 socket.send_fds(parent.control, [b"."], [runner.fileno()])
-        shutil.rmtree(Path(listener.getsockname()).parent, ignore_errors=True)
     return 0
 
 

@@ -15,12 +15,12 @@ _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _GRACE_SECONDS = 3.0
 _LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
-_FOSTER_PARENTS: list[psutil.Process] = []
+_ADOPTED_ROOTS: list[psutil.Process] = []
 
 
 @dataclass
 class StopRequest:
-    """Filled in when a signal asks the job to end."""
+    """Tells a job that a signal has asked it to end."""
 
     signal_name: str = ""
     # For a job that waits where no signal would wake it.
@@ -28,7 +28,7 @@ class StopRequest:
 
 
 def run_guarded(job: Callable[[StopRequest], int]) -> int:
-    """Runs `job` in a child, in a session of its own, and returns its exit status.
+    """Run `job` in a child, in a session of its own, and return its exit status.
 
     Each of the two processes adopts orphans and notices the other's death. So the tree is ended even when
     one of them, their process group or Snakemake gets SIGKILL, and even if a program has daemonised.
@@ -64,7 +64,7 @@ def run_guarded(job: Callable[[StopRequest], int]) -> int:
 
 
 def die_with(parent: int, number: signal.Signals) -> None:
-    """Asks the kernel for a signal when the parent dies."""
+    """Ask the kernel for a signal when the parent dies."""
     if _LIBC:
         _LIBC.prctl(_PR_SET_PDEATHSIG, int(number), 0, 0, 0)
     if os.getppid() != parent:
@@ -72,13 +72,13 @@ def die_with(parent: int, number: signal.Signals) -> None:
 
 
 def adopt_children_of(pid: int) -> None:
-    """From now on, all below that process count as our descendants."""
-    _FOSTER_PARENTS.append(psutil.Process(pid))
+    """Count all processes below that one as our descendants from now on."""
+    _ADOPTED_ROOTS.append(psutil.Process(pid))
 
 
 def descendants() -> list[psutil.Process]:
     found = []
-    for root in (psutil.Process(), *_FOSTER_PARENTS):
+    for root in [psutil.Process(), *_ADOPTED_ROOTS] if _has_children() else _ADOPTED_ROOTS:
         with contextlib.suppress(psutil.Error):
             found += root.children(recursive=True)
     return found
@@ -86,7 +86,7 @@ def descendants() -> list[psutil.Process]:
 
 @contextlib.contextmanager
 def stopped() -> Iterator[None]:
-    """Meanwhile no descendant runs, nor any of its threads."""
+    """Suspend all descendants for the length of the block."""
     held: set[psutil.Process] = set()
     try:
         while running := set(descendants()) - held:  # one may fork before the signal reaches it
@@ -102,7 +102,7 @@ def stopped() -> Iterator[None]:
 
 
 def end_descendants(meanwhile: Callable[[], object] = lambda: time.sleep(0.01)) -> None:
-    """SIGTERM, a moment to clean up, then SIGKILL until nothing is left."""
+    """Send all descendants SIGTERM, and after a moment to clean up SIGKILL, until none is left."""
     started = time.monotonic()
     asked: set[psutil.Process] = set()
     while alive := descendants():
@@ -123,12 +123,22 @@ def end_descendants(meanwhile: Callable[[], object] = lambda: time.sleep(0.01)) 
 
 
 def reap() -> dict[int, int]:
-    """The exit codes of the children that have ended, adopted ones too; negative for a signal."""
+    """Return the exit codes of the children that have ended, adopted ones too; negative for a signal."""
     ended = {}
     with contextlib.suppress(ChildProcessError):
         while (child := os.waitpid(-1, os.WNOHANG))[0]:
             ended[child[0]] = os.waitstatus_to_exitcode(child[1])
     return ended
+
+
+def _has_children() -> bool:
+    """Ask the kernel, since psutil reads the entry of every process of the machine to find them."""
+    try:
+        if sys.platform == "linux":
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
 
 
 def _adopt_orphans() -> None:
