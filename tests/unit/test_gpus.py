@@ -129,14 +129,14 @@ def test_a_local_rank_is_the_index_of_a_gpu_that_the_rank_sees(entries, four_gpu
     names = "CUDA_VISIBLE_DEVICES", "LOCAL_RANK", variable
     assert rank_variables(own, four_gpus, *names) == [("GPU-aaaa", "0", "0"), ("GPU-bbbb", "0", "0")]
     assert rank_variables(node, four_gpus, *names) == [("GPU-aaaa,GPU-bbbb", n, n) for n in "01"]
-    assert (own.id, list(node.columns.items())[-1]) == (entries(keys)[0].id, ("gpu_visibility", "node"))
+    assert (own.id, node.columns["gpu_visibility"]) == (entries(keys)[0].id, "node")
 
 
 def test_the_gpu_keys_change_no_cell_that_they_do_not_concern(entries):
     for keys in ("command: run, launcher: srun, gpus: 0", "model: mnist_mlp, gpus: 1"):
         assert entries(keys, "defaults: {gpu_visibility: node, gpu_type: a100}") == entries(keys)
     (planned,) = entries("command: 'run {gpu_type}', cases: [{gpu_type: a100}]")
-    assert (planned.spec.settings.params, planned.columns["gpu_type"]) == ({"gpu_type": "a100"}, "a100")
+    assert (planned.spec.settings.params, planned.columns["param_gpu_type"]) == ({"gpu_type": "a100"}, "a100")
     with pytest.raises(UserError, match="ranks of a command"):
         entries("model: mnist_mlp, gpu_visibility: node")
 
@@ -160,8 +160,8 @@ def test_nccl_gets_an_interface_that_is_there(monkeypatch, interfaces, env, node
 def test_nccl_keeps_to_loopback_where_all_ranks_are_on_one_node(monkeypatch):
     addresses = {name: [SimpleNamespace(family=socket.AF_INET, address=name)] for name in ("lo", "ib1")}
     monkeypatch.setattr(psutil, "net_if_addrs", lambda: addresses)
-    assert network.nccl_variables({}, 1, stays_here=True) == {"NCCL_SOCKET_IFNAME": "lo"}
-    assert network.nccl_variables({"NCCL_SOCKET_IFNAME": "own"}, 1, stays_here=True) == {}
+    assert network.nccl_variables({}, 1, is_local=True) == {"NCCL_SOCKET_IFNAME": "lo"}
+    assert network.nccl_variables({"NCCL_SOCKET_IFNAME": "own"}, 1, is_local=True) == {}
 
 
 @pytest.fixture
@@ -198,7 +198,7 @@ ON_GPUS = "model: mnist_mlp, gpus: 2"
 def test_only_a_toolkit_of_tensorflows_cuda_builds_and_each_has_its_own_build(entries, four_gpus, cuda_12):
     cuda_12("local/cuda", 13000)
     assert entries(ON_GPUS)[0].spec.transport == "gloo"
-    reason = entries(f"{ON_GPUS}, strategy_args: {{transport: nccl}}")[0].skip_reason
+    reason = str(entries(f"{ON_GPUS}, strategy_args: {{transport: nccl}}")[0].skip_reason)
     assert "needs the nvcc of CUDA 12" in reason
     assert "has CUDA 13" in reason
     home, (older,) = cuda_12("local/cuda-12.4", 12040), entries(ON_GPUS)
@@ -225,7 +225,9 @@ def test_a_setup_line_can_load_the_toolkit_and_its_build_outlasts_it(entries, fo
 def test_a_driver_that_is_too_old_gets_no_build(entries, four_gpus, cuda_12):
     cuda_12("local/cuda", 12040)
     four_gpus[0] = four_gpus[0]._replace(driver_cuda=11)
-    assert "Update the driver" in entries(f"{ON_GPUS}, strategy_args: {{transport: nccl}}")[0].skip_reason
+    assert "Update the driver" in str(
+        entries(f"{ON_GPUS}, strategy_args: {{transport: nccl}}")[0].skip_reason
+    )
 
 
 def test_an_installed_horovod_without_gloo_is_started_by_mpirun(entries, four_gpus, cuda_12, monkeypatch):

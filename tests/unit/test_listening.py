@@ -98,6 +98,6 @@ def test_without_a_compiler_servers_that_no_private_network_holds_are_refused(en
     keys = "model: 'own.py:model', device: cpu, workers: 2, strategy: [multi_worker, mirrored]"
     monkeypatch.setenv("PATH", "")
     refused, plain = (each.skip_reason for each in entries(keys))
-    assert ("apt install gcc" in refused, plain) == (True, "")
+    assert ("apt install gcc" in str(refused), plain) == (True, None)
     monkeypatch.setenv(network.SWITCH, "off")
-    assert [each.skip_reason for each in entries(keys)] == ["", ""]
+    assert [each.skip_reason for each in entries(keys)] == [None, None]

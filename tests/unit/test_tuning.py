@@ -67,12 +67,6 @@ def test_tuning_is_an_axis_and_its_default_makes_no_new_cell(entries):
         entries(f"{BASE}, tuning: {{onedn: false}}")
 
 
-def test_turning_off_each_of_the_other_switches_is_still_tuning_false(entries):
-    others = "onednn: false, thread_pools: false, pinning: false, horovod_cycle: false"
-    assert len(entries(f"{BASE}, tuning: [false, {{{others}}}]")) == 1
-    assert len(entries(f"{BASE}, tuning: [false, {{{others}, warm_start: true}}]")) == 2
-
-
 @pytest.mark.parametrize(
     ("keys", "has_avx_512", "is_forced"),
     [

@@ -16,7 +16,7 @@ from trainmark.system.terminal import exit_on_user_error
 
 
 def horovodrun(context: typer.Context) -> None:
-    """Horovod's own launcher, with the Horovod that trainmark uses. Builds that first if need be."""
+    """Run Horovod's own launcher, with the Horovod that trainmark uses. Builds that first if need be."""
     with exit_on_user_error():
         transport = horovod.planned_transport(Settings(device="gpu" if usable_gpus() else "cpu"))
         wanted, python = horovod.find(transport=transport), [sys.executable, "-P", "-m"]

@@ -12,6 +12,8 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
+from trainmark.messages.launch import MachineMessage
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.launchers import launcher_of
 from trainmark.schema.settings import Settings
 from trainmark.schema.spec import Spec
@@ -23,9 +25,9 @@ from trainmark.system.interpreter import Interpreter
 VERSION = "0.28.1"
 # Raise this when a change to the build makes cached ones unfit. What ran with them is measured again.
 RECIPE = 3
-_MARK = "+trainmark"
-OUR_VERSION = f"{VERSION}{_MARK}.{RECIPE}"
-_ON_OUR_CPU = Settings(device="cpu")
+_OUR_SUFFIX = "+trainmark"
+OUR_VERSION = f"{VERSION}{_OUR_SUFFIX}.{RECIPE}"
+_DEFAULT_SETTINGS = Settings(device="cpu")
 _COMPILERS = ["c++", "g++", "clang++"]
 _SETUP_SECONDS = 120
 _PRINT_VARIABLES = "import json, os; print(); print(json.dumps(dict(os.environ)))"
@@ -67,7 +69,7 @@ class Horovod:
         return nvidia / "nccl" if is_wanted and nvidia and (nvidia / "nccl").is_dir() else None
 
     def search_paths(self, env: Mapping[str, str]) -> dict[str, str]:
-        """For a process that would otherwise have `env`."""
+        """Return the variables that lead to this Horovod, for a process that would otherwise have `env`."""
         ours = {"PYTHONPATH": self.folder, "LD_LIBRARY_PATH": self.nccl_wheel and self.nccl_wheel / "lib"}
         return {
             name: os.pathsep.join(filter(None, [str(path), env.get(name)]))
@@ -76,26 +78,19 @@ class Horovod:
         }
 
     @property
-    def obstacle(self) -> str:
-        """Why it cannot be built here, with the remedy; empty if it can, or need not be."""
+    def obstacle(self) -> Diagnostic | None:
+        """Why it cannot be built here, or None if it can or need not be."""
         if not self.needs_build:
-            return ""
+            return None
         if self.interpreter.prefix and self.interpreter.python:
-            return f"this environment has no Horovod with {self.transports[-1]}. Install one in it"
+            return MachineMessage.NO_HOROVOD_IN_ENVIRONMENT(transport=self.transports[-1])
         if "nccl" in self.transports and not self.toolkit:
-            return f"{cuda.why_no_toolkit(self.interpreter, self.env)}; or use transport: gloo"
+            return cuda.why_no_toolkit(self.interpreter, self.env)
         if "mpi" in self.transports and not shutil.which("mpicxx", path=self.env.get("PATH")):
-            return "transport mpi needs mpicxx. Install MPI (Debian, Ubuntu: apt install libopenmpi-dev)"
+            return MachineMessage.NO_MPI_COMPILER()
         if not compiler(self.env):
-            missing = f"no C++ compiler was found (tried {self.env.get('CXX') or ', '.join(_COMPILERS)})"
-        elif not shutil.which("make", path=self.env.get("PATH")):
-            missing = "make was not found"
-        else:
-            return ""
-        return (
-            f"Horovod has to be built, and {missing}. Install a C++17 compiler and make "
-            "(Debian, Ubuntu: apt install g++ make), or use strategy: single"
-        )
+            return MachineMessage.NO_COMPILER(tried=[self.env["CXX"]] if self.env.get("CXX") else _COMPILERS)
+        return None if shutil.which("make", path=self.env.get("PATH")) else MachineMessage.NO_MAKE()
 
 
 def planned_transport(settings: Settings) -> str:
@@ -106,22 +101,22 @@ def planned_transport(settings: Settings) -> str:
         return next(t for t in fitting if t != "nccl" or settings.on_gpu)
     if not settings.on_gpu:
         return "gloo"
-    with_nccl = _ours(settings, "nccl")
+    with_nccl = _our_build(settings, "nccl")
     return "nccl" if with_nccl.toolkit or not with_nccl.needs_build else "gloo"
 
 
 def for_run(spec: Spec) -> Horovod:
-    """A node may have other toolkits than the submit host, so the build is known by its planned version."""
+    """Return the Horovod with the planned version, since a node may have other toolkits than the planner."""
     return find(spec.settings, spec.transport, spec.software["horovod"])
 
 
-def find(settings: Settings = _ON_OUR_CPU, transport: str = "gloo", version: str = "") -> Horovod:
+def find(settings: Settings = _DEFAULT_SETTINGS, transport: str = "gloo", version: str = "") -> Horovod:
     installed = _usable_as_installed(settings)
     # A Horovod that has NCCL uses it for all that lies on a GPU.
     overruled = installed and settings.on_gpu and transport != "nccl" and "nccl" in installed.transports
     if installed and transport in installed.transports and not overruled:
         return installed
-    exact, with_mpi = _ours(settings, transport, version), _ours(settings, "mpi")
+    exact, with_mpi = _our_build(settings, transport, version), _our_build(settings, "mpi")
     can_borrow = transport == "gloo" and exact.needs_build and not with_mpi.needs_build
     return with_mpi if can_borrow else exact
 
@@ -132,7 +127,7 @@ def compiler(env: Mapping[str, str] = os.environ) -> str | None:
 
 
 def is_ours(version: str) -> bool:
-    return _MARK in version
+    return _OUR_SUFFIX in version
 
 
 def _usable_as_installed(settings: Settings) -> Horovod | None:
@@ -141,7 +136,7 @@ def _usable_as_installed(settings: Settings) -> Horovod | None:
     return None if installed and needs_gloo and "gloo" not in installed.transports else installed
 
 
-def _ours(settings: Settings, transport: str, version: str = "") -> Horovod:
+def _our_build(settings: Settings, transport: str, version: str = "") -> Horovod:
     interpreter = Interpreter.of(settings)
     tensorflow = interpreter.distribution("tensorflow") or ("none", "0")
     transports = tuple(dict.fromkeys(["gloo", transport]))
@@ -164,7 +159,7 @@ def _ours(settings: Settings, transport: str, version: str = "") -> Horovod:
 
 @cache
 def _variables_after(setup: tuple[str, ...]) -> dict[str, str]:
-    """Empty where the lines fail, as they may on a submit host."""
+    """Return the variables after the setup lines, or none if they fail, as they may on a submit host."""
     script = "\n".join([*setup, shlex.join([sys.executable, "-I", "-c", _PRINT_VARIABLES])])
     with contextlib.suppress(subprocess.SubprocessError, ValueError):
         printed = subprocess.check_output(

@@ -31,7 +31,7 @@ NCCL_EDITS = [
 
 
 def nccl_options(wanted: horovod.Horovod, work: Path) -> dict[str, str]:
-    """With the NCCL that TensorFlow's CUDA build brings, unless the user names another."""
+    """Return the build's variables, with TensorFlow's own NCCL unless the user names another."""
     options = {
         name: text
         for name, text in wanted.env.items()

@@ -22,7 +22,7 @@ from trainmark.launch.supervisor import Limits, Outcome, supervise
 from trainmark.messages.errors import UserError
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.files import run_dir
-from trainmark.schema.launchers import cores_per_task, task_count
+from trainmark.schema.launchers import task_count
 from trainmark.schema.spec import Spec
 from trainmark.store import Store
 from trainmark.system import network
@@ -31,7 +31,6 @@ from trainmark.system.processes.process_tree import StopRequest, run_guarded
 from trainmark.system.terminal import exit_on_user_error
 
 _POLL_SECONDS = 0.05
-parts, cores_per_part = task_count, cores_per_task
 
 
 def run_tasks(

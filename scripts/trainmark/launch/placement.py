@@ -4,7 +4,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from trainmark.messages.errors import UserError
-from trainmark.schema.settings import Settings, TrainingSettings
+from trainmark.schema.settings import Settings
 from trainmark.system.gpus import Gpu
 from trainmark.system.machine import physical_cores
 
@@ -36,7 +36,7 @@ def place(settings: Settings, cores: list[int], gpus: list[Gpu]) -> tuple[list[S
         for rank in range(count)
     ]
     slots = [Slot(cpus, [gpu.uuid for gpu in own]) for cpus, own in zip(own_cores, own_gpus, strict=True)]
-    if isinstance(settings, TrainingSettings) and not settings.is_tuned("pinning"):
+    if not settings.pins_cores:
         # They still get no more cores than they asked for, or one worker would have the machine.
         shared = merged(slots).cores
         slots = [Slot(shared, slot.gpus) for slot in slots]

@@ -1,4 +1,4 @@
-"""Why a run gave no result, and why it took no turns with other cells."""
+"""Why a run cannot start here, why it gave no result, and why it took no turns with other cells."""
 
 import signal
 
@@ -67,3 +67,38 @@ class PairingMessage(Message):
     OOM_BESIDE_PARTNERS = "it ran out of memory beside its partners"
     FAILED_ON_PARTNERS_GPU = "it failed on a GPU that its partners held too"
     FAILED_AFTER_LONG_WAIT = "it failed after it had waited {seconds:.0f} s for its turn"
+
+
+_BUILD_TOOLS = (
+    "Install a C++17 compiler and make (Debian, Ubuntu: apt install g++ make), or use strategy: single"
+)
+_OR_GLOO = "or use transport: gloo"
+_FIND_TOOLKIT = f"Put that toolkit on PATH, name it in CUDA_HOME, or load it in a setup line; {_OR_GLOO}"
+
+
+class MachineMessage(Message):
+    """What this machine lacks to start a cell."""
+
+    NO_NETWORK_FOR_RAY = (
+        "Ray probes outside addresses when it starts, and this system grants no network namespace to hold it",
+        "Set TRAINMARK_PRIVATE_NETWORK=off to start it anyway",
+    )
+    SERVERS_UNCONFINED = (
+        "its servers would listen on every interface",
+        "Keeping them to one needs a C compiler (Debian, Ubuntu: apt install gcc), and {cache} has to be "
+        "writable, with no space or colon in its path. Set TRAINMARK_PRIVATE_NETWORK=off to start it anyway",
+    )
+    NO_HOROVOD_IN_ENVIRONMENT = "this environment has no Horovod with {transport}", "Install one in it"
+    NO_MPI_COMPILER = "transport mpi needs mpicxx", "Install MPI (Debian, Ubuntu: apt install libopenmpi-dev)"
+    NO_COMPILER = "Horovod has to be built, and no C++ compiler was found (tried {tried:list})", _BUILD_TOOLS
+    NO_MAKE = "Horovod has to be built, and make was not found", _BUILD_TOOLS
+    NCCL_WITHOUT_CUDA = "NCCL needs TensorFlow's CUDA build", f"Set up with make TENSORFLOW=cuda; {_OR_GLOO}"
+    NCCL_DRIVER_TOO_OLD = (
+        "TensorFlow needs CUDA {cuda}, and the NVIDIA driver is older than that",
+        f"Update the driver; {_OR_GLOO}",
+    )
+    NO_CUDA_TOOLKIT = "NCCL needs the nvcc of CUDA {cuda}, which is TensorFlow's", _FIND_TOOLKIT
+    OTHER_CUDA_TOOLKIT = (
+        "NCCL needs the nvcc of CUDA {cuda}, which is TensorFlow's, and {toolkit} has CUDA {found}",
+        _FIND_TOOLKIT,
+    )

@@ -1,4 +1,4 @@
-"""`python -m trainmark.prepare DATASET | horovod [TRANSPORT | CELL]`: provides it, once."""
+"""`python -m trainmark.prepare DATASET | horovod [TRANSPORT | CELL]` fetches or builds it, once."""
 
 import sys
 

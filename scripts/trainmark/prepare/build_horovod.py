@@ -28,17 +28,17 @@ _PROGRESS_SECONDS = 15
 
 
 def build_horovod(wanted: horovod.Horovod, stop: StopRequest) -> None:
-    """The finished build appears in one rename, so an interrupted one is never used."""
+    """Build it unless it is there. The build appears in one rename, so an interrupted one is never used."""
     if wanted.folder is None or not wanted.needs_build:
         return
     if wanted.obstacle:
-        raise UserError(wanted.obstacle)
+        raise UserError(str(wanted.obstacle))
     wanted.folder.parent.mkdir(parents=True, exist_ok=True)
     with locked(Path(f"{wanted.folder}.lock"), stop, "Horovod: another process is building it"):
         if not wanted.needs_build:
             return
         build = _Build(wanted, Path(f"{wanted.folder}.work"), Path(f"{wanted.folder}.log"), stop)
-        _say(f"building {horovod.VERSION} once, which takes a few minutes. Log: {build.log}")
+        _print_progress(f"building {horovod.VERSION} once, which takes a few minutes. Log: {build.log}")
         shutil.rmtree(build.work, ignore_errors=True)
         build.work.mkdir()
         try:
@@ -49,7 +49,7 @@ def build_horovod(wanted: horovod.Horovod, stop: StopRequest) -> None:
         finally:
             end_descendants()
             shutil.rmtree(build.work, ignore_errors=True)
-    _say(f"ready in {wanted.folder}")
+    _print_progress(f"ready in {wanted.folder}")
 
 
 @dataclass
@@ -110,8 +110,8 @@ class _Build:
     def _read_log(self) -> str:
         return self.log.read_text(errors="replace")
 
-    def _step(self, doing: str, *arguments: str | Path) -> None:
-        _say(doing)
+    def _step(self, activity: str, *arguments: str | Path) -> None:
+        _print_progress(activity)
         command = [self.wanted.interpreter.executable, *arguments]
         earlier = len(self._read_log())
         with self.log.open("a") as log:
@@ -129,17 +129,17 @@ class _Build:
             if time.monotonic() - reported > _PROGRESS_SECONDS:
                 reported = time.monotonic()
                 percents = re.findall(r"\[ *(\d+%)\]", self._read_log()[earlier:])
-                _say(", ".join([doing, *percents[-1:], f"{reported - started:.0f} s"]))
+                _print_progress(", ".join([activity, *percents[-1:], f"{reported - started:.0f} s"]))
         if process.returncode != 0:
             lines = self._read_log()[earlier:].splitlines()
             errors = [line for line in lines if re.search(r"error(:| at )|not able to", line, re.IGNORECASE)]
             raise UserError(
-                f"the Horovod build failed while {doing}:\n"
+                f"the Horovod build failed while {activity}:\n"
                 + "".join(f"  {line.strip()[:300]}\n" for line in errors[:6] or lines[-6:])
                 + f"The whole log is {self.log}. The build needs a C++17 compiler and pip's package index; "
                 "strategy: single runs without Horovod."
             )
 
 
-def _say(message: str) -> None:
+def _print_progress(message: str) -> None:
     to_log_and_terminal(f"Horovod: {message}")

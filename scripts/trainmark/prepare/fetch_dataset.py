@@ -26,18 +26,18 @@ def fetch_dataset(name: str, stop: StopRequest) -> None:
     address = f"{mirror.rstrip('/')}/{name}/" if mirror else data.address
     folder.mkdir(parents=True, exist_ok=True)
     pooch.get_logger().disabled = True
-    shelf = pooch.Pooch(folder, address, dict(data.files), retry_if_failed=_RETRIES)
+    fetcher = pooch.Pooch(folder, address, dict(data.files), retry_if_failed=_RETRIES)
     with locked(folder / ".lock", stop, f"{name}: another process is fetching it"):
         datasets.failure_note(name).unlink(missing_ok=True)
         needed = [file for file, checksum in data.files.items() if not _is_intact(folder / file, checksum)]
         while needed:
             progress = _Progress(f"{name}: fetching {needed[0]}", stop)
             try:
-                shelf.fetch(
+                fetcher.fetch(
                     needed[0], downloader=pooch.HTTPDownloader(progress, 2**16, timeout=_TIMEOUT_SECONDS)
                 )
             except (OSError, ValueError) as error:
-                message = _explain(name, needed, address, error)
+                message = _failure_message(name, needed, address, error)
                 write_atomically(datasets.failure_note(name), message)
                 raise UserError(message) from None
             needed.pop(0)
@@ -47,18 +47,18 @@ def _is_intact(path: Path, checksum: str) -> bool:
     return path.is_file() and file_digest(path) == checksum
 
 
-def _explain(name: str, needed: list[str], address: str, error: Exception) -> str:
+def _failure_message(name: str, needed: list[str], address: str, error: Exception) -> str:
     folder = datasets.cache_folder(name)
     if isinstance(error, OSError):
         response = getattr(error, "response", None)
         cause = error.strerror or type(error).__name__ if response is None else f"HTTP {response.status_code}"
     else:
         cause = "it came with the wrong checksum"
-    spoilt = "".join(
+    damaged = "".join(
         f" {folder / file} is truncated or damaged." for file in needed if (folder / file).exists()
     )
     return (
-        f"{needed[0]} could not be fetched ({cause}).{spoilt} Put {', '.join(needed)} from {address} "
+        f"{needed[0]} could not be fetched ({cause}).{damaged} Put {', '.join(needed)} from {address} "
         f"into {folder}, or set data_path to a copy of {name}"
     )
 
@@ -66,11 +66,11 @@ def _explain(name: str, needed: list[str], address: str, error: Exception) -> st
 class _Progress:
     """The progress bar that pooch asks for, as lines that suit a log."""
 
-    def __init__(self, doing: str, stop: StopRequest) -> None:
-        self._doing, self._stop = doing, stop
+    def __init__(self, activity: str, stop: StopRequest) -> None:
+        self._activity, self._stop = activity, stop
         self.total = self._received = 0
         self._reported = time.monotonic()
-        to_log_and_terminal(doing)
+        to_log_and_terminal(activity)
 
     def update(self, size: int) -> None:
         check_stop(self._stop, "the download")
@@ -78,7 +78,7 @@ class _Progress:
         if time.monotonic() - self._reported > _PROGRESS_SECONDS:
             self._reported = time.monotonic()
             share = f" of {self.total / 1e6:.0f}" if self.total else ""
-            to_log_and_terminal(f"{self._doing}, {self._received / 1e6:.0f}{share} MB")
+            to_log_and_terminal(f"{self._activity}, {self._received / 1e6:.0f}{share} MB")
 
     def reset(self) -> None:
         self._received = 0

@@ -1,4 +1,4 @@
-"""Waiting that Ctrl-C can end."""
+"""Ways to wait that Ctrl-C can end."""
 
 import time
 from collections.abc import Iterator

@@ -60,7 +60,6 @@ class Strategy(NamedTuple):
     # The modes that TensorFlow does not allow with it, each with the reason.
     refuses: Mapping[str, str] = MappingProxyType({})
     synchronous: bool = True
-    spans_nodes: bool = True
 
     @property
     def uses_horovod(self) -> bool:
@@ -141,16 +140,14 @@ _TORCH_STRATEGIES = {
 }
 STRATEGIES = {
     "horovod": Strategy("horovod", "horovod", args=("transport",)),
-    "single": Strategy("single", "one_process", spans_nodes=False),
-    "mirrored": Strategy("mirrored", "one_process", args=("with_cpu",), spans_nodes=False),
+    "single": Strategy("single", "one_process"),
+    "mirrored": Strategy("mirrored", "one_process", args=("with_cpu",)),
     "multi_worker": Strategy(
         "multi_worker",
         "multi_worker",
         refuses={"symbolic": "the strategy's collectives are bound to TensorFlow's eager runtime"},
     ),
-    "central_storage": Strategy(
-        "central_storage", "one_process", refuses={"xla": _ONE_DEVICE_XLA}, spans_nodes=False
-    ),
+    "central_storage": Strategy("central_storage", "one_process", refuses={"xla": _ONE_DEVICE_XLA}),
     "parameter_server": Strategy(
         "parameter_server",
         "parameter_server",
@@ -163,10 +160,8 @@ STRATEGIES = {
         },
         synchronous=False,
     ),
-    "horovod_elastic": Strategy(
-        "horovod_elastic", "elastic", args=("min_workers", "commit_every"), spans_nodes=False
-    ),
-    "horovod_ray": Strategy("horovod", "ray", args=("ray_address",), spans_nodes=False),
+    "horovod_elastic": Strategy("horovod_elastic", "elastic", args=("min_workers", "commit_every")),
+    "horovod_ray": Strategy("horovod", "ray", args=("ray_address",)),
     **_TORCH_STRATEGIES,
 }
 TRANSPORTS = ("gloo", "mpi", "nccl")

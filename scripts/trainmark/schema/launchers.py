@@ -3,6 +3,7 @@
 To add one, write its module under launch/launchers/ and give it a line here.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 from trainmark.schema.settings import CommandSettings, Settings, TrainingSettings
@@ -39,33 +40,34 @@ class Launcher(NamedTuple):
     package: str = ""
 
 
-_ONE_PROCESS = Launcher("commands.plain", has_ranks=False, starts_ranks=False)
-_HOROVOD_DRIVER = Launcher(
-    "", starts_ranks=False, spans_nodes=False, can_pair=False, has_driver=True, uses_horovod=True
+_Driver = partial(
+    Launcher, starts_ranks=False, spans_nodes=False, can_pair=False, has_driver=True, uses_horovod=True
 )
 
 # By the names that the strategies in catalog.py give.
 STRATEGY_LAUNCHERS = {
-    "one_process": _ONE_PROCESS._replace(module="one_process", spans_nodes=False, can_fork=True),
+    "one_process": Launcher(
+        "one_process", has_ranks=False, starts_ranks=False, spans_nodes=False, can_fork=True
+    ),
     "horovod": Launcher("horovod", can_fork=True, uses_horovod=True),
     "multi_worker": Launcher("multi_worker", can_fork=True, has_open_servers=True),
     "parameter_server": Launcher("parameter_server", can_pair=False, can_fork=True, has_open_servers=True),
     "torch_distributed": Launcher("torch_distributed", can_fork=True),
-    "elastic": _HOROVOD_DRIVER._replace(module="elastic", is_elastic=True, has_open_servers=True),
-    "ray": _HOROVOD_DRIVER._replace(module="ray", needs_private_network=True, package="ray"),
+    "elastic": _Driver("elastic", is_elastic=True, has_open_servers=True),
+    "ray": _Driver("ray", needs_private_network=True, package="ray"),
 }
 # By the values of a command's `launcher`.
 COMMAND_LAUNCHERS = {
-    "none": _ONE_PROCESS._replace(spans_nodes=False),
+    "none": Launcher("commands.plain", has_ranks=False, starts_ranks=False, spans_nodes=False),
     "horovod": Launcher("commands.horovod", uses_horovod=True),
     "srun": Launcher("commands.srun", needs_srun_tasks=True),
-    "per_node": _ONE_PROCESS,
+    "per_node": Launcher("commands.plain", has_ranks=False, starts_ranks=False),
     "torchrun": Launcher("commands.torchrun", starts_ranks=False, runs_script=True, package="torch"),
 }
 
 
 def launcher_of(settings: Settings) -> Launcher:
-    """Return the launcher of a cell. Existing logs have the one of a plain command."""
+    """Return the launcher of a cell. A kind of benchmark that names none has that of a plain command."""
     if isinstance(settings, TrainingSettings):
         return STRATEGY_LAUNCHERS[settings.strategy_facts.launcher]
     name = settings.launcher if isinstance(settings, CommandSettings) else ""

@@ -1,7 +1,6 @@
 """How a run ended, and whether that is a result to keep."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -16,7 +15,6 @@ from trainmark.schema.status import FAILURES, Status
 STORED_STATUSES = (Status.OK, Status.INTERRUPTED, *FAILURES)
 # Those that `expect` can turn into a result.
 EXPECTABLE_STATUSES = (Status.FAILED, Status.OOM, Status.TIMEOUT)
-BAD_ENDINGS = ("failed", "oom", "timeout", "interrupted")
 # Of a run that ended well, and whose time was taken by other programs.
 DISTURBED = "invalid"
 
@@ -143,11 +141,9 @@ def is_settled(run: Run | None, spec: Spec) -> bool:
 
 def raised_limit(run: Run, spec: Spec) -> str:
     """Return the name of the limit that ended the run, if that limit is higher now."""
-    advised = re.search(r"[Rr]aise (timeout|stall_timeout|log_limit|runtime)\b", run.reason)
-    name = advised[1] if advised else "mem_mb" if run.status == "oom" else ""
-    # A run of an earlier release has its time limit only in its reason.
-    worded = re.match(r"(?:still running after|no output for) ([\d.e+]+) s", run.reason)
-    then = run.limits.get(name, float(worded[1]) if worded else math.inf)
+    limit = run.diagnostic.fields.get("limit", "") if run.diagnostic else ""
+    name: str = limit or ("mem_mb" if run.status is Status.OOM else "")
+    then = run.limits.get(name, math.inf)
     now = spec.limits.get(name, 0 if name in SCHEDULER_LIMITS else math.inf)
     return name if now > then else ""
 

@@ -1,1 +1,1 @@
-"""This machine: its hardware, processes, interpreters, files and Horovod builds."""
+"""This machine: its hardware, network, processes, interpreters and files."""

@@ -8,7 +8,7 @@ from trainmark.schema.files import SCRATCH
 
 
 def complete_account() -> None:
-    """Snakemake needs a name and a cache folder, and ends in a traceback without them."""
+    """Give the user a name and a cache folder, without which Snakemake ends in a traceback."""
     try:
         getpass.getuser()
     except (KeyError, OSError):

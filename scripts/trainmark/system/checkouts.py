@@ -1,4 +1,4 @@
-"""A folder of its own for a git revision, or for another folder. The user's tree stays as it is."""
+"""Copies a git revision, or another folder, into a folder of its own. The user's tree stays as it is."""
 
 import os
 import shutil
@@ -11,7 +11,7 @@ from trainmark.schema.files import REPORTS, RESULTS, SCRATCH
 from trainmark.system.folder_copy import copy_folder
 
 # Results that came along would pass for new ones.
-_OURS = (RESULTS.name, REPORTS.name, SCRATCH.parts[0])
+_OUTPUT_FOLDERS = (RESULTS.name, REPORTS.name, SCRATCH.parts[0])
 # A file of this name marks a folder that holds checkouts. It may lie in the tree, and is no part of it.
 HOLDS_CHECKOUTS = ".trainmark-ab"
 
@@ -35,7 +35,7 @@ class Checkout:
 
 
 def check_out(name: str, root: Path) -> Checkout:
-    """`name` is a folder, or else a revision of the repository around the working directory."""
+    """Fill `root` from a folder, or else from a revision of the repository around the working directory."""
     root.mkdir(parents=True)
     is_folder = Path(name).expanduser().is_dir()
     commit = _git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}", may_fail=True)
@@ -43,7 +43,7 @@ def check_out(name: str, root: Path) -> Checkout:
         raise UserError(f"'{name}' is both a folder and a git revision. Write ./{name}, or {commit[:12]}.")
     prefix = Path(_git("rev-parse", "--show-prefix", may_fail=True))
     if is_folder:
-        return _copied(name, root, prefix)
+        return _copy_of_folder(name, root, prefix)
     if not commit:
         hint = "In CI, fetch it first" if repository() else "The working directory is in no git repository"
         raise UserError(f"'{name}' is neither a folder nor a git revision. {hint}.")
@@ -55,14 +55,14 @@ def check_out(name: str, root: Path) -> Checkout:
     if not (root / prefix).resolve().is_relative_to(root):
         raise UserError(f"{prefix} is a link in {name}. Run from the top of the repository.")
     (root / prefix).mkdir(parents=True, exist_ok=True)
-    for path in (root / prefix / name for name in _OURS):
+    for path in (root / prefix / name for name in _OUTPUT_FOLDERS):
         shutil.rmtree(path, ignore_errors=True)
         path.unlink(missing_ok=True)
     return Checkout(name, root, prefix, repository() or Path.cwd(), commit[:12], tracked)
 
 
-def _copied(name: str, root: Path, prefix: Path) -> Checkout:
-    """A folder that lies in its tree as the working directory does in ours keeps its surroundings."""
+def _copy_of_folder(name: str, root: Path, prefix: Path) -> Checkout:
+    """Copy a folder. If its path ends like the working directory's in the repository, copy its whole tree."""
     folder, depth = Path(name).expanduser().resolve(), len(prefix.parts)
     if not depth or folder.parts[-depth:] != prefix.parts:
         prefix, depth = Path(), 0
@@ -70,7 +70,7 @@ def _copied(name: str, root: Path, prefix: Path) -> Checkout:
     tracked = _tracked(origin)
 
     def is_left_out(path: Path) -> bool:
-        if path.name in (".git", "__pycache__") or (path.parent == folder and path.name in _OURS):
+        if path.name in (".git", "__pycache__") or (path.parent == folder and path.name in _OUTPUT_FOLDERS):
             return True
         return os.path.exists(path / HOLDS_CHECKOUTS)  # noqa: PTH110 (takes a folder that cannot be read)
 

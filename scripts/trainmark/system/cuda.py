@@ -8,11 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from trainmark.messages.launch import MachineMessage
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.system import gpus
 from trainmark.system.interpreter import Interpreter
 
 _USUAL_PLACE = Path("/usr/local")
-_OLD_DRIVER = "TensorFlow needs CUDA {}, and the NVIDIA driver is older than that. Update the driver"
 _TURING, _CUDNN_FROM_TURING, _CUDNN_FOR_VOLTA = (7, 5), (9, 11), "9.10.2.21"
 
 
@@ -22,7 +23,7 @@ class Toolkit(NamedTuple):
 
 
 def toolkits(env: Mapping[str, str]) -> list[Toolkit]:
-    """Those that the variables name come first."""
+    """Find the installed toolkits, with those that the variables name first."""
     named = [Path(env[name]) for name in ("HOROVOD_CUDA_HOME", "CUDA_HOME") if name in env]
     compilers = (shutil.which("nvcc", path=folder) for folder in env.get("PATH", "").split(os.pathsep))
     on_path = [Path(nvcc).resolve().parents[1] for nvcc in compilers if nvcc]
@@ -38,36 +39,36 @@ def toolkits(env: Mapping[str, str]) -> list[Toolkit]:
 
 
 def tensorflows_cuda(interpreter: Interpreter) -> int:
-    """The major version that it was built with; 0 for a build without CUDA."""
+    """Return the major version that TensorFlow was built with, or 0 for a build without CUDA."""
     return int(_built_with(interpreter, r'TF_CUDA_VERSION "(\d+)') or 0)
 
 
 def fitting_toolkit(interpreter: Interpreter, env: Mapping[str, str]) -> Toolkit | None:
-    """Horovod shares TensorFlow's streams, so their CUDA must agree in the major version."""
+    """Find a toolkit with TensorFlow's major version of CUDA, since Horovod shares TensorFlow's streams."""
     wanted = tensorflows_cuda(interpreter)
     if _driver_is_older_than(wanted):
         return None
     return next((toolkit for toolkit in toolkits(env) if toolkit.version[0] == wanted), None)
 
 
-def why_no_toolkit(interpreter: Interpreter, env: Mapping[str, str]) -> str:
+def why_no_toolkit(interpreter: Interpreter, env: Mapping[str, str]) -> Diagnostic:
     if not (wanted := tensorflows_cuda(interpreter)):
-        return "NCCL needs TensorFlow's CUDA build. Set up with make TENSORFLOW=cuda"
+        return MachineMessage.NCCL_WITHOUT_CUDA()
     if _driver_is_older_than(wanted):
-        return _OLD_DRIVER.format(wanted)
-    others = "".join(f", and {each.home} has CUDA {each.version[0]}" for each in toolkits(env)[:1])
-    return (
-        f"NCCL needs the nvcc of CUDA {wanted}, which is TensorFlow's{others}. Put that toolkit on PATH, "
-        "name it in CUDA_HOME, or load it in a setup line"
+        return MachineMessage.NCCL_DRIVER_TOO_OLD(cuda=wanted)
+    if not (found := toolkits(env)):
+        return MachineMessage.NO_CUDA_TOOLKIT(cuda=wanted)
+    return MachineMessage.OTHER_CUDA_TOOLKIT(
+        cuda=wanted, toolkit=str(found[0].home), found=found[0].version[0]
     )
 
 
 def card_obstacle(gpu: gpus.Gpu, interpreter: Interpreter) -> str:
-    """Why TensorFlow cannot train on it, with the remedy; empty if it can, or nothing is known."""
+    """Say for `trainmark doctor` why TensorFlow cannot train on a GPU. Empty if it can, or may."""
     if not (gpu.capability and (cuda := tensorflows_cuda(interpreter))):
         return ""
     if 0 < gpu.driver_cuda < cuda:
-        return _OLD_DRIVER.format(cuda)
+        return f"TensorFlow needs CUDA {cuda}, and the NVIDIA driver is older than that. Update the driver"
     shown = "compute capability {}.{}".format(*gpu.capability)
     built = re.findall(r"(\d+)(\d)", _built_with(interpreter, "TF_CUDA_COMPUTE_CAPABILITIES(.*)"))
     if gpu.capability < min(((int(major), int(minor)) for major, minor in built), default=()):
@@ -79,12 +80,12 @@ def card_obstacle(gpu: gpus.Gpu, interpreter: Interpreter) -> str:
 
 
 def _driver_is_older_than(major: int) -> bool:
-    """A submit host without GPUs cannot tell."""
+    """Tell whether the driver is known to be too old. A submit host without GPUs cannot know."""
     return any(0 < gpu.driver_cuda < major for gpu in gpus.installed_gpus())
 
 
 def _built_with(interpreter: Interpreter, pattern: str) -> str:
-    """From a header: the build information of current wheels no longer has the versions."""
+    """Search TensorFlow's CUDA header, since the build information of current wheels lacks the versions."""
     folder = interpreter.package_folder("tensorflow")
     return _search(folder / "include/third_party/gpus/cuda/cuda_config.h", pattern) if folder else ""
 

@@ -11,7 +11,7 @@ def cache_folder(name: str) -> Path:
 
 
 def failure_note(name: str) -> Path:
-    """Why the last fetch failed, for the report."""
+    """Return the file that tells the report why the last fetch failed."""
     return cache_folder(name) / "fetch-failed.txt"
 
 

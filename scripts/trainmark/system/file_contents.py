@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def write_atomically(path: Path, contents: str | bytes, private: bool = False) -> None:
-    """Readers see the old contents or the new, whenever the writer dies.
+    """Write a file so that readers see the old contents or the new, whenever the writer dies.
 
     A private file is the owner's alone from its creation.
     """
@@ -24,7 +24,7 @@ def write_atomically(path: Path, contents: str | bytes, private: bool = False) -
 
 
 def digest(data: object) -> str:
-    """A hash of JSON data that does not depend on the order of its keys."""
+    """Hash JSON data, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()
 
 

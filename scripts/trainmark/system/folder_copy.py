@@ -53,7 +53,7 @@ class _Copier:
         return []
 
     def _destination(self, link: Path) -> str:
-        """A link that stays inside the folder stays inside the copy."""
+        """Return where a copied link points. One that stays inside the folder stays inside the copy."""
         destination = Path(os.path.normpath(link.parent / link.readlink()))
         is_inside = destination.is_relative_to(self.source)
         return os.path.relpath(destination, link.parent) if is_inside else str(link.resolve())

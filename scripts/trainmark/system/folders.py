@@ -10,7 +10,7 @@ PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def workflow_root() -> Path:
-    """The folder with the Snakefile: inside an installed wheel, or else the checkout."""
+    """Return the folder with the Snakefile: inside an installed wheel, or else the checkout."""
     bundled = PACKAGE / "bundled"
     return bundled if bundled.is_dir() else PACKAGE.parents[1]
 
@@ -22,7 +22,7 @@ def user_cache() -> Path:
 
 
 def check_writable() -> None:
-    """Before anything runs. Snakemake would answer with a traceback, or only after the last run."""
+    """Raise OSError if an output folder cannot be written. Snakemake may notice only after the last run."""
     for folder in (SCRATCH, SCRATCH.parent, RESULTS, REPORTS):
         existing = next(path for path in (folder, *folder.parents) if path.exists())
         try:

@@ -28,7 +28,10 @@ class Gpu(NamedTuple):
 
 
 def usable_gpus(granted: bool = False) -> list[Gpu]:
-    """The GPUs that CUDA_VISIBLE_DEVICES allows, in its order. A scheduler's grant needs no proof."""
+    """Return the GPUs that CUDA_VISIBLE_DEVICES allows, in its order.
+
+    `granted` says that a scheduler has set the variable, which is then believed even without NVML.
+    """
     installed = installed_gpus()
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     if visible is None:
@@ -65,7 +68,7 @@ def installed_gpus() -> list[Gpu]:
 
 
 def _named(name: str, installed: list[Gpu]) -> list[Gpu]:
-    """The index or UUID of a card that is sliced gives CUDA its first slice."""
+    """Find the GPUs with this index or UUID. That of a sliced card means its first slice, as in CUDA."""
     cards: dict[str, Gpu] = {}
     for gpu in installed:
         cards.setdefault(gpu.card or gpu.uuid, gpu)

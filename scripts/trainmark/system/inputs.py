@@ -31,20 +31,20 @@ class InputHasher:
         self._cache_file = user_cache() / "hashes" / f"{digest(str(Path.cwd()))[:16]}.json"
         self._patterns: dict[str, dict[str, str]] = {}
         self._digests: dict[str, str] = {}
-        self._has_news = False
+        self._is_cache_changed = False
         # When each file that was hashed had last been written to.
         self.modified: dict[str, int] = {}
 
     @cached_property
-    def _known(self) -> dict[str, list[object]]:
-        """Read at the first need, since it may list a whole data set."""
+    def _cache(self) -> dict[str, list[object]]:
+        """The cache of hashes. It is read at the first need, since it may list a whole data set."""
         with contextlib.suppress(OSError, ValueError):
             known: dict[str, list[object]] = json.loads(self._cache_file.read_text())
             return known
         return {}
 
     def hash(self, pattern: str) -> str:
-        """One hash over the names and contents of all that a file name, folder or glob covers."""
+        """Return one hash over the names and contents of all that a file name, folder or glob covers."""
         if pattern not in self._digests:
             if not (contents := self.files(pattern)):
                 raise UserError(f"the input '{pattern}' matches no file. Paths start at {Path.cwd()}")
@@ -52,7 +52,7 @@ class InputHasher:
         return self._digests[pattern]
 
     def files(self, pattern: str) -> dict[str, str]:
-        """The hash of each file that it covers, as they were when this hasher first looked."""
+        """Return the hash of each file that a pattern covers, as it was when this hasher first looked."""
         if pattern not in self._patterns:
             try:
                 self._patterns[pattern] = {name: self.hash_file(name) for name in covered_names(pattern)}
@@ -66,23 +66,23 @@ class InputHasher:
         self.modified[name] = stat.st_mtime_ns
         # The change time also catches an edit after which the modification time was put back.
         stamp = [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino]
-        known = self._known.get(name, [])
+        known = self._cache.get(name, [])
         if known[:-1] == stamp:
             return str(known[-1])
         contents = file_digest(Path(name))
         if time.time_ns() - stat.st_ctime_ns > _YOUNG_NS:
-            self._known[name], self._has_news = [*stamp, contents], True
+            self._cache[name], self._is_cache_changed = [*stamp, contents], True
         return contents
 
     def remember(self) -> None:
-        if self._has_news:
+        if self._is_cache_changed:
             with contextlib.suppress(OSError):
-                write_atomically(self._cache_file, json.dumps(self._known))
-        self._has_news = False
+                write_atomically(self._cache_file, json.dumps(self._cache))
+        self._is_cache_changed = False
 
 
 def covered_names(pattern: str) -> Iterator[str]:
-    """Of the files that a file name, folder or glob covers, spelt as pathlib would."""
+    """Yield the files that a file name, folder or glob covers, spelt as pathlib would."""
     pattern = str(Path(pattern).expanduser())
     ours = frozenset({str(RESULTS.resolve()), str(REPORTS.resolve())})
     if os.path.lexists(pattern):

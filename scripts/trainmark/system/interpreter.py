@@ -23,7 +23,7 @@ FIRST_IMPORTS = "TRAINMARK_FIRST_IMPORTS"
 
 @dataclass(frozen=True)
 class Interpreter:
-    """Our own, or that of an `environment`."""
+    """The Python that trainmark runs under, or that of an `environment`."""
 
     python: str = ""
     prefix: str = ""
@@ -54,12 +54,12 @@ class Interpreter:
         return str(_facts(self).get("platform"))
 
     def distribution(self, framework: str) -> tuple[str, str] | None:
-        """The name and version of the package that provides a framework."""
+        """Return the name and version of the package that provides a framework."""
         found = _facts(self).get("distributions", {}).get(framework)
         return (found[0], found[1]) if found else None
 
     def versions(self, *frameworks: str) -> dict[str, str]:
-        """Python and the named frameworks, or all known ones, as far as they are installed."""
+        """Return the installed versions of Python and of the named frameworks, or of all known ones."""
         if self.obstacle:
             return {}
         found = {name: self.distribution(name) for name in frameworks or _facts(self)["distributions"]}
@@ -85,7 +85,7 @@ class Interpreter:
         return [Path(folder) for folder in _facts(self).get("editable", [])]
 
     def activation(self, env: Mapping[str, str]) -> dict[str, str]:
-        """What activating it would change in `env`, so that a plain `python` is the environment's too."""
+        """Return what activating it would change in `env`, so that a plain `python` is this one too."""
         if os.sep not in self.python or self.prefix:
             return {}
         return {"PATH": os.pathsep.join([str(Path(self.executable).parent), env.get("PATH", os.defpath)])}
@@ -99,7 +99,7 @@ OURS = Interpreter()
 
 
 def first_imports(env: Mapping[str, str]) -> dict[str, str]:
-    """What they change in `env`."""
+    """Return the PYTHONPATH that has the folders of FIRST_IMPORTS before those of `env`."""
     folders = [env.get(FIRST_IMPORTS, ""), env.get("PYTHONPATH", "")]
     return {"PYTHONPATH": os.pathsep.join(filter(None, folders))} if folders[0] else {}
 

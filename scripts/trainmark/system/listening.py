@@ -14,12 +14,14 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
+from trainmark.messages.launch import MachineMessage
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.launchers import launcher_of
 from trainmark.schema.spec import Spec
 from trainmark.system.file_contents import file_digest
 from trainmark.system.folders import user_cache
 from trainmark.system.machine import JOB_ID_VARIABLES
-from trainmark.system.network import LOOPBACK, LOOPBACK_INTERFACE, SWITCH, can_be_private, is_switched_off
+from trainmark.system.network import LOOPBACK, LOOPBACK_INTERFACE, can_be_private, is_switched_off
 
 # A cell's setup lines may replace LD_PRELOAD, so this line follows them.
 PRELOAD_AGAIN = '[ -z "${TRAINMARK_PRELOAD-}" ] || export LD_PRELOAD="${LD_PRELOAD-} $TRAINMARK_PRELOAD"'
@@ -30,42 +32,38 @@ _OPTIONS = ("-x", "c", "-O1", "-shared", "-fPIC", "-nostdlib", "-fno-stack-prote
 
 
 def has_open_servers(spec: Spec) -> bool:
-    """Whether a run is known to start servers that would listen on every interface."""
+    """Tell whether a run is known to start servers that would listen on every interface."""
     has_local_mpirun = spec.needs_mpirun and spec.settings.workers > 1 and not spec.settings.cluster
     return launcher_of(spec.settings).has_open_servers or has_local_mpirun
 
 
 def needs_no_network(spec: Spec) -> bool:
-    """Whether all of a run is our own code on this machine, so that it can do with loopback alone."""
+    """Tell whether all of a run is our own code on this machine, so that it can do with loopback alone."""
     settings = spec.training
     return bool(
         settings and not (settings.user_files or settings.cluster or settings.setup or settings.interpreter)
     )
 
 
-def obstacle(spec: Spec) -> str:
-    """Why a planned run's servers cannot be held, with the remedy; empty if they can, or need not be."""
+def obstacle(spec: Spec) -> Diagnostic | None:
+    """Return why a planned run's servers cannot be confined, or None if they can or need not be."""
     if spec.settings.cluster:
         library()  # the nodes share the cache, and often have no compiler
-        return ""
+        return None
     if not has_open_servers(spec) or is_switched_off() or not (reason := library_obstacle()):
-        return ""
-    return "" if needs_no_network(spec) and can_be_private() else reason
+        return None
+    return None if needs_no_network(spec) and can_be_private() else reason
 
 
-def library_obstacle() -> str:
-    """Why the library cannot be had, with the remedy. Other systems than Linux have no remedy, and go on."""
+def library_obstacle() -> Diagnostic | None:
+    """Return why the library cannot be built. Systems other than Linux have no remedy, and go without."""
     if sys.platform != "linux" or library():
-        return ""
-    return (
-        "its servers would listen on every interface. Keeping them to one needs a C compiler (Debian, "
-        f"Ubuntu: apt install gcc), and {user_cache()} has to be writable, with no space or colon in its "
-        f"path. Set {SWITCH}=off to start it anyway"
-    )
+        return None
+    return MachineMessage.SERVERS_UNCONFINED(cache=str(user_cache()))
 
 
 def only_on(address: str, ports: Iterable[int], env: Mapping[str, str]) -> dict[str, str]:
-    """The variables that keep the servers on these ports to `address`; all servers if no port is given.
+    """Return the variables that keep the servers on these ports, or else all servers, to `address`.
 
     They are for a process that would otherwise have `env`, and are empty where the library cannot be had.
     """
@@ -82,7 +80,7 @@ def only_on(address: str, ports: Iterable[int], env: Mapping[str, str]) -> dict[
 
 
 def mpi_on_loopback(env: Mapping[str, str]) -> dict[str, str]:
-    """The variables for an mpirun whose ranks all stay on this machine.
+    """Return the variables for an mpirun whose ranks all stay on this machine.
 
     Inside a scheduler's job there are none, since mpirun calls on the job's nodes even then.
     """
@@ -94,7 +92,7 @@ def mpi_on_loopback(env: Mapping[str, str]) -> dict[str, str]:
 
 @cache
 def library() -> Path | None:
-    """The library in the user's cache, which the first call builds. None where that is not possible."""
+    """Return the library in the user's cache, which the first call builds, or None if it cannot."""
     path = user_cache() / "listen_on" / f"{file_digest(_SOURCE)[:12]}-{platform.machine()}.so"
     if sys.platform != "linux" or re.search(r"[\s:]", str(path)):  # these would split LD_PRELOAD
         return None

@@ -26,7 +26,7 @@ _NOT_TENSORFLOW = re.compile(
 
 
 def usable_cores() -> list[int]:
-    """What affinity and cgroup allow, with one thread of every physical core before any second thread."""
+    """Return the CPUs that affinity and cgroup allow, with each core's first thread before any second one."""
     allowed = sorted(os.sched_getaffinity(0)) if CAN_PIN else list(range(os.cpu_count() or 1))
     thread_number = {cpu: number for core in physical_cores(allowed) for number, cpu in enumerate(core)}
     quota = cgroup_core_quota(Path("/sys/fs/cgroup"), _read(Path("/proc/self/cgroup")))
@@ -34,7 +34,7 @@ def usable_cores() -> list[int]:
 
 
 def physical_cores(cpus: list[int]) -> list[list[int]]:
-    """These CPUs, with the hyperthreads of one core together."""
+    """Group these CPUs by physical core."""
     cores: dict[str, list[int]] = {}
     for cpu in cpus:
         cores.setdefault(_read(_CPUS / f"cpu{cpu}/topology/thread_siblings_list") or str(cpu), []).append(cpu)
@@ -42,7 +42,7 @@ def physical_cores(cpus: list[int]) -> list[list[int]]:
 
 
 def cgroup_core_quota(root: Path, membership: str) -> int | None:
-    """The whole cores that the tightest CPU limit above this process pays for, in cgroup v1 or v2."""
+    """Return how many whole cores the tightest CPU limit above this process allows, in cgroup v1 or v2."""
     quotas = []
     for line in membership.splitlines():
         _, controllers, group = line.split(":", 2)
@@ -70,7 +70,7 @@ def describe_hardware(gpus: list[Gpu]) -> dict[str, Any]:
 
 
 def inherited_env(variables: Mapping[str, str] = os.environ) -> dict[str, str]:
-    """Those that tune a framework, and so can change a measurement although no config names them."""
+    """Return the variables that tune a framework, and so can change a number although no config has them."""
     return {
         name: value
         for name, value in sorted(variables.items())

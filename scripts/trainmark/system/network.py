@@ -16,23 +16,21 @@ from pathlib import Path
 import psutil
 
 from trainmark.messages.errors import UserError
+from trainmark.messages.launch import MachineMessage
 
 LOOPBACK = "127.0.0.1"
 LOOPBACK_INTERFACE = "lo" if sys.platform == "linux" else "lo0"
 INTERFACE = "TRAINMARK_INTERFACE"
 _NCCL_INTERFACE = "NCCL_SOCKET_IFNAME"
 SWITCH = "TRAINMARK_PRIVATE_NETWORK"
-RAY_OBSTACLE = (
-    "Ray probes outside addresses when it starts, and this system grants no network namespace to hold it. "
-    f"Set {SWITCH}=off to start it anyway"
-)
+RAY_OBSTACLE = MachineMessage.NO_NETWORK_FOR_RAY()
 
 _CLONE_NEWUSER, _CLONE_NEWNET = 0x10000000, 0x40000000
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 
 
 def route_to(host: str, env: Mapping[str, str]) -> tuple[str, str]:
-    """This node's address and interface towards another. Its own name may resolve to loopback."""
+    """Return this node's address and interface towards another. Its own name may resolve to loopback."""
     own = _interfaces(socket.AF_INET)
     if chosen := {**os.environ, **env}.get(INTERFACE):
         if chosen not in own.values():
@@ -44,14 +42,14 @@ def route_to(host: str, env: Mapping[str, str]) -> tuple[str, str]:
     return address, own[address]
 
 
-def nccl_variables(env: Mapping[str, str], nodes: int, stays_here: bool = False) -> dict[str, str]:
-    """NCCL chooses an interface for itself, and fails if the one that it is given is not there.
+def nccl_variables(env: Mapping[str, str], nodes: int, is_local: bool = False) -> dict[str, str]:
+    """Return the variable that tells NCCL its interface, where it should not choose one itself.
 
-    `stays_here` says that all ranks are on this machine.
+    NCCL fails if the one that it is given is not there. `is_local` says that all ranks are on this machine.
     """
     if set(_interfaces(socket.AF_INET, socket.AF_INET6).values()) == {LOOPBACK_INTERFACE}:
         return {_NCCL_INTERFACE: LOOPBACK_INTERFACE}
-    if stays_here and _NCCL_INTERFACE not in env:
+    if is_local and _NCCL_INTERFACE not in env:
         return {_NCCL_INTERFACE: LOOPBACK_INTERFACE}
     chosen = {**os.environ, **env}.get(INTERFACE)
     # Without the equals sign it would be a prefix, and ib1 would match ib10.
@@ -63,7 +61,7 @@ def is_switched_off() -> bool:
 
 
 def make_private() -> bool:
-    """Moves this process, which must have one thread, into a namespace with nothing but loopback."""
+    """Move this process, which must have one thread, into a namespace with nothing but loopback."""
     if sys.platform != "linux":
         return False
     libc, user, group = ctypes.CDLL(None), os.geteuid(), os.getegid()
@@ -83,13 +81,13 @@ def make_private() -> bool:
 
 @cache
 def can_be_private() -> bool:
-    """Tried in a child: some systems grant the namespace, and then no rights in it."""
+    """Tell whether `make_private` works, by trying it in a child: some systems grant it only in part."""
     if (child := os.fork()) == 0:
         os._exit(0 if make_private() else 1)
     return os.waitpid(child, 0)[1] == 0
 
 
 def _interfaces(*families: socket.AddressFamily) -> dict[str, str]:
-    """By their addresses."""
+    """Map each address of this machine to the name of its interface."""
     found = psutil.net_if_addrs().items()
     return {each.address: name for name, addresses in found for each in addresses if each.family in families}

@@ -1,4 +1,4 @@
-"""Facts about the interpreter that runs this. Others get it as text, so it imports nothing of ours."""
+"""Describes the interpreter that runs it. Others get it as text, so it imports nothing of ours."""
 
 import json
 import platform
@@ -47,7 +47,7 @@ def facts() -> "dict[str, Any]":
 
 
 def packages(folders: "Iterable[str]") -> "dict[str, str]":
-    """Versions by name, from the names of the metadata folders. Reading each would be slow."""
+    """Return each package's version, from the name of its metadata folder. Reading each would be slow."""
     found: dict[str, str] = {}
     for folder in folders:
         with suppress(OSError):
@@ -65,14 +65,14 @@ def package_name(metadata_folder: Path) -> str:
 
 
 def is_framework(package: str) -> bool:
-    """Also a build of one for other hardware, such as tensorflow-rocm."""
+    """Tell whether a package is a framework, or a build for other hardware such as tensorflow-rocm."""
     return bool(re.fullmatch(r"(tensorflow|mxnet)-(gpu|rocm|cu\d+)|jaxlib|tf-keras", package)) or any(
         package in names for names in _DISTRIBUTIONS.values()
     )
 
 
 def _editable_folders(site_folder: Path) -> "list[str]":
-    """Where `pip install -e` has left the code."""
+    """Return the folders of the packages that were installed with `pip install -e`."""
     found = []
     with suppress(OSError, ValueError):
         for path in site_folder.glob("*.pth"):

@@ -23,7 +23,7 @@ _OPENERS = {"'": (), "$'": (), '"': ("$(", "`"), _BODY: ("$(", "`")}
 
 
 def fill_command(template: str, values: Mapping[str, str]) -> str:
-    """Raises ValueError for a value that cannot stand where its placeholder does."""
+    """Fill in the placeholders. Raises ValueError for a value that cannot stand in its place."""
     if all(shlex.quote(value) == value for value in values.values()) and "<<" not in template:
         return fill_text(template, values)
     filler = _Filler(values)
@@ -33,7 +33,7 @@ def fill_command(template: str, values: Mapping[str, str]) -> str:
 
 
 def drops_an_argument(template: str, values: Mapping[str, str]) -> bool:
-    """Whether an empty value stands outside quotes, in a word that may have no other text."""
+    """Tell whether an empty value stands outside quotes, in a word that may have no other text."""
     if "" not in values.values():
         return False
     words = re.split(r"[\s;|&()<>`]", fill_command(template, values))
@@ -94,7 +94,7 @@ class _Filler:
     def _here_document(
         self, text: str, start: int, opening: re.Match[str], in_backticks: bool
     ) -> tuple[str, int]:
-        """Its body and last line, and where they end."""
+        """Return a here-document's filled body with its last line, and where they end."""
         if not (found := _body(text, start - 1, opening)):
             return "", start
         body, last_line = found.groups()
@@ -111,7 +111,7 @@ class _Filler:
 
 
 def _body(text: str, position: int, opening: re.Match[str]) -> re.Match[str] | None:
-    """From the line after `position` up to the delimiter."""
+    """Match a here-document, from the line after `position` up to the delimiter."""
     pattern = rf"[^\n]*\n(.*?)^(\t*{re.escape(_delimiter(opening))}(?:\n|\Z))"
     return re.compile(pattern, re.DOTALL | re.MULTILINE).match(text, position)
 

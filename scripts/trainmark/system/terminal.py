@@ -1,4 +1,4 @@
-"""How an entry point speaks to the user."""
+"""How an entry point prints messages and errors."""
 
 import io
 import os
@@ -19,7 +19,7 @@ TRACEBACK = "TRAINMARK_TRACEBACK"
 
 @contextmanager
 def exit_on_user_error(show: Callable[[str], None] | None = None) -> Iterator[None]:
-    """Wraps an entry point, so that any error gives a short message and the exit status 2.
+    """Wrap an entry point, so that any error gives a short message and the exit status 2.
 
     That holds for a crash too. Python would exit with 1, which from a gate means "slower".
     """
@@ -63,13 +63,13 @@ class PrintableStream:
 
 
 def tolerate_any_terminal() -> None:
-    """One that is not UTF-8 gets a question mark for a ±, and no crash."""
+    """Print a question mark for a ± on a terminal that is not UTF-8, and do not crash."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
 
 
 def to_log_and_terminal(message: str, ends_a_run: bool = False) -> None:
-    """For a Snakemake job, whose stderr is its log file. What the workflow's progress shows is left to it."""
+    """Print to a job's log, which is its stderr, and to the terminal unless the progress display does."""
     progress = os.environ.get(PROGRESS)
     is_shown = progress == "bar" or (progress and ends_a_run)
     for stream in [sys.stderr] if is_shown else [sys.stderr, sys.stdout]:

@@ -16,7 +16,7 @@ _SYNTHETIC_AT_BATCH_1 = re.compile(r"\btrainmark\s+synthetic\b(?!.*--no-tuning).
 
 
 def withheld_switches(settings: TrainingSettings, runs_here: bool = True) -> dict[str, str]:
-    """Each switch with the reason. `runs_here` says that this machine's processor is the cell's."""
+    """Return each withheld switch with the reason. `runs_here` says that this processor is the cell's."""
     if settings.framework != catalog.TENSORFLOW or settings.on_gpu:
         return {}
     reasons = {}

@@ -117,7 +117,7 @@ def _tree() -> tuple[list[psutil.Process], set[psutil.Process]]:
     processes, forks = [], set()
     for process in by_id.values():
         if parent := by_id.get(process_memory.forked_from(process)):
-            if process_memory.is_same(parent, process):
+            if process_memory.shares_address_space(parent, process):
                 continue
             forks.add(process)
         processes.append(process)

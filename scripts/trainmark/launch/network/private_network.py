@@ -1,6 +1,7 @@
 """Moves a run that has servers, and needs nothing from outside, into a network of its own."""
 
 from trainmark.messages.errors import UserError
+from trainmark.messages.launch import MachineMessage
 from trainmark.schema.launchers import launcher_of
 from trainmark.schema.spec import Spec
 from trainmark.system import listening, network
@@ -16,11 +17,11 @@ def enter_private_network(spec: Spec) -> None:
         return
     if launcher_of(spec.settings).needs_private_network and not spec.settings.strategy_args.ray_address:
         if not _try_private_network():
-            raise UserError(network.RAY_OBSTACLE)
+            raise UserError(str(MachineMessage.NO_NETWORK_FOR_RAY()))
     elif listening.has_open_servers(spec):
         is_private = listening.needs_no_network(spec) and _try_private_network()
         if not is_private and (obstacle := listening.library_obstacle()):
-            raise UserError(obstacle)
+            raise UserError(str(obstacle))
 
 
 def _try_private_network() -> bool:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def long_lived() -> Iterator[None]:
-    """For imports, which make many objects and no garbage. Searching those slows the start and the exit."""
+    """Pause the collector for imports, which make many objects and no garbage, and never search those."""
     gc.disable()
     try:
         yield

@@ -20,14 +20,14 @@ def resident(process: psutil.Process) -> int:
 
 
 def proportional(process: psutil.Process) -> int:
-    """With a share of each shared page, where the system knows of that."""
+    """Return its bytes with a share of each shared page (PSS), where the system knows that."""
     with contextlib.suppress(psutil.Error):
         return process.memory_full_info().pss if sys.platform == "linux" else resident(process)
     return 0
 
 
 def pages(process: psutil.Process) -> dict[str, int]:
-    """In bytes, by kind. Empty before Linux 5.3."""
+    """Return its bytes for each kind of page, or nothing before Linux 5.3."""
     with contextlib.suppress(OSError):
         sizes = re.findall(r"(\w+): +(\d+) kB", text := Path(f"/proc/{process.pid}/smaps_rollup").read_text())
         if "Pss_Anon" in text:
@@ -36,7 +36,7 @@ def pages(process: psutil.Process) -> dict[str, int]:
 
 
 def open_segments(process: psutil.Process, since: float) -> dict[tuple[int, int], int]:
-    """The bytes in each segment of shared memory that it holds open, but for those of an earlier time."""
+    """Return the bytes in each segment of shared memory that it holds open, and that is new since then."""
     segments = {}
     with contextlib.suppress(OSError), os.scandir(f"/proc/{process.pid}/fd") as descriptors:
         for descriptor in descriptors:
@@ -49,7 +49,7 @@ def open_segments(process: psutil.Process, since: float) -> dict[tuple[int, int]
 
 
 def named_segments(pids: Container[int], since: float) -> dict[tuple[int, int], int]:
-    """The same for those that PyTorch's sharing strategy `file_system` names after their makers."""
+    """Return the same for the segments that PyTorch's `file_system` strategy names after their makers."""
     segments = {}
     with contextlib.suppress(OSError), os.scandir("/dev/shm") as entries:
         for entry in entries:
@@ -61,7 +61,7 @@ def named_segments(pids: Container[int], since: float) -> dict[tuple[int, int], 
 
 
 def forked_from(process: psutil.Process) -> int:
-    """The parent's id, or 0 once the process runs a program of its own."""
+    """Return the parent's id, or 0 once the process runs a program of its own."""
     with contextlib.suppress(OSError):
         fields = Path(f"/proc/{process.pid}/stat").read_bytes().rpartition(b")")[2].split()
         parent, flags = int(fields[1]), int(fields[6])
@@ -69,8 +69,8 @@ def forked_from(process: psutil.Process) -> int:
     return 0
 
 
-def is_same(parent: psutil.Process, child: psutil.Process) -> bool:
-    """A child of `subprocess` lives in its parent's memory until its program starts.
+def shares_address_space(parent: psutil.Process, child: psutil.Process) -> bool:
+    """Tell whether a child lives in its parent's memory, as one of `subprocess` does until its exec.
 
     The pages of files tell: a true fork starts without most of them, and busy threads seldom change them.
     """

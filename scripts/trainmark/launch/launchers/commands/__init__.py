@@ -25,8 +25,7 @@ class Command:
 
     def __init__(self, context: NodeContext, folder: str) -> None:
         """`folder` is on the command's PYTHONPATH, and lasts as long as the run."""
-        settings = context.spec.command
-        assert settings
+        settings = context.settings
         self._context, self._launcher, self.folder = context, launcher_of(settings), folder
         address, self._port = context.exchange([context.address, *context.free_ports(1)])[0]
         self.values = placeholders.setting_values(settings, context.repeat) | {
@@ -37,7 +36,7 @@ class Command:
             "master_addr": address,
             "master_port": str(self._port),
         }
-        self.template = settings.command
+        self.template = settings.shell_command
         self._env = secret_env.fill(settings.env, self.values)
         python_path = secret_env.reveal(self._env).get("PYTHONPATH", os.environ.get("PYTHONPATH"))
         self._env["PYTHONPATH"] = os.pathsep.join(filter(None, [python_path, folder]))
@@ -45,7 +44,8 @@ class Command:
         if self._may_listen or self._launcher.has_ranks:
             self._env |= gloo_interface(context)
         # MPI tells Horovod the true local ranks, whatever the variables say.
-        self._ranks_see_all_gpus = settings.gpu_visibility == "node" or context.spec.needs_mpirun
+        sees_node = getattr(settings, "gpu_visibility", "") == "node"
+        self._ranks_see_all_gpus = sees_node or context.spec.needs_mpirun
         self.rank_sees_one_gpu = settings.on_gpu and not self._ranks_see_all_gpus
 
     @property
