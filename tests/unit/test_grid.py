@@ -1,6 +1,7 @@
 import pytest
 
 from trainmark import horovod
+from trainmark.messages.plan import PlanMessage
 from trainmark.schema.settings import to_stored
 from trainmark.system import interpreter
 
@@ -100,3 +101,25 @@ def test_without_a_compiler_only_horovod_cells_are_skipped(entries, monkeypatch)
     with_horovod, single = entries("model: mnist_cnn, strategy: [horovod, single]")
     assert "Install a C++17 compiler" in str(with_horovod.skip_reason)
     assert not single.skip_reason
+
+
+def test_the_timing_of_the_defaults_makes_no_twins_of_a_command(plan, entries):
+    cases = "cases: [{model: mnist_mlp}, {command: a}, {command: b, steps: 3}]"
+    made = plan(f"defaults: {{seconds: [1, 2]}}\nbenchmarks: [{{name: b, {cases}}}]")
+    assert pick(made.cells, "seconds", "steps") == [(1, None), (2, None), (None, None), (None, 3)]
+    assert made.cells[2].id == entries("command: a")[0].id
+    assert not made.notices
+
+
+def test_a_timing_in_the_defaults_that_reaches_no_cell_gets_a_notice(plan):
+    benchmarks = "[{name: plain, command: a}, {name: timed, command: b, seconds: 1}]"
+    (notice,) = plan(f"defaults: {{seconds: 5}}\nbenchmarks: {benchmarks}").notices
+    assert notice.benchmark == "plain"
+    assert notice.diagnostic == PlanMessage.DEFAULT_TIMING_UNUSED(settings=["seconds"])
+
+
+def test_each_case_reads_its_logs_with_its_own_patterns(entries):
+    cases = "[{command: 'a {n}', require: one}, {command: 'b {n}', metrics: {m: 'other (.+)'}}]"
+    cells = entries(f"params: {{n: [1, 2]}}, metrics: {{m: 'm (.+)'}}, cases: {cases}")
+    found = [(cell.metrics["m"].pattern, cell.require) for cell in cells]
+    assert found == [("m (.+)", ["one"])] * 2 + [("other (.+)", [])] * 2

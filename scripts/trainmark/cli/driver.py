@@ -13,12 +13,13 @@ from typing import Annotated, Any
 import typer
 
 from trainmark.extract.logs.metrics import read_metrics
-from trainmark.launch import endings
+from trainmark.launch.exit_status import classify
 from trainmark.launch.monitors.gpu_usage import GpuUsage
 from trainmark.launch.monitors.memory import MemoryPeak
 from trainmark.launch.process import Launch, Process
 from trainmark.launch.supervisor import Limits, supervise
 from trainmark.messages.errors import UserError
+from trainmark.schema.status import Status
 from trainmark.store.driver_files import RESULT_FILE, remove_result, replacing_log
 from trainmark.system import machine
 from trainmark.system.file_contents import write_atomically
@@ -47,13 +48,14 @@ def driver(
 def drive(
     name: str, gpus: int | None, flags: Mapping[str, object], key_parts: tuple[str, str], stop: StopRequest
 ) -> int:
-    """`key_parts` stand before and after the task and metric in each key of the result."""
+    """Run a task, and return the exit status. `key_parts` stand first and last in each key of the result."""
     with exit_on_user_error():
         earlier_result = remove_result()
         task, *others = read_tasks(TASK_FILE, [name])
         if others:
             raise UserError(f"'{name}' names {1 + len(others)} tasks, and the driver runs one.")
-        command, log = _rewritten(task, gpus, flags), Path(re.sub(r"[^\w.-]+", "_", task.name) + ".log")
+        command = _rewritten_command(task, gpus, flags)
+        log = Path(re.sub(r"[^\w.-]+", "_", task.name) + ".log")
         process = Process(
             ["bash", "-o", "pipefail", "-c", command], {"PYTHONUNBUFFERED": "1"}, machine.usable_cores()
         )
@@ -61,8 +63,8 @@ def drive(
         with replacing_log(log, task.name, earlier_result), _Tee(log.open("wb", buffering=0)) as file:
             print(f"$ {command}", flush=True)
             outcome = supervise(Launch([process]), file, Limits(), stop, memory, usage.sample)
-        status, reason = endings.classify(outcome, log, kernel_killed_for_memory=False)
-        if status != "ok":
+        status, reason = classify(outcome, log, kernel_killed_for_memory=False)
+        if status is not Status.OK:
             print(f"trainmark: {reason}. The log is {log}, and there is no result.", file=sys.stderr)
             return 1
         reading = read_metrics(log, task.metrics, workers=1)
@@ -78,7 +80,7 @@ def drive(
     return int(bool(reading.problems))
 
 
-def _rewritten(task: Task, gpus: int | None, flags: Mapping[str, object]) -> str:
+def _rewritten_command(task: Task, gpus: int | None, flags: Mapping[str, object]) -> str:
     command = task.command
     for name, value in {"gpus": gpus, **flags}.items():
         try:
@@ -92,6 +94,7 @@ def _rewritten(task: Task, gpus: int | None, flags: Mapping[str, object]) -> str
 
 
 def _own_gpus(command: str, count: int) -> list[str]:
+    """Return the UUIDs of the GPUs that the command lists, or else of the first `count`."""
     gpus = usable_gpus() if count else []
     listed = re.search(r"gpus[= ]+[\"']?(\d+(?:,\d+)+)", command)
     wanted = {int(index) for index in listed[1].split(",")} if listed else range(count)
@@ -108,6 +111,8 @@ def _memory_figures(memory: MemoryPeak, usage: GpuUsage) -> dict[str, float]:
 
 
 class _Tee(BufferedWriter):
+    """A log file that also shows on the terminal what is written to it."""
+
     def write(self, data: Any) -> int:
         sys.stdout.buffer.write(data)
         sys.stdout.flush()

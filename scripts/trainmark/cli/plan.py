@@ -1,4 +1,4 @@
-"""`trainmark plan`."""
+"""`trainmark plan`: shows what a config would run, and runs nothing."""
 
 from pathlib import Path
 from typing import Annotated

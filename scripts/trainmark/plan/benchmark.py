@@ -1,6 +1,7 @@
 """Plans the cells of one benchmark."""
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from trainmark import horovod
@@ -11,7 +12,7 @@ from trainmark.messages.plan import PlanMessage
 from trainmark.plan import grid, identity, ranking
 from trainmark.plan.availability import skip_reason
 from trainmark.plan.checks import attach_checks
-from trainmark.plan.reading import add_reading
+from trainmark.plan.reading import Patterns, collect_patterns, with_optional_metrics
 from trainmark.plan.schedule.probes import check_searches
 from trainmark.plan.settings import CLUSTER_SETTINGS, columns, complete, matches
 from trainmark.plan.target import Target, ThisMachine
@@ -49,7 +50,7 @@ class BenchmarkPlanner:
         benchmark = self.benchmark
         if (kind := kind_chosen_by(benchmark.model_fields_set)) and not kind.starts_runs:
             existing, self.notices = kind.existing_cells(benchmark, self.place)
-            cells = list(map(self._existing_cell, existing))
+            cells = self._existing_cells(existing)
         else:
             cells = self._cells_to_run(self._grid(earlier_runs))
             self.notices += dict.fromkeys(ranking.join_commands(cells))
@@ -60,22 +61,28 @@ class BenchmarkPlanner:
                 planned.forecast = request
         return cells
 
-    def _existing_cell(self, existing: ExistingCell) -> PlannedCell:
+    def _existing_cells(self, found: list[ExistingCell]) -> list[PlannedCell]:
         benchmark, defaults = self.benchmark, self.config.defaults
-        planned = PlannedCell(
-            benchmark=benchmark.name,
-            spec=Spec(
-                identity.cell_id(existing.settings, existing.identity), existing.settings, {}, {}, None
-            ),
-            repeats=len(existing.files),
-            files=existing.files,
-            metrics={},
-            columns=existing.columns,
-            flops_per_sample=benchmark.flops_per_sample or defaults.flops_per_sample or 0,
-            peak_tflops=benchmark.peak_tflops or defaults.peak_tflops or 0,
-        )
-        add_reading(planned, defaults, benchmark, None, self.place)
-        return planned
+        patterns = collect_patterns(defaults, benchmark, Case(), self.place)
+        if not patterns.metrics:
+            raise ConfigProblem(
+                (*self.place, "logs"), "give a format or metrics. `trainmark extract LOG` finds the format"
+            )
+        cells = []
+        for settings, hashed, shown, files in found:
+            planned = PlannedCell(
+                benchmark=benchmark.name,
+                spec=Spec(identity.cell_id(settings, hashed), settings, {}, {}, None),
+                repeats=len(files),
+                files=files,
+                metrics={},
+                columns=shown,
+                flops_per_sample=benchmark.flops_per_sample or defaults.flops_per_sample or 0,
+                peak_tflops=benchmark.peak_tflops or defaults.peak_tflops or 0,
+            )
+            patterns.give_to(planned, self.place)
+            cells.append(planned)
+        return cells
 
     def _grid(self, earlier_runs: int) -> _Grid:
         points = grid.expand(self.benchmark, self.config.defaults, self.place)
@@ -144,9 +151,13 @@ class BenchmarkPlanner:
         is_mixed = len(set(map(type, workloads))) > 1
         cells: dict[str, PlannedCell] = {}
         first_cases: dict[str, Case] = {}
+        patterns: dict[object, Patterns] = {}
         for point, settings in points:
             planned, case = self._cell_to_run(point, self._spec(point, settings)), point[grid.CASE]
-            add_reading(planned, self.config.defaults, benchmark, case, place, is_mixed)
+            source = id(case), *point.get("metrics", {}).items()
+            if source not in patterns:
+                patterns[source] = self._patterns(point, workload_of(settings).metrics, is_mixed)
+            patterns[source].give_to(planned, place)
             if (first := first_cases.setdefault(planned.id, case)) is not case:
                 self._check_twins(first, case)
             cells.setdefault(planned.id, planned)
@@ -161,7 +172,7 @@ class BenchmarkPlanner:
             spec=spec,
             repeats=repeats.min,
             precision=Precision(repeats.within, repeats.min, repeats.max) if repeats.within else None,
-            metrics=point.get("metrics", {}),
+            metrics={},
             columns=columns(spec.settings, self.config.names_framework, label),
             label=label,
             flops_per_sample=point.get("flops_per_sample") or 0,
@@ -170,6 +181,14 @@ class BenchmarkPlanner:
             search=Search(*point[grid.SEARCH]) if grid.SEARCH in point else None,
             awaited_build=build.folder if build and build.needs_build else None,
         )
+
+    def _patterns(self, point: Point, own_metrics: Collection[str], is_mixed: bool) -> Patterns:
+        """Return a point's patterns. Those of the defaults are not meant for a kind with its own metrics."""
+        defaults = None if own_metrics else self.config.defaults
+        benchmark = (
+            with_optional_metrics(self.benchmark, own_metrics) if own_metrics and is_mixed else self.benchmark
+        )
+        return collect_patterns(defaults, benchmark, point[grid.CASE], self.place, point.get("metrics"))
 
     def _check_twins(self, first: Case, case: Case) -> None:
         """Refuse two cases that make one cell and read it differently, since the cell is only one row."""

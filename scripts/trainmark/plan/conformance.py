@@ -1,4 +1,4 @@
-"""The cells of `snakemake conformance`: each strategy, on the GPUs if there are some."""
+"""Plans the cells of `snakemake conformance`: one for each strategy, on the GPUs if there are some."""
 
 from dataclasses import replace
 
@@ -19,7 +19,7 @@ def plan_checks(target: Target) -> list[PlannedCell]:
         name: {"strategy": name} for name in catalog.FRAMEWORKS["tensorflow"].strategies
     }
     variants["horovod with fp16_allreduce"] = {"strategy": "horovod", "fp16_allreduce": True}
-    if OURS.distribution("torch"):  # an extra, which nobody is to miss who has not asked for it
+    if OURS.distribution("torch"):  # PyTorch is optional, so its absence is no skipped check
         torch: Point = {"framework": "torch"}
         variants |= {name: torch | {"strategy": name} for name in ("ddp", "fsdp")}
         variants["single under torch"] = torch | {"strategy": "single"}

@@ -1,4 +1,4 @@
-"""The cells that a config asks for."""
+"""The plan: the cells that a config asks for, as plan.json stores them."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,12 +14,12 @@ from trainmark.schema.spec import Spec
 
 @dataclass(frozen=True)
 class Notice:
-    """Something that the reader of a number should know, short of a failure."""
+    """A fact that the reader of a number should know, and that is no failure."""
 
     benchmark: str
     text: str = ""
     cell: str = ""
-    # If it is about one run alone.
+    # This is set if the notice is about one run alone.
     repeat: int | None = None
     # Whether it belongs at the top of the report.
     is_finding: bool = False
@@ -31,6 +31,8 @@ class Notice:
 
 @dataclass(frozen=True)
 class Bound:
+    """The limits that one of the `checks` sets for a metric."""
+
     metric: str
     min: float | None = None
     max: float | None = None
@@ -39,7 +41,7 @@ class Bound:
 
     @property
     def limits(self) -> dict[str, float]:
-        """Those that are given, as `least` and `most`."""
+        """The limits that are given, under the keys `least` and `most`."""
         both = {"least": self.min, "most": self.max}
         return {word: limit for word, limit in both.items() if limit is not None}
 
@@ -57,19 +59,19 @@ class Precision:
 class ForecastRequest:
     workers: list[int]
     samples: float | None = None
-    # Per worker and hour.
+    # The price of one worker for one hour.
     price: float | None = None
 
 
 @dataclass(frozen=True)
 class Search:
-    """For the largest batch size that fits. Until it has ended, its cell is the probe that comes next."""
+    """A search for the largest batch size that fits. Until it has ended, its cell is the next probe."""
 
     low: int
     high: int
     # The ids of the cells that were tried, in that order.
     probes: tuple[str, ...] = ()
-    # Once the probes agree on it. Its cell is then that size, with all its repeats.
+    # This is 0 until the probes agree. The cell then has this size, and all its repeats.
     largest: int = 0
     nothing_fits: bool = False
 
@@ -89,16 +91,16 @@ class PlannedCell:
     forbid: list[str] = field(default_factory=list)
     checks: list[Bound] = field(default_factory=list)
     # What has changed since its stored runs were measured, if they are not to be measured again.
-    changes: list[str] = field(default_factory=list)
+    changes: list[Diagnostic] = field(default_factory=list)
     # Where Horovod will lie, if it has yet to be built.
     awaited_build: Path | None = None
     # For logs that exist already: the file of each repeat.
     files: dict[int, Path] = field(default_factory=dict)
-    # With this, `repeats` is how many it has come to.
+    # If this is set, `repeats` is the number reached so far.
     precision: Precision | None = None
     # Further repeats, in which it was the partner of a cell that was added or edited.
     partner_repeats: list[int] = field(default_factory=list)
-    # The rest is no part of its identity. Zero and empty values are not given.
+    # For the following, zero and empty mean that the config does not give them.
     label: str = ""
     flops_per_sample: float = 0
     peak_tflops: float = 0
@@ -107,7 +109,7 @@ class PlannedCell:
     format_warnings: list[LogWarning] = field(default_factory=list)
     forecast: ForecastRequest | None = None
     search: Search | None = None
-    # Only in a report of several folders.
+    # This is set only in a report of several folders.
     machine: str = ""
 
     @property
@@ -116,7 +118,7 @@ class PlannedCell:
 
     @property
     def work(self) -> tuple[str, ...]:
-        """Only cells that do the same work are ranked against each other, and paired."""
+        """The benchmark, model and data. Only cells that share these are ranked together, and paired."""
         return self.joined_work or (self.benchmark, *(self.columns.get(name, "") for name in WORK_COLUMNS))
 
     @property
@@ -134,7 +136,7 @@ class PlannedCell:
 @dataclass(kw_only=True)
 class Plan:
     cells: list[PlannedCell]
-    # One for each strategy. They run only when asked for, and the report shows the stored ones.
+    # The check of each strategy. They run only when asked for, and the report shows the stored ones.
     conformance: list[PlannedCell] = field(default_factory=list)
     # The strategies that this invocation checks, in the place of running the benchmarks.
     checking: list[str] = field(default_factory=list)
@@ -143,7 +145,7 @@ class Plan:
     allow_missing: bool = False
     rerun_stale: bool = True
     notices: list[Notice]
-    # Of this machine; empty if the runs go to a cluster.
+    # The hardware of this machine. It is empty if the runs go to a cluster.
     hardware: dict[str, Any]
     baseline: Path | None = None
     inherited_env: dict[str, str]

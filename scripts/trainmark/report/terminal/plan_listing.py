@@ -1,4 +1,4 @@
-"""What `trainmark plan` prints."""
+"""Lists a plan as `trainmark plan` prints it."""
 
 from collections import defaultdict
 
@@ -7,7 +7,6 @@ from trainmark.messages.advice import RERUN_STALE, with_command
 from trainmark.messages.errors import counted
 from trainmark.messages.provenance import describe_changes
 from trainmark.plan import labels
-from trainmark.plan.availability import dataset_to_fetch
 from trainmark.plan.schedule.due import DueRun
 from trainmark.plan.schedule.durations import usual_seconds
 from trainmark.report.sentences.figures import duration
@@ -17,6 +16,7 @@ from trainmark.store import Store
 from trainmark.store.inventory import running_repeats
 from trainmark.store.redaction import Redactor
 from trainmark.system import datasets
+from trainmark.workloads import workload_of
 
 # See "What the workflow costs" in docs/performance.md.
 _SECONDS_BETWEEN_RUNS = 0.2
@@ -32,11 +32,11 @@ def list_plan(plan: Plan, store: Store, due: list[DueRun]) -> str:
         lines.append(benchmark)
         for planned in cells:
             lines.append(f"  {planned.id}  ({names[redactor.text(planned.id)]})")
-            if planned.spec.command and planned.spec.is_task:
-                lines.append(f"      $ {planned.spec.command.command}")
+            if "command" in workload_of(planned).derived_columns:  # its label does not show it
+                lines.append(f"      $ {planned.columns['command']}")
             lines.append(f"      {_outlook(planned, store, due_by_cell[planned.id])}")
             if search := planned.search:
-                lines.append(f"      {_progress(search)}")
+                lines.append(f"      {_search_progress(search)}")
             if planned.changes:
                 lines.append(f"      changed since it was measured: {describe_changes(planned.changes)}")
         lines += [f"  Notice: {notice.text}" for notice in plan.notices if notice.benchmark == benchmark]
@@ -57,7 +57,7 @@ def _closing_lines(plan: Plan, store: Store, due: list[DueRun]) -> list[str]:
         lines.append(with_command(f"To measure the changed cells again, {RERUN_STALE}", plan.command))
     if any(run.spec.uses_horovod and horovod.for_run(run.spec).needs_build for run in due):
         lines.append("Horovod would be built first, once, in a few minutes.")
-    for name in sorted({dataset_to_fetch(run.spec) for run in due} - {""}):
+    for name in sorted({workload_of(run.spec).dataset_to_fetch for run in due} - {""}):
         lines.append(f"{name} would be fetched into {datasets.cache_folder(name)}, unless it is there.")
     return lines
 
@@ -68,7 +68,7 @@ def _time_needed(plan: Plan, store: Store, due: list[DueRun]) -> str:
     together = " one after the other" if not plan.hardware else ""  # a cluster runs many at once
     if not (new := [run.spec.settings for run in due if run.spec.cell not in usual]):
         return f"They should take about {duration(known)}{together}, going by stored runs."
-    timed = sum(getattr(settings, "seconds", 0) or 0 for settings in new)
+    timed = sum(settings.seconds for settings in new)
     if not timed and len(new) == len(due):
         return "How long they take is not known, since none has run before."
     return (
@@ -77,7 +77,7 @@ def _time_needed(plan: Plan, store: Store, due: list[DueRun]) -> str:
     )
 
 
-def _progress(search: Search) -> str:
+def _search_progress(search: Search) -> str:
     state = f"{search.largest} is the largest" if search.largest else "this probe is next"
     return (
         f"search from {search.low} to {search.high}: after {counted(len(search.probes), 'probe')}, "
@@ -86,7 +86,8 @@ def _progress(search: Search) -> str:
 
 
 def _outlook(planned: PlannedCell, store: Store, due: list[DueRun]) -> str:
-    if planned.files:
+    """Say what the next run of the workflow would do with a cell."""
+    if not workload_of(planned).starts_runs:
         return f"reads {', '.join(map(str, planned.files.values()))}"
     repeats_by_cause = defaultdict(list)
     running = running_repeats(store, planned.id) if due else set()

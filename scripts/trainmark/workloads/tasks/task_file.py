@@ -12,7 +12,7 @@ from pathlib import Path
 
 from trainmark.messages.errors import UserError, suggest
 from trainmark.schema.metric import Metric
-from trainmark.store.text import decode
+from trainmark.store.text import NotText, decode
 
 WORKERS_VARIABLE = "DEEPLEARNING_WORKERS_COUNT"
 _LISTS = ("metrics", "patterns", "compute_method")
@@ -94,8 +94,8 @@ def _read_sections(path: Path) -> dict[str, Mapping[str, str]]:
         raise UserError(
             f"cannot read the task file {path}: {error.strerror}. Paths start at {Path.cwd()}"
         ) from None
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not text in a known encoding. Save it as UTF-8") from None
+    except NotText as error:
+        raise UserError(f"{path} {error}") from None
     except configparser.Error as error:
         raise UserError(f"{path} is not a valid task file: {' '.join(str(error).split())[:300]}") from None
     return {name.strip(): parser[name] for name in parser.sections()}
