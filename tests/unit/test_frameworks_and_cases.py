@@ -22,10 +22,10 @@ def test_each_framework_has_its_defaults_and_only_its_own_versions(entries):
     first, second = entries("model: gpt, framework: [tensorflow, PyTorch]")
     shown = [[cell.columns[key] for key in ("framework", "mode", "strategy")] for cell in (first, second)]
     assert shown == [["tensorflow", "hybrid", "horovod"], ["torch", "imperative", "ddp"]]
-    assert (list(first.columns)[-1], first.work) == ("framework", second.work)
+    assert first.work == second.work
     assert ("torch" in first.spec.software, list(second.spec.software)) == (False, ["python", "torch"])
     (unnamed,) = entries("model: gpt")
-    assert (unnamed.id, "framework" in unnamed.columns) == (first.id, False)
+    assert (unnamed.id, unnamed.columns["framework"]) == (first.id, "tensorflow")
 
 
 def test_a_switch_of_the_other_framework_makes_no_cell(entries):

@@ -1,13 +1,15 @@
 import pytest
 
 from trainmark import horovod
+from trainmark.messages.errors import UserError
 from trainmark.messages.plan import PlanMessage
-from trainmark.schema.settings import to_stored
+from trainmark.plan import grid
+from trainmark.store.migrations import stored_form
 from trainmark.system import interpreter
 
 
 def pick(entries, *names):
-    return [tuple(to_stored(entry.spec.settings).get(name) for name in names) for entry in entries]
+    return [tuple(stored_form(entry.spec.settings).get(name) for name in names) for entry in entries]
 
 
 def test_cases_cross_the_axes_and_exclude_removes_cells(entries):
@@ -123,3 +125,11 @@ def test_each_case_reads_its_logs_with_its_own_patterns(entries):
     cells = entries(f"params: {{n: [1, 2]}}, metrics: {{m: 'm (.+)'}}, cases: {cases}")
     found = [(cell.metrics["m"].pattern, cell.require) for cell in cells]
     assert found == [("m (.+)", ["one"])] * 2 + [("other (.+)", [])] * 2
+
+
+def test_the_axes_under_model_args_count_towards_the_limit_of_runs(entries, monkeypatch):
+    keys = "model: gpt, model_args: {layers: [1, 2, 3], heads: [2, 4]}, repeats: 1"
+    assert len(entries(keys)) == 6
+    monkeypatch.setattr(grid, "MAX_RUNS", 5)
+    with pytest.raises(UserError, match="over 5 runs"):
+        entries(keys)

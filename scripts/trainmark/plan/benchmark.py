@@ -5,7 +5,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from trainmark import horovod
+from trainmark.config.earlier_results import EarlierResults
 from trainmark.config.keys import Benchmark, Case, Config, ReadingKeys
+from trainmark.config.settings import names_of
 from trainmark.config.source import ConfigProblem, Place
 from trainmark.messages.errors import UserError, suggest
 from trainmark.messages.plan import PlanMessage
@@ -14,25 +16,19 @@ from trainmark.plan.availability import skip_reason
 from trainmark.plan.checks import attach_checks
 from trainmark.plan.reading import Patterns, collect_patterns, with_optional_metrics
 from trainmark.plan.schedule.probes import check_searches
-from trainmark.plan.settings import CLUSTER_SETTINGS, columns, complete, matches
+from trainmark.plan.settings import columns, complete, matches, run_options
 from trainmark.plan.target import Target, ThisMachine
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.plan import ForecastRequest, PlannedCell, Precision, Search
 from trainmark.schema.settings import Settings
-from trainmark.schema.spec import LOG_LIMIT, OTHER_LOAD, Spec
-from trainmark.store import Store
+from trainmark.schema.spec import Spec
 from trainmark.system import placeholders
 from trainmark.system.inputs import InputHasher
 from trainmark.workloads import KINDS, kind_chosen_by, workload_of
 from trainmark.workloads.interface import ExistingCell, Point
 
-_STALL_TIMEOUT = 1800.0
 # Each point of a grid, with the settings that it completes to.
 _Grid = list[tuple[Point, Settings]]
-
-
-def was_timed_by_defaults(store: Store, cell: str) -> bool:
-    return any((run := store.read_run(cell, repeat)) and run.timed for repeat in store.repeats(cell))
 
 
 @dataclass
@@ -41,7 +37,7 @@ class BenchmarkPlanner:
     place: Place
     config: Config
     target: Target
-    store: Store
+    earlier: EarlierResults
     hasher: InputHasher
     notices: list[Diagnostic] = field(default_factory=list)
 
@@ -88,7 +84,9 @@ class BenchmarkPlanner:
         points = grid.expand(self.benchmark, self.config.defaults, self.place)
         runs = len(points) * self.config.repeats_of(self.benchmark).max
         grid.refuse_too_many(earlier_runs + runs, self.place)
-        for_a_cluster = [name for name in CLUSTER_SETTINGS if any(name in point for point in points)]
+        for_a_cluster = [
+            name for name in names_of(cluster_only=True) if any(name in point for point in points)
+        ]
         if for_a_cluster and isinstance(self.target, ThisMachine):
             self.notices.append(PlanMessage.CLUSTER_SETTINGS_LEFT_OUT(settings=" and ".join(for_a_cluster)))
         is_paired = self.config.is_paired(self.benchmark)
@@ -98,13 +96,14 @@ class BenchmarkPlanner:
             self._in_environment(point) | {"paired": is_paired and grid.SEARCH not in point}
             for point in points
         ]
-        kept = self._without_excluded(self._completed(points))
-        return [
-            each for point, settings in kept for each in self._stored_timings(point) or [(point, settings)]
-        ]
+        points, notices = self.earlier.keep_readings(
+            points, self.config.defaults, lambda point: workload_of(self._settings(point)).checked(self.place)
+        )
+        self.notices += notices
+        return self._without_excluded([(point, self._settings(point)) for point in points])
 
-    def _completed(self, points: list[Point]) -> _Grid:
-        return [(point, complete(point, self.config.tag, self.target)) for point in points]
+    def _settings(self, point: Point) -> Settings:
+        return complete(point, self.config.tag, self.target)
 
     def _in_environment(self, point: Point) -> Point:
         if (name := point.get("environment")) is None:
@@ -132,14 +131,6 @@ class BenchmarkPlanner:
                 (*self.place, "exclude"), "this excludes every cell. Narrow it, or remove the benchmark"
             )
         return [cell for index, cell in enumerate(cells) if index not in excluded]
-
-    def _stored_timings(self, point: Point) -> _Grid:
-        """Return the stored cells that earlier releases made of this point and the timing of the defaults."""
-        return [
-            (timed, settings)
-            for timed, settings in self._completed(grid.with_default_timing(point, self.config.defaults))
-            if was_timed_by_defaults(self.store, self._spec(timed, settings).cell)
-        ]
 
     def _cells_to_run(self, points: _Grid) -> list[PlannedCell]:
         benchmark, place = self.benchmark, self.place
@@ -173,7 +164,7 @@ class BenchmarkPlanner:
             repeats=repeats.min,
             precision=Precision(repeats.within, repeats.min, repeats.max) if repeats.within else None,
             metrics={},
-            columns=columns(spec.settings, self.config.names_framework, label),
+            columns=columns(spec.settings, label=label),
             label=label,
             flops_per_sample=point.get("flops_per_sample") or 0,
             peak_tflops=point.get("peak_tflops") or 0,
@@ -207,16 +198,12 @@ class BenchmarkPlanner:
     def _spec(self, point: Point, settings: Settings) -> Spec:
         settings = workload_of(settings).checked(self.place)
         _check_worker_counts(point, settings, self.place)
-        return replace(
-            identity.make_spec(settings, self._hashed_inputs(point, settings)),
-            timeout=point.get("timeout"),
-            stall_timeout=point.get("stall_timeout", _STALL_TIMEOUT),
-            expect=point.get("expect", []),
-            resources=self.target.limits | point["resources"],
-            log_limit=int(point.get("log_limit") or LOG_LIMIT),
-            other_load=point.get("other_load") or self.config.other_load or OTHER_LOAD,
-            own_tag=point.get("tag", ""),
-        )
+        spec = identity.make_spec(settings, self._hashed_inputs(point, settings))
+        with_outer_values = point | {
+            "resources": self.target.limits | point["resources"],
+            "other_load": point.get("other_load") or self.config.other_load,
+        }
+        return replace(spec, **run_options(with_outer_values), own_tag=point.get("tag", ""))
 
     def _hashed_inputs(self, point: Point, settings: Settings) -> dict[str, str]:
         listed = [placeholders.fill_text(pattern, settings.params) for pattern in point["inputs"]]

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from trainmark.config import tags
-from trainmark.config.keys import TIMED_KEYS, Config
+from trainmark.config.earlier_results import EarlierResults
+from trainmark.config.keys import Config
+from trainmark.config.settings import names_of
 from trainmark.config.source import ConfigProblem, Source, read_source
-from trainmark.config.validation import validate
-from trainmark.messages.errors import UserError, suggest
+from trainmark.config.validation import OVERRIDABLE as OVERRIDABLE
+from trainmark.config.validation import read_config
 from trainmark.messages.plan import PlanMessage
 from trainmark.plan import conformance, grid
 from trainmark.plan.benchmark import BenchmarkPlanner
@@ -19,24 +20,11 @@ from trainmark.schema.files import RUNS_CSV, runs_table
 from trainmark.schema.plan import Notice, Plan, PlannedCell
 from trainmark.schema.settings import to_stored
 from trainmark.store import Store
-from trainmark.store.migrations import former_folders
 from trainmark.system import machine
 from trainmark.system.inputs import InputHasher
-from trainmark.system.secrets.cell_secrets import secrets_of
 from trainmark.workloads import workload_of
 
 _NAME_A_BASELINE = "Name a runs.csv, or a folder with reports/ in it"
-OVERRIDABLE = ("tag", "repeats", "strict", "baseline", "gate", "allow_missing", "rerun_stale", "other_load")
-
-
-def read_config(source: Source, overrides: Mapping[str, str]) -> Config:
-    for key, value in overrides.items():
-        if key not in OVERRIDABLE:
-            raise UserError(f"--config: unknown key '{key}'. {suggest(key, [*OVERRIDABLE, 'rerun'])}")
-        if key == "tag":  # or the results of some untagged run would stand for this one
-            tags.refuse_empty(value, "--config tag=")
-        source.override(key, value)
-    return validate(source)
 
 
 def make_plan(
@@ -49,7 +37,9 @@ def make_plan(
 
 def plan_config(source: Source, config: Config, target: Target, store: Store) -> Plan:
     _refuse_oversize(source, config)
-    cells, notices, problems = _plan_benchmarks(config, target, store)
+    store.refuse_newer_results()
+    earlier = EarlierResults(store)
+    cells, notices, problems = _plan_benchmarks(config, target, earlier)
     baseline = Path(config.baseline).expanduser() if config.baseline else None
     if baseline and not (baseline := runs_table(baseline)).is_file():
         problems.append(ConfigProblem(("baseline",), f"there is no file {baseline}. {_NAME_A_BASELINE}"))
@@ -69,9 +59,7 @@ def plan_config(source: Source, config: Config, target: Target, store: Store) ->
         hardware=target.hardware,
         inherited_env=machine.inherited_env(),
     )
-    store.refuse_newer_results()
-    if any(secrets_of(planned.spec.settings) for planned in plan.cells):
-        store.moved.update(former_folders(store.specs()))
+    earlier.find_renamed(plan)
     for planned in plan.cells:
         planned.repeats = repeats_so_far(planned, store)
     note_partner_runs(plan, store)
@@ -79,14 +67,14 @@ def plan_config(source: Source, config: Config, target: Target, store: Store) ->
 
 
 def _plan_benchmarks(
-    config: Config, target: Target, store: Store
+    config: Config, target: Target, earlier: EarlierResults
 ) -> tuple[list[PlannedCell], list[Notice], list[ConfigProblem]]:
     """Plan each benchmark, also after a problem in another, so that all problems are shown at once."""
     cells, notices, problems = [], [], []
     hasher, names, runs = InputHasher(), set(), 0
     for index, benchmark in enumerate(config.benchmarks):
         name, place = benchmark.name, ("benchmarks", index)
-        planner = BenchmarkPlanner(benchmark, place, config, target, store, hasher)
+        planner = BenchmarkPlanner(benchmark, place, config, target, earlier, hasher)
         try:
             if name in names:
                 raise ConfigProblem((*place, "name"), f"an earlier benchmark is named '{name}'. Rename one")
@@ -105,14 +93,15 @@ def _plan_benchmarks(
 
 def _unused_timing(config: Config, cells: list[PlannedCell]) -> list[Notice]:
     """Return a notice if the defaults give a timing that only a command can have been meant to get."""
-    given = [name for name in TIMED_KEYS if name in config.defaults.model_fields_set]
+    timing = names_of(timing=True)
+    given = [name for name in timing if name in config.defaults.model_fields_set]
     if not given or any(workload_of(planned).runs_our_loop for planned in cells):
         return []
     benchmarks = dict.fromkeys(
         planned.benchmark
         for planned in cells
         if workload_of(planned).runs_users_program
-        and to_stored(planned.spec.settings).keys().isdisjoint(TIMED_KEYS)
+        and to_stored(planned.spec.settings).keys().isdisjoint(timing)
     )
     return [
         Notice(benchmark=name, diagnostic=PlanMessage.DEFAULT_TIMING_UNUSED(settings=given))

@@ -5,17 +5,8 @@ from collections.abc import Iterator
 from itertools import islice, product
 from typing import Any
 
-from trainmark.config.keys import (
-    TIMED_KEYS,
-    Axes,
-    Benchmark,
-    Case,
-    CommandKeys,
-    Defaults,
-    SearchKeys,
-    Shared,
-    TrainingKeys,
-)
+from trainmark.config.keys import Axes, Benchmark, Case, Defaults, SearchKeys, Shared
+from trainmark.config.settings import ALTERNATIVES, SETTINGS, names_of
 from trainmark.config.source import ConfigProblem, Place
 from trainmark.workloads import Workload, kind_chosen_by
 from trainmark.workloads.interface import PARAM, Level, Point
@@ -27,16 +18,10 @@ SEARCH = "search"
 
 MAX_RUNS = 100_000
 _MAX_COMPARISONS = 2_000_000
-# Ways to say one thing. A level may use one of them, and then overrides the others in outer levels.
-ALTERNATIVES = [{"gpus", "workers"}, {"batch_size", "global_batch_size"}, {"seconds", "steps", "epochs"}]
+# Params add up too, but each has a key of its own.
+_ADDING_UP = set(names_of(adds_up=True)) - {"params"}
 _SPREAD = {"nodes", "workers_per_node"}
 _WORKER_COUNTS = ("device", "gpus", "workers", "nodes", "workers_per_node")
-
-
-def names_of(kind: str) -> set[str]:
-    if kind == "builtin":
-        return Shared.model_fields.keys() - {*CommandKeys.model_fields, "gpu_visibility"}
-    return Shared.model_fields.keys() - (TrainingKeys.model_fields.keys() - set(TIMED_KEYS))
 
 
 def expand(benchmark: Benchmark, defaults: Defaults, place: Place) -> list[Point]:
@@ -66,13 +51,6 @@ def exclusions(benchmark: Benchmark, cells: int, place: Place) -> list[list[Poin
             (*place, "exclude"), "this has too many combinations. List what you want as cases"
         )
     return [list(_points(level)) for level in levels]
-
-
-def with_default_timing(point: Point, defaults: Defaults) -> list[Point]:
-    """Return the points that this one would be, had it inherited the timing of the defaults."""
-    timing = {name: values for name in TIMED_KEYS if (values := getattr(defaults, name))}
-    unused = _without_overridden([timing, point])[0] if timing else {}
-    return [each | point for each in _points(unused)] if unused else []
 
 
 def _stacks(
@@ -113,6 +91,7 @@ def _axes(settings: Axes) -> Level:
 
 
 def _level(settings: Shared, place: Place) -> Level:
+    """Return all that a level gives, with each setting that is no axis as a list of one value."""
     fixed = settings.model_fields_set & (Shared.model_fields.keys() - Axes.model_fields.keys())
     level = _axes(settings) | {key: [getattr(settings, key)] for key in fixed}
     for alternatives in ALTERNATIVES:
@@ -125,11 +104,12 @@ def _level(settings: Shared, place: Place) -> Level:
 
 
 def _without_overridden(levels: list[Level]) -> list[Level]:
+    """Return the levels without the settings that a level further in overrides."""
     kept: list[Level] = []
     taken: set[str] = set()
     for level in reversed(levels):
         kept.insert(0, {key: axis for key, axis in level.items() if key not in taken})
-        taken |= level.keys() - {"env", "resources", "setup", "inputs"}
+        taken |= level.keys() - _ADDING_UP
         taken.update(*(group for group in ALTERNATIVES if group & level.keys()))
         if "gpus" in level:
             taken.add("device")
@@ -156,10 +136,10 @@ def _gpus_alias(count: int) -> Point:
 
 def _merge(points: tuple[Point, ...]) -> Point:
     merged = {key: value for point in points for key, value in point.items()}
-    merged["env"] = {name: text for point in points for name, text in point.get("env", {}).items()}
-    merged["resources"] = {
-        name: text for point in points for name, text in point.get("resources", {}).items()
-    }
-    merged["setup"] = [line for point in points for line in point.get("setup", [])]
-    merged["inputs"] = [name for point in points for name in point.get("inputs", [])]
+    for name in _ADDING_UP:
+        parts = [point[name] for point in points if name in point]
+        if isinstance(SETTINGS[name].default, dict):
+            merged[name] = {key: value for part in parts for key, value in part.items()}
+        else:
+            merged[name] = [value for part in parts for value in part]
     return merged

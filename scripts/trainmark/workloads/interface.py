@@ -45,7 +45,7 @@ class Workload(Generic[KindSettings]):
 
     # The setting that marks a cell of this kind, and that names the cell beside cells of other kinds.
     key: ClassVar[str]
-    # The name under which its settings are declared.
+    # The `kind` of the class that declares its settings.
     takes: ClassVar[str]
     # False if the logs exist already, so that nothing runs and there is no run.json.
     starts_runs: ClassVar[bool] = True

@@ -1,6 +1,8 @@
 """Built-in training: trainmark's own loop trains a model."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from trainmark.config import arguments
@@ -11,7 +13,7 @@ from trainmark.schema.settings import StrategyArgs, TrainingSettings
 from trainmark.system.interpreter import Interpreter
 from trainmark.workloads.builtin.combinations import why_impossible
 from trainmark.workloads.builtin.requirements import missing_software
-from trainmark.workloads.interface import SHORT_SECONDS, SHORT_WARMUP_STEPS, Workload
+from trainmark.workloads.interface import SHORT_SECONDS, SHORT_WARMUP_STEPS, Point, Workload
 from trainmark.workloads.software import horovod_versions, loop_revision
 
 if TYPE_CHECKING:  # it imports pydantic
@@ -26,7 +28,7 @@ _REFUSALS = {
 
 class BuiltIn(Workload[TrainingSettings]):
     key = "model"
-    takes = "builtin"
+    takes = TrainingSettings.kind
     runs_our_loop = True
     metrics = log_lines.METRICS
     other_metrics = ("throughput_before", "throughput_after")
@@ -39,6 +41,10 @@ class BuiltIn(Workload[TrainingSettings]):
     @classmethod
     def refusal(cls, key: str, is_shared: bool) -> str:
         return _REFUSALS.get(key) or super().refusal(key, is_shared)
+
+    @classmethod
+    def variants(cls, points: Iterable[Point], benchmark: "Benchmark", place: Place) -> Iterable[Point]:
+        return chain.from_iterable(map(arguments.expand_model_args, points))
 
     def without_idle_settings(self) -> TrainingSettings:
         settings, data = self.settings, self.settings.dataset_facts

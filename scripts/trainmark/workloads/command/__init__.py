@@ -35,7 +35,7 @@ _NOT_INSIDE_A_COMMAND = ("profile", "faults", "tuning", "target")
 
 class Command(Workload[CommandSettings]):
     key = "command"
-    takes = "command"
+    takes = CommandSettings.kind
     runs_users_program = True
     other_metrics = tuple(OWN_LOOP_METRICS)
 

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from trainmark.config.settings import names_of
 from trainmark.config.source import ConfigProblem, Place
 from trainmark.schema.launchers import launcher_of
 from trainmark.schema.settings import CommandSettings, to_stored
@@ -10,7 +11,7 @@ from trainmark.system import placeholders
 from trainmark.system.file_contents import digest
 from trainmark.system.shell import fill_command
 
-TIMING = ("seconds", "steps", "warmup")
+TIMING = names_of(timing=True)
 _STARTS_WITH_PYTHON = re.compile(r"(\{python\}|(\S*/)?(python[\d.]*|torchrun))\s")
 
 

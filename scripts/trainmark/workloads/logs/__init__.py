@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from trainmark.config.settings import names_of
 from trainmark.config.source import ConfigProblem, Place
 from trainmark.messages.plan import PlanMessage
 from trainmark.schema.columns import RESERVED_COLUMNS
@@ -16,9 +17,8 @@ if TYPE_CHECKING:  # it imports pydantic
     from trainmark.config.keys import Benchmark
 
 # The config may give these settings where they are the same for all logs, so that the path need not.
-_FACTS = ("workers", "gpus", "nodes", "batch_size", "global_batch_size", "device", "tag")
-_READING = ("name", "logs", "format", "metrics", "require", "forbid", "rank_prefix", "checks")
-_ARITHMETIC = ("flops_per_sample", "peak_tflops", "forecast")
+_FACTS = names_of(LogSettings.kind, axis=True)
+_OTHER_KEYS = ("name", "logs", "format", "metrics", "require", "forbid", "rank_prefix", "checks", "forecast")
 _NAMED_FILES = 3
 
 # A cell's settings as its path and the config spell them, which is what its id is made of.
@@ -26,7 +26,8 @@ _Facts = dict[str, Any]
 
 
 class Logs(Workload[LogSettings]):
-    key = takes = "logs"
+    key = "logs"
+    takes = LogSettings.kind
     starts_runs = False
 
     @classmethod
@@ -54,7 +55,7 @@ class Logs(Workload[LogSettings]):
 
 
 def _shared_facts(benchmark: "Benchmark", place: Place) -> _Facts:
-    if idle := sorted(benchmark.model_fields_set - {*_FACTS, *_READING, *_ARITHMETIC}):
+    if idle := sorted(benchmark.model_fields_set - {*names_of(Logs.takes), *_OTHER_KEYS}):
         raise ConfigProblem(
             (*place, idle[0]), f"nothing runs in a benchmark of logs, so '{idle[0]}' has no effect. Remove it"
         )
