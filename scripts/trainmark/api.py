@@ -17,7 +17,6 @@ from trainmark.schema.columns import (
     HISTORY_COLUMNS,
     RATIO_COLUMNS,
     RESERVED_COLUMNS,
-    WARNINGS_COLUMNS,
 )
 from trainmark.schema.files import (
     HISTORY_CSV,
@@ -37,7 +36,6 @@ from trainmark.system.folders import workflow_root
 # Always text, whatever they look like.
 _TEXT = {
     *RESERVED_COLUMNS,
-    *WARNINGS_COLUMNS,
     "tag",
     "command",
     "task",

@@ -57,9 +57,9 @@ def analyse(plan):
                 Store().write_run(entry.id, repeat, Run(started=str(repeat), **record | changes))
                 log_path(entry.id, repeat).write_text(f"rate {rate}")
         analysis = stages.analyse(extract(plan(config), Store()))
-        write_tables(Store(), analysis)
+        write_tables(Store(), analysis.tables)
         rows = csv.DictReader(Path("reports/summary.csv").read_text().splitlines())
-        notices = " ".join(analysis.sections[0].notices)
+        notices = " ".join(map(str, analysis.sections[0].notices))
         return {(int(row["workers"]), row["metric"]): row for row in rows}, notices
 
     return run

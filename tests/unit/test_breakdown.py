@@ -3,10 +3,13 @@
 import numpy as np
 import pytest
 
-from trainmark.analysis.measured_cell import MeasuredCell
-from trainmark.analysis.scaling.diagnosis import CAUSES, diagnose
+from trainmark.analysis.cell import RunRow
+from trainmark.analysis.measured_cell import MeasuredCell, StepPart
+from trainmark.analysis.scaling.diagnosis import diagnose
+from trainmark.report.sentences.diagnosis import diagnosis_text
 from trainmark.schema.extraction import RunDetail
 from trainmark.schema.run import Run
+from trainmark.schema.status import Status
 from trainmark.train.step_parts import StepParts, bus_bandwidth, split_step
 
 
@@ -53,29 +56,29 @@ def diagnosed(entries):
         cells = []
         for entry, parts in zip(planned, steps, strict=True):
             settings = entry.spec.settings
-            values = {f"{cause}_time": ms for cause, ms in zip(CAUSES, parts, strict=True)}
+            values = {f"{cause}_time": ms for cause, ms in zip(StepPart, parts, strict=True)}
             values["throughput"] = 1000 * settings.workers * settings.batch_size / sum(parts)
-            detail = RunDetail(benchmark="b", cell=entry.id, repeat=1, status="ok")
-            cells.append(
-                MeasuredCell(entry, [detail], {1: Run("ok")}, {name: {1: v} for name, v in values.items()})
-            )
-        return diagnose(cells[1], cells[0])
+            detail = RunDetail("b", entry.id, repeat=1, status=Status.OK, record=Run(Status.OK))
+            rows = [RunRow(1, Status.OK, name, value) for name, value in values.items()]
+            cells.append(MeasuredCell("b", entry.id, rows, entry, [detail]))
+        cells[1].diagnosis = diagnose(cells[1], cells[0])
+        return cells[1].diagnosis, diagnosis_text(cells[1])
 
     return run
 
 
 def test_lost_efficiency_is_shared_out_by_growth(diagnosed):
-    found = diagnosed("batch_size: 8", (10, 50, 0, 0), (10, 60, 25, 5))
+    found, text = diagnosed("batch_size: 8", (10, 50, 0, 0), (10, 60, 25, 5))
     assert found.lost == pytest.approx({"input": 0, "compute": 10, "communication": 25, "waiting": 5})
-    assert found.text.startswith("Of the 40 points of efficiency that are lost, 25 go to communication.")
+    assert text.startswith("Of the 40 points of efficiency that are lost, 25 go to communication.")
 
 
 def test_under_strong_scaling_a_part_that_does_not_shrink_has_grown(diagnosed):
-    found = diagnosed("global_batch_size: 8", (20, 80, 0, 0), (20, 40, 0, 0))
-    assert (found.cause, found.lost["input"]) == ("input", pytest.approx(100 / 6))
+    found, _ = diagnosed("global_batch_size: 8", (20, 80, 0, 0), (20, 40, 0, 0))
+    assert (found.bottleneck, found.lost["input"]) == (StepPart.INPUT, pytest.approx(100 / 6))
 
 
 def test_a_small_loss_blames_only_a_large_part(diagnosed):
-    assert diagnosed("batch_size: 8", (30, 70, 0, 0), (30, 70, 2, 0)).text.startswith("29% of a step goes to")
-    found = diagnosed("batch_size: 8", (2, 94, 0, 0), (2, 94, 4, 0))
-    assert (found.cause, found.text) == ("", "Compute takes 94% of a step.")
+    assert diagnosed("batch_size: 8", (30, 70, 0, 0), (30, 70, 2, 0))[1].startswith("29% of a step goes to")
+    found, text = diagnosed("batch_size: 8", (2, 94, 0, 0), (2, 94, 4, 0))
+    assert (found.bottleneck, text) == (None, "Compute takes 94% of a step.")

@@ -11,6 +11,8 @@ from trainmark.messages.errors import UserError
 from trainmark.plan.build import make_plan
 from trainmark.plan.target import cluster
 from trainmark.report import text
+from trainmark.report.sentences import remarks
+from trainmark.report.sentences.findings import benchmark_findings, overall_findings
 from trainmark.schema.files import RATIOS_CSV, log_path
 from trainmark.schema.run import Run, now
 from trainmark.store import Store
@@ -33,12 +35,16 @@ def shown(keys, rates, top="", **record):
             Store().write_run(entry.id, repeat, run)
             log_path(entry.id, repeat).write_text(f"rate {value}")
     analysis = analyse(extract(plan, Store()))
-    write_tables(Store(), analysis)
+    write_tables(Store(), analysis.tables)
     return analysis
 
 
+def objections(analysis):
+    return list(map(str, analysis.objections))
+
+
 def findings(analysis):
-    return " ".join(analysis.sections[0].findings + analysis.findings)
+    return " ".join(benchmark_findings(analysis.sections[0]).all + overall_findings(analysis))
 
 
 def test_a_cell_is_called_fastest_only_if_the_interval_says_so():
@@ -86,14 +92,14 @@ def test_a_slow_node_is_named_and_a_fast_one_blames_nobody():
 )
 def test_warnings_give_the_number(rates, record, warning):
     notices = shown("gpus: 1", [rates], **record).sections[0].notices
-    assert [warning in notice for notice in notices] == [True] * bool(warning)
+    assert [warning in str(notice) for notice in notices] == [True] * bool(warning)
 
 
 def test_checks_decide_the_exit_status():
     keys = "gpus: [1, 4], checks: [{metric: scaling_efficiency, where: {gpus: 4}, min: %s}]"
     assert not shown(keys % 90, [[100], [360]]).objections
     failing = shown(keys % 91, [[100], [360]])
-    assert failing.objections == ["1 check failed"]
+    assert objections(failing) == ["1 check failed"]
     assert "efficiency is 90.0 %, and must be at least 91" in findings(failing)
     assert shown(keys.replace("[1, 4]", "[4, 8]") % 1, [[100], [200]]).objections, "a baseline passed itself"
     assert shown("gpus: 1, checks: [{metric: speedup, min: 1}]", [[100]]).objections
@@ -151,7 +157,7 @@ ENVIRONMENTS = "gate: true\nenvironments: {a: {}, b: {}}"
 def test_the_gate_fails_on_a_slower_environment_only_if_it_is_on():
     steady, slower = [99, 100, 101], [79, 80, 81]
     failing = shown("environment: [a, b]", [steady, slower], top=ENVIRONMENTS)
-    assert failing.objections == ["the gate found 1 regression"]
+    assert objections(failing) == ["the gate found 1 regression"]
     assert "* b is slower, -20.0%" in text.terminal(failing)
     assert not shown("environment: [a, b]", [slower, steady], top=ENVIRONMENTS).objections
     assert not shown("environment: [a, b]", [steady, slower], top=ENVIRONMENTS[11:]).objections
@@ -162,9 +168,9 @@ def test_the_gate_fails_against_a_baseline_that_is_faster_or_unusable():
     Path("reports/runs.csv").rename("old.csv")
     top = "gate: true\nbaseline: old.csv\ntag: "
     assert not shown("gpus: 1", [[99, 100, 102]], top=top + "a").objections
-    assert shown("gpus: 1", [[79, 80, 81]], top=top + "b").objections == ["the gate found 1 regression"]
+    assert objections(shown("gpus: 1", [[79, 80, 81]], top=top + "b")) == ["the gate found 1 regression"]
     Path("old.csv").write_text("not,a\ntable,of runs")
-    assert shown("gpus: 1", [[99, 100, 102]], top=top + "c").objections == ["the gate could not compare"]
+    assert objections(shown("gpus: 1", [[99, 100, 102]], top=top + "c")) == ["the gate could not compare"]
 
 
 def test_a_gate_that_could_never_fail_is_refused():
@@ -177,7 +183,7 @@ def test_a_gate_that_could_never_fail_is_refused():
 
 def test_a_gate_that_cannot_judge_a_cell_says_so():
     single = shown("environment: [a, b]", [[100], [50]], top=ENVIRONMENTS)
-    assert (single.exit_status, single.objections) == (2, ["the gate could not test 1 cell"])
+    assert (single.exit_status, objections(single)) == (2, ["the gate could not test 1 cell"])
     assert "needs two repeats on each side" in text.terminal(single)
     shown("params: {p: [a, b]}", [[99, 100], [99, 100]])
     first, rest = Path("reports/runs.csv").read_text().split("p_b", 1)
@@ -185,13 +191,13 @@ def test_a_gate_that_cannot_judge_a_cell_says_so():
     analysis = shown(
         "params: {p: [a, b]}", [[49, 50], [99, 100]], top="gate: true\nbaseline: old.csv\ntag: x"
     )
-    assert (analysis.exit_status, analysis.objections) == (2, ["the gate could not test 1 cell"])
+    assert (analysis.exit_status, objections(analysis)) == (2, ["the gate could not test 1 cell"])
     assert "the unit changed from words/s to img/s" in text.terminal(analysis)
 
 
 def test_equal_warnings_are_one_and_count_their_cells():
     analysis = shown(f"params: {{p: {list(range(289))}}}", [[100, 101]] * 289, steal=12.0)
-    assert [len(remark.cells) for remark in analysis.warnings] == [289]
+    assert [len(remark.cells) for remark in remarks.warnings(analysis)] == [289]
     assert text.terminal(analysis).count("hypervisor") == text.markdown(analysis).count("hypervisor") == 1
 
 
@@ -207,7 +213,10 @@ def test_environments_that_share_no_cell_get_no_comparison():
 
 def test_a_collapse_after_the_middle_of_a_series_is_a_headline():
     analysis = shown("gpus: [1, 2, 4]", [[99, 101], [379, 381], [119, 121]])
-    assert "Speed peaks before the most workers: 2 GPUs gave 3.1" in analysis.sections[0].headlines[1]
+    assert (
+        "Speed peaks before the most workers: 2 GPUs gave 3.1"
+        in benchmark_findings(analysis.sections[0]).headlines[1]
+    )
 
 
 def test_only_series_over_the_same_counts_are_ranked():

@@ -18,6 +18,8 @@ from trainmark.plan.stored.plan_file import write_plan
 from trainmark.plan.target import cluster
 from trainmark.report import text
 from trainmark.report.render import render
+from trainmark.report.sentences import remarks
+from trainmark.report.sentences.findings import benchmark_findings
 from trainmark.schema.files import INDEX_HTML, RATIOS_CSV, SUMMARY_CSV, log_path
 from trainmark.schema.run import Run, now
 from trainmark.store import Store
@@ -46,7 +48,7 @@ def store(plan, cell, results, **record):
 
 def report(plan):
     analysis = analyse(extract(plan, Store()))
-    write_tables(Store(), analysis)
+    write_tables(Store(), analysis.tables)
     return analysis
 
 
@@ -63,8 +65,12 @@ def summary(analysis, metric):
     return list(table["value"][table["metric"] == metric])
 
 
+def objections(analysis):
+    return list(map(str, analysis.objections))
+
+
 def findings(analysis):
-    return " ".join(analysis.sections[0].findings)
+    return " ".join(benchmark_findings(analysis.sections[0]).all)
 
 
 def test_a_cell_most_of_whose_runs_failed_has_no_value():
@@ -74,7 +80,7 @@ def test_a_cell_most_of_whose_runs_failed_has_no_value():
     assert analysis.tables[RATIOS_CSV].empty
     assert [row.status for row in analysis.rows] == ["ok", "oom"]
     assert "2 of 5 repeats are ok, too few for a value" in text.terminal(analysis)
-    assert analysis.objections == ["1 check failed"]
+    assert objections(analysis) == ["1 check failed"]
     assert {history.cell for history in analysis.sections[0].history} == {analysis.rows[0]}
 
 
@@ -95,7 +101,7 @@ def test_runs_that_have_not_ended_take_no_value_away(others):
 )
 def test_one_absurd_repeat_passes_no_check(check, results, said):
     analysis = on_a_cluster(f"gpus: [1, 2], checks: [{{{check}, where: {{gpus: 2}}}}]", results)
-    assert (analysis.exit_status, analysis.objections) == (1, ["1 check failed"])
+    assert (analysis.exit_status, objections(analysis)) == (1, ["1 check failed"])
     assert said in text.terminal(analysis)
 
 
@@ -131,7 +137,7 @@ def test_an_axis_of_machines_compares_them(axis):
     analysis = on_a_cluster(f"{axis}: [a, b]", [STEADY, DOUBLE], gpus="AB")
     assert list(analysis.tables[RATIOS_CSV]["ratio"]) == [2]
     assert f"{axis}=b, 1 GPU is fastest" in findings(analysis)
-    assert not analysis.warnings
+    assert not remarks.warnings(analysis)
 
 
 ENVIRONMENTS = "gate: true\nenvironments: {a: {}, b: {}}"
@@ -188,10 +194,10 @@ def test_a_stale_cell_keeps_its_numbers_and_is_marked_wherever_they_are():
 
 def test_a_stale_cell_passes_no_check_and_no_gate():
     checked = with_a_stale_baseline(", checks: [{metric: throughput, min: 1}]")
-    assert (checked.exit_status, checked.objections) == (1, ["1 check failed"])
+    assert (checked.exit_status, objections(checked)) == (1, ["1 check failed"])
     Path("reports/runs.csv").rename("old.csv")
     gated = with_a_stale_baseline(top="gate: true\nbaseline: old.csv")
-    assert (gated.exit_status, gated.objections) == (2, ["the gate could not test 1 cell"])
+    assert (gated.exit_status, objections(gated)) == (2, ["the gate could not test 1 cell"])
 
 
 def test_a_cell_that_only_the_old_tag_has_is_missing():

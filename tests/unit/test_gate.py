@@ -7,12 +7,13 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from trainmark.analysis.compare.comparison import Comparison
+from trainmark.analysis.compare.comparison import Comparison, Verdict
 from trainmark.analysis.compare.gate import Samples, judge
 from trainmark.analysis.compare.runs import compare_runs
 from trainmark.analysis.stats.intervals import holm, mean_interval, ratio_interval, repeats_needed
 from trainmark.cli import app
 from trainmark.messages.errors import UserError
+from trainmark.report.sentences import comparison_text
 from trainmark.store.tables.frames import read_table, write_table
 
 TRIALS, NOISE, REPEATS, CELLS = 2000, 0.03, 5, 20
@@ -85,7 +86,7 @@ def test_a_name_of_two_minds_needs_a_unit_or_a_word():
     with pytest.raises(UserError, match="--better"):
         compare_rows(old, new, Comparison(title="", metric="time_to_accuracy"))
     old, new = ([row | {"unit": "s"} for row in side] for side in (old, new))
-    assert compare_rows(old, new, Comparison(title="", metric="time_to_accuracy")).count("slower") == 1
+    assert compare_rows(old, new, Comparison(title="", metric="time_to_accuracy")).count(Verdict.SLOWER) == 1
 
 
 def test_logs_of_another_benchmark_are_no_partner():
@@ -100,7 +101,7 @@ def test_cells_match_whatever_their_tag_and_placement_but_the_same_placement_fir
     new = rows([50, 51], "b", model="m", partition="y") + rows(STEADY, "b", model="m", partition="z")
     result = compare_rows(old, new, Comparison(title=""))
     assert [change.ratio for change in result.changes] == [1, 1]
-    assert result.differences == ["tag: a → b", "partition: x, y → y, z"]
+    assert comparison_text.differences(result) == ["tag: a → b", "partition: x, y → y, z"]
 
 
 def test_only_the_newest_hardware_counts():

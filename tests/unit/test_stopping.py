@@ -15,6 +15,7 @@ from trainmark.analysis.stats.precision import further_repeats
 from trainmark.launch.pairing.turn_order import turn_order
 from trainmark.messages.errors import UserError
 from trainmark.schema.run import Run
+from trainmark.schema.status import Status
 
 TRIALS = 1500
 DRIFT = 0.15
@@ -22,9 +23,9 @@ SWEEP = "command: 'x {a}', params: {a: %s}, metrics: {throughput: 'rate (.*)'}"
 
 
 def unmeasured(planned_cells):
-    cells = [MeasuredCell(replace(each), [], {}, {"throughput": {}}) for each in planned_cells]
+    cells = [MeasuredCell("b", each.id, [], replace(each), []) for each in planned_cells]
     for cell in cells:
-        cell.same_work = cells
+        cell.same_work, cell.samples["throughput"] = cells, {}
     return cells
 
 
@@ -33,7 +34,7 @@ def run_together(speeds, chance, noise, drift=DRIFT):
     session, shared = str(chance.random()), chance.gauss(0, drift)
     for cell, speed in speeds.items():
         repeat = len(cell.counted) + 1
-        cell.counted[repeat] = Run("ok", session=session, turns=int(cell.settings.paired))
+        cell.counted[repeat] = Run(Status.OK, session=session, turns=int(cell.settings.paired))
         cell.samples["throughput"][repeat] = speed * math.exp(shared + chance.gauss(0, noise))
 
 
@@ -154,11 +155,3 @@ def test_turns_are_balanced_and_a_short_run_spreads_its_turns():
 def test_a_precision_that_makes_no_sense_is_refused(entries, repeats, message):
     with pytest.raises(UserError, match=message):
         entries(f"command: x, repeats: {repeats}")
-
-
-def test_the_defaults_for_timing_reach_only_commands_that_call_timed(entries, tmp_path):
-    (tmp_path / "plain.py").write_text("print(1)")
-    (tmp_path / "own.py").write_text("from trainmark import timed")
-    for script, seconds in (("plain.py", 0), ("own.py", 2)):
-        (planned,) = entries(f"command: python {script}", top="defaults: {seconds: 2}")
-        assert planned.spec.settings.seconds == seconds

@@ -75,7 +75,7 @@ def test_a_cell_that_lost_its_value_to_failures_is_broken():
 @pytest.mark.parametrize("rounds", [1, 2])
 def test_too_few_rounds_ask_for_a_larger_budget(rounds):
     (change,) = judge([Samples("", STEADY[:rounds], HALF[:rounds])], 0.05, in_rounds=True)
-    assert (change.blocks_gate, change.remark, change.remedy) == (True, "needs 3 rounds", "Raise --budget.")
+    assert (change.blocks_gate, str(change.reason)) == (True, "needs 3 rounds. Raise --budget.")
 
 
 def test_a_warning_of_both_sides_is_said_once():

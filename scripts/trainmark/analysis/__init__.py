@@ -1,1 +1,1 @@
-"""Extracted runs -> intervals, tables, findings and every verdict. Reads and writes no file."""
+"""Turns extracted runs into intervals, tables and verdicts. It returns data, and reads and writes no file."""

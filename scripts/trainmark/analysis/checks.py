@@ -3,11 +3,13 @@
 import statistics
 from collections.abc import Mapping
 
-from trainmark.analysis.measured_cell import MeasuredCell
-from trainmark.analysis.result import CheckResult
+from trainmark.analysis.measured_cell import CheckResult, CheckVerdict, MeasuredCell
 from trainmark.analysis.scaling.efficiency import median_scaling_figures
+from trainmark.messages.analysis import CheckObstacle
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.metric import DERIVED_UNITS
 from trainmark.schema.plan import Bound
+from trainmark.schema.status import Status
 
 
 def run_checks(
@@ -26,32 +28,35 @@ def run_checks(
         if (cell, bound) not in idle:
             results.append(_check(cell, bound, baselines.get(cell)))
         elif bound not in applied:
-            results.append(CheckResult(cell, bound, "failed", obstacle=idle[cell, bound]))
-        elif cell.status == "skipped":
-            results.append(CheckResult(cell, bound, "skipped"))
+            results.append(CheckResult(cell, bound, CheckVerdict.FAILED, obstacle=idle[cell, bound]))
+        elif cell.status is Status.SKIPPED:
+            results.append(CheckResult(cell, bound, CheckVerdict.SKIPPED))
     return results
 
 
-def _why_idle(cell: MeasuredCell, bound: Bound, baselines: Mapping[MeasuredCell, MeasuredCell]) -> str:
-    if cell.status == "skipped":
-        return "the cell is skipped, and the check names none that tests it"
+def _why_idle(
+    cell: MeasuredCell, bound: Bound, baselines: Mapping[MeasuredCell, MeasuredCell]
+) -> Diagnostic | None:
+    if cell.status is Status.SKIPPED:
+        return CheckObstacle.CHECK_OF_SKIPPED_CELL()
     if bound.metric in DERIVED_UNITS and baselines.get(cell) is cell:
-        return "the cell is the baseline, and the check names none that tests it"
-    return ""
+        return CheckObstacle.CHECK_OF_BASELINE()
+    return None
 
 
 def _check(cell: MeasuredCell, bound: Bound, baseline: MeasuredCell | None) -> CheckResult:
-    """The bound must hold for the median too, since one absurd repeat can move a mean anywhere."""
+    """Hold the mean and the median against the bound, since one absurd repeat can move a mean anywhere."""
     if cell.is_stale:
-        return CheckResult(cell, bound, "failed", obstacle="the result is stale")
+        return CheckResult(cell, bound, CheckVerdict.FAILED, obstacle=CheckObstacle.CHECK_OF_STALE_CELL())
     if not (estimate := cell.estimates.get(bound.metric)):
-        return CheckResult(cell, bound, "failed")
+        return CheckResult(cell, bound, CheckVerdict.FAILED)
     mean, median = _rounded(estimate.value), _rounded(_median(cell, bound.metric, baseline))
     if _holds(bound, mean) and not _holds(bound, median):
-        return CheckResult(cell, bound, "failed", median, is_median=True)
+        return CheckResult(cell, bound, CheckVerdict.FAILED, median, is_median=True)
     _, low, high = estimate
     is_close = low is not None and high is not None and any(low < x < high for x in bound.limits.values())
-    return CheckResult(cell, bound, "passed" if _holds(bound, mean) else "failed", mean, is_close)
+    verdict = CheckVerdict.PASSED if _holds(bound, mean) else CheckVerdict.FAILED
+    return CheckResult(cell, bound, verdict, mean, is_close)
 
 
 def _median(cell: MeasuredCell, metric: str, baseline: MeasuredCell | None) -> float:

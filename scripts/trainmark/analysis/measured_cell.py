@@ -1,28 +1,96 @@
-"""A cell with its numbers."""
+"""A planned cell with its runs, and with all that the analysis finds out about it."""
 
+import math
 from dataclasses import dataclass, field
+from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
+from trainmark.analysis.cell import Cell
 from trainmark.analysis.stats.estimate import Estimate
 from trainmark.config.metrics.units import direction
+from trainmark.messages.analysis import CellMessage
 from trainmark.schema.columns import MACHINE
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.extraction import LayerTime, Probe, RunDetail
-from trainmark.schema.plan import PlannedCell
+from trainmark.schema.plan import Bound, PlannedCell
 from trainmark.schema.run import Run, hardware_models
 from trainmark.schema.settings import Settings
-from trainmark.schema.status import WITH_NUMBERS
+from trainmark.schema.status import WITH_NUMBERS, Status
+from trainmark.workloads import all_metrics, workload_of
+
+
+class Outcome(StrEnum):
+    """What a report shows for a cell: its status, or that a check failed. The worst comes first."""
+
+    INVALID = Status.INVALID
+    FAILED = Status.FAILED
+    OOM = Status.OOM
+    TIMEOUT = Status.TIMEOUT
+    INTERRUPTED = Status.INTERRUPTED
+    PARTIAL = Status.PARTIAL
+    CHECK_FAILED = "check failed"
+    STALE = Status.STALE
+    OK = Status.OK
+    PENDING = Status.PENDING
+    SKIPPED = Status.SKIPPED
+
+
+_RANK: dict[str, int] = {outcome: rank for rank, outcome in enumerate(Outcome)}
+
+
+class StepPart(StrEnum):
+    """The parts into which a breakdown splits a step. Each has the metric `NAME_time`."""
+
+    INPUT = "input"
+    COMPUTE = "compute"
+    COMMUNICATION = "communication"
+    WAITING = "waiting"
 
 
 @dataclass
 class Diagnosis:
-    # One of input, compute, communication and waiting; empty if nothing stands out.
-    cause: str
-    text: str
-    # Milliseconds of a step, by cause.
-    parts: dict[str, float]
-    # The points of scaling efficiency that each cause took. Empty without a baseline.
-    lost: dict[str, float] = field(default_factory=dict)
+    """Why a cell is not faster."""
+
+    # None if no part stands out.
+    bottleneck: StepPart | None
+    # Whether it was blamed for lost scaling efficiency, and not for its share of a step.
+    is_about_scaling: bool
+    # Milliseconds of a step.
+    parts: dict[StepPart, float]
+    # The points of scaling efficiency that each part took. Empty without a baseline.
+    lost: dict[StepPart, float]
+    slowest_rank: int | None
+
+
+class CheckVerdict(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    # With its cell.
+    SKIPPED = "skipped"
+
+
+@dataclass
+class CheckResult:
+    cell: "MeasuredCell" = field(repr=False)
+    bound: Bound
+    verdict: CheckVerdict
+    value: float | None = None
+    # Whether the bound lies inside the value's interval.
+    is_close: bool = False
+    # Whether the value is the median, which failed where the mean would have passed.
+    is_median: bool = False
+    # Why it failed without a value being held against the bound.
+    obstacle: Diagnostic | None = None
+
+    @property
+    def miss(self) -> float:
+        """Return how far the value lies beyond the bound, as a share of the bound."""
+        if self.value is None:
+            return math.inf
+        low, high = self.bound.min, self.bound.max
+        limit = low if low is not None and self.value < low else high or 0
+        return abs(self.value - limit) / (abs(limit) or 1)
 
 
 @dataclass(frozen=True)
@@ -54,7 +122,7 @@ class Conditions(NamedTuple):
         return differs and self.chosen_machine == other.chosen_machine
 
     def has_another_method(self, other: "Conditions") -> bool:
-        """One folder's cells are all of one release, although their kinds may have other revisions."""
+        # One folder's cells are all of one release, although their kinds may have other revisions.
         differs = bool(self.revision and other.revision) and self.revision != other.revision
         return differs and self.framework == other.framework and self.folder != other.folder
 
@@ -63,23 +131,10 @@ class Conditions(NamedTuple):
         return self.is_stale == other.is_stale and not unlike
 
 
-# A cell without a value takes the first of these that one of its repeats has.
-_PRECEDENCE = ("invalid", "failed", "oom", "timeout", "interrupted", "pending", "skipped")
-CHECK_FAILED = "check failed"
-_WORST_FIRST = (*_PRECEDENCE[:-2], "partial", CHECK_FAILED, "stale", "ok", "pending", "skipped")
-
-
 @dataclass(eq=False)
-class MeasuredCell:
-    """A planned cell with its repeats joined."""
-
+class MeasuredCell(Cell):
     planned: PlannedCell
     runs: list[RunDetail]
-    # The good repeats that ran on the same hardware as the newest of them. Empty if most repeats failed.
-    counted: dict[int, Run]
-    # For each metric, its value in each counted repeat.
-    samples: dict[str, dict[int, float]] = field(default_factory=dict)
-    units: dict[str, str] = field(default_factory=dict)
     estimates: dict[str, Estimate] = field(default_factory=dict)
     # The cells of its benchmark that do the same work, itself too, in the config's order.
     same_work: "list[MeasuredCell]" = field(default_factory=list, repr=False)
@@ -90,16 +145,25 @@ class MeasuredCell:
     probes: list[Probe] = field(default_factory=list)
     layers: list[LayerTime] = field(default_factory=list)
     diagnosis: Diagnosis | None = None
-    label: str = ""
+    # What tells it from the other cells of the benchmark.
+    name: str = ""
     # What tells its series from the others of the benchmark.
     series_label: str = ""
-    warnings: list[str] = field(default_factory=list)
-    # Each in words, with how far it misses its bound as a share of that.
-    failed_checks: dict[str, float] = field(default_factory=dict)
+    warnings: list[Diagnostic] = field(default_factory=list)
+    # The worst comes first.
+    failed_checks: list[CheckResult] = field(default_factory=list)
 
-    @property
-    def benchmark(self) -> str:
-        return self.planned.benchmark
+    @cached_property
+    def label(self) -> str:
+        """Return its name with its caveats, so that its numbers are never shown without them."""
+        marks = ", ".join(filter(None, [Status.STALE if self.is_stale else "", self.partial_note]))
+        return f"{self.name} ({marks})" if marks else self.name
+
+    @cached_property
+    def counted(self) -> dict[int, Run]:
+        """Return the record of each repeat that counts."""
+        repeats = {row.repeat for row in self.counted_rows}
+        return {run.repeat: run.record for run in self.runs if run.repeat in repeats and run.record}
 
     @property
     def settings(self) -> Settings:
@@ -107,13 +171,14 @@ class MeasuredCell:
 
     @cached_property
     def bad_runs(self) -> list[RunDetail]:
+        """Return the runs without numbers, the worst first."""
         bad = (run for run in self.runs if run.status not in WITH_NUMBERS)
-        return sorted(bad, key=lambda run: _PRECEDENCE.index(run.status))
+        return sorted(bad, key=lambda run: _RANK[run.status])
 
     @cached_property
     def is_stale(self) -> bool:
-        """Whether its numbers are from before a change to what it depends on."""
-        return bool(self.counted) and any(run.status == "stale" for run in self.runs)
+        """Tell whether its numbers are from before a change to what it depends on."""
+        return bool(self.counted) and self.has_stale_runs
 
     @cached_property
     def conditions(self) -> Conditions:
@@ -123,22 +188,24 @@ class MeasuredCell:
             hardware_models(record.hardware) if record else "",
             tuple(self.planned.columns.get(name, "") for name in _CHOOSE_THE_MACHINE),
             self.planned.machine,
-            spec.training.framework if spec.training else "",
+            workload_of(spec).framework,
             spec.revision,
         )
 
-    @property
-    def status(self) -> str:
+    @cached_property
+    def status(self) -> Status:
         if self.is_stale:
-            return "stale"
+            return Status.STALE
         if not self.bad_runs:
-            return "ok"
-        return "partial" if self.counted else self.bad_runs[0].status
+            return Status.OK
+        return Status.PARTIAL if self.counted else Status(self.bad_runs[0].status)
 
     @property
-    def outcome(self) -> str:
-        """Its status, unless that would hide a failed check."""
-        return CHECK_FAILED if self.failed_checks and self.status == "ok" else self.status
+    def outcome(self) -> Outcome:
+        """Return its status, unless that would hide a failed check."""
+        return (
+            Outcome.CHECK_FAILED if self.failed_checks and self.status is Status.OK else Outcome(self.status)
+        )
 
     @property
     def is_as_expected(self) -> bool:
@@ -146,61 +213,69 @@ class MeasuredCell:
 
     @property
     def severity(self) -> tuple[int, float]:
-        """Sorts the worst first."""
+        """Return a key that sorts the worst cell first."""
         is_fine = self.is_as_expected and not (self.failed_checks or self.is_stale)
-        outcome = "ok" if is_fine else self.outcome
-        return _WORST_FIRST.index(outcome), -max(self.failed_checks.values(), default=0)
+        worst_miss = max((check.miss for check in self.failed_checks), default=0)
+        return _RANK[Outcome.OK if is_fine else self.outcome], -worst_miss
 
     @property
-    def reason(self) -> str:
-        if self.is_stale:
-            return next(run.reason for run in self.runs if run.status == "stale")
-        if not self.bad_runs:
-            return ""
-        worst, good = self.bad_runs[0], len(self.runs) - len(self.bad_runs)
-        if not good:
-            return worst.reason
-        tally = f"{good} of {len(self.runs)} repeats are ok{'' if self.counted else ', too few for a value'}"
-        return f"{tally}; repeat {worst.repeat} is {worst.status}: {worst.reason}"
+    def deciding_run(self) -> RunDetail | None:
+        """Return the run that keeps its status from being ok."""
+        runs = (run for run in self.runs if run.status == Status.STALE) if self.is_stale else self.bad_runs
+        return next(iter(runs), None)
 
-    @property
-    def cause(self) -> str:
-        """Why its outcome is not ok, in a sentence and without advice."""
-        return self.reason.split(". ")[0] or next(iter(self.failed_checks), "")
-
-    @property
-    def retried(self) -> int:
-        """The earlier attempts that ended badly by themselves."""
-        return sum(
-            status in ("failed", "oom", "timeout") for run in self.runs for status in run.earlier_attempts
+    @cached_property
+    def diagnostic(self) -> Diagnostic | None:
+        """Return why its status is not ok."""
+        if not (run := self.deciding_run):
+            return None
+        why = run.diagnostic or Diagnostic("", "")
+        if self.is_stale or not self.ok_repeats:
+            return why
+        message = CellMessage.SOME_REPEATS_OK if self.counted else CellMessage.TOO_FEW_REPEATS_OK
+        return message(
+            good=self.ok_repeats,
+            total=self.repeats,
+            repeat=run.repeat,
+            status=run.status,
+            cause=why.cause,
+            remedy=why.remedy,
         )
 
     @property
-    def survivors(self) -> str:
-        """Empty, unless it has numbers and some attempts gave none."""
+    def reason(self) -> str:
+        return str(self.diagnostic or "")
+
+    @cached_property
+    def retried(self) -> int:
+        """Count the earlier attempts that failed by themselves."""
+        failures = Status.FAILED, Status.OOM, Status.TIMEOUT
+        return sum(status in failures for run in self.runs for status in run.earlier_attempts)
+
+    @cached_property
+    def partial_note(self) -> str:
+        """Say how few runs its numbers rest on. The text is empty unless some attempts gave none."""
         if not self.counted or not (self.bad_runs or self.retried):
             return ""
-        good, tried = len(self.runs) - len(self.bad_runs), len(self.runs) + self.retried
-        return f"only {good} of {tried} {'attempts' if self.retried else 'runs'} ok"
+        message = CellMessage.SHARE_OF_ATTEMPTS_OK if self.retried else CellMessage.SHARE_OF_RUNS_OK
+        return str(message(good=self.ok_repeats, tried=self.repeats + self.retried))
 
     def better(self, metric: str) -> str | None:
-        own = self.planned.all_metrics.get(metric)
+        """Return "higher" or "lower", or None if it is not known which is better."""
+        own = all_metrics(self.planned).get(metric)
         return direction(metric, self.units.get(metric, ""), own.better if own else None)
 
     @property
     def workers(self) -> int:
-        """Strictly, replicas: a worker with two GPUs counts twice."""
+        """Count its replicas of the model, so that a worker with two GPUs counts twice."""
         return self.planned.spec.settings.replicas
 
     @property
     def oversubscribed(self) -> bool:
         return any(record.oversubscribed for record in self.counted.values())
 
-    def values(self, metric: str) -> list[float]:
-        return list(self.samples.get(metric, {}).values())
-
     def in_turns(self, metric: str) -> dict[str, float]:
-        """Its positive values from the runs that took turns, by session."""
+        """Return its positive values from the runs that took turns, by session."""
         values = self.samples.get(metric, {})
         return {
             run.session: values[n] for n, run in self.counted.items() if run.turns and values.get(n, 0) > 0
@@ -212,24 +287,11 @@ class MeasuredCell:
 
     @property
     def reference(self) -> "MeasuredCell":
-        """Its twin, or else the first cell that does the same work, and has numbers."""
+        """Return its twin, or else the first cell that does the same work, and has numbers."""
         return self.twin or next((cell for cell in self.same_work if cell.counted), self)
 
     @property
     def headline(self) -> str:
-        """The metric that the cell is there for."""
+        """Return the metric that the cell is there for."""
         names = ["throughput", *self.planned.metrics]
         return next((name for name in names if name in self.samples), "wall_time")
-
-    @property
-    def id(self) -> str:
-        return self.planned.id
-
-    @property
-    def measured(self) -> str:
-        dates = sorted({run.record.started[:10] for run in self.runs if run.record and run.record.started})
-        return " to ".join(dict.fromkeys(dates[:1] + dates[-1:]))
-
-    @property
-    def earlier_attempts(self) -> int:
-        return sum(len(run.earlier_attempts) for run in self.runs)

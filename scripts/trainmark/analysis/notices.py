@@ -1,122 +1,150 @@
-"""What the reader of a cell's numbers should know."""
+"""Finds what the reader of a benchmark's numbers should know."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import chain, combinations
 
+from trainmark.analysis import peers
 from trainmark.analysis.measured_cell import MeasuredCell
-from trainmark.analysis.peers import can_divide, paired_difference
+from trainmark.analysis.scaling import efficiency
 from trainmark.analysis.stats.intervals import outliers, repeats_needed, spread
+from trainmark.analysis.stats.precision import shortfalls
 from trainmark.messages.advice import rerun
+from trainmark.messages.analysis import CellWarning, WhyUnpaired
 from trainmark.plan.schedule.pairing import partner_groups, why_no_turns
+from trainmark.schema.diagnostic import Diagnostic
+from trainmark.schema.plan import Notice
 from trainmark.schema.run import Run
 from trainmark.schema.status import FAILURES
+from trainmark.workloads import workload_of
 
 _WIDE_SPREAD, _WANTED_MARGIN = 0.1, 0.05
 # In percent of a run's time.
-_DISTURBANCES = {
-    "other_load": (10, "Other programs took up to {:.0f}% of its time. Stop them, and then {again}"),
-    "steal": (
-        5,
-        "The hypervisor kept up to {:.0f}% of its cores' time. Use dedicated cores, or more repeats.",
-    ),
-}
+_NOTABLE_LOAD, _NOTABLE_STEAL = 10, 5
 
 
-def unlike_conditions(cells: list[MeasuredCell]) -> Iterator[str]:
+def benchmark_notices(cells: list[MeasuredCell], all_series: list[list[MeasuredCell]]) -> Iterator[Notice]:
+    """Yield the warnings about the cells of one benchmark, and about the benchmark as a whole."""
+    benchmark = cells[0].benchmark
+
+    def notice(cell: MeasuredCell | None, warning: Diagnostic, is_finding: bool = False) -> Notice:
+        return Notice(benchmark, diagnostic=warning, cell=cell.id if cell else "", is_finding=is_finding)
+
+    for cell in cells:
+        disturbed = disturbances(list(cell.counted.values()), benchmark)
+        for warning in chain(_lost_repeats(cell), _oversubscription(cell), _noise(cell), disturbed):
+            yield notice(cell, warning)
+    yield from (notice(*found, is_finding=True) for found in peers.slow_nodes(cells))
+    yield from (notice(*found) for found in chain(_unpaired(cells), _imprecise(cells)))
+    yield from (notice(None, warning) for warning in _unlike_conditions(cells))
+    yield from (notice(*found) for series in all_series for found in efficiency.caveats(series))
+
+
+def disturbances(records: list[Run], benchmark: str = "") -> Iterator[Diagnostic]:
+    """Yield what went on beside these runs. Without a benchmark, they are not stored, and need no `rerun`."""
+    again = rerun(benchmark) if benchmark else "measure again."
+    if (load := max((record.other_load or 0 for record in records), default=0)) >= _NOTABLE_LOAD:
+        yield CellWarning.OTHER_PROGRAMS_RAN(percent=load, again=again)
+    if (steal := max((record.steal or 0 for record in records), default=0)) >= _NOTABLE_STEAL:
+        yield CellWarning.HYPERVISOR_KEPT_TIME(percent=steal)
+    if shared := sorted({gpu for record in records for gpu in record.shared_gpus}):
+        yield CellWarning.GPU_WAS_SHARED(gpus=shared, again=again)
+    for text in dict.fromkeys(text for record in records for text in record.warnings):
+        yield CellWarning.STORED_WARNING(text=text)
+
+
+def _lost_repeats(cell: MeasuredCell) -> Iterator[Diagnostic]:
+    good, tried = cell.ok_repeats, cell.repeats + cell.retried
+    if cell.partial_note:
+        again = rerun(cell.benchmark)
+        if not workload_of(cell.planned).starts_runs:
+            yield CellWarning.OTHER_LOGS_UNUSABLE(good=good, tried=tried)
+        elif cell.retried:
+            yield CellWarning.OTHER_ATTEMPTS_FAILED(good=good, tried=tried, retried=cell.retried, again=again)
+        elif any(run.status in FAILURES for run in cell.bad_runs):
+            yield CellWarning.OTHER_RUNS_FAILED(good=good, tried=tried, again=again)
+        else:
+            yield CellWarning.OTHER_RUNS_UNFINISHED(good=good, tried=tried)
+    if good > (counted := len(cell.counted)) > 0:
+        yield CellWarning.REPEATS_ON_OTHER_HARDWARE(counted=counted, good=good, again=rerun(cell.benchmark))
+
+
+def _oversubscription(cell: MeasuredCell) -> Iterator[Diagnostic]:
+    if cell.oversubscribed:
+        machines = [record.hardware for record in cell.counted.values()]
+        yield CellWarning.CORES_OVERSUBSCRIBED(
+            threads=max(cell.settings.worker_counts) * cell.settings.threads,
+            cores=min(each.get("physical_cores", each.get("cores", 0)) for each in machines),
+            kind="physical cores" if any("physical_cores" in each for each in machines) else "cores",
+        )
+
+
+def _noise(cell: MeasuredCell) -> Iterator[Diagnostic]:
+    if cell.took_turns:  # which takes the spread out of the ratios
+        return
+    metric = cell.headline
+    values = cell.values(metric)
+    # A cell with `repeats: {within: ...}` has a warning of its own.
+    if not cell.planned.precision and (noise := spread(values)) > _WIDE_SPREAD:
+        yield CellWarning.WIDE_SPREAD(
+            metric=metric, spread=noise, repeats=repeats_needed(noise, _WANTED_MARGIN)
+        )
+    for position in outliers(values):
+        repeat = list(cell.samples[metric])[position]
+        yield CellWarning.OUTLIER_REPEAT(repeat=repeat, metric=metric, value=values[position])
+
+
+def _imprecise(cells: list[MeasuredCell]) -> Iterator[tuple[MeasuredCell, Diagnostic]]:
+    """Yield the widest interval of each cell that has not reached its `repeats: {within: ...}`."""
+    if not any(cell.planned.precision for cell in cells):
+        return
+    widest = {each.cells[0]: each for each in sorted(shortfalls(cells), key=lambda each: each.margin)}
+    for cell, each in widest.items():
+        figure, wanted = "ratio" if each.cells[1:] else cell.headline, each.precision
+        is_at_max = each.repeats >= wanted.max
+        if each.margin <= wanted.within:
+            message = CellWarning.FEW_REPEATS_AT_MAX if is_at_max else CellWarning.FEW_REPEATS
+            yield cell, message(figure=figure, repeats=each.n, least=wanted.min)
+        else:
+            message = CellWarning.WIDE_INTERVAL_AT_MAX if is_at_max else CellWarning.WIDE_INTERVAL
+            percent = 100 * wanted.within
+            yield cell, message(repeats=each.repeats, figure=figure, margin=each.margin, percent=percent)
+
+
+def _unlike_conditions(cells: list[MeasuredCell]) -> Iterator[Diagnostic]:
     """Say why some cells of one benchmark have no ratio between them, and are not ranked."""
     pairs = list(combinations({cell.conditions for cell in cells if cell.counted}, 2))
     if kinds := sorted({each.hardware for a, b in pairs if a.has_unwanted_hardware(b) for each in (a, b)}):
-        yield (
-            f"Its cells ran on {len(kinds)} kinds of hardware ({'; '.join(kinds)}), so there is no ratio or "
-            "ranking across them. On a cluster, set constraint. "
-            f"To measure them again, {rerun(cells[0].benchmark)}"
-        )
+        again = rerun(cells[0].benchmark)
+        yield CellWarning.CELLS_ON_OTHER_HARDWARE(count=len(kinds), kinds="; ".join(kinds), again=again)
     if any(a.has_another_method(b) for a, b in pairs):
-        yield (
-            "Its cells were measured by different revisions of trainmark's method, so there is no ratio or "
-            "ranking across them. Measure all with one release of trainmark."
-        )
+        yield CellWarning.CELLS_OF_OTHER_REVISIONS()
 
 
-def disturbances(records: list[Run], benchmark: str = "") -> Iterator[str]:
-    """What went on beside these runs. Without a benchmark, they are not stored, and need no `rerun`."""
-    again = rerun(benchmark) if benchmark else "measure again."
-    for name, (limit, text) in _DISTURBANCES.items():
-        if (worst := max((getattr(record, name) or 0 for record in records), default=0)) >= limit:
-            yield text.format(worst, again=again)
-    if shared := sorted({gpu for record in records for gpu in record.shared_gpus}):
-        yield f"Someone else used {', '.join(shared)} during a run. Free it, and then {again}"
-    yield from dict.fromkeys(text for record in records for text in record.warnings)
-
-
-def cell_notices(cell: MeasuredCell) -> Iterator[str]:
-    if cell.survivors:
-        retried = (
-            f" {cell.retried} failed and were tried again: see attempts/ in its folder."
-            if cell.retried
-            else ""
-        )
-        remedy = f"Fix the cause, and then {rerun(cell.benchmark)}"
-        if cell.planned.files:
-            remedy = "Replace or remove the logs of the others."
-        elif not cell.retried and not any(run.status in FAILURES for run in cell.bad_runs):
-            remedy = "Run the workflow again for the others."
-        yield (f"{cell.survivors.capitalize()}, and its numbers come from those alone.{retried} {remedy}")
-    good = len(cell.runs) - len(cell.bad_runs)
-    if good > len(cell.counted) > 0:
-        yield (
-            f"Only the {len(cell.counted)} of {good} repeats on the newest run's hardware count. "
-            f"To measure all again, {rerun(cell.benchmark)}"
-        )
-    if cell.oversubscribed:
-        needed = max(cell.settings.worker_counts) * cell.settings.threads
-        machines = [record.hardware for record in cell.counted.values()]
-        cores = min(each.get("physical_cores", each.get("cores", 0)) for each in machines)
-        kind = "physical cores" if any("physical_cores" in each for each in machines) else "cores"
-        yield (
-            f"Oversubscribed: {needed} threads shared {cores} {kind}, so it is left out of scaling figures. "
-            "Use fewer workers or threads."
-        )
-    samples = cell.samples.get(cell.headline, {})
-    # Turns take the spread out of the ratios, and a precision has a notice of its own.
-    if (noise := spread(cell.values(cell.headline))) > _WIDE_SPREAD and not (
-        cell.took_turns or cell.planned.precision
-    ):
-        yield (
-            f"Its {cell.headline} spreads by {noise:.0%} between runs. "
-            f"An interval of ±5% needs {repeats_needed(noise, _WANTED_MARGIN)} repeats, or a quieter machine."
-        )
-    for position in [] if cell.took_turns else outliers(list(samples.values())):
-        repeat, value = list(samples.items())[position]
-        yield f"Repeat {repeat} is an outlier ({cell.headline} {value:.4g}), and is kept. Check its log."
-
-
-def unpaired(cells: list[MeasuredCell]) -> Iterator[tuple[MeasuredCell, str]]:
-    """For the cells of one benchmark: which did not take turns although they should, and why."""
-    has_partners = {
-        each.id for group in partner_groups(c.planned for c in cells) if group[1:] for each in group
-    }
+def _unpaired(cells: list[MeasuredCell]) -> Iterator[tuple[MeasuredCell, Diagnostic]]:
+    """Yield the cells that did not take turns although they should, each with the reason."""
+    groups = partner_groups(cell.planned for cell in cells)
+    with_partners = {planned.id for group in groups if group[1:] for planned in group}
     for cell in cells:
         if not (cell.settings.paired and cell.counted):
             continue
         reference, metric = cell.reference, cell.headline
-        alone = [run for run in cell.counted.values() if not run.turns]
-        if alone:
-            reason = why_no_turns(cell.planned.spec) or _why_alone(alone[0], cell, cell.id in has_partners)
-            share = f" in {len(alone)} of {len(cell.counted)} repeats" if cell.took_turns else ""
-            yield cell, f"It took no turns{share}, because {reason}."
+        if alone := [run for run in cell.counted.values() if not run.turns]:
+            why = str(why_no_turns(cell.planned.spec) or _why_alone(alone[0], cell, cell.id in with_partners))
+            if cell.took_turns:
+                yield cell, CellWarning.MISSED_SOME_TURNS(alone=len(alone), total=len(cell.counted), why=why)
+            else:
+                yield cell, CellWarning.TOOK_NO_TURNS(why=why)
         elif (
             reference.took_turns
-            and can_divide(cell, reference, metric)
-            and not paired_difference(cell, reference, metric)
+            and peers.can_divide(cell, reference, metric)
+            and not peers.paired_difference(cell, reference, metric)
         ):
-            remedy = f"To pair them, {rerun(cell.benchmark)}"
-            yield cell, f"No turns link it to the reference, so drift is part of its ratio. {remedy}"
+            yield cell, CellWarning.NO_TURNS_WITH_REFERENCE(again=rerun(cell.benchmark))
 
 
-def _why_alone(run: Run, cell: MeasuredCell, has_partners: bool) -> str:
+def _why_alone(run: Run, cell: MeasuredCell, has_partners: bool) -> Diagnostic | str:
     if not has_partners:
-        return "no other cell that could has the same model, data and place"
-    if cell.planned.spec.command and not run.timed:
-        return "its program does not call trainmark.timed"
-    return run.unpaired or "no partner was there to take them with"
+        return WhyUnpaired.NO_POSSIBLE_PARTNER()
+    if workload_of(cell.planned).runs_users_program and not run.timed:
+        return WhyUnpaired.PROGRAM_IS_NOT_TIMED()
+    return run.unpaired or WhyUnpaired.NO_PARTNER_PRESENT()

@@ -1,4 +1,4 @@
-"""Cells that differ in one setting, and how they compare."""
+"""Computes ratios between the cells of one benchmark, and finds those that differ in one setting."""
 
 import math
 import statistics
@@ -10,7 +10,10 @@ from trainmark.analysis.measured_cell import MeasuredCell, Ratio
 from trainmark.analysis.stats.estimate import Estimate
 from trainmark.analysis.stats.intervals import confidence_for, ratio_interval
 from trainmark.analysis.stats.paired import PairedRatio, paired_ratio
+from trainmark.messages.analysis import CellWarning
 from trainmark.plan import labels
+from trainmark.schema.diagnostic import Diagnostic
+from trainmark.workloads import workload_of
 
 _SLOW_NODE = 0.95
 _SLOW_NODE_IN_ONE_RUN = 0.9
@@ -19,20 +22,20 @@ _SLOW_NODE_IN_ONE_RUN = 0.9
 def peer_groups(
     cells: list[MeasuredCell], facet: str, metric: str = "throughput"
 ) -> list[dict[str, MeasuredCell]]:
-    """Of one benchmark's cells, those that differ in nothing but `facet`, by its value."""
+    """Group the cells that differ in nothing but the setting `facet`. Each group is keyed by its values."""
     groups: dict[object, dict[str, MeasuredCell]] = defaultdict(dict)
     for cell in cells:
         if min(cell.values(metric), default=0) > 0:
             facets = labels.facets(cell.planned)
             value = facets.pop(facet, "")
-            if cell.planned.spec.is_task:
-                facets.pop("command")
+            for name in workload_of(cell.planned).derived_columns:
+                facets.pop(name, None)
             groups[tuple(facets.items())][value] = cell
     return [group for group in groups.values() if len(group) > 1]
 
 
 def paired_difference(cell: MeasuredCell, reference: MeasuredCell, metric: str) -> PairedRatio | None:
-    """None unless turns link the two. A single pair does not outweigh several unpaired repeats."""
+    """Return their paired ratio, if turns link the two. One pair does not outweigh several repeats."""
     if not (cell.took_turns and reference.took_turns and reference in cell.same_work):
         return None
     found = paired_ratio({each.id: each.in_turns(metric) for each in cell.same_work}, cell.id, reference.id)
@@ -47,6 +50,10 @@ def ratio_of(cell: MeasuredCell, reference: MeasuredCell, metric: str = "through
         return Ratio(Estimate(math.exp(paired.difference.centre), *ends), paired.n, is_paired=True)
     values = cell.values(metric), reference.values(metric)
     return Ratio(ratio_interval(*values, confidence), min(map(len, values)), is_paired=False)
+
+
+def ratios_to(cell: MeasuredCell, reference: MeasuredCell, metrics: list[str]) -> dict[str, Ratio]:
+    return {name: ratio_of(cell, reference, name) for name in metrics if can_divide(cell, reference, name)}
 
 
 def ratio(cell: MeasuredCell, reference: MeasuredCell, metric: str = "throughput") -> Estimate:
@@ -72,20 +79,20 @@ def are_comparable(cells: Iterable[MeasuredCell]) -> bool:
 
 
 def speed_ratio(cell: MeasuredCell, reference: MeasuredCell) -> Estimate:
-    """How many times as fast it is, also where the metric `throughput` is a time."""
+    """Return how many times as fast it is, also where the metric `throughput` is a time."""
     return ratio(reference, cell) if cell.better("throughput") == "lower" else ratio(cell, reference)
 
 
 def were_measured_together(one: MeasuredCell, other: MeasuredCell) -> bool:
-    """Whether most runs of each come from invocations that ran the other, too; or turns link them."""
+    """Tell whether turns link the two, or most runs of each come from invocations that ran the other."""
     if paired_difference(one, other, one.headline):
         return True
     first, second = ([record.invocation for record in cell.counted.values()] for cell in (one, other))
     return all(2 * sum(each in b for each in a) > len(a) for a, b in ((first, second), (second, first)))
 
 
-def slow_nodes(cells: list[MeasuredCell]) -> Iterator[tuple[MeasuredCell, str]]:
-    """Against the median of its peers, so that one fast node does not make all others look slow."""
+def slow_nodes(cells: list[MeasuredCell]) -> Iterator[tuple[MeasuredCell, Diagnostic]]:
+    """Hold each node against the median of its peers, so that one fast node makes no other look slow."""
     for group in peer_groups(cells, "nodelist"):
         for name, cell in group.items():
             peers = sorted(
@@ -97,19 +104,14 @@ def slow_nodes(cells: list[MeasuredCell]) -> Iterator[tuple[MeasuredCell, str]]:
                 continue
             share = speed_ratio(cell, peers[(len(peers) - 1) // 2])
             if share.high is None:
-                is_slow, caveat = len(peers) > 1 and share.value < _SLOW_NODE_IN_ONE_RUN, ", in a single run"
-            else:
-                is_slow, caveat = share.high < 1 and share.value < _SLOW_NODE, ""
-            if is_slow:
-                yield (
-                    cell,
-                    f"Node {name} is {1 - share.value:.0%} slower than its peers{caveat}. "
-                    "Check its clocks, cooling and links.",
-                )
+                if len(peers) > 1 and share.value < _SLOW_NODE_IN_ONE_RUN:
+                    yield cell, CellWarning.SLOW_NODE_IN_ONE_RUN(node=name, share=1 - share.value)
+            elif share.high < 1 and share.value < _SLOW_NODE:
+                yield cell, CellWarning.SLOW_NODE(node=name, share=1 - share.value)
 
 
 def mode_ratios(cells: list[MeasuredCell]) -> tuple[str, list[tuple[MeasuredCell, Estimate]]]:
-    """The mode that serves as the reference, and each other cell's speed over its peer in that mode."""
+    """Return the mode that is the reference, and each other cell's speed over its peer in that mode."""
     groups = peer_groups(cells, "mode")
     modes = [mode for group in groups for mode in group]
     reference = "hybrid" if "hybrid" in modes or not modes else modes[0]

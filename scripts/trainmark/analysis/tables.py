@@ -1,12 +1,14 @@
-"""The CSV files of a report."""
+"""Builds the tables that become the CSV files of a report."""
 
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
+from trainmark.analysis.cells import collect_cells
 from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.analysis.notices import disturbances
 from trainmark.analysis.result import Section
@@ -20,48 +22,63 @@ from trainmark.schema.columns import (
     MACHINE,
     RATIO_COLUMNS,
     SUMMARY_COLUMNS,
+    WARNINGS,
     WARNINGS_SEPARATOR,
 )
-from trainmark.schema.extraction import LayerTime
+from trainmark.schema.extraction import Extraction, LayerTime
 from trainmark.schema.metric import DERIVED_UNITS
 from trainmark.schema.plan import Notice, Plan
 
 _PHASES = ("forward", "backward")
 
 
-def with_warnings(
-    runs: pd.DataFrame, plan: Plan, cells: list[MeasuredCell], notices: list[Notice]
-) -> pd.DataFrame:
-    """A run has the warnings of its cell, but only the disturbances that it had itself."""
+def with_warnings(runs: pd.DataFrame, cells: list[MeasuredCell], notices: list[Notice]) -> pd.DataFrame:
+    """Add the column `warnings`. A run has those of its cell, but only its own disturbances."""
     warnings = {}
     for cell, own in _notices_of(cells, notices):
-        of_all = set(disturbances(list(cell.counted.values()), cell.benchmark))
+        of_all = set(map(str, disturbances(list(cell.counted.values()), cell.benchmark)))
         for repeat in cell.planned.repeat_numbers:
             shared = [each.text for each in own if each.repeat in (None, repeat) and each.text not in of_all]
             disturbed = disturbances([cell.counted[repeat]] if repeat in cell.counted else [], cell.benchmark)
             warnings[cell.benchmark, cell.id, repeat] = _joined([*disturbed, *shared])
-    keys = runs[[*CELL_KEY, "repeat"]].itertuples(index=False, name=None)
-    return runs.assign(**{plan.warnings_column: [warnings[key] for key in keys]})
+    return _with_warnings_by(runs, [*CELL_KEY, "repeat"], warnings)
+
+
+def runs_with_own_warnings(extraction: Extraction) -> pd.DataFrame:
+    """Add the column `warnings` to runs that are not stored, so that none advises to renew a result."""
+    warnings = {
+        (cell.benchmark, cell.id): _joined(
+            [*(each.text for each in own), *disturbances([*cell.counted.values()])]
+        )
+        for cell, own in _notices_of(collect_cells(extraction), extraction.notices)
+    }
+    return _with_warnings_by(extraction.runs, CELL_KEY, warnings)
+
+
+def _with_warnings_by(runs: pd.DataFrame, key: list[str], warnings: Mapping[Any, str]) -> pd.DataFrame:
+    return runs.assign(
+        **{WARNINGS: [warnings[each] for each in runs[key].itertuples(index=False, name=None)]}
+    )
 
 
 def summary_table(plan: Plan, cells: list[MeasuredCell], notices: list[Notice]) -> pd.DataFrame:
-    rows, warnings = [], plan.warnings_column
+    rows = []
     for cell, own in _notices_of(cells, notices):
         shared = {"benchmark": cell.benchmark, "cell": cell.id, "status": cell.status, "reason": cell.reason}
-        shared |= cell.planned.columns | {warnings: _joined(each.text for each in own)}
+        shared |= cell.planned.columns | {WARNINGS: _joined(each.text for each in own)}
         figures: list[dict[str, object]] = []
         for metric, (value, low, high) in cell.estimates.items():
             n = len(cell.values("throughput" if metric in DERIVED_UNITS else metric))
-            unit = (DERIVED_UNITS | cell.units)[metric]
+            unit = cell.units[metric] if metric in cell.units else DERIVED_UNITS[metric]
             figures.append(
                 {"metric": metric, "unit": unit, "n": n, "value": value, "ci_low": low, "ci_high": high}
             )
         rows += [each | shared for each in figures or [{}]]
-    return pd.DataFrame(rows, columns=[*SUMMARY_COLUMNS, *plan.setting_columns, warnings], dtype=object)
+    return pd.DataFrame(rows, columns=[*SUMMARY_COLUMNS, *plan.setting_columns, WARNINGS], dtype=object)
 
 
 def ratios_table(plan: Plan, cells: list[MeasuredCell]) -> pd.DataFrame:
-    """A param that is named like one of its own columns gets the prefix `param_`."""
+    # A param that is named like one of this table's own columns gets a prefix.
     names = {name: f"param_{name}" if name in RATIO_COLUMNS else name for name in plan.setting_columns}
     rows = [
         [
@@ -94,7 +111,7 @@ def history_table(sections: list[Section]) -> pd.DataFrame:
 
 
 def forecast_table(plan: Plan, sections: list[Section]) -> pd.DataFrame:
-    """Without the settings that hold for the measured worker count alone."""
+    # Placement holds for the measured worker count alone.
     settings = [name for name in plan.setting_columns if name not in PLACEMENT]
     names = {name: f"param_{name}" if name in FORECAST_COLUMNS else name for name in settings}
     rows = []
@@ -138,12 +155,12 @@ def _repeats_of_layers(cell: MeasuredCell) -> Iterator[tuple[LayerTime, ...]]:
 def _notices_of(
     cells: list[MeasuredCell], notices: list[Notice]
 ) -> Iterator[tuple[MeasuredCell, list[Notice]]]:
-    """Each cell with its own notices, and those of its benchmark."""
+    """Yield each cell with its own notices, and those of its benchmark."""
     about = defaultdict(list)
     for notice in notices:
         about[notice.benchmark, notice.cell].append(notice)
     return ((cell, about[cell.benchmark, cell.id] + about[cell.benchmark, ""]) for cell in cells)
 
 
-def _joined(texts: Iterable[str]) -> str:
-    return WARNINGS_SEPARATOR.join(dict.fromkeys(texts))
+def _joined(warnings: Iterable[object]) -> str:
+    return WARNINGS_SEPARATOR.join(dict.fromkeys(map(str, warnings)))

@@ -9,9 +9,10 @@ import typer
 from trainmark.analysis.compare.comparison import Comparison
 from trainmark.config.shares import parse_share
 from trainmark.config.tags import refuse_empty
+from trainmark.messages.analysis import Untested
 from trainmark.messages.errors import UserError
 from trainmark.plan.stored.from_results import find_store, stored_plan
-from trainmark.report.text import comparison_markdown
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.files import RESULTS, RUNS_CSV, runs_table
 from trainmark.system.terminal import exit_on_user_error
 
@@ -26,14 +27,11 @@ AllowMissing = Annotated[
 ]
 
 
-_LEFT_OUT = "the latest config has no cell with its settings", "Run its config again under the new tag."
-
-
 class _Side(NamedTuple):
     runs: "DataFrame"
     # The ids of a tag's stored cells that the latest config does not have.
     left_out: Sequence[str] = ()
-    warnings: Sequence[str] = ()
+    warnings: Sequence[Diagnostic] = ()
 
 
 def compare(
@@ -57,13 +55,15 @@ def compare(
         result = ask(title(old, new, "this folder"), metric, threshold, better)
         before, after = _side(old, folder), _side(new, folder)
         compare_runs(before.runs, after.runs, result, better, across_hardware=across_hardware)
-        result.changes += [missing(cell, *_LEFT_OUT) for cell in before.left_out]
+        result.changes += [missing(cell, Untested.NOT_IN_LATEST_CONFIG()) for cell in before.left_out]
         result.warnings += [*before.warnings, *after.warnings]
     conclude(result, strict, allow_missing)
 
 
 def conclude(result: Comparison, strict: bool, allow_missing: bool) -> NoReturn:
     """Print a comparison, and exit with its status."""
+    from trainmark.report.text import comparison_markdown  # NumPy would slow down every command
+
     if allow_missing:
         result.drop_missing()
     print(comparison_markdown(result, most_rows=len(result.changes)))
@@ -95,7 +95,7 @@ def title(old: str, new: str, here: str) -> str:
 
 
 def ask(title: str, metric: str, threshold: str, better: str | None) -> Comparison:
-    """Checks the options, and returns a comparison that is yet to be filled in."""
+    """Check the options, and return a comparison that is yet to be filled in."""
     if better not in (None, "higher", "lower"):
         raise UserError(f"--better is '{better}'. Give higher or lower.")
     if (share := parse_share(threshold)) is None:

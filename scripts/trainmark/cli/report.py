@@ -11,7 +11,7 @@ from trainmark.schema.extraction import Extraction
 from trainmark.schema.files import INDEX_HTML, RESULTS, STORED_PLAN
 from trainmark.store import Store
 from trainmark.store.ownership import is_our_file
-from trainmark.store.reports import check_room_for_report, withdraw_report, write_report
+from trainmark.store.reports import check_room_for_report
 from trainmark.system.terminal import exit_on_user_error
 
 
@@ -26,21 +26,14 @@ def report(
     """Render stored results, or set those of several machines side by side. Trains nothing."""
     # pandas and matplotlib would slow down every command.
     from trainmark.analysis.analyse import analyse
-    from trainmark.report.render import render
+    from trainmark.report.publish import publish
     from trainmark.report.text import terminal
-    from trainmark.store.tables.frames import write_tables
 
     with exit_on_user_error():
         stores = [find_store(folder) for folder in folders or [Path()]]
         extraction, store = _extract(stores, output), Store(output) if output else stores[0]
         check_room_for_report(store, extraction.plan)
-        rendered = render(analysis := analyse(extraction))
-        try:
-            write_tables(store, analysis)
-            write_report(store, rendered)
-        except OSError:
-            withdraw_report(store)
-            raise
+        publish(analysis := analyse(extraction), store)
     print(f"{terminal(analysis)}\nReport: {(store.root / INDEX_HTML).resolve()}")
 
 

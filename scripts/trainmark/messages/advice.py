@@ -1,18 +1,36 @@
-"""Advice to measure again, as a command that can be pasted."""
+"""Advice to measure again, as a command that can be pasted.
+
+A template has the field `{again}` for it, as in "To measure it again, {again}".
+"""
 
 import glob
-import re
 import shlex
 
+from trainmark.messages import Message
+from trainmark.schema.diagnostic import Diagnostic
+
 RERUN_FIELD = "again"
-RERUN_STALE = "add: --config rerun_stale=true"
-_OPTION = re.compile(r"add: --config (?=rerun(_stale)?=)")
+_ADD_OPTION = "add: --config "
+RERUN_STALE = f"{_ADD_OPTION}rerun_stale=true"
 
 
 def rerun(benchmark: str) -> str:
-    return f"add: --config rerun={shlex.quote(glob.escape(benchmark))}"
+    """Return the field `again` for all cells of a benchmark."""
+    return f"{_ADD_OPTION}rerun={shlex.quote(glob.escape(benchmark))}"
 
 
-def with_command(text: str, command: str) -> str:
-    """`command` is the one that started the workflow, and ends in the values of its --config."""
-    return _OPTION.sub(lambda _: f"run: {command} ", text) if command else text
+def with_command(diagnostic: Diagnostic, command: str) -> Diagnostic:
+    """Word a diagnostic anew, with the whole command to run in place of the option to add.
+
+    `command` is the one that started the workflow, and ends in the values of its --config.
+    """
+    again = diagnostic.fields.get(RERUN_FIELD, "")
+    if not (command and again.startswith(_ADD_OPTION)):
+        return diagnostic
+    message = next(each for group in Message.__subclasses__() for each in group if each.matches(diagnostic))
+    return message(**diagnostic.fields | {RERUN_FIELD: f"run: {command} {again.removeprefix(_ADD_OPTION)}"})
+
+
+def text_to_paste(diagnostic: Diagnostic) -> str:
+    """Return the command or option that a diagnostic's advice ends in, if it has one."""
+    return str(diagnostic.fields.get(RERUN_FIELD, "")).partition(": ")[2]

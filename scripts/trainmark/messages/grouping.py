@@ -16,14 +16,14 @@ _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 
 def kind_of(diagnostic: Diagnostic) -> Hashable:
     """Return a key that is the same for diagnostics that differ only in their numbers."""
-    fields = {name: value for name, value in diagnostic.fields.items() if name != RERUN_FIELD}
+    fields = {name: value for name, value in _fields(diagnostic).items() if name != RERUN_FIELD}
     texts = (without_digits(value) for value in _values(fields) if isinstance(value, str))
     return diagnostic.code, fields.get(_EXIT_STATUS_FIELD), *dict.fromkeys(texts)
 
 
 def size_of(diagnostic: Diagnostic) -> float:
     """Return the first number in its fields, by which the gravest of one kind is chosen."""
-    for value in _values(diagnostic.fields):
+    for value in _values(_fields(diagnostic)):
         if isinstance(value, int | float):
             return value
         if found := _NUMBER.search(str(value)):
@@ -34,6 +34,11 @@ def size_of(diagnostic: Diagnostic) -> float:
 def without_digits(quoted: str) -> str:
     """Drop the words that differ from cell to cell, from text that we quote and did not word."""
     return _WORD_WITH_A_DIGIT.sub("", quoted)
+
+
+def _fields(diagnostic: Diagnostic) -> dict[str, Any]:
+    # An earlier release stored only a sentence, which is then all that there is to go by.
+    return diagnostic.fields or {"cause": diagnostic.cause}
 
 
 def _values(fields: dict[str, Any]) -> Iterator[Any]:

@@ -1,1 +1,1 @@
-"""What analysis has decided -> plots, HTML and Markdown."""
+"""Makes every sentence, table, plot and page that a person reads, from the results of the analysis."""

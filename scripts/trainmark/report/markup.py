@@ -6,17 +6,17 @@ from urllib.parse import quote
 from markupsafe import Markup
 
 from trainmark.analysis.measured_cell import MeasuredCell
-
-_COMMAND = re.compile(r"(?<=run: )\S.* --config .*$|(?<=add: )--config .*$")
+from trainmark.messages.advice import text_to_paste
+from trainmark.schema.diagnostic import Diagnostic
 
 
 def address(row: MeasuredCell) -> str:
-    """The part after the #."""
+    """Return the part after the # of the link to a cell."""
     return f"cell={quote(f'{row.benchmark}/{row.id}')}"
 
 
 def linked(text: str, rows: list[MeasuredCell]) -> Markup:
-    """With a link wherever it names a cell."""
+    """Turn each name of a cell in a text into a link."""
     named = {row.label: row for row in rows if row.label in text}
     if not named:
         return Markup.escape(text)
@@ -29,8 +29,9 @@ def linked(text: str, rows: list[MeasuredCell]) -> Markup:
     )
 
 
-def with_code(text: str) -> Markup:
-    """A command that advice ends in is selected by one click."""
-    if not (found := _COMMAND.search(text)):
+def with_code(diagnostic: Diagnostic) -> Markup:
+    """Mark the command that a diagnostic's advice ends in, so that one click selects it."""
+    text, command = str(diagnostic), text_to_paste(diagnostic)
+    if not (command and text.endswith(command)):
         return Markup.escape(text)
-    return Markup('{}<code class="command">{}</code>').format(text[: found.start()], found[0])
+    return Markup('{}<code class="command">{}</code>').format(text.removesuffix(command), command)

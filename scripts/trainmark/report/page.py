@@ -1,20 +1,27 @@
-"""index.html: readable as it stands, with the data from which its script filters, pivots and draws."""
+"""Writes index.html. It is readable as it stands, and holds the data that its script filters and draws."""
 
 import base64
 import gzip
 from collections.abc import Iterator
+from functools import cache
 
 import jinja2
 from pydantic_core import to_json
 
 from trainmark import __version__
+from trainmark.analysis.measured_cell import CheckVerdict, Outcome
 from trainmark.analysis.result import Analysis, Section
 from trainmark.plan import labels
 from trainmark.report import charts, markup
 from trainmark.report.charts import Chart
 from trainmark.report.colours import NEUTRAL, PALETTE
+from trainmark.report.columns import page_columns, shared_settings
 from trainmark.report.pictures import Picture
-from trainmark.report.sentences import comparison_text, figures, wording
+from trainmark.report.sentences import comparison_text, figures, remarks, wording
+from trainmark.report.sentences.diagnosis import diagnosis_text
+from trainmark.report.sentences.findings import benchmark_findings, overall_findings
+from trainmark.report.sentences.trust import precision_in_words
+from trainmark.schema.columns import WARNINGS_SEPARATOR
 from trainmark.schema.run import now
 from trainmark.store.tables.csv_lines import csv_lines
 from trainmark.system.printable import printable
@@ -26,6 +33,37 @@ _AXES_IN_COLUMNS = range(2, 9)
 
 
 def page(analysis: Analysis, drawn: list[tuple[Section, Chart]], pictures: dict[int, Picture]) -> str:
+    """Return the page. `pictures` has the drawing for the `id` of each chart that there was space for."""
+    benchmarks = [
+        _script_data(each, [chart for of, chart in drawn if of is each]) for each in analysis.sections
+    ]
+    limits = {"bars": charts.MOST_BARS, "panels": charts.MOST_PANELS, "legend": charts.MOST_IN_A_LEGEND}
+    limits["withPoints"] = charts.MOST_WITH_POINTS
+    longest_first = sorted(analysis.conformance, key=lambda each: -len(each.checks))
+    return (
+        _templates()
+        .get_template("index.html")
+        .render(
+            analysis=analysis,
+            benchmarks=benchmarks,
+            data=_packed({"benchmarks": benchmarks, "most": limits, "palette": PALETTE, "neutral": NEUTRAL}),
+            machines=_machines(analysis),
+            overall_findings=overall_findings(analysis),
+            findings={section.name: benchmark_findings(section) for section in analysis.sections},
+            precision=" ".join(precision_in_words(analysis.rows)),
+            warnings=remarks.warnings(analysis),
+            troubles=remarks.troubles(analysis),
+            conformance_checks=list(dict.fromkeys(name for each in longest_first for name in each.checks)),
+            has_plain_details=len(analysis.rows) <= _MOST_PLAIN_DETAILS,
+            picture_of=lambda chart: pictures.get(id(chart)),
+            version=__version__,
+            written=now()[:16].replace("T", " "),
+        )
+    )
+
+
+@cache
+def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("trainmark.report"),
         autoescape=True,
@@ -33,45 +71,67 @@ def page(analysis: Analysis, drawn: list[tuple[Section, Chart]], pictures: dict[
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals |= {"wording": wording, "figures": figures, "comparison_text": comparison_text}
-    templates.globals |= {"address": markup.address, "linked": markup.linked, "with_code": markup.with_code}
-    describe = templates.get_template("details.html").module.details  # type: ignore[attr-defined]
-    benchmarks = []
-    for section in analysis.sections:
-        axes, columns = labels.axes([row.planned for row in section.rows]), section.columns
-        header, *lines = csv_lines(_spreadsheet(section, columns))
-        benchmarks.append(
-            {
-                "name": section.name,
-                "cells": [row.id for row in section.rows],
-                "labels": [printable(row.label) for row in section.rows],
-                "outcomes": [row.outcome for row in section.rows],
-                "axes": list(axes.items()),
-                "hasAxisColumns": len(axes) in _AXES_IN_COLUMNS,
-                "details": [printable(describe(section, row)) for row in section.rows],
-                "csv": {"header": header, "lines": lines},
-                "charts": [chart for of, chart in drawn if of is section],
-            }
-        )
-    limits = {"bars": charts.MOST_BARS, "panels": charts.MOST_PANELS, "legend": charts.MOST_IN_A_LEGEND}
-    limits["withPoints"] = charts.MOST_WITH_POINTS
-    return templates.get_template("index.html").render(
-        analysis=analysis,
-        benchmarks=benchmarks,
-        data=_packed({"benchmarks": benchmarks, "most": limits, "palette": PALETTE, "neutral": NEUTRAL}),
-        has_plain_details=len(analysis.rows) <= _MOST_PLAIN_DETAILS,
-        worst_first=lambda rows: sorted(enumerate(rows), key=lambda pair: pair[1].severity),
-        picture_of=lambda chart: pictures.get(id(chart)),
-        embedded=lambda svg: f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}",
-        version=__version__,
-        written=now()[:16].replace("T", " "),
+    templates.globals |= {
+        "CheckVerdict": CheckVerdict,
+        "Outcome": Outcome,
+        "comparison_text": comparison_text,
+        "figures": figures,
+        "wording": wording,
+        "address": markup.address,
+        "linked": markup.linked,
+        "with_code": markup.with_code,
+        "diagnosis_text": diagnosis_text,
+        "page_columns": page_columns,
+        "shared_settings": shared_settings,
+        "tunings": _tunings,
+        "worst_first": lambda rows: sorted(enumerate(rows), key=lambda pair: pair[1].severity),
+        "embedded": lambda svg: f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}",
+    }
+    return templates
+
+
+def _script_data(section: Section, its_charts: list[Chart]) -> dict[str, object]:
+    """Return what the page's script knows of one benchmark."""
+    describe = _templates().get_template("details.html").module.details  # type: ignore[attr-defined]
+    axes = labels.axes([row.planned for row in section.rows])
+    header, *lines = csv_lines(_spreadsheet(section))
+    return {
+        "name": section.name,
+        "cells": [row.id for row in section.rows],
+        "labels": [printable(row.label) for row in section.rows],
+        "outcomes": [row.outcome for row in section.rows],
+        "axes": list(axes.items()),
+        "hasAxisColumns": len(axes) in _AXES_IN_COLUMNS,
+        "details": [printable(describe(section, row)) for row in section.rows],
+        "csv": {"header": header, "lines": lines},
+        "charts": its_charts,
+    }
+
+
+def _machines(analysis: Analysis) -> list[str]:
+    """Describe each machine on which a run was measured."""
+    found = [
+        (row.planned.machine, run.record.hardware) for row in analysis.rows for run in row.runs if run.record
+    ]
+    descriptions = (
+        (name, has.get("cpu"), f"{has.get('cores')} cores", f"{has.get('memory_gib')} GiB", has.get("gpu"))
+        for name, has in found
+        if has
     )
+    return list(dict.fromkeys(", ".join(filter(None, parts)) for parts in descriptions))
 
 
-def _spreadsheet(section: Section, shown: list[str]) -> Iterator[list[object]]:
-    """A row for each cell, with all its settings and all its metrics, unrounded."""
+def _tunings(section: Section) -> list[str]:
+    records = (record for row in section.rows for record in row.counted.values())
+    return sorted({name for record in records for name in record.tuning} - {"left_out"})
+
+
+def _spreadsheet(section: Section) -> Iterator[list[object]]:
+    """Yield the header and a row for each cell, with all its settings and all its metrics, unrounded."""
     settings = list(dict.fromkeys(name for row in section.rows for name in row.planned.columns))
-    metrics = list(dict.fromkeys([*shown, *(name for row in section.rows for name in row.estimates)]))
+    metrics = list(
+        dict.fromkeys([*page_columns(section), *(name for row in section.rows for name in row.estimates)])
+    )
     header: list[object] = ["benchmark", "cell", "status", "reason", *settings, "runs"]
     for name in [*metrics, *(["ratio"] if section.ratio_metric else [])]:
         unit = section.units.get(name)
@@ -81,12 +141,13 @@ def _spreadsheet(section: Section, shown: list[str]) -> Iterator[list[object]]:
         estimates = [row.estimates.get(name) for name in metrics]
         if section.ratio_metric:
             estimates.append(ratio.estimate if (ratio := row.ratios.get(section.ratio_metric)) else None)
+        reasons = filter(None, [row.reason, *wording.failed_checks(row, section)])
         yield [
-            *(section.name, row.id, row.outcome, "; ".join(filter(None, [row.reason, *row.failed_checks]))),
+            *(section.name, row.id, row.outcome, "; ".join(reasons)),
             *map(row.planned.columns.get, settings),
             len(row.counted),
             *(value for estimate in estimates for value in estimate or (None, None, None)),
-            " | ".join(row.warnings),
+            WARNINGS_SEPARATOR.join(map(str, row.warnings)),
         ]
 
 

@@ -11,7 +11,7 @@ def publish(analysis: Analysis, store: Store) -> None:
     """Write the tables, the plots, index.html and summary.md. If that fails, leave none of them."""
     rendered = render(analysis)
     try:
-        write_tables(store, analysis)
+        write_tables(store, analysis.tables)
         write_report(store, rendered)
     except OSError:
         withdraw_report(store)

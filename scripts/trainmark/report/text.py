@@ -1,10 +1,14 @@
-"""The summary as Markdown, and for the terminal."""
+"""Writes a report as Markdown, and as text for the terminal."""
 
 from trainmark.analysis.compare.comparison import Comparison
 from trainmark.analysis.result import Analysis, Section
+from trainmark.report.columns import short_columns
 from trainmark.report.markdown_text import escape
-from trainmark.report.sentences import comparison_text, figures, wording
-from trainmark.report.sentences.remark import Remark
+from trainmark.report.sentences import comparison_text, figures, remarks, wording
+from trainmark.report.sentences.diagnosis import diagnosis_text
+from trainmark.report.sentences.findings import answers, benchmark_findings, overall_findings
+from trainmark.report.sentences.remarks import Remark
+from trainmark.report.sentences.trust import precision_in_words
 from trainmark.report.terminal.table import fitted_table_text
 
 _MOST_ROWS = 40
@@ -14,12 +18,14 @@ _LOG_LINES = 6
 
 def markdown(analysis: Analysis) -> str:
     lines = ["# trainmark report", "", _outcome(analysis), ""]
-    lines += _bullets([*analysis.findings, *filter(None, [" ".join(analysis.precision)])])
+    precision = " ".join(precision_in_words(analysis.rows))
+    lines += _bullets([*overall_findings(analysis), *filter(None, [precision])])
     lines += map(comparison_markdown, analysis.comparisons)
-    for title, remarks in (("Cells that are not ok", analysis.troubles), ("Warnings", analysis.warnings)):
-        lines += [f"## {title}", "", *_bullets(list(map(str, remarks)))] if remarks else []
+    for title, gather in (("Cells that are not ok", remarks.troubles), ("Warnings", remarks.warnings)):
+        if found := gather(analysis):
+            lines += [f"## {title}", "", *_bullets(list(map(str, found)))]
     for section in analysis.sections:
-        lines += [f"## {escape(section.name)}", "", *_bullets(section.findings)]
+        lines += [f"## {escape(section.name)}", "", *_bullets(benchmark_findings(section).all)]
         lines += _markdown_table(_table(section), _MOST_ROWS)
         notes = [wording.pairing_method(section), wording.scaling_method(section), *_diagnoses(section)]
         lines += _bullets(list(filter(None, notes)))
@@ -35,13 +41,9 @@ def comparison_markdown(comparison: Comparison, most_rows: int = _MOST_ROWS) -> 
         lines += _markdown_table(comparison_text.table(comparison), most_rows)
         if remedies := comparison_text.remedies(comparison):
             lines += ["Not tested:", "", *_bullets(remedies)]
-        lines += [
-            "What differs between the two:",
-            "",
-            *_bullets(comparison.differences or ["nothing that was recorded"]),
-        ]
+        lines += ["What differs between the two:", "", *_bullets(comparison_text.differences(comparison))]
     if comparison.warnings:
-        lines += ["Warnings:", "", *_bullets(comparison.warnings)]
+        lines += ["Warnings:", "", *_bullets(list(map(str, comparison.warnings)))]
     return "\n".join(lines)
 
 
@@ -66,8 +68,8 @@ def terminal(analysis: Analysis) -> str:
         )
     blocks = [_section_lines(section) for section in analysis.sections]
     blocks += map(_comparison_lines, analysis.comparisons)
-    blocks.append(_first([f"* {remark}" for remark in analysis.warnings], _MOST_ROWS))
-    blocks.append(_first(list(map(_trouble, analysis.troubles)), _MOST_ROWS))
+    blocks.append(_first([f"* {remark}" for remark in remarks.warnings(analysis)], _MOST_ROWS))
+    blocks.append(_first(list(map(_trouble, remarks.troubles(analysis))), _MOST_ROWS))
     return "\n\n".join([*("\n".join(block) for block in blocks if block), _outcome(analysis)])
 
 
@@ -80,9 +82,8 @@ def _comparison_lines(comparison: Comparison) -> list[str]:
 
 def _section_lines(section: Section) -> list[str]:
     header, *rows = _table(section)
-    if len(section.troubled) == len(rows) and not (
-        section.short_columns or section.answers or section.checks
-    ):
+    found = answers(section)
+    if len(section.troubled) == len(rows) and not (short_columns(section) or found or section.checks):
         return []  # the causes below say it all
     lines = [fitted_table_text(rows[:_MOST_ROWS], header=[section.name, *header[1:]], left_columns=2)]
     if more := rows[_MOST_ROWS:]:
@@ -90,34 +91,32 @@ def _section_lines(section: Section) -> list[str]:
     if section.compares_machines:
         lines.append(wording.pairing_method(section))
     elif section.ratio_metric:
-        lines.append(
-            "The cells took turns. Their own intervals include the machine's wandering; ratios do not."
-        )
+        lines.append("The cells took turns. Their own intervals include the machine's drift; ratios do not.")
     failed = [
         f"{each.cell.label}: check failed: {wording.check(each, section)}" for each in section.failed_checks
     ]
-    remarks = _first([*section.answers, *section.alerts, *_diagnoses(section)], _MOST_ROWS)
-    return lines + [f"* {text}" for text in [*remarks, *_first(failed, _MOST_CHECKS)]]
+    notes = _first([*found, *map(str, section.alerts), *_diagnoses(section)], _MOST_ROWS)
+    return lines + [f"* {text}" for text in [*notes, *_first(failed, _MOST_CHECKS)]]
 
 
 def _trouble(remark: Remark) -> str:
-    """With the end of one log, unless that is as it should be."""
+    """Give a failure with the end of one log, unless the config expects that failure."""
     cell = remark.cells[0]
     if cell.is_as_expected or not (run := cell.bad_runs[0]).record:
         return f"* {remark}"
     place = f"The end of {run.log}:" if run.log_tail else f"Nothing was written to {run.log}."
     # Of an exception only what follows its heading, or it would look as if trainmark had crashed.
-    ending = run.log_tail.rpartition("Traceback (most recent call last):\n")[2]
-    lines = [f"  | {line}" for line in ending.splitlines()[-_LOG_LINES:]]
+    last_lines = run.log_tail.rpartition("Traceback (most recent call last):\n")[2]
+    lines = [f"  | {line}" for line in last_lines.splitlines()[-_LOG_LINES:]]
     return "\n".join([f"* {remark}", f"  {place}", *lines])
 
 
 def _outcome(analysis: Analysis) -> str:
-    return f"{analysis.tally}.{_objections(analysis)}"
+    return f"{wording.tally(analysis)}.{_objections(analysis)}"
 
 
 def _objections(analysis: Analysis) -> str:
-    return f" Not passed: {', '.join(analysis.objections)}." if analysis.objections else ""
+    return f" Not passed: {', '.join(map(str, analysis.objections))}." if analysis.objections else ""
 
 
 def _conformance(analysis: Analysis) -> list[str]:
@@ -128,8 +127,8 @@ def _conformance(analysis: Analysis) -> list[str]:
 
 
 def _table(section: Section) -> list[list[str]]:
-    """One that will be cut starts with its worst rows."""
-    metrics, is_cut = section.short_columns, len(section.rows) > _MOST_ROWS
+    """Return the header and the rows. A table that will be cut starts with its worst rows."""
+    metrics, is_cut = short_columns(section), len(section.rows) > _MOST_ROWS
     rows = [
         [
             row.label,
@@ -145,4 +144,4 @@ def _table(section: Section) -> list[list[str]]:
 
 
 def _diagnoses(section: Section) -> list[str]:
-    return [f"{row.label}: {row.diagnosis.text}" for row in section.rows if row.diagnosis]
+    return [f"{row.label}: {diagnosis_text(row)}" for row in section.rows if row.diagnosis]

@@ -12,8 +12,6 @@ DISTURBED_FACT = "disturbed"
 REDUCE = "reduce"
 # The column of runs.csv and summary.csv with all warnings of a row.
 WARNINGS = "warnings"
-# The column of runs.csv that follows those. It takes the second name where a param has the first.
-REDUCE_COLUMNS = ("reduce", "trainmark_reduce")
 # The last column of runs.csv and summary.csv. It takes the second name where a param has the first.
 WARNINGS_COLUMNS = ("warnings", "trainmark_warnings")
 SUMMARY_COLUMNS = [
@@ -37,8 +35,3 @@ HISTORY_COLUMNS = [
     "benchmark", "cell", "tag", "started", "metric", "unit", "n", "value", "ci_low", "ci_high", "change",
     "stored_cell", "hardware",
 ]  # fmt: skip
-
-
-def reduce_column(setting_columns: list[str]) -> str:
-    """The name of the column `reduce` in a runs.csv that has these settings."""
-    return REDUCE_COLUMNS[REDUCE_COLUMNS[0] in setting_columns]

@@ -1,133 +1,97 @@
-"""The cells of one side of a comparison, from a table of runs."""
+"""The cells of one side of a comparison. They come from a runs.csv alone, so they have no plan."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import dropwhile
+from functools import cached_property
 
 import pandas as pd
 
-from trainmark.analysis.cells import by_cell, counted_runs, facts_in
-from trainmark.schema.catalog import TENSORFLOW
+from trainmark.analysis.cell import Cell, RunRow, facts_in, rows_by_cell
 from trainmark.schema.columns import (
     CELL_KEY,
     PROVENANCE_COLUMNS,
-    REDUCE_COLUMNS,
+    REDUCE,
     RUN_COLUMNS,
-    WARNINGS_COLUMNS,
+    WARNINGS,
     WARNINGS_SEPARATOR,
 )
 from trainmark.schema.metric import RUNNER_UNITS
 from trainmark.schema.run import hardware_models
 from trainmark.schema.status import WITH_NUMBERS
 
+_NO_SETTINGS = (*RUN_COLUMNS, *PROVENANCE_COLUMNS, REDUCE, WARNINGS)
+
 
 @dataclass(eq=False)
-class ComparedCell:
-    benchmark: str
-    id: str
+class ComparedCell(Cell):
     # Its settings and params, as the table spells them.
     columns: dict[str, str]
-    # Of the compared metric: the value in each counted run, its unit, and its `better` if it has one.
-    values: list[float]
-    unit: str
-    better: str
-    # How the values of a log became one number; empty in the table of an earlier release.
-    reduce: str
-    # For each counted run, the metrics that its program printed or timed, and how long it took.
-    printed: list[frozenset[str]]
-    wall_times: list[float]
-    repeats: int
-    ok_repeats: int
-    statuses: set[str]
-    # The processor and GPU models of its counted runs; empty if they are not known.
-    hardware: str
-    # The first run that is neither ok nor stale, with its reason.
-    trouble: str
-    # What tells its measurements from any others: of all metrics, and of the compared one.
-    all_runs: frozenset[object]
-    runs: frozenset[object]
-    # The values that its runs had for each fact of their hosts, hardware and software.
-    facts: dict[str, set[str]]
-    warnings: list[str]
+    # The metric that is compared. The next fields are about it.
+    metric: str
+
+    def __post_init__(self) -> None:
+        rows = [row for row in self.counted_rows if row.metric == self.metric and not math.isnan(row.value)]
+        first = rows[0] if rows else RunRow(0, "")
+        self.numbers = [row.value for row in rows]
+        # `reduce` is empty in the table of an earlier release.
+        self.unit, self.better, self.reduce = first.unit, first.better, first.reduce
+        # The processor and GPU models; empty if they are not known.
+        self.hardware = hardware_models(facts_in(first.hardware))
+
+    @cached_property
+    def printed(self) -> list[frozenset[str]]:
+        """Return the metrics that its program printed or timed, for each counted run."""
+        metrics = defaultdict(set)
+        for row in self.counted_rows:
+            metrics[row.repeat].add(row.metric)
+        return [frozenset(names - {"", *RUNNER_UNITS}) for names in metrics.values()]
+
+    @cached_property
+    def trouble(self) -> str:
+        """Quote the status and the reason of its first run without numbers, if it has one."""
+        bad = next((row for row in self.run_rows if row.status not in WITH_NUMBERS), None)
+        return ": ".join(filter(None, [bad.status, bad.reason])) if bad else ""
+
+    @cached_property
+    def all_measurements(self) -> frozenset[object]:
+        """Return what tells its runs from any others."""
+        return self._identities(self.run_rows)
+
+    @cached_property
+    def measurements(self) -> frozenset[object]:
+        """Return what tells its runs from any others, by the compared metric alone."""
+        own = [row for row in self.run_rows if row.metric == self.metric or row.status not in WITH_NUMBERS]
+        return self._identities(own or self.run_rows)
+
+    @cached_property
+    def facts(self) -> dict[str, set[str]]:
+        """Return the values that its runs had for each fact of their hosts, hardware and software."""
+        found: dict[str, set[str]] = defaultdict(set)
+        for hosts, hardware, software in dict.fromkeys(
+            (r.hosts, r.hardware, r.software) for r in self.run_rows
+        ):
+            for name, value in ({"hosts": hosts} | facts_in(hardware) | facts_in(software)).items():
+                found[name].update(filter(None, [value]))
+        return found
 
     @property
-    def is_stale(self) -> bool:
-        return "stale" in self.statuses
+    def warnings(self) -> list[str]:
+        texts = (text for row in self.run_rows for text in row.warnings.split(WARNINGS_SEPARATOR))
+        return list(dict.fromkeys(filter(None, texts)))
 
-    @property
-    def tally(self) -> str:
-        return f"{self.ok_repeats} of {self.repeats} repeats ok"
+    def _identities(self, rows: list[RunRow]) -> frozenset[object]:
+        # The label before the hash may have lost a secret, and a spreadsheet may have dropped decimals.
+        cell_hash = self.id.rpartition("-")[2]
+        return frozenset((row.status, cell_hash, row.repeat, row.started, f"{row.value:.8g}") for row in rows)
 
 
 def compared_cells(runs: pd.DataFrame, metric: str) -> list[ComparedCell]:
-    runs = _with_framework(runs)
-    # By position, since a param may have the name of a column that a later release added.
-    late = list(dropwhile(lambda name: name != "software", runs.columns))
-    added, reduce = ([name for name in late if name in kind] for kind in (WARNINGS_COLUMNS, REDUCE_COLUMNS))
-    names = [n for n in runs.columns if n not in (*RUN_COLUMNS, *PROVENANCE_COLUMNS, *added, *reduce)]
-    # Alike whether or not a spreadsheet has added decimals to the repeats, or dropped some from the values.
-    runs = runs.assign(repeat=runs["repeat"].astype(str).str.removesuffix(".0"))
-    rounded = runs.assign(value=runs["value"].map("{:.8g}".format))
-    # By the hash in the id, since the label before it may have lost a secret.
-    rounded = rounded.assign(cell_hash=runs["cell"].map(lambda cell: cell.rpartition("-")[2]))
-    counted = counted_runs(runs)
-    with_value = counted[(counted["metric"] == metric) & counted["value"].notna()]
-    measured = by_cell(with_value, "value", "unit", "better", "hardware", *reduce)
-    numbers = by_cell(counted, "repeat", "metric", "value")
-    columns = by_cell(runs.drop_duplicates(CELL_KEY), *names)
-    statuses = by_cell(runs, "repeat", "status", "reason")
-    identities = by_cell(rounded, "metric", "status", "cell_hash", "repeat", "started", "value")
-    provenance = by_cell(runs, "hosts", "hardware", "software")
-    warnings = by_cell(runs, *added)
-    cells = []
-    for key in runs[CELL_KEY].drop_duplicates().itertuples(index=False, name=None):
-        _, unit, better, hardware, *way = measured[key][0] if measured[key] else (0, "", "", "")
-        bad = [": ".join(filter(None, row[1:])) for row in statuses[key] if row[1] not in WITH_NUMBERS]
-        own = [row for row in identities[key] if row[0] == metric or row[1] not in WITH_NUMBERS]
-        texts = (text for row in warnings[key] for each in row for text in each.split(WARNINGS_SEPARATOR))
-        cell = ComparedCell(
-            benchmark=key[0],
-            id=key[1],
-            columns=dict(zip(names, columns[key][0], strict=True)),
-            values=[value for value, *_ in measured[key]],
-            unit=unit,
-            better=better,
-            reduce="".join(way),
-            printed=_printed(numbers[key]),
-            wall_times=[value for _, name, value in numbers[key] if name == "wall_time"],
-            repeats=len({repeat for repeat, *_ in statuses[key]}),
-            ok_repeats=len({repeat for repeat, status, _ in statuses[key] if status in WITH_NUMBERS}),
-            statuses={status for _, status, _ in statuses[key]},
-            hardware=hardware_models(facts_in(hardware)),
-            trouble=bad[0] if bad else "",
-            all_runs=frozenset(row[1:] for row in identities[key]),
-            runs=frozenset(row[1:] for row in own or identities[key]),
-            facts=_facts(dict.fromkeys(provenance[key])),
-            warnings=list(dict.fromkeys(filter(None, texts))),
-        )
-        cells.append(cell)
-    return cells
-
-
-def _printed(rows: Iterable[tuple[str, ...]]) -> list[frozenset[str]]:
-    metrics = defaultdict(set)
-    for repeat, metric, _ in rows:
-        metrics[repeat].add(metric)
-    return [frozenset(names - {"", *RUNNER_UNITS}) for names in metrics.values()]
-
-
-def _with_framework(runs: pd.DataFrame) -> pd.DataFrame:
-    """A config that names no framework has no such column, and its built-in cells are TensorFlow's."""
-    if "framework" in runs or "fp16_allreduce" not in runs:
-        return runs
-    # Every built-in cell has that setting.
-    return runs.assign(framework=runs["fp16_allreduce"].map(lambda given: TENSORFLOW if given else ""))
-
-
-def _facts(rows: Iterable[tuple[str, ...]]) -> dict[str, set[str]]:
-    found: dict[str, set[str]] = defaultdict(set)
-    for hosts, hardware, software in rows:
-        for name, value in ({"hosts": hosts} | facts_in(hardware) | facts_in(software)).items():
-            found[name].update(filter(None, [value]))
-    return found
+    names = [name for name in runs.columns if name not in _NO_SETTINGS]
+    # A spreadsheet may have added decimals to the repeats.
+    rows = rows_by_cell(runs.assign(repeat=runs["repeat"].astype(str).str.removesuffix(".0")))
+    firsts = runs.drop_duplicates(CELL_KEY)[[*CELL_KEY, *names]].to_numpy(object).tolist()
+    return [
+        ComparedCell(benchmark, cell, rows[benchmark, cell], dict(zip(names, settings, strict=True)), metric)
+        for benchmark, cell, *settings in firsts
+    ]

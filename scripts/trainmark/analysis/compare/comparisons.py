@@ -1,4 +1,4 @@
-"""The comparisons in a report: with the baseline, and between environments."""
+"""Makes the comparisons of a report: with the baseline, and between environments."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,10 +13,12 @@ from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.analysis.peers import paired_difference
 from trainmark.analysis.stats.intervals import LogDifference
 from trainmark.config.metrics.units import direction
+from trainmark.messages.analysis import ComparisonObstacle
 from trainmark.messages.errors import UserError
 from trainmark.plan import labels
 from trainmark.schema.plan import Plan, PlannedCell
 from trainmark.schema.status import WITH_NUMBERS
+from trainmark.workloads import workload_of
 
 
 def report_comparisons(
@@ -26,11 +28,12 @@ def report_comparisons(
     if not isinstance(baseline, str):
         yield from _with_baseline(plan, baseline, runs, title)
     elif baseline:
-        yield Comparison(title, obstacle=baseline, blocks_gate=True)
+        yield Comparison(
+            title, obstacle=ComparisonObstacle.COMPARISON_FAILED(error=baseline), blocks_gate=True
+        )
     yield from (found := list(_between_environments(plan, measured, runs)))
     if plan.gate and not plan.baseline and not any(each.changes or each.blocks_gate for each in found):
-        obstacle = "no cell has run in two environments. Give them the same cells, or give a baseline"
-        yield Comparison("The gate", obstacle=obstacle, blocks_gate=True)
+        yield Comparison("The gate", obstacle=ComparisonObstacle.GATE_WITHOUT_SIDES(), blocks_gate=True)
 
 
 def _between_environments(
@@ -53,13 +56,18 @@ def _between_environments(
                 # Cells that could not run here, or that have no twin, were never a comparison.
                 is_lost = _has_numbers(both) and not isinstance(error, NoMatch)
                 if is_lost or plan.gate:  # a gate says why it has nothing to judge
-                    yield Comparison(title, obstacle=str(error), blocks_gate=is_lost)
+                    yield Comparison(
+                        title,
+                        obstacle=ComparisonObstacle.COMPARISON_FAILED(error=str(error)),
+                        blocks_gate=is_lost,
+                    )
 
 
 def _frameworks_in(cells: list[PlannedCell], environment: str) -> set[str]:
-    """Commands count as one more."""
-    specs = (planned.spec for planned in cells if planned.columns.get("environment", "") == environment)
-    return {spec.training.framework if spec.training else "" for spec in specs}
+    """Return the frameworks of an environment's cells. Commands count as one more."""
+    return {
+        workload_of(each).framework for each in cells if each.columns.get("environment", "") == environment
+    }
 
 
 def _paired(
@@ -70,7 +78,7 @@ def _paired(
 
 
 def _with_baseline(plan: Plan, old_runs: pd.DataFrame, runs: pd.DataFrame, title: str) -> list[Comparison]:
-    """One comparison for each metric that benchmarks are there for."""
+    """Return one comparison for each metric that benchmarks are there for."""
     benchmarks, members = defaultdict(list), labels.by_benchmark(plan.cells)
     both = pd.concat([side[["benchmark", "metric"]] for side in (old_runs, runs)])
     for name, cells in members.items():
@@ -94,11 +102,11 @@ def _compare(old: pd.DataFrame, new: pd.DataFrame, result: Comparison) -> Compar
     try:
         return compare_runs(old, new, result, same_runs_pass=True)
     except SameRuns:
-        return Comparison(
-            result.title, obstacle="both sides are the same runs, since nothing that they used has changed"
-        )
+        return Comparison(result.title, obstacle=ComparisonObstacle.NOTHING_HAS_CHANGED())
     except UserError as error:
-        return Comparison(result.title, obstacle=str(error), blocks_gate=True)
+        return Comparison(
+            result.title, obstacle=ComparisonObstacle.COMPARISON_FAILED(error=str(error)), blocks_gate=True
+        )
 
 
 def _has_numbers(runs: pd.DataFrame) -> bool:
@@ -106,6 +114,7 @@ def _has_numbers(runs: pd.DataFrame) -> bool:
 
 
 def main_metric(cells: list[PlannedCell], runs: pd.DataFrame) -> str:
+    """Return the metric by which a gate judges the cells of one benchmark."""
     measured = set(runs["metric"])
     own = [(name, metric) for planned in cells for name, metric in planned.metrics.items()]
     declared = [name for name, metric in own if metric.better]

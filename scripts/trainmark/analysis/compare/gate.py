@@ -1,4 +1,4 @@
-"""Whether a cell has changed, judged against the noise of its repeats."""
+"""Judges whether a cell has changed, against the noise of its repeats."""
 
 import math
 import statistics
@@ -6,17 +6,19 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from trainmark.analysis.compare.comparison import Change
+from trainmark.analysis.compare.comparison import Change, Verdict
 from trainmark.analysis.stats.intervals import LogDifference, holm, log_difference, quantile
+from trainmark.messages.analysis import Breakage, Untested
+from trainmark.schema.diagnostic import Diagnostic
 
 _LEVEL = 0.05
 _CONFIDENCE = 0.9
 _POWER = 0.8
+# In rounds, no cell is judged before it has had this many.
 _FIRST_LOOK = 3
 # An inconclusive cell does not pass if it looks slower by more than this many thresholds.
 _DOUBTFUL = 3
-_MORE_ROUNDS = "Raise --budget."
-_MORE_REPEATS = "Measure more repeats, as with: --config repeats={}"
+_ADVISED_REPEATS = 5
 # Fisher's test cannot tell 1 of 5 from 4 of 5, so a rise by more than this share counts too.
 _CLEAR_RISE = Fraction(1, 3)
 
@@ -31,7 +33,7 @@ class Samples(NamedTuple):
 
 
 def clearly_more_fail(old: tuple[int, int], new: tuple[int, int]) -> bool:
-    """Each side is its failed repeats, and all its repeats."""
+    """Tell whether the new side fails more often. Each side is its failed repeats, and all its repeats."""
     failed, total = old[0] + new[0], old[1] + new[1]
     as_many = sum(
         math.comb(failed, k) * math.comb(total - failed, new[1] - k) for k in range(new[0], new[1] + 1)
@@ -41,7 +43,7 @@ def clearly_more_fail(old: tuple[int, int], new: tuple[int, int]) -> bool:
 
 
 def judge(cells: Sequence[Samples], threshold: float, in_rounds: bool = False) -> list[Change]:
-    """`in_rounds` is for cells that get one repeat after another until they have a verdict."""
+    """Give each cell its verdict. `in_rounds` is for cells that are repeated until they have one."""
     described = [_describe(samples, in_rounds) for samples in cells]
     tested = [
         (change, difference, samples.higher_is_better)
@@ -61,30 +63,32 @@ def judge(cells: Sequence[Samples], threshold: float, in_rounds: bool = False) -
     for position, (change, difference, higher_is_better) in enumerate(tested):
         change.interval, share = difference.interval(_CONFIDENCE), shares[position]
         if not share:
-            _leave_untested(change, f"needs {_FIRST_LOOK} rounds", _MORE_ROUNDS)
+            _leave_untested(change, Untested.NEEDS_MORE_ROUNDS(rounds=_FIRST_LOOK))
             continue
         low, high = difference.interval(1 - (1 - _CONFIDENCE) * share)
         change.detectable = _detectable(difference, len(tested) / share, threshold, higher_is_better)
         assert change.ratio
         if position in lower and change.ratio < 1 - threshold:
-            change.verdict = "slower" if higher_is_better else "faster"
+            change.verdict = Verdict.SLOWER if higher_is_better else Verdict.FASTER
         elif position in higher and change.ratio > 1 + threshold:
-            change.verdict = "faster" if higher_is_better else "slower"
+            change.verdict = Verdict.FASTER if higher_is_better else Verdict.SLOWER
         elif 1 - threshold <= low and high <= 1 + threshold:
-            change.verdict = "same"
+            change.verdict = Verdict.SAME
     for (change, _), samples in zip(described, cells, strict=True):
-        is_open = change.verdict == "inconclusive" and not change.blocks_gate
+        is_open = change.verdict is Verdict.INCONCLUSIVE and not change.blocks_gate
         if is_open and _apparent_slowdown(change, samples) > _DOUBTFUL * threshold:
-            remark = (
-                f"too noisy to tell, and its mean or median is over {100 * _DOUBTFUL * threshold:g}% worse"
-            )
-            remedy = _MORE_ROUNDS if in_rounds else _MORE_REPEATS.format(max(5, 2 * min(change.repeats)))
-            _leave_untested(change, remark, remedy)
+            _leave_untested(change, _too_noisy(change, 100 * _DOUBTFUL * threshold, in_rounds))
     return [change for change, _ in described]
 
 
-def _leave_untested(change: Change, remark: str, remedy: str) -> None:
-    change.blocks_gate, change.remark, change.remedy = True, remark, remedy
+def _leave_untested(change: Change, reason: Diagnostic) -> None:
+    change.blocks_gate, change.reason = True, reason
+
+
+def _too_noisy(change: Change, percent: float, in_rounds: bool) -> Diagnostic:
+    if in_rounds:
+        return Untested.ROUNDS_TOO_NOISY(percent=percent)
+    return Untested.REPEATS_TOO_NOISY(percent=percent, repeats=max(_ADVISED_REPEATS, 2 * min(change.repeats)))
 
 
 def _apparent_slowdown(change: Change, samples: Samples) -> float:
@@ -103,23 +107,23 @@ def _describe(samples: Samples, in_rounds: bool) -> tuple[Change, LogDifference 
     if difference := paired or log_difference(new, old):
         return change, difference
     if higher_is_better and min(old) > 0 >= min(new):
-        change.verdict, change.remark = "broken", "it has fallen to zero"
+        change.verdict, change.reason = Verdict.BROKEN, Breakage.FELL_TO_ZERO()
     elif min(*old, *new) <= 0:
-        _leave_untested(change, "it has values that are not above zero", "Compare a metric that has none.")
+        _leave_untested(change, Untested.VALUES_NOT_POSITIVE())
     elif in_rounds:
-        _leave_untested(change, f"needs {_FIRST_LOOK} rounds", _MORE_ROUNDS)
+        _leave_untested(change, Untested.NEEDS_MORE_ROUNDS(rounds=_FIRST_LOOK))
     else:
-        _leave_untested(change, "needs two repeats on each side", _MORE_REPEATS.format(5))
+        _leave_untested(change, Untested.NEEDS_TWO_REPEATS(repeats=_ADVISED_REPEATS))
     return change, None
 
 
 def _share_of_level(repeats: int) -> float:
-    """Each look at the data gets a part of the test's level, and all the parts add up to 1."""
+    """Return the part of the test's level that the look after this round gets. All the parts add up to 1."""
     return (_FIRST_LOOK - 1) / (repeats * (repeats - 1)) if repeats >= _FIRST_LOOK else 0.0
 
 
 def _detectable(difference: LogDifference, tests: float, threshold: float, higher_is_better: bool) -> float:
-    """A slowdown has to clear both the test, at its strictest level, and the threshold."""
+    """Return the smallest slowdown that would likely clear both the strictest test and the threshold."""
     bar = -math.log(1 - threshold) if higher_is_better else math.log(1 + threshold)
     significant = quantile(difference.degrees_of_freedom, 1 - _LEVEL / tests) * difference.error
     needed = min(

@@ -1,99 +1,97 @@
-"""Finds the cells of a comparison that get no ratio, and says why and what to do about it."""
-
-from collections.abc import Iterator
+"""Finds the cells of a comparison that get no ratio, and the reason for that."""
 
 from trainmark.analysis.compare.compared_cells import ComparedCell
-from trainmark.analysis.compare.comparison import Change
-from trainmark.analysis.compare.differences import some
+from trainmark.analysis.compare.comparison import Change, Verdict, first_few
 from trainmark.analysis.compare.gate import clearly_more_fail
 from trainmark.analysis.compare.no_training import why_not_trained
 from trainmark.config.metrics.units import conversion
-from trainmark.extract.runs.reduction import why_reduced_differently
+from trainmark.extract.runs.reduction import BY_DEFAULT
+from trainmark.messages.analysis import Breakage, Untested
 from trainmark.schema.columns import DISTURBED_FACT
-from trainmark.schema.run import DISTURBED
+from trainmark.schema.diagnostic import Diagnostic
+from trainmark.schema.status import Status
 
 # A cell that ends like this on both sides cannot run here, and so has no speed that could be lost.
-_CANNOT_RUN = ({"skipped"}, {"oom"})
+_CANNOT_RUN = ({Status.SKIPPED}, {Status.OOM})
 
 
-def without_a_partner(label: str, old: ComparedCell) -> Change | None:
-    if not old.ok_repeats:
-        return None
-    return missing(label, "no single new cell matches it", "Run one config for both sides.")
-
-
-def missing(label: str, remark: str, remedy: str) -> Change:
-    return Change(label, "missing", remark, blocks_gate=True, remedy=remedy, can_be_dropped=True)
+def missing(label: str, reason: Diagnostic | str, remedy: str = "") -> Change:
+    """Return the verdict of a cell that was not measured on both sides."""
+    reason = Diagnostic("", reason, remedy) if isinstance(reason, str) else reason
+    return Change(label, Verdict.MISSING, reason, blocks_gate=True, can_be_dropped=True)
 
 
 def cannot_run(old: ComparedCell, new: ComparedCell) -> bool:
     return old.statuses == new.statuses and new.statuses in _CANNOT_RUN
 
 
-def without_a_ratio(
-    label: str, old: ComparedCell, new: ComparedCell, metric: str, across_hardware: bool
-) -> Change | None:
+def without_a_ratio(label: str, old: ComparedCell, new: ComparedCell, across_hardware: bool) -> Change | None:
     """Return the verdict of a pair whose values cannot be divided, or None if they can."""
-    if stale := [side for side, cell in (("old", old), ("new", new)) if cell.is_stale]:
-        remedy = f"Measure the {stale[-1]} side again, with: --config rerun_stale=true"
-        return Change(label, remark=f"the {stale[-1]} result is stale", blocks_gate=True, remedy=remedy)
-    if DISTURBED_FACT in new.facts and new.statuses <= {"ok", DISTURBED}:
-        remedy = "Stop them, and measure the new side again."
-        return Change(label, remark="other programs disturbed the new side", blocks_gate=True, remedy=remedy)
-    if cause := breakage(old, new, metric):
-        return Change(label, "broken", cause)
-    if not old.values:
-        return _without_an_old_value(label, old, new, metric)
-    for remark, remedy in _unlike_measurements(old, new, metric, across_hardware):
-        return Change(label, remark=remark, blocks_gate=True, remedy=remedy)
+    if new.has_stale_runs or old.has_stale_runs:
+        reason = Untested.SIDE_IS_STALE(side="new" if new.has_stale_runs else "old")
+        return Change(label, reason=reason, blocks_gate=True)
+    if DISTURBED_FACT in new.facts and new.statuses <= {Status.OK, Status.INVALID}:
+        return Change(label, reason=Untested.NEW_SIDE_DISTURBED(), blocks_gate=True)
+    if broken := breakage(old, new):
+        return Change(label, Verdict.BROKEN, broken)
+    if not old.numbers:
+        return missing(label, _why_no_old_value(old, new))
+    if unlike := _why_unlike(old, new, across_hardware):
+        return Change(label, reason=unlike, blocks_gate=True)
     return None
 
 
-def breakage(old: ComparedCell, new: ComparedCell, metric: str) -> str:
-    """Say how the new cell fails where the old one did not. The text is empty if it does not."""
+def breakage(old: ComparedCell, new: ComparedCell) -> Diagnostic | None:
+    """Say how the new cell fails where the old one did not, if it does."""
     if new.trouble and not old.trouble:
-        return f"was ok, and now is {new.trouble}"
-    if (old.ok_repeats and not new.ok_repeats) or clearly_more_fail(
-        (old.repeats - old.ok_repeats, old.repeats), (new.repeats - new.ok_repeats, new.repeats)
+        return Breakage.NOW_FAILS(trouble=new.trouble)
+    good, total = new.ok_repeats, new.repeats
+    if (old.ok_repeats and not good) or clearly_more_fail(
+        (old.repeats - old.ok_repeats, old.repeats), (total - good, total)
     ):
-        return f"{old.tally} before, and {new.tally} now; {new.trouble}"
-    if old.values and not new.values:
-        return f"it had a {metric}, and has none now" + (f", with {new.tally}" if new.trouble else "")
+        return Breakage.FAILS_MORE_OFTEN(
+            old_good=old.ok_repeats, old_total=old.repeats, good=good, total=total, trouble=new.trouble
+        )
+    if old.numbers and not new.numbers:
+        if new.trouble:
+            return Breakage.LOST_ITS_VALUE_TO_FAILURES(metric=new.metric, good=good, total=total)
+        return Breakage.LOST_ITS_VALUE(metric=new.metric)
     return why_not_trained(old, new)
 
 
-def unit_change(old: ComparedCell, new: ComparedCell) -> str:
+def unit_change(old: ComparedCell, new: ComparedCell) -> Diagnostic | None:
     if conversion(old.unit, new.unit) is not None:
-        return ""
-    return f"the unit changed from {old.unit or 'none'} to {new.unit or 'none'}"
+        return None
+    return Untested.UNIT_CHANGED(old=old.unit or "none", new=new.unit or "none")
 
 
-def _without_an_old_value(label: str, old: ComparedCell, new: ComparedCell, metric: str) -> Change:
-    remark = f"the old cell has no {metric}" if new.values else f"neither side has a {metric}"
+def why_reduced_differently(metric: str, old: str, new: str) -> Diagnostic | None:
+    """Compare two fields of the column `reduce`. They are empty in the table of an earlier release."""
+    before, after = (text.removesuffix(BY_DEFAULT) for text in (old, new))
+    if old and new and before != after:
+        return Untested.REDUCED_DIFFERENTLY(metric=metric, old=before, new=after)
+    if bool(old) != bool(new) and (old or new).endswith(BY_DEFAULT):
+        side = "new" if old else "old"
+        return Untested.REDUCED_BY_EARLIER_RELEASE(metric=metric, way=before or after, side=side)
+    return None
+
+
+def _why_no_old_value(old: ComparedCell, new: ComparedCell) -> Diagnostic:
     if old.trouble:
-        return missing(label, f"{remark}, with {old.tally}", "Fix what fails, and measure again.")
-    remedy = "Measure the old side again." if new.values else "Give it that metric, or compare another."
-    return missing(label, remark, remedy)
+        message = Untested.OLD_SIDE_FAILED if new.numbers else Untested.BOTH_SIDES_FAILED
+        return message(metric=old.metric, good=old.ok_repeats, total=old.repeats)
+    message = Untested.OLD_SIDE_LACKS_METRIC if new.numbers else Untested.BOTH_SIDES_LACK_METRIC
+    return message(metric=old.metric)
 
 
-def _unlike_measurements(
-    old: ComparedCell, new: ComparedCell, metric: str, across_hardware: bool
-) -> Iterator[tuple[str, str]]:
-    """Yield what, apart from the user's change, would be part of the ratio, each with its remedy."""
-    if why := why_reduced_differently(metric, old.reduce, new.reduce):
-        yield "the two sides were reduced in different ways", why
-    if changed := unit_change(old, new):
-        yield changed, "Give the metric the same unit on both sides."
+def _why_unlike(old: ComparedCell, new: ComparedCell, across_hardware: bool) -> Diagnostic | None:
+    """Say what, apart from the user's change, would be part of the ratio."""
+    if reason := why_reduced_differently(old.metric, old.reduce, new.reduce) or unit_change(old, new):
+        return reason
     before, after = old.facts.get("revision"), new.facts.get("revision")
     # Each framework counts its own revisions.
     if before and after and before != after and old.columns.get("framework") == new.columns.get("framework"):
-        yield (
-            f"trainmark's method changed from revision {some(before)} to {some(after)}",
-            "Measure both sides with one release of trainmark.",
-        )
+        return Untested.METHOD_CHANGED(old=first_few(before), new=first_few(after))
     if old.hardware and new.hardware and old.hardware != new.hardware and not across_hardware:
-        yield (
-            f"the hardware changed from {old.hardware} to {new.hardware}",
-            "Measure both sides on the same hardware. To compare the machines themselves, run: "
-            "trainmark compare OLD NEW --across-hardware",
-        )
+        return Untested.HARDWARE_CHANGED(old=old.hardware, new=new.hardware)
+    return None

@@ -1,32 +1,31 @@
 """Compares the runs of two tables, cell by cell."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import pandas as pd
 
 from trainmark.analysis.compare.compared_cells import ComparedCell, compared_cells
-from trainmark.analysis.compare.comparison import Change, Comparison
-from trainmark.analysis.compare.differences import changed_settings, differences, some
+from trainmark.analysis.compare.comparison import Change, Comparison, Verdict, first_few
+from trainmark.analysis.compare.differences import changed_settings, differences
 from trainmark.analysis.compare.gate import Samples, judge
 from trainmark.analysis.compare.matching import Pairs, axes_of, match_by_axes, match_by_settings
 from trainmark.analysis.compare.refusals import (
     breakage,
     cannot_run,
+    missing,
     unit_change,
-    without_a_partner,
     without_a_ratio,
 )
 from trainmark.analysis.stats.intervals import LogDifference
 from trainmark.config.metrics.units import conversion, direction
+from trainmark.messages.analysis import CellWarning, ComparisonNote, Untested
 from trainmark.messages.errors import UserError, suggest
-from trainmark.report.sentences.remark import without_numbers
-from trainmark.report.sentences.remarks import first_number
+from trainmark.messages.grouping import kind_of, size_of
+from trainmark.schema.diagnostic import Diagnostic
 
 # Of new over old, where the runs of the two are paired.
 PairedDifference = Callable[[ComparedCell, ComparedCell], LogDifference | None]
-
-_NEW_TAG = "Measure again under a new tag: --config tag=TEXT"
 
 
 class NoMatch(UserError):
@@ -60,17 +59,20 @@ def compare_runs(
     for before in _distinct(old, pairs):
         label, after = labels[before], pairs.get(before)
         if after is None:
-            result.changes += filter(None, [without_a_partner(label, before)])
+            result.changes += [missing(label, Untested.NO_MATCHING_CELL())] if before.ok_repeats else []
         elif cannot_run(before, after):
             continue
-        elif change := without_a_ratio(label, before, after, metric, across_hardware):
+        elif change := without_a_ratio(label, before, after, across_hardware):
             result.changes.append(change)
         elif _are_the_same_runs(before, after, in_all_metrics=False):
-            result.changes.append(_not_measured_anew(label, blocks_gate=not same_runs_pass))
+            reason = Untested.NOT_MEASURED_ANEW()
+            result.changes.append(
+                Change(label, reason=reason, blocks_gate=not same_runs_pass, can_be_dropped=True)
+            )
         else:
             measured[before] = after
-    if not result.count("broken") and not any(
-        a.values and b.values and not unit_change(a, b) for a, b in pairs.items()
+    if not result.count(Verdict.BROKEN) and not any(
+        a.numbers and b.numbers and not unit_change(a, b) for a, b in pairs.items()
     ):
         raise UserError(_why_nothing_is_compared(pairs, new_runs, metric))
     directions = _directions(measured, metric, better)
@@ -81,11 +83,10 @@ def compare_runs(
         judge(samples, result.threshold, in_rounds), measured.items(), strict=True
     ):
         change.unit, change.cells = after.unit, (before.id, after.id)
-        change.remark = "; ".join(filter(None, [change.remark, *_caveats(before, after)]))
+        change.caveats = list(_caveats(before, after))
         result.changes.append(change)
     result.differences = differences(pairs)
-    if added := len(new) - len(pairs):
-        result.differences.append(f"cells only on the new side: {added}")
+    result.added_cells = len(new) - len(pairs)
     result.warnings = _warnings(pairs, labels)
     return result
 
@@ -95,42 +96,41 @@ def _pairs(old: list[ComparedCell], new: list[ComparedCell], by_axes: bool) -> P
     if by_axes:
         pairs |= match_by_axes(old, new, pairs)
     if not pairs:
-        before, after = (some(set(_labels(cells, "model", "task").values())) for cells in (old, new))
+        before, after = (first_few(set(_labels(cells, "model", "task").values())) for cells in (old, new))
         raise NoMatch(f"no cells match: old has {before}, and new has {after}. Run one config for both")
     if all(_are_the_same_runs(before, after, in_all_metrics=True) for before, after in pairs.items()):
-        raise SameRuns(f"both sides are the same runs. {_NEW_TAG}")
+        raise SameRuns(str(Untested.NOT_MEASURED_ANEW()))
     return pairs
 
 
 def _distinct(old: list[ComparedCell], pairs: Pairs) -> list[ComparedCell]:
-    """A cell in two benchmarks is one measurement, if both read it alike."""
+    """Keep one of the cells that several benchmarks share, if all of them read it alike."""
     first: dict[object, ComparedCell] = {}
     for cell in old:
         partner = pairs.get(cell)
-        reading = partner and (partner.runs, partner.unit, partner.better)
-        first.setdefault((cell.runs, reading), cell)
+        reading = partner and (partner.measurements, partner.unit, partner.better)
+        first.setdefault((cell.measurements, reading), cell)
     return list(first.values())
-
-
-def _not_measured_anew(label: str, blocks_gate: bool) -> Change:
-    remark = "both sides are the same runs"
-    return Change(label, remark=remark, blocks_gate=blocks_gate, remedy=_NEW_TAG, can_be_dropped=True)
 
 
 def _why_nothing_is_compared(pairs: Pairs, new_runs: pd.DataFrame, metric: str) -> str:
     for old, new in pairs.items():
-        if old.values and (changed := unit_change(old, new)):
-            return f"{metric} cannot be compared: {changed}. Give both the same unit"
+        if old.numbers and (changed := unit_change(old, new)):
+            return f"{metric} cannot be compared: {changed.cause}. Give both the same unit"
     known = [name for name in new_runs["metric"].unique() if name]
     hint = "Measure both sides" if metric in known else suggest(metric, known)
     failing = next((cell for pair in pairs.items() for cell in pair if cell.trouble), None)
     if failing and (metric in known or not known):
-        hint = f"A cell of {failing.benchmark} has {failing.tally}, and one is {failing.trouble}"
+        tally = f"{failing.ok_repeats} of {failing.repeats} repeats ok"
+        hint = f"A cell of {failing.benchmark} has {tally}, and one is {failing.trouble}"
     return f"no cell has {metric} on both sides. {hint}"
 
 
 def _directions(pairs: Pairs, metric: str, flag: str | None) -> dict[ComparedCell, str]:
-    """The flag speaks for the cells that do not say. It overrules those that do only if all say the same."""
+    """Return whether higher or lower is better, for each old cell.
+
+    The flag speaks for the cells that do not say. It overrules those that do only if all say the same.
+    """
     declared = {old: new.better or old.better for old, new in pairs.items()}
     overruling = flag if len(set(declared.values())) == 1 else None
     found = {}
@@ -147,37 +147,42 @@ def _directions(pairs: Pairs, metric: str, flag: str | None) -> dict[ComparedCel
 def _samples(label: str, old: ComparedCell, new: ComparedCell, better: str) -> Samples:
     factor = conversion(old.unit, new.unit)
     assert factor
-    return Samples(label, [factor * value for value in old.values], new.values, better == "higher")
+    return Samples(label, [factor * value for value in old.numbers], new.numbers, better == "higher")
 
 
-def _caveats(old: ComparedCell, new: ComparedCell) -> list[str]:
-    caveats = [f"{side}: {cell.tally}" for side, cell in (("old", old), ("new", new)) if cell.trouble]
+def _caveats(old: ComparedCell, new: ComparedCell) -> Iterator[Diagnostic]:
+    for side, cell in (("old", old), ("new", new)):
+        if cell.trouble:
+            yield ComparisonNote.SIDE_IS_PARTIAL(side=side, good=cell.ok_repeats, total=cell.repeats)
     if changed := changed_settings(old, new):
-        caveats.append(f"{' and '.join(changed)} changed")
-    return caveats
+        yield ComparisonNote.SETTINGS_CHANGED(names=" and ".join(changed))
 
 
-def _warnings(pairs: Pairs, labels: dict[ComparedCell, str]) -> list[str]:
-    """Say each warning once. Of those that differ only in their numbers, the largest speaks for all."""
+def _warnings(pairs: Pairs, labels: dict[ComparedCell, str]) -> list[Diagnostic]:
+    """Say each warning of the two tables once. Of those that differ only in numbers, the largest speaks."""
     groups = defaultdict(list)
     for old, new in pairs.items():
         for side, cell in (("Old side", old), ("New side", new)):
             for text in cell.warnings:
-                groups[without_numbers(text)].append((text, side, labels[old]))
+                warning = CellWarning.STORED_WARNING(text=text)
+                groups[kind_of(warning)].append((warning, side, labels[old]))
     found = []
     for group in groups.values():
-        texts, sides, cells = map(set, zip(*group, strict=True))
+        warnings, sides, cells = map(set, zip(*group, strict=True))
+        message = (
+            ComparisonNote.WARNING_FOR_EXAMPLE if len(warnings) > 1 else ComparisonNote.WARNING_OF_A_SIDE
+        )
+        largest = max(sorted(warnings, key=str), key=size_of)
         where = "Both sides" if len(sides) > 1 else min(sides)
-        where += ", for example" if len(texts) > 1 else ""
-        found.append(f"{where}: {max(sorted(texts), key=first_number)} ({some(cells)})")
+        found.append(message(sides=where, warning=str(largest), cells=first_few(cells)))
     return found
 
 
 def _are_the_same_runs(old: ComparedCell, new: ComparedCell, in_all_metrics: bool) -> bool:
-    """Also if one side has only added repeats to the other's."""
-    before, after = (old.all_runs, new.all_runs) if in_all_metrics else (old.runs, new.runs)
+    """Tell whether both have the same runs, or one has only added repeats to those of the other."""
+    before, after = (cell.all_measurements if in_all_metrics else cell.measurements for cell in (old, new))
     is_contained = before <= after or (after <= before and not new.trouble)
-    return is_contained and not (new.is_stale or breakage(old, new, ""))
+    return is_contained and not (new.has_stale_runs or breakage(old, new))
 
 
 def _labels(cells: list[ComparedCell], *always: str) -> dict[ComparedCell, str]:

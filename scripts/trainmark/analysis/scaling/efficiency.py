@@ -1,4 +1,4 @@
-"""Speedup and scaling efficiency."""
+"""Computes speedup and scaling efficiency."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,13 +8,16 @@ from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.analysis.peers import are_comparable, median_ratio, speed_ratio, were_measured_together
 from trainmark.analysis.stats.estimate import Estimate
 from trainmark.messages.advice import rerun
+from trainmark.messages.analysis import ScalingWarning
 from trainmark.plan import labels
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.settings import to_stored
 from trainmark.system.file_contents import digest
+from trainmark.workloads import workload_of
 
 
 def find_series(cells: list[MeasuredCell]) -> list[list[MeasuredCell]]:
-    """Cells of one benchmark that differ only in worker count and nodes, fewest workers first."""
+    """Group the cells that differ only in worker count and nodes, fewest workers first."""
     groups = defaultdict(list)
     for cell in cells:
         settings = cell.settings
@@ -27,8 +30,8 @@ def find_series(cells: list[MeasuredCell]) -> list[list[MeasuredCell]]:
                 settings, workers=1, nodes=1, batch_size=settings.global_batch_size or settings.batch_size
             )
         )
-        if cell.planned.spec.is_task:
-            del shared["command"]
+        for name in workload_of(settings).derived_columns:
+            shared.pop(name, None)
         groups[digest([cell.benchmark, cell.planned.machine, shared, cell.planned.spec.inputs])].append(cell)
     return [sorted(group, key=_size) for group in groups.values() if len(group) > 1]
 
@@ -38,7 +41,7 @@ def _size(cell: MeasuredCell) -> tuple[int, int]:
 
 
 def comparable(series: list[MeasuredCell]) -> list[MeasuredCell]:
-    """The members that give scaling figures; the first is their baseline."""
+    """Return the members that give scaling figures. The first is their baseline."""
     measured = [cell for cell in series if _has_throughput(cell) and not cell.oversubscribed]
     members = [cell for cell in measured if are_comparable([cell, measured[0]])]
     return members if len(members) > 1 else []
@@ -58,45 +61,39 @@ def _from_speedup(speedup: Estimate, cell: MeasuredCell, baseline: MeasuredCell)
     return {"speedup": speedup, "scaling_efficiency": speedup.times(100 * baseline.workers / cell.workers)}
 
 
-def caveats(series: list[MeasuredCell]) -> Iterator[tuple[MeasuredCell, str]]:
+def caveats(series: list[MeasuredCell]) -> Iterator[tuple[MeasuredCell, Diagnostic]]:
+    """Yield the warnings about the speedups of a series, each with its cell."""
     measured = [cell for cell in series if _has_throughput(cell) and not cell.oversubscribed]
     for cell in measured[1:]:
-        yield from ((cell, text) for text in _about_the_speedup(cell, measured[0], series[0]))
+        yield from ((cell, warning) for warning in _about_the_speedup(cell, measured[0], series[0]))
 
 
-def _about_the_speedup(cell: MeasuredCell, baseline: MeasuredCell, smallest: MeasuredCell) -> Iterator[str]:
-    remedy = f"To measure both again, {rerun(cell.benchmark)}"
+def _about_the_speedup(
+    cell: MeasuredCell, baseline: MeasuredCell, smallest: MeasuredCell
+) -> Iterator[Diagnostic]:
+    again = rerun(cell.benchmark)
+    if cell.is_stale != baseline.is_stale:
+        yield ScalingWarning.BASELINE_HALF_STALE(again=again)
+        return
     if not are_comparable([cell, baseline]):
-        is_half_stale = cell.is_stale != baseline.is_stale
-        cause = (
-            "Only one of it and its baseline is stale"
-            if is_half_stale
-            else "Its baseline ran on other hardware"
-        )
-        yield f"{cause}, so it has no speedup. {remedy}"
+        yield ScalingWarning.BASELINE_ON_OTHER_HARDWARE(again=again)
         return
-    yield from _doubts(cell, baseline)
+    if baseline.partial_note:
+        yield ScalingWarning.BASELINE_IS_PARTIAL(share=baseline.partial_note)
+    if cell.workers != baseline.workers and _may_be_a_time_per_worker(cell):
+        yield ScalingWarning.SPEEDUP_OF_A_TIME()
     if baseline.workers > smallest.workers:
-        base, lost = (labels.placement(each.planned) for each in (baseline, smallest))
-        yield f"Its speedup and efficiency are against {base}, since {lost} gave no baseline."
+        yield ScalingWarning.BASELINE_IS_LARGER(
+            baseline=labels.placement(baseline.planned), smallest=labels.placement(smallest.planned)
+        )
     if not were_measured_together(cell, baseline):
-        yield (
-            "It was not measured together with its baseline, so drift of the machine is part of its "
-            f"speedup. {remedy}"
-        )
+        yield ScalingWarning.BASELINE_MEASURED_APART(again=again)
 
 
-def _doubts(cell: MeasuredCell, baseline: MeasuredCell) -> Iterator[str]:
-    if baseline.survivors:
-        yield f"The baseline of its speedup has {baseline.survivors}."
+def _may_be_a_time_per_worker(cell: MeasuredCell) -> bool:
     metric = cell.planned.metrics.get("throughput")
-    if metric is None or metric.per_worker is not None or cell.workers == baseline.workers:
-        return
-    if cell.better("throughput") == "lower" and not cell.settings.global_batch_size:
-        yield (
-            "Its throughput is a time, so speedup is the baseline's time over its own. If each worker adds "
-            "its own batch to a step, add to the metric: per_worker: true"
-        )
+    is_undeclared = metric is not None and metric.per_worker is None
+    return is_undeclared and cell.better("throughput") == "lower" and not cell.settings.global_batch_size
 
 
 def _has_throughput(cell: MeasuredCell) -> bool:

@@ -1,70 +1,101 @@
 """Answers a benchmark's `forecast`, or says why it cannot."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
 
-from trainmark.analysis.measured_cell import MeasuredCell
-from trainmark.analysis.result import Section
+from trainmark.analysis.measured_cell import MeasuredCell, StepPart
 from trainmark.analysis.scaling.extrapolation import Point, throughput_at
-from trainmark.analysis.scaling.forecast_result import Forecast
 from trainmark.config.metrics.units import per_second
+from trainmark.messages.analysis import ForecastRefusal, ForecastWarning
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.plan import ForecastRequest
+from trainmark.workloads import workload_of
 
 _FEWEST_COUNTS = 3
+# A forecast reaches at most this many times the workers that were measured.
 _FURTHEST = 16
+# More workers than this are taken to have run on several nodes.
 _LARGEST_NODE = 16
+# Below this share of its peak, throughput has clearly fallen.
 _FALLEN = 0.95
 
 
-def forecasts(section: Section) -> tuple[list[Forecast], list[str]]:
-    """With the refusals."""
-    if not (request := section.rows[0].planned.forecast):
+class Basis(Enum):
+    """How a forecast follows from the measured worker counts."""
+
+    MEASURED = auto()
+    INTERPOLATED = auto()
+    TREND_OF_OVERHEAD = auto()
+    TREND_OF_COST = auto()
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Throughput at a worker count that need not have been measured."""
+
+    # The measured cells that it rests on, fewest workers first.
+    series: list[MeasuredCell]
+    workers: int
+    throughput: float
+    low: float
+    high: float
+    # At `throughput`, for the samples and the price that the config gives.
+    hours: float | None
+    cost: float | None
+    basis: Basis
+    warnings: list[Diagnostic]
+
+    @property
+    def largest(self) -> MeasuredCell:
+        return self.series[-1]
+
+
+class RefusedForecast(NamedTuple):
+    series_label: str
+    reason: Diagnostic
+
+
+def forecasts(
+    cells: list[MeasuredCell], all_series: list[list[MeasuredCell]]
+) -> tuple[list[Forecast], list[RefusedForecast]]:
+    """Return the forecasts that one benchmark asks for, and the refusals of those that cannot be made."""
+    if not (request := cells[0].planned.forecast):
         return [], []
     found, refusals = [], []
-    for series in _with_single_cells(section):
+    in_a_series = {series[0].series_label for series in all_series}
+    for series in [*all_series, *([cell] for cell in cells if cell.series_label not in in_a_series)]:
         # Of two cells with the same workers, that on more nodes is more like a larger job.
         members = list({cell.workers: cell for cell in series}.values())
-        name = f" for {series[0].series_label}" if series[0].series_label else ""
         for workers in request.workers:
             if reason := _refusal(members, workers):
-                refusals.append(f"No forecast{name}: {reason}.")
+                refusals.append(RefusedForecast(series[0].series_label, reason))
             else:
                 found.append(_forecast(members, workers, request))
     return found, list(dict.fromkeys(refusals))
 
 
-def _with_single_cells(section: Section) -> Iterator[list[MeasuredCell]]:
-    yield from section.series
-    named = {series[0].series_label for series in section.series}
-    yield from ([row] for row in section.rows if row.series_label not in named)
-
-
-def _refusal(series: list[MeasuredCell], workers: int) -> str:
+def _refusal(series: list[MeasuredCell], workers: int) -> Diagnostic | None:
     largest = series[-1]
     if largest.is_stale:
-        return "its results are stale. Measure them again"
+        return ForecastRefusal.FORECAST_FROM_STALE()
     if len(series) < _FEWEST_COUNTS:
-        return (
-            f"it needs the throughput of at least {_FEWEST_COUNTS} worker counts that ran on the same "
-            "hardware and were not oversubscribed. Measure more, as in: workers: [1, 2, 4]"
-        )
+        return ForecastRefusal.FORECAST_FROM_FEW_COUNTS(least=_FEWEST_COUNTS)
     if largest.better("throughput") == "lower":
-        return "its throughput is a time. Give a metric `throughput` that is a rate"
-    if workers > _FURTHEST * largest.workers:
-        return (
-            f"{workers} workers are over {_FURTHEST} times the {largest.workers} that were measured. "
-            f"Ask for at most {_FURTHEST * largest.workers}, or measure more workers"
+        return ForecastRefusal.FORECAST_OF_A_TIME()
+    if workers > (most := _FURTHEST * largest.workers):
+        return ForecastRefusal.FORECAST_TOO_FAR(
+            workers=workers, factor=_FURTHEST, measured=largest.workers, most=most
         )
     best = max(series, key=lambda cell: cell.estimates["throughput"].value)
     if workers > largest.workers and _point(largest).throughput < _FALLEN * _point(best).throughput:
-        return (
-            f"throughput is highest at {best.workers} workers and lower at {largest.workers}, so nothing "
-            "says that more would help. Find the cause with: profile: breakdown"
-        )
+        return ForecastRefusal.FORECAST_PAST_THE_PEAK(best=best.workers, largest=largest.workers)
     if workers < series[0].workers:
-        return f"the smallest measured count is {series[0].workers}, and {workers} is below it. Measure that"
+        return ForecastRefusal.FORECAST_BELOW_MEASURED(smallest=series[0].workers, workers=workers)
     if 0 < (batch := largest.settings.global_batch_size) < workers:
-        return f"{workers} workers cannot share a global batch of {batch}. Ask for fewer"
-    return ""
+        return ForecastRefusal.FORECAST_BEYOND_THE_BATCH(workers=workers, batch=batch)
+    return None
 
 
 def _forecast(series: list[MeasuredCell], workers: int, request: ForecastRequest) -> Forecast:
@@ -75,11 +106,11 @@ def _forecast(series: list[MeasuredCell], workers: int, request: ForecastRequest
     below, above = (margin / measured.value for margin in measured.margins)
     to_seconds = per_second(nearest.units["throughput"])
     hours = request.samples / (value * to_seconds) / 3600 if request.samples and to_seconds else None
-    warnings = [_about_nodes(series[-1], workers)]
+    warnings = list(_about_nodes(series[-1], workers))
     if request.samples and not to_seconds:
-        warnings.append(f"It has no hours, since {nearest.units['throughput']} is no total rate over time.")
-    if survivors := next((cell.survivors for cell in series if cell.survivors), ""):
-        warnings.append(f"It rests on a cell with {survivors}.")
+        warnings.append(ForecastWarning.FORECAST_WITHOUT_HOURS(unit=nearest.units["throughput"]))
+    if note := next((cell.partial_note for cell in series if cell.partial_note), ""):
+        warnings.append(ForecastWarning.FORECAST_FROM_PARTIAL(share=note))
     return Forecast(
         series,
         workers,
@@ -88,38 +119,33 @@ def _forecast(series: list[MeasuredCell], workers: int, request: ForecastRequest
         high * (1 + above),
         hours,
         cost=hours * workers * request.price if hours and request.price else None,
-        assumption=_assumption(points, workers, is_strong),
-        warning=" ".join(filter(None, warnings)),
+        basis=_basis(points, workers),
+        warnings=warnings,
     )
 
 
 def _point(cell: MeasuredCell) -> Point:
     parts = cell.diagnosis.parts if cell.diagnosis else {}
-    overhead = (parts["communication"] + parts["waiting"]) / sum(parts.values()) if parts else None
+    overhead = (
+        (parts[StepPart.COMMUNICATION] + parts[StepPart.WAITING]) / sum(parts.values()) if parts else None
+    )
     return Point(cell.workers, cell.estimates["throughput"].value, overhead)
 
 
-def _assumption(points: list[Point], workers: int, is_strong: bool) -> str:
+def _basis(points: list[Point], workers: int) -> Basis:
     if workers in (point.workers for point in points):
-        return "This count was measured."
+        return Basis.MEASURED
     if workers < points[-1].workers:
-        return "It assumes an efficiency between those of the measured counts on either side."
-    batch = "the same global batch" if is_strong else "the same batch per worker"
-    if all(point.overhead is not None for point in points):
-        trend = "a step's communication and waiting go on growing by as much with each doubling"
-    else:
-        trend = f"each {'worker' if is_strong else 'doubling'} goes on adding as much to a sample's cost"
-    return (
-        f"It assumes {batch}, and that {trend} as from {points[0].workers} to {points[-1].workers} workers."
-    )
+        return Basis.INTERPOLATED
+    has_breakdown = all(point.overhead is not None for point in points)
+    return Basis.TREND_OF_OVERHEAD if has_breakdown else Basis.TREND_OF_COST
 
 
-def _about_nodes(largest: MeasuredCell, workers: int) -> str:
+def _about_nodes(largest: MeasuredCell, workers: int) -> Iterator[Diagnostic]:
     if largest.settings.nodes > 1 or workers <= largest.workers:
-        return ""
-    risk = "The network between nodes can cost more than the range allows, so measure two nodes."
-    if largest.planned.files and "nodes" not in largest.planned.columns:
-        may_be_one = largest.workers <= _LARGEST_NODE
-        return f"The logs may all come from one node. {risk}" if may_be_one else ""
-    # The machine that measured may have room for them, but the one that the forecast is for is not known.
-    return f"All counts were measured on one node, and {workers} workers may need several. {risk}"
+        return
+    if workload_of(largest.planned).starts_runs or "nodes" in largest.planned.columns:
+        # The machine that measured may have room for them, but the one that the forecast is for is not known.
+        yield ForecastWarning.FORECAST_FROM_ONE_NODE(workers=workers)
+    elif largest.workers <= _LARGEST_NODE:
+        yield ForecastWarning.FORECAST_FROM_UNKNOWN_NODES()

@@ -1,4 +1,4 @@
-"""Which intervals are wider than `repeats: {within: ...}` allows, and how many repeats that calls for."""
+"""Finds the intervals that are wider than `repeats: {within: ...}` allows, and how many repeats they need."""
 
 import math
 from collections.abc import Iterator
@@ -25,21 +25,9 @@ class Shortfall(NamedTuple):
     def repeats(self) -> int:
         return min(cell.planned.repeats for cell in self.cells)
 
-    def __str__(self) -> str:
-        what = "ratio" if len(self.cells) > 1 else self.cells[0].headline
-        remedy = (
-            "Raise max, or time each run for longer" if self.repeats >= self.precision.max else "Run again"
-        )
-        if self.margin <= self.precision.within:
-            return f"Its {what} rests on {self.n} repeats, and min is {self.precision.min}. {remedy}."
-        return (
-            f"After {self.repeats} repeats the interval of its {what} is ±{self.margin:.1%}, "
-            f"and not within {100 * self.precision.within:g}%. {remedy}."
-        )
-
 
 def shortfalls(cells: list[MeasuredCell]) -> Iterator[Shortfall]:
-    """A cell without an interval has failed too often for more repeats to help."""
+    """Yield the intervals that are too wide. A cell without one has failed too often to be repeated."""
     all_series = filter(None, map(efficiency.comparable, efficiency.find_series(cells)))
     baselines = {cell: series[0] for series in all_series for cell in series}
     for cell in cells:
@@ -50,7 +38,7 @@ def shortfalls(cells: list[MeasuredCell]) -> Iterator[Shortfall]:
 
 
 def further_repeats(cells: list[MeasuredCell]) -> dict[MeasuredCell, int]:
-    """A third of what seems to be missing, since a spread from few runs is a poor guide."""
+    """Return a third of the repeats that seem to be missing, since a spread from few runs is a poor guide."""
     further: dict[MeasuredCell, int] = {}
     for each in shortfalls(cells):
         missing = each.repeats * (min(each.margin / each.precision.within, 100) ** 2 - 1)

@@ -3,20 +3,16 @@
 from collections.abc import Iterator
 
 from trainmark.analysis.result import Section
-from trainmark.report.charts import (
-    Bar,
-    BarChart,
-    Chart,
-    work_of,
-)
+from trainmark.report.charts import Bar, BarChart, Chart, work_of
 from trainmark.report.colours import Looks
+from trainmark.report.columns import shown_metrics
 from trainmark.report.sentences import figures, wording
 
 _MOST_METRICS = 4
 
 
 def charts(section: Section, looks: Looks) -> Iterator[Chart]:
-    for metric in section.shown_metrics[:_MOST_METRICS]:
+    for metric in shown_metrics(section)[:_MOST_METRICS]:
         yield compare(section, looks, metric)
 
 

@@ -4,13 +4,7 @@ from collections.abc import Iterator
 
 from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.analysis.result import Section
-from trainmark.report.charts import (
-    Chart,
-    Line,
-    LineChart,
-    Panel,
-    Point,
-)
+from trainmark.report.charts import Chart, Line, LineChart, Panel, Point
 from trainmark.report.colours import Looks
 
 _MOST_PLOTS = 8

@@ -5,15 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from trainmark.analysis.result import History, Section
-from trainmark.report.charts import (
-    MOST_IN_A_LEGEND,
-    Chart,
-    Line,
-    LineChart,
-    Panel,
-    Point,
-    point_of,
-)
+from trainmark.report.charts import MOST_IN_A_LEGEND, Chart, Line, LineChart, Panel, Point, point_of
 from trainmark.report.colours import Looks
 from trainmark.report.sentences import figures, wording
 from trainmark.schema.extraction import PastResult

@@ -5,12 +5,7 @@ from collections.abc import Iterator
 from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.analysis.result import Section
 from trainmark.analysis.stats.estimate import Estimate
-from trainmark.report.charts import (
-    MOST_BARS,
-    Bar,
-    BarChart,
-    Chart,
-)
+from trainmark.report.charts import MOST_BARS, Bar, BarChart, Chart
 from trainmark.report.colours import PART_COLOURS, Looks
 from trainmark.report.sentences import figures
 

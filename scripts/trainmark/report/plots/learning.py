@@ -5,23 +5,18 @@ from collections.abc import Iterator
 from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.analysis.result import Section
 from trainmark.analysis.stats.estimate import Estimate
-from trainmark.report.charts import (
-    Chart,
-    Line,
-    LineChart,
-    Panel,
-    point_of,
-)
+from trainmark.report.charts import Chart, Line, LineChart, Panel, point_of
 from trainmark.report.colours import Looks
 from trainmark.report.sentences import wording
 from trainmark.schema.extraction import Timeline
+from trainmark.workloads import workload_of
 
 _BY_PREFERENCE = ("validation_perplexity", "validation_accuracy", "validation_loss", "train_loss")
 _MOST_POINTS, _MOST_CELLS = 100, 40
 
 
 def charts(section: Section, looks: Looks) -> Iterator[Chart]:
-    real = [row for row in section.rows if (own := row.planned.spec.training) and not own.is_synthetic]
+    real = [row for row in section.rows if workload_of(row.planned).has_real_data]
     for metric in _BY_PREFERENCE:
         if rows := [row for row in real if any(len(curve) > 1 for curve in _curves(row, metric))]:
             lines = [line for row in rows[:_MOST_CELLS] for line in _lines(row, metric, looks)]

@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from trainmark.analysis.result import Section
-from trainmark.report.charts import (
-    Chart,
-)
+from trainmark.report.charts import Chart
 from trainmark.report.colours import Looks
 from trainmark.report.plots.comparison import compare
 

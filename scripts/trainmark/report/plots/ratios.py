@@ -3,11 +3,7 @@
 from collections.abc import Iterator
 
 from trainmark.analysis.result import Section
-from trainmark.report.charts import (
-    Bar,
-    BarChart,
-    Chart,
-)
+from trainmark.report.charts import Bar, BarChart, Chart
 from trainmark.report.colours import Looks
 from trainmark.report.sentences import figures
 

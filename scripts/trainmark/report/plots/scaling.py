@@ -7,17 +7,9 @@ from itertools import chain
 
 from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.analysis.result import Section
-from trainmark.analysis.scaling.forecast_result import Forecast
+from trainmark.analysis.scaling.forecast import Forecast
 from trainmark.analysis.stats.estimate import Estimate
-from trainmark.report.charts import (
-    Chart,
-    Line,
-    LineChart,
-    Panel,
-    Point,
-    point_of,
-    work_of,
-)
+from trainmark.report.charts import Chart, Line, LineChart, Panel, Point, point_of, work_of
 from trainmark.report.colours import Looks, is_split_by_work
 from trainmark.report.sentences import figures, wording
 
@@ -71,7 +63,7 @@ def charts(section: Section, looks: Looks) -> Iterator[Chart]:
 
 def _caption(section: Section) -> str:
     sentences = ["With 95% intervals.", wording.scaling_method(section)]
-    if partial := [row.label for series in section.series for row in series if row.survivors]:
+    if partial := [row.label for series in section.series for row in series if row.partial_note]:
         more = f"; and {len(partial) - 3} more" if partial[3:] else ""
         sentences.append(f"It rests on partial results: {'; '.join(partial[:3])}{more}.")
     if section.forecasts:

@@ -5,14 +5,7 @@ from collections.abc import Iterator
 from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.analysis.result import Section
 from trainmark.analysis.stats.estimate import Estimate
-from trainmark.report.charts import (
-    Chart,
-    Line,
-    LineChart,
-    Panel,
-    Point,
-    point_of,
-)
+from trainmark.report.charts import Chart, Line, LineChart, Panel, Point, point_of
 from trainmark.report.colours import Looks
 from trainmark.report.sentences import figures, wording
 

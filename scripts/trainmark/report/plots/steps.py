@@ -5,12 +5,7 @@ from collections.abc import Iterator
 
 from trainmark.analysis.result import Section
 from trainmark.analysis.stats.estimate import Estimate
-from trainmark.report.charts import (
-    Bar,
-    BarChart,
-    Chart,
-    work_of,
-)
+from trainmark.report.charts import Bar, BarChart, Chart, work_of
 from trainmark.report.colours import Looks
 from trainmark.report.sentences import figures
 

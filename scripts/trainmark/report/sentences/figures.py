@@ -1,4 +1,4 @@
-"""Numbers as text. Their digits stop where their interval does."""
+"""Writes numbers as text. Their digits stop where their interval does."""
 
 import math
 
@@ -13,7 +13,7 @@ _MOST_DECIMALS = {"speedup": 2, "scaling_efficiency": 1, "ratio": 3}
 
 
 def number(value: float, metric: str = "") -> str:
-    """For a value without an interval."""
+    """Write a value that has no interval."""
     if metric in _COUNTS and value == round(value):
         return f"{value:,.0f}"
     if _needs_exponent(value):
@@ -22,7 +22,7 @@ def number(value: float, metric: str = "") -> str:
 
 
 def parts(estimate: Estimate, metric: str = "") -> tuple[str, str]:
-    """The value and its interval. A ratio's interval, and one that was cut off at zero, are given by ends."""
+    """Write a value and its interval. A ratio's interval, and one cut off at zero, is given by its ends."""
     value, low, high = estimate
     if low is None or high is None:
         return number(value, metric), ""
@@ -60,22 +60,27 @@ def span(ratios: list[float]) -> str:
     return " to ".join(dict.fromkeys(f"{ratio:.2f}" for ratio in (min(ratios), max(ratios)))) + "×"
 
 
+def times_or_span(ratios: list[Estimate]) -> str:
+    """Write a single ratio with its interval, and several as the range of their values."""
+    return span([each.value for each in ratios]) if ratios[1:] else times(ratios[0])
+
+
 def percent_change(ratio: float) -> str:
     return f"{ratio - 1:+z.1%}"
 
 
 def rough(value: float) -> str:
-    """For an estimate."""
+    """Write an estimate with three significant digits."""
     return f"{float(f'{value:.3g}'):,.15g}"
 
 
 def as_written(value: float) -> str:
-    """For a number from the config, such as a bound."""
+    """Write a number from the config, such as a bound, with all its digits."""
     return f"{value:,.15g}"
 
 
 def duration(seconds: float) -> str:
-    """For an estimate."""
+    """Write an estimated time in round seconds, minutes or hours."""
     if seconds < 90:
         return f"{max(1, round(seconds) if seconds < 20 else 5 * round(seconds / 5))} s"
     return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"
@@ -86,7 +91,7 @@ def _needs_exponent(value: float) -> bool:
 
 
 def _decimals_for(value: float, digits: int) -> int:
-    """Below zero for tens and hundreds."""
+    """Return the decimals that show this many digits. They are below zero for tens and hundreds."""
     return digits - 1 - math.floor(math.log10(abs(value))) if value else 0
 
 

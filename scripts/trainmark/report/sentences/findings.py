@@ -1,37 +1,65 @@
-"""The sentences at the top of the report. None calls anything faster unless its interval says so."""
+"""Makes the findings of a report. None calls anything faster unless its interval says so."""
 
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
+from typing import NamedTuple
 
 from trainmark.analysis import peers
-from trainmark.analysis.measured_cell import MeasuredCell
+from trainmark.analysis.measured_cell import CheckVerdict, MeasuredCell
 from trainmark.analysis.result import Analysis, Section
 from trainmark.analysis.stats.estimate import Estimate
 from trainmark.messages.errors import counted
 from trainmark.plan import labels
+from trainmark.report.columns import shown_metrics
 from trainmark.report.sentences import comparison_text, figures, wording
+from trainmark.report.sentences.diagnosis import diagnosis_text
+from trainmark.report.sentences.forecast import forecast_findings
+from trainmark.report.sentences.history import history_findings
+from trainmark.report.sentences.machines import machine_findings
 from trainmark.report.sentences.scaling_findings import gain_from_workers, ranked_scaling
-from trainmark.report.sentences.trust import survivors
+from trainmark.report.sentences.search import search_findings
+from trainmark.report.sentences.trust import weak_basis
 from trainmark.schema.columns import MACHINE, WORK_COLUMNS
+from trainmark.schema.status import Status
 
 _MOST_OF_A_KIND = 3
-_BEING = {"failed": "failed", "oom": "ran out of memory", "timeout": "timed out"}
+_STATUS_VERBS = {Status.FAILED: "failed", Status.OOM: "ran out of memory", Status.TIMEOUT: "timed out"}
 _APART = " They were not measured together, so drift of the machine is part of that."
 
 
-def add_findings(section: Section) -> None:
+class Findings(NamedTuple):
+    """What a report says of one benchmark."""
+
+    all: list[str]
+    # The few of them with which the page opens.
+    headlines: list[str]
+
+
+def benchmark_findings(section: Section) -> Findings:
     leaders = _few(list(_leaders(section)), "in the table")
     sized = [effect for facet in _facets(section) for effect in _effects(section, facet)]
     effects = _few([text for _, text in sorted(sized, key=lambda effect: -effect[0])], "in the table")
-    gain, alerts = list(gain_from_workers(section)), _few(section.alerts, "in summary.csv")
+    gain, special = list(gain_from_workers(section)), _special_findings(section)
+    alerts, tally = _few(list(map(str, section.alerts)), "in summary.csv"), list(_tally(section))
     found = [*gain, *leaders, *effects, *ranked_scaling(section), *_diagnosis(section)]
-    section.findings = [*found, *section.answers, *alerts, *_failed_checks(section), *_tally(section)]
     # Of many models, the first one's leader would answer nothing.
     opening = [*gain, *(leaders if len(leaders) == 1 else []), *effects[:1]][:2] or leaders
-    section.headlines = [*opening, *_few(section.answers, "below"), *alerts, *_tally(section)]
-    section.answers = [*gain, *section.answers]
+    return Findings(
+        all=[*found, *special, *alerts, *_failed_checks(section), *tally],
+        headlines=[*opening, *_few(special, "below"), *alerts, *tally],
+    )
+
+
+def answers(section: Section) -> list[str]:
+    """Return the findings that a benchmark's table does not show, and that the terminal therefore prints."""
+    return [*gain_from_workers(section), *_special_findings(section)]
+
+
+def _special_findings(section: Section) -> list[str]:
+    kinds = machine_findings, search_findings, forecast_findings, history_findings
+    return [text for findings in kinds for text in findings(section)]
 
 
 def _few(texts: list[str], where: str) -> list[str]:
@@ -44,9 +72,8 @@ def overall_findings(analysis: Analysis) -> list[str]:
         f"{comparison_text.verdict(each)}. {each.title}: {comparison_text.outcome(each)}"
         for each in analysis.comparisons
     ]
-    if failing := [
-        each.strategy for each in analysis.conformance if each.status not in ("ok", "skipped", "pending")
-    ]:
+    harmless = Status.OK, Status.SKIPPED, Status.PENDING
+    if failing := [each.strategy for each in analysis.conformance if each.status not in harmless]:
         found.append(f"Conformance did not pass for {', '.join(failing)}. The section Conformance says why.")
     return found
 
@@ -78,7 +105,7 @@ def _leaders(section: Section) -> Iterator[str]:
 
 
 def _standing(group: list[MeasuredCell], metric: str, row: MeasuredCell) -> float:
-    """By the paired ratios if all have one, since means from different jobs include the machine's drift."""
+    """Return what a cell is ranked by: its paired ratio if all have one, since means include drift."""
     if row.took_turns and all(
         c is row.reference or (metric in c.ratios and c.ratios[metric].is_paired) for c in group
     ):
@@ -121,7 +148,7 @@ def _lead(
 
 def _quality(row: MeasuredCell, shown: str, section: Section) -> str:
     metrics = [
-        name for name in section.shown_metrics[:_MOST_OF_A_KIND] if name != shown and name in row.estimates
+        name for name in shown_metrics(section)[:_MOST_OF_A_KIND] if name != shown and name in row.estimates
     ]
     return "".join(
         f" Its {wording.title(name)} is {wording.quantity(row, name, section)}." for name in metrics
@@ -138,7 +165,7 @@ def _facets(section: Section) -> list[str]:
 
 
 def _effects(section: Section, facet: str) -> Iterator[tuple[float, str]]:
-    """What each value of a setting does, against its first. Each text follows its largest ratio."""
+    """Say what each value of a setting does against its first. Each text comes with its largest ratio."""
     groups = peers.peer_groups(section.rows, facet)
     values = list(dict.fromkeys(value for group in groups for value in group))
     for other in values[1:] if len(values) <= 1 + _MOST_OF_A_KIND else ():
@@ -156,17 +183,16 @@ def _effects(section: Section, facet: str) -> Iterator[tuple[float, str]]:
         if claims:
             rest = "; the runs cannot tell the others apart" if sum(map(len, ahead)) < len(pairs) else ""
             caveat = "" if all(peers.were_measured_together(*pair) for pair in pairs) else _APART
-            yield max(chain(*ahead)), f"{'; '.join(claims)}{rest}.{caveat}{survivors(chain(*pairs))}"
+            yield max(chain(*ahead)), f"{'; '.join(claims)}{rest}.{caveat}{weak_basis(chain(*pairs))}"
         elif pairs:
             yield 1, f"The runs cannot tell {names[0]} from {names[1]}."
 
 
 def _diagnosis(section: Section) -> Iterator[str]:
-    blamed = [
-        (sum(d.lost.values()), row.label, d.text) for row in section.rows if (d := row.diagnosis) and d.cause
-    ]
-    for _, label, text in sorted(blamed)[-1:]:
-        yield f"{label}: {text}"
+    blamed = [(sum(d.lost.values()), row) for row in section.rows if (d := row.diagnosis) and d.bottleneck]
+    if blamed:
+        _, row = max(blamed, key=lambda pair: (pair[0], pair[1].label))
+        yield f"{row.label}: {diagnosis_text(row)}"
 
 
 def _failed_checks(section: Section) -> Iterator[str]:
@@ -178,15 +204,15 @@ def _failed_checks(section: Section) -> Iterator[str]:
 
 
 def _tally(section: Section) -> Iterator[str]:
-    """The causes are said once, for the whole report."""
+    """Count the cells that are not ok, and the checks. Their causes are said once, for the whole report."""
     statuses = Counter(row.status for row in sorted(section.troubled, key=lambda row: row.severity))
     counts = [
-        f"{count:,} {_BEING.get(status) or ('is ' if count == 1 else 'are ') + status}"
+        f"{count:,} {_STATUS_VERBS.get(status) or ('is ' if count == 1 else 'are ') + status}"
         for status, count in statuses.items()
     ]
     if counts:
         yield f"Of {counted(len(section.rows), 'cell')}, {', '.join(counts)}."
     if failed := section.failed_checks:
         yield f"{len(failed):,} of {counted(len(section.checks), 'check')} failed."
-    elif section.checks and all(check.verdict == "passed" for check in section.checks):
-        yield f"Its checks passed.{survivors(check.cell for check in section.checks)}"
+    elif section.checks and all(check.verdict is CheckVerdict.PASSED for check in section.checks):
+        yield f"Its checks passed.{weak_basis(check.cell for check in section.checks)}"

@@ -1,64 +1,93 @@
 """Gathers the warnings and failures of a whole report, so that each cause is said once."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from trainmark.analysis.measured_cell import MeasuredCell
-from trainmark.analysis.result import Section
-from trainmark.report.sentences.remark import Remark, without_numbers
+from trainmark.analysis.result import Analysis, Section
+from trainmark.messages.advice import with_command
+from trainmark.messages.grouping import kind_of, size_of, without_digits
+from trainmark.messages.launch import RunMessage
+from trainmark.schema.diagnostic import Diagnostic
+from trainmark.schema.status import Status
 
 _NAMED_CELLS = 3
-_FIRST_NUMBER = re.compile(r"\d+(?:\.\d+)?")
-_RERUN = re.compile(r"(?<= rerun=).*$")
-
-# A text, with its benchmark and its cell.
-_Said = tuple[str, str, MeasuredCell | None]
 
 
-def warnings(sections: list[Section]) -> list[Remark]:
-    """Those about the most cells come first. Of many that differ only in numbers, the largest speaks."""
-    groups: dict[object, list[_Said]] = defaultdict(list)
-    for section in sections:
-        for text, cells in section.notices.items():
-            kind = without_numbers(_RERUN.sub("", text)), bool(cells)
-            groups[kind] += [(text, section.name, cell) for cell in cells] or [(text, section.name, None)]
-    remarks = [_remark(part, sections) for group in groups.values() for part in _apart_if_few(group)]
+@dataclass
+class Remark:
+    """A warning or a failure, with all the cells that it concerns."""
+
+    # That of its first cell. Those of the others may differ in their numbers.
+    diagnostic: Diagnostic
+    # Without any, it is about whole benchmarks.
+    cells: list[MeasuredCell]
+    # Names the cells, ready to stand before the diagnostic.
+    subject: str
+    # The status of the cells, unless it is a warning.
+    status: Status | None = None
+
+    def __str__(self) -> str:
+        return f"{self.subject}{f'{self.status}: ' if self.status else ''}{self.diagnostic}"
+
+
+class _Occurrence(NamedTuple):
+    diagnostic: Diagnostic
+    benchmark: str
+    cell: MeasuredCell | None
+
+
+def warnings(analysis: Analysis) -> list[Remark]:
+    """Return the warnings, those about the most cells first."""
+    groups: dict[Hashable, list[_Occurrence]] = defaultdict(list)
+    for section in analysis.sections:
+        for warning, cells in section.notices.items():
+            about: list[MeasuredCell | None] = [*cells] or [None]
+            groups[kind_of(warning), bool(cells)] += [
+                _Occurrence(warning, section.name, cell) for cell in about
+            ]
+    remarks = [_remark(part, analysis.sections) for group in groups.values() for part in _apart_if_few(group)]
     return sorted(remarks, key=lambda remark: -len(remark.cells))
 
 
-def troubles(sections: list[Section]) -> list[Remark]:
-    """The cells that are not ok, the worst first."""
-    groups: dict[object, list[_Said]] = defaultdict(list)
-    for cell in sorted((cell for each in sections for cell in each.troubled), key=lambda cell: cell.severity):
-        groups[cell.status, _cause(cell)].append((cell.reason, cell.benchmark, cell))
-    return [_remark(group, sections, status=group[0][2].status) for group in groups.values() if group[0][2]]
+def troubles(analysis: Analysis) -> list[Remark]:
+    """Return the causes of the cells that are not ok, the worst first."""
+    groups: dict[tuple[Status, Hashable], list[_Occurrence]] = defaultdict(list)
+    for cell in sorted(analysis.rows, key=lambda cell: cell.severity):
+        if cell.diagnostic:
+            shown = with_command(cell.diagnostic, analysis.command)
+            groups[cell.status, _kind_of_trouble(cell)].append(_Occurrence(shown, cell.benchmark, cell))
+    return [_remark(group, analysis.sections, status) for (status, _), group in groups.items()]
 
 
-def first_number(text: str) -> float:
-    """Tell how grave a warning is, among those that differ only in their numbers."""
-    return float((_FIRST_NUMBER.findall(text) or [0])[0])
+def _kind_of_trouble(cell: MeasuredCell) -> Hashable:
+    run = cell.deciding_run
+    if not (run and run.diagnostic and cell.diagnostic):
+        return None
+    # Where the run names no cause, the last line of its log does.
+    is_unexplained = RunMessage.CRASHED_WITHOUT_EXCEPTION.matches(run.diagnostic)
+    last_line = without_digits(run.log_tail.rpartition("\n")[2]) if is_unexplained else ""
+    return cell.diagnostic.code, run.status, kind_of(run.diagnostic), last_line
 
 
-def _cause(cell: MeasuredCell) -> str:
-    """Where the reason names none, the log's last line does."""
-    last_line = cell.bad_runs[0].log_tail.rpartition("\n")[2] if cell.bad_runs else ""
-    return without_numbers(f"{cell.reason} {last_line}" if "end of its log" in cell.reason else cell.reason)
-
-
-def _apart_if_few(group: list[_Said]) -> Iterator[list[_Said]]:
-    texts = dict.fromkeys(text for text, _, _ in group)
-    if len(texts) > _NAMED_CELLS and group[0][2]:
-        yield sorted(group, key=lambda said: -first_number(said[0]))
+def _apart_if_few(group: list[_Occurrence]) -> Iterator[list[_Occurrence]]:
+    """Split warnings of one kind by their numbers, unless there are many. Then the largest speaks for all."""
+    alike = defaultdict(list)
+    for each in group:
+        alike[str(each.diagnostic)].append(each)
+    if len(alike) > _NAMED_CELLS and group[0].cell:
+        yield sorted(group, key=lambda each: -size_of(each.diagnostic))
     else:
-        yield from ([said for said in group if said[0] == text] for text in texts)
+        yield from alike.values()
 
 
-def _remark(group: list[_Said], sections: list[Section], status: str = "") -> Remark:
-    cells = list(dict.fromkeys(cell for _, _, cell in group if cell))
-    benchmarks = list(dict.fromkeys(name for _, name, _ in group))
-    is_uniform = len({text for text, _, _ in group}) == 1
-    return Remark(group[0][0], cells, benchmarks, _subject(cells, benchmarks, sections, is_uniform), status)
+def _remark(group: list[_Occurrence], sections: list[Section], status: Status | None = None) -> Remark:
+    cells = list(dict.fromkeys(each.cell for each in group if each.cell))
+    benchmarks = list(dict.fromkeys(each.benchmark for each in group))
+    is_uniform = len({str(each.diagnostic) for each in group}) == 1
+    return Remark(group[0].diagnostic, cells, _subject(cells, benchmarks, sections, is_uniform), status)
 
 
 def _subject(

@@ -1,4 +1,4 @@
-"""Whether more workers help, and which series scales best."""
+"""Says whether more workers help, and which series scales best."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,13 +9,13 @@ from trainmark.analysis.result import Section
 from trainmark.analysis.stats.estimate import Estimate
 from trainmark.plan import labels
 from trainmark.report.sentences import figures
-from trainmark.report.sentences.trust import survivors
+from trainmark.report.sentences.trust import weak_basis
 
 _CLEAR_IN_ONE_RUN = 1.1
 
 
 def gain_from_workers(section: Section) -> Iterator[str]:
-    """Each series is a case, and is judged at its most workers against its fewest."""
+    """Say whether more workers help. Each series is judged at its most workers against its fewest."""
     ends = [(series[0], series[-1]) for series in section.series if series[-1].workers > series[0].workers]
     if not ends:
         return
@@ -26,12 +26,12 @@ def gain_from_workers(section: Section) -> Iterator[str]:
         ((few, many),) = counts
         subject = f"a second {kind}" if (few, many) == (1, 2) else f"going from {few} to {many} {kind}s"
     speedups = [top.estimates["speedup"] for _, top in ends]
-    yield _judged(speedups, subject) + survivors(cell for pair in ends for cell in pair)
+    yield _judged(speedups, subject) + weak_basis(cell for pair in ends for cell in pair)
     yield from _early_peak(section.series)
 
 
 def _early_peak(all_series: list[list[MeasuredCell]]) -> Iterator[str]:
-    """The two ends of a series would hide a collapse after its middle."""
+    """Say where speed peaks before the most workers, which the two ends of a series would hide."""
     peaks = []
     for series in all_series:
         best = max(series, key=lambda cell: cell.estimates["speedup"].value)
@@ -50,7 +50,7 @@ def _early_peak(all_series: list[list[MeasuredCell]]) -> Iterator[str]:
 
 
 def _judged(speedups: list[Estimate], subject: str) -> str:
-    total, size = len(speedups), _size(speedups)
+    total, size = len(speedups), figures.times_or_span(speedups)
     single = [each for each in speedups if each.low is None]
     gains = [each for each in speedups if (each.low or 0) > 1]
     losses = [each for each in speedups if (each.high or 1) < 1]
@@ -69,17 +69,15 @@ def _judged(speedups: list[Estimate], subject: str) -> str:
         "makes no measurable difference": total - len(gains) - len(losses) - len(single),
         "cannot be judged from single runs": len(single),
     }
-    claims = [f"{verb} in {len(each):,} ({_size(each)})" for verb, each in clear.items() if each]
+    claims = [
+        f"{verb} in {len(each):,} ({figures.times_or_span(each)})" for verb, each in clear.items() if each
+    ]
     claims += [f"{verb} in {count:,}" for verb, count in unclear.items() if count]
     return f"Of {total:,} cases, {subject} {', '.join(claims[:-1])}, and {claims[-1]}."
 
 
-def _size(speedups: list[Estimate]) -> str:
-    return figures.span([each.value for each in speedups]) if speedups[1:] else figures.times(speedups[0])
-
-
 def ranked_scaling(section: Section) -> Iterator[str]:
-    """Efficiency falls with every doubling, so only series over the same counts are ranked."""
+    """Rank the series that span the same worker counts, since efficiency falls with every doubling."""
     if len(section.series) < 2:
         yield from map(_speedup, section.series)
         return
@@ -120,5 +118,5 @@ def _speedup(series: list[MeasuredCell]) -> str:
     return (
         f"{labels.placement(top.planned)} give {figures.times(top.estimates['speedup'])} the {what} of "
         f"{labels.placement(base.planned)}, an efficiency of {_efficiency(series).value:.0f}%."
-        f"{survivors([base, top])}"
+        f"{weak_basis([base, top])}"
     )

@@ -1,4 +1,4 @@
-"""What a search for the largest batch size says."""
+"""Says what a search for the largest batch size has found."""
 
 from collections.abc import Iterator
 
@@ -23,7 +23,7 @@ def search_findings(section: Section) -> Iterator[str]:
 
 
 def _fastest(row: MeasuredCell, largest: int) -> str:
-    """Among the probes alone, which all ran alike."""
+    """Name the fastest size among the probes alone, since those all ran alike."""
     rates = {p.batch_size: p.numbers["throughput"][0] for p in row.probes if "throughput" in p.numbers}
     rates = {size: rate for size, rate in rates.items() if size <= largest and rate > 0}
     if largest not in rates or len(rates) < 2:

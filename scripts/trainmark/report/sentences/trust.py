@@ -1,4 +1,4 @@
-"""How far a report's numbers can be trusted, by the width of their intervals."""
+"""Says how far a report's numbers can be trusted, by the width of their intervals."""
 
 from collections.abc import Iterable, Iterator
 
@@ -17,7 +17,7 @@ def precision_in_words(cells: list[MeasuredCell]) -> Iterator[str]:
     ratios = [r.estimate for cell in cells if (r := cell.ratios.get(cell.headline)) and r.is_paired]
     if paired := sorted(ratio.high / ratio.value - 1 for ratio in ratios if ratio.high):
         yield (
-            "That includes the wandering of the machine, which paired ratios leave out: "
+            "That includes the drift of the machine, which paired ratios leave out: "
             f"theirs is typically {_typical(paired)}."
         )
     if single := sum(estimate.high is None for estimate in measured):
@@ -28,13 +28,13 @@ def precision_in_words(cells: list[MeasuredCell]) -> Iterator[str]:
         )
 
 
-def survivors(cells: Iterable[MeasuredCell]) -> str:
-    """For a sentence that rests on these cells without naming them."""
+def weak_basis(cells: Iterable[MeasuredCell]) -> str:
+    """Return a caveat for a sentence that rests on these cells, if one of them is stale or partial."""
     for cell in cells:
         if cell.is_stale:
             return " This rests on a stale result."
-        if cell.survivors:
-            return f" This rests on a cell with {cell.survivors}."
+        if cell.partial_note:
+            return f" This rests on a cell with {cell.partial_note}."
     return ""
 
 

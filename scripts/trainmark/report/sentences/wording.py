@@ -1,13 +1,13 @@
-"""Headings, and the sentences that several outputs share."""
+"""The headings and sentences that the page, the Markdown and the terminal share."""
 
+from collections import Counter
 from pathlib import Path
 
-from trainmark.analysis.measured_cell import MeasuredCell
-from trainmark.analysis.result import CheckResult, Section
-from trainmark.analysis.scaling.forecast_result import Forecast
+from trainmark.analysis.measured_cell import CheckResult, MeasuredCell, Outcome
+from trainmark.analysis.result import Analysis, Section
 from trainmark.plan import labels
-from trainmark.report.sentences.figures import as_written, figure, number, parts, rough, with_interval
-from trainmark.schema.extraction import PastResult
+from trainmark.report.sentences.figures import as_written, figure, number, parts, with_interval
+from trainmark.workloads import workload_of
 
 _TITLES = {
     "throughput": "total throughput",
@@ -33,7 +33,7 @@ def title(metric: str) -> str:
 
 
 def heading(metric: str, section: Section) -> str:
-    is_share = metric.endswith("accuracy") and section.rows[0].planned.spec.training
+    is_share = metric.endswith("accuracy") and workload_of(section.rows[0].planned).runs_our_loop
     unit = section.units.get(metric) or ("0 to 1" if is_share else "")
     return f"{title(metric)} ({unit})" if unit else title(metric)
 
@@ -54,7 +54,7 @@ def check(result: CheckResult, section: Section) -> str:
 
 
 def _checked(value: float, result: CheckResult) -> str:
-    """As the table has it, or with more digits where rounding would reach or cross the bound."""
+    """Write a checked value as the table does, or with more digits if rounding would reach the bound."""
     bound = result.bound
     finer = (f"{value:,.{decimals}f}" for decimals in range(1, 12))
     as_in_table = [] if result.is_median else parts(result.cell.estimates[bound.metric], bound.metric)[:1]
@@ -79,14 +79,14 @@ def pairing_method(section: Section) -> str:
         return f"Ratio is {title(section.ratio_metric)} over that of the matching cell on the first machine."
     return (
         f"Ratio is {title(section.ratio_metric)} over that of the reference, the first cell with the same "
-        "model and data. The cells took turns, so the wandering of the machine is part of each cell's own "
+        "model and data. The cells took turns, so the drift of the machine is part of each cell's own "
         "interval, and not of the ratios and speedups."
     )
 
 
-def arithmetic_method(section: Section) -> str:
+def arithmetic_method(columns: list[str]) -> str:
     counted = "Arithmetic is that of the model's matrix products and convolutions, forward and backward."
-    if "mfu" in section.columns:
+    if "mfu" in columns:
         return f"{counted} MFU is its share of the device's dense peak."
     return f"{counted} For its share of the device's peak, the MFU, give peak_tflops."
 
@@ -112,33 +112,28 @@ def scaling_method(section: Section) -> str:
     return f"{kinds}Speedup is {speedup}. Efficiency is speedup over the ratio of workers."
 
 
-def occasion(result: PastResult) -> str:
-    date = result.started[:10]
-    if not result.tag:
-        return date
-    return f"tag {result.tag}" if date in result.tag else f"tag {result.tag} ({date})"
+def failed_checks(row: MeasuredCell, section: Section) -> list[str]:
+    return list(dict.fromkeys(check(each, section) for each in row.failed_checks))
 
 
-def forecast(each: Forecast) -> str:
-    cell, request = each.largest, each.largest.planned.forecast
-    name, unit = f" for {cell.series_label}" if cell.series_label else "", cell.units["throughput"]
-    rate = f"{rough(each.throughput)} {unit}".strip()
-    sentences = [
-        f"Forecast{name} on {each.workers:,} workers: about {rate}, "
-        f"in a range of {rough(each.low)} to {rough(each.high)}."
-    ]
-    if each.hours and request and request.samples:
-        work = f"{request.samples:,.0f} {unit.partition('/')[0] if '/' in unit else 'samples'}"
-        cost = f", and cost about {_with_range(each.cost, each)}" if each.cost else ""
-        sentences.append(f"{work} would take about {_with_range(each.hours, each, ' hours')}{cost}.")
-    return " ".join(filter(None, [*sentences, each.assumption, each.warning]))
+def dates(row: MeasuredCell) -> str:
+    """Give the day on which a cell was measured, or the first and the last."""
+    days = sorted({run.record.started[:10] for run in row.runs if run.record and run.record.started})
+    return " to ".join(dict.fromkeys(days[:1] + days[-1:]))
 
 
-def _with_range(amount: float, each: Forecast, unit: str = "") -> str:
-    """For an amount that falls as throughput rises."""
-    least = rough(amount * each.throughput / each.high)
-    ends = f"{least} to {rough(amount * each.throughput / each.low)}" if each.low else f"at least {least}"
-    return f"{rough(amount)}{unit} ({ends})"
+def tally(analysis: Analysis) -> str:
+    """Count the cells of a report by their outcomes."""
+    outcomes = Counter(row.outcome for row in analysis.rows)
+    words = {each: "with a failed check" if each is Outcome.CHECK_FAILED else each for each in outcomes}
+    order = sorted(outcomes, key=lambda each: (each is not Outcome.OK, words[each]))
+    counts = ", ".join(f"{outcomes[each]:,} {words[each]}" for each in order)
+    return f"{outcomes.total():,} {'cell' if outcomes.total() == 1 else 'cells'}: {counts}"
+
+
+def shortened(texts: list[str], most: int) -> str:
+    """Join the first texts with semicolons, and count the rest."""
+    return "; ".join([*texts[:most], f"and {len(texts) - most} more"] if texts[most:] else texts)
 
 
 def trace_name(path: Path) -> str:
