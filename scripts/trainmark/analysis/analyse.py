@@ -111,7 +111,8 @@ def _estimates(cell: MeasuredCell, baseline: MeasuredCell | None) -> dict[str, E
     estimates = {metric: mean_interval(cell.values(metric), confidence=confidence) for metric in cell.samples}
     if largest := estimates.get(LARGEST_BATCH_SIZE):  # a count, and the same in every run
         estimates[LARGEST_BATCH_SIZE] = Estimate(largest.value)
-    if workload_of(cell.planned).runs_our_loop and estimates.pop("slowest_rank", None):
+    if workload_of(cell.planned).runs_our_loop and "slowest_rank" in estimates:
+        del estimates["slowest_rank"]
         rank = slowest_rank(cell)
         estimates |= {} if rank is None else {"slowest_rank": Estimate(rank)}
     return estimates | (efficiency.scaling_figures(cell, baseline) if baseline else {})

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from trainmark.analysis.compare.comparison import Comparison, Difference, ExitStatus
 from trainmark.analysis.measured_cell import CheckResult, CheckVerdict, MeasuredCell
@@ -139,14 +139,3 @@ class Analysis:
     @property
     def rows(self) -> list[MeasuredCell]:
         return [row for section in self.sections for row in section.rows]
-
-
-class Conclusion(NamedTuple):
-    """What the terminal shows at the end, and the workflow's exit status."""
-
-    text: str
-    exit_status: int
-
-    @property
-    def passed(self) -> bool:
-        return not self.exit_status

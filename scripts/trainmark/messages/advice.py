@@ -19,16 +19,23 @@ def rerun(benchmark: str) -> str:
     return f"{_ADD_OPTION}rerun={shlex.quote(glob.escape(benchmark))}"
 
 
-def with_command(diagnostic: Diagnostic, command: str) -> Diagnostic:
-    """Word a diagnostic anew, with the whole command to run in place of the option to add.
+def as_command(again: str, command: str) -> str:
+    """Turn the advice to add an option into the advice to run a whole command.
 
     `command` is the one that started the workflow, and ends in the values of its --config.
     """
-    again = diagnostic.fields.get(RERUN_FIELD, "")
-    if not (command and again.startswith(_ADD_OPTION)):
+    has_option = again.startswith(_ADD_OPTION)
+    return f"run: {command} {again.removeprefix(_ADD_OPTION)}" if command and has_option else again
+
+
+def with_command(diagnostic: Diagnostic, command: str) -> Diagnostic:
+    """Word a diagnostic anew, with the whole command in its advice to measure again."""
+    if isinstance(diagnostic, str):
+        return diagnostic.replace(RERUN_STALE, as_command(RERUN_STALE, command))
+    if not (command and RERUN_FIELD in diagnostic.fields):
         return diagnostic
     message = next(each for group in Message.__subclasses__() for each in group if each.matches(diagnostic))
-    return message(**diagnostic.fields | {RERUN_FIELD: f"run: {command} {again.removeprefix(_ADD_OPTION)}"})
+    return message(**diagnostic.fields | {RERUN_FIELD: as_command(diagnostic.fields[RERUN_FIELD], command)})
 
 
 def text_to_paste(diagnostic: Diagnostic) -> str:

@@ -106,7 +106,7 @@ class Comparison:
             change.blocks_gate &= not change.can_be_dropped
 
     def count(self, verdict: Verdict) -> int:
-        return sum(change.verdict is verdict for change in self.changes)
+        return sum(change.verdict == verdict for change in self.changes)
 
 
 def first_few(values: Iterable[str]) -> str:

@@ -40,8 +40,8 @@ def sentence(change: Change) -> str:
 
 def remark(change: Change) -> str:
     """Give the reason for a verdict, and its caveats. The remedies of untested cells are listed apart."""
-    reason = change.reason and (str(change.reason) if change.is_regression else change.reason.cause)
-    return "; ".join(filter(None, [change.remark or reason, *map(str, change.caveats)]))
+    reason = change.reason.cause if change.reason and not change.is_regression else change.reason
+    return "; ".join(map(str, filter(None, [change.remark or reason, *change.caveats])))
 
 
 def differences(comparison: Comparison) -> list[str]:
