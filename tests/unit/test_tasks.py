@@ -78,6 +78,7 @@ def test_the_workers_count_scales_two_methods():
     ("keys", "message"),
     [("task: uneven", r"section \[uneven\]: the lists differ"), ("task: code", "not a list of texts"),
      ("task: policy", "has no command"), ("task: unevn", "Did you mean 'uneven'"),
+     ("task: all, model: gpt", "a benchmark of tasks has no model"),
      ("gpus: 1", "choose with task"), ("task: 'res*', throughput_metric: sped", "Did you mean 'speed'")],
 )  # fmt: skip
 def test_mistakes_are_refused(entries, keys, message):

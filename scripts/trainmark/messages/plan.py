@@ -95,7 +95,6 @@ class SkipMessage(Message):
         "Set up with make TENSORFLOW=cuda, or replace tensorflow-cpu with tensorflow[and-cuda]",
     )
     RAY_MISSING = "Ray is not installed", "Install trainmark with its ray extra"
-    OBSTACLE = "{reason}"
 
 
 class PlanMessage(Message):

@@ -27,8 +27,7 @@ def skip_reason(spec: Spec, target: Target) -> Diagnostic | None:
         return reason
     if spec.needs_mpirun and not (settings.cluster or shutil.which("mpirun")):
         return SkipMessage.NEEDS_MPIRUN()
-    obstacle = (horovod.for_run(spec).obstacle if spec.uses_horovod else None) or listening.obstacle(spec)
-    return SkipMessage.OBSTACLE(reason=str(obstacle)) if obstacle else None
+    return (horovod.for_run(spec).obstacle if spec.uses_horovod else None) or listening.obstacle(spec)
 
 
 def dataset_to_fetch(spec: Spec) -> str:

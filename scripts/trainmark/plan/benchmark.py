@@ -44,7 +44,7 @@ class BenchmarkPlanner:
     def cells(self, earlier_runs: int) -> list[PlannedCell]:
         """Return the cells, and fill `notices`. `earlier_runs` count towards the limit of runs."""
         benchmark = self.benchmark
-        if (kind := kind_chosen_by(benchmark.model_fields_set)) and not kind.starts_runs:
+        if (kind := kind_chosen_by(benchmark)) and not kind.starts_runs:
             existing, self.notices = kind.existing_cells(benchmark, self.place)
             cells = self._existing_cells(existing)
         else:

@@ -60,8 +60,7 @@ def _stacks(
     default_level, benchmark_level = _level(defaults, ("defaults",)), _level(benchmark, place)
     cases = [((*place, "cases", index), case) for index, case in enumerate(benchmark.cases)]
     for case_place, case in cases or [(place, Case())]:
-        kind = kind_chosen_by(benchmark.model_fields_set | case.model_fields_set)
-        if not (kind := kind or kind_chosen_by(default_level)):
+        if not (kind := kind_chosen_by(benchmark, case) or kind_chosen_by(defaults)):
             raise ConfigProblem(
                 case_place, "give a model, for built-in training, or a command, logs or tasks"
             )

@@ -1,7 +1,6 @@
 """All that differs between the kinds of benchmark. A new kind is one module here, and one line in `KINDS`."""
 
-from collections.abc import Collection
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from trainmark.schema.metric import Metric
 from trainmark.schema.plan import PlannedCell
@@ -12,6 +11,9 @@ from trainmark.workloads.command import Command
 from trainmark.workloads.interface import Workload
 from trainmark.workloads.logs import Logs
 from trainmark.workloads.tasks import Tasks
+
+if TYPE_CHECKING:  # it imports pydantic
+    from trainmark.config.keys import Shared
 
 # A cell is of the first kind whose key it has, so a special kind of command stands above `Command`.
 KINDS: list[type[Workload[Any]]] = [
@@ -29,8 +31,9 @@ def workload_of(cell: PlannedCell | Spec | Settings) -> Workload[Any]:
     return next(kind for kind in KINDS if getattr(settings, kind.key, None))(settings)
 
 
-def kind_chosen_by(given: Collection[str]) -> type[Workload[Any]] | None:
-    """Return the kind that these keys of a config ask for."""
+def kind_chosen_by(*levels: "Shared") -> type[Workload[Any]] | None:
+    """Return the kind that these levels of a config ask for, if they ask for any."""
+    given = {key for level in levels for key in level.model_fields_set if getattr(level, key)}
     return next((kind for kind in KINDS if kind.is_chosen_by(given)), None)
 
 

@@ -1,6 +1,7 @@
 """Finds the software that built-in training needs, and that a cell's interpreter lacks."""
 
 from trainmark import horovod
+from trainmark.messages.launch import MachineMessage
 from trainmark.messages.plan import SkipMessage
 from trainmark.schema import catalog
 from trainmark.schema.diagnostic import Diagnostic
@@ -46,7 +47,7 @@ def _missing_for_tensorflow(settings: TrainingSettings, interpreter: Interpreter
     starts_here = not (settings.strategy_args.ray_address or settings.cluster)
     needs_private_network = launcher.needs_private_network and starts_here and not network.is_switched_off()
     if needs_private_network and not network.can_be_private():
-        return SkipMessage.OBSTACLE(reason=str(network.RAY_OBSTACLE))
+        return MachineMessage.NO_NETWORK_FOR_RAY()
     return None
 
 

@@ -30,7 +30,8 @@ class Tasks(Command):
 
     @classmethod
     def refusal(cls, key: str, is_shared: bool) -> str:
-        return "" if key == "epochs" else super().refusal(key, is_shared)
+        # The epochs are written into the command, and `variants` has a better error for a model.
+        return "" if key in ("epochs", "model") else super().refusal(key, is_shared)
 
     @classmethod
     def variants(cls, points: Iterable[Point], benchmark: "Benchmark", place: Place) -> list[Point]:
