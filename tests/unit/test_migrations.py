@@ -1,0 +1,124 @@
+"""Results that release 0eb72c8 stored are found under their configs, and never stand for another cell.
+
+test_migrations.json has each spec.json that this release wrote for `STORED`, and a part of its run.json.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from trainmark.schema.files import record_path, spec_path
+from trainmark.schema.run import Run, raised_limit
+from trainmark.schema.status import Status
+from trainmark.store import Store
+from trainmark.store.migrations import comparable_form, stored_form
+from trainmark.system.file_contents import write_atomically
+
+CELLS = json.loads(Path(__file__).with_suffix(".json").read_text())
+DEFAULTS = "defaults: {device: cpu, seconds: 1, warmup: 2}"
+TORCH = "model: mnist_mlp, framework: torch, strategy: single, steps: 3"
+FOUR = "onednn: false, thread_pools: false, pinning: false, horovod_cycle: false"
+STORED = {
+    "env": "command: 'echo rate 1', env: {CACHE_KEY: fixed, PGPASSWORD: Zqabcdefg, TF_VAR_x: 'a{repeat}', "
+    "TF_VAR_db: hunter, DB: 'pg://u:Zqpw@h/{repeat}', SECRET_DIR: /x}",
+    "params": "command: 'echo rate 1 {gpu_type} {warnings} {reduce}', params: {warnings: a, reduce: b}, "
+    "cases: [{gpu_type: a100}]",
+    "timed": "command: '{python} loop.py'",
+    "search": "command: '{python} loop.py {batch_size}', batch_size: {search: [1, 2]}, "
+    "env: {PGPASSWORD: Zqabcdefg, CACHE_KEY: fixed}",
+    "four": f"{TORCH}, tuning: {{{FOUR}}}",
+}
+
+
+def store_cells(**of_each_run):
+    for cell in CELLS:
+        write_atomically(spec_path(cell["spec"]["cell"]), json.dumps(cell["spec"]))
+        write_atomically(record_path(cell["spec"]["cell"], 1), json.dumps(cell["run"] | of_each_run))
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_each_config_plans_the_settings_that_are_stored_for_it(entries, name):
+    store_cells()
+    (planned,) = entries(STORED[name], DEFAULTS)
+    assert comparable_form(planned.spec.settings) in [comparable_form(s.settings) for s in Store().specs()]
+
+
+@pytest.mark.parametrize("name", ["env", "params"])
+def test_an_id_without_software_in_it_is_the_stored_one(entries, name):
+    (planned,) = entries(STORED[name], DEFAULTS)
+    assert planned.id in [cell["spec"]["cell"] for cell in CELLS]
+
+
+def test_settings_are_stored_as_they_always_were():
+    store_cells()
+    assert [stored_form(spec.settings) for spec in Store().specs()] == [c["spec"]["settings"] for c in CELLS]
+
+
+def test_a_variable_that_is_no_secret_is_shown_and_the_others_stay_hidden(entries):
+    env = entries(STORED["env"])[0].spec.settings.env
+    assert {name for name, value in env.items() if value.startswith("<secret")} == {
+        "PGPASSWORD",
+        "TF_VAR_db",
+        "DB",
+    }
+    assert env["CACHE_KEY"] == "fixed"
+
+
+def test_a_param_with_the_name_of_a_column_gets_a_prefix(entries):
+    (planned,) = entries(STORED["params"])
+    assert [planned.columns[f"param_{name}"] for name in ("gpu_type", "warnings", "reduce")] == [
+        "a100",
+        "a",
+        "b",
+    ]
+
+
+def test_four_switches_turn_off_only_themselves(entries):
+    assert entries(STORED["four"], DEFAULTS)[0].spec.settings.tuning == {"pinning": False}
+
+
+def test_a_stored_cell_keeps_all_switches_off_and_says_so(plan):
+    store_cells()
+    made = plan(f"{DEFAULTS}\nbenchmarks: [{{name: b, {STORED['four']}}}]", tag="tonight")
+    assert made.cells[0].columns["tuning"] == "false"
+    assert "Write `tuning: false`" in made.notices[0].text
+
+
+@pytest.mark.parametrize(
+    ("tuning", "expected"),
+    [
+        (f"{{{FOUR}, warm_start: true}}", [{"pinning": False}]),
+        (f"[false, {{{FOUR}}}]", [False, {"pinning": False}]),
+    ],
+)
+def test_the_four_switches_can_be_asked_for_beside_stored_results(entries, tuning, expected):
+    store_cells()
+    assert [each.spec.settings.tuning for each in entries(f"{TORCH}, tuning: {tuning}", DEFAULTS)] == expected
+
+
+def test_what_this_release_measured_without_tuning_does_not_stand_for_four_switches(entries):
+    (untuned,) = entries(f"{TORCH}, tuning: false", DEFAULTS)
+    Store().write_spec(untuned.spec)
+    Store().write_run(untuned.id, 1, Run(Status.OK))
+    assert entries(STORED["four"], DEFAULTS)[0].id != untuned.id
+
+
+def test_a_command_that_never_called_timed_gets_no_timing_from_the_defaults(entries):
+    store_cells(timed=False)
+    assert not entries(STORED["timed"], DEFAULTS)[0].spec.settings.seconds
+
+
+@pytest.mark.parametrize(
+    ("keys", "defaults"), [("", DEFAULTS.replace("seconds: 1", "seconds: 2")), (", seconds: 2", DEFAULTS)]
+)
+def test_a_stored_cell_does_not_stand_for_one_of_another_length(entries, keys, defaults):
+    store_cells()
+    assert entries(STORED["timed"] + keys, defaults)[0].spec.settings.seconds != 1
+
+
+def test_the_limit_that_ended_an_old_run_is_read_from_its_reason(entries):
+    store_cells(status="timeout", reason="still running after 60 s. If it needs longer, raise timeout")
+    run = Store().read_run(CELLS[0]["spec"]["cell"], 1)
+    specs = [entries(f"command: ls, timeout: {seconds}")[0].spec for seconds in (60, 61)]
+    assert [raised_limit(run, spec) for spec in specs] == ["", "timeout"]
