@@ -19,10 +19,12 @@ from trainmark.schema.declaration import BUILTIN, COMMAND
 from trainmark.system import placeholders
 
 # The settings that can vary within a grid.
-Axes = model_of("Axes", (each for each in SETTINGS.values() if each.axis))
+Axes: Any = model_of("Axes", (each for each in SETTINGS.values() if each.axis))
 # What defaults, a benchmark and a case can all give to a cell.
-Shared = model_of("Shared", (each for each in SETTINGS.values() if not each.axis and each.in_case), Axes)
-_OutsideCases = model_of("OutsideCases", (each for each in SETTINGS.values() if not each.in_case), Shared)
+Shared: Any = model_of("Shared", (each for each in SETTINGS.values() if not each.axis and each.in_case), Axes)
+_OutsideCases: Any = model_of(
+    "OutsideCases", (each for each in SETTINGS.values() if not each.in_case), Shared
+)
 # In a case, these names mean the setting even if a param has them too. For any other name the param counts,
 # so that a new setting does not change what an existing config runs.
 _NEVER_A_BARE_PARAM = {
@@ -61,7 +63,7 @@ class ReadingKeys(Keys):
         return data | {"metrics": given | completed}
 
 
-class Case(Shared, ReadingKeys):  # type: ignore[misc, valid-type]
+class Case(Shared, ReadingKeys):  # type: ignore[misc]
     label: v.FilledText | None = None
 
 
@@ -118,7 +120,7 @@ class ForecastKeys(Keys):
     price: v.Positive | None = None
 
 
-class Defaults(_OutsideCases, ReadingKeys):  # type: ignore[misc, valid-type]
+class Defaults(_OutsideCases, ReadingKeys):  # type: ignore[misc]
     repeats: _Repeats | None = None
 
 

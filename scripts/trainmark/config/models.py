@@ -29,7 +29,7 @@ def model_of(name: str, settings: Iterable[Setting], base: type[Keys] = Keys) ->
 
 
 def _key(setting: Setting) -> tuple[Any, Any]:
-    value = _value_type(setting)
+    value: Any = _value_type(setting)
     if setting.name == "params":  # each is an axis of its own
         return dict[values.ParamName, values.Axis[value]], Field({}, description=setting.doc)
     if setting.axis:
@@ -49,7 +49,7 @@ def _value_type(setting: Setting) -> Any:
     if is_dataclass(setting.annotation):
         return _mapping_of(setting.annotation)
     if setting.annotation == list[Fault]:
-        fault = Annotated[_mapping_of(Fault), AfterValidator(values.check_fault)]
+        fault: Any = Annotated[_mapping_of(Fault), AfterValidator(values.check_fault)]
         return Annotated[list[fault], AfterValidator(lambda faults: sorted(faults, key=itemgetter("step")))]
     return _BY_ANNOTATION[setting.annotation]
 

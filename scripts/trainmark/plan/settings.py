@@ -32,7 +32,7 @@ def complete(point: Point, tag: str, target: Target) -> Settings:
     given.setdefault("nodes", math.ceil(given["workers"] / each) if each else 1)
     given["params"] = {k.removeprefix(PARAM): v for k, v in point.items() if k.startswith(PARAM)}
     given["tag"] = tags.joined(point.get("tag", ""), tag)
-    settings = workload_of(target.place(from_stored(given))).without_idle_settings()
+    settings: Settings = workload_of(target.place(from_stored(given))).without_idle_settings()
     if not settings.on_gpu:
         settings = replace(settings, gpu_type="")
     if settings.global_batch_size:

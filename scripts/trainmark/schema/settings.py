@@ -422,10 +422,13 @@ def to_stored(record: Any, kept: Callable[[Any], Collection[str]] = lambda recor
     return stored
 
 
-@cache
-def defaults_of(kind: Any) -> dict[str, object]:
+def _defaults_of(kind: Any) -> dict[str, object]:
     by_name = sorted(fields(kind), key=lambda each: each.name)
     return {f.name: f.default_factory() if callable(f.default_factory) else f.default for f in by_name}
+
+
+# Returns the default of each field of a dataclass, by name.
+defaults_of: Callable[[Any], dict[str, object]] = cache(_defaults_of)
 
 
 def training_from_stored(stored: Mapping[str, Any]) -> TrainingSettings:
