@@ -10,17 +10,17 @@ from typing import Any
 from trainmark.config.source import ConfigProblem, Place
 from trainmark.messages.errors import suggest
 from trainmark.schema import catalog
-from trainmark.schema.settings import Settings, TrainingSettings
+from trainmark.schema.settings import TrainingSettings
 
 
-def expand_model_args(point: dict[str, Any], model: str = "") -> Iterator[dict[str, Any]]:
+def expand_model_args(point: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """Yield a point for each combination of the lists under `model_args` that are axes.
 
     A list is an axis where the catalog declares the argument as a single value. The user's own function
-    declares nothing, so it gets its lists whole. `model` stands in for the point's own.
+    declares nothing, so it gets its lists whole.
     """
     given = point.get("model_args", {})
-    declared = catalog.model_named(model or point.get("model", "")).args
+    declared = catalog.model_named(point.get("model", "")).args
     axes = {
         name: values
         for name, values in given.items()
@@ -30,10 +30,8 @@ def expand_model_args(point: dict[str, Any], model: str = "") -> Iterator[dict[s
         yield point | {"model_args": given | dict(zip(axes, values, strict=True))} if axes else point
 
 
-def with_checked_arguments(settings: Settings, place: Place) -> Settings:
+def with_checked_arguments(settings: TrainingSettings, place: Place) -> TrainingSettings:
     """Check the arguments, and fill in their defaults, so that spelling one out makes no new cell."""
-    if not isinstance(settings, TrainingSettings):
-        return settings
     if not catalog.is_user_code(settings.model):
         settings = replace(settings, model_args=_model_args(settings, (*place, "model_args")))
     if not catalog.is_user_code(settings.dataset):

@@ -12,10 +12,9 @@ from trainmark.config import values as v
 from trainmark.config.metrics.formats import format_names, load_format
 from trainmark.config.metrics.keys import MetricKeys
 from trainmark.config.models import model_of
-from trainmark.config.settings import SETTINGS, names_of
+from trainmark.config.settings import SETTINGS
 from trainmark.config.values import Keys
 from trainmark.config.values import SearchKeys as SearchKeys
-from trainmark.schema.declaration import BUILTIN, COMMAND
 from trainmark.system import placeholders
 
 # The settings that can vary within a grid.
@@ -31,12 +30,6 @@ _NEVER_A_BARE_PARAM = {
     "device", "workers", "gpus", "nodes", "workers_per_node", "threads", "batch_size", "global_batch_size",
     "seed", "env", "tag", "environment", "partition", "constraint", "nodelist",
 }  # fmt: skip
-
-TIMED_KEYS = names_of(timing=True)
-TrainingKeys = model_of("T", (e for e in SETTINGS.values() if e.kinds == {BUILTIN} or e.timing))
-CommandKeys = model_of(
-    "C", (SETTINGS[n] for n in names_of(COMMAND) if n in ("command", "launcher", "params"))
-)
 
 
 class ReadingKeys(Keys):
@@ -203,11 +196,6 @@ class Config(Keys):
 
     def repeats_of(self, benchmark: Benchmark) -> RepeatKeys:
         return benchmark.repeats or self.defaults.repeats or self.repeats
-
-    @property
-    def names_framework(self) -> bool:
-        levels = [self.defaults, *self.benchmarks, *(case for each in self.benchmarks for case in each.cases)]
-        return any(level.framework for level in levels)
 
     def is_paired(self, benchmark: Benchmark) -> bool:
         return bool(self.defaults.paired if benchmark.paired is None else benchmark.paired)

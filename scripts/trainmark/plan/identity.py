@@ -17,8 +17,9 @@ def make_spec(settings: Settings, inputs: dict[str, str]) -> Spec:
     workload, hashed = workload_of(settings), with_env_as_hashed(settings)
     software, revision = workload.software(), workload.revision()
     cell = cell_id(hashed, [stored_form(hashed), inputs, software, revision])
-    env = secret_env.hide(settings.env, placeholders.fillable(settings))
-    return Spec(cell, replace(settings, env=env), inputs, software, revision)
+    if settings.env:
+        settings = replace(settings, env=secret_env.hide(settings.env, placeholders.fillable(settings)))
+    return Spec(cell, settings, inputs, software, revision)
 
 
 def cell_id(settings: Settings, identity: list[object]) -> str:

@@ -7,7 +7,6 @@ from functools import cache
 from typing import Any
 
 from trainmark.config import tags
-from trainmark.config.arguments import expand_model_args
 from trainmark.config.settings import SETTINGS, declared_in, names_of
 from trainmark.plan.target import Target
 from trainmark.schema.columns import RESERVED_COLUMNS
@@ -18,7 +17,6 @@ from trainmark.system import placeholders
 from trainmark.workloads import workload_of
 from trainmark.workloads.interface import PARAM, Point
 
-CLUSTER_SETTINGS = names_of(cluster_only=True)
 _UNSET = {name: each.unset for name, each in SETTINGS.items() if each.unset}
 _RUN_OPTIONS = declared_in(Spec)
 
@@ -33,7 +31,7 @@ def complete(point: Point, tag: str, target: Target) -> Settings:
     given["params"] = {k.removeprefix(PARAM): v for k, v in point.items() if k.startswith(PARAM)}
     given["tag"] = tags.joined(point.get("tag", ""), tag)
     settings: Settings = workload_of(target.place(from_stored(given))).without_idle_settings()
-    if not settings.on_gpu:
+    if settings.gpu_type and not settings.on_gpu:
         settings = replace(settings, gpu_type="")
     if settings.global_batch_size:
         return replace(settings, batch_size=settings.global_batch_size // settings.replicas)
@@ -60,16 +58,13 @@ def matches(settings: Settings, unwanted: Point, point: Point) -> bool:
     defaults = {name: value for name, value in defaults_of(type(settings)).items() if value != {}}
     completed = defaults | _UNSET | _values(settings)
     completed |= {PARAM + name: value for name, value in settings.params.items()}
-    # The cell's model says which lists under model_args are axes, and so mean "any of these".
-    variants = expand_model_args(unwanted, point.get("model", ""))
     return any(
-        all(_agrees(own.get(key), wanted) for key, wanted in variant.items())
-        for variant in variants
+        all(_agrees(own.get(key), unwanted[key]) for key in unwanted)
         for own in (completed, completed | point)
     )
 
 
-def columns(settings: Settings, with_framework: bool = False, label: str = "") -> dict[str, str]:
+def columns(settings: Settings, label: str = "") -> dict[str, str]:
     """Return a cell's row of setting columns. A param whose name is taken gets the prefix `param_`."""
     values, (names, optional) = _values(settings), _column_names(settings.kind)
     row = {"task": values["task"]} if "task" in values else {}
@@ -97,8 +92,12 @@ def _values(settings: Settings) -> dict[str, Any]:
 def _agrees(own: Any, wanted: Any) -> bool:
     """Compare one value. A mapping names some keys, and an empty one the cells that have none."""
     if isinstance(own, dict) and isinstance(wanted, dict):
-        return bool(wanted) and wanted.items() <= own.items()
+        return bool(wanted) and all(key in own and _is_one_of(own[key], wanted[key]) for key in wanted)
     return own is None if wanted == {} else bool(own == wanted)
+
+
+def _is_one_of(own: Any, wanted: Any) -> bool:
+    return bool(own == wanted) or (isinstance(wanted, list) and own in wanted)
 
 
 def _as_text(value: object) -> str:

@@ -361,15 +361,6 @@ class CommandSettings(Settings):
     def shell_command(self) -> str:
         return self.command
 
-    @property
-    def starts_ranks(self) -> bool:
-        """Whether we start a process for each worker."""
-        return self.launcher in ("horovod", "srun")
-
-    @property
-    def has_ranks(self) -> bool:
-        return self.starts_ranks or self.launcher == "torchrun"
-
 
 @dataclass(frozen=True, kw_only=True)
 class LogSettings(Settings):

@@ -80,11 +80,6 @@ class Spec:
         return self.settings if isinstance(self.settings, CommandSettings) else None
 
     @property
-    def is_task(self) -> bool:
-        """Whether it is a dl_benchmark task, whose command is rewritten for each cell."""
-        return bool(self.command and self.command.task)
-
-    @property
     def tags(self) -> set[str]:
         """The names that choose this cell: its whole tag, and the tag of its run where that is known."""
         whole = self.settings.tag
