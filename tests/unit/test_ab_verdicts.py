@@ -13,27 +13,27 @@ from trainmark.analysis.compare.comparison import Comparison
 from trainmark.schema.files import log_path
 from trainmark.schema.run import Run, now
 from trainmark.store import Store
-from trainmark.workflow.ab import rounds
+from trainmark.workflow import direct
 from trainmark.workflow.ab.pairs import Pairing
+from trainmark.workflow.ab.trial import compare_sides
 
 
-def decide(pairing, monkeypatch, outcome, metric=""):
+def decide(pairing, monkeypatch, outcome, metric="", jobs=None):
     """Judge recorded runs. `outcome(side, command, repeat)` gives the status, log and wall time of each."""
 
-    def record(members, deadline):
-        for member in members:
+    def record(job, invocation, deadline):
+        if jobs is not None:
+            jobs.append([Path(run.folder).name for run in job])
+        for member in (run.member for run in job):
             store = Store(Path(member.folder))
             command = store.read_spec(member.cell).settings.command
             status, log, seconds = outcome(store.root.name, command, member.repeat)
             write(store.root, {log_path(member.cell, member.repeat): log})
             run = Run(status, started=now(), wall_time=seconds * (1 + member.repeat % 3 / 1000))
             store.write_run(member.cell, member.repeat, run)
-        return True
 
-    monkeypatch.setattr(rounds, "run_job", record)
-    trial = rounds.Trial(pairing, Comparison("", metric), None)
-    trial.prepare()
-    results = trial.decide(budget=600)
+    monkeypatch.setattr(direct, "run_job", record)
+    results = compare_sides(pairing, Comparison("", metric), None, budget=600)
     verdicts = {change.label: change.verdict for result in results for change in result.changes}
     return verdicts, max(result.exit_status() for result in results)
 
@@ -62,13 +62,16 @@ def test_a_program_that_stops_training_is_broken_and_a_fast_one_is_faster(
     assert found == ({"job": verdict}, int(verdict == "broken"))
 
 
-def test_sides_that_install_themselves_run_one_after_the_other(edited, monkeypatch):
-    jobs = []
-    trial = rounds.Trial(edited.pair(command="train", setup="pip install ."), Comparison(""), None)
-    monkeypatch.setattr(rounds, "run_job", lambda members, deadline: jobs.append(members))
-    trial.prepare()
-    trial.decide(budget=600)
-    assert list(map(len, jobs)) == [1]
+@pytest.mark.parametrize(
+    ("keys", "first_jobs"),
+    [
+        ({}, [["old", "new"], ["new", "old"]]),
+        ({"setup": "pip install ."}, [["old"], ["new"], ["new"], ["old"]]),
+    ],
+)
+def test_sides_alternate_and_take_turns_unless_they_install_themselves(edited, monkeypatch, keys, first_jobs):
+    decide(edited.pair(command="train", **keys), monkeypatch, lambda *_: ("ok", "", 1), jobs=(jobs := []))
+    assert jobs[: len(first_jobs)] == first_jobs
 
 
 def test_each_benchmark_is_judged_by_its_own_metric(edited, monkeypatch):

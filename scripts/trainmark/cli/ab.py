@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -52,19 +52,13 @@ def _measure(
     output: Path | None,
 ) -> list[Comparison]:
     # pandas would slow down every command.
-    from trainmark.launch.spawners import can_fork
-    from trainmark.launch.spawners.parents import warm_parents
     from trainmark.workflow.ab.pairs import Pairing
-    from trainmark.workflow.ab.rounds import Trial
     from trainmark.workflow.ab.sides import plan_both
+    from trainmark.workflow.ab.trial import compare_sides
     from trainmark.workflow.ab.workspace import checked_out
 
     with checked_out(old, new, output) as checkouts:
-        pairing = Pairing(*plan_both(*checkouts, file), file)
-        trial = Trial(pairing, question, better)
-        trial.prepare()
-        with warm_parents() if any(can_fork(pair.new.spec) for pair in pairing.pairs) else nullcontext():
-            results = trial.decide(budget)
+        results = compare_sides(Pairing(*plan_both(*checkouts, file), file), question, better, budget)
     if checkouts[0].commit != checkouts[1].commit:
         for result in results:
             result.differences.insert(0, f"commit: {' → '.join(c.commit or c.name for c in checkouts)}")

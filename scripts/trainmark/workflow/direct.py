@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 from trainmark import horovod
@@ -44,20 +45,18 @@ def execute(scheduler: Scheduler, deadline: float = math.inf) -> None:
 
     When `time.monotonic()` reaches the deadline, the job that runs is ended, and no other is started.
     """
-    invocation, provided = os.urandom(4).hex(), set[str]()
+    invocation = os.urandom(4).hex()
     with ExitStack() as held:
         while True:
             scheduler.prepare(jobs := scheduler.next_round())
             runs = [run for job in jobs for run in job]
             for run in runs:
-                if run.spec.cell not in provided:
-                    provided.add(run.spec.cell)
-                    provide_for(run.spec, run.folder)
+                provide_for(run.spec, run.folder)
             if PARENTS not in os.environ and any(can_fork(run.spec) for run in runs):
                 held.enter_context(warm_parents())
             for job in jobs:
                 if time.monotonic() < deadline:
-                    _run_job(job, invocation, deadline)
+                    run_job(job, invocation, deadline)
             if not (jobs and scheduler.is_open_ended):
                 return
 
@@ -67,7 +66,13 @@ def provide_for(spec: Spec, folder: str) -> None:
     if spec.uses_horovod and horovod.for_run(spec).needs_build:
         _provide(folder, "horovod", spec.cell)
     if dataset := workload_of(spec).dataset_to_fetch:
-        _provide(folder, dataset)
+        _fetch(dataset)
+
+
+@cache
+def _fetch(dataset: str) -> None:
+    """Fetch a data set, or verify its files, once for all runs."""
+    _provide(".", dataset)
 
 
 def _provide(folder: str, *arguments: str) -> None:
@@ -75,7 +80,8 @@ def _provide(folder: str, *arguments: str) -> None:
         raise UserError(f"{arguments[0]} could not be prepared. Fix the error above, and run again.")
 
 
-def _run_job(job: Job, invocation: str, deadline: float) -> None:
+def run_job(job: Job, invocation: str, deadline: float) -> None:
+    """Start the runner of one job, and wait until it has ended or the deadline has come."""
     first, store = job[0].member, Store(Path(job[0].folder))
     write_members(store, invocation, [run.member for run in job])
     command = [*_PYTHON, "trainmark.launch", first.cell, str(first.repeat), invocation]

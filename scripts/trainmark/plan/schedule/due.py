@@ -20,7 +20,8 @@ RunKey = tuple[str, int]
 class DueRun:
     spec: Spec
     repeat: int
-    why: str
+    # For `trainmark plan`.
+    why: str = ""
     # Its cell has all its repeats, and runs only for the others of its job to be compared with.
     is_partner: bool = False
     # The folder that it runs in and stores its result in, and the variables that it gets there.

@@ -10,17 +10,27 @@ from trainmark.analysis.compare.comparison import Change
 from trainmark.analysis.compare.refusals import missing
 from trainmark.config.source import read_source
 from trainmark.messages.errors import UserError
+from trainmark.messages.workflow import AbMessage
 from trainmark.plan import labels
+from trainmark.plan.schedule.pairing import why_no_turns
 from trainmark.provenance.reached_code import CODE_SUFFIXES
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.extraction import RunDetail
 from trainmark.schema.plan import PlannedCell
-from trainmark.workflow.ab.shell_lines import shell_text
+from trainmark.schema.status import Status
+from trainmark.workflow.ab.shell_lines import installs_its_side, shell_text
 from trainmark.workflow.ab.sides import Side
 from trainmark.workflow.ab.trees import counterpart
+from trainmark.workloads import workload_of
+
+# The runner has tried each of these rounds three times already.
+_MOST_DISTURBED_ROUNDS = 2
 
 
 @dataclass(eq=False)
 class Pair:
+    """One cell on both sides, and how far its rounds have come."""
+
     old: PlannedCell
     new: PlannedCell
     rounds: int = 0
@@ -28,6 +38,10 @@ class Pair:
     seconds: float = 0.0
     # How many attempts at its next round were lost to other programs' load.
     disturbed: int = 0
+
+    @property
+    def is_given_up(self) -> bool:
+        return self.disturbed >= _MOST_DISTURBED_ROUNDS
 
 
 @dataclass
@@ -39,34 +53,49 @@ class Pairing:
     config: Path
     pairs: list[Pair] = field(default_factory=list)
     untested: list[Change] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Diagnostic] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         before = {_settings_of(planned): planned for planned in self.old.plan.cells}
         for planned in self.new.plan.cells:
             self._add(before.pop(_settings_of(planned), None), planned)
         for planned in before.values():
-            if not (planned.files or planned.skip_reason):
-                self._add_missing(planned, f"{self.new.checkout.name} has no such cell")
+            if workload_of(planned).starts_runs and not planned.skip_reason:
+                self._add_missing(planned, AbMessage.AB_NO_SUCH_CELL, side=self.new.checkout.name)
         # Both sides are planned from one config, which would hide a benchmark that the change has removed.
         kept = {planned.benchmark for planned in self.new.plan.cells}
         for name in sorted((self._old_benchmarks() or kept) - kept):
-            remark = f"the config of {self.old.checkout.name} has it, and {self.config} does not"
-            self.untested.append(missing(name, remark, "Put it back into the config."))
+            reason = AbMessage.AB_BENCHMARK_REMOVED(side=self.old.checkout.name, config=str(self.config))
+            self.untested.append(missing(name, reason.cause, reason.remedy))
+
+    def sides_of(self, pair: Pair) -> list[tuple[Side, PlannedCell]]:
+        return [(self.old, pair.old), (self.new, pair.new)]
+
+    def masked_ids(self, pair: Pair) -> tuple[str, str]:
+        """Return the ids of a pair's cells as a comparison has them, with their secrets masked."""
+        return self.old.redactor.text(pair.old.id), self.new.redactor.text(pair.new.id)
+
+    def why_no_turns(self, pair: Pair) -> Diagnostic | None:
+        if installs_its_side(pair.new.spec.settings):
+            return AbMessage.AB_INSTALLS_ITSELF()
+        return why_no_turns(pair.new.spec)
 
     def drop(self, pair: Pair, before: RunDetail, after: RunDetail) -> None:
         """Give up a pair whose old side has no result, given the latest run of each side."""
         self.pairs.remove(pair)
-        is_expected = before.status in pair.old.spec.expect and after.status in ("ok", *pair.new.spec.expect)
-        if is_expected or before.status == after.status == "oom":
-            name = self.old.checkout.name
-            self.notes.append(
-                f"{self.label(pair.new)} is not compared, since it is {before.status} in {name}."
-            )
-        elif after.status == "ok":
+        is_expected = before.status in pair.old.spec.expect and after.status in (
+            Status.OK,
+            *pair.new.spec.expect,
+        )
+        if is_expected or before.status == after.status == Status.OOM:
+            cell, side = self.label(pair.new), self.old.checkout.name
+            self.notes.append(AbMessage.AB_EXPECTED_FAILURE(cell=cell, status=before.status, side=side))
+        elif after.status == Status.OK:
             self._lacks_old_side(pair.new, f"{before.status}: {before.reason}")
         else:
-            self._add_missing(pair.new, f"it runs on neither side, and now is {after.status}: {after.reason}")
+            self._add_missing(
+                pair.new, AbMessage.AB_RUNS_ON_NEITHER_SIDE, status=after.status, reason=after.reason
+            )
 
     def label(self, planned: PlannedCell) -> str:
         """Name a cell by its benchmark, and by the settings that vary there."""
@@ -79,40 +108,42 @@ class Pairing:
 
     def _add(self, old: PlannedCell | None, new: PlannedCell) -> None:
         old_runs = old is not None and not old.skip_reason
-        if reason := "it reads existing logs" if new.files else "" if old_runs else new.skip_reason:
-            self.notes.append(f"A cell of {new.benchmark} is not compared: {reason}.")
+        if not workload_of(new).starts_runs:
+            self.notes.append(AbMessage.AB_READS_LOGS(benchmark=new.benchmark))
+        elif new.skip_reason and not old_runs:
+            self.notes.append(AbMessage.AB_SKIPPED(benchmark=new.benchmark, reason=str(new.skip_reason)))
         elif new.skip_reason:
-            self._add_missing(new, f"it is skipped in {self.new.checkout.name}: {new.skip_reason}")
+            self._add_skipped(new, self.new, new.skip_reason)
         elif new.benchmark in self.old.unplanned:
             self._lacks_old_side(new, self.old.unplanned[new.benchmark])
         elif old is None:
-            self.notes.append(
-                f"{self.label(new)} is not compared, since it is new in {self.new.checkout.name}."
-            )
+            self.notes.append(AbMessage.AB_NEW_CELL(cell=self.label(new), side=self.new.checkout.name))
         elif old.skip_reason:
-            self._add_missing(new, f"it is skipped in {self.old.checkout.name}: {old.skip_reason}")
+            self._add_skipped(new, self.old, old.skip_reason)
         else:
             self.pairs.append(Pair(old, new))
 
+    def _add_skipped(self, planned: PlannedCell, side: Side, reason: Diagnostic) -> None:
+        self._add_missing(
+            planned, AbMessage.AB_SKIPPED_ON_ONE_SIDE, side=side.checkout.name, reason=str(reason)
+        )
+
     def _lacks_old_side(self, planned: PlannedCell, reason: str) -> None:
         """Account for a cell that gave no result on the old side, which is harmless only if it is new."""
+        old = self.old.checkout
         if self._is_new(planned):
-            self.notes.append(
-                f"{planned.benchmark} is not compared, since it is new in {self.new.checkout.name}."
-            )
-            return
-        remedy = "Make it run on both sides."
-        if self.old.checkout.commit:
-            remedy += " A revision has only its tracked files, so name data and a .venv by absolute paths."
-        self._add_missing(planned, f"it cannot run in {self.old.checkout.name}: {reason}", remedy)
+            self.notes.append(AbMessage.AB_NEW_CELL(cell=planned.benchmark, side=self.new.checkout.name))
+        elif old.commit:
+            self._add_missing(planned, AbMessage.AB_CANNOT_RUN_IN_REVISION, side=old.name, reason=reason)
+        else:
+            self._add_missing(planned, AbMessage.AB_CANNOT_RUN_IN_FOLDER, side=old.name, reason=reason)
 
-    def _add_missing(
-        self, planned: PlannedCell, remark: str, remedy: str = "Make it run on both sides."
-    ) -> None:
-        self.untested.append(missing(self.label(planned), self.new.redactor.text(remark), remedy))
+    def _add_missing(self, planned: PlannedCell, message: AbMessage, **fields: str) -> None:
+        reason = message(**{name: self.new.redactor.text(text) for name, text in fields.items()})
+        self.untested.append(missing(self.label(planned), reason.cause, reason.remedy))
 
     def _is_new(self, planned: PlannedCell) -> bool:
-        """The old side's own copy of the config tells. Without one, a script that it lacks does."""
+        """Tell whether the old side lacks this benchmark in its own config, or else one of its scripts."""
         old, new = self.old.checkout, self.new.checkout
         if (names := self._old_benchmarks()) is not None:
             return planned.benchmark not in names

@@ -1,0 +1,80 @@
+"""One call of `trainmark ab`, from its paired cells to the comparisons that it prints."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+from trainmark.analysis.compare.comparison import Change, Comparison, Verdict
+from trainmark.messages.errors import UserError
+from trainmark.messages.workflow import AbMessage
+from trainmark.schema.diagnostic import Diagnostic
+from trainmark.schema.status import Status
+from trainmark.workflow import direct
+from trainmark.workflow.ab.pairs import Pair, Pairing
+from trainmark.workflow.ab.policy import UntilVerdict
+from trainmark.workflow.ab.shell_lines import installs_its_side
+from trainmark.workflow.ab.verdicts import Judge
+from trainmark.workflow.rounds.scheduler import Scheduler
+
+
+def compare_sides(
+    pairing: Pairing, question: Comparison, better: str | None, budget: float
+) -> list[Comparison]:
+    """Measure both sides for at most `budget` seconds, and return a comparison for each metric."""
+    cells = [each for pair in pairing.pairs for each in pairing.sides_of(pair)]
+    # What would run the same code on both sides is refused before anything is built or fetched.
+    for side, planned in cells:
+        side.admit(planned)
+    for side, planned in cells:
+        direct.provide_for(planned.spec, str(side.checkout.folder))
+    deadline = time.monotonic() + budget
+    policy = UntilVerdict(pairing, Judge(pairing, question, better), deadline)
+    direct.execute(Scheduler([policy]), deadline)
+    # Even with --allow-missing, a gate that has compared nothing does not pass.
+    results = policy.results or [replace(question, metric=question.metric or "throughput", blocks_gate=True)]
+    _add_untested(results, pairing)
+    _add_notes(results, pairing)
+    return results
+
+
+def _add_untested(results: list[Comparison], pairing: Pairing) -> None:
+    """Give a row to each cell that has no ratio, and let those that were disturbed block the gate."""
+    by_ids = {change.cells: change for result in results for change in result.changes}
+    for pair in pairing.pairs:
+        if pair.is_given_up or not pair.rounds:
+            if (change := by_ids.get(pairing.masked_ids(pair))) is None or not pair.disturbed:
+                pairing.untested.append(change := Change(pairing.label(pair.new)))
+            reason = AbMessage.AB_DISTURBED() if pair.disturbed else AbMessage.AB_NO_TIME_FOR_A_ROUND()
+            change.remark, change.remedy, change.blocks_gate = reason.cause, reason.remedy, True
+    results[0].changes += pairing.untested
+    if not results[0].changes:
+        raise UserError(f"no cell can be compared. {' '.join(dict.fromkeys(map(str, pairing.notes)))}")
+
+
+def _add_notes(results: list[Comparison], pairing: Pairing) -> None:
+    results[0].warnings += map(str, dict.fromkeys(pairing.notes))
+    changes = [change for result in results for change in result.changes]
+    # Those that block the gate have their remedy under "Not tested".
+    if unclear := [each for each in changes if each.verdict == Verdict.INCONCLUSIVE and not each.blocks_gate]:
+        results[0].warnings.append(str(AbMessage.AB_NO_TIME_FOR_A_VERDICT(cells=len(unclear))))
+    for pair in pairing.pairs:
+        own = (each for each in results if any(c.cells == pairing.masked_ids(pair) for c in each.changes))
+        result = next(own, results[0])
+        result.warnings += [
+            note for note in map(str, _notes_on(pair, pairing)) if note not in result.warnings
+        ]
+
+
+def _notes_on(pair: Pair, pairing: Pairing) -> Iterator[Diagnostic]:
+    """Yield what the reader should know about a pair whose first round went well."""
+    old, new = (side.store.read_run(planned.id, 1) for side, planned in pairing.sides_of(pair))
+    if not (pair.rounds and old and new and old.status is new.status is Status.OK):
+        return
+    if not (old.turns or new.turns):
+        reason = pairing.why_no_turns(pair) or old.unpaired or new.unpaired or AbMessage.AB_NOT_TIMED()
+        yield AbMessage.AB_NO_TURNS(benchmark=pair.new.benchmark, reason=str(reason))
+    before, after = (
+        {*cell.spec.inputs.values(), *run.code.values()} for cell, run in [(pair.old, old), (pair.new, new)]
+    )
+    if before == after and not installs_its_side(pair.new.spec.settings):
+        yield AbMessage.AB_SAME_FILES(benchmark=pair.new.benchmark)
