@@ -38,7 +38,8 @@ class AbMessage(Message):
     AB_CANNOT_RUN_IN_FOLDER = "it cannot run in {side}: {reason}", _ON_BOTH_SIDES
     AB_CANNOT_RUN_IN_REVISION = (
         "it cannot run in {side}: {reason}",
-        f"{_ON_BOTH_SIDES} A revision has only its tracked files, so name data and a .venv by absolute paths.",
+        "Make it run on both sides. "
+        "A revision has only its tracked files, so name data and a .venv by absolute paths.",
     )
     AB_DISTURBED = (
         "other programs took its cores",

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Member:
+    """One run of a job, as its runner is told of it."""
+
     cell: str
     repeat: int
     # Its cell has all its repeats, and runs again only for the others to be compared with.

@@ -1,4 +1,4 @@
-"""The members of a paired job, for its runner. The job is known by the first of them."""
+"""The file that tells a runner which runs its job has. It is named after the first of them."""
 
 import json
 from dataclasses import asdict
@@ -16,6 +16,7 @@ def write_members(store: Store, invocation: str, members: list[Member]) -> None:
 
 
 def read_members(invocation: str, cell: str, repeat: int) -> list[Member]:
+    """Return the runs of a job. Without a file, it has only the run that it is named after."""
     path = _path(invocation, cell, repeat)
     return (
         [Member(**each) for each in json.loads(path.read_text())] if path.exists() else [Member(cell, repeat)]

@@ -15,6 +15,8 @@ from pathlib import Path
 from trainmark import horovod
 from trainmark.launch.spawners import PARENTS, can_fork
 from trainmark.launch.spawners.parents import warm_parents
+from trainmark.launch.warm_runner import WARM_RUNNER
+from trainmark.launch.warm_runner.server import warm_runner
 from trainmark.messages.errors import UserError
 from trainmark.plan.build import make_plan
 from trainmark.plan.schedule.jobs import Job
@@ -54,6 +56,8 @@ def execute(scheduler: Scheduler, deadline: float = math.inf) -> None:
                 provide_for(run.spec, run.folder)
             if PARENTS not in os.environ and any(can_fork(run.spec) for run in runs):
                 held.enter_context(warm_parents())
+            if WARM_RUNNER not in os.environ and (len(jobs) > 2 or scheduler.is_open_ended):
+                held.enter_context(warm_runner())
             for job in jobs:
                 if time.monotonic() < deadline:
                     run_job(job, invocation, deadline)

@@ -22,6 +22,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 from trainmark import horovod
 from trainmark.launch.spawners import can_fork
 from trainmark.launch.spawners.parents import warm_parents
+from trainmark.launch.warm_runner.server import warm_runner
 from trainmark.messages.errors import UserError, counted
 from trainmark.plan.build import plan_config
 from trainmark.plan.grid import MAX_RUNS
@@ -49,6 +50,9 @@ from trainmark.workloads import workload_of
 
 if TYPE_CHECKING:
     from trainmark.workflow.progress import Progress
+
+# Fewer would gain little from it.
+_JOBS_FOR_A_WARM_RUNNER = 10
 
 
 @dataclass
@@ -270,6 +274,8 @@ class Invocation:
             runs = (run for job in work.jobs[0].values() for run in job)
             if workflow.local_exec and any(can_fork(run.spec) for run in runs):
                 self._held.enter_context(warm_parents())
+            if workflow.local_exec and len(work.jobs[0]) >= _JOBS_FOR_A_WARM_RUNNER:
+                self._held.enter_context(warm_runner())
 
     def _watch_cluster(self) -> None:
         self._logger.addHandler(cluster.JobErrors(self._store, self.id))

@@ -11,6 +11,7 @@ from trainmark.schema.run import Run, is_settled, raised_limit
 from trainmark.schema.spec import Spec
 from trainmark.store import Store
 from trainmark.system.file_contents import digest
+from trainmark.workloads import workload_of
 
 # A cell's id, and the number of one of its repeats.
 RunKey = tuple[str, int]
@@ -18,6 +19,8 @@ RunKey = tuple[str, int]
 
 @dataclass(frozen=True)
 class DueRun:
+    """One repeat of one cell that is to be measured."""
+
     spec: Spec
     repeat: int
     # For `trainmark plan`.
@@ -38,13 +41,13 @@ class DueRun:
 
 
 def cells_to_rerun(plan: Plan, pattern: str) -> set[str]:
-    """Those that match. Results that cannot be renewed stay."""
+    """Return the ids of the cells that match. One that cannot run here keeps its results."""
     chosen = matching(plan.cells, pattern) if pattern else []
     return {planned.id for planned in chosen if not planned.skip_reason}
 
 
 def matching(cells: list[PlannedCell], pattern: str) -> list[PlannedCell]:
-    """The cells whose cell id or benchmark matches the glob."""
+    """Return the cells whose id or benchmark matches the glob, and refuse a glob that matches none."""
     found = [e for e in cells if fnmatchcase(e.id, pattern) or fnmatchcase(e.benchmark, pattern)]
     if not found:
         raise UserError(
@@ -55,10 +58,13 @@ def matching(cells: list[PlannedCell], pattern: str) -> list[PlannedCell]:
 
 
 def due_runs(plan: Plan, store: Store, rerun: set[str]) -> list[DueRun]:
-    """Every cell once, then again, in an order that differs per round, so that drift favours no cell."""
+    """Return the runs that have no result: all first repeats, then all second ones, and so on.
+
+    The order of the cells differs from repeat to repeat, so that the machine's drift favours none.
+    """
     by_cell = defaultdict(list)
     for planned in plan.cells:
-        if not planned.skip_reason and not planned.files:
+        if workload_of(planned).starts_runs and not planned.skip_reason:
             by_cell[planned.id].append(planned)
     rounds = defaultdict(list)
     for cell, cells in by_cell.items():
@@ -89,8 +95,10 @@ def _why(stored: Run | None, spec: Spec) -> str:
 
 
 def _shared_spec(cells: list[PlannedCell]) -> Spec:
-    """A cell in several benchmarks runs once: under the longest limits, expecting what all of them expect."""
+    """Join the specs of a cell in several benchmarks: the longest limits, and what all of them expect."""
     specs = [planned.spec for planned in cells]
+    if len(specs) == 1:
+        return specs[0]
     return replace(
         specs[0],
         timeout=_longest([spec.timeout for spec in specs]),
@@ -107,7 +115,7 @@ def _longest(limits: list[float | None]) -> float | None:
 
 
 def repeats_so_far(planned: PlannedCell, store: Store) -> int:
-    """Stored repeats count towards a precision. A paired cell may have more than `max`, as a partner."""
+    """Return how many repeats a cell has come to under its precision. As a partner, it may exceed `max`."""
     if not (precision := planned.precision):
         return planned.repeats
     settled = (

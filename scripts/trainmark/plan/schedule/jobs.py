@@ -3,11 +3,13 @@
 from collections import defaultdict
 from itertools import count, zip_longest
 
-from trainmark.plan.schedule.due import DueRun
+from trainmark.plan.schedule.due import DueRun, RunKey
 from trainmark.plan.schedule.pairing import partner_groups
 from trainmark.schema.plan import Plan, PlannedCell
 from trainmark.schema.run import is_settled
+from trainmark.schema.status import Status
 from trainmark.store import Store
+from trainmark.workloads import workload_of
 
 Job = list[DueRun]
 
@@ -15,9 +17,9 @@ Job = list[DueRun]
 _MOST_TOGETHER = 8
 
 
-def form_jobs(plan: Plan, store: Store, due: list[DueRun], taken: set[tuple[str, int]]) -> list[Job]:
-    """In the order of `due`. `taken` has the runs that were handed out, and gains the partners' runs."""
-    position = {(run.spec.cell, run.repeat): index for index, run in enumerate(due)}
+def form_jobs(plan: Plan, store: Store, due: list[DueRun], taken: set[RunKey]) -> list[Job]:
+    """Return jobs in the order of `due`. `taken` has the runs that were handed out, and gains partners."""
+    position = {run.key: index for index, run in enumerate(due)}
     waiting = defaultdict(list)
     for run in due:
         waiting[run.spec.cell].append(run)
@@ -28,13 +30,13 @@ def form_jobs(plan: Plan, store: Store, due: list[DueRun], taken: set[tuple[str,
             formed = _jobs_of_one_repeat(group, [run for run in runs if run], store, taken)
             jobs += [job[::-1] if number % 2 else job for job in formed]  # the order of their start-ups
     jobs += [[run] for runs in waiting.values() for run in runs]
-    return sorted(jobs, key=lambda job: min(position.get((r.spec.cell, r.repeat), len(due)) for r in job))
+    return sorted(jobs, key=lambda job: min(position.get(r.key, len(due)) for r in job))
 
 
 def _jobs_of_one_repeat(
-    group: list[PlannedCell], runs: list[DueRun], store: Store, taken: set[tuple[str, int]]
+    group: list[PlannedCell], runs: list[DueRun], store: Store, taken: set[RunKey]
 ) -> list[Job]:
-    """Each job shares a cell with the others, and with the stored runs, so that all ratios can be chained."""
+    """Return jobs that share a cell with each other and with the stored runs, so that ratios chain."""
     by_id, present = {planned.id: planned for planned in group}, {run.spec.cell for run in runs}
     # Under a precision, both cells of a ratio that is too wide are due.
     is_linked = (
@@ -50,20 +52,21 @@ def _jobs_of_one_repeat(
         runs = [_as_partner(partner, store, taken), *runs]
     jobs = [runs[:_MOST_TOGETHER]]
     for first in range(_MOST_TOGETHER, len(runs), _MOST_TOGETHER - 1):
-        hub = _as_partner(by_id[runs[0].spec.cell], store, taken)
-        jobs.append([hub, *runs[first : first + _MOST_TOGETHER - 1]])
+        shared = _as_partner(by_id[runs[0].spec.cell], store, taken)
+        jobs.append([shared, *runs[first : first + _MOST_TOGETHER - 1]])
     return jobs
 
 
 def _takes_turns(planned: PlannedCell, store: Store) -> bool:
-    """By its stored runs, if it has any."""
+    """Tell whether a cell can serve as a partner, as far as its stored runs show."""
     runs = [run for repeat in planned.repeat_numbers if (run := store.read_run(planned.id, repeat))]
+    is_always_timed = workload_of(planned).runs_our_loop
     return not runs or any(
-        r.status == "ok" and not r.unpaired and (r.timed or planned.spec.training) for r in runs
+        run.status is Status.OK and not run.unpaired and (run.timed or is_always_timed) for run in runs
     )
 
 
-def _as_partner(planned: PlannedCell, store: Store, taken: set[tuple[str, int]]) -> DueRun:
+def _as_partner(planned: PlannedCell, store: Store, taken: set[RunKey]) -> DueRun:
     repeat = next(
         repeat
         for repeat in count(planned.repeats + 1)

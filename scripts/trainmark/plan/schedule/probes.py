@@ -6,23 +6,18 @@ from trainmark.config.source import ConfigProblem, Place
 from trainmark.plan import identity
 from trainmark.plan.grid import SEARCH, Point
 from trainmark.schema.plan import PlannedCell
-from trainmark.schema.settings import Settings, TrainingSettings, to_stored
+from trainmark.schema.settings import Settings, to_stored
+from trainmark.schema.status import Status
 from trainmark.store import Store
 from trainmark.store.cell_label import id_without_secrets
-from trainmark.system import placeholders
 from trainmark.system.file_contents import digest
-
-# An optimizer makes its state in the first step, so memory peaks in the second.
-_WARMUP_STEPS, _SECONDS = 3, 1.0
+from trainmark.workloads import workload_of
 
 
 def check_searches(grid: list[tuple[Point, Settings]], place: Place) -> None:
     here, sizes = (*place, "batch_size"), dict[str, set[object]]()
     for point, settings in grid if any(SEARCH in point for point, _ in grid) else ():
-        is_passed_on = isinstance(settings, TrainingSettings) or "batch_size" in placeholders.used_by(
-            settings
-        )
-        if SEARCH in point and not is_passed_on:
+        if SEARCH in point and not workload_of(settings).takes_batch_size:
             raise ConfigProblem(here, "the size would not reach the program. Use {batch_size} in the command")
         others = sizes.setdefault(digest(to_stored(replace(settings, batch_size=1, paired=False))), set())
         others.add(point.get(SEARCH))
@@ -31,30 +26,19 @@ def check_searches(grid: list[tuple[Point, Settings]], place: Place) -> None:
 
 
 def at_size(searching: PlannedCell, size: int, is_short: bool) -> PlannedCell:
-    """To run out of memory is a result for it."""
+    """Return the cell that tries this batch size. For such a cell, running out of memory is a result."""
     spec = searching.spec
-    settings = replace(_shortened(spec.settings) if is_short else spec.settings, batch_size=size)
+    settings = replace(workload_of(spec).shortened() if is_short else spec.settings, batch_size=size)
     made = identity.make_spec(settings, spec.inputs)
     return replace(
         searching,
-        spec=replace(spec, cell=made.cell, settings=made.settings, expect=sorted({*spec.expect, "oom"})),
+        spec=replace(spec, cell=made.cell, settings=made.settings, expect=sorted({*spec.expect, Status.OOM})),
         columns=searching.columns | {"batch_size": str(size)},
     )
 
 
-def _shortened(settings: Settings) -> Settings:
-    """A command without `trainmark.timed` decides for itself how long it runs."""
-    if isinstance(settings, TrainingSettings):
-        seconds = min(settings.seconds or _SECONDS, _SECONDS)
-        timed = replace(settings, seconds=seconds, steps=0, epochs=0, warmup=_WARMUP_STEPS)
-        return replace(timed, target={}, profile="", faults=[])
-    if settings.seconds > _SECONDS:
-        return replace(settings, seconds=_SECONDS, warmup=_WARMUP_STEPS)
-    return settings
-
-
 def stored_probes(searching: PlannedCell, store: Store) -> set[str]:
-    """The ids of all stored cells that this search could come by."""
+    """Return the ids of all stored cells that this search could have tried."""
     assert searching.search
     specs = store.specs()
     sizes = {spec.settings.batch_size for spec in specs}

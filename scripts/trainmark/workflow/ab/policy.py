@@ -74,7 +74,7 @@ class UntilVerdict(Policy):
         ]
 
     def _jobs_of(self, pair: Pair) -> list[Job]:
-        """Return one job in which the sides take turns, or else one for each. They alternate in going first."""
+        """Return one job in which the sides take turns, or one for each. They alternate in going first."""
         repeat, runs = pair.rounds + 1, []
         for side, planned in self._pairing.sides_of(pair)[:: 1 if repeat % 2 else -1]:
             member = side.member(planned, repeat)

@@ -39,13 +39,15 @@ def compare_sides(
 
 def _add_untested(results: list[Comparison], pairing: Pairing) -> None:
     """Give a row to each cell that has no ratio, and let those that were disturbed block the gate."""
-    by_ids = {change.cells: change for result in results for change in result.changes}
+    changes = [change for result in results for change in result.changes]
     for pair in pairing.pairs:
         if pair.is_given_up or not pair.rounds:
-            if (change := by_ids.get(pairing.masked_ids(pair))) is None or not pair.disturbed:
-                pairing.untested.append(change := Change(pairing.label(pair.new)))
+            own = [change for change in changes if change.cells == pairing.masked_ids(pair)]
+            if not (own and pair.disturbed):
+                pairing.untested += (own := [Change(pairing.label(pair.new))])
             reason = AbMessage.AB_DISTURBED() if pair.disturbed else AbMessage.AB_NO_TIME_FOR_A_ROUND()
-            change.remark, change.remedy, change.blocks_gate = reason.cause, reason.remedy, True
+            for change in own:
+                change.remark, change.remedy, change.blocks_gate = reason.cause, reason.remedy, True
     results[0].changes += pairing.untested
     if not results[0].changes:
         raise UserError(f"no cell can be compared. {' '.join(dict.fromkeys(map(str, pairing.notes)))}")
