@@ -93,13 +93,13 @@ def test_the_batches_are_the_same_beyond_the_first_epoch(twins):
 @pytest.mark.parametrize(
     ("model", "parameters", "flops"),
     [
-        ("mnist_cnn", 1_199_882, None),
+        ("mnist_cnn", 1_199_882, 6 * (26**2 * 32 * 9 + 24**2 * 64 * 288 + 9216 * 128 + 1280)),
         ("mnist_mlp", 669_706, 6 * 668_672),
-        ("resnet20", 274_042, None),
+        ("resnet20", 274_042, 6 * 40_813_184),
         ("alexnet", 61_100_840, 6 * 714_188_480),
-        ("overfeat", 145_920_872, None),
+        ("overfeat", 145_920_872, 6 * 2_801_403_904),
         ("vgg_a", 132_863_336, 6 * 7_609_090_048),
-        ("googlenet", 6_998_552, None),
+        ("googlenet", 6_998_552, 6 * 1_582_671_872),
         ("ResNet50", 25_636_712, 6 * 3_857_973_248),
         ("lstm", 19_775_200, 6 * 35 * 650 * (2 * 8 * 650 + 10_000)),
         ("gpt", 124_439_808, 874.9e9),
@@ -110,9 +110,7 @@ def test_every_model_has_the_same_size_arithmetic_and_output(twins, model, param
 
     first, second = twins(model=model, batch_size=1, optimizer="sgd")
     assert first.describe().parameters == second.describe().parameters == parameters
-    assert (
-        first.count_flops() == second.count_flops() == pytest.approx(flops or first.count_flops(), rel=0.01)
-    )
+    assert first.count_flops() == second.count_flops() == pytest.approx(flops, rel=0.01)
     with torch.no_grad():
         theirs = second.learner.model.eval()(second.learner.first_batch[0]).numpy()
     ours = first.learner.model(first.learner.first_batch[0], training=False).numpy()

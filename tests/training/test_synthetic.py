@@ -1,32 +1,54 @@
 """`trainmark synthetic`, alone and under horovodrun."""
 
 import re
-import time
+from statistics import harmonic_mean
+from types import SimpleNamespace
 
 import pytest
 
-from project import BIN, private_network
+from project import BIN, finish, private_network
+from trainmark.schema.settings import TrainingSettings, to_stored
 
 pytestmark = pytest.mark.tensorflow
 
-BATCH, BATCHES = 8, 5
-SMALL = f"--model mnist_mlp --batch-size {BATCH} --num-batches-per-iter {BATCHES} --num-iters 2 --no-cuda"
+SMALL = "--model mnist_mlp --num-warmup-batches 1 --num-batches-per-iter 1 --num-iters 2 --no-cuda"
 
 
 def check(process, workers):
-    arrivals = {line: time.monotonic() for line in process.stdout}
-    output = "".join(arrivals)
-    assert process.wait() == 0, output
+    output = finish(process, passes=True)
     assert f"Number of CPUs: {workers}\n" in output
-    assert len(re.findall(r"Iter #\d: [\d.]+ img/sec per CPU\n", output)) == 2
+    iterations = [float(rate) for rate in re.findall(r"Iter #\d: ([\d.]+) img/sec per CPU\n", output)]
     (each,) = re.findall(r"Img/sec per CPU: ([\d.]+) \+-[\d.]+\n", output)
     (total,) = re.findall(rf"Total img/sec on {workers} CPU\(s\): ([\d.]+) \+-[\d.]+\n", output)
-    # By this process's clock. A wrong count of workers, batches or iterations is a factor of 2 at least.
-    (start,), (end,) = (
-        [at for line, at in arrivals.items() if text in line] for text in ("benchmark...", "Iter #1")
-    )
-    seen = BATCH * BATCHES * 2 / (end - start)
-    assert (float(each), float(total)) == pytest.approx((seen, workers * seen), rel=0.3)
+    assert len(iterations) == 2
+    # All of them are printed with one decimal.
+    assert float(each) == pytest.approx(harmonic_mean(iterations), abs=0.2)
+    assert float(total) == pytest.approx(workers * float(each), abs=0.2)
+
+
+def test_the_rate_is_the_images_of_the_timed_batches_over_their_time(monkeypatch, capsys):
+    """On a clock that only the steps move, by half a second each."""
+    from trainmark.train import stopwatch
+    from trainmark.train.backends.tensorflow import synthetic
+    from trainmark.train.backends.tensorflow.modes import BaseEngine
+
+    clock, run_steps = SimpleNamespace(seconds=1.0), BaseEngine.run
+
+    def run_and_tick(engine, steps, *callbacks):
+        run_steps(engine, steps, *callbacks)
+        clock.seconds += 0.5 * steps
+
+    monkeypatch.setattr(BaseEngine, "run", run_and_tick)
+    monkeypatch.setattr(stopwatch, "time", SimpleNamespace(perf_counter=lambda: clock.seconds))
+    settings = TrainingSettings(model="mnist_mlp", strategy="single", device="cpu", batch_size=8)
+    synthetic.main(to_stored(settings), warmup=3, batches_per_iter=5, iters=2)
+    assert capsys.readouterr().out.splitlines()[-4:] == [
+        "Iter #0: 16.0 img/sec per CPU",
+        "Iter #1: 16.0 img/sec per CPU",
+        "Img/sec per CPU: 16.0 +-0.0",
+        "Total img/sec on 1 CPU(s): 16.0 +-0.0",
+    ]
+    assert clock.seconds >= 1 + 0.5 * (3 + 2 * 5)
 
 
 def test_alone(project):

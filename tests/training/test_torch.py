@@ -102,13 +102,28 @@ def test_without_the_reduction_a_run_is_invalid(trained, strategy):
     assert (row["status"], "not synchronised" in row["reason"]) == ("invalid", True), row["reason"]
 
 
-@pytest.mark.parametrize("name", ["gpt", "compiled", "lstm", "norm", "spare", "uneven", "elsewhere"])
+def train_loss(project, **where):
+    assert {row["status"] for row in project.rows("summary", **where)} == {"ok"}, project.log(**where)
+    return project.value("train_loss", **where)
+
+
+@pytest.mark.parametrize("name", ["gpt", "compiled", "lstm", "norm", "spare", "uneven"])
 def test_both_strategies_take_the_same_steps(trained, name):
-    assert {row["status"] for row in trained.rows("summary", benchmark=name)} == {"ok"}, trained.log(
-        benchmark=name
-    )
-    losses = [float(row["value"]) for row in trained.rows("summary", benchmark=name, metric="train_loss")]
-    assert losses == pytest.approx(losses[:1] * len(losses), rel=2e-3)
+    ddp, fsdp = (train_loss(trained, benchmark=name, strategy=s, precision="float32") for s in STRATEGIES)
+    assert fsdp == pytest.approx(ddp, rel=2e-3)
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        *({"benchmark": "gpt", "strategy": name, "precision": "mixed_float16"} for name in STRATEGIES),
+        {"benchmark": "elsewhere"},
+    ],
+    ids=str,
+)
+def test_half_precision_and_another_interpreter_take_the_same_steps_too(trained, where):
+    reference = train_loss(trained, benchmark="gpt", strategy="ddp", precision="float32")
+    assert train_loss(trained, **where) == pytest.approx(reference, rel=2e-3)
 
 
 def test_validation_covers_workers_with_unlike_numbers_of_batches(trained):

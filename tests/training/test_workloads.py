@@ -71,15 +71,6 @@ def worked(job, capsys):
     return capsys.readouterr().out
 
 
-@pytest.mark.parametrize(
-    ("model", "parameters"),
-    [("mnist_cnn", 1_199_882), ("alexnet", 61_100_840), ("overfeat", 145_920_872), ("vgg_a", 132_863_336),
-     ("googlenet", 6_998_552), ("lstm", 19_775_200)],
-)  # fmt: skip
-def test_parameter_counts_are_the_published_ones(job, model, parameters):
-    assert job(model=model, batch_size=1).learner.parameters() == parameters
-
-
 def test_tied_weights_save_the_output_matrix(job):
     tied = job(model="lstm", model_args={"tied_weights": True}, batch_size=1)
     assert tied.learner.parameters() == 19_775_200 - 650 * 10_000
