@@ -52,7 +52,7 @@ format: $(READY)
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 	$(BIN)/snakefmt Snakefile rules
-	$(BIN)/python -m trainmark.config.json_schema > docs/config.schema.json
+	$(BIN)/python -m trainmark.config.manual docs
 
 # Needs uv. Keeps the versions in envs/pins.txt; ARGS=--upgrade renews them.
 pins:
