@@ -8,8 +8,8 @@ from typing import Any
 from trainmark.config.keys import Axes, Benchmark, Case, Defaults, SearchKeys, Shared
 from trainmark.config.settings import ALTERNATIVES, SETTINGS, names_of
 from trainmark.config.source import ConfigProblem, Place
-from trainmark.workloads import Workload, kind_chosen_by
-from trainmark.workloads.interface import PARAM, Level, Point
+from trainmark.workloads import kind_chosen_by
+from trainmark.workloads.interface import PARAM, Level, Point, Workload
 
 # The key of the case that a point comes from.
 CASE = "case"

@@ -24,7 +24,7 @@ KINDS: list[type[Workload[Any]]] = [
 ]
 
 
-def workload_of(cell: PlannedCell | Spec | Settings) -> Workload[Any]:
+def workload_of(cell: PlannedCell | Spec | Settings) -> Workload[Settings]:
     """Return the object that answers, for this cell, all that depends on its kind."""
     spec = cell.spec if isinstance(cell, PlannedCell) else cell
     settings = spec.settings if isinstance(spec, Spec) else spec

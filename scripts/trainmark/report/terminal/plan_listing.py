@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from trainmark import horovod
-from trainmark.messages.advice import RERUN_STALE, with_command
+from trainmark.messages.advice import RERUN_STALE, as_command
 from trainmark.messages.errors import counted
 from trainmark.messages.provenance import describe_changes
 from trainmark.plan import labels
@@ -54,7 +54,7 @@ def _closing_lines(plan: Plan, store: Store, due: list[DueRun]) -> list[str]:
     if due and any(planned.search and not planned.search.largest for planned in plan.cells):
         lines.append("More follow, until each search has found its largest batch size.")
     if not plan.rerun_stale and any(planned.changes for planned in plan.cells):
-        lines.append(with_command(f"To measure the changed cells again, {RERUN_STALE}", plan.command))
+        lines.append(f"To measure the changed cells again, {as_command(RERUN_STALE, plan.command)}")
     if any(run.spec.uses_horovod and horovod.for_run(run.spec).needs_build for run in due):
         lines.append("Horovod would be built first, once, in a few minutes.")
     for name in sorted({workload_of(run.spec).dataset_to_fetch for run in due} - {""}):

@@ -52,7 +52,7 @@ class Command(Workload[CommandSettings]):
     def inherited(cls, defaults: Level, own: list[Level]) -> Level:
         """Leave out what may not reach the program, since an axis of it would make identical cells."""
         levels = [defaults, *own]
-        commands = next((level[cls.key] for level in reversed(levels) if cls.key in level), [])
+        commands: list[str] = next((level[cls.key] for level in reversed(levels) if cls.key in level), [])
         variables = [text for level in levels for env in level.get("env", []) for text in env.values()]
         used = placeholders.names_in(*commands, *variables)
         needs = _PLACEHOLDERS | {key: key.removeprefix(PARAM) for key in defaults if key.startswith(PARAM)}
@@ -60,9 +60,10 @@ class Command(Workload[CommandSettings]):
         return {key: values for key, values in defaults.items() if key not in idle}
 
     def without_idle_settings(self) -> CommandSettings:
-        if self.settings.on_gpu and launcher_of(self.settings).starts_ranks:
-            return self.settings
-        return replace(self.settings, gpu_visibility="own")
+        settings = self.settings
+        if settings.gpu_visibility == "own" or (settings.on_gpu and launcher_of(settings).starts_ranks):
+            return settings
+        return replace(settings, gpu_visibility="own")
 
     @classmethod
     def check_grid(cls, grid: list[CommandSettings], benchmark: "Benchmark", place: Place) -> None:

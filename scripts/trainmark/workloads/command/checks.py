@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from trainmark.config.settings import names_of
+from trainmark.config.settings import SETTINGS, names_of
 from trainmark.config.source import ConfigProblem, Place
 from trainmark.schema.launchers import launcher_of
 from trainmark.schema.settings import CommandSettings, to_stored
@@ -44,7 +44,7 @@ def _check_launcher(settings: CommandSettings, place: Place) -> None:
 
 def _check_timing_names(settings: CommandSettings, place: Place) -> None:
     """Refuse `steps: 5` beside `{steps}`, which looks as if it filled the placeholder."""
-    timing = to_stored(settings).keys() & TIMING
+    timing = {name for name in TIMING if getattr(settings, name) != SETTINGS[name].default}
     if name := min(timing & settings.params.keys(), default=None):
         raise ConfigProblem(
             (*place, name), f"'{name}' is both a setting of trainmark.timed and a param. Rename the param"
