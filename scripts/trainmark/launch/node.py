@@ -1,4 +1,4 @@
-"""Runs one node's part of a run, or one rank's, and reports on it."""
+"""Runs the processes that a run has on this node, or one of them, and reports on them."""
 
 import math
 import os

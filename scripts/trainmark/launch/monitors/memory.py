@@ -24,7 +24,7 @@ _Size = TypeVar("_Size")
 
 class MemoryPeak:
     def __init__(self, has_neighbours: bool = False, imported_bytes: int = 0) -> None:
-        """Neighbours are processes outside the tree that share pages with it: a warm parent, or partners."""
+        """Start to measure. Neighbours, such as a warm parent or partners, share pages with the tree."""
         self._has_neighbours, self._imported = has_neighbours or bool(imported_bytes), imported_bytes
         self.interval = _SHORTEST_INTERVAL
         self._due = self._count_due = 0.0

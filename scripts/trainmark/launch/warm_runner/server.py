@@ -3,6 +3,7 @@
 import fcntl
 import marshal
 import os
+import platform
 import signal
 import socket
 import sys
@@ -43,6 +44,7 @@ def _serve() -> None:
         with long_lived():
             for module in _PRELOADED:
                 import_module(module)
+        platform.platform()  # starts a program, and remembers the answer for the runners
         while True:
             with listener.accept()[0] as connection:
                 if os.fork() == 0:
