@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shutil
+import sys
 import tempfile
 import time
 import tracemalloc
@@ -78,13 +79,19 @@ def many_logs(rounds: int) -> Iterator[Figure]:
 
 
 def many_nights(rounds: int) -> Iterator[Figure]:
-    """Time `trainmark list` in a folder where a job has stored 3 cells of 5 repeats each night.
+    """Time `trainmark list` in a folder where a job has stored 4 cells of 5 repeats each night.
 
     TRAINMARK_COMMAND may name the command of another release, which then stores and lists them.
     """
     command = os.environ.get("TRAINMARK_COMMAND", TRAINMARK)
-    benchmark = {"name": "nightly", "command": "echo rate {n}", "params": {"n": [1, 2, 3]}, "device": "cpu"}
-    config = {"repeats": 5, "benchmarks": [benchmark | {"metrics": {"throughput": r"rate (\S+)"}}]}
+    Path("train.py").write_text("import sys, numpy\nprint('rate', sys.argv[1])\n")
+    benchmark: dict[str, object] = {
+        "name": "nightly",
+        "command": f"{sys.executable} train.py {{size}}",
+        "inputs": ["train.py"],
+    }
+    benchmark |= {"params": {"size": [1, 2, 3, 4]}, "device": "cpu", "metrics": {"throughput": r"rate (\S+)"}}
+    config = {"repeats": 5, "benchmarks": [benchmark]}
     Path("config.yaml").write_text(json.dumps(config))
     output_of(command, "run", "config.yaml", "--config", "tag=night-0")
     for first in list(RESULTS.glob("*/spec.json")):

@@ -12,6 +12,7 @@ from trainmark.messages.errors import UserError, counted, suggest
 from trainmark.plan.stored.from_results import find_store
 from trainmark.report.terminal.stored_listing import list_cells
 from trainmark.store.inventory import StoredCell, running_repeats, stored_cells
+from trainmark.system.processes.garbage_collector import long_lived
 from trainmark.system.terminal import exit_on_user_error
 
 
@@ -22,7 +23,7 @@ def list_stored(
     ] = None,
 ) -> None:
     """List the stored cells, oldest first, with their settings, tag, date and size."""
-    with exit_on_user_error():
+    with exit_on_user_error(), long_lived():
         stored = stored_cells(store := find_store(folder))
         shown = stored if tag is None else with_tag(stored, tag)
         running = {cell.id for cell in shown if running_repeats(store, cell.id)}

@@ -122,8 +122,6 @@ class LogProblem(Message):
         "Save it as UTF-8",
     )
     LOG_GONE = "{log} is gone", "Run the workflow again"
-    LOG_MISSING = "{log} is missing"
-    LOG_CUT_SHORT = "{log} is cut short", "Copy it again"
     FORMAT_MATCHES_NOTHING = "none of the patterns matches in {log}", "Check the format"
     REQUIRED_PATTERN_ABSENT = "require: '{pattern}' is not in {log}"
     FORBIDDEN_PATTERN_FOUND = "forbid: '{pattern}' is in {log}, line {line}: '{text}'"
@@ -174,9 +172,6 @@ class LogNotice(Message):
 class RunProblem(Message):
     """Why a run has no numbers, or none that can be trusted."""
 
-    # A sentence that an earlier release has stored without a code.
-    STORED_REASON = "{cause}", "{advice}"
-    RECORD_DAMAGED = "{file} is damaged"
     NOT_RUN_YET = "not run yet", "Run the workflow again"
     HOROVOD_NOT_BUILT_YET = "Horovod is not built yet", "If its build failed, see {build}.log"
     DOWNLOAD_FAILED_EARLIER = "{note}"

@@ -1,7 +1,7 @@
 """How one number is read from a log."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any
 
 # Measured by the runner, or derived from other metrics, and so never read from a log.
 RUNNER_UNITS = {
@@ -20,9 +20,6 @@ UTILIZATION_UNITS = {"flops_per_sample": "FLOP", "tflops": "TFLOP/s", "mfu": "%"
 @dataclass(frozen=True)
 class Metric:
     """docs/commands.md explains each key."""
-
-    # A stored metric that lacks this key comes from a release in which `reduce` had one default for all.
-    always_stored: ClassVar = ("reduce_is_default",)
 
     pattern: str
     reduce: str = "average"

@@ -1,4 +1,7 @@
-"""The results and reports in one folder. Only `trainmark clean` deletes a result."""
+"""Keeps the results and reports of one folder. Only `trainmark clean` deletes a result."""
+
+# Paths are plain text here, since a `Path` takes longer to make than a record to read.
+# ruff: noqa: PTH
 
 import os
 from contextlib import suppress
@@ -7,7 +10,7 @@ from itertools import count
 from pathlib import Path
 
 from trainmark.messages.errors import UserError as UserError
-from trainmark.messages.extract import LogProblem, RunProblem
+from trainmark.messages.store import StoreProblem
 from trainmark.schema.files import RESULTS, STORED_PLAN, log_path, record_path, run_dir, spec_path
 from trainmark.schema.run import STORED_STATUSES, Run, now
 from trainmark.schema.spec import Spec
@@ -28,7 +31,7 @@ class Located:
     name: Path
 
     def __fspath__(self) -> str:
-        return str(self.root / self.name)
+        return os.path.join(self.root, self.name)
 
     def __str__(self) -> str:
         return str(self.name)
@@ -36,6 +39,8 @@ class Located:
 
 @dataclass(frozen=True)
 class Store:
+    """Reads and writes the cells and runs under results/."""
+
     # The folder with results/ and reports/ in it.
     root: Path = Path()
     # Moves that are planned and not made yet, so that a dry run sees their outcome: for the folder of a cell
@@ -43,10 +48,17 @@ class Store:
     moved: dict[Path, Path | None] = field(default_factory=dict, compare=False)
 
     def locate(self, name: Path) -> Located:
+        """Return where a file lies now, with the planned moves taken into account."""
         for depth in (3, 2) if self.moved else ():
             if (folder := Path(*name.parts[:depth])) in self.moved:
                 name = Path(self.moved[folder] or folder / _NOWHERE, *name.parts[depth:])
         return Located(self.root, name)
+
+    def _path(self, *parts: str) -> str:
+        """Return where a file under results/ lies now."""
+        if self.moved:
+            return os.fspath(self.locate(RESULTS.joinpath(*parts)))
+        return "/".join((str(self.root), RESULTS.name, *parts))
 
     def write_spec(self, spec: Spec) -> None:
         write_spec_file(self.root / spec_path(spec.cell), spec, to_json(spec))
@@ -55,44 +67,48 @@ class Store:
         return spec_from(read_json(self.locate(spec_path(cell))))
 
     def specs(self) -> list[Spec]:
-        """Of all stored cells, planned or not, as far as they can be read."""
+        """Return the specs of all stored cells, planned or not, as far as they can be read."""
         specs = []
-        for path in sorted((self.root / RESULTS).glob("*/spec.json")):
+        for cell in sorted(names_in(self.root / RESULTS)):
             with suppress(OSError, *DAMAGED):
-                specs.append(replace(self.read_spec(path.parent.name), cell=path.parent.name))
+                if os.path.exists(f"{self.root}/{RESULTS}/{cell}/spec.json"):
+                    specs.append(replace(self.read_spec(cell), cell=cell))
         return specs
 
     def repeats(self, cell: str) -> list[int]:
-        folder = RESULTS / cell
-        names = {path.name for path in Path(self.locate(folder)).glob("r*")}
+        names = set(names_in(self._path(cell)))
         if self.moved:  # a run that comes back has the number that it has in the history
-            names.update(path.name for path in Path(self.locate(folder)).glob(f"{HISTORY}/*/r*"))
-            names = {name for name in names if Path(self.locate(folder / name)).exists()}
-        return sorted(int(name[1:]) for name in names if name[1:].isdecimal())
+            names.update(path.name for path in Path(self._path(cell)).glob(f"{HISTORY}/*/r*"))
+            names = {name for name in names if os.path.exists(self._path(cell, name))}
+        return sorted(int(name[1:]) for name in names if name[0] == "r" and name[1:].isdecimal())
 
     def write_run(self, cell: str, repeat: int, run: Run) -> None:
         path = self.root / record_path(cell, repeat)
         write_atomically(path, to_json(run), private=in_private_cell(path))
 
     def read_run(self, cell: str, repeat: int) -> Run | None:
-        """None if the run never started. A damaged run counts as interrupted, and so is measured again."""
-        run, log = self._read_run(record_path(cell, repeat)), log_path(cell, repeat)
-        if not run or run.status != Status.OK:
+        """Return None if the run never started. A damaged run counts as interrupted, and so is due again."""
+        run = self._read_record(cell, f"r{repeat}")
+        if not run or run.status is not Status.OK:
             return run
         try:
-            with Path(self.locate(log)).open("rb", buffering=0) as file:
+            with open(self._path(cell, f"r{repeat}", "train.log"), "rb", buffering=0) as file:
                 # A copy may also have its full size, and be filled with zeros.
-                is_cut = run.log_bytes and not os.pread(file.fileno(), 1, run.log_bytes - 1).strip(b"\0")
+                if not run.log_bytes or os.pread(file.fileno(), 1, run.log_bytes - 1).strip(b"\0"):
+                    return run
+            problem = StoreProblem.LOG_CUT_SHORT(log=str(log_path(cell, repeat)))
         except FileNotFoundError:
-            return Run(Status.INTERRUPTED, diagnostic=LogProblem.LOG_MISSING(log=str(log)))
+            problem = StoreProblem.LOG_MISSING(log=str(log_path(cell, repeat)))
         except PermissionError:  # another user's, which holds a secret
             return run
-        return Run(Status.INTERRUPTED, diagnostic=LogProblem.LOG_CUT_SHORT(log=str(log))) if is_cut else run
+        return Run(Status.INTERRUPTED, diagnostic=problem)
 
     def earlier_attempts(self, cell: str, repeat: int) -> list[Status]:
-        """The status of each."""
-        folders = sorted((self.root / RESULTS / cell / "attempts").glob(f"r{repeat}-*"))
-        runs = (self._read_run(folder.relative_to(self.root) / "run.json") for folder in folders)
+        """Return the status of each attempt at this repeat that was set aside."""
+        names = sorted(names_in(f"{self.root}/{RESULTS}/{cell}/attempts"))
+        runs = (
+            self._read_record(cell, f"attempts/{name}") for name in names if name.startswith(f"r{repeat}-")
+        )
         return [run.status if run else Status.INTERRUPTED for run in runs]
 
     def set_attempt_aside(self, cell: str, repeat: int) -> None:
@@ -100,6 +116,7 @@ class Store:
             folder.rename(_unused(folder.with_name("attempts"), folder.name))
 
     def archive_runs(self, cell: str) -> None:
+        """Move all runs of a cell into its archive/, so that it is measured anew."""
         folder = self.root / RESULTS / cell
         if stored := [*folder.glob("r[0-9]*"), *folder.glob("attempts")]:
             archive = _unused(folder / "archive", now()[:10])
@@ -108,18 +125,32 @@ class Store:
                 path.rename(archive / path.name)
 
     def refuse_newer_results(self) -> None:
-        """Also where none of the planned cells is stored, since a run would overwrite the stored plan."""
+        """Refuse a folder that a later release has written, even if none of the planned cells is stored.
+
+        A run would overwrite its stored plan.
+        """
         with suppress(OSError, *DAMAGED):
             if not is_of_this_format(plan := self.locate(STORED_PLAN)):
                 read_json(plan)
 
-    def _read_run(self, name: Path) -> Run | None:
-        if not Path(self.locate(name)).exists():
+    def _read_record(self, cell: str, folder: str) -> Run | None:
+        try:
+            with suppress(*DAMAGED):
+                if (
+                    run := run_from(read_json(self._path(cell, folder, "run.json")))
+                ).status in STORED_STATUSES:
+                    return run
+        except (FileNotFoundError, NotADirectoryError):
             return None
-        with suppress(*DAMAGED):
-            if (run := run_from(read_json(self.locate(name)))).status in STORED_STATUSES:
-                return run
-        return Run(Status.INTERRUPTED, diagnostic=RunProblem.RECORD_DAMAGED(file=str(name)))
+        damaged = StoreProblem.RECORD_DAMAGED(file=str(RESULTS / cell / folder / "run.json"))
+        return Run(Status.INTERRUPTED, diagnostic=damaged)
+
+
+def names_in(folder: str | os.PathLike[str]) -> list[str]:
+    """List a folder, which may be missing, or another user's."""
+    with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+        return os.listdir(folder)
+    return []
 
 
 def _unused(folder: Path, stem: str) -> Path:

@@ -10,13 +10,13 @@ from pathlib import Path
 
 from trainmark.schema.files import RESULTS, run_dir
 from trainmark.schema.spec import Spec
-from trainmark.store import HISTORY, Store
+from trainmark.store import HISTORY, Store, names_in
 
 
 def folders(store: Store, cell: str) -> list[str]:
     """Return the names of a cell's earlier results, oldest first."""
-    found = Path(store.locate(RESULTS / cell / HISTORY)).glob("[0-9]*")
-    return sorted(f"{cell}/{HISTORY}/{path.name}" for path in found)
+    names = names_in(store.locate(RESULTS / cell / HISTORY))
+    return sorted(f"{cell}/{HISTORY}/{name}" for name in names if name[0].isdecimal())
 
 
 def earlier_specs(store: Store, specs: list[Spec]) -> list[Spec]:

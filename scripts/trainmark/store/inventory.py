@@ -1,22 +1,25 @@
-"""The cells that a folder holds, whichever config asked for them."""
+"""Lists and removes the cells that a folder holds, whichever config asked for them."""
 
 import fcntl
+import os
 import re
 import shutil
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 
 from trainmark.schema.files import RESULTS
 from trainmark.schema.run import Run
 from trainmark.schema.spec import Spec
-from trainmark.store import Store
+from trainmark.store import Store, names_in
 
 # What a cell's folder holds of ours, besides its spec.json: runs, locks, and drafts of an interrupted write.
 _OUR_FOLDERS = re.compile(r"r\d+|attempts|archive|history")
-_OUR_FILES = re.compile(r"\.r\d+\.(lock|soft)|\.spec\.json\.\d+")
+_LOCK = re.compile(r"\.r(\d+)\.(lock|soft)")
+_OUR_FILES = re.compile(rf"{_LOCK.pattern}|\.spec\.json\.\d+")
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,9 @@ class StoredCell:
     def id(self) -> str:
         return self.spec.cell
 
-    @property
+    @cached_property
     def measured(self) -> datetime:
-        """When its latest run began; without runs, when it was planned."""
+        """Return when its latest run began or, without runs, when it was planned."""
         with suppress(ValueError):
             return max(datetime.fromisoformat(run.started) for run in self.runs.values() if run.started)
         return datetime.fromtimestamp((self.folder / "spec.json").stat().st_mtime, UTC)
@@ -43,16 +46,25 @@ class StoredCell:
         return ", ".join(f"{count} {status}" for status, count in statuses.items()) or "none"
 
     def size(self) -> int:
-        """In bytes, with its archive and earlier attempts."""
-        total = 0
-        for path in self.folder.rglob("*"):
-            with suppress(FileNotFoundError):  # a run may be writing here
-                total += 0 if path.is_dir() else path.lstat().st_size
-        return total
+        """Return its size in bytes, with its archive and earlier attempts."""
+        return _size_of(self.folder)
+
+
+def _size_of(folder: str | Path) -> int:
+    total = 0
+    # A run may be writing here, and another user's cell may be closed to us.
+    with suppress(FileNotFoundError, PermissionError), os.scandir(folder) as entries:
+        for entry in entries:
+            with suppress(FileNotFoundError):
+                if entry.is_dir(follow_symlinks=False):
+                    total += _size_of(entry.path)
+                elif not entry.is_dir():
+                    total += entry.stat(follow_symlinks=False).st_size
+    return total
 
 
 def stored_cells(store: Store) -> list[StoredCell]:
-    """Oldest first."""
+    """Return all cells, oldest first."""
     cells = [
         StoredCell(
             spec,
@@ -65,15 +77,15 @@ def stored_cells(store: Store) -> list[StoredCell]:
 
 
 def running_repeats(store: Store, cell: str) -> set[int]:
-    """Those whose runner holds its lock."""
-    folder = store.root / RESULTS / cell
-    held = [*folder.glob(".r*.soft"), *filter(_is_locked, folder.glob(".r*.lock"))]
-    return {int(path.stem[2:]) for path in held if path.stem[2:].isdecimal()}
+    """Return the repeats whose runner holds its lock."""
+    folder = f"{store.root}/{RESULTS}/{cell}"
+    locks = filter(None, map(_LOCK.fullmatch, names_in(folder)))
+    return {int(lock[1]) for lock in locks if lock[2] == "soft" or _is_locked(f"{folder}/{lock[0]}")}
 
 
-def _is_locked(path: Path) -> bool:
+def _is_locked(path: str) -> bool:
     try:
-        with path.open() as file:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path takes longer than the check)
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except OSError as error:
         return isinstance(error, BlockingIOError)
@@ -81,7 +93,7 @@ def _is_locked(path: Path) -> bool:
 
 
 def remove(cell: StoredCell) -> None:
-    """Removes what we stored of a cell. A file that the user put beside its runs stays, with the folder.
+    """Remove what we stored of a cell. A file that the user put beside its runs stays, with the folder.
 
     Its spec.json goes last, so that an interrupted removal can be done again.
     """

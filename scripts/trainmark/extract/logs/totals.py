@@ -52,7 +52,7 @@ def has_ranks(spec: Spec, run: Run | None = None) -> bool | None:
         seen >= settings.workers > 1
         or launcher.has_ranks
         or settings.nodes > 1
-        or _LAUNCHER.search(getattr(settings, "command", ""))
+        or _LAUNCHER.search(settings.shell_command)
     ):
         return True
     # Such a launcher tags each node's lines, and the tag of the one node is no marker of ranks.

@@ -2,7 +2,7 @@
 
 import shlex
 
-from trainmark.extract.runs.run import Extracted, as_diagnostic
+from trainmark.extract.runs.run import Extracted
 from trainmark.extract.runs.training_log import TrainingLog
 from trainmark.extract.runs.validity import as_planned
 from trainmark.messages.extract import RunProblem, combined
@@ -57,7 +57,7 @@ def _read(planned: PlannedCell, store: Store) -> Conformance:
     if record.status != Status.OK:
         result.status, result.diagnostic = (
             record.status,
-            as_diagnostic(record.diagnostic or record.reason),
+            record.diagnostic,
         )
         return result
     problems = [

@@ -83,7 +83,7 @@ def extract_run(planned: PlannedCell, repeat: int, store: Store) -> Extracted:
         detail.diagnostic = planned.skip_reason or _why_pending(planned)
         return result
     detail.record, detail.status = record, record.status
-    detail.diagnostic = as_diagnostic(record.diagnostic or record.reason)
+    detail.diagnostic = record.diagnostic
     for start, length in record.secrets:
         with suppress(OSError), Path(log).open("rb") as file:
             result.secrets.append(os.pread(file.fileno(), length, start).decode(errors="replace"))
@@ -99,14 +99,6 @@ def extract_run(planned: PlannedCell, repeat: int, store: Store) -> Extracted:
     if detail.status != Status.OK:
         detail.log_tail = _end_of(log)
     return result
-
-
-def as_diagnostic(reason: Diagnostic | str | None) -> Diagnostic | None:
-    """Give a code to a reason that an earlier release has stored as a sentence."""
-    if not isinstance(reason, str):
-        return reason
-    cause, _, remedy = reason.partition(". ")
-    return RunProblem.STORED_REASON(cause=cause, advice=remedy) if reason else None
 
 
 def _end_of(log: Located) -> str:

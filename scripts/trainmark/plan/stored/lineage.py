@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from trainmark.config.tags import without_shared_ending
 from trainmark.schema.plan import PlannedCell
-from trainmark.schema.settings import to_stored
 from trainmark.schema.spec import Spec
+from trainmark.store.migrations import comparable_form
 from trainmark.system.file_contents import digest
 from trainmark.workloads import workload_of
 
@@ -45,7 +45,7 @@ def search_key(spec: Spec) -> str:
 
 
 def settings_key(spec: Spec) -> str:
-    return digest(to_stored(replace(spec.settings, tag="", paired=False)))
+    return digest(comparable_form(replace(spec.settings, tag="", paired=False)))
 
 
 def own_tags(siblings: list[PlannedCell]) -> dict[str, str]:

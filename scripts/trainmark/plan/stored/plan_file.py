@@ -1,23 +1,24 @@
-"""results/plan.json: the plan of the latest report. Apart from Store, whose import every run pays for."""
+"""Reads and writes results/plan.json, the plan of the latest report.
+
+This is no part of `Store`, whose import every run pays for.
+"""
 
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from trainmark.messages.errors import UserError
+from trainmark.plan.settings import columns
 from trainmark.plan.stored.earlier_metrics import with_current_metrics
-from trainmark.schema.columns import REDUCE, WARNINGS
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.files import STORED_PLAN
-from trainmark.schema.plan import Plan, PlannedCell
+from trainmark.schema.plan import Plan
+from trainmark.schema.settings import Settings
 from trainmark.store import Store
 from trainmark.store.ownership import refuse_foreign
 from trainmark.store.records import DAMAGED, read_json, spec_from, to_json
 from trainmark.system.file_contents import write_atomically
 from trainmark.system.secrets.cell_secrets import secrets_of
-
-# Earlier releases let a param have the name of one of these columns.
-_RENAMED_COLUMNS = {name: f"param_{name}" for name in (REDUCE, WARNINGS)}
 
 
 def write_plan(store: Store, plan: Plan) -> None:
@@ -44,11 +45,19 @@ def read_plan(store: Store) -> Plan | None:
 
 def _update_cell(cell: dict[str, Any]) -> None:
     """Bring a planned cell, as an earlier release may have stored it, into today's form."""
-    cell["columns"] = {_RENAMED_COLUMNS.get(name, name): text for name, text in cell["columns"].items()}
-    if "Diagnostic" in str(PlannedCell.__annotations__["skip_reason"]):
-        cell["skip_reason"] = _as_diagnostic(cell.get("skip_reason"))
-    if "Diagnostic" in str(PlannedCell.__annotations__["changes"]):
-        cell["changes"] = list(map(_as_diagnostic, cell.get("changes", [])))
+    cell["columns"] = _current_columns(cell["columns"], cell["spec"].settings)
+    cell["skip_reason"] = _as_diagnostic(cell.get("skip_reason"))
+    cell["changes"] = list(map(_as_diagnostic, cell.get("changes", [])))
+
+
+def _current_columns(stored: dict[str, str], settings: Settings) -> dict[str, str]:
+    """Add the column `framework`, and rename the params whose names have since been given to our columns."""
+    today = columns(settings) if stored else {}
+    added = today.keys() - stored.keys()
+    first = {name: today[name] for name in added & {"framework"}}
+    return first | {
+        f"param_{name}" if f"param_{name}" in added else name: text for name, text in stored.items()
+    }
 
 
 def _as_diagnostic(stored: Any) -> Any:

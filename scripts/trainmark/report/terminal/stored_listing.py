@@ -1,6 +1,7 @@
-"""What `trainmark list` and `clean` print about stored cells."""
+"""Lays out the table of stored cells that `trainmark list` and `clean` print."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from dataclasses import replace
 
 from rich.filesize import decimal
 
@@ -9,17 +10,19 @@ from trainmark.plan import labels
 from trainmark.plan.stored.from_results import as_planned, plan_of
 from trainmark.report.terminal.table import table_text
 from trainmark.schema.plan import PlannedCell
+from trainmark.schema.spec import Spec
 from trainmark.store.inventory import StoredCell
 from trainmark.store.redaction import Redactor
+from trainmark.workloads import workload_of
 
 _HEADER = ["cell", "settings", "tag", "measured (UTC)", "runs", "size"]
 _HASH_LENGTH = 7
 
 
 def list_cells(shown: list[StoredCell], stored: list[StoredCell], running: set[str]) -> tuple[str, str]:
-    """A table of `shown`, and their total. The settings are those that tell a cell from all of `stored`."""
+    """Return a table of `shown`, and their total. It names the settings that tell all of `stored` apart."""
     redactor = Redactor(plan_of([as_planned(cell.spec) for cell in stored]))
-    names, sizes = _descriptions(stored, redactor), [cell.size() for cell in shown]
+    names, sizes = _descriptions([cell.spec for cell in stored], redactor), [cell.size() for cell in shown]
     rows = [
         [
             redactor.text(cell.id),
@@ -34,28 +37,39 @@ def list_cells(shown: list[StoredCell], stored: list[StoredCell], running: set[s
     return table_text(rows, _HEADER, left_columns=5), f"{counted(len(shown), 'cell')}, {decimal(sum(sizes))}"
 
 
-def _descriptions(stored: list[StoredCell], redactor: Redactor) -> dict[str, str]:
-    kinds: dict[bool, dict[str, PlannedCell]] = defaultdict(dict)
-    alike = defaultdict(list)
-    for cell in stored:
-        kinds[bool(cell.spec.training)][cell.id] = redactor.masked(as_planned(cell.spec))
-    for is_built_in, cells in kinds.items():
-        first = ["model" if is_built_in else "task", "command"]
-        varying = [name for name in labels.varying_columns(list(cells.values())) if name != "tag"]
-        for cell_id, planned in cells.items():
-            words = labels.describe(planned, list(dict.fromkeys(first + varying))), labels.placement(planned)
-            alike[", ".join(filter(None, words))].append((cell_id, planned.spec))
-    found = {}
-    for text, members in alike.items():
-        facts = {
-            cell_id: spec.software
-            | {name: state[:_HASH_LENGTH] for name, state in spec.inputs.items()}
-            | {"method revision": str(spec.revision or "none"), "paired": str(spec.settings.paired).lower()}
-            for cell_id, spec in members
-        }
-        for cell_id, own in facts.items():
-            differing = (
-                n for n, value in own.items() if any(each.get(n) != value for each in facts.values())
-            )
-            found[cell_id] = ", ".join([text, *(f"{name} {own[name]}" for name in differing)])
-    return found
+def _descriptions(specs: list[Spec], redactor: Redactor) -> dict[str, str]:
+    """Describe each cell by its settings, and by its software and inputs where the settings are the same."""
+    # A nightly job stores the same settings again and again, so each of them is masked and worded once.
+    by_settings = defaultdict(list)
+    for spec in specs:
+        by_settings[repr(replace(spec.settings, tag=""))].append(spec)
+    by_kind: dict[str, list[tuple[PlannedCell, list[Spec]]]] = defaultdict(list)
+    for same in by_settings.values():
+        by_kind[workload_of(same[0]).key].append((redactor.masked(as_planned(same[0])), same))
+    by_text = defaultdict(list)
+    for key, groups in by_kind.items():
+        varying = [name for name in labels.varying_columns([each for each, _ in groups]) if name != "tag"]
+        columns = list(dict.fromkeys([key, "command", *varying]))
+        for planned, same in groups:
+            words = labels.describe(planned, columns), labels.placement(planned)
+            by_text[", ".join(filter(None, words))] += same
+    return {
+        cell: ", ".join([text, *map(redactor.text, facts)])
+        for text, same in by_text.items()
+        for cell, facts in _differences(same).items()
+    }
+
+
+def _differences(specs: list[Spec]) -> dict[str, list[str]]:
+    """Return, for each cell, the facts of its identity that not all of these cells share."""
+    facts = {
+        spec.cell: spec.software
+        | {name: state[:_HASH_LENGTH] for name, state in spec.inputs.items()}
+        | {"method revision": str(spec.revision or "none"), "paired": str(spec.settings.paired).lower()}
+        for spec in specs
+    }
+    counts = Counter(fact for own in facts.values() for fact in own.items())
+    return {
+        cell: [f"{name} {value}" for name, value in own.items() if counts[name, value] < len(facts)]
+        for cell, own in facts.items()
+    }
