@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from trainmark.analysis.compare.comparison import Comparison
+from trainmark.analysis.compare.refusals import why_reduced_differently
 from trainmark.analysis.compare.runs import compare_runs
 from trainmark.cli.extract import explain_log
 from trainmark.config.metrics.keys import MetricKeys
 from trainmark.extract.extraction import extract
-from trainmark.extract.runs.reduction import why_reduced_differently
 from trainmark.plan.stored.from_results import stored_plan
 from trainmark.plan.stored.plan_file import write_plan
 from trainmark.report.text import comparison_markdown
@@ -160,7 +160,7 @@ def test_a_param_may_be_named_reduce(plan):
 )
 def test_only_numbers_that_were_reduced_alike_are_compared(old, new, remedy):
     why = why_reduced_differently("throughput", old, new)
-    assert remedy in why
+    assert remedy in str(why)
     assert bool(why) == bool(remedy)
 
 

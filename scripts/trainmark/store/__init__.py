@@ -1,7 +1,7 @@
 """Keeps the results and reports of one folder. Only `trainmark clean` deletes a result."""
 
 # Paths are plain text here, since a `Path` takes longer to make than a record to read.
-# ruff: noqa: PTH
+# ruff: noqa: PTH110, PTH118, PTH123, PTH208
 
 import os
 from contextlib import suppress
