@@ -28,7 +28,3 @@ def skip_reason(spec: Spec, target: Target) -> Diagnostic | None:
     if spec.needs_mpirun and not (settings.cluster or shutil.which("mpirun")):
         return SkipMessage.NEEDS_MPIRUN()
     return (horovod.for_run(spec).obstacle if spec.uses_horovod else None) or listening.obstacle(spec)
-
-
-def dataset_to_fetch(spec: Spec) -> str:
-    return workload_of(spec).dataset_to_fetch

@@ -84,7 +84,7 @@ def _plan_benchmarks(
             problems.append(problem)
         else:
             cells += own
-            notices += [Notice(benchmark=name, diagnostic=each) for each in planner.notices]
+            notices += [Notice(name, each) for each in planner.notices]
             runs += sum(
                 config.repeats_of(benchmark).max for planned in own if workload_of(planned).starts_runs
             )
@@ -103,10 +103,7 @@ def _unused_timing(config: Config, cells: list[PlannedCell]) -> list[Notice]:
         if workload_of(planned).runs_users_program
         and to_stored(planned.spec.settings).keys().isdisjoint(timing)
     )
-    return [
-        Notice(benchmark=name, diagnostic=PlanMessage.DEFAULT_TIMING_UNUSED(settings=given))
-        for name in benchmarks
-    ]
+    return [Notice(name, PlanMessage.DEFAULT_TIMING_UNUSED(settings=given)) for name in benchmarks]
 
 
 def _why_the_gate_is_idle(baseline: Path | None, cells: list[PlannedCell]) -> str:

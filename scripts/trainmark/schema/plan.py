@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from trainmark.schema import log_lines
 from trainmark.schema.columns import WARNINGS_COLUMNS, WORK_COLUMNS
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.files import log_path
@@ -17,16 +16,16 @@ class Notice:
     """A fact that the reader of a number should know, and that is no failure."""
 
     benchmark: str
-    text: str = ""
+    diagnostic: Diagnostic
     cell: str = ""
     # This is set if the notice is about one run alone.
     repeat: int | None = None
     # Whether it belongs at the top of the report.
     is_finding: bool = False
-    diagnostic: Diagnostic | None = None
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "text", self.text or str(self.diagnostic))
+    @property
+    def text(self) -> str:
+        return str(self.diagnostic)
 
 
 @dataclass(frozen=True)
@@ -120,10 +119,6 @@ class PlannedCell:
     def work(self) -> tuple[str, ...]:
         """The benchmark, model and data. Only cells that share these are ranked together, and paired."""
         return self.joined_work or (self.benchmark, *(self.columns.get(name, "") for name in WORK_COLUMNS))
-
-    @property
-    def all_metrics(self) -> dict[str, Metric]:
-        return log_lines.METRICS | self.metrics if self.spec.training else self.metrics
 
     def log(self, repeat: int) -> Path:
         return self.files[repeat] if self.files else log_path(self.id, repeat)
