@@ -23,6 +23,7 @@ from trainmark.workflow.rounds import Rounds
 CONFIG = (
     "benchmarks: [{name: b, command: '{python} x.py {batch_size}', metrics: {throughput: 'rate (.+)'}, %s}]"
 )
+PYTHON = OURS.versions()["python"]
 PLAIN, SEARCH = CONFIG % "repeats: 2", CONFIG % "repeats: 1, batch_size: {search: [1, 4]}"
 
 
@@ -49,7 +50,7 @@ def play(plan, status="ok", **fields):
                 hardware=plan.hardware,
                 inherited_env=machine.inherited_env(),
                 code={"x.py": file_state("x.py", InputHasher())},
-                loaded=Loaded(is_complete=True, pythons=[OURS.versions()["python"]]),
+                loaded=Loaded(is_complete=True, pythons=[PYTHON], source_packages=[]),
                 log_bytes=size,
             )
             record = replace(record, **fields)
@@ -108,6 +109,7 @@ def test_other_hardware_is_measured_again_if_the_cell_uses_it(plan, change, is_s
         ("TF_CPP_MIN_LOG_LEVEL", {"imports": {"tensorflow": "lib"}}, False),
         ("XLA_FLAGS", {"imports": {"jax": "lib"}}, True),
         ("XLA_FLAGS", {"loaded": Loaded()}, True),
+        ("XLA_FLAGS", {"loaded": Loaded(is_complete=True, pythons=[PYTHON], source_packages=None)}, True),
         ("XLA_FLAGS", {"imports": {"torch": "lib"}}, False),
         ("NCCL_ALGO", {"imports": {"torch": "lib"}}, False),
         ("SCRATCH", {"variables": {"SCRATCH": "/job/1"}}, True),
@@ -117,15 +119,6 @@ def test_other_hardware_is_measured_again_if_the_cell_uses_it(plan, change, is_s
 def test_a_variable_counts_if_it_can_reach_the_run(plan, monkeypatch, name, fields, is_stale):
     play(plan(PLAIN), **fields)
     monkeypatch.setenv(name, "changed")
-    assert bool(play(plan(PLAIN))[0]) == is_stale
-
-
-@pytest.mark.parametrize(("package", "is_stale"), [("jax", True), ("helpers", False)])
-def test_a_variable_counts_for_a_framework_in_a_source_checkout(plan, monkeypatch, package, is_stale):
-    (module := Path("checkout", package, "__init__.py")).parent.mkdir(parents=True)
-    module.write_text("")
-    play(plan(PLAIN), code={name: file_state(name, InputHasher()) for name in ("x.py", str(module))})
-    monkeypatch.setenv("XLA_FLAGS", "changed")
     assert bool(play(plan(PLAIN))[0]) == is_stale
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from trainmark.horovod.scripts import why_not_launched, why_unsynchronised
-from trainmark.schema.run import Run
+from trainmark.provenance.horovod_scripts import why_not_launched, why_unsynchronised
+from trainmark.schema.run import Loaded, Run
 from trainmark.schema.settings import CommandSettings
 from trainmark.schema.spec import Spec
 
@@ -17,7 +17,7 @@ LEGACY = {"env": {"TF_USE_LEGACY_KERAS": "1"}}
 def reason(script=WRAPS, packages=FOREIGN, **keys):
     Path("a.py").write_text(script)
     spec = Spec("cell", CommandSettings(**{"command": "python a.py", "workers": 2} | keys), {}, {}, None)
-    return why_unsynchronised(spec, Run("ok", packages=packages, code={"a.py": "0"}))
+    return str(why_unsynchronised(spec, Run("ok", packages=packages, code={"a.py": "0"})) or "")
 
 
 @pytest.mark.parametrize(
@@ -28,6 +28,10 @@ def reason(script=WRAPS, packages=FOREIGN, **keys):
         {"script": f"import keras\n{WRAPS}", **LEGACY},
         {"script": f"{WRAPS}hvd.allreduce(loss)"},
         {"script": "import horovod.keras, a_library\na_library.train()"},
+        {
+            "script": "",
+            "command": "python -c 'import os, horovod.keras as hvd; hvd.DistributedOptimizer(sgd)'",
+        },
     ],
 )
 def test_ranks_that_train_apart_are_refused_with_the_remedy(case):
@@ -65,8 +69,28 @@ def test_only_what_a_watched_run_has_loaded_counts():
     assert not why_unsynchronised(spec, Run("ok", packages=FOREIGN, inputs=both), opened=["a.py"])
 
 
+def test_the_record_tells_of_ranks_and_of_a_keras_that_the_text_does_not_show():
+    Path("a.py").write_text(WRAPS)
+    spec = Spec("cell", CommandSettings(command="python a.py"), {}, {}, None)
+    imports = dict.fromkeys(["horovod", "torch"], "site-packages")
+
+    def is_refused(**loaded):
+        run = Run("ok", packages=FOREIGN, imports=imports, loaded=Loaded(**loaded))
+        return bool(why_unsynchronised(spec, run, opened=["a.py"]))
+
+    assert is_refused(ranks=2, source_packages=["keras"])
+    assert not is_refused(ranks=1, source_packages=["keras"])
+    assert not is_refused(ranks=2, source_packages=[])
+
+
+def test_the_verdict_that_the_runner_stored_outlasts_the_scripts():
+    spec = Spec("cell", CommandSettings(command="python gone.py", workers=2), {}, {}, None)
+    assert why_unsynchronised(spec, Run("ok", packages=FOREIGN, unsynchronised="a sentence"))
+    assert not why_unsynchronised(spec, Run("ok", packages=FOREIGN, unsynchronised=""))
+
+
 def test_horovodrun_does_not_start_such_a_script():
     Path("a.py").write_text(WRAPS)
-    assert "does not synchronise" in why_not_launched(["-np", "2", "python", "a.py"], FOREIGN)
+    assert "does not synchronise" in why_not_launched(["-np", "2", "python", "a.py"], FOREIGN).cause
     assert not why_not_launched(["-np", "1", "python", "a.py"], FOREIGN)
     assert not why_not_launched(["--check-build"], FOREIGN)

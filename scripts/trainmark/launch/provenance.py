@@ -5,15 +5,18 @@ from dataclasses import replace
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
-from trainmark.horovod.scripts import why_unsynchronised
 from trainmark.messages.errors import UserError
+from trainmark.messages.provenance import RecordMessage
 from trainmark.provenance.files import HASH_LENGTH
 from trainmark.provenance.git import git_state
+from trainmark.provenance.horovod_scripts import why_unsynchronised
 from trainmark.provenance.notes import Notes
 from trainmark.provenance.recorder import Recorder
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.files import log_path
 from trainmark.schema.run import Run
 from trainmark.schema.spec import Spec
+from trainmark.schema.status import Status
 from trainmark.system.inputs import InputHasher
 from trainmark.system.interpreter import Interpreter
 from trainmark.system.secrets import secret_env
@@ -26,7 +29,7 @@ _SEARCHED_END = 4096
 
 
 class Provenance:
-    """Made just before a run starts. Raises UserError if the run would not be what its id says."""
+    """Create one just before a run starts. That raises UserError if the run would not be what its id says."""
 
     def __init__(self, spec: Spec) -> None:
         self._spec, hasher = spec, InputHasher()
@@ -41,10 +44,10 @@ class Provenance:
         self._git, self._recorder = git_state(), Recorder(spec, hasher)
 
     def completed(self, run: Run, repeat: int, notes: Notes) -> Run:
-        """For when the run has ended."""
+        """Return a run that has ended with its record. It is interrupted if its files changed meanwhile."""
         hasher, log = InputHasher(), log_path(self._spec.cell, repeat)
         now = self._input_files(hasher)
-        # Also where an edit was undone, since the run may have read the file in between.
+        # An edit that was undone counts too, since the run may have read the file in between.
         edited = {
             name
             for name in now | self._inputs
@@ -52,24 +55,23 @@ class Provenance:
         }
         few = self._inputs if len(self._inputs) <= _MOST_RECORDED_INPUTS else {}
         run = replace(
-            self._recorder.completed(run, notes, hasher),
-            secrets=_secrets_in(log),
+            self._recorder.complete(run, notes, hasher),
+            secrets=_secret_places(log),
             log_bytes=_size_without_padding(log),
             git=self._git,
             inputs={name: text[:HASH_LENGTH] for name, text in few.items()},
         )
         opened = list(notes[hook.READ]) if run.loaded and run.loaded.is_complete else []
-        run.unsynchronised = why_unsynchronised(self._spec, run, opened)
-        reason = self._why_spoiled(edited) if run.status != "interrupted" else ""
-        return replace(run, status="interrupted", reason=reason) if reason else run
+        run.unsynchronised = str(why_unsynchronised(self._spec, run, opened) or "")
+        problem = self._edit_during_run(edited) if run.status is not Status.INTERRUPTED else None
+        return run.with_status(Status.INTERRUPTED, problem) if problem else run
 
-    def _why_spoiled(self, edited_inputs: set[str]) -> str:
-        """Empty, unless the run may have met one of its files in two states."""
-        cause = "changed during the run. Run again to measure the new state"
-        if edited_inputs:
-            remedy = "If the program itself writes there, leave that out of inputs"
-            return f"the input {_some(edited_inputs)} {cause}. {remedy}"
-        return f"{_some(self._recorder.edited)} {cause}" if self._recorder.edited else ""
+    def _edit_during_run(self, inputs: set[str]) -> Diagnostic | None:
+        if inputs:
+            return RecordMessage.INPUT_EDITED_DURING_RUN(names=_first_few(inputs))
+        if modules := self._recorder.modules_edited_during_run:
+            return RecordMessage.CODE_EDITED_DURING_RUN(names=_first_few(modules))
+        return None
 
     def _input_files(self, hasher: InputHasher) -> dict[str, str]:
         return {name: text for pattern in self._spec.inputs for name, text in hasher.files(pattern).items()}
@@ -81,14 +83,15 @@ def _changed_versions(spec: Spec) -> list[str]:
 
 
 def _size_without_padding(log: Path) -> int:
-    """Without the NULs that a program may print last; 0, for not known, if it ends in nothing else."""
+    """Return a log's size without the NULs that a program may print last, or 0 if that is not known."""
     start = max(0, log.stat().st_size - _SEARCHED_END)
     with log.open("rb") as file:
         end = os.pread(file.fileno(), _SEARCHED_END, start).rstrip(b"\0")
     return start + len(end) if end else 0
 
 
-def _secrets_in(log: Path) -> list[tuple[int, int]]:
+def _secret_places(log: Path) -> list[tuple[int, int]]:
+    """Return the offset and length at which each known secret first stands in a log."""
     if not (values := secret_env.known()) or not log.stat().st_size:
         return []
     with log.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as text:
@@ -96,6 +99,6 @@ def _secrets_in(log: Path) -> list[tuple[int, int]]:
     return [place for place in places if place[0] >= 0]
 
 
-def _some(names: set[str]) -> str:
+def _first_few(names: set[str]) -> str:
     more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
     return ", ".join(sorted(names)[:_MOST_NAMED]) + more

@@ -44,5 +44,5 @@ class RecordMessage(Message):
     )
 
 
-def describe_changes(changes: Iterable[Diagnostic | str]) -> str:
+def describe_changes(changes: Iterable[Diagnostic]) -> str:
     return "; ".join(map(str, changes))

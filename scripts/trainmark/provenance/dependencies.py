@@ -1,81 +1,66 @@
-"""What a cell may depend on, as far as reading its command and code tells. Runs none of it."""
+"""What a cell may depend on today: the files that its text names, and the packages of its interpreters."""
 
-import os
-import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from trainmark.provenance.files import users_files
-from trainmark.provenance.reached_code import Reach, is_system_file
+from trainmark.provenance.files import is_system_program, users_files
+from trainmark.provenance.reader.cell import read_cell
+from trainmark.schema.launchers import launcher_of
 from trainmark.schema.spec import Spec
-from trainmark.system import placeholders, probe
+from trainmark.system import probe
 from trainmark.system.inputs import InputHasher
-from trainmark.system.interpreter import Interpreter, first_imports
+from trainmark.system.interpreter import Interpreter
 
 
 @dataclass(frozen=True)
 class Dependencies:
-    # The user's files that it reaches outside its inputs, and those of them that shell lines name.
+    # The user's files that it names outside its inputs, and those of them that shell lines name.
     files: set[str]
     shell_files: set[str]
     # The files to which shell lines send their output.
     shell_outputs: set[str]
     shell_variables: set[str]
-    # Of the interpreters that it names.
+    # These three describe the interpreters that it names.
     packages: dict[str, str]
     library_folders: list[Path]
     pythons: set[str]
-    names_python: bool
-    # Whether it may start a Python that our hook does not reach.
-    evades_hook: bool
+    starts_python: bool
+    # It may start a Python that our hook does not reach.
+    may_miss_hook: bool
 
 
 def find_dependencies(spec: Spec, hasher: InputHasher) -> Dependencies:
-    settings, interpreter = spec.settings, Interpreter.of(spec.settings)
-    reach = _reach(spec, interpreter)
+    settings, own = spec.settings, Interpreter.of(spec.settings)
+    reader = read_cell(settings)
     interpreters = {
         Interpreter(python)
-        for python in reach.interpreters - {interpreter.executable}
+        for python in reader.interpreters - {own.executable}
         # Behind a prefix, and on a cluster's node, that path may be another interpreter than it is here.
-        if not interpreter.prefix and not (settings.cluster and is_system_file(Path(python)))
+        if not own.prefix and not (settings.cluster and is_system_program(Path(python)))
     }
-    is_started_by_us = spec.training or (spec.command and spec.command.launcher == "torchrun")
-    if is_started_by_us or interpreter.python or interpreter.executable in reach.interpreters:
-        interpreters.add(interpreter)
-    reach.follow_imports(sorted({folder for each in interpreters for folder in each.editable_folders}))
+    # Without a command, the process is our own worker, which starts the hook by itself.
+    has_command = bool(settings.shell_command)
+    is_started_by_us = not has_command or launcher_of(settings).runs_script
+    if is_started_by_us or own.python or own.executable in reader.interpreters:
+        interpreters.add(own)
+    reader.follow_imports(sorted({folder for each in interpreters for folder in each.editable_folders}))
     listings = [each.packages for each in interpreters]
     if interpreters:
-        listings.append(probe.packages(map(str, reach.python_path)))
+        listings.append(probe.packages(map(str, reader.python_path)))
     return Dependencies(
-        files=users_files(reach.files, spec, hasher),
-        shell_files=users_files(reach.shell_files, spec, hasher),
-        shell_outputs=users_files(reach.shell_outputs, spec, hasher),
-        shell_variables=reach.variables,
-        packages=_merged(listings),
+        files=users_files(reader.files, spec, hasher),
+        shell_files=users_files(reader.shell_files, spec, hasher),
+        shell_outputs=users_files(reader.shell_outputs, spec, hasher),
+        shell_variables=reader.shell_variables,
+        packages=_merge_versions(listings),
         library_folders=sorted({folder for each in interpreters for folder in each.library_folders}),
         pythons={version for each in interpreters if (version := each.versions().get("python"))},
-        names_python=bool(is_started_by_us or reach.interpreters),
+        starts_python=is_started_by_us or bool(reader.interpreters),
         # A prefix may lead into a container, whose files are not those that we see.
-        evades_hook=bool(interpreter.prefix) or (reach.resets_python_path and not spec.training),
+        may_miss_hook=bool(own.prefix) or (reader.drops_python_path and has_command),
     )
 
 
-def _reach(spec: Spec, interpreter: Interpreter) -> Reach:
-    settings = spec.settings
-    values = placeholders.setting_values(settings, repeat=1) | {"python": interpreter.executable}
-    del values["seed"]  # like {repeat}, it names another file in each run
-    own = {name: placeholders.fill_text(text, values) for name, text in settings.env.items()}
-    reach = Reach(os.environ | interpreter.activation(os.environ) | own | first_imports(os.environ | own))
-    template = spec.command.command if spec.command else ""
-    command = placeholders.fill_text(template, values)
-    reach.shell("\n".join([*settings.setup, interpreter.prefix, command]))
-    for name in sorted(placeholders.names_in(template) & values.keys()):
-        reach.shell(shlex.quote(values[name]))  # one word to the program, also if it has spaces
-    for file in spec.training.user_files if spec.training else ():
-        reach.python(Path(file).expanduser())
-    return reach
-
-
-def _merged(listings: list[dict[str, str]]) -> dict[str, str]:
+def _merge_versions(listings: list[dict[str, str]]) -> dict[str, str]:
     names = sorted({name for listing in listings for name in listing})
     return {name: " and ".join(sorted({each[name] for each in listings if name in each})) for name in names}

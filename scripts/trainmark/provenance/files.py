@@ -5,31 +5,33 @@ from collections.abc import Iterable
 from pathlib import Path
 from stat import S_ISREG
 
-from trainmark.provenance.reached_code import CODE_SUFFIXES
 from trainmark.schema.files import REPORTS, RESULTS, SCRATCH
 from trainmark.schema.spec import Spec
 from trainmark.system.file_contents import digest
 from trainmark.system.folders import PACKAGE, user_cache
 from trainmark.system.inputs import InputHasher
 
+CODE_SUFFIXES = {".py", ".sh", ".bash", ".pl", ".lua", ".jl", ".R", ".rb", ".js", ".so"}
+SETTINGS_SUFFIXES = {".yaml", ".yml", ".json", ".toml", ".cfg", ".ini", ".gin"}
 HASH_LENGTH = 8
 # A larger file is known by its size and time stamp. Reading a data set after each run would take minutes.
 _LARGEST_HASHED = 256 * 2**20
+_SYSTEM_PROGRAMS = ("/bin/", "/usr/bin/", "/sbin/", "/usr/sbin/", "/dev/", "/proc/", "/sys/")
 _SYSTEM = (
-    "/bin/", "/sbin/", "/lib/", "/lib64/", "/etc/", "/dev/", "/proc/", "/sys/", "/run/", "/var/cache/",
-    "/usr/bin/", "/usr/sbin/", "/usr/lib/", "/usr/lib64/", "/usr/libexec/", "/usr/share/", "/usr/include/",
+    *_SYSTEM_PROGRAMS, "/lib/", "/lib64/", "/etc/", "/run/", "/var/cache/",
+    "/usr/lib/", "/usr/lib64/", "/usr/libexec/", "/usr/share/", "/usr/include/",
 )  # fmt: skip
 # A cluster's node has its own files here, and the host that plans cannot see them.
 _ON_EACH_NODE = ("/usr/", "/opt/", "/var/")
 
 
 def short_name(path: str | Path) -> str:
-    """Relative to the working directory where it lies in there, so that a moved folder changes nothing."""
+    """Return a path relative to the working directory if it lies in there, so that a project can be moved."""
     return os.path.abspath(path).removeprefix(f"{Path.cwd()}/")  # noqa: PTH100 (also removes `..`)
 
 
 def users_files(paths: Iterable[str | Path], spec: Spec, hasher: InputHasher) -> set[str]:
-    """The short names of those that can change a measurement, and are not among the cell's inputs."""
+    """Return the short names of the paths that can change a measurement, other than the cell's inputs."""
     if not (names := set(map(short_name, paths))):
         return names
     inputs = [short_name(Path(pattern).expanduser()) for pattern in spec.inputs]
@@ -52,7 +54,7 @@ def users_files(paths: Iterable[str | Path], spec: Spec, hasher: InputHasher) ->
 
 
 def file_state(name: str, hasher: InputHasher) -> str:
-    """A short hash, or nothing if there is no such file to read."""
+    """Return a short hash of a file, or nothing if there is no such file to read."""
     try:
         stat = Path(name).stat()
         if not S_ISREG(stat.st_mode):
@@ -65,7 +67,7 @@ def file_state(name: str, hasher: InputHasher) -> str:
 
 
 def listing_state(folder: str) -> str:
-    """A short hash of the names in it, other than hidden ones; nothing if there is no such folder."""
+    """Return a short hash of the visible names in a folder, or nothing if there is no such folder."""
     try:
         names = os.listdir(folder)  # noqa: PTH208 (a data set may have a million)
     except OSError:
@@ -73,8 +75,12 @@ def listing_state(folder: str) -> str:
     return digest(sorted(name for name in names if not name.startswith((".", "__pycache__"))))[:HASH_LENGTH]
 
 
+def is_system_program(path: Path) -> bool:
+    return str(path).startswith(_SYSTEM_PROGRAMS)
+
+
 def _is_housekeeping(name: str) -> bool:
-    """Libraries keep their caches, settings and credentials in the hidden folders of the user's home."""
+    """Tell whether a file is git's, or among the caches, settings and credentials in the user's home."""
     if "/.git/" in f"/{name}":
         return True
     hidden = (f"{Path.home()}/.", f"{user_cache().parent}/")

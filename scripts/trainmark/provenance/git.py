@@ -1,16 +1,20 @@
 """The state of the git checkout in which a run works."""
 
+import os
 import re
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 
 _GIT_SECONDS = 30
 
 
 def git_state() -> dict[str, str]:
-    """The working directory's commit, and whether a tracked file differs from it. Empty outside git."""
+    """Return the working directory's commit, and whether a tracked file differs from it; empty outside git."""
     options = ["--porcelain=v2", "--branch", "--untracked-files=no", "--", ":/", ":!results", ":!reports"]
     with suppress(OSError, subprocess.SubprocessError):
+        if not _may_be_in_repository():  # saves each run a process
+            return {}
         lines = subprocess.run(
             ["git", "--no-optional-locks", "status", *options],
             capture_output=True,
@@ -22,3 +26,8 @@ def git_state() -> dict[str, str]:
             is_dirty = any(not line.startswith("#") for line in lines.splitlines())
             return {"commit": commit[1], "dirty": "yes" if is_dirty else "no"}
     return {}
+
+
+def _may_be_in_repository() -> bool:
+    folders = (Path.cwd(), *Path.cwd().parents)
+    return "GIT_DIR" in os.environ or any(os.path.lexists(folder / ".git") for folder in folders)

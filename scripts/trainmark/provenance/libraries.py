@@ -3,17 +3,21 @@
 import base64
 import csv
 import hashlib
+import json
 import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
+from urllib.parse import unquote, urlparse
 
 from trainmark.provenance.files import HASH_LENGTH
 from trainmark.system import probe
 from trainmark.system.file_contents import digest
 
-_FIRST_TWO_LEVELS = re.compile(r'^"?([^/,\n]+(?:/[^/,\n]+)?)', re.MULTILINE)
+# The name in a row of a RECORD file: whole, and by its first two levels.
+_LISTED_NAME = r'(?m)^"?(([^/,\n]+(?:/[^/,\n]+)?)[^,\n]*)'
 
 
 class Library:
@@ -21,12 +25,13 @@ class Library:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._versions = probe.packages([str(folder)])
-        self._metadata = {probe.package_name(path): path for path in sorted(folder.glob("*-info"))[::-1]}
         self._states: dict[str, str] = {}
 
     def owners(self, entries: Iterable[str]) -> tuple[set[str], set[str]]:
-        """The packages of these files or folders, each at most two levels deep, and the entries of none."""
+        """Return a package for each of these entries, and the entries that no package owns.
+
+        An entry is a file, or a folder that lies at most two levels deep.
+        """
         left, packages = set(entries), set()
         modules = {module_of(entry).lower().replace("_", "-") for entry in left}
         # Most packages are named like their modules, so that few lists of files have to be read.
@@ -36,43 +41,79 @@ class Library:
                 left -= owned
         return packages, left
 
+    def all_owners(self, entries: set[str]) -> list[str]:
+        """Return every package that claims one of these entries."""
+        return [package for package in self._metadata if self._owned_by(package, entries)]
+
     def state(self, package: str) -> str:
-        """Its version and a hash of its files, since both an edit and `pip install .` keep the version."""
+        """Return a package's version and a hash of its files, or nothing if it is not installed.
+
+        The version alone would miss both an edit and `pip install .`.
+        """
         if package in self._metadata and package not in self._states:
             files = digest(self._file_hashes(self._metadata[package] / "RECORD"))[:HASH_LENGTH]
-            self._states[package] = f"{self._versions[package]} {files}"
+            self._states[package] = f"{self._versions.get(package, 'installed')} {files}"
         return self._states.get(package, "")
+
+    def source_folder(self, package: str) -> Path | None:
+        """Return the local folder that a package was installed from, if the installer has noted one."""
+        with suppress(OSError, ValueError, KeyError):
+            url = urlparse(json.loads(_read(self._metadata[package] / "direct_url.json"))["url"])
+            return Path(unquote(url.path)) if url.scheme == "file" else None
+        return None
 
     def has_module(self, name: str) -> bool:
         return (self.folder / name).is_dir() or any(
-            path.suffix in (".py", ".so") for path in self.folder.glob(f"{name}.*")
+            entry.startswith(f"{name}.") and entry.endswith((".py", ".so")) for entry in self._entries
         )
+
+    @cached_property
+    def _entries(self) -> list[str]:
+        try:
+            return sorted(os.listdir(self.folder))  # noqa: PTH208 (hundreds of names, before each run)
+        except OSError:
+            return []
+
+    @cached_property
+    def _metadata(self) -> dict[str, Path]:
+        folders = [self.folder / entry for entry in self._entries if entry.endswith("-info")]
+        return {probe.package_name(folder): folder for folder in reversed(folders)}
+
+    @cached_property
+    def _versions(self) -> dict[str, str]:
+        return probe.packages([str(self.folder)])
 
     def _owned_by(self, package: str, entries: set[str]) -> set[str]:
         with suppress(OSError):
-            return entries.intersection(_FIRST_TWO_LEVELS.findall(_text(self._metadata[package] / "RECORD")))
-        modules = [package.replace("-", "_")]  # a distribution's own packages have no list of files
+            if rows := re.findall(_LISTED_NAME, _read(self._metadata[package] / "RECORD")):
+                return entries.intersection(name for row in rows for name in row)
+        modules = [package.replace("-", "_")]  # the packages of a Linux distribution have no list of files
         with suppress(OSError):
-            modules += _text(self._metadata[package] / "top_level.txt").split()
+            modules += _read(self._metadata[package] / "top_level.txt").split()
         return {entry for entry in entries if module_of(entry) in modules}
 
     def _file_hashes(self, record: Path) -> dict[str, str]:
-        """As the installer listed them, but read again for a file that was written to since."""
+        """Return the hashes that the installer listed, and a new one for each file that is younger."""
         hashes = {}
         with suppress(OSError):
             installed = record.stat().st_mtime_ns
-            for name, listed, *_ in (row for row in csv.reader(_text(record).splitlines()) if row[1:]):
+            for name, listed, *_ in (row for row in csv.reader(_read(record).splitlines()) if row[1:]):
                 # Launchers and metadata differ between two installations of the same code.
                 if listed and not name.startswith("..") and "-info/" not in name:
                     # Compiled code and headers are large or many, and nobody edits them.
                     is_source = ".so" not in name and "/include/" not in name
                     hashes[name] = (
-                        _hash_now(f"{self.folder}/{name}", listed, installed) if is_source else listed
+                        _current_hash(f"{self.folder}/{name}", listed, installed) if is_source else listed
                     )
         return hashes
 
 
-def _hash_now(path: str, listed: str, installed: int) -> str:
+def module_of(entry: str) -> str:
+    """Return the top-level module that a path inside a library folder belongs to."""
+    return re.split(r"[/.]", entry, maxsplit=1)[0]
+
+
+def _current_hash(path: str, listed: str, installed: int) -> str:
     try:
         if os.stat(path).st_mtime_ns <= installed:  # noqa: PTH116 (thousands of files)
             return listed
@@ -82,9 +123,5 @@ def _hash_now(path: str, listed: str, installed: int) -> str:
     return f"sha256={base64.urlsafe_b64encode(hashed).decode().rstrip('=')}"
 
 
-def module_of(entry: str) -> str:
-    return re.split(r"[/.]", entry, maxsplit=1)[0]
-
-
-def _text(path: Path) -> str:
+def _read(path: Path) -> str:
     return path.read_text(errors="replace")

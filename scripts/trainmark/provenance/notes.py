@@ -16,13 +16,13 @@ Notes = dict[str, dict[str, int]]
 
 @contextmanager
 def notes_file() -> Iterator[Path]:
-    """On the node's own disk, where appending is quick and atomic."""
+    """Provide a file for the notes on the node's own disk, where appending is quick and atomic."""
     with tempfile.NamedTemporaryFile(prefix="trainmark-loaded-") as file:
         yield Path(file.name)
 
 
 def hook_variables(notes: Path, env: Mapping[str, str], is_command: bool) -> dict[str, str]:
-    """What to add to a process's `env`. Built-in training starts the hook by itself."""
+    """Return what to add to a process's `env`. Built-in training starts the hook by itself."""
     folders = [str(PACKAGE / "train/hooks/startup"), env.get("PYTHONPATH", os.environ.get("PYTHONPATH"))]
     python_path = {"PYTHONPATH": os.pathsep.join(filter(None, folders))} if is_command else {}
     return {loaded.VARIABLE: str(notes)} | python_path
@@ -37,7 +37,7 @@ def read_notes(path: Path) -> Notes:
 
 
 def joined(parts: Iterable[Notes]) -> Notes:
-    """Of all nodes. Every kind is there, if only empty."""
+    """Merge the notes of all nodes. The result has every kind of note, if only empty."""
     notes: Notes = defaultdict(dict)
     for part in parts:
         for kind, names in part.items():

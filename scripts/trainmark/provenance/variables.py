@@ -11,9 +11,9 @@ from trainmark.system.secrets.masking import looks_secret
 
 HASHED = "<hashed "
 # Tells a job which variables the workflow had, each with a hash that is too short to give its value away.
-_OF_THE_WORKFLOW = "TRAINMARK_WORKFLOW_VARIABLES"
+_WORKFLOW_VARIABLES = "TRAINMARK_WORKFLOW_VARIABLES"
 _PLAIN_VALUE = re.compile(r"[-\d.e]{1,12}|[\w.,-]{1,7}|/[\w./-]{,100}")
-_OF_ONE_JOB = re.compile(
+_DIFFERS_BETWEEN_JOBS = re.compile(
     # The runner, Snakemake, a scheduler or the shell sets these for each run.
     r"(SLURM|PBS|LSB|LSF|SGE|OMPI|PMIX?|TRAINMARK|BASH|TORCHELASTIC)_\w+|(LOCAL_)?(RANK|WORLD_SIZE)"
     r"|(OMP|GOTO|OPENBLAS|MKL|NUMEXPR)_NUM_THREADS|VECLIB_MAXIMUM_THREADS|CUDA_VISIBLE_DEVICES"
@@ -35,35 +35,40 @@ _STEERS_SPEED = re.compile(
 
 
 def counts(name: str) -> bool:
-    """A new password is no reason to measure again, and nor is a variable that each job sets anew."""
-    return not _OF_ONE_JOB.fullmatch(name) and not looks_secret(name, os.environ.get(name, ""))
+    """Tell whether a new value is a reason to measure again. That of a password or a job's id is not."""
+    return not _DIFFERS_BETWEEN_JOBS.fullmatch(name) and not looks_secret(name, os.environ.get(name, ""))
 
 
 def recorded_value(name: str) -> str:
-    """A variable of any name may hold a secret, so only a number, a short word or a path is kept."""
+    """Return a variable's value for the record. All but a number, a short word or a path is hashed.
+
+    A variable of any name may hold a secret.
+    """
     value = os.environ.get(name, "")
     return value if not value or _PLAIN_VALUE.fullmatch(value) else f"{HASHED}{digest(value)[:HASH_LENGTH]}>"
 
 
 def speed_variables() -> dict[str, str]:
-    """Those that are set, of the variables that steer an interpreter or its libraries for arithmetic."""
+    """Return the variables that are set and steer an interpreter or its libraries for arithmetic."""
     return {
         name: recorded_value(name) for name in filter(_STEERS_SPEED.fullmatch, os.environ) if counts(name)
     }
 
 
 def tell_jobs() -> None:
-    """For the workflow to call before it starts any."""
-    os.environ[_OF_THE_WORKFLOW] = json.dumps({name: _mark(name) for name in os.environ if counts(name)})
+    """Pass the workflow's variables on to the jobs that it will start, for `set_by_the_job`."""
+    os.environ[_WORKFLOW_VARIABLES] = json.dumps(
+        {name: _short_hash(name) for name in os.environ if counts(name)}
+    )
 
 
 def set_by_the_job(names: Iterable[str], on_cluster: bool) -> list[str]:
-    """Those that a scheduler, or a node's own set-up, has changed on the way from the workflow to here."""
-    if _OF_THE_WORKFLOW not in os.environ:
+    """Return the variables that a scheduler or a node has changed on the way from the workflow to here."""
+    if _WORKFLOW_VARIABLES not in os.environ:
         return sorted(names) if on_cluster else []
-    marks = json.loads(os.environ[_OF_THE_WORKFLOW])
-    return sorted(name for name in names if marks.get(name, "") != _mark(name))
+    hashes = json.loads(os.environ[_WORKFLOW_VARIABLES])
+    return sorted(name for name in names if hashes.get(name, "") != _short_hash(name))
 
 
-def _mark(name: str) -> str:
+def _short_hash(name: str) -> str:
     return digest(os.environ[name])[:4] if name in os.environ else ""

@@ -1,54 +1,56 @@
 """Decides which stored runs are stale, and which earlier ones fit the present state and take their place."""
 
-from trainmark.provenance.changes import Present, unrecorded_edits
+from trainmark.messages.provenance import ChangeMessage
+from trainmark.provenance.changes import CurrentState, unrecorded_edits
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.plan import Plan, PlannedCell
 from trainmark.schema.run import Run, outputs_of
 from trainmark.schema.spec import Spec
+from trainmark.schema.status import Status
 from trainmark.store import Store, history
 
 _MOST_CHANGES = 6
 
 
 class Renewal:
-    """It only notes its moves in the store, so that a dry run changes nothing."""
+    """Plans the moves between a cell and its history. It makes none, so that a dry run changes nothing."""
 
     def __init__(self, plan: Plan, store: Store) -> None:
-        self._store, self._present = store, Present(plan.hardware)
-        # By cell: what has changed since the runs that it no longer counts.
-        self.causes: dict[str, list[str]] = {}
+        self._store, self._now = store, CurrentState(plan.hardware)
+        # For each cell, what has changed since the runs that it no longer counts.
+        self.causes: dict[str, list[Diagnostic]] = {}
 
     def consider(self, planned: PlannedCell, specs: list[Spec], rerun_stale: bool) -> None:
-        """Stale runs make way for new ones, or else `planned.changes` says why they are stale.
+        """Set a cell's stale runs aside for new ones, or else note in `planned.changes` why they are stale.
 
         `specs` are the stored cells that make up its result: itself, or the probes of its search.
         """
         can_run = not planned.skip_reason
         stale = {spec.cell: self._stale_runs(spec.cell, spec, can_run) for spec in specs}
         earlier = {spec.cell: self._earlier_runs(spec, stale[spec.cell], can_run) for spec in specs}
-        changes = _shortened([text for runs in stale.values() for texts in runs.values() for text in texts])
-        is_free = all(runs.keys() <= earlier[cell].keys() for cell, runs in stale.items())
-        if is_free or (rerun_stale and can_run):
+        changes = _shortened([each for runs in stale.values() for found in runs.values() for each in found])
+        can_restore_all = all(runs.keys() <= earlier[cell].keys() for cell, runs in stale.items())
+        if can_restore_all or (rerun_stale and can_run):
             for cell in stale:
                 for repeat in stale[cell].keys() | earlier[cell].keys():
                     history.plan_move(self._store, cell, repeat, earlier[cell].get(repeat))
             self.causes |= dict.fromkeys([planned.id, *stale], changes) if changes else {}
             changes = []
         planned.changes = changes
-        self._present.hasher.remember()
+        self._now.hasher.remember()
 
-    def _stale_runs(self, folder: str, spec: Spec, can_run: bool) -> dict[int, list[str]]:
-        """By repeat, what has changed since. `folder` is the cell's, or one of its history."""
+    def _stale_runs(self, folder: str, spec: Spec, can_run: bool) -> dict[int, list[Diagnostic]]:
+        """Return for each stale repeat what has changed. `folder` is the cell's, or one of its history."""
         runs = self._ended_runs(folder)
         outputs = outputs_of(runs.values())
-        found = {n: self._present.changes(run, spec, outputs, can_run) for n, run in runs.items()}
+        found = {n: self._now.changes_since(run, spec, outputs, can_run) for n, run in runs.items()}
         for repeat, run in runs.items():
-            found[repeat] += [
-                f"{name} was edited" for name in unrecorded_edits(run, runs.values(), self._store.root)
-            ]
+            edited = unrecorded_edits(run, runs.values(), self._store.root)
+            found[repeat] += [ChangeMessage.FILE_EDITED(name=name) for name in edited]
         return {repeat: changes for repeat, changes in found.items() if changes}
 
-    def _earlier_runs(self, spec: Spec, stale: dict[int, list[str]], can_run: bool) -> dict[int, str]:
-        """For each repeat that is stale or not there, the latest folder of the history that can serve."""
+    def _earlier_runs(self, spec: Spec, stale: dict[int, list[Diagnostic]], can_run: bool) -> dict[int, str]:
+        """Return for each stale or missing repeat the latest folder of the history that has a fitting run."""
         fresh, found = set(self._store.repeats(spec.cell)) - stale.keys(), dict[int, str]()
         for folder in history.folders(self._store, spec.cell)[::-1]:
             if wanted := set(self._store.repeats(folder)) - fresh - found.keys():
@@ -57,12 +59,12 @@ class Renewal:
         return found
 
     def _ended_runs(self, folder: str) -> dict[int, Run]:
-        """Also those that failed, since failures of other code say nothing about this."""
+        """Return the runs that ended. A failure can be stale too, since it says nothing about other code."""
         runs = {repeat: self._store.read_run(folder, repeat) for repeat in self._store.repeats(folder)}
-        return {repeat: run for repeat, run in runs.items() if run and run.status != "interrupted"}
+        return {repeat: run for repeat, run in runs.items() if run and run.status is not Status.INTERRUPTED}
 
 
-def _shortened(changes: list[str]) -> list[str]:
+def _shortened(changes: list[Diagnostic]) -> list[Diagnostic]:
     distinct = list(dict.fromkeys(changes))
     more = len(distinct) - _MOST_CHANGES
-    return [*distinct[:_MOST_CHANGES], f"and {more} more"] if more > 0 else distinct
+    return [*distinct[:_MOST_CHANGES], ChangeMessage.MORE_CHANGES(count=more)] if more > 0 else distinct

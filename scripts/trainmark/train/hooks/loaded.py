@@ -12,16 +12,18 @@ import time
 VARIABLE = "TRAINMARK_LOADED"
 # A note is its kind, a time in nanoseconds and a name, with spaces between them and a NUL at its end.
 PYTHON, READ, WRITTEN, LIBRARY, ABSENT = "python", "read", "written", "library", "absent"
-# The rank that a launcher gave it; and its id, if it imports a framework itself, as those of mp.spawn do.
-RANK, FRAMEWORK = "rank", "framework"
-# A folder that it listed; a word that it passed to another program; a Python that it started without us.
-LISTED, PASSED, UNWATCHED = "listed", "passed", "unwatched"
+RANK = "rank"  # the rank that a launcher gave this process
+FRAMEWORK = "framework"  # the id of a process that imports a framework itself, as those of mp.spawn do
+SOURCE_PACKAGE = "source-package"  # a top-level package that it imported from outside the library folders
+LISTED = "listed"  # a folder that it listed
+PASSED = "passed"  # a word that it passed to another program
+UNWATCHED = "unwatched"  # a Python that it started without this hook
 LIBRARY_FOLDERS = ("/site-packages/", "/dist-packages/")
-# For each process. A loader that opens a million images must not pay for a note on each.
+# This limit holds for each process. A loader that opens a million images must not pay for a note on each.
 MOST_DATA_FILES = 1000
 
 _RANK_VARIABLES = ("RANK", "LOCAL_RANK", "HOROVOD_RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK")
-_FRAMEWORKS = ("torch/__init__.py", "tensorflow/__init__.py", "jax/__init__.py")
+_FRAMEWORKS = ("torch", "tensorflow", "jax")
 _CODE_SUFFIXES = (".py", ".so")
 _EVENTS = frozenset(["open", "os.rename", "sqlite3.connect", "subprocess.Popen", "os.listdir", "os.scandir"])
 _STARTUP = "hooks/startup"
@@ -58,31 +60,36 @@ class _Notes:
         if ".pyc." in path or (kind == WRITTEN and path.endswith(".pyc")):  # Python caches its bytecode
             return
         path = _source_of(path)
+        package = _top_level_package(path) if kind == READ else ""
+        if package in _FRAMEWORKS:
+            self.add(FRAMEWORK, str(os.getpid()))
         for marker in LIBRARY_FOLDERS:
             if marker in path:
                 self._add_from_library(kind, *path.rpartition(marker))
                 return
-        if path.startswith(_NOT_THE_USERS) or (kind, path) in self._seen:
-            return
+        if not path.startswith(_NOT_THE_USERS):
+            self._add_users_file(kind, path, package)
+
+    def _add_users_file(self, kind: str, path: str, package: str) -> None:
+        if package:
+            self.add(SOURCE_PACKAGE, package)
         if path.endswith(_CODE_SUFFIXES):
             self.add(kind, path)
-        elif self._room[kind]:
+        elif self._room[kind] and (kind, path) not in self._seen:
             self._room[kind] -= 1
             self.add(kind, path)
 
     def _add_from_library(self, kind: str, folder: str, marker: str, inside: str) -> None:
         if kind == READ:  # two levels tell the packages of a namespace such as `google` apart
             self.add(LIBRARY, folder + marker + "/".join(inside.split("/")[:2]))
-            if inside in _FRAMEWORKS:
-                self.add(FRAMEWORK, str(os.getpid()))
 
     def add_listing(self, folder: object, caller: str) -> None:
-        """Not those in which Python looks for modules."""
+        """Note a folder that was listed, unless Python looks for modules in it."""
         if not caller.startswith("<frozen importlib") and folder not in sys.path:
             self.add_file(LISTED, folder)
 
     def add_program(self, words: "list[object]", folder: object, env: object) -> None:
-        """What it reads cannot be seen, so the files among its arguments stand for that."""
+        """Note the arguments of another program, since what it reads cannot be seen."""
         texts = [os.fsdecode(word) for word in words if isinstance(word, (str, bytes, os.PathLike))]
         start = os.fsdecode(folder) if isinstance(folder, (str, bytes, os.PathLike)) else ""
         for text in texts:
@@ -92,7 +99,7 @@ class _Notes:
             self.add(UNWATCHED, texts[0])
 
     def add_shared_libraries(self) -> None:
-        """Those that compiled code has loaded too, such as cuDNN."""
+        """Note the shared libraries of this process, also those that compiled code loaded, such as cuDNN."""
         try:
             with open("/proc/self/maps", "rb") as maps:
                 names = {line.split(maxsplit=5)[-1].rstrip() for line in maps if b".so" in line}
@@ -102,13 +109,13 @@ class _Notes:
             self.add_file(READ, name)
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        """As the last finder, this hears of the modules that are looked for and not installed."""
+        """Note a module that is not installed. As the last finder, this is asked only about those."""
         if path is None:
             self.add(ABSENT, name)
 
 
 def watch() -> None:
-    """From now until the process ends."""
+    """Note each file that this process opens, from now until it ends."""
     notes = _Notes()
 
     def on_event(event: str, arguments: "tuple[object, ...]") -> None:
@@ -135,18 +142,35 @@ def watch() -> None:
 
 
 def note_modules() -> None:
-    """Those that are loaded by now. Unlike `watch`, this costs a training step nothing."""
+    """Note the modules that are loaded by now. Unlike `watch`, this costs a training step nothing."""
     notes = _Notes()
     for name, module in list(sys.modules.items()):
         # Unrelated packages start helpers with such names through their .pth files.
-        if not name.startswith("_") and issubclass(type(module), type(sys)):
-            # Not getattr, which would make a lazy module import itself.
-            notes.add_file(READ, object.__getattribute__(module, "__dict__").get("__file__"))
+        if not name.startswith("_"):
+            notes.add_file(READ, _file_of(module))
     notes.add_shared_libraries()
 
 
+def _file_of(module: object) -> object:
+    # getattr would make a lazy module import itself.
+    is_module = issubclass(type(module), type(sys))
+    return object.__getattribute__(module, "__dict__").get("__file__") if is_module else None
+
+
+def _top_level_package(path: str) -> str:
+    """Return the name of the top-level package that has this `__init__.py`, or nothing for any other file.
+
+    Python enters a module into `sys.modules` before it reads its code.
+    """
+    if not path.endswith("/__init__.py"):
+        return ""
+    name = os.path.basename(os.path.dirname(path))
+    file = _file_of(sys.modules.get(name))
+    return name if isinstance(file, str) and os.path.abspath(file) == path else ""
+
+
 def _source_of(path: str) -> str:
-    """Python opens only the bytecode of a module that it has compiled before."""
+    """Return the source of a bytecode file. Python opens only that for a module that it has compiled."""
     if not path.endswith(".pyc"):
         return path
     folder, name = os.path.split(path)

@@ -1,43 +1,38 @@
 """Refuses a cell that takes the tree's code from outside its side, since both sides would run the same."""
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from trainmark.messages.errors import UserError
-from trainmark.provenance.reached_code import CODE_SUFFIXES, SETTINGS_SUFFIXES
+from trainmark.provenance.files import CODE_SUFFIXES, SETTINGS_SUFFIXES
+from trainmark.provenance.reader.cell import cell_lines, cell_variables
+from trainmark.provenance.reader.shell_text import ShellText
 from trainmark.schema.plan import PlannedCell
 from trainmark.schema.run import Run
 from trainmark.system.checkouts import Checkout, is_ignored
 from trainmark.system.folders import PACKAGE
 from trainmark.workflow.ab.installed import COMPILED_SOURCES, InstalledCopy, installed_copies, modules_of
-from trainmark.workflow.ab.shell_lines import installs_its_side, own_variables, shell_text
 from trainmark.workflow.ab.trees import are_alike, counterpart, files_in, is_tracked
+from trainmark.workloads import workload_of
 
 _CODE = CODE_SUFFIXES | COMPILED_SOURCES
-# An absolute path, and the word before it that makes a folder the place to work in or to build from.
-_PATH = re.compile(
-    r"""(?P<enters>(?:\bcd|\bpushd|\s-C|\binstall(?:\s+-\S+)*)\s+)?"""
-    r"""(?:"(?P<double>[/~][^"\n]*)"|'(?P<single>/[^'\n]*)'|(?<![\w./~-])(?P<bare>[/~][^\s"';|&<>()`=:,]*))"""
-)
 
 
 def check_command(planned: PlannedCell, own: Checkout, other: Checkout) -> None:
     """Raise UserError if the config names the tree's code by a path that is the same on both sides."""
     settings = planned.spec.settings
-    text = "\n".join([shell_text(settings), *own_variables(settings).values()])
-    for match in _PATH.finditer(os.path.expandvars(text)):
-        word = match["double"] or match["single"] or match["bare"]
+    lines = [cell_lines(settings, repeat=1).text, *cell_variables(settings, repeat=1).values()]
+    for word, is_entered in ShellText("\n".join(lines)).absolute_paths():
         path = Path(os.path.expanduser(word))  # noqa: PTH111 (leaves an unknown ~name as it is)
         if not os.path.exists(path):  # noqa: PTH110 (takes any text)
             continue
-        if _is_borrowed(path, own, other) or (match["enters"] and _has_changed_code(path, own, other)):
+        if _is_borrowed(path, own, other) or (is_entered and _has_changed_code(path, own, other)):
             raise UserError(
                 f"{planned.benchmark} names {word}, so both sides would run the same code. "
                 f"In the config, write the relative path {_relative(path, own, other)} in its place."
             )
-    if planned.spec.training and _trainers_differ(own, other):
+    if workload_of(planned).runs_our_loop and _trainers_differ(own, other):
         raise UserError(
             f"the sides differ in trainmark's own built-in training, and {planned.benchmark} would run "
             "the installed one on both. Make it a command, such as: {python} -m trainmark synthetic"
@@ -47,15 +42,18 @@ def check_command(planned: PlannedCell, own: Checkout, other: Checkout) -> None:
 def check_run(planned: PlannedCell, run: Run, own: Checkout, other: Checkout) -> None:
     """Raise UserError if the record of a run shows that it loaded the tree's code from elsewhere."""
     loaded = {(own.folder / name).resolve() for name in {*run.code, *planned.spec.inputs} - {*run.written}}
-    is_seen, subject = bool(run.loaded and run.loaded.is_complete), f"in {own.name}, {planned.benchmark}"
+    was_watched = bool(run.loaded and run.loaded.is_complete)
+    subject = f"in {own.name}, {planned.benchmark}"
     for path in sorted(loaded):
-        if _is_borrowed(path, own, other) and (is_seen or not _is_hidden(path, loaded, own, other)):
+        if _is_borrowed(path, own, other) and (was_watched or not _is_shadowed(path, loaded, own, other)):
             raise UserError(
                 f"{subject} loaded {path}, so both sides would run the same code. Find the absolute path "
                 "that leads there, in the config, a script or a link, and make it relative: each side has "
                 f"its own {_relative(path, own, other)}."
             )
-    for copy in [] if installs_its_side(planned.spec.settings) else _loaded_copies(run, loaded, own, other):
+    if cell_lines(planned.spec.settings).installs_its_folder:  # then the installed copy is the side's own
+        return
+    for copy in _loaded_copies(run, loaded, own, other):
         remedy = f"{own.name} does not have it, so uninstall it."
         if copy.own:
             folder = os.path.relpath(copy.own.parent, own.folder)
@@ -78,7 +76,10 @@ def _loaded_copies(run: Run, loaded: set[Path], own: Checkout, other: Checkout) 
 
 
 def _is_borrowed(path: Path, own: Checkout, other: Checkout) -> bool:
-    """Data that both sides share, files that git does not track, and the running trainmark are not."""
+    """Tell whether a file is the tree's code, and lies outside this side.
+
+    Data that both sides share, files that git does not track, and the running trainmark do not count.
+    """
     path, mine, theirs = path.resolve(), counterpart(path, own, other), counterpart(path, other, own)
     if not (mine and theirs and path.is_file()) or path.is_relative_to(PACKAGE):
         return False
@@ -91,8 +92,12 @@ def _is_borrowed(path: Path, own: Checkout, other: Checkout) -> bool:
     return is_in_both and (is_code or (differs and path.suffix in SETTINGS_SUFFIXES)) and not is_ignored(path)
 
 
-def _is_hidden(path: Path, loaded: set[Path], own: Checkout, other: Checkout) -> bool:
-    """Reading the code finds a module in every folder of the path, of which Python takes only the first."""
+def _is_shadowed(path: Path, loaded: set[Path], own: Checkout, other: Checkout) -> bool:
+    """Tell whether the side's own copy of a file is in the record too.
+
+    For a run that was not watched, the reader finds a module in every folder of the path, and Python takes
+    only the first.
+    """
     mine = counterpart(path, own, other)
     assert mine
     return not loaded.isdisjoint([mine, *mine.parents])

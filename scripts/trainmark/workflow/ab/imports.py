@@ -2,10 +2,10 @@
 
 import contextlib
 import os
-import re
 from pathlib import Path
 
 from trainmark.messages.errors import UserError
+from trainmark.provenance.reader.cell import cell_lines, cell_variables, read_cell
 from trainmark.schema.settings import Settings
 from trainmark.system.checkouts import Checkout, is_ignored
 from trainmark.system.interpreter import FIRST_IMPORTS, OURS, Interpreter
@@ -15,19 +15,17 @@ from trainmark.workflow.ab.installed import (
     compiled_sources_differ,
     installed_copies,
 )
-from trainmark.workflow.ab.shell_lines import installs_its_side, own_variables, read_cell, shell_text
 from trainmark.workflow.ab.trees import counterpart
 
 # Holds a link to each package of the side that is also installed. Putting the packages' own folder on the
 # path would let its other modules hide installed ones, such as `datasets`.
 _LINKS = ".imports"
-_ISOLATED_PYTHON = re.compile(r"\bpython[\d.]*(?:\s+-[A-Za-z]+)*?\s+-[bBdOPqsSuv]*I")
 
 
 def own_imports(settings: Settings, own: Checkout, other: Checkout) -> dict[str, str]:
     """Return the variables that make a cell import from its own side."""
     inherited = _folders(os.environ.get("PYTHONPATH", ""))
-    configured = _folders(own_variables(settings).get("PYTHONPATH", ""))
+    configured = _folders(cell_variables(settings, repeat=1).get("PYTHONPATH", ""))
     interpreters = _interpreters(settings, own)
     editable = [folder for each in interpreters for folder in each.editable_folders]
     # These stay on the path, behind their counterparts.
@@ -37,14 +35,16 @@ def own_imports(settings: Settings, own: Checkout, other: Checkout) -> dict[str,
     libraries = [folder for each in interpreters for folder in each.library_folders]
     libraries += [p for p in inherited + configured if p.is_absolute() and not _in_a_side(p, own, other)]
     copies = [copy for folder in libraries for copy in installed_copies(folder, own, other)]
-    linked = [] if installs_its_side(settings) else _link(copies, settings, own, other)
+    linked = [] if cell_lines(settings).installs_its_folder else _link(copies, settings, own, other)
     folders = {
         "PYTHONPATH": [_in_a_side(path, own, other) or path for path in inherited],
         FIRST_IMPORTS: [*first, own.folder / _LINKS] if linked else first,
     }
     env = {name: os.pathsep.join(map(str, paths)) for name, paths in folders.items() if paths}
     with contextlib.chdir(own.folder):
-        _refuse_if_ignored(settings, env, {each: each for each in first} | {m: m.parent for m in linked})
+        _refuse_dropped_python_path(
+            settings, env, {each: each for each in first} | {m: m.parent for m in linked}
+        )
     return env
 
 
@@ -52,7 +52,7 @@ def _interpreters(settings: Settings, own: Checkout) -> list[Interpreter]:
     """Return the cell's interpreter, ours, and those that its shell lines name."""
     interpreter = Interpreter.of(settings)
     with contextlib.chdir(own.folder):
-        named = read_cell(settings, {}).interpreters - {interpreter.executable, OURS.executable}
+        named = read_cell(settings, repeat=1).interpreters - {interpreter.executable, OURS.executable}
     return [interpreter, OURS, *map(Interpreter, sorted(named))]
 
 
@@ -88,30 +88,30 @@ def _link(copies: list[InstalledCopy], settings: Settings, own: Checkout, other:
     return [copy.own for copy in copies if copy.own]
 
 
-def _refuse_if_ignored(settings: Settings, env: dict[str, str], redirected: dict[Path, Path]) -> None:
+def _refuse_dropped_python_path(
+    settings: Settings, env: dict[str, str], redirected: dict[Path, Path]
+) -> None:
     """Refuse a command that drops our PYTHONPATH and needs it, since nothing records what it loads.
 
     `redirected` has the folders and packages that we put on the path, each with the folder to import it from.
     """
-    reach = read_cell(settings, env)
-    if not (redirected and reach.resets_python_path):
+    reader = read_cell(settings, os.environ | env, repeat=1)
+    if not (redirected and reader.drops_python_path):
         return
-    scripts = {file.resolve() for file in reach.files}
-    shell_scripts = [file.read_text(errors="replace") for file in scripts if file.suffix in (".sh", ".bash")]
-    text = "\n".join([shell_text(settings), *shell_scripts])
+    scripts = {file.resolve() for file in reader.files}
+    shell = cell_lines(settings, repeat=1).with_scripts(scripts)
     # Python searches these without our help.
     searched = [file.parent for file in scripts if file.suffix == ".py"]
-    searched += [Path()] if re.search(r"python[\d.]*(?: -\w)* -[mc] ", text) else []
-    searched += [] if env[FIRST_IMPORTS] in reach.env["PYTHONPATH"] else reach.python_path
-    is_isolated = _ISOLATED_PYTHON.search(text)
-    found_anyway = set() if is_isolated else {folder.resolve() for folder in searched}
-    reach.follow_imports(set(redirected.values()))
-    for file in sorted({file.resolve() for file in reach.files} - scripts):
+    searched += [Path()] if shell.imports_from_working_folder else []
+    searched += [] if env[FIRST_IMPORTS] in reader.env["PYTHONPATH"] else reader.python_path
+    found_anyway = set() if shell.isolates_python else {folder.resolve() for folder in searched}
+    reader.follow_imports(set(redirected.values()))
+    for file in sorted({file.resolve() for file in reader.files} - scripts):
         roots = {root for place, root in redirected.items() if file.is_relative_to(place)}
         if roots and found_anyway.isdisjoint([*roots, file.parent]):
             cause, remedy = (
                 ("Python's -I", "Leave that option out.")
-                if is_isolated
+                if shell.isolates_python
                 else ("dropping PYTHONPATH", "Keep what it holds, as in: PYTHONPATH=FOLDER:$PYTHONPATH")
             )
             raise UserError(

@@ -1,6 +1,5 @@
 """Recognises the packages of the user's tree among those that are installed without `-e`."""
 
-import json
 import re
 import shutil
 from collections import defaultdict
@@ -8,10 +7,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from importlib import metadata
 from pathlib import Path
-from urllib.parse import unquote, urlparse
 
+from trainmark.provenance.libraries import Library
 from trainmark.system.checkouts import Checkout
 from trainmark.workflow.ab.trees import are_alike, counterpart, files_in, is_tracked
 
@@ -40,7 +38,7 @@ class InstalledCopy:
 
 @cache
 def installed_copies(library: Path, own: Checkout, other: Checkout) -> list[InstalledCopy]:
-    """Return those in one folder. A package of the same name that comes from elsewhere is none."""
+    """Return the tree's packages in a library folder, without those that only share a name with one."""
     copies = []
     for name in sorted(modules_of(own).keys() | modules_of(other).keys()):
         if (installed := library / name).exists():
@@ -91,7 +89,7 @@ def add_built_files(copy: InstalledCopy, own: Checkout, other: Checkout) -> None
 
 
 def _source_of(installed: Path, checkout: Checkout) -> Path | None:
-    """Of the side's modules of that name, choose the one that is most like it. build/ may hold another."""
+    """Return the side's module that is most like an installed one, apart from the copies in build/."""
 
     def rank(source: Path) -> tuple[bool, int, int]:
         shared = _shared_files(installed, source)
@@ -104,21 +102,24 @@ def _source_of(installed: Path, checkout: Checkout) -> Path | None:
 
 
 def _shared_files(installed: Path, source: Path) -> list[Path]:
-    """Return the Python files that both have, from their top. A single file is its own top."""
+    """Return the relative names of the Python files that both have. That of a single file is empty."""
     names = files_in(source, {".py"}) if source.is_dir() else {Path()}
     return sorted(name for name in names if (installed / name).is_file())
 
 
 def _is_built_from(installed: Path, source: Path, own: Checkout, other: Checkout) -> bool:
-    """The distribution's metadata can prove it. Otherwise it takes two of three signs."""
-    shared = _shared_files(installed, source)
-    owners = list(_owners(installed, shared))
+    """Tell whether an installed module was built from this source.
+
+    Its package's name or origin can prove that. Otherwise it takes two of three signs.
+    """
+    shared, library = _shared_files(installed, source), Library(installed.parent)
+    owners = library.all_owners({str(installed.name / name) for name in shared})
     projects = [folder for folder in source.parents if folder.is_relative_to(own.root)]
     names = {name for folder in projects for name in _project_names(folder)}
     for owner in owners:
-        origin = _installed_from(owner)
+        origin = library.source_folder(owner)
         place = origin and counterpart(origin, own, other)
-        if _normalised(owner.name) in names or (place in projects):
+        if _normalised(owner) in names or (place in projects):
             return True
     top = source.parent.parent if source.parent.name == "src" else source.parent
     lies_at_the_top = top in (own.root, own.folder) or any((top / name).exists() for name in _PROJECT_FILES)
@@ -128,25 +129,8 @@ def _is_built_from(installed: Path, source: Path, own: Checkout, other: Checkout
     return sum([not owners, lies_at_the_top, has_a_like_file]) >= 2
 
 
-def _owners(installed: Path, shared: list[Path]) -> Iterator[metadata.Distribution]:
-    files = {str(installed.name / name) for name in shared}
-    for each in metadata.distributions(path=[str(installed.parent)]):
-        listed = {line.partition(",")[0] for line in (each.read_text("RECORD") or "").splitlines()}
-        # Debian's packages have no list of their files.
-        top_level = [] if listed else (each.read_text("top_level.txt") or "").split()
-        if files & listed or installed.stem in top_level:
-            yield each
-
-
-def _installed_from(distribution: metadata.Distribution) -> Path | None:
-    with suppress(ValueError, KeyError):
-        url = urlparse(json.loads(distribution.read_text("direct_url.json") or "")["url"])
-        return Path(unquote(url.path)) if url.scheme == "file" else None
-    return None
-
-
 def _project_names(folder: Path) -> Iterator[str]:
-    """The first name in such a file is the project's. Later ones are those of authors or of tools."""
+    """Yield the first name in each project file. Later ones are those of authors or of tools."""
     for file in _PROJECT_FILES:
         with suppress(OSError):
             text = (folder / file).read_text(errors="replace")
@@ -155,5 +139,5 @@ def _project_names(folder: Path) -> Iterator[str]:
             yield from map(_normalised, _PROJECT_NAME.findall(text)[:1])
 
 
-def _normalised(name: str | None) -> str:
-    return re.sub(r"[-_.]+", "-", name or "").lower()
+def _normalised(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()

@@ -12,7 +12,7 @@ from trainmark.config.source import read_source
 from trainmark.messages.errors import UserError
 from trainmark.plan.build import plan_config, read_config
 from trainmark.plan.target import ThisMachine
-from trainmark.provenance.reached_code import CODE_SUFFIXES
+from trainmark.provenance.files import CODE_SUFFIXES
 from trainmark.schema.job import Member
 from trainmark.schema.plan import Plan, PlannedCell
 from trainmark.store import Store

@@ -7,7 +7,7 @@ from trainmark.system.checkouts import Checkout
 
 
 def counterpart(path: Path, own: Checkout, other: Checkout) -> Path | None:
-    """Return where `own` has, or would have, what lies at an absolute path. None if that is in no tree."""
+    """Return where `own` has, or would have, the file at an absolute path; None if that is in no tree."""
     places = {Path.cwd(): own.folder}
     for each in (other, own):
         places[each.origin / each.prefix] = own.folder
@@ -29,7 +29,7 @@ def is_tracked(path: Path, checkout: Checkout) -> bool:
 
 
 def files_in(folder: Path, suffixes: set[str]) -> set[Path]:
-    """Return the names of such files from `folder`, apart from those behind links or in hidden folders."""
+    """Return the relative names of a folder's files with these suffixes, unless hidden or behind a link."""
     found = (path.relative_to(folder) for path in folder.rglob("*.*") if path.suffix in suffixes)
     return {name for name in found if not any(part.startswith(".") for part in name.parts)}
 

@@ -11,7 +11,7 @@ _FOLDER = os.path.dirname(os.path.abspath(__file__))
 
 
 def _start_hooks():  # type: () -> None
-    """By path: the interpreter may have no trainmark, or another one."""
+    """Load the hook by its path, since the interpreter may have no trainmark, or another one."""
     from importlib.machinery import SourceFileLoader
 
     loader = SourceFileLoader("_trainmark_loaded", os.path.join(_FOLDER, os.pardir, "loaded.py"))
@@ -21,7 +21,7 @@ def _start_hooks():  # type: () -> None
 
 
 def _run_hidden_sitecustomize():  # type: () -> None
-    """Python imports only the first module of this name, and the user or the distribution may have one."""
+    """Import the user's or the distribution's module of this name, since Python imports only the first."""
     sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != _FOLDER]
     ours = sys.modules.pop(__name__)
     try:
