@@ -10,7 +10,7 @@ _GIT_SECONDS = 30
 
 
 def git_state() -> dict[str, str]:
-    """Return the working directory's commit, and whether a tracked file differs from it; empty outside git."""
+    """Return the working directory's commit, and whether a tracked file differs. Outside git, nothing."""
     options = ["--porcelain=v2", "--branch", "--untracked-files=no", "--", ":/", ":!results", ":!reports"]
     with suppress(OSError, subprocess.SubprocessError):
         if not _may_be_in_repository():  # saves each run a process
