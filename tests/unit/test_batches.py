@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from trainmark.train.batches import PADDING, Order, Share
+from trainmark.train.batches import PADDING, BatchOrder, WorkerShare
 from trainmark.train.batches.text import bucketed_text, running_text
 from trainmark.train.datasets import END, Text
 
@@ -13,7 +13,7 @@ from trainmark.train.datasets import END, Text
 def test_text_shards_are_disjoint_and_validation_covers_all(buckets):
     tokens = np.array([END if i % 5 == 0 or i % 13 == 0 else i for i in range(1, 401)], np.int32)
     corpus = Text({"training": tokens, "validation": tokens[:95]}, 401)
-    shares = [Share(rank, 3, 2, seed=1) for rank in range(3)]
+    shares = [WorkerShare(rank, 3, 2, seed=1) for rank in range(3)]
     parts = [bucketed_text(corpus, s, buckets) if buckets else running_text(corpus, s, 4) for s in shares]
 
     def words(batches):
@@ -28,7 +28,7 @@ def test_text_shards_are_disjoint_and_validation_covers_all(buckets):
 
 
 def test_each_epoch_has_every_example_once_in_an_order_of_its_own():
-    order = Order(np.zeros(1000, np.int64), np.arange(1000).reshape(100, 10), seed=7)
+    order = BatchOrder(np.zeros(1000, np.int64), np.arange(1000).reshape(100, 10), seed=7)
     epochs = np.array([order.examples(epoch).ravel() for epoch in range(200)])
     assert (np.sort(epochs) == np.arange(1000)).all()
     places = np.argsort(epochs)

@@ -81,6 +81,23 @@ def test_a_missing_file_is_named():
         ptb.load(Path("data"))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+def test_a_text_reads_the_same_in_every_encoding(encoding):
+    write_ptb()
+    expected, file = ptb.load(Path("data")).splits["training"], Path("data/ptb.train.txt")
+    file.write_text(file.read_text(), encoding)
+    assert list(ptb.load(Path("data")).splits["training"]) == list(expected)
+
+
+def test_a_text_that_cannot_be_decoded_is_named_with_the_cause():
+    write_ptb()
+    Path("data/ptb.test.txt").write_text("a café sat\n", "latin-1")
+    with pytest.raises(
+        InputError, match=r"test\.txt is not UTF-8 text \(invalid .* at byte 5\)\. Save it as"
+    ):
+        ptb.load(Path("data"))
+
+
 def test_the_real_treebank():
     text = ptb.load(shared("data/ptb"))
     assert [len(tokens) for tokens in text.splits.values()] == [929_589, 73_760, 82_430]

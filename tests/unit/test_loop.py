@@ -17,11 +17,11 @@ from trainmark.extract.runs.validity import check_training
 from trainmark.schema import log_lines
 from trainmark.schema.settings import TrainingSettings
 from trainmark.schema.spec import Spec
-from trainmark.train import stopwatch
 from trainmark.train.faults import Faults
-from trainmark.train.loop import work
-from trainmark.train.tally import Tally
-from trainmark.train.trainer import Description, Trainer, introduction
+from trainmark.train.loop import run_training
+from trainmark.train.pacing import stopwatch
+from trainmark.train.pacing.tally import Tally
+from trainmark.train.trainer import Description, Trainer, header_lines
 
 
 class Counter(Trainer):
@@ -53,8 +53,8 @@ class Counter(Trainer):
     def gather(self, *values):
         return np.array([values], float)
 
-    def introduction(self):
-        return introduction({}, {0: ("cpu", "here")})
+    def header_lines(self):
+        return header_lines({}, {0: ("cpu", "here")})
 
     def describe(self):
         return Description(["made up"], "1", 1, "float32", "0.1", None, has_accuracy=True)
@@ -98,7 +98,7 @@ def trainer(monkeypatch):
 )
 def test_the_warm_up_rule(trainer, seconds, windows, settled):
     made = trainer(seconds)
-    assert (made.stopwatch.settle(), made.windows) == ((sum(windows), settled), windows)
+    assert (made.stopwatch.run_until_settled(), made.windows) == ((sum(windows), settled), windows)
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_the_warm_up_rule(trainer, seconds, windows, settled):
 )
 def test_what_the_loop_prints_is_what_extraction_reads(trainer, capsys, length, expected):
     made, log = trainer(chain([4], repeat(0.5)), batch_size=8, **length), Path("train.log")
-    work(made, Path(), launched_at=0)
+    run_training(made, Path(), launched_at=0)
     log.write_text(capsys.readouterr().out)
     reading = read_metrics(log, log_lines.METRICS, workers=1)
     assert not reading.problems
@@ -149,6 +149,6 @@ def test_a_turn_is_charged_for_the_start_of_an_epoch_but_not_for_cold_caches(
             after_step()
 
     made.run = run
-    assert made.stopwatch.turn(4, 1, Tally(steps=1, seconds=0.01), is_new_epoch).seconds == pytest.approx(
-        seconds
-    )
+    assert made.stopwatch.time_turn(
+        4, 1, Tally(steps=1, seconds=0.01), is_new_epoch
+    ).seconds == pytest.approx(seconds)

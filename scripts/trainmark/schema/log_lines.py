@@ -17,7 +17,10 @@ _NUMBER = r"[^\s,]+"
 
 @dataclass(frozen=True)
 class LogLine:
-    """A field with a format is a number, and any other is text. A part in brackets is optional."""
+    """The template of one line, which both prints and parses it.
+
+    A field with a format is a number, and any other is text. A part in brackets is optional.
+    """
 
     template: str
 
@@ -26,7 +29,7 @@ class LogLine:
         return given.format(**values)
 
     def parse(self, text: str) -> dict[str, Any] | None:
-        """The fields that the line has, if it is this line."""
+        """Return the fields of a text, or None if it is not this line."""
         if not (match := self._compiled.match(text)):
             return None
         kinds = {
@@ -38,7 +41,7 @@ class LogLine:
             return None
 
     def pattern(self, wanted: str | None = None) -> str:
-        """Up to the wanted field, which is its one group; or whole, with a named group for each field."""
+        """Return a regex with a named group for each field, or one that ends on a group for `wanted`."""
         template = _OPTIONAL.sub(lambda part: part[1] if part[2] == wanted else part[0], self.template)
         template = re.sub(rf"(\{{{wanted}\b[^}}]*\}}[^{{\[]*).*", r"\1", template)
         pieces = ["^"]

@@ -1,1 +1,1 @@
-"""What runs inside a worker. Needs only NumPy and its framework."""
+"""The code that runs inside a worker. It needs only NumPy and its framework."""

@@ -11,12 +11,12 @@ from pathlib import Path
 
 
 def main(spec: str, repeat: str, data: str) -> None:
-    from trainmark.train.entry import take_part
+    from trainmark.train.entry import run_worker
     from trainmark.train.errors import exit_on_input_error
 
     stored = json.loads(Path(spec).read_text())["settings"]
     with exit_on_input_error():
-        take_part(stored, int(repeat), data, str(Path(spec).with_name(f"r{repeat}")))
+        run_worker(stored, int(repeat), data, str(Path(spec).with_name(f"r{repeat}")))
 
 
 def _import_own_package() -> None:
@@ -31,10 +31,10 @@ def _import_own_package() -> None:
 def _arguments() -> list[str]:
     if sys.argv[1:] != ["--fork-server"]:
         return sys.argv[1:]
-    from trainmark.train.entry import import_ahead
+    from trainmark.train.entry import preload_framework
     from trainmark.train.fork_server import serve
 
-    sys.argv[1:] = serve(import_ahead)
+    sys.argv[1:] = serve(preload_framework)
     return sys.argv[1:]
 
 

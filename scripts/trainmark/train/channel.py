@@ -1,4 +1,4 @@
-"""A rank's line to its runner. launch/pairing/coordinator.py is the other end.
+"""A rank's connection to its runner. launch/pairing/coordinator.py is the other end.
 
 Users' interpreters import this, so it keeps to the standard library of Python 3.8.
 """
@@ -17,7 +17,7 @@ COORDINATOR = "TRAINMARK_COORDINATOR"
 
 class Channel:
     def __init__(self, ranks: int = 0) -> None:
-        """`ranks` is how many processes take part, if this one knows."""
+        """Connect to the runner. `ranks` is how many processes take part, if this one knows."""
         host, port, token = os.environ[COORDINATOR].split()
         try:
             self._socket = socket.create_connection((host, int(port)))
@@ -35,7 +35,7 @@ class Channel:
             self._socket.sendall(json.dumps(message).encode() + b"\n")
 
     def ask(self, progress: float = 0.0, is_new_epoch: bool = False) -> dict[str, Any]:
-        """Waits until all ranks have asked, and it is their turn. Empty if the runner has left."""
+        """Wait until all ranks have asked and it is their turn. Return the order, or nothing to stop."""
         self.tell(progress=progress, is_new_epoch=is_new_epoch)
         with suppress(ConnectionError):
             return dict(json.loads(self._answers.readline() or "{}"))

@@ -17,7 +17,10 @@ SHORTEST_SECONDS = 1.0
 
 
 def read_joules() -> dict[str, float]:
-    """By UUID, since the driver was loaded. Empty unless each GPU tells, which a MIG slice does not."""
+    """Return each GPU's energy since the driver was loaded, by UUID.
+
+    The result is empty unless every GPU has a counter, which a MIG slice does not.
+    """
     uuids = list(filter(None, os.environ.get(OWN_GPUS, "").split(",")))
     if not uuids or not (nvml := _library()):
         return {}
@@ -32,7 +35,7 @@ def read_joules() -> dict[str, float]:
 
 
 def joules_since(before: dict[str, float]) -> dict[str, float]:
-    """NaN for a GPU that no longer tells."""
+    """Return each GPU's energy since an earlier reading, or NaN if its counter no longer answers."""
     after = read_joules() if before else {}
     return {uuid: after.get(uuid, math.nan) - joules for uuid, joules in before.items()}
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 class InputError(Exception):
-    """Names a cause and its remedy, and becomes the run's reason."""
+    """An error in the user's model, data or settings. Its text becomes the run's reason."""
 
 
 @contextmanager

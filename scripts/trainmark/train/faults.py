@@ -8,10 +8,12 @@ from trainmark.schema.settings import TrainingSettings
 
 
 class Faults:
+    """Slows this worker down, or kills it, at the steps that the config gives."""
+
     def __init__(self, settings: TrainingSettings, worker: int) -> None:
         self.slowdowns = [fault for fault in settings.faults if fault.slow is not None]
         self._fatal_step = next((fault.step for fault in settings.faults if fault.kill == worker), None)
-        # Of the timed part.
+        # The steps of the timed part so far.
         self.steps = 0
 
     def count_step(self) -> None:

@@ -2,7 +2,7 @@
 
 
 class Uncountable(Exception):
-    """Says what about the model or its data stands in the way."""
+    """The FLOPs cannot be counted. The text says what about the model or its data prevents it."""
 
 
 FROZEN_WEIGHTS = "some of its weights are frozen, which shortens the backward pass"
@@ -10,7 +10,10 @@ SEVERAL_SHAPES = "its batches differ in shape"
 
 
 def training_flops(forward_multiply_adds: int, examples: int) -> int:
-    """Of matrix products and convolutions. The backward pass has two for each one of the forward pass."""
+    """Return the FLOPs of training on one sample, counting matrix products and convolutions.
+
+    The backward pass has two of these for each one of the forward pass.
+    """
     if not forward_multiply_adds:
         raise Uncountable("no matrix product or convolution was seen")
     return round(3 * 2 * forward_multiply_adds / examples)

@@ -23,7 +23,10 @@ _MOST_DESCRIPTORS = 2
 
 
 def serve(import_framework: Callable[[], None]) -> list[str]:
-    """Returns only in a rank, with its arguments. Runners' connections arrive over the standard input."""
+    """Fork a rank for each connection that arrives over the standard input.
+
+    This returns only in a rank, and gives it its arguments.
+    """
     import_framework()
     import_seconds = time.time() - float(os.environ["TRAINMARK_LAUNCHED_AT"])
     sys.stdout.flush()
@@ -34,13 +37,16 @@ def serve(import_framework: Callable[[], None]) -> list[str]:
         if os.fork() == 0:
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
-            return _keep(Connection(connections[0]), import_seconds)
+            return _run_keeper(Connection(connections[0]), import_seconds)
         os.close(connections[0])
     os._exit(0)
 
 
 def _is_safe_to_fork() -> bool:
-    """A fork takes along neither threads nor a GPU's context. A start-up hook expects to run in each rank."""
+    """Tell whether a forked rank would be the same as a new process.
+
+    A fork takes along neither threads nor a GPU's context, and a start-up hook expects to run in each rank.
+    """
     hooks = [
         sys.modules[name].__file__ or "" for name in ("sitecustomize", "usercustomize") if name in sys.modules
     ]
@@ -53,12 +59,13 @@ def _is_safe_to_fork() -> bool:
     return len([*Path("/proc/self/task").iterdir()]) == 1 and not any("/dev/nvidia" in f for f in files)
 
 
-def _keep(runner: Connection, import_seconds: float) -> list[str]:
+def _run_keeper(runner: Connection, import_seconds: float) -> list[str]:
+    """Enter the runner's namespaces, fork the rank and wait for it. This returns only in the rank."""
     libc = ctypes.CDLL(None)
     libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
         for namespace in _receive_descriptors(runner.fileno()):
-            if not _is_ours(namespace) and libc.setns(namespace, 0):
+            if not _is_own_namespace(namespace) and libc.setns(namespace, 0):
                 os._exit(1)
             os.close(namespace)
         greeting = {"keeper": os.getpid(), "parent": os.getppid(), "import_seconds": import_seconds}
@@ -69,7 +76,7 @@ def _keep(runner: Connection, import_seconds: float) -> list[str]:
         os._exit(1)
     if rank := os.fork():
         os.close(output)
-        _watch(rank, runner)
+        _wait_for_rank(rank, runner)
         os._exit(0)
     runner.close()
     libc.prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
@@ -84,17 +91,17 @@ def _keep(runner: Connection, import_seconds: float) -> list[str]:
     return list(orders["arguments"])
 
 
-def _watch(rank: int, runner: Connection) -> None:
-    """Until nothing of the rank's process tree is left."""
+def _wait_for_rank(rank: int, runner: Connection) -> None:
+    """Report the rank's exit to the runner, and wait until nothing of its process tree is left."""
     threading.Thread(target=_kill_all_once_closed, args=(runner,), daemon=True).start()
     with suppress(ChildProcessError):
         while True:
             child, status, usage = os.wait4(-1, 0)
             if child == rank:
                 code, seconds = os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime
-                ending = {"code": code, "cpu_seconds": seconds, "peak_bytes": usage.ru_maxrss * 1024}
+                exit_report = {"code": code, "cpu_seconds": seconds, "peak_bytes": usage.ru_maxrss * 1024}
                 with suppress(OSError):
-                    runner.send_bytes(json.dumps(ending).encode())
+                    runner.send_bytes(json.dumps(exit_report).encode())
 
 
 def _kill_all_once_closed(runner: Connection) -> None:
@@ -108,7 +115,7 @@ def _kill_all_once_closed(runner: Connection) -> None:
         time.sleep(0.01)
 
 
-def _is_ours(namespace: int) -> bool:
+def _is_own_namespace(namespace: int) -> bool:
     return any(os.path.samestat(os.fstat(namespace), own.stat()) for own in Path("/proc/self/ns").iterdir())
 
 

@@ -7,12 +7,12 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from trainmark.train.entry import take_part
+from trainmark.train.entry import run_worker
 from trainmark.train.errors import InputError
 
 
 def work_as_actor(task: dict[str, Any], ranks: list[dict[str, Any]], folder: str, lines: Any) -> bool:
-    """Returns whether it succeeded. Its output goes to the driver through the queue `lines`."""
+    """Run a worker, and return whether it succeeded. Its output goes through the queue `lines`."""
     rank = int(os.environ["HOROVOD_RANK"])
     if visible := os.environ.get("CUDA_VISIBLE_DEVICES"):  # the executor shows each actor its whole node
         os.environ["CUDA_VISIBLE_DEVICES"] = visible.split(",")[int(os.environ["HOROVOD_LOCAL_RANK"])]
@@ -21,16 +21,18 @@ def work_as_actor(task: dict[str, Any], ranks: list[dict[str, Any]], folder: str
         os.sched_setaffinity(int(thread.name), ranks[rank]["cores"])
     if Path(folder).is_dir():
         os.chdir(folder)
-    with redirect_stdout(_Relay(lines, f"[rank{rank}]: ")):
+    with redirect_stdout(_LineRelay(lines, f"[rank{rank}]: ")):
         try:
-            take_part(**task)
+            run_worker(**task)
         except Exception as error:  # noqa: BLE001 (it belongs in the log, under this rank)
             print(f"InputError: {error}" if isinstance(error, InputError) else traceback.format_exc())
             return False
     return True
 
 
-class _Relay(io.StringIO):
+class _LineRelay(io.StringIO):
+    """A text stream that puts each whole line into a queue."""
+
     def __init__(self, lines: Any, prefix: str) -> None:
         super().__init__()
         self._lines, self._prefix, self._unfinished = lines, prefix, ""

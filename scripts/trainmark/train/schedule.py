@@ -10,7 +10,7 @@ _SCHEDULED_EPOCHS = 1000
 
 @dataclass(frozen=True)
 class Schedule:
-    """Rises from `base` to `scale` times that over the first epoch (Goyal et al., 2017), then decays."""
+    """The rate rises from `base` to `scale` times that in one epoch (Goyal et al., 2017), then decays."""
 
     base: float
     scale: int

@@ -15,6 +15,8 @@ Round = dict[str, NDArray[np.float64]]
 
 @dataclass(frozen=True)
 class StepParts:
+    """The parts of one step, in milliseconds."""
+
     input: float
     compute: float
     communication: float
@@ -43,16 +45,19 @@ def split_step(rounds: list[Round]) -> StepParts:
 
 
 def bus_bandwidth(size: int, ms: float, replicas: int) -> float:
-    """In GB/s, as nccl-tests defines it, for an all-reduce of `size` bytes."""
+    """Return the bus bandwidth in GB/s, as nccl-tests defines it, of an all-reduce of `size` bytes."""
     return size / (ms / 1000) * 2 * (replicas - 1) / replicas / 1e9
 
 
 def _typical(ranks: NDArray[np.float64]) -> NDArray[np.float64]:
-    """In each round, the lower median: of two ranks, the faster."""
+    """Return the lower median of each round, which of two ranks is the faster one."""
     return np.sort(ranks, axis=1)[:, (ranks.shape[1] - 1) // 2]
 
 
 def _per_rank(times: Round, phase: str) -> NDArray[np.float64]:
-    """A process ends a step with its slowest replica. The others lead by as much as they do alone."""
+    """Return each rank's time in a phase, also where one process holds several replicas.
+
+    Such a process ends a step with its slowest replica. The others lead by as much as they do alone.
+    """
     each = np.array([ms[0] for name, ms in times.items() if name.startswith("replica")])
     return np.maximum(times[phase] - (each.max() - each), each.min()) if len(each) else times[phase]

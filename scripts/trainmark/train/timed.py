@@ -14,7 +14,7 @@ from typing import Callable, Iterable, Iterator, TypeVar  # noqa: UP035
 
 from trainmark.train.channel import COORDINATOR, Channel
 from trainmark.train.energy import joules_since, read_joules
-from trainmark.train.frameworks import wait_for_devices, world_size
+from trainmark.train.pacing.user_frameworks import wait_for_devices, world_size
 
 Batch = TypeVar("Batch")
 
@@ -27,7 +27,7 @@ def timed(
     samples: float | Callable[[Batch], float],
     sync: Callable[[], object] = wait_for_devices,
 ) -> Iterator[Batch]:
-    """Yields the batches, and under trainmark times the loop around them, and ends it.
+    """Yield the batches. Under trainmark, also time the loop around them, and end it.
 
     `samples` is what this rank trains on in one step: a number, or a function of the batch. `sync` waits for
     the device. A loop over epochs may call this again, and the measurement goes on.
@@ -79,7 +79,7 @@ def _timed(
 
 
 def _lazily(batches: Iterable[Batch]) -> Iterator[Batch]:
-    """A DataLoader starts its workers in `iter`, which has to happen while the clock runs."""
+    """Put off `iter`, in which a DataLoader starts its workers, until the clock runs."""
     yield from batches
 
 

@@ -10,13 +10,15 @@ from typing import Protocol
 from trainmark.schema import log_lines
 from trainmark.schema.settings import TrainingSettings
 from trainmark.train.faults import Faults
-from trainmark.train.progress import Progress
-from trainmark.train.stopwatch import Stopwatch
-from trainmark.train.tally import Tally
+from trainmark.train.pacing.progress import Progress
+from trainmark.train.pacing.stopwatch import Stopwatch
+from trainmark.train.pacing.tally import Tally
 
 
 @dataclass(frozen=True)
 class Description:
+    """The facts about a model and its data that the log begins with."""
+
     # For each replica of this process, its data.
     data: list[str]
     input_shape: str
@@ -45,46 +47,46 @@ class Trainer(Protocol):
 
     @property
     def held_out(self) -> Collection[str]:
-        """Of `validation` and `test`, those that its data have."""
+        """Return those of the splits `validation` and `test` that its data have."""
 
-    def introduction(self) -> list[str]:
-        """From the function of that name."""
+    def header_lines(self) -> list[str]:
+        """Return the first lines of the log, as the function `header_lines` makes them."""
 
     def describe(self) -> Description: ...
 
     def warming_up(self) -> AbstractContextManager[None]:
-        """Traces and compiles on entry. On exit, weights, optimizer and data are as they were before."""
+        """Trace and compile on entry. On exit, put weights, optimizer and data back as they were."""
 
     def evaluate(self, split: str) -> Tally:
-        """Over all workers' batches."""
+        """Score the model on all workers' batches of a held-out split."""
 
     def fingerprints(self) -> dict[int, str]:
-        """For each replica of this process, a hash of its trainable weights, or NOT_FINITE."""
+        """Return a hash of the trainable weights, or NOT_FINITE, for each replica of this process."""
 
     def count_flops(self) -> int:
-        """For one sample, by the rule in flops.py. Raises Uncountable."""
+        """Return the FLOPs for one sample, by the rule in flops.py, or raise Uncountable."""
 
     def finish(self, run_dir: Path) -> None:
-        """After the timed part: its profile, and what else it has to say."""
+        """Run the profile and print the backend's own lines, after the timed part."""
 
-    def supervise(self, warm_up: Callable[[], None], train: Callable[[Progress], None]) -> Progress:
-        """Takes the run through its untimed and its timed part."""
+    def run_phases(self, warm_up: Callable[[], None], train: Callable[[Progress], None]) -> Progress:
+        """Run the untimed part and then the timed one. Elastic training may start them again."""
         warm_up()
         train(progress := Progress())
         return progress
 
     def commit(self) -> None:
-        """Called between stretches of timed steps."""
+        """Save a state to recover from. The loop calls this between intervals of timed steps."""
         return
 
-    def say(self, line: str) -> None:
-        """For what holds of the whole run."""
+    def log_once(self, line: str) -> None:
+        """Print a line that holds for the whole run, on rank 0 only."""
         if self.rank == 0:
             print(line, flush=True)
 
 
-def introduction(versions: dict[str, str], places: dict[int, tuple[str, str]]) -> list[str]:
-    """`places` has the kind of device of each replica, and its host and name."""
+def header_lines(versions: dict[str, str], places: dict[int, tuple[str, str]]) -> list[str]:
+    """Return the first lines of a log. `places` has each replica's kind of device, and its host and name."""
     python = ".".join(platform.python_version_tuple()[:2])
     software = ", ".join(f"{name} {version}" for name, version in {"python": python, **versions}.items())
     workers = (log_lines.WORKER(number=n, kind=kind, place=place) for n, (kind, place) in places.items())

@@ -1,4 +1,4 @@
-"""When step times have settled."""
+"""Decides when step times have settled."""
 
 import math
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ _LONGEST_SECONDS = 60.0
 
 @dataclass
 class WarmUp:
-    """It lasts until two windows of steps in a row take the same time."""
+    """A warm-up lasts until two windows of steps in a row take the same time."""
 
     steps: int = 0
     has_settled: bool = False

@@ -9,7 +9,7 @@ from typing import Any
 
 from trainmark.schema import catalog
 from trainmark.schema.settings import TrainingSettings
-from trainmark.train.batches import Share
+from trainmark.train.batches import WorkerShare
 from trainmark.train.batches.images import ImageBatches, image_batches
 from trainmark.train.batches.text import TextBatches, bucketed_text, running_text
 from trainmark.train.datasets import Images
@@ -24,8 +24,8 @@ Shape = tuple[int | None, ...]
 
 
 @dataclass(frozen=True)
-class Request:
-    """For the `build` of a model's module."""
+class ModelRequest:
+    """What the `build` function of a model's module is asked to build."""
 
     name: str
     # Of one example, with the channels last; None leaves it to the model.
@@ -37,8 +37,8 @@ class Request:
     carry_state: bool
 
 
-def model_request(settings: TrainingSettings, shape: Shape | None, classes: int | None) -> Request:
-    """`shape` and `classes` are those of real data, where they tell."""
+def model_request(settings: TrainingSettings, shape: Shape | None, classes: int | None) -> ModelRequest:
+    """Return the model to build. `shape` and `classes` are those of real data, where they are known."""
     entry = settings.model_facts
     if settings.is_synthetic:
         size = settings.image_size
@@ -47,7 +47,7 @@ def model_request(settings: TrainingSettings, shape: Shape | None, classes: int 
         if classes and vocabulary < classes:
             raise InputError(f"{settings.dataset} has {classes} words. Raise vocabulary, or leave it out")
         classes = vocabulary
-    return Request(
+    return ModelRequest(
         name=settings.model,
         shape=shape,
         classes=classes or entry.classes,
@@ -57,8 +57,10 @@ def model_request(settings: TrainingSettings, shape: Shape | None, classes: int 
     )
 
 
-def load_batches(settings: TrainingSettings, data: Path) -> Callable[[Share], ImageBatches | TextBatches]:
-    """Reads a built-in data set once, for all the workers of a process."""
+def load_batches(
+    settings: TrainingSettings, data: Path
+) -> Callable[[WorkerShare], ImageBatches | TextBatches]:
+    """Read a built-in data set once, and return a function that gives each worker its batches."""
     assert settings.dataset_facts
     loaded = import_module(f"trainmark.train.datasets.{settings.dataset_facts.module}").load(data)
     if isinstance(loaded, Images):

@@ -19,8 +19,8 @@ _ARGSORT, _TAKE = partial(np.argsort, kind="stable"), partial(np.take, axis=0)
 
 
 @dataclass(frozen=True)
-class Share:
-    """Which part of the data is this worker's."""
+class WorkerShare:
+    """Says which part of the data one worker gets."""
 
     rank: int
     size: int
@@ -30,7 +30,7 @@ class Share:
 
 
 @dataclass(frozen=True)
-class Order:
+class BatchOrder:
     """Each epoch shuffles the examples within their groups, cuts them into batches, and shuffles those."""
 
     # For each example, in ascending order.
@@ -41,7 +41,10 @@ class Order:
     seed: int | None
 
     def examples(self, epoch: Any, argsort: Function = _ARGSORT, take: Function = _TAKE) -> Any:
-        """A row of example numbers for each step. A framework's own functions can compute it in a graph."""
+        """Return a row of example numbers for each step of an epoch.
+
+        With a framework's own `argsort` and `take`, this can be computed in a graph.
+        """
         if self.seed is None:
             return self.places
         shuffled = argsort(_random_keys(len(self.groups), epoch, 2 * self.seed) + self.groups * _PRIME)
@@ -50,7 +53,7 @@ class Order:
 
 
 def _random_keys(count: int, epoch: Any, seed: int) -> Any:
-    """By integer arithmetic alone, since no two frameworks share a random generator."""
+    """Return random sort keys by integer arithmetic alone, since no two frameworks share a generator."""
     first = np.random.RandomState(seed % 2**32).randint(_PRIME, size=count)
     keys = (epoch * _MULTIPLIER + first) % _PRIME
     for _ in range(_SQUARINGS):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trainmark.train.batches import Order, Share
+from trainmark.train.batches import BatchOrder, WorkerShare
 from trainmark.train.datasets import Images, Split
 from trainmark.train.errors import InputError
 
@@ -14,14 +14,14 @@ from trainmark.train.errors import InputError
 class ImageBatches:
     description: str
     training: Split
-    order: Order
+    order: BatchOrder
     validation: Split
     # Rows, columns and channels, once they are resized.
     shape: tuple[int, int, int]
     classes: int
 
 
-def image_batches(images: Images, share: Share, image_size: int) -> ImageBatches:
+def image_batches(images: Images, share: WorkerShare, image_size: int) -> ImageBatches:
     _, height, width, channels = images.training.pixels.shape
     shard = images.training.shard(share.rank, share.size)
     # The same on every rank, although shards can differ by one example.
@@ -35,7 +35,7 @@ def image_batches(images: Images, share: Share, image_size: int) -> ImageBatches
     return ImageBatches(
         description=f"a shard of {len(shard)} of {len(images.training)} examples, fingerprint {fingerprint}",
         training=shard,
-        order=Order(np.zeros(len(shard), np.int64), places, share.seed + share.rank),
+        order=BatchOrder(np.zeros(len(shard), np.int64), places, share.seed + share.rank),
         validation=images.validation.shard(share.rank, share.size),
         shape=(image_size or height, image_size or width, channels),
         classes=images.classes,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trainmark.train.batches import PADDING, Order, Share
+from trainmark.train.batches import PADDING, BatchOrder, WorkerShare
 from trainmark.train.datasets import END, Text
 from trainmark.train.errors import InputError
 
@@ -20,20 +20,20 @@ class TextBatches:
     # Padded to the longest. A batch is cut to the length of its sequences.
     training: Pairs
     lengths: NDArray[np.int64]
-    order: Order
+    order: BatchOrder
     # The batches for validation, and for test if there are any.
     held_out: dict[str, list[Pairs]]
     vocabulary: int
 
     @property
     def one_of_each_length(self) -> NDArray[np.int64]:
-        """A row of example numbers for each."""
+        """Return a row of example numbers for one batch of each length."""
         _, steps = np.unique(self.lengths[self.order.places[:, 0]], return_index=True)
         return self.order.places[steps]
 
 
-def running_text(text: Text, share: Share, length: int) -> TextBatches:
-    """Row i of a batch continues row i of the batch before."""
+def running_text(text: Text, share: WorkerShare, length: int) -> TextBatches:
+    """Cut a text into batches in which each row continues the same row of the batch before."""
     rows = share.size * share.batch_size
 
     def batches(pairs: Pairs) -> Pairs:
@@ -44,13 +44,13 @@ def running_text(text: Text, share: Share, length: int) -> TextBatches:
     steps = _at_least_one(len(training) // (rows * length))
     sequences = batches(training[: steps * rows * length]).reshape(-1, length, 2)
     lengths = np.full(len(sequences), length)
-    order = Order(lengths, np.arange(len(sequences)).reshape(steps, -1), seed=None)
+    order = BatchOrder(lengths, np.arange(len(sequences)).reshape(steps, -1), seed=None)
     evaluation = [list(batches(_padded(pairs, rows * length))) for pairs in held_out]
     return _described(text, sequences, lengths, order, evaluation)
 
 
-def bucketed_text(text: Text, share: Share, bucket_lengths: list[int]) -> TextBatches:
-    """At each step all workers take the same bucket, so that none waits for longer sentences."""
+def bucketed_text(text: Text, share: WorkerShare, bucket_lengths: list[int]) -> TextBatches:
+    """Batch sentences by length. All workers take the same bucket at each step, so that none waits."""
     rows, longest = share.size * share.batch_size, max(bucket_lengths)
 
     def own_batches(whole: NDArray[Any]) -> NDArray[Any]:
@@ -67,11 +67,11 @@ def bucketed_text(text: Text, share: Share, bucket_lengths: list[int]) -> TextBa
     evaluation = [
         [batch for bucket in buckets for batch in own_batches(_padded(bucket, rows))] for buckets in held_out
     ]
-    return _described(text, sequences, lengths, Order(lengths, places, share.seed), evaluation)
+    return _described(text, sequences, lengths, BatchOrder(lengths, places, share.seed), evaluation)
 
 
 def _described(
-    text: Text, training: Pairs, lengths: NDArray[np.int64], order: Order, evaluation: list[list[Pairs]]
+    text: Text, training: Pairs, lengths: NDArray[np.int64], order: BatchOrder, evaluation: list[list[Pairs]]
 ) -> TextBatches:
     sizes = " / ".join(str(len(tokens)) for tokens in text.splits.values())
     held_out = dict(zip(list(text.splits)[1:], evaluation, strict=True))
@@ -80,7 +80,7 @@ def _described(
 
 
 def _pairs(tokens: NDArray[np.int32]) -> Pairs:
-    """Every token is a label once; the first one follows END."""
+    """Pair each token with the next. Every token is a label once, and the first one follows END."""
     return np.stack([np.insert(tokens[:-1], 0, END), tokens], axis=-1)
 
 
@@ -90,7 +90,7 @@ def _padded(pairs: Pairs, multiple: int) -> Pairs:
 
 
 def _buckets(pairs: Pairs, lengths: list[int]) -> list[Pairs]:
-    """Each sentence in the shortest bucket that holds it. One too long for all is split, and not dropped."""
+    """Put each sentence into the shortest bucket that holds it. One that is too long for all is split."""
     buckets: dict[int, list[Pairs]] = {length: [] for length in sorted(lengths)}
     longest = max(lengths)
     for sentence in np.split(pairs, np.flatnonzero(pairs[:-1, 1] == END) + 1):

@@ -15,7 +15,7 @@ class Split:
         return len(self.labels)
 
     def shard(self, rank: int, size: int) -> "Split":
-        """Over all ranks, every example exactly once."""
+        """Return one rank's examples. Over all ranks, every example occurs exactly once."""
         return Split(self.pixels[rank::size], self.labels[rank::size])
 
 

@@ -24,7 +24,7 @@ def damaged(location: object, symptom: object) -> InputError:
 
 
 @contextmanager
-def naming_damage(location: object) -> Iterator[None]:
+def reporting_damage(location: object) -> Iterator[None]:
     try:
         yield
     except (OSError, EOFError, zlib.error, tarfile.TarError, zipfile.BadZipFile) as error:
@@ -32,17 +32,17 @@ def naming_damage(location: object) -> Iterator[None]:
 
 
 def find_files(path: Path, names: Collection[str]) -> dict[str, File]:
-    """The named files, at any depth. Archives in a folder are opened only if it lacks some of them."""
+    """Return the named files, from any depth. Archives in a folder are opened only if some are missing."""
     candidates = sorted(each for each in path.rglob("*") if each.is_file()) if path.is_dir() else [path]
-    wanted = {_normal(name): name for name in names}
-    files = [_read(each) for each in candidates if _normal(each.name) in wanted]
-    if len({_normal(file.location) for file in files}) < len(wanted):
+    wanted = {_normalised_name(name): name for name in names}
+    files = [_read(each) for each in candidates if _normalised_name(each.name) in wanted]
+    if len({_normalised_name(file.location) for file in files}) < len(wanted):
         files += [
             file for each in candidates if each.name.endswith(_ARCHIVES) for file in _unpack(each, wanted)
         ]
     found: dict[str, File] = {}
     for file in map(_decompressed, files):
-        first = found.setdefault(wanted[_normal(file.location)], file)
+        first = found.setdefault(wanted[_normalised_name(file.location)], file)
         if first.contents != file.contents:
             raise InputError(f"{first.location} and {file.location} differ. Narrow data_path, or remove one")
     return found
@@ -57,26 +57,32 @@ def require_files(path: Path, names: Collection[str]) -> dict[str, File]:
     return found
 
 
-def _normal(name: str) -> str:
+def _normalised_name(name: str) -> str:
     # Unpacking on Windows turns train-images-idx3-ubyte into train-images.idx3-ubyte.
     return PurePath(name).name.lower().removesuffix(".gz").replace(".", "-")
 
 
 def _read(path: Path) -> File:
-    with naming_damage(path):
+    with reporting_damage(path):
         return File(str(path), path.read_bytes())
 
 
 def _unpack(archive: Path, wanted: Collection[str]) -> Iterator[File]:
-    with naming_damage(archive):
+    with reporting_damage(archive):
         if archive.suffix == ".zip":
             with zipfile.ZipFile(archive) as zipped:
-                names = [name for name in zipped.namelist() if _normal(name) in wanted and name[-1] != "/"]
+                names = [
+                    name for name in zipped.namelist() if _normalised_name(name) in wanted and name[-1] != "/"
+                ]
                 yield from (File(f"{archive}/{name}", zipped.read(name)) for name in names)
             return
         with tarfile.open(archive) as tar:
             for member in tar:
-                if member.isfile() and _normal(member.name) in wanted and (stream := tar.extractfile(member)):
+                if (
+                    member.isfile()
+                    and _normalised_name(member.name) in wanted
+                    and (stream := tar.extractfile(member))
+                ):
                     yield File(f"{archive}/{member.name}", stream.read())
 
 
@@ -84,5 +90,5 @@ def _decompressed(file: File) -> File:
     # Browsers unpack a download and leave its name, and the first bytes alone could be a record's.
     if not (file.location.endswith(".gz") and file.contents.startswith(b"\x1f\x8b")):
         return file
-    with naming_damage(file.location):
+    with reporting_damage(file.location):
         return File(file.location, gzip.decompress(file.contents))

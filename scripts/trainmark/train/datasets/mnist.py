@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainmark.train.datasets import Images, Split
-from trainmark.train.datasets.files import File, damaged, find_files, naming_damage, require_files
+from trainmark.train.datasets.files import File, damaged, find_files, reporting_damage, require_files
 from trainmark.train.errors import InputError
 
 _IDX_FILES = [
@@ -42,7 +42,7 @@ def _read_idx(file: File, dimensions: int) -> NDArray[np.uint8]:
 
 
 def _read_npz(file: File) -> list[NDArray[np.uint8]]:
-    with naming_damage(file.location):
+    with reporting_damage(file.location):
         try:
             archive = np.load(io.BytesIO(file.contents))
             return [archive[name] for name in _NPZ_ARRAYS]

@@ -1,11 +1,13 @@
 """The Penn Treebank (Marcus, Santorini and Marcinkiewicz) as Mikolov prepared it: a sentence to a line."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 
 from trainmark.train.datasets import END, Text
 from trainmark.train.datasets.files import File, damaged, require_files
+from trainmark.train.errors import InputError
 
 _FILES = {"training": "ptb.train.txt", "validation": "ptb.valid.txt", "test": "ptb.test.txt"}
 _PUBLISHED_TOKENS = (929_589, 73_760, 82_430)
@@ -26,11 +28,13 @@ def load(path: Path) -> Text:
 
 def _read_words(file: File) -> list[str]:
     try:
-        text = file.contents.decode(
-            "utf-16" if file.contents[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        )
-    except UnicodeDecodeError:
-        raise damaged(file.location, "it is not UTF-8 text") from None
+        # json's detector is the standard library's only one, and reads a byte order mark.
+        text = file.contents.decode(json.detect_encoding(file.contents))
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{file.location} is not {error.encoding.upper()} text ({error.reason} at byte {error.start:,}). "
+            "Save it as UTF-8, or fetch it again"
+        ) from None
     words = [word for line in text.splitlines() if line.strip() for word in (*line.split(), _END_MARK)]
     # Whole lines are a sample that someone chose; a cut inside a line is an accident.
     if not words or not (text.endswith(("\n", "\r")) or len(words) in _PUBLISHED_TOKENS):

@@ -8,7 +8,7 @@ import keras
 import tensorflow as tf
 
 from trainmark.schema.settings import TrainingSettings
-from trainmark.train.backends.tensorflow.feeds import Feed, side_by_side
+from trainmark.train.backends.tensorflow.feeds import Feed, combine_replica_feeds
 from trainmark.train.backends.tensorflow.feeds.images import image_feed
 from trainmark.train.backends.tensorflow.feeds.synthetic import synthetic_feed
 from trainmark.train.backends.tensorflow.feeds.text import text_feed
@@ -16,7 +16,7 @@ from trainmark.train.backends.tensorflow.feeds.user import user_feed
 from trainmark.train.backends.tensorflow.learner import Learner, StepMaker
 from trainmark.train.backends.tensorflow.modes import BaseEngine
 from trainmark.train.backends.tensorflow.strategies import BaseStrategy
-from trainmark.train.batches import Share
+from trainmark.train.batches import WorkerShare
 from trainmark.train.batches.images import ImageBatches
 from trainmark.train.workload import OPEN_IMAGE_SIZE, load_batches, model_request, sequence_length
 
@@ -27,10 +27,10 @@ def make_synthetic_feed(
     open_size = sequence_length(settings) if settings.is_text else settings.image_size
     feeds = []
     for replica, device in zip(strategy.replicas, strategy.devices, strict=True):
-        share = Share(replica, strategy.size, settings.batch_size, seed)
+        share = WorkerShare(replica, strategy.size, settings.batch_size, seed)
         with tf.device(device):
             feeds.append(synthetic_feed(model, share, open_size or OPEN_IMAGE_SIZE))
-    return side_by_side(feeds)
+    return combine_replica_feeds(feeds)
 
 
 def make_real_feed(settings: TrainingSettings, strategy: BaseStrategy, data: Path, seed: int) -> Feed | None:
@@ -38,7 +38,7 @@ def make_real_feed(settings: TrainingSettings, strategy: BaseStrategy, data: Pat
         return None
     batches_of = load_batches(settings, data) if settings.dataset_facts else None
 
-    def feed_of(share: Share) -> Feed:
+    def feed_of(share: WorkerShare) -> Feed:
         # The same for every replica, so that the user's pipeline may shuffle before it shards.
         keras.utils.set_random_seed(seed % 2**31)
         if batches_of is None:
@@ -49,22 +49,22 @@ def make_real_feed(settings: TrainingSettings, strategy: BaseStrategy, data: Pat
     feeds = []
     for replica in strategy.replicas:
         with strategy.input_scope(replica):
-            feeds.append(feed_of(Share(replica, strategy.size, settings.batch_size, seed)))
-    return side_by_side(feeds)
+            feeds.append(feed_of(WorkerShare(replica, strategy.size, settings.batch_size, seed)))
+    return combine_replica_feeds(feeds)
 
 
 def make_model(settings: TrainingSettings, feed: Feed | None) -> keras.Model:
     request = model_request(settings, feed.shape if feed else None, feed.classes if feed else None)
-    return plug_in("models", settings.model_facts.module).build(request)
+    return load_plugin("models", settings.model_facts.module).build(request)
 
 
-def plug_in(kind: str, name: str) -> Any:
+def load_plugin(kind: str, name: str) -> Any:
     return import_module(f"{__package__}.{kind}.{name}")
 
 
-def connect(settings: TrainingSettings) -> BaseStrategy:
+def make_strategy(settings: TrainingSettings) -> BaseStrategy:
     keras.mixed_precision.set_global_policy(settings.precision)
-    strategy: BaseStrategy = plug_in("strategies", settings.strategy_facts.module).Strategy(settings)
+    strategy: BaseStrategy = load_plugin("strategies", settings.strategy_facts.module).Strategy(settings)
     return strategy
 
 
@@ -72,5 +72,5 @@ def make_engine(
     settings: TrainingSettings, learner: Learner, feed: Feed, step: StepMaker | None = None
 ) -> BaseEngine:
     mode = settings.mode if settings.strategy_facts.synchronous else "scheduled"
-    engine: BaseEngine = plug_in("modes", mode).Engine(learner, feed, step)
+    engine: BaseEngine = load_plugin("modes", mode).Engine(learner, feed, step)
     return engine

@@ -10,13 +10,9 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from trainmark.schema import catalog, log_lines
+from trainmark.schema import catalog
 from trainmark.schema.settings import TrainingSettings
-from trainmark.train.backends.tensorflow.assembly import connect, make_engine
-from trainmark.train.backends.tensorflow.feeds import Feed, side_by_side
-from trainmark.train.backends.tensorflow.learner import Learner
-from trainmark.train.backends.tensorflow.strategies import BaseStrategy, ReplicaFunction
-from trainmark.train.conformance import (
+from trainmark.train.backends.shared.conformance import (
     BATCH,
     CLASSES,
     FEATURES,
@@ -27,26 +23,24 @@ from trainmark.train.conformance import (
     Checks,
     equivalence,
     examples,
-    print_checks,
+    run_checks,
+    with_optimizer,
 )
+from trainmark.train.backends.tensorflow.assembly import make_engine, make_strategy
+from trainmark.train.backends.tensorflow.feeds import Feed, combine_replica_feeds
+from trainmark.train.backends.tensorflow.learner import Learner
+from trainmark.train.backends.tensorflow.strategies import BaseStrategy, ReplicaFunction
 
 
 def check_conformance(settings: TrainingSettings) -> None:
-    strategy = connect(replace(settings, tf32=False))  # its rounding error is above the tolerance
-    print(*strategy.introduction(), sep="\n")
-    print_checks(_checks(settings, strategy))
-    strategy.gather(0)
-    print(log_lines.CHECKED(replicas=len(strategy.devices)))
+    run_checks(settings, make_strategy, _checks)
 
 
 def _checks(settings: TrainingSettings, strategy: BaseStrategy) -> Checks:
-    planned, synchronous = settings.replicas, settings.strategy_facts.synchronous
-    present = round(strategy.gather(len(strategy.devices)).sum())
-    yield "replica count", strategy.size == present == planned, f"{present} of {planned}"
     learner = _learner(settings, strategy, "sgd")
     yield from _variables(learner)
     yield from _placement(learner)
-    if not synchronous:
+    if not settings.strategy_facts.synchronous:
         _train(settings, learner)
         return (yield _finished_updates(learner))
     yield from _reductions(learner)
@@ -74,11 +68,11 @@ def _placement(learner: Learner) -> Checks:
     strategy = learner.strategy
     for weight in learner.model.trainable_weights:
         found = [copy.device for copy in strategy.copies(weight.value)]
-        if not (holds := _lie_on(found, strategy.variable_devices)):
+        if not (holds := _are_on_devices(found, strategy.variable_devices)):
             break
     yield "variable placement", holds, " ".join(map(_short, found))
     found = strategy.computing_devices()
-    yield "compute placement", _lie_on(found, strategy.devices), " ".join(map(_short, found))
+    yield "compute placement", _are_on_devices(found, strategy.devices), " ".join(map(_short, found))
 
 
 def _reductions(learner: Learner) -> Checks:
@@ -103,14 +97,14 @@ def _reductions(learner: Learner) -> Checks:
 
 
 def _finished_updates(learner: Learner) -> tuple[str, bool, str]:
-    """The optimizer's counter loses updates that overlap, so the examples of finished ones are counted."""
+    """Count finished updates by their examples, since the optimizer's counter loses overlapping ones."""
     done, wanted = round(float(learner.totals[3])) // BATCH, STEPS * learner.strategy.size
     moved = _distance(learner, _model(seed=0).get_weights()) > 0
     return "global step", done == wanted and moved, f"{done} of {wanted} updates"
 
 
 def _equivalence(settings: TrainingSettings, learner: Learner, optimizer: str) -> tuple[bool, str]:
-    """The reference is plain Keras, which shares no code with our step."""
+    """Compare the weights with those that plain Keras reaches, which shares no code with our step."""
     size, reference = learner.strategy.size, _model(seed=0)
     before = reference.get_weights()
     config = {"class_name": optimizer, "config": {"learning_rate": LEARNING_RATE, **OPTIMIZERS[optimizer]}}
@@ -123,12 +117,9 @@ def _equivalence(settings: TrainingSettings, learner: Learner, optimizer: str) -
 
 
 def _learner(settings: TrainingSettings, strategy: BaseStrategy, optimizer: str) -> Learner:
-    recipe = replace(
-        settings, optimizer=optimizer, optimizer_args=OPTIMIZERS[optimizer], learning_rate=LEARNING_RATE
-    )
     with strategy.scope():
         model = _model(seed=strategy.rank)
-    return Learner(recipe, model, _feed(strategy), strategy)
+    return Learner(with_optimizer(settings, optimizer), model, _feed(strategy), strategy)
 
 
 def _train(settings: TrainingSettings, learner: Learner) -> None:
@@ -152,7 +143,7 @@ def _feed(strategy: BaseStrategy) -> Feed:
     def batches(replica: int) -> tf.data.Dataset:
         return tf.data.Dataset.from_tensor_slices((inputs[:, replica], labels[:, replica])).repeat()
 
-    return side_by_side([Feed("", partial(batches, replica)) for replica in strategy.replicas])
+    return combine_replica_feeds([Feed("", partial(batches, replica)) for replica in strategy.replicas])
 
 
 def _on_replicas(strategy: BaseStrategy, function: ReplicaFunction) -> list[tf.Tensor]:
@@ -167,8 +158,8 @@ def _distance(learner: Learner, wanted: list[NDArray[np.float32]]) -> float:
     )
 
 
-def _lie_on(found: list[str], wanted: list[str]) -> bool:
-    """Each part of a wanted name, such as `job:ps` or `device:GPU:1`, is in the name that was found."""
+def _are_on_devices(found: list[str], wanted: list[str]) -> bool:
+    """Tell whether each part of a wanted name, such as `job:ps`, is in the name that was found."""
     pairs = zip(found, wanted, strict=False)
     return len(found) == len(wanted) and all(set(w.split("/")) <= set(f.split("/")) for f, w in pairs)
 

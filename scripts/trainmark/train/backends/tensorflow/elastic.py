@@ -11,7 +11,7 @@ import horovod.tensorflow as hvd
 from trainmark.schema import log_lines
 from trainmark.train.backends.tensorflow.strategies import horovod, horovod_elastic
 from trainmark.train.backends.tensorflow.trainer import TensorFlowTrainer
-from trainmark.train.progress import Progress
+from trainmark.train.pacing.progress import Progress
 
 _DISCOVERY_POLL_SECONDS = 0.02
 
@@ -19,10 +19,10 @@ _DISCOVERY_POLL_SECONDS = 0.02
 class ElasticTrainer(TensorFlowTrainer):
     strategy: horovod_elastic.Strategy
 
-    def supervise(self, warm_up: Callable[[], None], train: Callable[[Progress], None]) -> Progress:
+    def run_phases(self, warm_up: Callable[[], None], train: Callable[[Progress], None]) -> Progress:
         self._state = _State(self)
         self._committed_at: float | None = None
-        self.stopwatch.longest_stretch = self.settings.strategy_args.commit_every
+        self.stopwatch.most_steps_at_once = self.settings.strategy_args.commit_every
         finished = []
 
         def attempt(state: _State) -> None:
@@ -57,7 +57,7 @@ class ElasticTrainer(TensorFlowTrainer):
         self.stopwatch.carried_seconds = time.perf_counter() - started
 
     def _resume(self) -> None:
-        """The first step in the new world belongs to the recovery: a newcomer traces in it."""
+        """Go on with the new set of workers. Their first step, in which a newcomer traces, is recovery."""
         strategy, progress, before = self.strategy, self._state.progress, self.strategy.size
         committed_at = self._committed_at or float("inf")
         stalled_at = max(committed_at, self.stopwatch.last_step_at)
@@ -67,12 +67,12 @@ class ElasticTrainer(TensorFlowTrainer):
         self.engine.feed = self.make_feed(self.seed + progress.total.steps) or self.feed
         self.rewind()
         self.stopwatch.after_step = self.faults.count_step
-        step = self.stopwatch.stretch(1)
+        step = self.stopwatch.time_steps(1)
         now = time.perf_counter()
         recovery, idle, lost_steps = strategy.gather(now - stalled_at, now - committed_at, lost).max(axis=0)
         progress.add(replace(step, seconds=idle))
         times = {"end": progress.total.seconds, "seconds": recovery}
-        self.say(log_lines.RECOVERED(before=before, after=strategy.size, lost=lost_steps, **times))
+        self.log_once(log_lines.RECOVERED(before=before, after=strategy.size, lost=lost_steps, **times))
 
 
 class _State(hvd.elastic.TensorFlowState):

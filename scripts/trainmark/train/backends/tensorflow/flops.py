@@ -16,7 +16,7 @@ _GATES = {"lstm": 4, "gru": 3}
 Shape = tuple[int, ...]
 
 
-class Counter:
+class MultiplyAddCounter:
     def __init__(self) -> None:
         self.multiply_adds, self.opaque = 0, ""
 
@@ -32,7 +32,7 @@ class Counter:
             keras.layers.RNN.inner_loop = loop
 
     def _without_trial_step(self, loop: Callable[..., Any]) -> Callable[..., Any]:
-        """Before its loop over time, Keras takes one step to learn the shapes."""
+        """Wrap an RNN's loop so that the step which Keras takes first, to learn shapes, is not counted."""
 
         def counted(layer: Any, sequences: Any, *arguments: Any, **keywords: Any) -> Any:
             before, result = self.multiply_adds, loop(layer, sequences, *arguments, **keywords)
@@ -59,7 +59,7 @@ class Counter:
 
 
 def _multiply_adds(kind: str, inputs: list[Shape], output: Shape, attributes: dict[str, Any]) -> int | None:
-    """Each is the size of its result, times the length of the sum behind one number of that."""
+    """Return the size of an operation's result times the length of each sum, or None if unknown."""
     if kind == "MatMul" or kind.startswith("BatchMatMul"):
         is_transposed = attributes.get("transpose_a") or attributes.get("adj_x")
         return math.prod(output) * inputs[0][-2 if is_transposed else -1]
@@ -77,7 +77,7 @@ def _multiply_adds(kind: str, inputs: list[Shape], output: Shape, attributes: di
 
 
 def _summed_length(equation: str, inputs: list[Shape]) -> int:
-    """0 if no axis of two operands is summed, and so it is no matrix product."""
+    """Return the length of an einsum's sums, or 0 if it is no matrix product."""
     operands, _, result = equation.partition("->")
     first, _, second = operands.partition(",")
     before, _, after = first.partition("...")

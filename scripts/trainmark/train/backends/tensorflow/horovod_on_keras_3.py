@@ -1,5 +1,6 @@
-"""What Horovod lacks for Keras 3. Our build holds this as `horovod.keras_3`, and calls it where it says so in
-horovod/edits.py. Users' scripts import it, so it imports nothing of ours. Keras 2 passes through.
+"""What Horovod lacks for Keras 3. Our build holds this as `horovod.keras_3`; horovod/edits.py adds the calls.
+
+Users' scripts import it, so it imports nothing of ours. Under Keras 2 it changes nothing.
 """
 
 from __future__ import annotations
@@ -21,24 +22,27 @@ def is_keras_3(value: object) -> bool:
 
 
 def plain(variable: Any) -> Any:
-    """Horovod needs the TensorFlow variable that Keras 3 wraps."""
+    """Return the TensorFlow variable that Keras 3 wraps, which Horovod needs."""
     return variable.value if is_keras_3(variable) else variable
 
 
 def innermost(optimizer: Any) -> Any:
-    """Without the loss scaler, which a loaded model has inside our optimizer, and a compiled one outside."""
+    """Return an optimizer without its loss scaler, which may lie inside our wrapper or outside it."""
     return getattr(optimizer, "inner_optimizer", optimizer)
 
 
 def to_broadcast(variables: Iterable[Any], inplace: bool) -> tuple[list[Any], bool]:
-    """Without dropout's seeds, which stay each rank's own as on Keras 2. In place, names must be unique."""
+    """Return the variables to broadcast, and whether that can be done in place, which needs unique names.
+
+    Dropout's seeds are left out, and so stay each rank's own as on Keras 2.
+    """
     given = list(variables)
     shared = [plain(v) for v in given if not (is_keras_3(v) and v.name == "seed_generator_state")]
     return shared, inplace and not any(map(is_keras_3, given))
 
 
 def broadcast_name(variable: Any) -> str | None:
-    """Ranks match variables by name. Momenta have the loss scaler's in theirs only if `fit` built them."""
+    """Return the name by which ranks match a variable. Momenta may or may not have the loss scaler's."""
     if tf.executing_eagerly():  # where names follow from the order
         return None
     name = re.sub(r"^loss_scale_optimizer/(?=.*/)", "", variable.name)
@@ -78,7 +82,7 @@ def refuse_sync_batch_norm(layer: Any) -> None:
 
 
 def scale_velocities(optimizer: Any, factor: float) -> bool:
-    """Horovod's momentum correction, for optimizers whose momentum is a constant. False for any other."""
+    """Apply Horovod's momentum correction. Return False if the optimizer's momentum is no constant."""
     optimizer = innermost(optimizer)
     if not isinstance(momentum := getattr(optimizer, "momentum", None), (int, float)):
         return False
@@ -91,14 +95,14 @@ def scale_velocities(optimizer: Any, factor: float) -> bool:
 
 
 def with_distributed_optimizer(model: Any, wrap: Callable[[Callable[[], Any]], Callable[[], Any]]) -> Any:
-    """For `hvd.load_model`, whose custom objects Keras 3 passes over."""
+    """Wrap the optimizer of a model from `hvd.load_model`, whose custom objects Keras 3 ignores."""
     if is_keras_3(loaded := getattr(model, "optimizer", None)):
         model.optimizer = wrap(lambda: loaded)()
     return model
 
 
 class _CallableList(list[Any]):
-    """Horovod's manual calls `optimizer.variables()`."""
+    """A list that can be called, since Horovod's manual calls `optimizer.variables()`."""
 
     def __call__(self) -> _CallableList:
         return self
@@ -133,7 +137,7 @@ def distributed_optimizer(
     scale_local_gradients: bool,
     backward_passes_per_step: int,
 ) -> Any:
-    """A copy that reduces in `apply`. Horovod's own wrapper hooks methods that Keras 3 never calls."""
+    """Return a copy that reduces in `apply`. Horovod's own wrapper hooks methods that Keras 3 never calls."""
     if backward_passes_per_step > 1:
         raise ValueError(
             "backward_passes_per_step does not work on Keras 3. Give the Keras optimizer "
@@ -166,9 +170,9 @@ def distributed_optimizer(
 
 
 def _reduce_before_loss_scaling() -> None:
-    """`model.compile` puts a loss scaler around the optimizer, which skips a step that has overflowed.
+    """Let the loss scaler see the reduced gradients, so that all ranks skip the same steps.
 
-    All ranks must skip the same steps, so it has to see the reduced gradients.
+    `model.compile` puts it around the optimizer, and it skips a step that has overflowed.
     """
     original = keras.optimizers.LossScaleOptimizer.apply
 

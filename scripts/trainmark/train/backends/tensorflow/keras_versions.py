@@ -14,8 +14,8 @@ import tensorflow as tf
 IS_KERAS_2 = keras.__version__.startswith("2.")
 
 
-def plain(variables: Iterable[Any]) -> list[tf.Variable]:
-    """Horovod and tf.distribute need the TensorFlow variables that Keras 3 wraps."""
+def tf_variables(variables: Iterable[Any]) -> list[tf.Variable]:
+    """Return the TensorFlow variables that Keras 3 wraps, which Horovod and tf.distribute need."""
     return [variable if IS_KERAS_2 else variable.value for variable in variables]
 
 

@@ -15,17 +15,18 @@ from numpy.typing import NDArray
 
 from trainmark.schema import catalog, log_lines
 from trainmark.schema.settings import TrainingSettings
+from trainmark.train.backends.shared.learning import does_not_fit, evaluation_tally
 from trainmark.train.backends.tensorflow.feeds import Feed
-from trainmark.train.backends.tensorflow.flops import Counter
-from trainmark.train.backends.tensorflow.keras_versions import plain, scaled_loss
+from trainmark.train.backends.tensorflow.flops import MultiplyAddCounter
+from trainmark.train.backends.tensorflow.keras_versions import scaled_loss, tf_variables
 from trainmark.train.backends.tensorflow.kernels import replace_kernels
 from trainmark.train.backends.tensorflow.objective import Objective, examples_in
 from trainmark.train.backends.tensorflow.optimizers import make_optimizer
 from trainmark.train.backends.tensorflow.strategies import BaseStrategy, ReplicaFunction
 from trainmark.train.errors import InputError
 from trainmark.train.faults import Faults
+from trainmark.train.pacing.tally import Tally
 from trainmark.train.schedule import make_schedule
-from trainmark.train.tally import Tally
 
 _SAMPLED = 1024
 
@@ -34,7 +35,7 @@ Function = Callable[..., Any]
 StepMaker = Callable[[Callable[[Function], Function]], Function]
 
 
-def as_is(function: Function) -> Function:
+def uncompiled(function: Function) -> Function:
     return function
 
 
@@ -44,7 +45,7 @@ class Learner:
     ) -> None:
         self.model, self.strategy = model, strategy
         self.faults = Faults(settings, strategy.worker)
-        self.counter = Counter()
+        self.counter = MultiplyAddCounter()
         own = (feed.parts or [feed])[0]
         with strategy.input_scope(strategy.rank):
             self.first_batch = inputs, labels = own.constant or next(iter(own.training()))
@@ -54,12 +55,10 @@ class Learner:
             self.objective = Objective(model, outputs, settings)
             self.objective.score(inputs, labels, outputs, training=False)  # this builds a compiled loss
         except ValueError as error:
-            raise InputError(
-                f"the model does not fit the data: {' '.join(str(error).split())[:400]}"
-            ) from None
+            raise does_not_fit(error) from None
         if not model.trainable_weights:
             raise InputError("the model has no trainable weights")
-        self._forget_state()
+        self._reset_recurrent_state()
         self.schedule = make_schedule(settings, strategy.size, feed.steps_per_epoch)
         with strategy.scope():
             self.optimizer = make_optimizer(settings, self.schedule)
@@ -73,11 +72,11 @@ class Learner:
             reduce_retracing=True,
             autograph=catalog.is_user_code(settings.model),
         )
-        strategy.broadcast(plain(model.weights))
+        strategy.broadcast(tf_variables(model.weights))
 
     @property
     def state(self) -> list[keras.Variable]:
-        """All that training changes and that replicas have in common."""
+        """Return all variables that training changes and that replicas have in common."""
         return [*self.model.weights, *self.optimizer.variables]
 
     def make_step(self, compile_part: Function, reduce: bool = True) -> Function:
@@ -85,14 +84,14 @@ class Learner:
         update = compile_part(self._update) if self.strategy.updates_alone else self._update
 
         def on_replica(replica: int, inputs: Any, labels: Any) -> tf.Tensor:
-            sums, gradients = differentiate(self.delayed(replica, inputs), labels)
+            sums, gradients = differentiate(self.with_slowdown(replica, inputs), labels)
             update(self.strategy.reduce(gradients) if reduce else gradients)
             return sums
 
         return self.on_all_replicas(on_replica)
 
     def on_all_replicas(self, function: ReplicaFunction) -> Function:
-        """A step that adds what `function` returns to the totals."""
+        """Return a step that calls `function` on each replica, and adds the results to the totals."""
 
         def step(inputs: Any, labels: Any) -> None:
             self.totals.assign_add(tf.add_n(self.strategy.run(function, inputs, labels)))
@@ -103,14 +102,17 @@ class Learner:
         with tf.GradientTape() as tape:
             score = self.objective(inputs, labels, training=True)
             scaled = scaled_loss(self.optimizer, score.to_minimise)
-        weights = plain(self.model.trainable_weights)
+        weights = tf_variables(self.model.trainable_weights)
         gradients = tape.gradient(scaled, weights, unconnected_gradients="zero")
         sums = tf.cast(tf.stack([*score[1:], examples_in(labels)]), tf.float64)
         # An embedding's gradient is sparse. Dense, it is reduced and applied alike in every mode.
         return sums, [tf.convert_to_tensor(gradient) for gradient in gradients]
 
-    def delayed(self, replica: int, inputs: Any) -> Any:
-        """Every replica gets a slow fault's operation, since Horovod matches tensors by their names."""
+    def with_slowdown(self, replica: int, inputs: Any) -> Any:
+        """Return the inputs after the sleep of a `slow` fault.
+
+        Every replica gets the operation, since Horovod matches tensors by their names.
+        """
         if not self.faults.slowdowns:
             return inputs
 
@@ -127,24 +129,21 @@ class Learner:
         self.optimizer.apply_gradients(zip(gradients, self.model.trainable_weights, strict=True))
 
     def evaluate(self, feed: Feed, split: str) -> Tally:
-        """Over all workers' batches."""
+        """Score the model on all workers' batches of a held-out split."""
         # Batch statistics differ between workers, and one model is to be judged.
-        self.strategy.broadcast(plain(self.model.non_trainable_weights))
+        self.strategy.broadcast(tf_variables(self.model.non_trainable_weights))
         sums = np.zeros(3)
         for part in feed.parts or [feed]:
-            self._forget_state()
+            self._reset_recurrent_state()
             for batch in part.evaluation[split]:
                 sums += self._score_held_out(*batch)[1:]
-        self._forget_state()
-        loss, correct, labels = self.strategy.gather(*sums).sum(axis=0)
-        if not labels:
-            raise InputError("the validation or test data are empty")
-        return Tally(loss_sum=loss, correct=correct, labels=round(labels))
+        self._reset_recurrent_state()
+        return evaluation_tally(self.strategy.gather(*sums))
 
     @contextmanager
-    def without_learning(self) -> Iterator[None]:
-        """Puts weights and optimizer back afterwards, so that the length of the warm-up changes no result."""
-        variables = plain(self.model.variables + self.optimizer.variables)
+    def restoring_state(self) -> Iterator[None]:
+        """Put weights and optimizer back on exit, so that the length of the warm-up changes no result."""
+        variables = tf_variables(self.model.variables + self.optimizer.variables)
         # On disk, because a copy in memory would count towards the run's peak.
         with tempfile.TemporaryFile() as file:
             for variable in variables:
@@ -154,12 +153,12 @@ class Learner:
             for variable in variables:
                 like = variable.numpy()
                 variable.assign(np.frombuffer(file.read(like.nbytes), like.dtype).reshape(like.shape))
-        self._forget_state()
+        self._reset_recurrent_state()
 
     def fingerprint(self, local_replica: int = 0) -> str:
-        """Of the trainable weights; `not-finite` if any of them is not."""
+        """Return a hash of the trainable weights, or NOT_FINITE if any of them is not finite."""
         digest = hashlib.sha256()
-        for weight in plain(self.model.trainable_weights):
+        for weight in tf_variables(self.model.trainable_weights):
             values = self.strategy.copies(weight)[local_replica].numpy()
             if not np.isfinite(values).all():
                 return log_lines.NOT_FINITE
@@ -167,8 +166,8 @@ class Learner:
         return digest.hexdigest()[:16]
 
     def sample_weights(self, local_replica: int = 0) -> NDArray[np.float64]:
-        """Some of each trainable weight's values: enough to tell how far it has moved."""
-        copies = (self.strategy.copies(w)[local_replica] for w in plain(self.model.trainable_weights))
+        """Return some values of each trainable weight, enough to tell how far it has moved."""
+        copies = (self.strategy.copies(w)[local_replica] for w in tf_variables(self.model.trainable_weights))
         rows = (copy.numpy().ravel() for copy in copies)
         return np.concatenate([row[:: 1 + row.size // _SAMPLED].astype(np.float64) for row in rows])
 
@@ -178,12 +177,12 @@ class Learner:
     def _stateful_layers(self) -> list[keras.layers.RNN]:
         return [x for x in leaf_layers(self.model) if isinstance(x, keras.layers.RNN) and x.stateful]
 
-    def _forget_state(self) -> None:
+    def _reset_recurrent_state(self) -> None:
         for layer in self._stateful_layers():
             layer.reset_state()
 
 
 def leaf_layers(model: keras.Model) -> list[keras.Layer]:
-    """With nested models opened up, and each layer once."""
+    """Return each layer once, with nested models opened up."""
     nested = (leaf_layers(layer) if isinstance(layer, keras.Model) else [layer] for layer in model.layers)
     return list({id(layer): layer for layers in nested for layer in layers}.values())

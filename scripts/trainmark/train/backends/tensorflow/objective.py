@@ -21,7 +21,7 @@ class Score(NamedTuple):
 
 
 def label_kinds(model: keras.Model, outputs: Any) -> list[str]:
-    """For each output, what its loss takes: `classes`, `one_hot` or `values` in the output's shape."""
+    """Return for each output what its loss takes: `classes`, `one_hot`, or `values` of its own shape."""
     flat = tf.nest.flatten(outputs)
     if not _has_loss(model):
         return ["classes" if output.shape[-1] > 1 else "values" for output in flat]
@@ -34,7 +34,7 @@ def label_kinds(model: keras.Model, outputs: Any) -> list[str]:
 
 
 class Objective:
-    """A compiled model's own loss, or else cross-entropy over its last axis."""
+    """Computes a compiled model's own loss, or else cross-entropy over its last axis."""
 
     def __init__(self, model: keras.Model, outputs: Any, settings: TrainingSettings) -> None:
         self._model, self._sum_over_time = model, settings.model_facts.recipe.sum_over_time
@@ -74,7 +74,7 @@ class Objective:
         return Score(mean, mean * count, correct, count)
 
     def _correct(self, classes: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
-        """Random labels have no accuracy worth a pass over the scores."""
+        """Count the correct predictions, unless the labels are random and so not worth the pass."""
         if self._is_synthetic:
             return tf.constant(0.0)
         hits = tf.equal(tf.argmax(outputs, axis=-1, output_type=tf.int32), classes)

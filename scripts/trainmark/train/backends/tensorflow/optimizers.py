@@ -47,7 +47,7 @@ def make_optimizer(settings: TrainingSettings, schedule: Schedule) -> keras.Opti
 
 
 def replaced_optimizer(model: keras.Model, settings: TrainingSettings) -> tuple[str, float] | None:
-    """The one that the user's model was compiled with, unless ours is the same."""
+    """Return the name and rate of the optimizer that a model was compiled with, unless ours is the same."""
     if (own := getattr(model, "optimizer", None)) is None:
         return None
     own = getattr(own, "inner_optimizer", own)

@@ -10,7 +10,7 @@ from trainmark.schema import log_lines
 from trainmark.schema.settings import training_from_stored
 from trainmark.train.backends.tensorflow.imports import import_framework
 from trainmark.train.errors import exit_on_input_error
-from trainmark.train.tally import Tally
+from trainmark.train.pacing.tally import Tally
 
 # What the original prints after +-: the spread of the iterations, and no confidence interval.
 _SPREAD = 1.96
@@ -24,10 +24,12 @@ def main(stored: dict[str, Any], warmup: int, batches_per_iter: int, iters: int)
     settings = training_from_stored(stored)
     trainer = TensorFlowTrainer(settings, seed=0, data=Path())
     workers, device = trainer.strategy.size, device_kind(trainer.strategy.devices[0]).upper()
-    trainer.say(f"Model: {settings.model}\nBatch size: {settings.batch_size}\nNumber of {device}s: {workers}")
-    trainer.say("Running warmup...")
+    trainer.log_once(
+        f"Model: {settings.model}\nBatch size: {settings.batch_size}\nNumber of {device}s: {workers}"
+    )
+    trainer.log_once("Running warmup...")
     initial = trainer.learner.fingerprint()
-    trainer.prime()
+    trainer.trace_all_shapes()
     if trainer.rank == 0:  # apart from the original's lines
         print(
             f"First step done. Kernels: {', '.join(trainer.learner.kernels) or 'Keras'}",
@@ -35,13 +37,13 @@ def main(stored: dict[str, Any], warmup: int, batches_per_iter: int, iters: int)
             flush=True,
         )
     trainer.stopwatch.run(steps=warmup)
-    trainer.say("Running benchmark...")
+    trainer.log_once("Running benchmark...")
     total, rates = Tally(), []
     for number in range(iters):
-        stretch = trainer.stopwatch.stretch(batches_per_iter)
-        total += stretch
-        rates.append(stretch.rate / workers)
-        trainer.say(f"Iter #{number}: {rates[-1]:.1f} img/sec per {device}")
+        interval = trainer.stopwatch.time_steps(batches_per_iter)
+        total += interval
+        rates.append(interval.rate / workers)
+        trainer.log_once(f"Iter #{number}: {rates[-1]:.1f} img/sec per {device}")
     trainer.engine.release()
     final = trainer.learner.fingerprint()
     moved = not total.diverged and final not in (initial, log_lines.NOT_FINITE)
@@ -51,8 +53,8 @@ def main(stored: dict[str, Any], warmup: int, batches_per_iter: int, iters: int)
             "No result: the loss is not finite, the weights did not move, or the workers' weights differ."
         )
     spread = _SPREAD * statistics.pstdev(rates)
-    trainer.say(f"Img/sec per {device}: {total.rate / workers:.1f} +-{spread:.1f}")
-    trainer.say(f"Total img/sec on {workers} {device}(s): {total.rate:.1f} +-{workers * spread:.1f}")
+    trainer.log_once(f"Img/sec per {device}: {total.rate / workers:.1f} +-{spread:.1f}")
+    trainer.log_once(f"Total img/sec on {workers} {device}(s): {total.rate:.1f} +-{workers * spread:.1f}")
 
 
 if __name__ == "__main__":

@@ -11,20 +11,21 @@ import tensorflow as tf
 
 from trainmark.schema import log_lines
 from trainmark.schema.settings import TrainingSettings
-from trainmark.train import flops
+from trainmark.train.backends.shared.learning import describe_shapes
 from trainmark.train.backends.tensorflow.assembly import (
-    connect,
+    load_plugin,
     make_engine,
     make_model,
     make_real_feed,
+    make_strategy,
     make_synthetic_feed,
-    plug_in,
 )
 from trainmark.train.backends.tensorflow.feeds import Feed
 from trainmark.train.backends.tensorflow.learner import Learner
 from trainmark.train.backends.tensorflow.optimizers import replaced_optimizer
-from trainmark.train.stopwatch import Stopwatch
-from trainmark.train.tally import Tally
+from trainmark.train.flops import FROZEN_WEIGHTS, SEVERAL_SHAPES, Uncountable, training_flops
+from trainmark.train.pacing.stopwatch import Stopwatch
+from trainmark.train.pacing.tally import Tally
 from trainmark.train.trainer import Description, Trainer
 from trainmark.train.workload import seed_of_worker
 
@@ -32,7 +33,7 @@ from trainmark.train.workload import seed_of_worker
 class TensorFlowTrainer(Trainer):
     def __init__(self, settings: TrainingSettings, seed: int, data: Path) -> None:
         self.settings, self.seed = settings, seed
-        self.strategy = strategy = connect(settings)
+        self.strategy = strategy = make_strategy(settings)
         # From a seed to the feed of the strategy's current replicas.
         self.make_feed = partial(make_real_feed, settings, strategy, data)
         feed = self.make_feed(seed)
@@ -62,15 +63,15 @@ class TensorFlowTrainer(Trainer):
     def held_out(self) -> Collection[str]:
         return self.feed.evaluation
 
-    def introduction(self) -> list[str]:
-        return self.strategy.introduction()
+    def header_lines(self) -> list[str]:
+        return self.strategy.header_lines()
 
     def describe(self) -> Description:
         model, inputs = self.learner.model, tf.nest.flatten(self.learner.first_batch[0])
         dtypes = sorted({layer.compute_dtype for layer in model.layers if layer.trainable_weights})
         return Description(
             data=[part.description for part in self.feed.parts or [self.feed]],
-            input_shape=" and ".join("x".join(map(str, tensor.shape[1:])) for tensor in inputs),
+            input_shape=describe_shapes(inputs),
             parameters=self.learner.parameters(),
             compute_types=", ".join(dtypes or [model.compute_dtype]),
             learning_rate=str(self.learner.schedule),
@@ -81,19 +82,19 @@ class TensorFlowTrainer(Trainer):
 
     @contextmanager
     def warming_up(self) -> Iterator[None]:
-        with self.learner.without_learning():
-            self.prime()
+        with self.learner.restoring_state():
+            self.trace_all_shapes()
             yield
             self.engine.release()
         self.rewind()
 
-    def prime(self) -> None:
-        """Takes a step in each shape that batches have, which traces and compiles all there is."""
+    def trace_all_shapes(self) -> None:
+        """Take a step in each shape that batches have, which traces and compiles all there is."""
         if self.settings.strategy_facts.synchronous:
             self.engine.read_from(Feed.one_of_each_shape)
         else:
             self.rewind()  # a worker that is free may take more than its share of the steps
-        self.stopwatch.stretch(self.feed.shapes)
+        self.stopwatch.time_steps(self.feed.shapes)
         self.rewind()
 
     def rewind(self) -> None:
@@ -110,12 +111,12 @@ class TensorFlowTrainer(Trainer):
     def count_flops(self) -> int:
         counter, inputs = self.learner.counter, tf.nest.flatten(self.engine.feed.training().element_spec[0])
         if counter.opaque:
-            raise flops.Uncountable(f"it calls {counter.opaque}")
+            raise Uncountable(f"it calls {counter.opaque}")
         if any(len(weight.shape) > 1 for weight in self.learner.model.non_trainable_weights):
-            raise flops.Uncountable(flops.FROZEN_WEIGHTS)
+            raise Uncountable(FROZEN_WEIGHTS)
         if not all(spec.shape[1:].is_fully_defined() for spec in inputs):
-            raise flops.Uncountable(flops.SEVERAL_SHAPES)
-        return flops.training_flops(counter.multiply_adds, self.settings.batch_size)
+            raise Uncountable(SEVERAL_SHAPES)
+        return training_flops(counter.multiply_adds, self.settings.batch_size)
 
     def finish(self, run_dir: Path) -> None:
         if self._initial_sample is not None:
@@ -127,4 +128,4 @@ class TensorFlowTrainer(Trainer):
             peak = max(tf.config.experimental.get_memory_info(gpu)["peak"] for gpu in gpus)
             print(log_lines.ALLOCATOR_PEAK(mebibytes=peak / 2**20))
         if self.settings.profile:
-            plug_in("profiles", self.settings.profile).profile(self, run_dir)
+            load_plugin("profiles", self.settings.profile).profile(self, run_dir)

@@ -12,34 +12,34 @@ from torch import nn
 
 from trainmark.schema import catalog
 from trainmark.schema.settings import TrainingSettings
-from trainmark.train.backends.torch.feeds import Feed, Mover, mover
+from trainmark.train.backends.torch.feeds import Feed, Mover, device_mover
 from trainmark.train.backends.torch.feeds.images import image_feed
 from trainmark.train.backends.torch.feeds.synthetic import built_in_feed, feed_for_users_model
 from trainmark.train.backends.torch.feeds.text import text_feed
 from trainmark.train.backends.torch.feeds.user import user_feed
 from trainmark.train.backends.torch.strategies import BaseStrategy
-from trainmark.train.batches import Share
+from trainmark.train.batches import WorkerShare
 from trainmark.train.batches.images import ImageBatches
 from trainmark.train.workload import OPEN_IMAGE_SIZE, load_batches, model_request, sequence_length
 
 
-def connect(settings: TrainingSettings) -> BaseStrategy:
-    strategy: BaseStrategy = plug_in("strategies", settings.strategy_facts.module).Strategy(settings)
+def make_strategy(settings: TrainingSettings) -> BaseStrategy:
+    strategy: BaseStrategy = load_plugin("strategies", settings.strategy_facts.module).Strategy(settings)
     return strategy
 
 
 def make_model_and_feed(
     settings: TrainingSettings, strategy: BaseStrategy, seed: int, data: Path
 ) -> tuple[nn.Module, Feed]:
-    share = Share(strategy.rank, strategy.size, settings.batch_size, seed)
-    move = mover(settings, strategy.device)
+    share = WorkerShare(strategy.rank, strategy.size, settings.batch_size, seed)
+    move = device_mover(settings, strategy.device)
     # The same for every rank, so that the user's loader may shuffle before it shards.
     seed_all(seed)
     feed = None if settings.is_synthetic else _real_feed(settings, share, strategy, data, move)
     request = model_request(settings, feed.shape if feed else None, feed.classes if feed else None)
     if settings.model_facts is catalog.KERAS_APPLICATION and not request.shape:
         request = replace(request, shape=(OPEN_IMAGE_SIZE, OPEN_IMAGE_SIZE, 3))
-    model = plug_in("models", settings.model_facts.module).build(request).to(strategy.device)
+    model = load_plugin("models", settings.model_facts.module).build(request).to(strategy.device)
     if isinstance(model, nn.Sequential) and "loss" in model._modules:  # or it would run as the last layer
         vars(model)["loss"] = model._modules.pop("loss")
     if feed:
@@ -54,12 +54,12 @@ def seed_all(seed: int) -> None:
         set_seed(seed % 2**31)
 
 
-def plug_in(kind: str, name: str) -> Any:
+def load_plugin(kind: str, name: str) -> Any:
     return import_module(f"{__package__}.{kind}.{name}")
 
 
 def _real_feed(
-    settings: TrainingSettings, share: Share, strategy: BaseStrategy, data: Path, move: Mover
+    settings: TrainingSettings, share: WorkerShare, strategy: BaseStrategy, data: Path, move: Mover
 ) -> Feed:
     if not settings.dataset_facts:
         return user_feed(settings, share, strategy, move)

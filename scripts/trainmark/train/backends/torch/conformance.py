@@ -9,13 +9,8 @@ import numpy as np
 import torch
 from torch import nn, optim
 
-from trainmark.schema import log_lines
 from trainmark.schema.settings import TrainingSettings
-from trainmark.train.backends.torch.assembly import connect
-from trainmark.train.backends.torch.feeds import Batch, Feed
-from trainmark.train.backends.torch.learner import Learner
-from trainmark.train.backends.torch.strategies import BaseStrategy
-from trainmark.train.conformance import (
+from trainmark.train.backends.shared.conformance import (
     CLASSES,
     FEATURES,
     HIDDEN,
@@ -26,8 +21,13 @@ from trainmark.train.conformance import (
     equivalence,
     examples,
     largest_difference,
-    print_checks,
+    run_checks,
+    with_optimizer,
 )
+from trainmark.train.backends.torch.assembly import make_strategy
+from trainmark.train.backends.torch.feeds import Batch, Feed
+from trainmark.train.backends.torch.learner import Learner
+from trainmark.train.backends.torch.strategies import BaseStrategy
 
 # Plain PyTorch, which shares no code with our step.
 _REFERENCES = {
@@ -39,16 +39,10 @@ _REFERENCES = {
 
 
 def check_conformance(settings: TrainingSettings) -> None:
-    strategy = connect(replace(settings, tf32=False))  # its rounding error is above the tolerance
-    print(*strategy.introduction(), sep="\n")
-    print_checks(_checks(settings, strategy))
-    strategy.gather(0)
-    print(log_lines.CHECKED(replicas=1))
+    run_checks(settings, make_strategy, _checks)
 
 
 def _checks(settings: TrainingSettings, strategy: BaseStrategy) -> Checks:
-    present = round(strategy.gather(1).sum())
-    yield "replica count", strategy.size == present == settings.replicas, f"{present} of {settings.replicas}"
     learner = _learner(settings, strategy, "sgd")
     yield from _variables(learner)
     yield from _reductions(learner)
@@ -70,7 +64,7 @@ def _variables(learner: Learner) -> Checks:
     yield "trainable variables", shapes == [weight.shape for weight in wanted], f"shapes {shapes}"
     distance = largest_difference(found, wanted)
     yield "broadcast", distance == 0, f"initial weights differ from those of rank 0 by {distance:.3g}"
-    parts = [learner.strategy.own_part(weight) for weight in learner.weights]
+    parts = [learner.strategy.local_shard(weight) for weight in learner.weights]
     held = round(learner.strategy.gather(sum(part.numel() for part in parts)).sum())
     copies = 1 if learner.strategy.is_sharded else learner.strategy.size
     devices = {part.device for part in parts}
@@ -79,7 +73,7 @@ def _variables(learner: Learner) -> Checks:
 
 
 def _reductions(learner: Learner) -> Checks:
-    """All workers take the same batch, and each weighs its loss by its rank."""
+    """Check sums and means. All workers take the same batch, and each weighs its loss by its rank."""
     strategy, total = learner.strategy, learner.strategy.size * (learner.strategy.size + 1) / 2
     strategy.all_reduce(tensor := torch.full([3], strategy.rank + 1.0, device=strategy.device))
     yield "sum of tensors", bool((tensor == total).all()), f"{tensor.unique().tolist()} for {total:g}"
@@ -88,7 +82,7 @@ def _reductions(learner: Learner) -> Checks:
     yield "compute placement", loss.device == strategy.device, str(loss.device)
     (loss * (strategy.rank + 1)).backward()
     nn.functional.cross_entropy((plain := _model(seed=0))(inputs.cpu()), labels.cpu()).backward()
-    factor = float(strategy.whole(learner.weights[-1].grad)[0]) / float(plain[-1].bias.grad[0])
+    factor = float(strategy.full_tensor(learner.weights[-1].grad)[0]) / float(plain[-1].bias.grad[0])
     mean = total / strategy.size
     yield "mean of gradients", bool(np.isclose(factor, mean, rtol=5e-3)), f"{factor:.4g} for {mean:g}"
 
@@ -104,12 +98,11 @@ def _train_reference(name: str, replicas: int) -> tuple[Weights, Weights]:
 
 
 def _learner(settings: TrainingSettings, strategy: BaseStrategy, optimizer: str) -> Learner:
-    recipe = replace(
-        settings, optimizer=optimizer, optimizer_args=OPTIMIZERS[optimizer], learning_rate=LEARNING_RATE
-    )
     batches = _batches(strategy)
-    feed = Feed("", partial(cycle, batches), primers=batches[:1])
-    return Learner(recipe, _model(seed=strategy.rank).to(strategy.device), feed, strategy)
+    feed = Feed("", partial(cycle, batches), shape_samples=batches[:1])
+    return Learner(
+        with_optimizer(settings, optimizer), _model(seed=strategy.rank).to(strategy.device), feed, strategy
+    )
 
 
 def _model(seed: int) -> nn.Sequential:
@@ -125,7 +118,7 @@ def _batches(strategy: BaseStrategy) -> list[Batch]:
 
 
 def _weights(learner: Learner) -> Weights:
-    return [learner.strategy.whole(weight.detach()).cpu().numpy() for weight in learner.weights]
+    return [learner.strategy.full_tensor(weight.detach()).cpu().numpy() for weight in learner.weights]
 
 
 def _values(model: nn.Module) -> Weights:

@@ -1,4 +1,4 @@
-"""The clock's `Stepper`: calls a step on one batch after another."""
+"""The clock's `Stepper`, which calls a step on one batch after another."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any

@@ -11,16 +11,16 @@ from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import FlopCounterMode
 
-from trainmark.train import flops
 from trainmark.train.backends.torch.nests import examples_in, map_tensors, tensors_in
 from trainmark.train.backends.torch.objective import call_model
+from trainmark.train.flops import FROZEN_WEIGHTS, Uncountable, training_flops
 
 # Products that PyTorch's counter passes over.
 _UNSEEN = ("_trilinear", "_grouped_mm", "_int_mm", "addbmm")
 
 
-def without_values(model: nn.Module) -> nn.Module | None:
-    """A copy that takes no memory, from before it is wrapped or sharded. None if it cannot be copied."""
+def meta_copy(model: nn.Module) -> nn.Module | None:
+    """Return a copy of a model that takes no memory, or None if it cannot be copied."""
     held = [tensor for layer in model.modules() for tensor in tensors_in(vars(layer))]
     try:
         return copy.deepcopy(model, {id(tensor): _on_meta(tensor) for tensor in held})
@@ -29,27 +29,27 @@ def without_values(model: nn.Module) -> nn.Module | None:
 
 
 def count_flops(model: nn.Module | None, inputs: Any) -> int:
-    """`model` is from `without_values`."""
+    """Return the FLOPs for one sample. `model` is a `meta_copy` from before it was wrapped or sharded."""
     if model is None:
-        raise flops.Uncountable("the model cannot be copied")
+        raise Uncountable("the model cannot be copied")
     if any(weight.ndim > 1 and not weight.requires_grad for weight in model.parameters()):
-        raise flops.Uncountable(flops.FROZEN_WEIGHTS)
+        raise Uncountable(FROZEN_WEIGHTS)
     watcher = _Watcher()
     try:
         with torch.device("meta"), FlopCounterMode(display=False) as counter, watcher, torch.enable_grad():
             outputs = call_model(model.train(), map_tensors(_on_meta, inputs))
-    except flops.Uncountable:
+    except Uncountable:
         raise
     except Exception as error:  # noqa: BLE001 (as above)
         cause = " ".join(str(error).split())[:100]
-        raise flops.Uncountable(f"it does not run on shapes alone ({cause})") from None
+        raise Uncountable(f"it does not run on shapes alone ({cause})") from None
     if watcher.weights - _reached_by_gradients(outputs):  # as under no_grad, or before a detach
-        raise flops.Uncountable(flops.FROZEN_WEIGHTS)
-    return flops.training_flops(counter.get_total_flops() // 2, examples_in(inputs))
+        raise Uncountable(FROZEN_WEIGHTS)
+    return training_flops(counter.get_total_flops() // 2, examples_in(inputs))
 
 
 def _reached_by_gradients(outputs: Any) -> set[int]:
-    """The ids of those weights."""
+    """Return the ids of the weights that a backward pass from these outputs would reach."""
     nodes, pending = set[Any](), [tensor.grad_fn for tensor in tensors_in(outputs)]
     while pending:
         if (node := pending.pop()) is not None and node not in nodes:
@@ -67,7 +67,7 @@ class _Watcher(TorchDispatchMode):
 
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if operator.namespace not in ("aten", "prim", "prims", "profiler") or operator._opname in _UNSEEN:
-            raise flops.Uncountable(f"it calls {operator.name()}")
+            raise Uncountable(f"it calls {operator.name()}")
         self.weights |= {
             id(each) for each in tensors_in(args) if isinstance(each, nn.Parameter) and each.ndim > 1
         }

@@ -13,17 +13,18 @@ from torch import nn
 
 from trainmark.schema import catalog, log_lines
 from trainmark.schema.settings import TrainingSettings
+from trainmark.train.backends.shared.learning import does_not_fit, evaluation_tally
 from trainmark.train.backends.torch.feeds import Batch, Feed
-from trainmark.train.backends.torch.flops import without_values
+from trainmark.train.backends.torch.flops import meta_copy
 from trainmark.train.backends.torch.models.lstm import LanguageModel
 from trainmark.train.backends.torch.objective import Objective, Score
-from trainmark.train.backends.torch.optimizers import make_optimizer, start_afresh
+from trainmark.train.backends.torch.optimizers import make_optimizer, reset_state
 from trainmark.train.backends.torch.strategies import BaseStrategy
 from trainmark.train.backends.torch.tuning import tune
 from trainmark.train.errors import InputError
 from trainmark.train.faults import Faults
+from trainmark.train.pacing.tally import Tally
 from trainmark.train.schedule import make_schedule
-from trainmark.train.tally import Tally
 
 _FIRST_LOSS_SCALE = 2.0**15  # as in Keras
 
@@ -33,13 +34,13 @@ class Learner:
         self, settings: TrainingSettings, model: nn.Module, feed: Feed, strategy: BaseStrategy
     ) -> None:
         self.settings, self.model, self.strategy = settings, model, strategy
-        self.faults, self.first_batch = Faults(settings, strategy.rank), feed.primers[0]
+        self.faults, self.first_batch = Faults(settings, strategy.rank), feed.shape_samples[0]
         self.objective = Objective(model, settings, strategy.device).train()
         if not any(weight.requires_grad for weight in model.parameters()):
             raise InputError("the model has no trainable weights")
         has_unused_weights = self._check_fit()
-        self.without_values = without_values(model)
-        tuning = tune(settings, self.objective, strategy.is_sharded, self._try_out)
+        self.meta_copy = meta_copy(model)
+        tuning = tune(settings, self.objective, strategy.is_sharded, self._trial_pass)
         self.distributed = strategy.distribute(self.objective, has_unused_weights)
         self.tuning = tuning | strategy.tuning
         self.score = torch.compile(self.distributed) if settings.mode == "hybrid" else self.distributed
@@ -68,10 +69,10 @@ class Learner:
         return score
 
     def evaluate(self, batches: Iterator[Batch]) -> Tally:
-        """Over all workers' batches. They go in step, since a sharded model needs them all for each pass."""
+        """Score the model on all workers' batches. They go in step, which a sharded model needs."""
         # Batch statistics differ between workers, and one model is to be judged.
         self.strategy.broadcast(list(self.model.buffers()))
-        self._forget_state()
+        self._reset_recurrent_state()
         self.objective.eval()
         sums = np.zeros(3)
         with torch.no_grad():
@@ -81,16 +82,13 @@ class Learner:
                 score = self.objective(*(batch or self.first_batch))
                 sums += [float(value) for value in score[1:]] if batch else 0
         self.objective.train()
-        self.strategy.settle()
-        self._forget_state()
-        loss, correct, labels = self.strategy.gather(*sums).sum(axis=0)
-        if not labels:
-            raise InputError("the validation or test data are empty")
-        return Tally(loss_sum=loss, correct=correct, labels=round(labels))
+        self.strategy.reshard()
+        self._reset_recurrent_state()
+        return evaluation_tally(self.strategy.gather(*sums))
 
     @contextmanager
-    def without_learning(self) -> Iterator[None]:
-        """Puts weights and optimizer back afterwards, so that the length of the warm-up changes no result."""
+    def restoring_state(self) -> Iterator[None]:
+        """Put weights and optimizer back on exit, so that the length of the warm-up changes no result."""
         # On disk, because a copy in memory would count towards the run's peak.
         with tempfile.TemporaryFile() as file:
             for tensor in self._state():
@@ -99,35 +97,34 @@ class Learner:
             file.seek(0)
             for tensor in self._state():
                 tensor.copy_(torch.from_numpy(np.load(file)).view(tensor.dtype).view(tensor.shape))
-        start_afresh(self.optimizer)
+        reset_state(self.optimizer)
         self.steps, self._scaler = 0, self._new_scaler()
-        self._forget_state()
+        self._reset_recurrent_state()
 
     def fingerprint(self) -> str:
-        """Of the trainable weights; `not-finite` if any of them is not."""
+        """Return a hash of the trainable weights, or NOT_FINITE if any of them is not finite."""
         digest, is_finite = hashlib.sha256(), True
         for weight in self.weights:
-            values = self.strategy.whole(weight.detach())
+            values = self.strategy.full_tensor(weight.detach())
             is_finite &= bool(values.isfinite().all())
             digest.update(_as_bytes(values))
         return digest.hexdigest()[:16] if is_finite else log_lines.NOT_FINITE
 
     def parameters(self) -> int:
-        """With the moving statistics of batch norm, as Keras counts."""
+        """Count the parameters as Keras does, with the moving statistics of batch norm."""
         buffers = self.model.named_buffers()
         statistics = [tensor for name, tensor in buffers if name.endswith(("running_mean", "running_var"))]
         return sum(tensor.numel() for tensor in (*self.model.parameters(), *statistics))
 
     def _check_fit(self) -> bool:
-        """Returns whether some weights get no gradient, which DDP has to know."""
+        """Raise InputError if the model does not fit the data. Tell whether some weights are unused."""
         try:
-            return self._try_out()
+            return self._trial_pass()
         except (RuntimeError, ValueError, TypeError, IndexError, AttributeError) as error:
-            raise InputError(
-                f"the model does not fit the data: {' '.join(str(error).split())[:400]}"
-            ) from None
+            raise does_not_fit(error) from None
 
-    def _try_out(self) -> bool:
+    def _trial_pass(self) -> bool:
+        """Pass one batch through the user's code, and tell whether some weights get no gradient."""
         if not any(map(catalog.is_user_code, (self.settings.model, self.settings.dataset))):
             return False
         # A model that is to be sharded may not have room for all its gradients.
@@ -141,17 +138,17 @@ class Learner:
 
     def _state(self) -> list[torch.Tensor]:
         tensors = (each for each in self.model.state_dict().values() if isinstance(each, torch.Tensor))
-        return [part for part in map(self.strategy.own_part, tensors) if part.numel()]
+        return [part for part in map(self.strategy.local_shard, tensors) if part.numel()]
 
     def _new_scaler(self) -> torch.amp.GradScaler:
         is_needed = self.settings.precision == "mixed_float16"
         return torch.amp.GradScaler(self.strategy.device.type, _FIRST_LOSS_SCALE, enabled=is_needed)
 
-    def _forget_state(self) -> None:
+    def _reset_recurrent_state(self) -> None:
         if isinstance(self.model, LanguageModel):
-            self.model.forget_state()
+            self.model.reset_recurrent_state()
 
 
 def _as_bytes(tensor: torch.Tensor) -> Any:
-    """NumPy has no bfloat16."""
+    """Return a tensor's bytes as an array, since NumPy has no bfloat16."""
     return tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy()

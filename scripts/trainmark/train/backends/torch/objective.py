@@ -25,7 +25,7 @@ class Score(NamedTuple):
 
 
 class Objective(nn.Module):
-    """The model's own `loss`, or else cross-entropy over its last axis. A module, to be compiled with it."""
+    """Computes the model's `loss`, or else cross-entropy. As a module, it is compiled with the model."""
 
     def __init__(self, model: nn.Module, settings: TrainingSettings, device: torch.device) -> None:
         super().__init__()
@@ -68,7 +68,7 @@ class Objective(nn.Module):
         return Score(mean, mean.detach() * count, correct, count)
 
     def _hits(self, scores: torch.Tensor, labels: torch.Tensor, class_axis: int) -> tuple[Any, Any]:
-        """Random labels have no accuracy worth a pass over the scores."""
+        """Count the correct predictions and the labels. Random labels are not worth the pass."""
         if self._is_synthetic:
             return 0, labels.numel()
         return (scores.argmax(class_axis) == labels).sum(), (labels != IGNORED).sum()

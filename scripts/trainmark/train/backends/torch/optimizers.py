@@ -19,7 +19,7 @@ _OPTIMIZERS = {
 
 
 def is_fused(settings: TrainingSettings) -> bool:
-    """Of the fused kernels, only Adam's takes sharded weights."""
+    """Tell whether the update is fused. Of those kernels, only Adam's takes sharded weights."""
     fused = ("adam",) if settings.strategy == "fsdp" else ("sgd", "momentum", "adam")
     return settings.is_tuned("fused_optimizer") and settings.optimizer in fused
 
@@ -30,8 +30,8 @@ def make_optimizer(settings: TrainingSettings, weights: Iterable[torch.Tensor]) 
     return _OPTIMIZERS[settings.optimizer](weights, lr=settings.learning_rate, **options)
 
 
-def start_afresh(optimizer: optim.Optimizer) -> None:
-    """In place, so that no timed step has to allocate its state."""
+def reset_state(optimizer: optim.Optimizer) -> None:
+    """Reset an optimizer's state in place, so that no timed step has to allocate it."""
     for state in optimizer.state.values():
         for name, tensor in state.items():
             if tensor is not None:

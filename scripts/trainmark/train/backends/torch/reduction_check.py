@@ -1,4 +1,4 @@
-"""Whether the gradients of a sharded model are the mean of its workers' own.
+"""Checks that the gradients of a sharded model are the mean of its workers' own.
 
 Its workers cannot end with different weights, which is what gives away other strategies that do not reduce.
 """
@@ -17,7 +17,10 @@ _SAMPLED = 32
 
 
 def distance_from_mean(learner: Learner) -> float:
-    """In one more backward pass, as a share of the typical size of a worker's own gradient."""
+    """Return how far the reduced gradients of one more pass lie from the mean of the workers' own.
+
+    The result is a share of the typical size of a worker's gradient.
+    """
     own: dict[str, list[float]] = {}
     with ExitStack() as hooks:
 
@@ -25,7 +28,7 @@ def distance_from_mean(learner: Learner) -> float:
             own[name] = _sample(gradient)
 
         def watch(prefix: str, layer: nn.Module, _: Any) -> None:
-            """Before its forward pass, a layer has its whole weights."""
+            """Hook a layer's weights before its forward pass, when it has them whole."""
             for name, weight in layer.named_parameters(prefix, recurse=False):
                 if weight.requires_grad:
                     hooks.enter_context(weight.register_hook(partial(keep, name)))
@@ -36,7 +39,7 @@ def distance_from_mean(learner: Learner) -> float:
         learner.objective(*learner.first_batch).to_minimise.backward()
     names = sorted(own)
     gradients = (learner.model.get_parameter(name).grad for name in names)
-    reduced = [value for each in gradients for value in _sample(learner.strategy.whole(each))]
+    reduced = [value for each in gradients for value in _sample(learner.strategy.full_tensor(each))]
     rows = learner.strategy.gather(*(value for name in names for value in own[name]))
     return float(np.linalg.norm(reduced - rows.mean(axis=0)) / (np.linalg.norm(rows, axis=1).mean() or 1))
 

@@ -8,8 +8,8 @@ import torch
 
 from trainmark.schema import log_lines
 from trainmark.schema.settings import TrainingSettings
-from trainmark.train import flops
-from trainmark.train.backends.torch.assembly import connect, make_model_and_feed, plug_in, seed_all
+from trainmark.train.backends.shared.learning import describe_shapes
+from trainmark.train.backends.torch.assembly import load_plugin, make_model_and_feed, make_strategy, seed_all
 from trainmark.train.backends.torch.engine import Engine
 from trainmark.train.backends.torch.flops import count_flops
 from trainmark.train.backends.torch.learner import Learner
@@ -17,15 +17,16 @@ from trainmark.train.backends.torch.nests import tensors_in
 from trainmark.train.backends.torch.objective import HALF_TYPES
 from trainmark.train.backends.torch.reduction_check import distance_from_mean
 from trainmark.train.errors import InputError
-from trainmark.train.stopwatch import Stopwatch
-from trainmark.train.tally import Tally
+from trainmark.train.flops import SEVERAL_SHAPES, Uncountable
+from trainmark.train.pacing.stopwatch import Stopwatch
+from trainmark.train.pacing.tally import Tally
 from trainmark.train.trainer import Description, Trainer
 from trainmark.train.workload import seed_of_worker
 
 
 class TorchTrainer(Trainer):
     def __init__(self, settings: TrainingSettings, seed: int, data: Path) -> None:
-        self.settings, self.seed, self.strategy = settings, seed, connect(settings)
+        self.settings, self.seed, self.strategy = settings, seed, make_strategy(settings)
         model, self.feed = make_model_and_feed(settings, self.strategy, seed, data)
         self.learner = Learner(settings, model, self.feed, self.strategy)
         self.engine = Engine(self.strategy, self.learner.step)
@@ -43,15 +44,15 @@ class TorchTrainer(Trainer):
     def held_out(self) -> Collection[str]:
         return self.feed.evaluation
 
-    def introduction(self) -> list[str]:
-        return self.strategy.introduction()
+    def header_lines(self) -> list[str]:
+        return self.strategy.header_lines()
 
     def describe(self) -> Description:
         half, inputs = HALF_TYPES.get(self.settings.precision), tensors_in(self.learner.first_batch[0])
         dtypes = {str(half or weight.dtype).removeprefix("torch.") for weight in self.learner.weights}
         return Description(
             data=[self.feed.description],
-            input_shape=" and ".join("x".join(map(str, tensor.shape[1:])) for tensor in inputs),
+            input_shape=describe_shapes(inputs),
             parameters=self.learner.parameters(),
             compute_types=", ".join(sorted(dtypes)),
             learning_rate=str(self.learner.schedule),
@@ -62,9 +63,9 @@ class TorchTrainer(Trainer):
 
     @contextmanager
     def warming_up(self) -> Iterator[None]:
-        with self.learner.without_learning():
-            self.engine.read_from(self.feed.primers)
-            self.stopwatch.stretch(len(self.feed.primers))
+        with self.learner.restoring_state():
+            self.engine.read_from(self.feed.shape_samples)
+            self.stopwatch.time_steps(len(self.feed.shape_samples))
             if self.settings.mode == "hybrid" and not torch._dynamo.utils.counters["stats"]["unique_graphs"]:
                 raise InputError("torch.compile compiled nothing. Unset TORCHDYNAMO_DISABLE and its like")
             self.rewind()
@@ -82,14 +83,14 @@ class TorchTrainer(Trainer):
         return {self.rank: self.learner.fingerprint()}
 
     def count_flops(self) -> int:
-        if len(self.feed.primers) > 1 or len(self.feed.shapes_seen) > 1:
-            raise flops.Uncountable(flops.SEVERAL_SHAPES)
-        return count_flops(self.learner.without_values, self.learner.first_batch[0])
+        if len(self.feed.shape_samples) > 1 or len(self.feed.shapes_seen) > 1:
+            raise Uncountable(SEVERAL_SHAPES)
+        return count_flops(self.learner.meta_copy, self.learner.first_batch[0])
 
     def finish(self, run_dir: Path) -> None:
         if self.settings.on_gpu:
             print(log_lines.ALLOCATOR_PEAK(mebibytes=torch.cuda.max_memory_allocated() / 2**20))
         if self.strategy.is_sharded:
-            self.say(log_lines.REDUCTION(share=distance_from_mean(self.learner)))
+            self.log_once(log_lines.REDUCTION(share=distance_from_mean(self.learner)))
         if self.settings.profile:
-            plug_in("profiles", self.settings.profile).profile(self, run_dir)
+            load_plugin("profiles", self.settings.profile).profile(self, run_dir)

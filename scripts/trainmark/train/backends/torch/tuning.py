@@ -12,20 +12,23 @@ from trainmark.train.backends.torch.optimizers import is_fused
 
 
 def tune(
-    settings: TrainingSettings, objective: Objective, is_sharded: bool, try_out: Callable[[], object]
+    settings: TrainingSettings, objective: Objective, is_sharded: bool, trial_pass: Callable[[], object]
 ) -> dict[str, str]:
-    """Returns the switches that changed something, and what. `try_out` raises if the model cannot bear it."""
+    """Apply the switches, and return each that changed something, and what.
+
+    `trial_pass` raises if the model cannot run with a change.
+    """
     tuned = {"fused_optimizer": "one kernel for the update of all weights"} if is_fused(settings) else {}
     is_convnet = any(isinstance(layer, nn.Conv2d) for layer in objective.modules())
     # On a GPU it pays with the tensor cores of 16 bits.
     wants_channels_last = is_convnet and (not settings.on_gpu or settings.precision != "float32")
     if settings.is_tuned("channels_last") and wants_channels_last:
         try:
-            _lay_out(objective, is_sharded, torch.channels_last)
-            try_out()
+            _set_memory_format(objective, is_sharded, torch.channels_last)
+            trial_pass()
             tuned["channels_last"] = "images lie in memory with their channels last"
         except RuntimeError:  # as from a model that flattens with view()
-            _lay_out(objective, is_sharded, torch.contiguous_format)
+            _set_memory_format(objective, is_sharded, torch.contiguous_format)
     if settings.on_gpu and is_convnet and settings.is_tuned("cudnn_benchmark"):
         torch.backends.cudnn.benchmark = True
         tuned["cudnn_benchmark"] = "cuDNN times its algorithms for each convolution"
@@ -39,7 +42,7 @@ def tune(
     return tuned
 
 
-def _lay_out(objective: Objective, is_sharded: bool, layout: torch.memory_format) -> None:
+def _set_memory_format(objective: Objective, is_sharded: bool, layout: torch.memory_format) -> None:
     objective.channels_last = layout == torch.channels_last
     if not is_sharded:  # FSDP takes only contiguous weights
         for layer in objective.modules():

@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from trainmark.train.batches import Order
+from trainmark.train.batches import BatchOrder
 
 # Inputs and labels: tensors, or nests of them.
 Batch = tuple[Any, Any]
@@ -23,22 +23,22 @@ class Feed:
     shape: tuple[int | None, ...] | None = None
     classes: int | None = None
     # A batch of each shape, so that none is traced or compiled while the clock runs.
-    primers: tf.data.Dataset | None = None
+    shape_samples: tf.data.Dataset | None = None
     # The only batch of synthetic data, already on the device.
     constant: Batch | None = None
     # If one process feeds several replicas, the feed of each.
     parts: "list[Feed]" = field(default_factory=list)
 
     def one_of_each_shape(self) -> tf.data.Dataset:
-        return self.training().take(1) if self.primers is None else self.primers
+        return self.training().take(1) if self.shape_samples is None else self.shape_samples
 
     @property
     def shapes(self) -> int:
-        return 1 if self.primers is None else len(self.primers)
+        return 1 if self.shape_samples is None else len(self.shape_samples)
 
 
-def endless_examples(order: Order) -> tf.data.Dataset:
-    """For each step of one epoch after another, the numbers of its examples."""
+def endless_examples(order: BatchOrder) -> tf.data.Dataset:
+    """Return the example numbers of each step, for one epoch after another."""
 
     @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
     def of_epoch(epoch: tf.Tensor) -> tf.data.Dataset:
@@ -47,8 +47,8 @@ def endless_examples(order: Order) -> tf.data.Dataset:
     return tf.data.Dataset.counter().flat_map(of_epoch)
 
 
-def side_by_side(feeds: list[Feed]) -> Feed:
-    """A feed whose inputs and labels are tuples, with an item for each of the feeds."""
+def combine_replica_feeds(feeds: list[Feed]) -> Feed:
+    """Return a feed whose inputs and labels are tuples, with an item from each of the feeds."""
     first = feeds[0]
     if len(feeds) == 1:
         return first
@@ -59,7 +59,7 @@ def side_by_side(feeds: list[Feed]) -> Feed:
     return replace(
         first,
         training=lambda: zipped([feed.training() for feed in feeds]),
-        primers=None if first.primers is None else zipped([feed.primers for feed in feeds]),
+        shape_samples=None if first.shape_samples is None else zipped([feed.shape_samples for feed in feeds]),
         constant=first.constant and _regrouped(*(feed.constant for feed in feeds)),
         parts=feeds,
     )

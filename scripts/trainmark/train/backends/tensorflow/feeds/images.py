@@ -29,7 +29,7 @@ def image_feed(images: ImageBatches) -> Feed:
 
 
 def _without_a_lone_example(examples: tf.data.Dataset, batch_size: int) -> tf.data.Dataset:
-    """Batches in which a last single example joins the batch before, since oneDNN can take minutes for it."""
+    """Batch the examples. A single last one joins the batch before, or oneDNN could take minutes."""
     full, rest = divmod(int(examples.cardinality()), batch_size)
     if rest != 1 or not full:
         return examples.batch(batch_size)

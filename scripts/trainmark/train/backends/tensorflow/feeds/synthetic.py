@@ -11,12 +11,12 @@ import tensorflow as tf
 from trainmark.train.backends.tensorflow.feeds import Feed
 from trainmark.train.backends.tensorflow.keras_versions import output_specs
 from trainmark.train.backends.tensorflow.objective import label_kinds
-from trainmark.train.batches import Share
+from trainmark.train.batches import WorkerShare
 from trainmark.train.errors import InputError
 
 
-def synthetic_feed(model: keras.Model, share: Share, open_dimension: int) -> Feed:
-    """`open_dimension` stands wherever the model leaves a size open."""
+def synthetic_feed(model: keras.Model, share: WorkerShare, open_dimension: int) -> Feed:
+    """Return a feed of one random batch. `open_dimension` stands wherever the model leaves a size open."""
     random = np.random.default_rng([share.seed, share.rank])
     if not getattr(model, "inputs", None):
         raise InputError(

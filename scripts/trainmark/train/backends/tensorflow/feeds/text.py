@@ -7,7 +7,7 @@ from trainmark.train.batches.text import TextBatches
 
 
 def text_feed(text: TextBatches) -> Feed:
-    """Without from_generator, which retunes malloc for the whole process and so would slow every step."""
+    """Return a feed of text. It avoids from_generator, which retunes malloc and so slows every step."""
     sequences, lengths = tf.constant(text.training), tf.constant(text.lengths)
     has_one_length = text.lengths.min() == text.training.shape[1]
 
@@ -26,5 +26,5 @@ def text_feed(text: TextBatches) -> Feed:
             for split, batches in text.held_out.items()
         },
         classes=text.vocabulary,
-        primers=tf.data.Dataset.from_tensor_slices(text.one_of_each_length).map(batch),
+        shape_samples=tf.data.Dataset.from_tensor_slices(text.one_of_each_length).map(batch),
     )

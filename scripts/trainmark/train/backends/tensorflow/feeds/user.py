@@ -3,14 +3,14 @@
 import tensorflow as tf
 
 from trainmark.schema.settings import TrainingSettings
-from trainmark.train import user_code
+from trainmark.train.backends.shared import user_code
 from trainmark.train.backends.tensorflow.feeds import Feed
 from trainmark.train.backends.tensorflow.strategies import BaseStrategy
-from trainmark.train.batches import Share
+from trainmark.train.batches import WorkerShare
 from trainmark.train.errors import InputError
 
 
-def user_feed(settings: TrainingSettings, share: Share, strategy: BaseStrategy) -> Feed:
+def user_feed(settings: TrainingSettings, share: WorkerShare, strategy: BaseStrategy) -> Feed:
     name = settings.dataset
     returned = user_code.call_for_data(settings, share)
     pipelines = list(returned) if isinstance(returned, tuple | list) else [returned]

@@ -15,7 +15,7 @@ from trainmark.train.backends.tensorflow.kernels import batch_norm, lstm, pointw
 def replace_kernels(
     settings: TrainingSettings, model: keras.Model, optimizer: keras.Optimizer
 ) -> dict[str, str]:
-    """For a built model. Returns the switches that changed something, and what."""
+    """Put the faster kernels into a built model. Return each switch that changed something, and what."""
     if IS_KERAS_2:
         return {}
     by_switch = {"fused_batch_norm": batch_norm}

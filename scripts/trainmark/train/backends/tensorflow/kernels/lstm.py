@@ -44,7 +44,7 @@ def _inner_loop(
 def _recur(
     projected: tf.Tensor, kernel: tf.Tensor, first_hidden: tf.Tensor, first_carry: tf.Tensor
 ) -> tuple[Pair, Callable[..., Any]]:
-    """The hidden state at each time, and the last carry."""
+    """Return the hidden state at each time and the last carry, with a function for their gradients."""
 
     def step(state: Pair, inputs: tf.Tensor) -> Pair:
         enter, forget, candidate, output = tf.split(inputs + state[0] @ tf.stop_gradient(kernel), 4, axis=1)

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 
 def replace_in(optimizer: keras.Optimizer) -> bool:
-    """TensorFlow's kernels for Adagrad and RMSprop have other formulas than Keras."""
+    """Fuse the update of SGD or Adam. The kernels for Adagrad and RMSprop have other formulas than Keras."""
     update = _UPDATES.get(type(optimizer))
     if not update or getattr(optimizer, "amsgrad", False) or getattr(optimizer, "nesterov", False):
         return False

@@ -2,10 +2,10 @@
 
 import keras
 
-from trainmark.train.workload import Request
+from trainmark.train.workload import ModelRequest
 
 
-def build(request: Request) -> keras.Model:
+def build(request: ModelRequest) -> keras.Model:
     factory = getattr(keras.applications, request.name)
     return factory(
         weights=None, input_shape=request.shape, classes=request.classes, classifier_activation=None

@@ -5,11 +5,11 @@ from __future__ import annotations
 import keras
 from keras import layers
 
-from trainmark.train.stages import GOOGLENET_STAGES
-from trainmark.train.workload import Request
+from trainmark.train.backends.shared.architectures import GOOGLENET_STAGES
+from trainmark.train.workload import ModelRequest
 
 
-def build(request: Request) -> keras.Model:
+def build(request: ModelRequest) -> keras.Model:
     images = keras.Input(request.shape)
     x = _conv(_conv(_pool(_conv(images, 64, 7, strides=2), strides=2), 64, 1), 192, 3)
     for blocks in GOOGLENET_STAGES:

@@ -7,14 +7,14 @@ import keras
 import tensorflow as tf
 from keras import layers, ops
 
-from trainmark.train.workload import Request
+from trainmark.train.workload import ModelRequest
 
 _DEVIATION, _EPSILON = 0.02, 1e-5
 
 Shape = tuple[Any, ...]
 
 
-def build(request: Request) -> keras.Model:
+def build(request: ModelRequest) -> keras.Model:
     args, width = request.args, request.args["width"]
     # Smaller for what is added to the residual stream, twice in each block.
     residual = _DEVIATION / math.sqrt(2 * args["layers"])
@@ -45,7 +45,7 @@ class Positions(layers.Layer):
 
 
 class Attention(layers.Layer):
-    """Causal, from queries, keys and values side by side. TensorFlow has no fused kernel for it."""
+    """Causal attention, from queries, keys and values side by side. TensorFlow has no fused kernel."""
 
     def __init__(self, heads: int) -> None:
         super().__init__()

@@ -3,12 +3,11 @@
 import keras
 from keras import layers
 
-from trainmark.train.workload import Request
+from trainmark.train.backends.shared.architectures import LSTM_INITIAL_RANGE
+from trainmark.train.workload import ModelRequest
 
-_INITIAL_RANGE = 0.05
 
-
-def build(request: Request) -> keras.Model:
+def build(request: ModelRequest) -> keras.Model:
     args = request.args
     tokens = keras.Input(batch_shape=(request.batch_size, None), dtype="int32")
     embedding = layers.Embedding(request.classes, args["embedding_size"], embeddings_initializer=_uniform())
@@ -45,4 +44,4 @@ class TiedOutput(layers.Layer):
 
 def _uniform() -> keras.Initializer:
     # A new one for each weight: one instance would give all of them the same numbers.
-    return keras.initializers.RandomUniform(-_INITIAL_RANGE, _INITIAL_RANGE)
+    return keras.initializers.RandomUniform(-LSTM_INITIAL_RANGE, LSTM_INITIAL_RANGE)

@@ -3,10 +3,10 @@
 import keras
 from keras import layers
 
-from trainmark.train.workload import Request
+from trainmark.train.workload import ModelRequest
 
 
-def build(request: Request) -> keras.Model:
+def build(request: ModelRequest) -> keras.Model:
     return keras.Sequential(
         [
             keras.Input(request.shape),

@@ -5,16 +5,15 @@ from __future__ import annotations
 import keras
 from keras import layers
 
-from trainmark.train.workload import Request
+from trainmark.train.backends.shared.architectures import RESNET20_STAGES
+from trainmark.train.workload import ModelRequest
 
-_BLOCKS_PER_STAGE = 3
 
-
-def build(request: Request) -> keras.Model:
+def build(request: ModelRequest) -> keras.Model:
     images = keras.Input(request.shape)
     x = layers.ReLU()(_normalised_conv(images, 16, 3, strides=1))
-    for filters in (16, 32, 64):
-        for _ in range(_BLOCKS_PER_STAGE):
+    for filters, blocks in RESNET20_STAGES:
+        for _ in range(blocks):
             strides = 1 if x.shape[-1] == filters else 2
             shortcut = x if strides == 1 else _normalised_conv(x, filters, 1, strides)
             x = layers.ReLU()(_normalised_conv(x, filters, 3, strides))

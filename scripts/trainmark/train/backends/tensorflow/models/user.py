@@ -2,12 +2,12 @@
 
 import keras
 
-from trainmark.train import user_code
+from trainmark.train.backends.shared import user_code
 from trainmark.train.errors import InputError
-from trainmark.train.workload import Request
+from trainmark.train.workload import ModelRequest
 
 
-def build(request: Request) -> keras.Model:
+def build(request: ModelRequest) -> keras.Model:
     model = user_code.call(request.name, **request.args)
     if not isinstance(model, keras.Model):
         raise InputError(

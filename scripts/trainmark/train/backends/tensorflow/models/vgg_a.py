@@ -3,11 +3,11 @@
 import keras
 from keras import layers
 
-from trainmark.train.stages import VGG_A_STAGES
-from trainmark.train.workload import Request
+from trainmark.train.backends.shared.architectures import VGG_A_STAGES
+from trainmark.train.workload import ModelRequest
 
 
-def build(request: Request) -> keras.Model:
+def build(request: ModelRequest) -> keras.Model:
     stack = [keras.Input(request.shape)]
     for filters, depth in VGG_A_STAGES:
         stack += [layers.Conv2D(filters, 3, padding="same", activation="relu") for _ in range(depth)]

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from trainmark.schema import catalog
 from trainmark.train.backends.tensorflow.feeds import Batch, Feed
-from trainmark.train.backends.tensorflow.learner import Function, Learner, StepMaker, as_is
+from trainmark.train.backends.tensorflow.learner import Function, Learner, StepMaker, uncompiled
 
 
 class BaseEngine:
-    """The clock's `Stepper`: calls `self.step` on one batch after another."""
+    """The clock's `Stepper`, which calls `self.step` on one batch after another."""
 
     def __init__(self, learner: Learner, feed: Feed, step: StepMaker | None = None) -> None:
-        """`step` takes the place of the learner's training step."""
+        """Prepare the learner's training step, or `step` in its place."""
         self.learner, self.feed = learner, feed
         self.signature = feed.training().element_spec
         self.batches: Iterator[Batch] = iter(())
@@ -30,23 +30,23 @@ class BaseEngine:
         return self.learner.strategy.gather(*values)
 
     def synchronize(self) -> None:
-        """Only this process's devices: TensorFlow's `sync_devices` visits other workers' too, and fails."""
+        """Wait for this process's devices. TensorFlow's `sync_devices` visits others too, and fails."""
         for device in self.learner.strategy.devices:
             with tf.device(device):
                 tf.raw_ops.SyncDevice()
 
     def make_step(self, maker: StepMaker) -> Function:
-        return self.traced(maker(as_is))
+        return self.traced(maker(uncompiled))
 
     def traced(self, step: Function) -> Function:
         return self.as_graph(step, input_signature=self.signature)
 
     def compile(self, function: Function) -> Function:
-        """Any other function, executed as this mode would."""
+        """Return any other function as this mode would execute it."""
         return self.as_graph(function)
 
     def as_graph(self, function: Function, **options: object) -> Function:
-        """AutoGraph takes seconds to rewrite our code and Horovod's, and only a user's model may need it."""
+        """Wrap a function in tf.function. AutoGraph takes seconds, so only a user's model gets it."""
         is_users = catalog.is_user_code(self.learner.strategy.settings.model)
         compiled: Function = tf.function(function, autograph=is_users, **options)
         return compiled
@@ -66,4 +66,4 @@ class BaseEngine:
         return totals
 
     def release(self) -> None:
-        """After this, and until the next run, the learner's variables can be read and written."""
+        """Make the learner's variables readable and writable until the next run."""

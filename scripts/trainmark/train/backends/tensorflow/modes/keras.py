@@ -13,8 +13,8 @@ from trainmark.train.backends.tensorflow.modes import BaseEngine
 class Engine(BaseEngine):
     def __init__(self, learner: Learner, feed: Feed, step: StepMaker | None = None) -> None:
         super().__init__(learner, feed, step)
-        self._fitted = _Fitted(self.step, learner.totals, feed.constant)
-        self._fitted.compile(optimizer=None, jit_compile=False)
+        self._step_model = _StepModel(self.step, learner.totals, feed.constant)
+        self._step_model.compile(optimizer=None, jit_compile=False)
 
     def read_from(self, choose: Callable[[Feed], tf.data.Dataset]) -> None:
         if self.feed.constant:  # it lies on the device, and a data set would copy it there in each step
@@ -30,10 +30,10 @@ class Engine(BaseEngine):
         options.experimental_optimization.apply_default_optimizations = False
         options.experimental_optimization.inject_prefetch = False
         window = self._stream.take(steps).with_options(options)
-        self._fitted.fit(window, verbose=0, shuffle=False, callbacks=[_Hooks(on_ready, after_step)])
+        self._step_model.fit(window, verbose=0, shuffle=False, callbacks=[_Hooks(on_ready, after_step)])
 
 
-class _Fitted(keras.Model):
+class _StepModel(keras.Model):
     def __init__(self, step: Function, totals: tf.Variable, constant: Batch | None) -> None:
         super().__init__()
         self._totals = totals

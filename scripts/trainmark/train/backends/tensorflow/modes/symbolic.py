@@ -11,7 +11,7 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from trainmark.train.backends.tensorflow.feeds import Feed
-from trainmark.train.backends.tensorflow.keras_versions import plain
+from trainmark.train.backends.tensorflow.keras_versions import tf_variables
 from trainmark.train.backends.tensorflow.learner import Learner, StepMaker
 from trainmark.train.backends.tensorflow.modes import BaseEngine
 
@@ -26,13 +26,13 @@ class Engine(BaseEngine):
         constants = [None if x.dtype == tf.resource else x.numpy() for x in traced.captured_inputs]
         specs = tf.nest.flatten(self.signature)
         # A fused update reaches its variables by their handles, which the trace does not count as a use.
-        used = [*traced.variables, *plain(learner.optimizer.variables)]
+        used = [*traced.variables, *tf_variables(learner.optimizer.variables)]
         copies: dict[int, tf.Variable] = {}
         for copy in (copy for each in used for copy in _plain_variables(each)):
             copies.setdefault(id(copy.handle), copy)  # tf.distribute can wrap one variable in another
         with tf.Graph().as_default() as graph:
-            self._twins = [(variable, _Slot(variable)) for variable in copies.values()]
-            handles = {id(variable.handle): slot.variable.handle for variable, slot in self._twins}
+            self._slots = [(variable, _Slot(variable)) for variable in copies.values()]
+            handles = {id(variable.handle): slot.variable.handle for variable, slot in self._slots}
             captures = zip(traced.captured_inputs, constants, strict=True)
             traced.set_external_captures(
                 [handles[id(x)] if c is None else tf.constant(c) for x, c in captures]
@@ -45,9 +45,9 @@ class Engine(BaseEngine):
             train = graph.get_operations()[-1]  # the call, which has no output to fetch
         self._session = v1.Session(graph=graph, config=_session_config())
         self._train = self._session.make_callable(train, feed_list=fed)
-        self._totals = next(slot for variable, slot in self._twins if variable is learner.totals)
+        self._totals = next(slot for variable, slot in self._slots if variable is learner.totals)
         # A call for each would take minutes to prepare, and one for all would hold the model twice.
-        self._groups = [self._twins[first::_GROUPS] for first in range(min(_GROUPS, len(self._twins)))]
+        self._groups = [self._slots[first::_GROUPS] for first in range(min(_GROUPS, len(self._slots)))]
         self._holds_variables = False
         for slot, tensor in zip(resident, tf.nest.flatten(feed.constant or ()), strict=True):
             slot.write(self._session, tensor.numpy())
@@ -96,12 +96,12 @@ class _Slot:
 
 
 def _plain_variables(variable: tf.Variable) -> list[tf.Variable]:
-    """What lies behind a variable of tf.distribute."""
+    """Return the variables that lie behind one of tf.distribute."""
     return list(variable.values) if isinstance(variable, tf.distribute.DistributedValues) else [variable]
 
 
 def _overwrite(variable: tf.Variable, value: tf.Tensor) -> None:
-    """Unlike `assign`, this takes any shape, and so can free the memory."""
+    """Assign a value of any shape, which unlike `assign` can free the memory."""
     tf.raw_ops.AssignVariableOp(resource=variable.handle, value=value)
 
 

@@ -10,11 +10,11 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from trainmark.train import breakdown
+from trainmark.train.backends.shared import breakdown
 from trainmark.train.backends.tensorflow.assembly import make_engine
 from trainmark.train.backends.tensorflow.learner import Function, Learner, StepMaker
 from trainmark.train.backends.tensorflow.trainer import TensorFlowTrainer
-from trainmark.train.stopwatch import Stopwatch
+from trainmark.train.pacing.stopwatch import Stopwatch
 
 
 def profile(trainer: TensorFlowTrainer, run_dir: Path) -> None:
@@ -37,20 +37,20 @@ def _phase(trainer: TensorFlowTrainer, step: StepMaker, constant: bool = False) 
     if constant and not feed.constant:
         batch = tf.nest.map_structure(tf.identity, next(iter(feed.training())))
         feed = replace(
-            feed, constant=batch, training=tf.data.Dataset.from_tensors(batch).repeat, primers=None
+            feed, constant=batch, training=tf.data.Dataset.from_tensors(batch).repeat, shape_samples=None
         )
     engine = make_engine(trainer.settings, trainer.learner, feed, step)
     stopwatch = Stopwatch(engine)
     engine.read_from(lambda feed: feed.one_of_each_shape())
-    stopwatch.stretch(feed.shapes)
+    stopwatch.time_steps(feed.shapes)
     engine.read_from(lambda feed: feed.training())
-    steps = breakdown.steps_of_a_phase(stopwatch)
+    steps = breakdown.steps_per_phase(stopwatch)
     engine.release()
 
     def measure() -> NDArray[np.float64]:
         # A pipeline has filled its buffers while other phases ran, and would look faster than it is.
         engine.read_from(lambda feed: feed.training())
-        times = breakdown.time_steps(stopwatch, steps)
+        times = breakdown.ms_per_step(stopwatch, steps)
         engine.release()
         return times
 
@@ -71,12 +71,12 @@ def _one_replica(learner: Learner, chosen: int, compile_part: Function) -> Funct
     def on_replica(replica: int, inputs: Any, labels: Any) -> tf.Tensor:
         if replica != chosen:
             return tf.zeros(4, tf.float64)
-        return _depending_on(differentiate(learner.delayed(replica, inputs), labels)[1])
+        return _depending_on(differentiate(learner.with_slowdown(replica, inputs), labels)[1])
 
     return learner.on_all_replicas(on_replica)
 
 
 def _depending_on(tensors: list[tf.Tensor]) -> tf.Tensor:
-    """Totals of no meaning, which keep TensorFlow from dropping the work as unused."""
+    """Return meaningless totals that keep TensorFlow from dropping these tensors as unused."""
     mark = tf.add_n([tf.cast(tf.reshape(tensor, [-1])[0], tf.float64) for tensor in tensors])
     return tf.stack([mark, 0, 0, 0])

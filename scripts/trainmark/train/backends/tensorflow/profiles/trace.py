@@ -1,21 +1,22 @@
-"""A TensorFlow profiler trace of each rank, and Horovod's timeline, over a few more steps."""
+"""A trace of each rank by TensorFlow's profiler, and Horovod's timeline."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import tensorflow as tf
 
+from trainmark.train.backends.shared.trace import trace_steps
 from trainmark.train.backends.tensorflow.trainer import TensorFlowTrainer
-
-_STEPS = 5
 
 
 def profile(trainer: TensorFlowTrainer, run_dir: Path) -> None:
-    folder = run_dir / "trace"
-    folder.mkdir(exist_ok=True)
-    trainer.stopwatch.stretch(1)  # keeps the return from validation out of the trace
-    with (
-        trainer.strategy.timeline(folder / "horovod-timeline.json"),
-        tf.profiler.experimental.Profile(str(folder / f"rank{trainer.strategy.rank}")),
-    ):
-        trainer.stopwatch.stretch(_STEPS)
-    trainer.say(f"Trace: {_STEPS} steps, in {folder}")
+    @contextmanager
+    def profiling(folder: Path) -> Iterator[None]:
+        with (
+            trainer.strategy.timeline(folder.parent / "horovod-timeline.json"),
+            tf.profiler.experimental.Profile(str(folder)),
+        ):
+            yield
+
+    trace_steps(trainer, run_dir, profiling)

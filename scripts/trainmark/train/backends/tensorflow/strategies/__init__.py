@@ -14,16 +14,16 @@ from numpy.typing import NDArray
 
 from trainmark.schema.settings import TrainingSettings
 from trainmark.train.errors import InputError
-from trainmark.train.trainer import introduction
+from trainmark.train.trainer import header_lines
 
 # From a replica's number, inputs and labels to a tensor.
 ReplicaFunction = Callable[[int, Any, Any], tf.Tensor]
 
 
 class BaseStrategy:
-    """One replica in this process, and no other."""
+    """The base of all strategies, which has one replica in this process and no other."""
 
-    # Whether the update is the same work on every replica, with no word between them.
+    # The update is the same work on every replica, and needs no communication.
     updates_alone = True
     # What carries the gradients between replicas.
     transport = "none"
@@ -36,7 +36,7 @@ class BaseStrategy:
         self.software: dict[str, str] = {}
 
     def claim_devices(self, count: int = 1) -> list[str]:
-        """Configures TensorFlow, before its first operation."""
+        """Configure TensorFlow before its first operation, and return the devices to compute on."""
         if not self.settings.on_gpu:
             tf.config.set_visible_devices([], "GPU")
             if count > 1:
@@ -54,8 +54,8 @@ class BaseStrategy:
         tf.config.experimental.enable_tensor_float_32_execution(self.settings.tf32)
         return [f"/device:GPU:{index}" for index in range(count)]
 
-    def introduction(self) -> list[str]:
-        """The log's lines on the software, and on where each replica of this process computes."""
+    def header_lines(self) -> list[str]:
+        """Return the log's lines on the software, and on where each replica here computes."""
         versions = {"tensorflow": tf.__version__, "keras": keras.__version__, **self.software}
         versions["transport"] = self.transport
         visible, places = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(","), {}
@@ -63,7 +63,7 @@ class BaseStrategy:
             kind, host = device_kind(device), self.host_of(index) or socket.gethostname()
             name = visible[index] if kind == "gpu" and visible[index:] and visible[index] else device
             places[self.worker + index] = kind, f"{host}, {name}"
-        return introduction(versions, places)
+        return header_lines(versions, places)
 
     @property
     def replicas(self) -> range:
@@ -71,56 +71,56 @@ class BaseStrategy:
 
     @property
     def worker(self) -> int:
-        """The rank by which faults know this process."""
+        """Return the rank by which faults know this process."""
         return self.rank
 
     @property
     def variable_devices(self) -> list[str]:
-        """Where the copies of a variable belong."""
+        """Return the devices on which the copies of a variable belong."""
         return self.devices
 
     def host_of(self, replica: int) -> str:
-        """Empty for this host."""
+        """Return the host on which a replica computes, or nothing for this host."""
         return ""
 
     def scope(self) -> AbstractContextManager[object]:
-        """For making the model and the optimizer."""
+        """Return the context in which to make the model and the optimizer."""
         return nullcontext()
 
     def input_scope(self, replica: int) -> AbstractContextManager[object]:
-        """For making a replica's input pipeline."""
+        """Return the context in which to make a replica's input pipeline."""
         return nullcontext()
 
     def run(self, function: ReplicaFunction, inputs: Any, labels: Any) -> list[tf.Tensor]:
-        """Calls `function` for each replica here. With several, inputs and labels are tuples."""
+        """Call `function` for each replica here. With several, inputs and labels are tuples."""
         return [function(self.worker, inputs, labels)]
 
     def computing_devices(self) -> list[str]:
-        """Where an operation of each replica here really runs."""
+        """Return the device on which an operation of each replica here really runs."""
         nothing = (0,) * len(self.devices)
         return [tensor.device for tensor in self.run(lambda *_: tf.add(1.0, 1.0), nothing, nothing)]
 
     def reduce(self, tensors: list[tf.Tensor], operation: str = "mean") -> list[tf.Tensor]:
-        """Inside `run`: the `mean` or `sum` over all replicas that step together."""
+        """Return the `mean` or `sum` over all replicas that step together. Call it inside `run`."""
         return tensors
 
     def copies(self, variable: tf.Variable) -> list[tf.Variable]:
-        """The variable that each replica here computes with."""
+        """Return the variable that each replica here computes with."""
         return [variable]
 
     def broadcast(self, variables: list[tf.Variable]) -> None:
-        """Gives every replica the values of the first."""
+        """Give every replica the values of the first."""
 
     def gather(self, *values: float) -> NDArray[np.float64]:
-        """A row of values from each process. Returns when all have called it."""
+        """Return a row of values from each process, once all have called this."""
         return np.array([values], dtype=np.float64)
 
     def timeline(self, file: Path) -> AbstractContextManager[object]:
-        """Records the communication, if it can, for `profile: trace`."""
+        """Return a context that records the communication for `profile: trace`, if it can."""
         return nullcontext()
 
 
 def device_kind(device: str) -> str:
-    """Where an operation for this device really runs: TensorFlow moves it to the CPU without a word."""
+    """Return where an operation for this device really runs. TensorFlow may silently use the CPU."""
     with tf.device(device):
         return str(tf.DeviceSpec.from_string(tf.add(1.0, 1.0).device).device_type).lower()

@@ -34,7 +34,7 @@ class DistributeStrategy(BaseStrategy):
 
 
 class CentralVariables(DistributeStrategy):
-    """With one copy of each variable, which all replicas read."""
+    """A strategy with one copy of each variable, which all replicas read."""
 
     @contextmanager
     def scope(self) -> Iterator[None]:
@@ -46,7 +46,10 @@ class CentralVariables(DistributeStrategy):
 
 
 def _with_aggregation(create: Callable[..., tf.Variable], **options: Any) -> tf.Variable:
-    """Keras does not say how replicas share batch statistics and seeds, and TensorFlow will not guess."""
+    """Create a variable that only the first replica updates, unless it is trainable.
+
+    Keras does not say how replicas share batch statistics and seeds, and TensorFlow will not guess.
+    """
     if not options.get("trainable") and options.get("aggregation") in (None, tf.VariableAggregation.NONE):
         options["aggregation"] = tf.VariableAggregation.ONLY_FIRST_REPLICA
     return create(**options)

@@ -26,7 +26,7 @@ class Strategy(BaseStrategy):
         hvd.init()
         self.rank, self.size = hvd.rank(), hvd.size()
         # Horovod's own tape does not reduce then. Copies to itself would inflate every speedup.
-        self._is_alone_for_good = self.size == 1 and max(settings.worker_counts) == 1
+        self._is_only_worker = self.size == 1 and max(settings.worker_counts) == 1
         controller = "gloo" if hvd.gloo_enabled() else "mpi"
         self.transport = "nccl" if settings.on_gpu and hvd.nccl_built() else controller
         self.software = {"horovod": horovod.__version__, "controller": controller}
@@ -35,12 +35,12 @@ class Strategy(BaseStrategy):
         self._reduce_in_graph = tf.function(self._reduce, autograph=False)
 
     def reduce(self, tensors: list[tf.Tensor], operation: str = "mean") -> list[tf.Tensor]:
-        if self._is_alone_for_good:
+        if self._is_only_worker:
             return tensors
         return list((self._reduce_in_graph if tf.executing_eagerly() else self._reduce)(tensors, operation))
 
     def broadcast(self, variables: list[tf.Variable]) -> None:
-        if not self._is_alone_for_good:
+        if not self._is_only_worker:
             _broadcast_in_graph(variables)
 
     def gather(self, *values: float) -> NDArray[np.float64]:
@@ -55,7 +55,7 @@ class Strategy(BaseStrategy):
         self.gather(0)  # the file is closed in Horovod's next cycle
 
     def _reduce(self, tensors: list[tf.Tensor], operation: str) -> list[tf.Tensor]:
-        """One collective for each tensor, so that it overlaps the backward pass."""
+        """Reduce each tensor in a collective of its own, so that it overlaps the backward pass."""
         op = hvd.Sum if operation == "sum" else hvd.Average
         return [hvd.allreduce(tensor, op=op, compression=self._compression) for tensor in tensors]
 

@@ -14,7 +14,7 @@ class Strategy(horovod.Strategy):
     def __init__(self, settings: TrainingSettings) -> None:
         super().__init__(settings)
         self._number = int(os.environ["TRAINMARK_WORKER"])
-        # Until its first synchronisation a newcomer sets up alone, as a worker of the first hour would.
+        # Until its first synchronisation a newcomer sets up alone, as one of the first workers would.
         self.is_newcomer = self._number >= settings.workers
         if self.is_newcomer:
             self.rank, self.size = 0, settings.workers

@@ -23,7 +23,7 @@ class Strategy(DistributeStrategy):
 
 
 def choose_reduction(devices: list[str]) -> tuple[str, tf.distribute.CrossDeviceOps]:
-    """Never TensorFlow's default, whose collectives are bound to the eager runtime and fail in a session."""
+    """Return the transport and the way to reduce. TensorFlow's default would fail in a session."""
     if all("GPU" in device for device in devices):
         return "nccl", tf.distribute.NcclAllReduce()
     return "copies", tf.distribute.ReductionToOneDevice()

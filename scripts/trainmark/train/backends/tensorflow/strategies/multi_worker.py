@@ -33,7 +33,7 @@ class Strategy(DistributeStrategy):
 
 
 def choose_communication(on_gpu: bool) -> tuple[str, tf.distribute.experimental.CommunicationOptions]:
-    """Left to itself, TensorFlow sends gradients around a ring over gRPC, also between GPUs."""
+    """Return the transport and its options. TensorFlow's default is gRPC, also between GPUs."""
     kinds = tf.distribute.experimental.CommunicationImplementation
     transport, kind = ("nccl", kinds.NCCL) if on_gpu else ("grpc", kinds.RING)
     return transport, tf.distribute.experimental.CommunicationOptions(implementation=kind)

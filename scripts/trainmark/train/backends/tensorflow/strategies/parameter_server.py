@@ -46,7 +46,7 @@ class Strategy(CentralVariables):
         return ["/job:ps/device:CPU:0"] * len(self.devices)
 
     def computing_devices(self) -> list[str]:
-        """Schedules work until every worker has had some, which takes a few rounds."""
+        """Schedule work until every worker has had some, and return the devices that did it."""
         nothing = (0,) * self.gpus_per_worker
         probe = tf.function(lambda: self.run(lambda *_: tf.random.uniform([]), nothing, nothing))
         seen: set[str] = set()
@@ -69,7 +69,7 @@ class Strategy(CentralVariables):
 
 
 def serve(settings: TrainingSettings) -> None:
-    """The whole life of a worker or server process. The runner ends it."""
+    """Run a worker or server process until the runner ends it."""
     config = json.loads(os.environ["TF_CONFIG"])
     role = config["task"]["type"]
     gpus = settings.strategy_args.gpus_per_worker if settings.on_gpu and role != "ps" else 0

@@ -23,7 +23,7 @@ class Feed:
     # An endless stream of batches, from the beginning at each call.
     training: Stream
     # A batch of each shape, so that none is compiled or timed by cuDNN while the clock runs.
-    primers: list[Batch]
+    shape_samples: list[Batch]
     steps_per_epoch: int = 0
     # This worker's part of the validation data, and of the test data if there are any.
     evaluation: dict[str, Stream] = field(default_factory=dict)
@@ -34,7 +34,7 @@ class Feed:
     shapes_seen: set[object] = field(default_factory=set)
 
 
-def mover(settings: TrainingSettings, device: torch.device) -> Mover:
+def device_mover(settings: TrainingSettings, device: torch.device) -> Mover:
     is_pinned = settings.on_gpu and settings.is_tuned("pinned_memory")
 
     def move(tensor: torch.Tensor) -> torch.Tensor:

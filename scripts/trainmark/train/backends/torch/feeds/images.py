@@ -33,7 +33,7 @@ def image_feed(images: ImageBatches, move: Mover) -> Feed:
     return Feed(
         description=images.description,
         training=training,
-        primers=[next(training())],
+        shape_samples=[next(training())],
         steps_per_epoch=steps,
         evaluation={"validation": validation},
         shape=images.shape,

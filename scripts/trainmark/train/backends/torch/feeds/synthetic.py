@@ -1,4 +1,4 @@
-"""One random batch in the shapes of a model's inputs and outputs; for a built-in one, TensorFlow's."""
+"""One random batch in the shapes of a model's inputs and outputs. A built-in model gets that of Keras."""
 
 from itertools import repeat
 from typing import Any
@@ -10,13 +10,13 @@ from torch import nn
 from trainmark.train.backends.torch.feeds import Batch, Feed, Mover
 from trainmark.train.backends.torch.nests import map_tensors, tensors_in
 from trainmark.train.backends.torch.objective import call_model, gives_classes
-from trainmark.train.batches import Share
+from trainmark.train.batches import WorkerShare
 from trainmark.train.errors import InputError
-from trainmark.train.workload import OPEN_IMAGE_SIZE, Request
+from trainmark.train.workload import OPEN_IMAGE_SIZE, ModelRequest
 
 
-def built_in_feed(request: Request, share: Share, length: int, move: Mover) -> Feed:
-    """For images of the request's shape, or without one for `length` tokens."""
+def built_in_feed(request: ModelRequest, share: WorkerShare, length: int, move: Mover) -> Feed:
+    """Return a feed of images in the request's shape, or without one of `length` tokens."""
     random = np.random.default_rng([share.seed, share.rank])
     inputs: Any
     if request.shape:
@@ -28,7 +28,7 @@ def built_in_feed(request: Request, share: Share, length: int, move: Mover) -> F
     return _constant(move((torch.tensor(inputs), torch.tensor(labels).long())))
 
 
-def feed_for_users_model(model: nn.Module, share: Share, image_size: int, move: Mover) -> Feed:
+def feed_for_users_model(model: nn.Module, share: WorkerShare, image_size: int, move: Mover) -> Feed:
     generator = torch.Generator().manual_seed(share.seed + share.rank)
     words = min((m.num_embeddings for m in model.modules() if isinstance(m, nn.Embedding)), default=2)
 
@@ -64,7 +64,7 @@ def feed_for_users_model(model: nn.Module, share: Share, image_size: int, move: 
 
 
 def _example_input(model: nn.Module, image_size: int) -> Any:
-    """The attribute has the name that Lightning gave it."""
+    """Return a batch of one that the model takes. Lightning has named the attribute for that."""
     if (example := getattr(model, "example_input_array", None)) is not None:
         return example
     first = next((layer for layer in model.modules() if list(layer.parameters(recurse=False))), None)
@@ -82,4 +82,4 @@ def _example_input(model: nn.Module, image_size: int) -> Any:
 
 
 def _constant(batch: Batch) -> Feed:
-    return Feed("one random batch", lambda: repeat(batch), primers=[batch])
+    return Feed("one random batch", lambda: repeat(batch), shape_samples=[batch])

@@ -24,7 +24,7 @@ def text_feed(text: TextBatches, move: Mover) -> Feed:
     return Feed(
         description=text.description,
         training=lambda: (batch(row) for epoch in count() for row in text.order.examples(epoch)),
-        primers=list(map(batch, text.one_of_each_length)),
+        shape_samples=list(map(batch, text.one_of_each_length)),
         steps_per_epoch=len(text.order.places),
         evaluation={split: partial(map, as_batch, batches) for split, batches in text.held_out.items()},
         classes=text.vocabulary,

@@ -8,15 +8,15 @@ from typing import Any
 from torch.utils.data import DataLoader
 
 from trainmark.schema.settings import TrainingSettings
-from trainmark.train import user_code
+from trainmark.train.backends.shared import user_code
 from trainmark.train.backends.torch.feeds import Batch, Feed, Mover
 from trainmark.train.backends.torch.nests import tensors_in
 from trainmark.train.backends.torch.strategies import BaseStrategy
-from trainmark.train.batches import Share
+from trainmark.train.batches import WorkerShare
 from trainmark.train.errors import InputError
 
 
-def user_feed(settings: TrainingSettings, share: Share, strategy: BaseStrategy, move: Mover) -> Feed:
+def user_feed(settings: TrainingSettings, share: WorkerShare, strategy: BaseStrategy, move: Mover) -> Feed:
     name = settings.dataset
     loaders = _loaders(name, user_code.call_for_data(settings, share))
     training, *held_out = loaders
@@ -42,7 +42,7 @@ def user_feed(settings: TrainingSettings, share: Share, strategy: BaseStrategy, 
     return Feed(
         description=f"from {name}",
         training=epochs,
-        primers=[move(first)],
+        shape_samples=[move(first)],
         steps_per_epoch=steps,
         evaluation={
             split: partial(map, move, loader)
@@ -54,7 +54,7 @@ def user_feed(settings: TrainingSettings, share: Share, strategy: BaseStrategy, 
 
 
 def _loaders(name: str, returned: Any) -> list[Any]:
-    """A list is one of batches, unless it holds DataLoaders."""
+    """Return the loaders that the user's function gave. A list is one of batches, unless it holds loaders."""
     is_several = isinstance(returned, tuple) or (
         isinstance(returned, list) and all(isinstance(each, DataLoader) for each in returned)
     )

@@ -3,10 +3,10 @@
 from torch import nn
 
 from trainmark.train.backends.torch.models.stack import Stack
-from trainmark.train.workload import Request
+from trainmark.train.workload import ModelRequest
 
 
-def build(request: Request) -> nn.Module:
+def build(request: ModelRequest) -> nn.Module:
     stack = Stack.on_images(request).conv(64, 11, stride=4).relu().pool(3).conv(192, 5).relu().pool(3)
     for filters in (384, 256, 256):
         stack.conv(filters, 3).relu()

@@ -3,12 +3,12 @@
 from torch import nn
 
 from trainmark.train.backends.torch.models.stack import Stack
-from trainmark.train.workload import Request
+from trainmark.train.workload import ModelRequest
 
 _STAGES = [(64, 3), (128, 4), (256, 6), (512, 3)]
 
 
-def build(request: Request) -> nn.Module:
+def build(request: ModelRequest) -> nn.Module:
     stack = _normalised_conv(Stack.on_images(request), 64, 7, stride=2, padding=3).relu().pool(3, padding=1)
     for stage, (filters, blocks) in enumerate(_STAGES):
         for block in range(blocks):

@@ -2,12 +2,12 @@
 
 from torch import nn
 
+from trainmark.train.backends.shared.architectures import GOOGLENET_STAGES
 from trainmark.train.backends.torch.models.stack import Stack
-from trainmark.train.stages import GOOGLENET_STAGES
-from trainmark.train.workload import Request
+from trainmark.train.workload import ModelRequest
 
 
-def build(request: Request) -> nn.Module:
+def build(request: ModelRequest) -> nn.Module:
     stack = Stack.on_images(request).conv(64, 7, stride=2).relu().pool(3, padding="same")
     stack.conv(64, 1).relu().conv(192, 3).relu()
     for blocks in GOOGLENET_STAGES:

@@ -6,12 +6,12 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from trainmark.train.workload import Request
+from trainmark.train.workload import ModelRequest
 
 _DEVIATION = 0.02
 
 
-def build(request: Request) -> nn.Module:
+def build(request: ModelRequest) -> nn.Module:
     args = request.args
     return Gpt(
         request.classes, args["context"], args["layers"], args["heads"], args["width"], args["dropout"]
@@ -61,7 +61,7 @@ class Block(nn.Module):
 
 
 class Attention(nn.Module):
-    """Causal, from queries, keys and values side by side."""
+    """Causal attention, from queries, keys and values that lie side by side."""
 
     def __init__(self, heads: int) -> None:
         super().__init__()

@@ -3,17 +3,16 @@
 import torch
 from torch import nn
 
-from trainmark.train.workload import Request
+from trainmark.train.backends.shared.architectures import LSTM_INITIAL_RANGE
+from trainmark.train.workload import ModelRequest
 
-_INITIAL_RANGE = 0.05
 
-
-def build(request: Request) -> nn.Module:
+def build(request: ModelRequest) -> nn.Module:
     return LanguageModel(request)
 
 
 class LanguageModel(nn.Module):
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: ModelRequest) -> None:
         super().__init__()
         args, hidden, layers = request.args, request.args["hidden_size"], request.args["layers"]
         self.embedding = nn.Embedding(request.classes, args["embedding_size"])
@@ -27,7 +26,7 @@ class LanguageModel(nn.Module):
             delattr(self.lstm, name := f"bias_hh_l{layer}")
             self.lstm.register_buffer(name, torch.zeros(4 * hidden), persistent=False)
         for weight in self.parameters():
-            limit = _INITIAL_RANGE if weight.ndim > 1 else 0
+            limit = LSTM_INITIAL_RANGE if weight.ndim > 1 else 0
             nn.init.uniform_(weight, -limit, limit)
         self._carries_state = request.carry_state
         self._state: tuple[torch.Tensor, ...] | None = None
@@ -38,6 +37,6 @@ class LanguageModel(nn.Module):
             self._state = tuple(part.detach() for part in state)
         return self.output(self.dropout(outputs))
 
-    def forget_state(self) -> None:
-        """By zeros, since None would have the next step compiled again."""
+    def reset_recurrent_state(self) -> None:
+        """Set the state to zeros. None would have the next step compiled again."""
         self._state = self._state and tuple(map(torch.zeros_like, self._state))

@@ -3,10 +3,10 @@
 from torch import nn
 
 from trainmark.train.backends.torch.models.stack import Stack
-from trainmark.train.workload import Request
+from trainmark.train.workload import ModelRequest
 
 
-def build(request: Request) -> nn.Module:
+def build(request: ModelRequest) -> nn.Module:
     stack = Stack.on_images(request).conv(32, 3, padding=0).relu().conv(64, 3, padding=0).relu()
     stack.pool().add(nn.Dropout(0.25)).flatten().dense(128).relu().add(nn.Dropout(0.5))
     return stack.dense(request.classes).module()

@@ -5,10 +5,10 @@ import math
 from torch import nn
 
 from trainmark.train.backends.torch.models.stack import Stack
-from trainmark.train.workload import Request
+from trainmark.train.workload import ModelRequest
 
 
-def build(request: Request) -> nn.Module:
+def build(request: ModelRequest) -> nn.Module:
     shape = tuple(filter(None, request.shape or ()))
     stack = (
         Stack.on_images(request).flatten()

@@ -3,10 +3,10 @@
 from torch import nn
 
 from trainmark.train.backends.torch.models.stack import Stack
-from trainmark.train.workload import Request
+from trainmark.train.workload import ModelRequest
 
 
-def build(request: Request) -> nn.Module:
+def build(request: ModelRequest) -> nn.Module:
     stack = Stack.on_images(request).conv(96, 11, stride=4, padding=0).relu().pool()
     stack.conv(256, 5, padding=0).relu().pool()
     for filters in (512, 1024, 1024):

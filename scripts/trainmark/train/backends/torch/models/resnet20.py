@@ -2,16 +2,15 @@
 
 from torch import nn
 
+from trainmark.train.backends.shared.architectures import RESNET20_STAGES
 from trainmark.train.backends.torch.models.stack import Stack
-from trainmark.train.workload import Request
-
-_BLOCKS_PER_STAGE = 3
+from trainmark.train.workload import ModelRequest
 
 
-def build(request: Request) -> nn.Module:
+def build(request: ModelRequest) -> nn.Module:
     stack = _normalised_conv(Stack.on_images(request), 16, 3, stride=1).relu()
-    for filters in (16, 32, 64):
-        for _ in range(_BLOCKS_PER_STAGE):
+    for filters, blocks in RESNET20_STAGES:
+        for _ in range(blocks):
             stride = 1 if stack.channels == filters else 2
             shortcut = stack.branch() if stride == 1 else _normalised_conv(stack.branch(), filters, 1, stride)
             main = _normalised_conv(stack.branch(), filters, 3, stride).relu()

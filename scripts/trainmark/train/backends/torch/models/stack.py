@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from trainmark.train.errors import InputError
-from trainmark.train.workload import Request
+from trainmark.train.workload import ModelRequest
 
 
 class Stack:
@@ -18,7 +18,7 @@ class Stack:
         self.sides, self.channels, self._layers = sides, channels, list[nn.Module]()
 
     @classmethod
-    def on_images(cls, request: Request) -> Stack:
+    def on_images(cls, request: ModelRequest) -> Stack:
         if len(shape := tuple(filter(None, request.shape or ()))) != 3:
             raise InputError(f"{request.name} needs images, as batches of channels, rows and columns")
         return cls(shape[:2], shape[2])
@@ -36,7 +36,7 @@ class Stack:
     def conv(
         self, filters: int, size: int, stride: int = 1, padding: int | str = "same", he: bool = False
     ) -> Stack:
-        """With `he`, it starts as He et al. advise, and has no bias."""
+        """Add a convolution. With `he`, it is initialised as He et al. advise, and has no bias."""
         before, after = self._slide(size, stride, padding)
         if before != after:  # Keras gives an odd pixel to the end, and a convolution pads both ends alike
             self.add(nn.ZeroPad2d((before[1], after[1], before[0], after[0])))
@@ -46,7 +46,7 @@ class Stack:
         return self.add(_initialised(layer, he))
 
     def norm(self, momentum: float, epsilon: float) -> Stack:
-        """`momentum` as Keras means it: the share that the moving statistics keep."""
+        """Add batch norm. As in Keras, `momentum` is the share that the moving statistics keep."""
         return self.add(nn.BatchNorm2d(self.channels, epsilon, 1 - momentum))
 
     def pool(self, size: int = 2, stride: int = 2, padding: int | str = 0) -> Stack:
@@ -77,7 +77,7 @@ class Stack:
         return self.add(Concatenation([branch.module() for branch in branches]))
 
     def _slide(self, size: int, stride: int, padding: int | str) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        """Moves on to the sides that a window leaves. Returns the padding before and after each."""
+        """Shrink the sides to those that a sliding window leaves. Return the padding at both ends."""
         totals = [
             2 * padding if isinstance(padding, int) else max(0, size - (side % stride or stride))
             for side in self.sides
@@ -91,7 +91,7 @@ class Stack:
 
 
 class FlattenChannelsLast(nn.Module):
-    """In the order of Keras, which needs no copy of an image whose channels lie last."""
+    """Flattens in the order of Keras, which needs no copy of an image whose channels lie last."""
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         return x.permute(0, 2, 3, 1).flatten(1)
@@ -116,7 +116,7 @@ class Concatenation(nn.Module):
 
 
 def _initialised(layer: nn.Module, he: bool) -> nn.Module:
-    """It comes from the meta device, which spares PyTorch's own initialisation."""
+    """Allocate and initialise a layer from the meta device, which spares PyTorch's own initialisation."""
     layer.to_empty(device="cpu")
     (nn.init.kaiming_normal_ if he else nn.init.xavier_uniform_)(layer.weight)
     if layer.bias is not None:

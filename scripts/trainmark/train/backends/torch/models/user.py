@@ -2,12 +2,12 @@
 
 from torch import nn
 
-from trainmark.train import user_code
+from trainmark.train.backends.shared import user_code
 from trainmark.train.errors import InputError
-from trainmark.train.workload import Request
+from trainmark.train.workload import ModelRequest
 
 
-def build(request: Request) -> nn.Module:
+def build(request: ModelRequest) -> nn.Module:
     model = user_code.call(request.name, **request.args)
     if not isinstance(model, nn.Module):
         raise InputError(f"{request.name} returned {type(model).__name__}. Return a torch.nn.Module")

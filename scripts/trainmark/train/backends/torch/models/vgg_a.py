@@ -2,12 +2,12 @@
 
 from torch import nn
 
+from trainmark.train.backends.shared.architectures import VGG_A_STAGES
 from trainmark.train.backends.torch.models.stack import Stack
-from trainmark.train.stages import VGG_A_STAGES
-from trainmark.train.workload import Request
+from trainmark.train.workload import ModelRequest
 
 
-def build(request: Request) -> nn.Module:
+def build(request: ModelRequest) -> nn.Module:
     stack = Stack.on_images(request)
     for filters, depth in VGG_A_STAGES:
         for _ in range(depth):

@@ -11,12 +11,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from trainmark.train import breakdown
+from trainmark.train.backends.shared import breakdown
 from trainmark.train.backends.torch.engine import Engine, Step
 from trainmark.train.backends.torch.feeds import Stream
 from trainmark.train.backends.torch.learner import Learner
 from trainmark.train.backends.torch.trainer import TorchTrainer
-from trainmark.train.stopwatch import Stopwatch
+from trainmark.train.pacing.stopwatch import Stopwatch
 
 
 def profile(trainer: TorchTrainer, run_dir: Path) -> None:
@@ -25,10 +25,10 @@ def profile(trainer: TorchTrainer, run_dir: Path) -> None:
     alone = partial(_sharded_step_alone, learner) if strategy.is_sharded else learner.step
     phases = {
         "whole": _phase(trainer, learner.step, feed.training),
-        "alone": _phase(trainer, alone, feed.training, strategy.alone),
+        "alone": _phase(trainer, alone, feed.training, strategy.no_sync),
     }
     if not trainer.settings.is_synthetic:
-        phases["constant"] = _phase(trainer, alone, constant, strategy.alone)
+        phases["constant"] = _phase(trainer, alone, constant, strategy.no_sync)
     dtype = torch.float16 if trainer.settings.fp16_allreduce else learner.weights[0].dtype
     count = sum(weight.numel() for weight in learner.weights)
     if strategy.size > 1:
@@ -45,21 +45,21 @@ def _phase(
 ) -> breakdown.Phase:
     stopwatch = Stopwatch(engine := Engine(trainer.strategy, step))
     with scope():
-        engine.read_from(trainer.feed.primers)
-        stopwatch.stretch(len(trainer.feed.primers))
+        engine.read_from(trainer.feed.shape_samples)
+        stopwatch.time_steps(len(trainer.feed.shape_samples))
         engine.read_from(batches())
-        steps = breakdown.steps_of_a_phase(stopwatch)
+        steps = breakdown.steps_per_phase(stopwatch)
 
     def measure() -> NDArray[np.float64]:
         # A loader has filled its buffers while other phases ran, and would look faster than it is.
         engine.read_from(batches())
         with scope():
-            return breakdown.time_steps(stopwatch, steps)
+            return breakdown.ms_per_step(stopwatch, steps)
 
     return measure
 
 
 def _sharded_step_alone(learner: Learner, inputs: Any, labels: Any) -> None:
-    """No gradient reaches the shards, so they are updated with their last one. Clipping is a collective."""
+    """Take a step without collectives, and so without clipping. The shards reuse their last gradient."""
     learner.differentiate(inputs, labels)
     learner.optimizer.step()

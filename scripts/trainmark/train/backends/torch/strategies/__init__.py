@@ -11,11 +11,11 @@ from torch import nn
 
 from trainmark.schema.settings import TrainingSettings
 from trainmark.train.errors import InputError
-from trainmark.train.trainer import introduction
+from trainmark.train.trainer import header_lines
 
 
 class BaseStrategy:
-    """One process, and no other."""
+    """The base of all strategies, which has one process and no other."""
 
     # Whether each process holds only a part of each weight.
     is_sharded = False
@@ -27,6 +27,10 @@ class BaseStrategy:
         self.device = self.claim_device(0)
         # The switches that changed something, and what.
         self.tuning: dict[str, str] = {}
+
+    @property
+    def replicas(self) -> range:
+        return range(self.rank, self.rank + 1)
 
     def claim_device(self, index: int) -> torch.device:
         if not self.settings.on_gpu:
@@ -40,39 +44,39 @@ class BaseStrategy:
         torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = self.settings.tf32
         return torch.device("cuda", index)
 
-    def introduction(self) -> list[str]:
-        """The log's lines on the software, and on where this process computes."""
+    def header_lines(self) -> list[str]:
+        """Return the log's lines on the software, and on where this process computes."""
         kind, name = "cpu", "cpu"
         if self.device.type == "cuda":
             visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
             kind, name = "gpu", visible[self.device.index] or str(self.device)
         versions = {"torch": torch.__version__, "transport": self.transport}
-        return introduction(versions, {self.rank: (kind, f"{socket.gethostname()}, {name}")})
+        return header_lines(versions, {self.rank: (kind, f"{socket.gethostname()}, {name}")})
 
     def distribute(self, module: nn.Module, has_unused_weights: bool) -> nn.Module:
-        """Returns what to call in the module's place. All processes start from the first one's weights."""
+        """Return what to call in the module's place. All processes start from the first one's weights."""
         return module
 
-    def alone(self) -> AbstractContextManager[object]:
-        """Within it, a forward and backward pass has no word with other processes."""
+    def no_sync(self) -> AbstractContextManager[object]:
+        """Return a context in which forward and backward passes do not communicate."""
         return nullcontext()
 
-    def settle(self) -> None:
-        """After forward passes that had no backward pass."""
+    def reshard(self) -> None:
+        """Free the gathered weights, after forward passes that had no backward pass."""
 
-    def whole(self, weight: torch.Tensor) -> torch.Tensor:
-        """All processes call it together."""
+    def full_tensor(self, weight: torch.Tensor) -> torch.Tensor:
+        """Return the whole of a weight that may be sharded. All processes must call this together."""
         return weight
 
-    def own_part(self, weight: torch.Tensor) -> torch.Tensor:
+    def local_shard(self, weight: torch.Tensor) -> torch.Tensor:
         return weight
 
     def broadcast(self, tensors: list[torch.Tensor]) -> None:
-        """Gives every process the values of the first."""
+        """Give every process the values of the first."""
 
     def all_reduce(self, tensor: torch.Tensor) -> None:
-        """Replaces it by the sum over all processes, by the gradients' way."""
+        """Replace a tensor by its sum over all processes, sent the way that gradients are."""
 
     def gather(self, *values: float) -> NDArray[np.float64]:
-        """A row of values from each process. Returns when all have called it."""
+        """Return a row of values from each process, once all have called this."""
         return np.array([values], dtype=np.float64)

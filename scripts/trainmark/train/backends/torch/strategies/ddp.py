@@ -30,5 +30,5 @@ class Strategy(Distributed):
             self._wrapped.register_comm_hook(None, fp16_compress_hook)
         return self._wrapped
 
-    def alone(self) -> AbstractContextManager[object]:
+    def no_sync(self) -> AbstractContextManager[object]:
         return nullcontext() if self.size == 1 else self._wrapped.no_sync()

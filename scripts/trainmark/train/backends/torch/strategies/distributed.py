@@ -14,7 +14,7 @@ from trainmark.schema.settings import TrainingSettings
 from trainmark.train.backends.torch.strategies import BaseStrategy
 
 # Ranks can lie minutes apart while they compile.
-_PATIENCE = timedelta(minutes=30)
+_TIMEOUT = timedelta(minutes=30)
 
 
 class Distributed(BaseStrategy):
@@ -23,12 +23,12 @@ class Distributed(BaseStrategy):
         self.transport = "nccl" if settings.on_gpu else "gloo"
         rank, size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
         dist.init_process_group(
-            self.transport, store=_meeting_place(rank, size), rank=rank, world_size=size, timeout=_PATIENCE
+            self.transport, store=_rendezvous_store(rank, size), rank=rank, world_size=size, timeout=_TIMEOUT
         )
         atexit.register(dist.destroy_process_group)
         self.rank, self.size = dist.get_rank(), dist.get_world_size()
         # The clock's few numbers stay off the GPUs, whose queues they would have to wait for.
-        self._on_hosts = dist.new_group(backend="gloo", timeout=_PATIENCE)
+        self._on_hosts = dist.new_group(backend="gloo", timeout=_TIMEOUT)
 
     def claim_device(self, index: int) -> torch.device:
         return super().claim_device(int(os.environ["LOCAL_RANK"]))
@@ -49,8 +49,8 @@ class Distributed(BaseStrategy):
         return np.asarray(rows)
 
 
-def _meeting_place(rank: int, size: int) -> dist.Store:
-    """On a socket of ours, since PyTorch's own would listen on every interface."""
+def _rendezvous_store(rank: int, size: int) -> dist.Store:
+    """Return the ranks' store, on a socket of ours. PyTorch's own would listen on every interface."""
     address = os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"])
     listener = socket.create_server(address, backlog=socket.SOMAXCONN).detach() if rank == 0 else None
-    return dist.TCPStore(*address, size, is_master=rank == 0, timeout=_PATIENCE, master_listen_fd=listener)
+    return dist.TCPStore(*address, size, is_master=rank == 0, timeout=_TIMEOUT, master_listen_fd=listener)

@@ -17,7 +17,7 @@ class Strategy(Distributed):
     is_sharded = True
 
     def distribute(self, module: nn.Module, has_unused_weights: bool) -> nn.Module:
-        """Each block of a ModuleList is gathered by itself, and all other weights together."""
+        """Shard the module. Each block of a ModuleList is gathered by itself, and all the rest together."""
         self.broadcast([*module.parameters(), *module.buffers()])
         half, policy = HALF_TYPES.get(self.settings.precision), MixedPrecisionPolicy()
         # Buffers stay in float32, and batch norm cannot mix the two.
@@ -31,21 +31,21 @@ class Strategy(Distributed):
         return module
 
     @contextmanager
-    def alone(self) -> Iterator[None]:
-        """After one pass within it, the weights are whole and stay so."""
+    def no_sync(self) -> Iterator[None]:
+        """Stop all communication. After one pass in this context, the weights are whole and stay so."""
         self._communicate(False)
         yield
         self._communicate(True)
-        self.settle()
+        self.reshard()
 
-    def settle(self) -> None:
+    def reshard(self) -> None:
         for unit in (*self._blocks, self._root):
             unit.reshard()
 
-    def whole(self, weight: torch.Tensor) -> torch.Tensor:
+    def full_tensor(self, weight: torch.Tensor) -> torch.Tensor:
         return weight.full_tensor() if isinstance(weight, DTensor) else weight
 
-    def own_part(self, weight: torch.Tensor) -> torch.Tensor:
+    def local_shard(self, weight: torch.Tensor) -> torch.Tensor:
         return weight.to_local() if isinstance(weight, DTensor) else weight
 
     def _communicate(self, is_on: bool) -> None:

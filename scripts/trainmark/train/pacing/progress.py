@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass, field
 
-from trainmark.train.tally import Tally
+from trainmark.train.pacing.tally import Tally
 
 
 @dataclass
 class Progress:
     total: Tally = field(default_factory=Tally)
-    # Since the last validation.
+    # The steps since the last validation.
     latest: Tally = field(default_factory=Tally)
     epochs: int = 0
     joins: int = 0
     finished: bool = False
 
-    def add(self, stretch: Tally) -> None:
-        self.total += stretch
-        self.latest += stretch
+    def add(self, interval: Tally) -> None:
+        self.total += interval
+        self.latest += interval

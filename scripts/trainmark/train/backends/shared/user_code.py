@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from trainmark.schema.settings import TrainingSettings
-from trainmark.train.batches import Share
+from trainmark.train.batches import WorkerShare
 from trainmark.train.errors import InputError
 
 
@@ -24,7 +24,7 @@ def call(reference: str, *arguments: object, **keywords: object) -> Any:
     return function(*arguments, **keywords)
 
 
-def call_for_data(settings: TrainingSettings, share: Share) -> Any:
+def call_for_data(settings: TrainingSettings, share: WorkerShare) -> Any:
     keywords = settings.dataset_args | ({"data_path": settings.data_path} if settings.data_path else {})
     return call(settings.dataset, share.batch_size, share.rank, share.size, **keywords)
 

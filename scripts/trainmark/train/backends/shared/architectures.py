@@ -1,6 +1,9 @@
-"""The widths of the larger built-in models, for every framework."""
+"""The dimensions and constants of the built-in models, which every framework must use alike."""
 
-# The filters, and the number of convolutions.
+LSTM_INITIAL_RANGE = 0.05
+# For each stage, the filters and the number of blocks.
+RESNET20_STAGES = [(16, 3), (32, 3), (64, 3)]
+# For each stage, the filters and the number of convolutions.
 VGG_A_STAGES = [(64, 1), (128, 1), (256, 2), (512, 2), (512, 2)]
 # For each block, the filters of: 1x1; 3x3 reduction, 3x3; 5x5 reduction, 5x5; pool projection.
 GOOGLENET_STAGES = [

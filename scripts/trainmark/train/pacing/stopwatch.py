@@ -1,20 +1,23 @@
 """Runs steps against the clock. Every decision rests on gathered values, so that all ranks take the same."""
 
+from __future__ import annotations
+
 import math
 import time
 from array import array
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
-from trainmark.train.tally import Tally
+from trainmark.train.pacing.tally import Tally
 from trainmark.train.warm_up import WINDOW_SECONDS, WINDOW_STEPS, WarmUp
 
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
 # The clock stops this often, for a line of progress.
-STRETCH_SECONDS = 5.0
+INTERVAL_SECONDS = 5.0
 
 
 class Stepper(Protocol):
@@ -22,36 +25,36 @@ class Stepper(Protocol):
 
     @property
     def size(self) -> int:
-        """The replicas of all processes."""
+        """Return the number of replicas in all processes."""
 
     def run(self, steps: int, on_ready: Callable[[], None], after_step: Callable[[], None]) -> None:
-        """Calls `on_ready` right before the first step."""
+        """Take some steps, and call `on_ready` right before the first."""
 
     def synchronize(self) -> None:
-        """Waits for the devices of this process."""
+        """Wait for the devices of this process."""
 
     def take_totals(self) -> NDArray[np.float64]:
-        """The sums of loss, correct labels, labels and examples since the last call."""
+        """Return the sums of loss, correct labels, labels and examples since the last call."""
 
     def gather(self, *values: float) -> NDArray[np.float64]:
-        """A row of values from each process. Returns when all have called it."""
+        """Return a row of values from each process, once all have called this."""
 
 
 @dataclass
 class Stopwatch:
     stepper: Stepper
     after_step: Callable[[], None] = lambda: None
-    longest_stretch: int = 2000
-    # Seconds spent between stretches that belong to the training, and so count towards the next.
+    most_steps_at_once: int = 2000
+    # Seconds spent between intervals that belong to the training, and so count towards the next.
     carried_seconds: float = 0.0
     last_step_at: float = 0.0
-    # As this process saw them.
-    step_durations: "array[float]" = field(default_factory=lambda: array("f"))
+    # The last two are as this process saw them, and not gathered.
+    step_durations: array[float] = field(default_factory=lambda: array("f"))
     own_seconds: float = 0.0
     _step_seconds: float = math.inf
 
-    def stretch(self, steps: int, is_turn: bool = False) -> Tally:
-        """From when all workers are ready until the last of them has finished."""
+    def time_steps(self, steps: int, is_turn: bool = False) -> Tally:
+        """Time some steps, from when all workers are ready until the last of them has finished."""
         started = first_ended = 0.0
 
         def start() -> None:
@@ -79,33 +82,36 @@ class Stopwatch:
         self._step_seconds = seconds / steps
         return Tally(steps, steps * self.stepper.size, round(samples), seconds, loss, correct, round(labels))
 
-    def next_stretch(self, steps: float = math.inf, seconds: float = math.inf) -> Tally:
-        """Within both limits, and short enough for regular lines of progress."""
-        return self.stretch(int(min(steps, self._steps_in(min(STRETCH_SECONDS, seconds)))))
+    def time_interval(self, steps: float = math.inf, seconds: float = math.inf) -> Tally:
+        """Time as many steps as fit within both limits and before the next line of progress."""
+        return self.time_steps(int(min(steps, self._steps_in(min(INTERVAL_SECONDS, seconds)))))
 
-    def turn(self, steps: float, seconds: float, before: Tally, is_new_epoch: bool) -> Tally:
-        """Sized by all steps before it, so that no rhythm of slow steps decides which of them come first."""
+    def time_turn(self, steps: float, seconds: float, before: Tally, is_new_epoch: bool) -> Tally:
+        """Time one turn of a paired run.
+
+        All earlier steps decide its length, so that no rhythm of slow steps decides which of them come first.
+        """
         if before.steps:
             self._step_seconds = before.seconds / before.steps
-        count = int(min(steps, self._steps_in(min(STRETCH_SECONDS, seconds))))
-        return self.stretch(count, is_turn=not is_new_epoch)  # an epoch's first step may shuffle
+        count = int(min(steps, self._steps_in(min(INTERVAL_SECONDS, seconds))))
+        return self.time_steps(count, is_turn=not is_new_epoch)  # an epoch's first step may shuffle
 
     def run(self, steps: int) -> Tally:
         total = Tally()
         while total.steps < steps:
-            total += self.next_stretch(steps - total.steps)
+            total += self.time_interval(steps - total.steps)
         return total
 
-    def settle(self) -> tuple[int, bool]:
-        """Returns the steps that it took, and success."""
+    def run_until_settled(self) -> tuple[int, bool]:
+        """Warm up, and return how many steps that took and whether their time has settled."""
         warm_up = WarmUp()
         while not warm_up.is_over:
-            window = self.stretch(max(WINDOW_STEPS, self._steps_in(WINDOW_SECONDS)))
+            window = self.time_steps(max(WINDOW_STEPS, self._steps_in(WINDOW_SECONDS)))
             warm_up.add_window(window.steps, window.seconds)
         return warm_up.steps, warm_up.has_settled
 
     def _steps_in(self, seconds: float) -> int:
-        return min(self.longest_stretch, max(1, math.ceil(seconds / self._step_seconds)))
+        return min(self.most_steps_at_once, max(1, math.ceil(seconds / self._step_seconds)))
 
     def _note_step(self) -> None:
         now = time.perf_counter()

@@ -11,7 +11,7 @@ _SIZE_VARIABLES = ("WORLD_SIZE", "HOROVOD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SI
 
 
 def wait_for_devices() -> None:
-    """A step returns once its work is queued, on a GPU, and in JAX on a CPU too."""
+    """Wait for all queued work. A step returns before that is done on a GPU, and in JAX on a CPU too."""
     if torch := sys.modules.get("torch"):
         for backend in (torch.cuda, getattr(torch, "xpu", None)):
             if backend and backend.is_initialized():
@@ -30,7 +30,7 @@ def wait_for_devices() -> None:
 
 
 def world_size() -> int:
-    """How many processes train together; 0 if nothing says."""
+    """Return how many processes train together, or 0 if nothing tells."""
     distributed = sys.modules.get("torch.distributed")
     if distributed and distributed.is_available() and distributed.is_initialized():
         return int(distributed.get_world_size())

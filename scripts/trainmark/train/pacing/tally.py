@@ -1,4 +1,4 @@
-"""What some steps add up to, over all workers."""
+"""The sums over some steps and all workers."""
 
 import math
 from dataclasses import astuple, dataclass

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainmark.schema import log_lines
+from trainmark.train.pacing.stopwatch import Stopwatch
 from trainmark.train.step_parts import bus_bandwidth, split_step
-from trainmark.train.stopwatch import Stopwatch
 from trainmark.train.trainer import Trainer
 
 _ROUNDS = 5
@@ -23,28 +23,33 @@ _FEWEST_STEPS = 2
 Phase = Callable[[], NDArray[np.float64]]
 
 
-def steps_of_a_phase(stopwatch: Stopwatch) -> int:
-    seconds = stopwatch.stretch(_FEWEST_STEPS).seconds / _FEWEST_STEPS
+def steps_per_phase(stopwatch: Stopwatch) -> int:
+    """Return how many steps a phase needs in order to last long enough to be timed."""
+    seconds = stopwatch.time_steps(_FEWEST_STEPS).seconds / _FEWEST_STEPS
     return max(_FEWEST_STEPS, math.ceil(_PHASE_SECONDS / seconds))
 
 
-def time_steps(stopwatch: Stopwatch, steps: int) -> NDArray[np.float64]:
-    stopwatch.stretch(1)
-    stopwatch.stretch(steps)
+def ms_per_step(stopwatch: Stopwatch, steps: int) -> NDArray[np.float64]:
+    """Time some steps after an untimed one, and return the milliseconds per step of each process."""
+    stopwatch.time_steps(1)
+    stopwatch.time_steps(steps)
     return stopwatch.stepper.gather(1000 * stopwatch.own_seconds / steps)[:, 0]
 
 
 def measure(trainer: Trainer, phases: dict[str, Phase], gradient_bytes: int) -> None:
-    """The phases are `whole` and `alone`; `constant` on real data; and `all-reduce` on several workers."""
+    """Time the phases, and print the parts of a step.
+
+    The phases are `whole` and `alone`; `constant` on real data; and `all-reduce` on several workers.
+    """
     # Interleaved, so that drift of the machine favours no phase.
     rounds = [{name: phase() for name, phase in phases.items()} for _ in range(_ROUNDS)]
     parts = split_step(rounds)
-    trainer.say(log_lines.BREAKDOWN(**vars(parts)))
-    trainer.say("Before the collective: " + ", ".join(f"{ms:.4g} ms" for ms in parts.ranks))
+    trainer.log_once(log_lines.BREAKDOWN(**vars(parts)))
+    trainer.log_once("Before the collective: " + ", ".join(f"{ms:.4g} ms" for ms in parts.ranks))
     if parts.slowest_rank is not None:
-        trainer.say(log_lines.SLOWEST_RANK(rank=parts.slowest_rank))
-    trainer.say(log_lines.GRADIENT_SIZE(mebibytes=gradient_bytes / 2**20))
+        trainer.log_once(log_lines.SLOWEST_RANK(rank=parts.slowest_rank))
+    trainer.log_once(log_lines.GRADIENT_SIZE(mebibytes=gradient_bytes / 2**20))
     if "all-reduce" in phases:
         ms = float(np.median([each["all-reduce"].max() for each in rounds]))
         bandwidth = bus_bandwidth(gradient_bytes, ms, trainer.stopwatch.stepper.size)
-        trainer.say(log_lines.ALL_REDUCE(ms=ms, bandwidth=bandwidth))
+        trainer.log_once(log_lines.ALL_REDUCE(ms=ms, bandwidth=bandwidth))

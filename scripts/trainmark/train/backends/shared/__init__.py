@@ -1,0 +1,1 @@
+"""What all backends must agree on, and what they would otherwise each write for themselves."""
