@@ -13,6 +13,7 @@ from trainmark.schema.run import Run, raised_limit
 from trainmark.schema.status import Status
 from trainmark.store import Store
 from trainmark.store.migrations import comparable_form, stored_form
+from trainmark.store.records import read_json, run_from
 from trainmark.system.file_contents import write_atomically
 
 CELLS = json.loads(Path(__file__).with_suffix(".json").read_text())
@@ -35,6 +36,10 @@ def store_cells(**of_each_run):
     for cell in CELLS:
         write_atomically(spec_path(cell["spec"]["cell"]), json.dumps(cell["spec"]))
         write_atomically(record_path(cell["spec"]["cell"], 1), json.dumps(cell["run"] | of_each_run))
+
+
+def read_first_run():
+    return run_from(read_json(record_path(CELLS[0]["spec"]["cell"], 1)))
 
 
 @pytest.mark.parametrize("name", STORED)
@@ -119,6 +124,14 @@ def test_a_stored_cell_does_not_stand_for_one_of_another_length(entries, keys, d
 
 def test_the_limit_that_ended_an_old_run_is_read_from_its_reason(entries):
     store_cells(status="timeout", reason="still running after 60 s. If it needs longer, raise timeout")
-    run = Store().read_run(CELLS[0]["spec"]["cell"], 1)
+    run = read_first_run()
     specs = [entries(f"command: ls, timeout: {seconds}")[0].spec for seconds in (60, 61)]
     assert [raised_limit(run, spec) for spec in specs] == ["", "timeout"]
+
+
+@pytest.mark.parametrize(
+    ("command", "peak"), [("python /opt/trainmark/train/__main__.py spec.json", 469.0), ("./train", None)]
+)
+def test_only_a_command_loses_the_memory_that_the_first_releases_could_miscount(command, peak):
+    store_cells(command=command, cpu_memory_peak=469.0, wall_time=9.0)
+    assert read_first_run().cpu_memory_peak == peak

@@ -138,7 +138,8 @@ def _has_called_timed(run: Mapping[str, Any]) -> bool:
 def current_run(run: Run, stored_keys: Collection[str]) -> Run:
     """Complete a run that an earlier release stored, and drop what it may have measured wrongly."""
     # Releases that stored no `session` could miscount the memory of a command with child processes.
-    if "session" not in stored_keys and not run.tuning and (run.wall_time or 0) >= _FIRST_SAMPLE_SECONDS:
+    is_command = not run.tuning and "trainmark/train/__main__.py" not in run.command
+    if "session" not in stored_keys and is_command and (run.wall_time or 0) >= _FIRST_SAMPLE_SECONDS:
         run = replace(run, cpu_memory_peak=None)
     return _with_diagnostic(run) if run.reason and not run.diagnostic else run
 

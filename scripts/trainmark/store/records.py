@@ -32,8 +32,9 @@ def is_of_this_format(path: os.PathLike[str]) -> bool:
         return file.read(len(start)) == start
 
 
-def read_json(path: os.PathLike[str]) -> dict[str, Any]:
-    data = dict(json.loads(Path(path).read_bytes()))
+def read_json(path: str | os.PathLike[str]) -> dict[str, Any]:
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs more than the read)
+        data = dict(json.loads(file.read()))
     if (version := data["format_version"]) > FORMAT_VERSION:
         raise UserError(
             f"{path} has format {version}, and this trainmark reads up to format {FORMAT_VERSION}. "
@@ -50,7 +51,9 @@ def spec_from(data: dict[str, Any]) -> Spec:
 
 def run_from(data: dict[str, Any]) -> Run:
     """Read a run strictly, since a file that was edited by hand may hold anything."""
-    return current_run(_run_adapter().validate_json(json.dumps(data), strict=True), data.keys())
+    import pydantic_core  # slow to import
+
+    return current_run(_run_adapter().validate_json(pydantic_core.to_json(data), strict=True), data.keys())
 
 
 @cache
