@@ -40,7 +40,7 @@ def measure(values=(100, 200), tag="new", **keys):
             Store().write_run(planned.id, repeat, run)
             log_path(planned.id, repeat).write_text(str(value + repeat / 10))
     write_plan(Store(), plan)
-    write_tables(Store(), analyse(extract(plan, Store())))
+    write_tables(Store(), analyse(extract(plan, Store())).tables)
 
 
 def invoke(*arguments):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import is_dataclass, replace
+from dataclasses import is_dataclass
 from enum import Enum
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -52,24 +52,28 @@ class Redactor:
     def masked(self, data: Value, name: str = "") -> Value:
         """Return a copy of a record, mapping or list, with every text in it masked."""
         copy: Any = data
-        if isinstance(data, Diagnostic):
-            copy = self._masked_diagnostic(data)
-        elif isinstance(data, str) and not isinstance(data, Enum):
-            copy = (
-                mask_of(data) if (name, data) in self._params else self._masker.value(name, self.text(data))
-            )
-        elif isinstance(data, Path):
-            copy = data if (text := self.masked(str(data), name)) == str(data) else Path(text)
+        if isinstance(data, str) and data and not isinstance(data, Enum):
+            is_secret_param = (name, data) in self._params
+            copy = mask_of(data) if is_secret_param else self._masker.value(name, self.text(data))
         elif isinstance(data, dict):
-            copy = {
-                key: each if key in _KEPT or _has_no_text(each) else self.masked(each, str(key))
-                for key, each in data.items()
-            }
+            copy = self._masked_values(data)
         elif isinstance(data, list | tuple):
             copy = type(data)([self.masked(each, name) for each in data])
+        elif isinstance(data, Path):
+            copy = data if (text := self.masked(str(data), name)) == str(data) else Path(text)
+        elif isinstance(data, Diagnostic):
+            copy = self._masked_diagnostic(data)
         elif is_dataclass(data):
-            copy = replace(copy, **self.masked(vars(data)))
+            copy = object.__new__(type(data))  # `replace` takes several times as long
+            vars(copy).update(self._masked_values(vars(data)))
         return cast(Value, copy)
+
+    def _masked_values(self, data: dict[Any, Any]) -> dict[Any, Any]:
+        """Mask the values, and save the call for the many that are numbers."""
+        return {
+            key: self.masked(each, str(key)) if type(each) not in _NUMBERS and key not in _KEPT else each
+            for key, each in data.items()
+        }
 
     def _masked_diagnostic(self, diagnostic: Diagnostic) -> Diagnostic:
         """Mask its sentences and its fields, which may look secret only beside the sentence's words."""
@@ -90,11 +94,6 @@ class Redactor:
         copy = Diagnostic(diagnostic.code, cause, remedy, masked_field("", diagnostic.fields))
         # A secret with a full stop in it can reach from the cause into the remedy.
         return copy if str(copy) == self.text(sentence) else Diagnostic(copy.code, self.text(sentence))
-
-
-def _has_no_text(data: object) -> bool:
-    """Tell the many fields that need no call of `masked`, which would take seconds for all of them."""
-    return type(data) in _NUMBERS or (type(data) is str and not data)
 
 
 def _masked_id(cell: str, values: set[str]) -> str:

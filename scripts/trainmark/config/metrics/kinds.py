@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from enum import Enum
+from functools import cache
 
 from trainmark.config.metrics.units import is_rate, is_time
 from trainmark.schema.metric import Metric
@@ -45,6 +46,7 @@ def with_default_reduce(name: str, metric: Metric, has_skip: bool) -> Metric:
     return replace(metric, reduce=reduce, finds_warm_up=finds_warm_up, reduce_is_default=is_default)
 
 
+@cache
 def kind_of_metric(name: str, metric: Metric) -> Kind:
     """Judge by the unit, then by the name, and then by the words beside the number in the pattern."""
     if is_time(metric.unit):

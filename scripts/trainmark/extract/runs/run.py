@@ -88,7 +88,7 @@ def extract_run(planned: PlannedCell, repeat: int, store: Store) -> Extracted:
         with suppress(OSError), Path(log).open("rb") as file:
             result.secrets.append(os.pread(file.fileno(), length, start).decode(errors="replace"))
     if record.status == Status.OK:
-        _read_log(planned, log, result)
+        _read_log(planned, record, log, result)
     elif is_settled(record, planned.spec):
         detail.diagnostic = RunProblem.ENDED_AS_EXPECTED(
             cause=detail.diagnostic.cause if detail.diagnostic else ""
@@ -113,59 +113,66 @@ def _as_record(log: Located) -> Run:
     return Run(Status.OK, started=changed, ended=changed)
 
 
-def _read_log(planned: PlannedCell, log: Located, result: Extracted) -> None:
+def _read_log(planned: PlannedCell, record: Run, log: Located, result: Extracted) -> None:
     """Fill in the numbers of a run that ended well, or make it invalid."""
-    workload, workers = workload_of(planned), planned.spec.settings.workers
-    is_timed = bool((record := result.detail.record) and record.timed)
-    metrics = OWN_LOOP_METRICS | planned.metrics if is_timed else all_metrics(planned)
-    conditions = planned.require, planned.forbid, planned.format_warnings
-    reading = read_metrics(
-        log,
-        metrics,
-        workers,
-        *conditions,
-        is_existing_log=not workload.starts_runs,
-        has_ranks=has_ranks(planned.spec, record),
-        may_be_cut=not (record and record.log_bytes),
-    )
-    if any(map(LogProblem.LOG_NOT_TEXT.matches, reading.problems)):
-        result.detail.status, result.detail.diagnostic = Status.INVALID, combined(reading.problems)
-        return
-    reading.problems += _more_ranks_than_workers(record, workers, reading)
-    if not workload.starts_runs or (workload.runs_users_program and reading.problems):
-        explain_crash(log, reading)
+    workload, detail = workload_of(planned), result.detail
+    reading = _read_metrics(planned, record, log)
     result.numbers = {name: (value, reading.units[name]) for name, value in reading.values.items()}
     result.reductions, result.total_is_assumed = reading.reductions, reading.total_is_assumed
     result.notices = reading.notices
     if matches := reading.matches.get("throughput"):
-        result.detail.throughput_matches = matches.of_one_rank
-    problems = (
-        planned.spec.training and _judge_training(planned.spec.training, planned, log, result)
-    ) or reading.problems
-    if workload.runs_users_program:
-        lines = TrainingLog(log, own_loop=True) if is_timed else None
-        refusals, notices = check_own_loop(
-            lines, planned.spec.settings, took_turns=bool(record and record.turns)
-        )
-        problems, result.notices = refusals or problems, result.notices + notices
-        result.detail.timeline = read_timeline(lines) if lines else result.detail.timeline
-        problems = (check_horovod(planned.spec, record) if record else []) + problems
-    if planned.spec.settings.on_gpu:  # a step returns once it is queued, so only whole intervals are timed
-        result.detail.timeline.step_times.clear()
-    if workers and (seen := reading.values.get("world_size", workers)) != workers:
-        problems.insert(
-            0, LogProblem.WORLD_SIZE_DIFFERS(seen=seen, log=str(log), setting="workers", workers=workers)
-        )
-    if problems:
-        is_out_of_memory = not workload.starts_runs and any(
-            each.matches(problems[0]) for each in OUT_OF_MEMORY
-        )
-        result.detail.status = Status.OOM if is_out_of_memory else Status.INVALID
-        result.detail.diagnostic = combined(problems)
+        detail.throughput_matches = matches.of_one_rank
+    if not (problems := _problems(planned, record, log, reading, result)):
+        _add_utilization(planned, record, result)
         return
-    found = utilization(
-        planned, result.numbers, record.hardware.get("gpu", "") if record else "", result.uncounted
+    is_out_of_memory = not workload.starts_runs and any(each.matches(problems[0]) for each in OUT_OF_MEMORY)
+    detail.status, detail.diagnostic = Status.OOM if is_out_of_memory else Status.INVALID, combined(problems)
+
+
+def _read_metrics(planned: PlannedCell, record: Run, log: Located) -> Reading:
+    workload, workers = workload_of(planned), planned.spec.settings.workers
+    reading = read_metrics(
+        log,
+        OWN_LOOP_METRICS | planned.metrics if record.timed else all_metrics(planned),
+        workers,
+        planned.require,
+        planned.forbid,
+        planned.format_warnings,
+        is_existing_log=not workload.starts_runs,
+        has_ranks=has_ranks(planned.spec, record),
+        may_be_cut=not record.log_bytes,
     )
+    reading.problems += _more_ranks_than_workers(record, workers, reading)
+    if not workload.starts_runs or (workload.runs_users_program and reading.problems):
+        explain_crash(log, reading)
+    return reading
+
+
+def _problems(
+    planned: PlannedCell, record: Run, log: Located, reading: Reading, result: Extracted
+) -> list[Diagnostic]:
+    """Return why the run is invalid. A problem of its loop takes the place of those of its patterns."""
+    spec, problems = planned.spec, reading.problems
+    if any(map(LogProblem.LOG_NOT_TEXT.matches, problems)):
+        return problems
+    if spec.training:
+        problems = _judge_training(spec.training, planned, log, result) or problems
+    if workload_of(planned).runs_users_program:
+        problems = check_horovod(spec, record) + (_judge_own_loop(planned, record, log, result) or problems)
+    if spec.settings.on_gpu:  # a step returns once it is queued, so only whole intervals are timed
+        result.detail.timeline.step_times.clear()
+    workers = spec.settings.workers
+    if workers and (seen := reading.values.get("world_size", workers)) != workers:
+        wrong_size = LogProblem.WORLD_SIZE_DIFFERS(
+            seen=seen, log=str(log), setting="workers", workers=workers
+        )
+        return [wrong_size, *problems]
+    return problems
+
+
+def _add_utilization(planned: PlannedCell, record: Run, result: Extracted) -> None:
+    """Add TFLOP/s and MFU, unless the config reads them with patterns of its own."""
+    found = utilization(planned, result.numbers, record.hardware.get("gpu", ""), result.uncounted)
     printed = planned.metrics.keys() & result.numbers.keys()
     own = {name for name in printed if not planned.metrics[name].of_format}
     result.numbers |= {name: each for name, each in found.numbers.items() if name not in own}
@@ -173,9 +180,19 @@ def _read_log(planned: PlannedCell, log: Located, result: Extracted) -> None:
     result.notices += [] if "mfu" in own and not found.impossible else found.notices
 
 
-def _more_ranks_than_workers(record: Run | None, workers: int, reading: Reading) -> list[Diagnostic]:
+def _judge_own_loop(planned: PlannedCell, record: Run, log: Located, result: Extracted) -> list[Diagnostic]:
+    """Return the problems of a command's use of `trainmark.timed`, and add its timeline."""
+    lines = TrainingLog(log, own_loop=True) if record.timed else None
+    problems, notices = check_own_loop(lines, planned.spec.settings, took_turns=bool(record.turns))
+    result.notices += notices
+    if lines:
+        result.detail.timeline = read_timeline(lines)
+    return problems
+
+
+def _more_ranks_than_workers(record: Run, workers: int, reading: Reading) -> list[Diagnostic]:
     """Refuse a throughput if the command started ranks of which the config knows nothing."""
-    ranks = record.loaded.ranks if record and record.loaded else 0
+    ranks = record.loaded.ranks if record.loaded else 0
     if ranks <= workers or not (reading.total_is_assumed or reading.total_is_multiplied):
         return []
     return [of_metric("throughput", MetricProblem.MORE_RANKS_THAN_WORKERS(ranks=ranks, workers=workers))]

@@ -30,7 +30,6 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
 
 
 def write_tables(store: Store, tables: Mapping[Path, pd.DataFrame]) -> None:
-    tables = getattr(tables, "tables", tables)
     wanted = [name for name, table in tables.items() if len(table) or name not in OPTIONAL_TABLES]
     refuse_foreign(store.root / name for name in wanted)
     for name in tables:  # first, so that an interruption leaves no mix of old and new tables
