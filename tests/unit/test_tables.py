@@ -81,6 +81,33 @@ def test_a_table_reads_the_same_as_a_spreadsheet_or_an_editor_saves_it(encoding,
     assert read_runs(RUNS_CSV).equals(before)
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32", "latin-1"])
+def test_a_table_in_another_encoding_is_refused_with_the_remedy(encoding):
+    measure(tag="naïve")
+    RUNS_CSV.write_bytes(RUNS_CSV.read_text().encode(encoding))
+    with pytest.raises(UserError, match=r"runs.csv is not UTF-8 text: .* Save it as UTF-8"):
+        read_runs(RUNS_CSV)
+
+
+@pytest.mark.parametrize(
+    ("stored", "today"),
+    [
+        (
+            "warnings,reduce,software,trainmark_reduce,trainmark_warnings",
+            "param_warnings,param_reduce,software,reduce,warnings",
+        ),
+        ("reduce,software", "param_reduce,software"),
+        ("warnings", "param_warnings"),
+        ("software,reduce,warnings", "software,reduce,warnings"),
+        ("fp16_allreduce,software", "framework,fp16_allreduce,software"),
+    ],
+)
+def test_the_columns_of_an_earlier_release_get_todays_names(stored, today):
+    row = "b,c,1,ok,throughput,5" + ",x" * len(stored.split(","))
+    Path("old.csv").write_text(f"benchmark,cell,repeat,status,metric,value,{stored}\n{row}\n")
+    assert ",".join(read_runs(Path("old.csv")).columns[6:]) == today
+
+
 def test_a_table_of_gigabytes_is_refused_unread():
     measure()
     os.truncate(RUNS_CSV, 3 * 10**9)  # sparse, so it takes no room

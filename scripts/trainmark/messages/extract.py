@@ -230,7 +230,6 @@ class TrainingProblem(Message):
         "If the batches are collected first, as by list(), train inside the loop over trainmark.timed "
         "instead",
     )
-    RANKS_TRAINED_APART = "{reason}"
 
 
 class RunNotice(Message):

@@ -14,7 +14,6 @@ from trainmark.extract.runs.training_log import TrainingLog
 from trainmark.extract.runs.utilization import utilization
 from trainmark.extract.runs.validity import (
     KEPT_METRICS,
-    check_horovod,
     check_own_loop,
     check_training,
     software_in,
@@ -27,6 +26,7 @@ from trainmark.messages.extract import (
     combined,
     of_metric,
 )
+from trainmark.provenance.horovod_scripts import why_unsynchronised
 from trainmark.schema import log_lines
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.extraction import LayerTime, RunDetail
@@ -158,7 +158,9 @@ def _problems(
     if spec.training:
         problems = _judge_training(spec.training, planned, log, result) or problems
     if workload_of(planned).runs_users_program:
-        problems = check_horovod(spec, record) + (_judge_own_loop(planned, record, log, result) or problems)
+        problems = _judge_own_loop(planned, record, log, result) or problems
+        if trained_apart := why_unsynchronised(spec, record):
+            problems = [trained_apart, *problems]
     if spec.settings.on_gpu:  # a step returns once it is queued, so only whole intervals are timed
         result.detail.timeline.step_times.clear()
     workers = spec.settings.workers

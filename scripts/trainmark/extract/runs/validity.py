@@ -5,11 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from trainmark.extract.runs.training_log import TrainingLog
-from trainmark.horovod.scripts import why_unsynchronised
 from trainmark.messages.extract import RunNotice, TrainingProblem
 from trainmark.schema import catalog, log_lines
 from trainmark.schema.diagnostic import Diagnostic
-from trainmark.schema.run import Run
 from trainmark.schema.settings import SECONDS, Settings, TrainingSettings
 from trainmark.schema.spec import Spec
 
@@ -70,15 +68,6 @@ def check_own_loop(
     if timed[unit] < wanted * _NEARLY:
         notices.append(RunNotice.LOOP_ENDED_EARLY(wanted=wanted, unit=unit))
     return [], notices
-
-
-def check_horovod(spec: Spec, record: Run) -> list[Diagnostic]:
-    """Return the problems of a command that may use the Horovod of its interpreter.
-
-    The runner judges that while the scripts are at hand. The runs of earlier releases are judged here.
-    """
-    reason = why_unsynchronised(spec, record) if record.unsynchronised is None else record.unsynchronised
-    return [TrainingProblem.RANKS_TRAINED_APART(reason=str(reason))] if reason else []
 
 
 def _unfinished(log: TrainingLog, planned: Sequence[int], world_sizes: list[int]) -> Diagnostic:

@@ -46,7 +46,7 @@ def _descriptions(specs: list[Spec], redactor: Redactor) -> dict[str, str]:
     by_kind: dict[str, list[tuple[PlannedCell, list[Spec]]]] = defaultdict(list)
     for same in by_settings.values():
         by_kind[workload_of(same[0]).key].append((redactor.masked(as_planned(same[0])), same))
-    by_text = defaultdict(list)
+    by_text: dict[str, list[Spec]] = defaultdict(list)
     for key, groups in by_kind.items():
         varying = [name for name in labels.varying_columns([each for each, _ in groups]) if name != "tag"]
         columns = list(dict.fromkeys([key, "command", *varying]))

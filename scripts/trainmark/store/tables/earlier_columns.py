@@ -14,7 +14,7 @@ def current_names(header: list[str]) -> list[str]:
     """Rename the params `reduce` and `warnings`, which earlier releases let displace our own columns."""
     # Our own two follow `software` in a runs.csv. The runs.csv of the first release has none of the three.
     params = list(takewhile(lambda name: name != "software", header)) if "repeat" in header else []
-    renamed = {}
+    renamed: dict[str, str] = {}
     for name in (REDUCE, WARNINGS):
         if name in params or f"trainmark_{name}" in header:
             renamed |= {name: f"param_{name}", f"trainmark_{name}": name}
