@@ -125,6 +125,6 @@ def test_a_second_workflow_on_the_machine_waits_its_turn(tmp_path):
 def test_without_the_machines_lock_nothing_is_measured(project):
     project.env["TRAINMARK_MACHINE_LOCK"] = str(project / "no/such/lock")
     project.configure({"name": "b", "command": "touch ran"})
-    assert "Name another file: export TRAINMARK_MACHINE_LOCK=" in project.measure(passes=False)
+    assert "Name another file: export TRAINMARK_MACHINE_LOCK=" in project.run(passes=False)
     assert not (project / "ran").exists()
     assert project.row("summary")["value"] == ""

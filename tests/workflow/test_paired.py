@@ -72,7 +72,7 @@ def test_ratios_come_from_the_repeats_log_ratios(first_pass):
         assert (row.n, row.paired) == (3, True)
     assert list(results.ratios["ratio"]) == pytest.approx([0.5, 0.25], rel=0.1)
     assert "The cells took turns" in first_pass.output
-    assert "wandering of the machine" in first_pass.page()
+    assert "drift of the machine" in first_pass.page()
 
 
 def test_an_added_cell_is_measured_with_one_partner_and_chained_through_it(measured):
