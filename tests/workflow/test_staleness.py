@@ -199,12 +199,12 @@ def changed(tmp_path_factory):
         environments={"boxed": {"prefix": "env B=$IN_PREFIX"}, "own": {"python": "venv/bin/python"}},
     )
     project.env = FIRST_VARIABLES
-    project.run()
+    project.measure()
     project.first_starts = starts(project)
     shutil.copy(project / "reports/runs.csv", project / "old.csv")
     change_everything(project)
     project.listing = project.trainmark("plan", "bench.yaml")
-    project.output = project.run("--config", "rerun_stale=false")
+    project.output = project.measure("rerun_stale=false")
     return project
 
 
@@ -259,7 +259,7 @@ def test_the_stale_result_becomes_history(renewed):
 
 def test_undoing_the_changes_finds_the_first_results(changed, renewed):
     undo_everything(renewed)
-    renewed.run()
+    renewed.measure()
     assert starts(renewed) == changed.first_starts
     rows = renewed.rows("history", benchmark="variable", metric="throughput")
     assert [row["value"] for row in rows] == ["1", "2"]
@@ -276,7 +276,7 @@ def test_edits_while_the_workflow_runs_give_no_number(project):
         {"name": "module", "command": "{python} module.py"},
         defaults={"device": "cpu", "metrics": RATE},
     )
-    project.run(passes=False)
+    project.measure(passes=False)
     for name, text in [("restores", "the input data changed during"), ("module", "module.py changed during")]:
         row = project.row("summary", benchmark=name)
         assert (row["status"], row["value"]) == ("interrupted", "")

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 _GIT_SECONDS = 30
+_COMMIT = re.compile(r"^# branch.oid ([0-9a-f]{12})", re.MULTILINE)
 
 
 def git_state() -> dict[str, str]:
@@ -22,7 +23,7 @@ def git_state() -> dict[str, str]:
             errors="replace",
             timeout=_GIT_SECONDS,
         ).stdout
-        if commit := re.search(r"^# branch.oid ([0-9a-f]{12})", lines, re.MULTILINE):
+        if commit := _COMMIT.search(lines):
             is_dirty = any(not line.startswith("#") for line in lines.splitlines())
             return {"commit": commit[1], "dirty": "yes" if is_dirty else "no"}
     return {}

@@ -9,6 +9,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
+from trainmark.horovod import is_ours
 from trainmark.messages.provenance import RecordMessage
 from trainmark.provenance.reader.cell import cell_command
 from trainmark.provenance.reader.python_text import Vocabulary
@@ -21,7 +22,7 @@ from trainmark.schema.spec import Spec
 
 _WRAPPERS = {"DistributedOptimizer", "PartialDistributedOptimizer"}
 _TAPES = {"DistributedGradientTape", "PartialDistributedGradientTape"}
-_COLLECTIVE = r"(grouped_)?(allreduce|allgather|reducescatter)\w*|alltoall"
+_COLLECTIVE = re.compile(r"(grouped_)?(allreduce|allgather|reducescatter)\w*|alltoall")
 _LEGACY_KERAS = "TF_USE_LEGACY_KERAS"
 
 
@@ -49,7 +50,7 @@ class _Program:
             return True
         if self.words & _WRAPPERS:
             return "v1" in self.words and "keras" not in self.words | self.modules
-        return any(re.fullmatch(_COLLECTIVE, word) for word in self.words)
+        return any(_COLLECTIVE.fullmatch(word) for word in self.words)
 
     def _is_on_keras_2(self, env: Mapping[str, str]) -> bool:
         is_set = (
@@ -65,8 +66,6 @@ def keras_3_obstacle(versions: Mapping[str, str]) -> Diagnostic | None:
     """Return why scripts cannot use DistributedOptimizer with these packages, or None if they can."""
     if "horovod" not in versions or versions.get("keras", "2.").startswith("2."):
         return None
-    from trainmark.horovod import is_ours  # slow to import, and every run comes here
-
     version = versions["horovod"]
     return None if is_ours(version) else RecordMessage.HOROVOD_UNSYNCHRONISED(version=version)
 

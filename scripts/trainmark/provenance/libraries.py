@@ -17,7 +17,7 @@ from trainmark.system import probe
 from trainmark.system.file_contents import digest
 
 # The name in a row of a RECORD file: whole, and by its first two levels.
-_LISTED_NAME = r'(?m)^"?(([^/,\n]+(?:/[^/,\n]+)?)[^,\n]*)'
+_LISTED_NAME = re.compile(r'(?m)^"?(([^/,\n]+(?:/[^/,\n]+)?)[^,\n]*)')
 
 
 class Library:
@@ -85,7 +85,7 @@ class Library:
 
     def _owned_by(self, package: str, entries: set[str]) -> set[str]:
         with suppress(OSError):
-            if rows := re.findall(_LISTED_NAME, _read(self._metadata[package] / "RECORD")):
+            if rows := _LISTED_NAME.findall(_read(self._metadata[package] / "RECORD")):
                 return entries.intersection(name for row in rows for name in row)
         modules = [package.replace("-", "_")]  # the packages of a Linux distribution have no list of files
         with suppress(OSError):

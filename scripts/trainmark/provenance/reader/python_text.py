@@ -7,12 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-_IMPORT = (
+_IMPORT = re.compile(
     r"""(?m)(?:^|[;:"'])[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*\)|(?:[\w., \t*]|\\\n)+)"""
 )
-_VARIABLE = r"""\b(?:environ(?:\.(?:get|setdefault)\(|\[)|getenv\()\s*["'](\w+)"""
-_FILE_NAME = r"""["']([\w./-]+\.\w+)["']"""
-_FILE_LOOKED_FOR = (
+_VARIABLE = re.compile(r"""\b(?:environ(?:\.(?:get|setdefault)\(|\[)|getenv\()\s*["'](\w+)""")
+_FILE_NAME = re.compile(r"""["']([\w./-]+\.\w+)["']""")
+_FILE_LOOKED_FOR = re.compile(
     r"""\b(?:exists|isfile)\(["']([\w./-]+)["']\)|\(["']([\w./-]+)["']\)\.(?:exists|is_file)\("""
 )
 
@@ -23,22 +23,22 @@ class PythonText:
 
     def imports(self) -> Iterator[str]:
         """Yield the dotted names that it imports. What follows `from a import` may be a module too."""
-        for package, listed in re.findall(_IMPORT, self.text):
+        for package, listed in _IMPORT.findall(self.text):
             for item in re.sub(r"#.*|[()\\]", " ", listed).split(","):
                 for name in item.split()[:1]:
                     yield f"{package}.{name}" if package.strip(".") else f"{package}{name}"
 
     def variables(self) -> set[str]:
         """Return the environment variables that it reads."""
-        return set(re.findall(_VARIABLE, self.text))
+        return set(_VARIABLE.findall(self.text))
 
     def file_names(self) -> list[str]:
         """Return the strings that look like the name of a file."""
-        return re.findall(_FILE_NAME, self.text)
+        return _FILE_NAME.findall(self.text)
 
     def files_looked_for(self) -> set[str]:
         """Return the files of which it asks whether they exist."""
-        return set(map("".join, re.findall(_FILE_LOOKED_FOR, self.text)))
+        return set(map("".join, _FILE_LOOKED_FOR.findall(self.text)))
 
 
 @dataclass

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from trainmark.config.source import read_source
+from trainmark.config.validation import read_config
 from trainmark.messages.errors import UserError
-from trainmark.plan.build import plan_config, read_config
+from trainmark.plan.build import plan_config
 from trainmark.plan.target import ThisMachine
 from trainmark.provenance.files import CODE_SUFFIXES
 from trainmark.schema.job import Member
