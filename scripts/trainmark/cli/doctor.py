@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from trainmark import horovod
-from trainmark.horovod.scripts import keras_3_obstacle
 from trainmark.plan.conformance import plan_checks
 from trainmark.plan.target import ThisMachine
+from trainmark.provenance.horovod_scripts import keras_3_obstacle
 from trainmark.report.terminal.table import table_text
 from trainmark.schema import catalog
 from trainmark.schema.diagnostic import Diagnostic
