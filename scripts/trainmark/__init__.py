@@ -9,11 +9,11 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-_PUBLIC = {"load": "api", "snakefile": "api", "timed": "train.timed"}
+_PUBLIC = {"load": "trainmark.api", "snakefile": "trainmark.api", "timed": "trainmark.train.timed"}
 
 
 def __getattr__(name: str) -> "Any":
     """Import a public name at its first use, so that runs and workers do not pay for it."""
     if name not in _PUBLIC:
         raise AttributeError(f"module 'trainmark' has no attribute '{name}'")
-    return getattr(import_module(f"trainmark.{_PUBLIC[name]}"), name)
+    return getattr(import_module(_PUBLIC[name]), name)

@@ -8,6 +8,7 @@ from trainmark.launch import tuning
 from trainmark.launch.placement import place
 from trainmark.launch.spawners import can_fork
 from trainmark.messages.errors import UserError
+from trainmark.provenance.changes import tuning_changes
 from trainmark.schema import catalog
 from trainmark.schema.run import Run
 from trainmark.schema.spec import Spec
@@ -104,11 +105,11 @@ def test_light_models_keep_horovods_own_cycle_also_on_large_images(settings):
 )
 def test_only_a_stored_run_with_a_switch_that_is_now_withheld_is_stale(entries, keys, had, is_stale):
     spec, run = entries(f"model: ResNet50, {keys}")[0].spec, Run("ok", tuning=dict.fromkeys(had, "on"))
-    assert bool(list(withheld_tuning.tuning_changes(spec, run))) == is_stale
+    assert bool(list(tuning_changes(spec, run))) == is_stale
 
 
 @pytest.mark.parametrize(("options", "is_stale"), [("1", True), ("16", False), ("1 --no-tuning", False)])
 def test_so_is_an_earlier_releases_run_of_trainmark_synthetic(entries, options, is_stale):
     command = f"trainmark synthetic --batch-size {options}"
     spec = entries(f"command: {command}, device: cpu")[0].spec
-    assert bool(list(withheld_tuning.tuning_changes(spec, Run("ok", command=command)))) == is_stale
+    assert bool(list(tuning_changes(spec, Run("ok", command=command)))) == is_stale

@@ -7,8 +7,8 @@ import sys
 import typer
 
 from trainmark import horovod
-from trainmark.horovod.scripts import why_not_launched
 from trainmark.messages.errors import UserError
+from trainmark.provenance.horovod_scripts import why_not_launched
 from trainmark.schema.settings import Settings
 from trainmark.system.gpus import usable_gpus
 from trainmark.system.interpreter import OURS
@@ -24,7 +24,7 @@ def horovodrun(context: typer.Context) -> None:
             raise SystemExit(1)
         arguments = context.args
         if reason := why_not_launched(arguments, OURS.versions() | {"horovod": wanted.version}):
-            raise UserError(reason)
+            raise UserError(str(reason))
         if wanted.folder and not any(argument in ("--gloo", "--mpi") for argument in arguments):
             arguments = ["--gloo", *arguments]  # or it would depend on which of our builds is in the cache
         env = os.environ | wanted.search_paths(os.environ)

@@ -15,8 +15,6 @@ from trainmark.schema.status import FAILURES, Status
 STORED_STATUSES = (Status.OK, Status.INTERRUPTED, *FAILURES)
 # Those that `expect` can turn into a result.
 EXPECTABLE_STATUSES = (Status.FAILED, Status.OOM, Status.TIMEOUT)
-# Of a run that ended well, and whose time was taken by other programs.
-DISTURBED = "invalid"
 
 
 @dataclass

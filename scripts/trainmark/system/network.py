@@ -16,14 +16,12 @@ from pathlib import Path
 import psutil
 
 from trainmark.messages.errors import UserError
-from trainmark.messages.launch import MachineMessage
 
 LOOPBACK = "127.0.0.1"
 LOOPBACK_INTERFACE = "lo" if sys.platform == "linux" else "lo0"
 INTERFACE = "TRAINMARK_INTERFACE"
 _NCCL_INTERFACE = "NCCL_SOCKET_IFNAME"
 SWITCH = "TRAINMARK_PRIVATE_NETWORK"
-RAY_OBSTACLE = MachineMessage.NO_NETWORK_FOR_RAY()
 
 _CLONE_NEWUSER, _CLONE_NEWNET = 0x10000000, 0x40000000
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1

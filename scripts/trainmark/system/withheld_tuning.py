@@ -1,18 +1,14 @@
 """The default tuning switches that a cell goes without, because they could make it slower."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from trainmark.schema import catalog
-from trainmark.schema.run import Run
 from trainmark.schema.settings import TrainingSettings
-from trainmark.schema.spec import Spec
 
 # These take a few milliseconds for an image of 224 pixels, about what a longer cycle would have them wait.
 _LIGHT_MODELS = re.compile(r"mnist_mlp|MobileNet.*|NASNetMobile")
-_SYNTHETIC_AT_BATCH_1 = re.compile(r"\btrainmark\s+synthetic\b(?!.*--no-tuning).*--batch-size[ =]1\b")
 
 
 def withheld_switches(settings: TrainingSettings, runs_here: bool = True) -> dict[str, str]:
@@ -32,16 +28,6 @@ def withheld_switches(settings: TrainingSettings, runs_here: bool = True) -> dic
     ):
         reasons["horovod_cycle"] = "the model's steps are short"
     return reasons
-
-
-def tuning_changes(spec: Spec, run: Run) -> Iterator[str]:
-    """Why a stored run has to be measured again: it had a switch that its cell now goes without."""
-    withheld = withheld_switches(spec.training, runs_here=not spec.settings.cluster) if spec.training else {}
-    for switch in sorted(withheld.keys() & run.tuning):
-        yield f"the tuning {switch} is no longer used where {withheld[switch]}"
-    # A command's record has no tuning. In the releases that did not record `loaded`, this one had onednn.
-    if not (run.loaded or spec.settings.on_gpu) and _SYNTHETIC_AT_BATCH_1.search(run.command):
-        yield "trainmark synthetic no longer uses the tuning onednn where a batch holds one sample"
 
 
 def _has_avx_512() -> bool:

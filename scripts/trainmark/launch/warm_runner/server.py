@@ -21,6 +21,7 @@ _PRELOADED = (
     "trainmark.launch.job",
     "trainmark.launch.pairing.job",
     "trainmark.launch.launchers.commands.plain",
+    "importlib.metadata",
     "platformdirs",
 )
 
