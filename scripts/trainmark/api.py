@@ -1,4 +1,4 @@
-"""What Python programs call."""
+"""The functions that Python programs call."""
 
 import os
 import re
@@ -33,7 +33,7 @@ from trainmark.store.tables.csv_lines import as_text
 from trainmark.store.tables.frames import numbers, read_runs_as_text, read_summary, read_table
 from trainmark.system.folders import workflow_root
 
-# Always text, whatever they look like.
+# These columns are always text, whatever their values look like.
 _TEXT = {
     *RESERVED_COLUMNS,
     "tag",
@@ -67,7 +67,7 @@ class Results:
 
 
 def load(folder: str | os.PathLike[str] = ".") -> Results:
-    """The results in the folder in which the workflow ran, as its latest report shows them.
+    """Load the results in the folder in which the workflow ran, as its latest report shows them.
 
     Without a report, they are worked out from results/. Nothing is written, and nothing is run.
     """
@@ -90,7 +90,7 @@ def load(folder: str | os.PathLike[str] = ".") -> Results:
 
 
 def snakefile() -> str:
-    """The path of the workflow, for a Snakemake `module`."""
+    """Return the path of the workflow, for a Snakemake `module`."""
     return str(workflow_root() / "Snakefile")
 
 

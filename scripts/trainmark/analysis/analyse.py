@@ -93,9 +93,7 @@ def _add_notices(section: Section, notices: list[Notice], command: str) -> None:
     about: dict[Diagnostic, dict[str, None]] = defaultdict(dict)
     for notice in notices:
         if notice.text not in distinct:
-            distinct[notice.text] = advice.with_command(
-                notice.diagnostic or Diagnostic("", notice.text), command
-            )
+            distinct[notice.text] = advice.with_command(notice.diagnostic, command)
         warning = distinct[notice.text]
         if notice.is_finding:
             section.alerts += [] if warning in section.alerts else [warning]

@@ -10,6 +10,7 @@ from trainmark.analysis.cell import Cell
 from trainmark.analysis.stats.estimate import Estimate
 from trainmark.config.metrics.units import direction
 from trainmark.messages.analysis import CellMessage
+from trainmark.plan import labels
 from trainmark.schema.columns import MACHINE
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.extraction import LayerTime, Probe, RunDetail
@@ -164,6 +165,11 @@ class MeasuredCell(Cell):
         """Return the record of each repeat that counts."""
         repeats = {row.repeat for row in self.counted_rows}
         return {run.repeat: run.record for run in self.runs if run.repeat in repeats and run.record}
+
+    @cached_property
+    def facets(self) -> dict[str, str]:
+        """Return its settings as labels show them, with each key of a mapping on its own."""
+        return labels.facets(self.planned)
 
     @property
     def settings(self) -> Settings:

@@ -11,7 +11,6 @@ from trainmark.analysis.stats.estimate import Estimate
 from trainmark.analysis.stats.intervals import confidence_for, ratio_interval
 from trainmark.analysis.stats.paired import PairedRatio, paired_ratio
 from trainmark.messages.analysis import CellWarning
-from trainmark.plan import labels
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.workloads import workload_of
 
@@ -26,11 +25,9 @@ def peer_groups(
     groups: dict[object, dict[str, MeasuredCell]] = defaultdict(dict)
     for cell in cells:
         if min(cell.values(metric), default=0) > 0:
-            facets = labels.facets(cell.planned)
-            value = facets.pop(facet, "")
-            for name in workload_of(cell.planned).derived_columns:
-                facets.pop(name, None)
-            groups[tuple(facets.items())][value] = cell
+            ignored = facet, *workload_of(cell.planned).derived_columns
+            others = tuple(each for each in cell.facets.items() if each[0] not in ignored)
+            groups[others][cell.facets.get(facet, "")] = cell
     return [group for group in groups.values() if len(group) > 1]
 
 

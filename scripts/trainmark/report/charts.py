@@ -1,4 +1,4 @@
-"""What a plot shows. matplotlib draws it for the files, and the page draws it for the chosen cells."""
+"""Describes a plot as data. matplotlib draws it for the files, and the page draws it for the chosen cells."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -89,12 +89,12 @@ def point_of(row: MeasuredCell, x: float, estimate: Estimate, text: str) -> Poin
 
 
 def work_of(row: MeasuredCell) -> str:
-    """Names the model and data. A command has the name of the built-in cells that it is ranked with."""
+    """Name the model and data. A command has the name of the built-in cells that it is ranked with."""
     return ", ".join(filter(None, row.planned.work[1:]))
 
 
 def shown_bars(chart: BarChart) -> dict[str, list[Bar]]:
-    """By their axes. bars.js does the same for the chosen cells."""
+    """Choose the bars to draw, grouped by their axes. bars.js does the same for the chosen cells."""
     groups: dict[str, list[Bar]] = {}
     for bar in chart.bars:
         groups.setdefault(bar.group, []).append(bar)

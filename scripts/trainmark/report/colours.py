@@ -1,4 +1,4 @@
-"""A colour for each series: the cells that differ only in their workers."""
+"""Gives a colour to each series, which is the cells that differ only in their workers."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -34,7 +34,7 @@ def is_split_by_work(section: Section) -> bool:
 
 
 def series_looks(sections: list[Section]) -> Looks:
-    """A series keeps its colour throughout the report. One serves twice only when all are taken."""
+    """Give each series one colour for the whole report. A colour serves twice only when all are taken."""
     given: dict[str, str] = {}
     looks: Looks = {}
     for section in sections:
@@ -50,7 +50,7 @@ def series_looks(sections: list[Section]) -> Looks:
 
 
 def _series(section: Section) -> dict[MeasuredCell, tuple[str, str]]:
-    """What gives each cell its colour, and its label in a legend."""
+    """Return for each cell the key of its colour, and its label in a legend."""
     if is_split_by_work(section):
         variants = labels.series_labels([row.planned for row in section.rows], without=WORK_COLUMNS)
         return {row: (variants[row.id], variants[row.id]) for row in section.rows}

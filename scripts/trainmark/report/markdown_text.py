@@ -12,6 +12,6 @@ _MARKUP = re.compile(f"{_WORD_AS_CODE}|{_SPECIAL_CHARACTER}")
 
 
 def escape(text: str) -> str:
-    """The text on one line, written so that Markdown shows each character as it is."""
+    """Put a text on one line, and escape it so that Markdown shows each character as it is."""
     line = " ".join(printable(text.replace("\r\n", "\n")).split())
     return _MARKUP.sub(lambda found: f"`{found[0]}`" if found["word"] else f"\\{found[0]}", line)

@@ -1,4 +1,4 @@
-"""Draws what analysis has decided: index.html, summary.md and the plots."""
+"""Renders the results of the analysis: index.html, summary.md and the plots."""
 
 from dataclasses import is_dataclass, replace
 from pathlib import Path
@@ -14,7 +14,7 @@ from trainmark.system.printable import printable
 
 
 def render(analysis: Analysis) -> dict[Path, str | bytes]:
-    """The contents of each file."""
+    """Return the contents of each file, by its path."""
     charts = [(section, _with_printable_text(chart)) for section, chart in all_charts(analysis.sections)]
     pictures, files = draw_pictures(charts)
     return {
@@ -25,7 +25,7 @@ def render(analysis: Analysis) -> dict[Path, str | bytes]:
 
 
 def _with_printable_text(part: Any) -> Any:
-    """A copy of a chart, or of a part of one. A control character in a label would make its SVG invalid."""
+    """Copy a chart, or a part of one, without control characters, which would make its SVG invalid."""
     if isinstance(part, str):
         return printable(part)
     if isinstance(part, list):

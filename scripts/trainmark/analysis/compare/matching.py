@@ -8,6 +8,7 @@ from functools import partial
 from trainmark.analysis.compare.compared_cells import ComparedCell
 from trainmark.config.tags import without_shared_ending
 
+# From each old cell to its new one.
 Pairs = dict[ComparedCell, ComparedCell]
 
 # What says which kind of cell it is, and so is compared even if one file has no such column.
@@ -26,7 +27,7 @@ CIRCUMSTANCES = (
 
 
 def match_by_settings(old: list[ComparedCell], new: list[ComparedCell]) -> Pairs:
-    """From old to new, where both have the same settings, apart from their circumstances."""
+    """Pair the cells that have the same settings, apart from their circumstances."""
     compared = {*_KIND, *(old[0].columns.keys() & new[0].columns.keys())}
     pairs: Pairs = {}
     for ignored in ((), *CIRCUMSTANCES):
@@ -35,12 +36,12 @@ def match_by_settings(old: list[ComparedCell], new: list[ComparedCell]) -> Pairs
             # As typed first, since the params 1.1 and 1.10 may be two cells.
             for spelling in (str, canonical):
                 key = partial(_settings_key, sorted(compared), by_name, spelling)
-                pairs |= _only_partners(old, new, pairs, key)
+                pairs |= _unique_pairs(old, new, pairs, key)
     return pairs
 
 
 def match_by_axes(old: list[ComparedCell], new: list[ComparedCell], found: Pairs) -> Pairs:
-    """Of the cells that are left, those that have the same place in the grid of the same benchmark."""
+    """Pair the cells that are left, where they have the same place in the grid of the same benchmark."""
     old_axes, new_axes = axes_of(old), axes_of(new)
     old_words, new_words = (
         {(c.benchmark, w) for c in side for w in _command(c).split()} for side in (old, new)
@@ -56,8 +57,8 @@ def match_by_axes(old: list[ComparedCell], new: list[ComparedCell], found: Pairs
             values["command"] = program[0] if program else command.partition(" -")[0], *flags
         return cell.benchmark, *values.values()
 
-    pairs = _only_partners(old, new, found, partial(place, False))
-    return pairs | _only_partners(old, new, found | pairs, partial(place, True))
+    pairs = _unique_pairs(old, new, found, partial(place, False))
+    return pairs | _unique_pairs(old, new, found | pairs, partial(place, True))
 
 
 def _command(cell: ComparedCell) -> str:
@@ -65,7 +66,7 @@ def _command(cell: ComparedCell) -> str:
 
 
 def axes_of(cells: list[ComparedCell]) -> dict[str, list[str]]:
-    """For each benchmark, the settings that vary among its cells."""
+    """Return the settings that vary among the cells of each benchmark."""
     values: dict[tuple[str, str], set[str]] = defaultdict(set)
     for cell in cells:
         for name, text in cell.columns.items():
@@ -78,7 +79,7 @@ def axes_of(cells: list[ComparedCell]) -> dict[str, list[str]]:
 
 
 def canonical(text: str) -> str:
-    """One spelling for all that a spreadsheet makes of a value: 1e-4, 1.00E-04, 0,0001; true, TRUE."""
+    """Return one spelling for all that a spreadsheet makes of a value: 1e-4, 1.00E-04, 0,0001; TRUE."""
     text = text.strip()
     try:
         return repr(float(text.replace(",", ".")))
@@ -94,9 +95,10 @@ def _settings_key(
     return named and cell.benchmark, *(spelling(cell.columns.get(name, "")) for name in names)
 
 
-def _only_partners(
+def _unique_pairs(
     old: list[ComparedCell], new: list[ComparedCell], found: Pairs, key: Callable[[ComparedCell], object]
 ) -> Pairs:
+    """Pair the unmatched cells that are alone with their key on each side, or that only a tag tells apart."""
     taken = {*found, *found.values()}
     groups: dict[object, tuple[list[ComparedCell], list[ComparedCell]]] = defaultdict(lambda: ([], []))
     for side, cells in enumerate((old, new)):
@@ -111,6 +113,6 @@ def _only_partners(
 
 
 def _by_own_tag(cells: list[ComparedCell]) -> dict[str, ComparedCell]:
-    """The cells of an axis of tags, each by its tag without that of the run. Empty for any other cells."""
+    """Key the cells of an axis of tags by their own tag, without that of the run. Others give nothing."""
     own = without_shared_ending(cell.columns.get("tag", "") for cell in cells)
     return dict(zip(own, cells, strict=True)) if len(set(own)) == len(cells) > 1 else {}

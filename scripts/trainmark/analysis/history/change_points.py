@@ -21,7 +21,7 @@ Values = NDArray[np.float64]
 
 
 def find_steps(values: Sequence[float], false_alarms: float) -> list[Step]:
-    """The most steps of which each passes a t-test, corrected for all the places where it could be."""
+    """Return the most steps that all pass a t-test, corrected for the places where each could be."""
     if len(values) < 2 * _SHORTEST:
         return []
     import ruptures  # takes a second, and most reports have no history
@@ -40,7 +40,7 @@ def find_steps(values: Sequence[float], false_alarms: float) -> list[Step]:
 
 
 def latest_departure(values: Sequence[float], steps: list[Step], false_alarms: float) -> Step | None:
-    """If the last value lies outside the prediction interval of the level before it."""
+    """Return the last value as a step, if it lies outside the prediction interval of the level before."""
     if len(values) <= _FEWEST_BEFORE_LATEST:
         return None
     levels = np.split(_without_spikes(np.log(values))[:-1], [step.position for step in steps])
@@ -53,19 +53,19 @@ def latest_departure(values: Sequence[float], steps: list[Step], false_alarms: f
 
 
 def _without_spikes(logs: Values) -> Values:
-    """One bad night is no step, and must not hide one."""
+    """Replace single outliers by their neighbours' median: one bad night is no step, and must hide none."""
     noise = max(_LEAST_NOISE, float(np.median(np.abs(np.diff(logs)))) / 0.6745 / math.sqrt(2))
     medians = np.pad(np.median(np.lib.stride_tricks.sliding_window_view(logs, 3), axis=1), 1, "edge")
     return np.where(np.abs(logs - medians) > _SPIKE_DEVIATIONS * noise, medians, logs)
 
 
 def _noise(levels: list[Values]) -> tuple[float, int]:
-    """The standard deviation within the levels, and its degrees of freedom."""
+    """Return the standard deviation within the levels, and its degrees of freedom."""
     degrees_of_freedom = sum(len(level) - 1 for level in levels)
     squares = sum(float(((level - level.mean()) ** 2).sum()) for level in levels)
     return max(_LEAST_NOISE, math.sqrt(squares / degrees_of_freedom)), degrees_of_freedom
 
 
 def _distance(before: Values, after: Values) -> float:
-    """Between their means, scaled so that its own noise is that of a single value."""
+    """Return the gap between two means, scaled so that its noise is that of a single value."""
     return abs(float(after.mean() - before.mean())) / math.sqrt(1 / len(before) + 1 / len(after))

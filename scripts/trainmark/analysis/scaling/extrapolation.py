@@ -18,7 +18,7 @@ class Point(NamedTuple):
 
     @property
     def cost(self) -> float:
-        """Worker-seconds per sample, which ideal scaling keeps constant."""
+        """Return the worker-seconds per sample, which ideal scaling keeps constant."""
         return self.workers / self.throughput
 
 
@@ -29,7 +29,7 @@ class Range(NamedTuple):
 
 
 def throughput_at(workers: int, points: Sequence[Point], is_strong: bool) -> Range:
-    """From points with distinct worker counts, fewest first. The range leaves out their noise."""
+    """Predict throughput from points with distinct worker counts, fewest first. Their noise is left out."""
     last = points[-1]
     if workers <= last.workers:
         return _between(workers, points)
@@ -52,7 +52,7 @@ def _between(workers: int, points: Sequence[Point]) -> Range:
 
 
 def _growth_of_overhead(workers: int, points: Sequence[Point], is_strong: bool) -> float:
-    """The work for a sample stays. A step's overhead grows with each doubling, and its samples share it."""
+    """Predict the growth of a sample's cost if only a step's overhead grows, with each doubling."""
 
     def batch(count: int) -> float:
         return 1 / count if is_strong else 1.0
@@ -65,7 +65,7 @@ def _growth_of_overhead(workers: int, points: Sequence[Point], is_strong: bool) 
 def _growth(
     workers: int, points: Sequence[Point], values: Sequence[float], scale: Callable[[int], float]
 ) -> float:
-    """Along a line through the last value, fitted to the others with more weight on the larger counts."""
+    """Extrapolate along a line through the last value, fitted with more weight on the larger counts."""
     last = scale(points[-1].workers)
     slopes = [
         (values[-1] - value) / (last - scale(point.workers))

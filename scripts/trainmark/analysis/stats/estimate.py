@@ -10,7 +10,7 @@ class Estimate(NamedTuple):
 
     @property
     def margins(self) -> tuple[float, float]:
-        """Below and above the value."""
+        """Return how far the interval reaches below and above the value."""
         return (
             (0, 0)
             if self.low is None or self.high is None

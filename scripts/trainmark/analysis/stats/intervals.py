@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections.abc import Sequence
+from functools import cache
 from importlib import import_module
 from itertools import count
 from typing import Any, NamedTuple
@@ -27,10 +28,10 @@ def confidence_for(is_stopped_early: bool) -> float:
 
 
 def mean_interval(values: Sequence[float], signed: bool = False, confidence: float = _CONFIDENCE) -> Estimate:
-    """The mean with Student's t interval. It ends at zero if no value is negative, unless `signed`."""
+    """Return the mean with Student's t interval. It ends at zero if no value is negative, unless `signed`."""
+    if len(values) == 1:
+        return Estimate(values[0])
     mean = statistics.mean(values)
-    if len(values) < 2:
-        return Estimate(mean)
     margin = (
         quantile(len(values) - 1, (1 + confidence) / 2) * statistics.stdev(values) / math.sqrt(len(values))
     )
@@ -46,19 +47,19 @@ class LogDifference(NamedTuple):
     degrees_of_freedom: float
 
     def interval(self, confidence: float) -> tuple[float, float]:
-        """Of the ratio."""
+        """Return the ends of the ratio's interval."""
         margin = quantile(self.degrees_of_freedom, (1 + confidence) / 2) * self.error
         return math.exp(self.centre - margin), math.exp(min(_LARGEST_EXPONENT, self.centre + margin))
 
     def p_value_less(self) -> float:
-        """Of the one-sided test that the ratio is below 1."""
+        """Return the p-value of the one-sided test that the ratio is below 1."""
         if not self.error:
             return float(self.centre >= 0)
-        return float(_special().stdtr(self.degrees_of_freedom, self.centre / self.error))
+        return float(_scipy_special().stdtr(self.degrees_of_freedom, self.centre / self.error))
 
 
 def log_difference(numerator: Sequence[float], denominator: Sequence[float]) -> LogDifference | None:
-    """Welch's. None without two positive values on each side."""
+    """Estimate a ratio by Welch's method on logarithms. It needs two positive values on each side."""
     if min(len(numerator), len(denominator)) < 2 or min(*numerator, *denominator) <= 0:
         return None
     logs = [np.log(side) for side in (numerator, denominator)]
@@ -73,7 +74,7 @@ def log_difference(numerator: Sequence[float], denominator: Sequence[float]) -> 
 def ratio_interval(
     numerator: Sequence[float], denominator: Sequence[float], confidence: float = _CONFIDENCE
 ) -> Estimate:
-    """The ratio of the means, with Welch's interval on the logarithms."""
+    """Return the ratio of the means, with Welch's interval on the logarithms."""
     ratio = statistics.mean(numerator) / statistics.mean(denominator)
     if (difference := log_difference(numerator, denominator)) is None:
         return Estimate(ratio)
@@ -85,7 +86,7 @@ def ratio_interval(
 
 
 def holm(p_values: Sequence[float], level: float) -> set[int]:
-    """The positions that are significant, with the chance of any false one held to `level`."""
+    """Return the positions that are significant, with the chance of any false one held to `level`."""
     significant = set()
     for rank, position in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         if p_values[position] > level / (len(p_values) - rank):
@@ -95,20 +96,20 @@ def holm(p_values: Sequence[float], level: float) -> set[int]:
 
 
 def spread(values: Sequence[float]) -> float:
-    """The standard deviation as a share of the mean."""
+    """Return the standard deviation as a share of the mean."""
     return (
         statistics.stdev(values) / abs(mean) if len(values) > 1 and (mean := statistics.mean(values)) else 0.0
     )
 
 
 def repeats_needed(relative_spread: float, margin: float) -> int:
-    """For an interval of plus or minus `margin`, as a share of the mean."""
+    """Return how many repeats give an interval of plus or minus `margin`, as a share of the mean."""
     least = max(2, math.floor((1.96 * relative_spread / margin) ** 2))
     return next(n for n in count(least) if _t_quantile(n - 1) * relative_spread / math.sqrt(n) <= margin)
 
 
 def outliers(values: Sequence[float]) -> list[int]:
-    """The positions of values far from the others."""
+    """Return the positions of the values that lie far from the others."""
     if len(values) < _OUTLIER_REPEATS:
         return []
     median = statistics.median(values)
@@ -122,8 +123,10 @@ def _t_quantile(degrees_of_freedom: float) -> float:
 
 
 def quantile(degrees_of_freedom: float, share: float) -> float:
-    return float(_special().stdtrit(degrees_of_freedom, share))
+    """Return a quantile of Student's t distribution."""
+    return float(_scipy_special().stdtrit(degrees_of_freedom, share))
 
 
-def _special() -> Any:
-    return import_module("scipy.special")  # it takes a second, and single runs have no use for it
+@cache
+def _scipy_special() -> Any:
+    return import_module("scipy.special")  # slow to import, and single runs have no use for it

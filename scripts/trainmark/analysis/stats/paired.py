@@ -24,7 +24,10 @@ class PairedRatio(NamedTuple):
 
 
 def paired_ratio(sessions: Sessions, cell: str, reference: str) -> PairedRatio | None:
-    """From the repeats' log ratios; through partners, if the two have not met. None if nothing links them."""
+    """Estimate the ratio of two cells from the sessions that they shared.
+
+    Two that have not met are linked through their partners. Return None if nothing links them.
+    """
     if not (chain := _best_chain(sessions, cell, reference)):
         return None
     links = [
@@ -41,7 +44,7 @@ def paired_ratio(sessions: Sessions, cell: str, reference: str) -> PairedRatio |
 
 
 def _best_chain(sessions: Sessions, start: str, end: str) -> list[str]:
-    """Chosen by the numbers of repeats alone: to choose by their spread would flatter the interval."""
+    """Find the chain of partners with the most repeats. To choose by spread would flatter the interval."""
     present = defaultdict(list)
     for cell, values in sessions.items():
         for name in values:

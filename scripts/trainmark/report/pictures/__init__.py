@@ -44,7 +44,7 @@ class Picture(NamedTuple):
 
 
 def draw_pictures(charts: Iterable[tuple[Section, Chart]]) -> tuple[dict[int, Picture], dict[Path, bytes]]:
-    """The picture for the `id` of each chart, as long as there is space, and their files."""
+    """Draw the charts while there is space. Return the picture for each chart's `id`, and the files."""
     pictures: dict[int, Picture] = {}
     files: dict[Path, bytes] = {}
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():

@@ -1,4 +1,4 @@
-"""A row for each bar, with its name on the left and its value on the right."""
+"""Draws a row for each bar, with its name on the left and its value on the right."""
 
 import textwrap
 from itertools import accumulate
@@ -11,8 +11,12 @@ from trainmark.report.charts import Bar, BarChart, shown_bars
 from trainmark.report.colours import NEUTRAL
 from trainmark.report.pictures.style import INK, WIDTH_INCHES
 
+# In points, between the plot and the text beside it.
+_LABEL_GAP = 3.5
+
 
 def draw(chart: BarChart) -> tuple[Figure, list[str]]:
+    """Return the figure, and its numbers in words."""
     groups = shown_bars(chart)
     names = {group: [textwrap.fill(bar.label, 52) for bar in bars] for group, bars in groups.items()}
     heights = [sum(0.3 + 0.17 * name.count("\n") for name in each) for each in names.values()]
@@ -35,17 +39,20 @@ def draw(chart: BarChart) -> tuple[Figure, list[str]]:
 def _draw_group(axes: Axes, chart: BarChart, bars: list[Bar], names: list[str]) -> None:
     heights = [0.3 + 0.17 * name.count("\n") for name in names]
     places = [end - height / 2 for end, height in zip(accumulate(heights), heights, strict=True)]
-    for place, bar in zip(places, bars, strict=True):
+    left, right = (
+        axes.get_yaxis_text1_transform(_LABEL_GAP)[0],
+        axes.get_yaxis_text2_transform(_LABEL_GAP)[0],
+    )
+    for place, bar, name in zip(places, bars, names, strict=True):
         _draw_bar(axes, chart, bar, place)
-    axes.set_yticks(places, names)
+        # As plain text, since the labels of ticks take several times as long to make and to lay out.
+        value = f"{bar.text}, check failed" if bar.has_failed else bar.text
+        axes.text(0, place, name, ha="right", va="center_baseline", transform=left)
+        axes.text(1, place, value, ha="left", va="center_baseline", transform=right)
+    axes.set_yticks([])
     axes.set_ylim(sum(heights), 0)
     axes.locator_params(axis="x", nbins=6)
     axes.grid(axis="x")
-    values = axes.secondary_yaxis("right")
-    values.set_yticks(places, [f"{bar.text}, check failed" if bar.has_failed else bar.text for bar in bars])
-    values.spines["right"].set_visible(False)
-    for each in (axes, values):
-        each.tick_params(axis="y", length=0)
     if chart.mark == "ratio":
         axes.axvline(1, color=NEUTRAL, linestyle="--", linewidth=1)
         axes.set_xlim(0, 1.5 * max(1, *(bar.estimate.value for bar in bars)))

@@ -1,4 +1,4 @@
-"""Panels of lines, with one legend."""
+"""Draws panels of lines, with one legend."""
 
 import math
 import textwrap
@@ -25,6 +25,7 @@ _STYLES: dict[str, dict[str, Any]] = {
 
 
 def draw(chart: LineChart) -> tuple[Figure, list[str]]:
+    """Return the figure, and its numbers in words."""
     panels = chart.panels[:MOST_PANELS]
     measured = [line for panel in panels for line in panel.lines if line.style == "measured"]
     labels = list(dict.fromkeys(line.label for line in measured))
@@ -36,12 +37,12 @@ def draw(chart: LineChart) -> tuple[Figure, list[str]]:
         axes = figure.add_subplot(rows, columns, number + 1)
         is_crowded = len(measured) > MOST_WITH_POINTS and not named
         if is_crowded:
-            _draw_crowd(axes, [line for line in panel.lines if line.style == "measured"])
+            _draw_many_lines(axes, [line for line in panel.lines if line.style == "measured"])
         for line in (each for each in panel.lines if not is_crowded or each.style != "measured"):
             artist = _draw_line(axes, line, labels.index(line.label) if line.style == "measured" else 0)
             if line.label and (line.style != "measured" or named):
                 legend.setdefault(line.label, artist)
-        _finish(axes, chart, panel, columns)
+        _label_axes(axes, chart, panel, columns)
     if chart.shares_y:
         ends = [end for axes in figure.axes for end in axes.get_ylim()]
         for axes in figure.axes:
@@ -55,8 +56,8 @@ def draw(chart: LineChart) -> tuple[Figure, list[str]]:
     return figure, [line.points[-1].text for line in measured[:_MOST_IN_WORDS]]
 
 
-def _draw_crowd(axes: Axes, lines: list[Line]) -> None:
-    """As one line for each colour, with gaps."""
+def _draw_many_lines(axes: Axes, lines: list[Line]) -> None:
+    """Draw very many lines at once, as one line with gaps for each colour."""
     for colour in dict.fromkeys(line.colour for line in lines):
         alike = [[point[:2] for point in line.points] for line in lines if line.colour == colour]
         x, y = np.array([pair for pairs in alike for pair in (*pairs, (np.nan, np.nan))]).T
@@ -81,7 +82,7 @@ def _draw_line(axes: Axes, line: Line, number: int) -> Artist:
     return axes.plot(x, y, **style)[0]
 
 
-def _finish(axes: Axes, chart: LineChart, panel: Panel, columns: int) -> None:
+def _label_axes(axes: Axes, chart: LineChart, panel: Panel, columns: int) -> None:
     axes.set(title=textwrap.fill(panel.title, 100 // columns), xlabel=chart.x_label)
     axes.grid(axis="y")
     if chart.has_log_x:

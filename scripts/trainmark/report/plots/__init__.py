@@ -23,7 +23,7 @@ _KINDS = [scaling, comparison, search, ratios, breakdown, elastic, learning, lay
 
 
 def all_charts(sections: list[Section]) -> Iterator[tuple[Section, Chart]]:
-    """The most telling kinds go first: space may run out."""
+    """Yield all charts, the most telling kinds first, since space may run out."""
     looks = series_looks(sections)
     return (
         (section, each) for kind in _KINDS for section in sections for each in kind.charts(section, looks)

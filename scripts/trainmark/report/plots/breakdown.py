@@ -1,4 +1,4 @@
-"""The parts of a step, and the efficiency that each of them took."""
+"""Plots the parts of a step, and the efficiency that each of them took."""
 
 from collections.abc import Iterator
 

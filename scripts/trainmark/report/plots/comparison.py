@@ -1,4 +1,4 @@
-"""A bar for each cell, with its interval and its single runs."""
+"""Plots a bar for each cell, with its interval and its single runs."""
 
 from collections.abc import Iterator
 

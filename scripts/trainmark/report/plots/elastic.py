@@ -1,4 +1,4 @@
-"""Throughput over time, for runs that lose or gain a worker."""
+"""Plots throughput over time, for runs that lose or gain a worker."""
 
 from collections.abc import Iterator
 

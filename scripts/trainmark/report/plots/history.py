@@ -1,4 +1,4 @@
-"""The same settings under several tags or software versions, in the order in which they were measured."""
+"""Plots the same settings under several tags or software versions, in the order of their measurement."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -58,7 +58,7 @@ def _lines(history: History, places: list[int], occasions: list[str], colour: st
 
 
 def _occasions(results: list[PastResult]) -> list[str]:
-    """For each, its tag and those versions that are not the same throughout."""
+    """Name each result by its tag, and by those versions that are not the same throughout."""
     versions = Counter(name for name, _ in {pair for past in results for pair in past.software.items()})
     changing = {name for name, count in versions.items() if count > 1}
     return [

@@ -1,4 +1,4 @@
-"""Forward and backward time of each layer."""
+"""Plots the forward and backward time of each layer."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Learning curves against training time."""
+"""Plots learning curves against training time."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Peak memory, of the GPUs if there are any."""
+"""Plots peak memory, of the GPUs if there are any."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Each mode against one of them; without modes, each paired cell against its reference."""
+"""Plots each mode against one of them, or without modes each paired cell against its reference."""
 
 from collections.abc import Iterator
 

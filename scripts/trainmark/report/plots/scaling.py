@@ -1,4 +1,4 @@
-"""Lines over workers: speedup beside efficiency, or of many series a small plot for each model."""
+"""Plots speedup and efficiency over workers. With many series, each model gets a small plot."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -99,7 +99,7 @@ def _ideal(members: list[Series], metric: str, counts: list[int]) -> Iterator[Li
 
 
 def _forecast(forecasts: list[Forecast], metric: str) -> list[Point]:
-    """From the largest measured cell on. Speedups can be paired ratios, so they are scaled to its own."""
+    """Continue a series from its largest cell, scaled to that cell's figure, which may be a paired ratio."""
     largest = forecasts[0].largest
     start = largest.estimates[metric].value
     points = [Point(largest.workers, start, start, start, largest.id)]

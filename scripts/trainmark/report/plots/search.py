@@ -1,4 +1,4 @@
-"""Throughput and memory over the batch sizes that a search has tried."""
+"""Plots throughput and memory over the batch sizes that a search has tried."""
 
 from collections.abc import Iterator
 

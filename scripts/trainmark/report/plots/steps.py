@@ -1,4 +1,4 @@
-"""How single steps spread within a run."""
+"""Plots how single steps spread within a run."""
 
 import statistics
 from collections.abc import Iterator

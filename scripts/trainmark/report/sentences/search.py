@@ -13,6 +13,8 @@ _PROBE_NOISE = 0.1
 
 
 def search_findings(section: Section) -> Iterator[str]:
+    if not any(row.planned.search for row in section.rows):
+        return
     names = labels.cell_labels([row.planned for row in section.rows], without="batch_size")
     for row in section.rows:
         if (search := row.planned.search) and LARGEST_BATCH_SIZE in row.estimates:

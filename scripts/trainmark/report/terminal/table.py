@@ -1,47 +1,43 @@
-"""Tables for the terminal."""
+"""Lays out tables for the terminal."""
 
-import io
 import shutil
 import sys
 from collections.abc import Sequence
+from itertools import starmap, zip_longest
 
-from rich.box import Box
 from rich.cells import cell_len
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
 
 from trainmark.system.printable import printable
 
-_RULE_UNDER_HEADER = Box("    \n    \n -  \n" + "    \n" * 5, ascii=True)
-# Rows are never wrapped: the text may be shown on another terminal, or in a log.
-_WIDTH = 100_000
-
 
 def table_text(rows: Sequence[Sequence[str]], header: Sequence[str] = (), left_columns: int = 99) -> str:
-    """The columns after the first few are aligned to the right."""
-    names = enumerate(header or [""] * len(rows[0]))
-    columns = (
-        Column(Text(printable(name)), justify="left" if index < left_columns else "right")
-        for index, name in names
-    )
-    table = Table(
-        *columns,
-        box=_RULE_UNDER_HEADER,
-        show_header=bool(header),
-        show_edge=False,
-        padding=(0, 1, 0, 0),
-        pad_edge=False,
-    )
-    for row in rows:
-        table.add_row(*(Text(printable(text)) for text in row))
-    Console(file=(text := io.StringIO()), width=_WIDTH, color_system=None).print(table)
-    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+    """Lay out a table. The columns after the first few are aligned to the right.
+
+    Rows are never wrapped, since the text may be shown on another terminal or in a log. rich's own tables
+    would take seconds for thousands of rows.
+    """
+    head, body = _lines([header]), _lines(rows)
+    widths = [max(map(cell_len, column)) for column in zip_longest(*head, *body, fillvalue="")]
+
+    def padded(column: int, text: str) -> str:
+        padding = " " * (widths[column] - cell_len(text))
+        return text + padding if column < left_columns else padding + text
+
+    lines = ["  ".join(starmap(padded, enumerate(line))).rstrip() for line in head + body]
+    if header:
+        lines.insert(len(head), "- ".join("-" * width for width in widths).rstrip())
+    return "\n".join(lines)
+
+
+def _lines(rows: Sequence[Sequence[str]]) -> list[tuple[str, ...]]:
+    """Split the rows into the lines that they take, since a text may have several."""
+    texts = ([printable(text).expandtabs().split("\n") for text in row] for row in rows)
+    return [line for row in texts for line in zip_longest(*row, fillvalue="")]
 
 
 def fitted_table_text(rows: Sequence[Sequence[str]], header: Sequence[str], left_columns: int) -> str:
-    """Columns for which the terminal is too narrow go on below, again beside the first column."""
-    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else _WIDTH
+    """Lay out a table for this terminal. Columns that do not fit go on below, beside the first column."""
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
     widths = [
         max(cell_len(printable(text)) for text in column) + 2 for column in zip(header, *rows, strict=True)
     ]
