@@ -38,7 +38,7 @@ class Tree(Project):
             )
 
     def install(self, files, name="", **metadata):
-        """Into a .venv inside the tree, as pip does. Without a name, the files belong to no distribution."""
+        """Install files into the tree's .venv, as pip does. Without a name, no package owns them."""
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", self / ".venv"], check=True)
         (site,) = (self / ".venv").glob("lib/*/site-packages")
         write(site, files)
@@ -55,7 +55,7 @@ class Tree(Project):
         return Pairing(*plan_both(*checkouts, Path("bench.yaml")), Path("bench.yaml"))
 
     def printed(self, **keys):
-        """What the command prints on each side, with the variables that its runner would be given."""
+        """Return what the command prints on each side, with the variables that its runner would get."""
         pairing, found = self.pair(**keys), []
         for side in (pairing.old, pairing.new):
             (planned,) = side.plan.cells

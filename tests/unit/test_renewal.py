@@ -34,7 +34,7 @@ def _script(monkeypatch):
 
 
 def play(plan, status="ok", **fields):
-    """The repeats that were made, each of which prints the script's text as its rate; and the cell."""
+    """Store the due runs, with the script's text as their rate. Return their repeats and the cell."""
     rounds, made = Rounds(plan, store := Store()), []
     rounds.prepare(jobs := rounds.next_round())
     while jobs:
@@ -91,7 +91,7 @@ def test_the_failures_of_other_code_are_not_held_against_a_cell(plan):
     play(plan(PLAIN), "failed")
     Path("x.py").write_text("2")
     _, cell = play(plan(PLAIN))
-    assert (cell.status, cell.earlier_attempts) == ("ok", 0)
+    assert (cell.status, cell.retried) == ("ok", 0)
 
 
 @pytest.mark.parametrize(

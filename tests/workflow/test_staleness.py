@@ -125,7 +125,7 @@ def library(project):
 
 
 def install(project, module, version="1.0"):
-    """As pip would leave it, under a name that is not its module's."""
+    """Install a module as pip would, in a package of another name."""
     for earlier in library(project).glob(f"{module}_package-*"):
         shutil.rmtree(earlier)
     (library(project) / f"{module}.py").write_text("")
@@ -163,7 +163,7 @@ def undo_everything(project):
 
 
 def starts(project):
-    """When each benchmark's runs began."""
+    """Return when each benchmark's runs began."""
     rows = project.rows("runs", metric="throughput")
     return {name: [r["started"] for r in rows if r["benchmark"] == name] for name in project.statuses()}
 

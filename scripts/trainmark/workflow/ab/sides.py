@@ -78,7 +78,7 @@ def plan_both(old: Checkout, new: Checkout, file: Path) -> tuple[Side, Side]:
 
 
 def _plan_in(checkout: Checkout, other: Checkout, file: Path, only: int | None = None) -> Plan:
-    """With `only`, plan the benchmark at that position alone. No cell has a repeat yet."""
+    """Plan the config in one checkout, with no repeats yet. `only` chooses one benchmark by its position."""
     source, home = read_source(file), Path.cwd()
     source.data = _with_own_paths(source.data, checkout, other)
     if only is not None:

@@ -1,6 +1,6 @@
 """The loop's `Trainer` for TensorFlow."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,7 @@ import tensorflow as tf
 from trainmark.schema import log_lines
 from trainmark.schema.settings import TrainingSettings
 from trainmark.train.backends.shared.learning import describe_shapes
+from trainmark.train.backends.shared.trainer import BackendTrainer
 from trainmark.train.backends.tensorflow.assembly import (
     load_plugin,
     make_engine,
@@ -23,14 +24,17 @@ from trainmark.train.backends.tensorflow.assembly import (
 from trainmark.train.backends.tensorflow.feeds import Feed
 from trainmark.train.backends.tensorflow.learner import Learner
 from trainmark.train.backends.tensorflow.optimizers import replaced_optimizer
+from trainmark.train.backends.tensorflow.strategies import BaseStrategy
 from trainmark.train.flops import FROZEN_WEIGHTS, SEVERAL_SHAPES, Uncountable, training_flops
 from trainmark.train.pacing.stopwatch import Stopwatch
 from trainmark.train.pacing.tally import Tally
-from trainmark.train.trainer import Description, Trainer
+from trainmark.train.trainer import Description
 from trainmark.train.workload import seed_of_worker
 
 
-class TensorFlowTrainer(Trainer):
+class TensorFlowTrainer(BackendTrainer):
+    strategy: BaseStrategy
+
     def __init__(self, settings: TrainingSettings, seed: int, data: Path) -> None:
         self.settings, self.seed = settings, seed
         self.strategy = strategy = make_strategy(settings)
@@ -50,21 +54,6 @@ class TensorFlowTrainer(Trainer):
     @property
     def feed(self) -> Feed:
         return self.engine.feed
-
-    @property
-    def rank(self) -> int:
-        return self.strategy.rank
-
-    @property
-    def steps_per_epoch(self) -> int:
-        return self.feed.steps_per_epoch
-
-    @property
-    def held_out(self) -> Collection[str]:
-        return self.feed.evaluation
-
-    def header_lines(self) -> list[str]:
-        return self.strategy.header_lines()
 
     def describe(self) -> Description:
         model, inputs = self.learner.model, tf.nest.flatten(self.learner.first_batch[0])

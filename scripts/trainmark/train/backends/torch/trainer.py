@@ -1,6 +1,6 @@
 """The loop's `Trainer` for PyTorch."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,43 +9,34 @@ import torch
 from trainmark.schema import log_lines
 from trainmark.schema.settings import TrainingSettings
 from trainmark.train.backends.shared.learning import describe_shapes
+from trainmark.train.backends.shared.trainer import BackendTrainer
 from trainmark.train.backends.torch.assembly import load_plugin, make_model_and_feed, make_strategy, seed_all
 from trainmark.train.backends.torch.engine import Engine
+from trainmark.train.backends.torch.feeds import Feed
 from trainmark.train.backends.torch.flops import count_flops
 from trainmark.train.backends.torch.learner import Learner
 from trainmark.train.backends.torch.nests import tensors_in
 from trainmark.train.backends.torch.objective import HALF_TYPES
 from trainmark.train.backends.torch.reduction_check import distance_from_mean
+from trainmark.train.backends.torch.strategies import BaseStrategy
 from trainmark.train.errors import InputError
 from trainmark.train.flops import SEVERAL_SHAPES, Uncountable
 from trainmark.train.pacing.stopwatch import Stopwatch
 from trainmark.train.pacing.tally import Tally
-from trainmark.train.trainer import Description, Trainer
+from trainmark.train.trainer import Description
 from trainmark.train.workload import seed_of_worker
 
 
-class TorchTrainer(Trainer):
+class TorchTrainer(BackendTrainer):
+    strategy: BaseStrategy
+    feed: Feed
+
     def __init__(self, settings: TrainingSettings, seed: int, data: Path) -> None:
         self.settings, self.seed, self.strategy = settings, seed, make_strategy(settings)
         model, self.feed = make_model_and_feed(settings, self.strategy, seed, data)
         self.learner = Learner(settings, model, self.feed, self.strategy)
         self.engine = Engine(self.strategy, self.learner.step)
         self.stopwatch, self.faults = Stopwatch(self.engine), self.learner.faults
-
-    @property
-    def rank(self) -> int:
-        return self.strategy.rank
-
-    @property
-    def steps_per_epoch(self) -> int:
-        return self.feed.steps_per_epoch
-
-    @property
-    def held_out(self) -> Collection[str]:
-        return self.feed.evaluation
-
-    def header_lines(self) -> list[str]:
-        return self.strategy.header_lines()
 
     def describe(self) -> Description:
         half, inputs = HALF_TYPES.get(self.settings.precision), tensors_in(self.learner.first_batch[0])
