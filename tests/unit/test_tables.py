@@ -108,6 +108,15 @@ def test_the_columns_of_an_earlier_release_get_todays_names(stored, today):
     assert ",".join(read_runs(Path("old.csv")).columns[6:]) == today
 
 
+def test_a_blank_row_is_passed_over_and_a_row_of_totals_is_refused():
+    rows = "benchmark,cell,repeat,status,metric,value\nb,c,1,ok,throughput,5\n  \n"
+    Path("old.csv").write_text(rows)
+    assert list(read_runs(Path("old.csv"))["value"]) == [5]
+    Path("old.csv").write_text(f"{rows}Total,,1,,,5\n")
+    with pytest.raises(UserError, match="names no cell"):
+        read_runs(Path("old.csv"))
+
+
 def test_a_table_of_gigabytes_is_refused_unread():
     measure()
     os.truncate(RUNS_CSV, 3 * 10**9)  # sparse, so it takes no room

@@ -27,8 +27,8 @@ class LayerTime:
 class Timeline:
     """How a built-in run went over its timed seconds."""
 
-    # End, length, samples per second, workers and loss of each stretch of steps.
-    stretches: list[tuple[float, float, float, int, float]] = field(default_factory=list)
+    # End, length, samples per second, workers and loss of each timed interval.
+    intervals: list[tuple[float, float, float, int, float]] = field(default_factory=list)
     # When each recovery ended, and how long it took.
     recoveries: list[tuple[float, float]] = field(default_factory=list)
     # For each validation metric, pairs of time and value.
@@ -38,9 +38,15 @@ class Timeline:
     # The host and device of each worker.
     workers: dict[int, str] = field(default_factory=dict)
 
+    @property
+    def stretches(self) -> list[tuple[float, float, float, int, float]]:
+        return self.intervals
+
 
 @dataclass
 class Conformance:
+    """How one strategy did in the checks that it trains correctly."""
+
     strategy: str
     where: str
     status: Status
@@ -66,7 +72,7 @@ class RunDetail:
     # Why it has that status.
     diagnostic: Diagnostic | None = None
     record: Run | None = None
-    # The status of each.
+    # The status of each attempt at this repeat that was set aside.
     earlier_attempts: list[Status] = field(default_factory=list)
     log: str = ""
     log_tail: str = ""
@@ -115,7 +121,7 @@ class Probe:
 
 @dataclass
 class Extraction:
-    """With all secrets masked. Later stages use this plan, and no other."""
+    """All that was read for a plan, with its secrets masked. Later stages use this plan, and no other."""
 
     plan: Plan
     # A row for each run and metric, with the columns of runs.csv. All are text, but `repeat` and `value`.

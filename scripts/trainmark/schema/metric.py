@@ -19,7 +19,7 @@ UTILIZATION_UNITS = {"flops_per_sample": "FLOP", "tflops": "TFLOP/s", "mfu": "%"
 
 @dataclass(frozen=True)
 class Metric:
-    """docs/commands.md explains each key."""
+    """A pattern, and how its matches become one number. docs/commands.md explains each key."""
 
     pattern: str
     reduce: str = "average"
@@ -62,6 +62,7 @@ class Metric:
 
     @property
     def alternatives(self) -> list["Metric"]:
+        """Return this metric and its variants, in the order in which they are tried."""
         return [self, *(self.otherwise.alternatives if self.otherwise else ())]
 
     def changed(self, **keys: Any) -> "Metric":

@@ -12,7 +12,7 @@ def read_timeline(log: TrainingLog) -> Timeline:
     for kind, found in log.in_order:
         now = found.get("end", now)
         if kind is log_lines.STRETCH and math.isfinite(found["loss"]):
-            timeline.stretches.append((now, found["seconds"], found["rate"], found["workers"], found["loss"]))
+            timeline.intervals.append((now, found["seconds"], found["rate"], found["workers"], found["loss"]))
         elif kind is log_lines.RECOVERED:
             timeline.recoveries.append((now, found["seconds"]))
         elif kind is log_lines.WORKER:
@@ -31,8 +31,8 @@ def around_faults(timeline: Timeline) -> dict[str, float]:
     if not timeline.recoveries:
         return {}
     sides = {
-        "throughput_before": [s for s in timeline.stretches if s[0] < timeline.recoveries[0][0]],
-        "throughput_after": [s for s in timeline.stretches if s[0] > timeline.recoveries[-1][0]],
+        "throughput_before": [s for s in timeline.intervals if s[0] < timeline.recoveries[0][0]],
+        "throughput_after": [s for s in timeline.intervals if s[0] > timeline.recoveries[-1][0]],
     }
     return {
         name: sum(length * rate for _, length, rate, *_ in side) / sum(length for _, length, *_ in side)

@@ -112,7 +112,9 @@ def _parse(lines: _Lines, needed: Sequence[str]) -> CsvFile:
     rows: list[tuple[str, ...]] = []
     if lacking := [name for name in needed if name not in header]:
         raise UserError(f"{lines.path} has no column {lacking[0]}. Name a table that trainmark wrote")
-    for row in filter(any, reader):
+    for row in reader:
+        if not any(map(str.strip, row)):
+            continue
         if len(row) != len(header):
             raise ValueError(f"row {len(rows) + 2} does not have the {len(header)} fields of the header")
         rows.append(tuple(map(shared, row)))

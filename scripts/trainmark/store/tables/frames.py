@@ -49,6 +49,8 @@ def read_runs_as_text(path: os.PathLike[str]) -> pd.DataFrame:
     runs = with_framework(_frame(file))
     if runs.empty:
         raise UserError(f"{path} has no runs. Name a runs.csv")
+    if "" in (cells := list(runs["cell"])):
+        raise UserError(f"{path}, row {cells.index('') + 2} names no cell. Remove added rows, such as totals")
     if not file.has_our_line_ends:  # whoever saved it from a spreadsheet may have dropped rows on purpose
         return runs
     summary = _summary_beside(Path(path))
