@@ -10,7 +10,7 @@ from torch import nn
 
 import trainmark
 from trainmark.schema.settings import TrainingSettings
-from trainmark.train.backends.torch.assembly import plug_in
+from trainmark.train.backends.torch.assembly import load_plugin
 from trainmark.train.workload import model_request
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -21,7 +21,7 @@ settings, tuned = TrainingSettings(**options.settings), options.tuned
 request = model_request(settings, None, None)
 
 dist.init_process_group("gloo")
-model = plug_in("models", settings.model).build(request)
+model = load_plugin("models", settings.model).build(request)
 if request.shape:
     inputs = torch.rand(settings.batch_size, request.shape[2], *request.shape[:2])
     labels = torch.randint(request.classes, [settings.batch_size])

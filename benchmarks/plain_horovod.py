@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from trainmark.schema import catalog
 from trainmark.train.datasets import Images, mnist_5k
-from trainmark.train.workload import Request
+from trainmark.train.workload import ModelRequest
 
 Batch = tuple[tf.Tensor, tf.Tensor]
 
@@ -21,7 +21,7 @@ Batch = tuple[tf.Tensor, tf.Tensor]
 def main(model: str, dataset: str, mode: str, batch_size: int, warmup: int, steps: int) -> None:
     hvd.init()
     entry = catalog.model_named(model)
-    request = Request(model, entry.shape, entry.classes, {}, batch_size, carry_state=False)
+    request = ModelRequest(model, entry.shape, entry.classes, {}, batch_size, carry_state=False)
     net = import_module(f"trainmark.train.backends.tensorflow.models.{entry.module}").build(request)
     optimizer = keras.optimizers.get(entry.recipe.optimizer)
     optimizer.learning_rate = entry.recipe.learning_rate

@@ -29,6 +29,7 @@ from trainmark.launch.spawners.parents import warm_parents
 from trainmark.schema import files
 from trainmark.schema.files import spec_path
 from trainmark.schema.run import Run
+from trainmark.schema.status import Status
 from trainmark.store import Store
 from trainmark.store.tables.frames import read_table
 from trainmark.system.folders import workflow_root
@@ -96,7 +97,7 @@ def observation(rounds: int) -> Iterator[Figure]:
 
     def bare() -> float:
         name = Store().specs()[0].cell
-        (process,) = (Store().read_run(name, 1) or Run("")).processes
+        (process,) = (Store().read_run(name, 1) or Run(Status.OK)).processes
         pinned = ("taskset", "--cpu-list", ",".join(map(str, process["cores"])), sys.executable)
         return float(output_of(*pinned, HERE / "bare_loop.py", spec_path(name), env=process["env"]))
 

@@ -71,7 +71,7 @@ def twins(job, monkeypatch):
 )
 def test_five_steps_give_the_same_losses(twins, keys):
     jobs = twins(**{"optimizer": "sgd", "learning_rate": 0.1} | keys)
-    first, second = ([made.stopwatch.stretch(1) for _ in range(5)] for made in jobs)
+    first, second = ([made.stopwatch.time_steps(1) for _ in range(5)] for made in jobs)
     assert [step.loss for step in second] == pytest.approx([step.loss for step in first], rel=1e-3)
     assert [step.labels for step in second] == [step.labels for step in first]
     assert np.ptp([step.loss for step in first]) > 0.003 * first[0].loss

@@ -124,7 +124,7 @@ def test_what_it_would_not_compute_exactly_is_left_alone(kind, shape, options):
 
 
 def after_three_steps(made):
-    losses = [made.stopwatch.stretch(1).loss for _ in range(3)]
+    losses = [made.stopwatch.time_steps(1).loss for _ in range(3)]
     made.engine.release()
     return np.concatenate([losses, *(variable.numpy().ravel() for variable in made.learner.state)])
 

@@ -28,9 +28,9 @@ def check(process, workers):
 
 def test_the_rate_is_the_images_of_the_timed_batches_over_their_time(monkeypatch, capsys):
     """On a clock that only the steps move, by half a second each."""
-    from trainmark.train import stopwatch
     from trainmark.train.backends.tensorflow import synthetic
     from trainmark.train.backends.tensorflow.modes import BaseEngine
+    from trainmark.train.pacing import stopwatch
 
     clock, run_steps = SimpleNamespace(seconds=1.0), BaseEngine.run
 

@@ -8,7 +8,7 @@ import pytest
 
 from trainmark.schema import catalog
 from trainmark.train.errors import InputError
-from trainmark.train.loop import work
+from trainmark.train.loop import run_training
 
 pytestmark = pytest.mark.torch
 
@@ -87,7 +87,7 @@ def trained(job, capsys):
     Path("own.py").write_text(OWN)
 
     def train(**keys):
-        work(job(framework="torch", **keys), Path(), time.time())
+        run_training(job(framework="torch", **keys), Path(), time.time())
         return capsys.readouterr().out
 
     return train
@@ -117,7 +117,7 @@ def test_it_learns(trained, keys):
 def test_the_layers_compute_in_the_precision(job, precision):
     made, seen = job(framework="torch", model="mnist_mlp", precision=precision), []
     made.learner.model.register_forward_hook(lambda *call: seen.append(str(call[-1].dtype)))
-    made.stopwatch.stretch(1)
+    made.stopwatch.time_steps(1)
     assert seen == [f"torch.{precision.removeprefix('mixed_')}"]
 
 
@@ -134,7 +134,7 @@ def test_each_switch_is_recorded_and_can_be_turned_off(job):
 
     def kernels(made):
         with torch.profiler.profile() as profiler:
-            made.stopwatch.stretch(1)
+            made.stopwatch.time_steps(1)
         return " ".join(event.name for event in profiler.events())
 
     gpt = {"framework": "torch", "model": "gpt", "model_args": {"layers": 1, "context": 4, "vocabulary": 9}}

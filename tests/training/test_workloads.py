@@ -65,9 +65,9 @@ def text(tmp_path):
 
 
 def worked(job, capsys):
-    from trainmark.train.loop import work
+    from trainmark.train.loop import run_training
 
-    work(job, Path(), launched_at=0)
+    run_training(job, Path(), launched_at=0)
     return capsys.readouterr().out
 
 
@@ -87,7 +87,7 @@ def test_all_modes_give_the_same_losses(job, text, workload):
     losses = {}
     for mode in catalog.MODES:
         made = job(**keys, mode=mode, optimizer="sgd")
-        losses[mode] = [made.stopwatch.stretch(1).loss for _ in range(5)]
+        losses[mode] = [made.stopwatch.time_steps(1).loss for _ in range(5)]
     assert len(set(losses["hybrid"])) == 5
     assert losses == dict.fromkeys(catalog.MODES, pytest.approx(losses["hybrid"], rel=1e-4))
 
@@ -96,7 +96,7 @@ def test_each_optimizer_learns_in_its_own_way(job):
     ends = set()
     for optimizer in catalog.OPTIMIZERS:
         made = job(**DIGITS, optimizer=optimizer)
-        first, *_, last = (made.stopwatch.stretch(10).loss for _ in range(4))
+        first, *_, last = (made.stopwatch.time_steps(10).loss for _ in range(4))
         assert last < first
         ends.add(last)
     assert len(ends) == 5
@@ -122,7 +122,7 @@ def test_loss_scaling_keeps_small_gradients(job):
     )
     made = job(model="faint.py:model", precision="mixed_float16", learning_rate=1e6)
     before = made.learner.fingerprint()
-    made.stopwatch.stretch(2)
+    made.stopwatch.time_steps(2)
     assert made.learner.fingerprint() != before
 
 
@@ -140,10 +140,10 @@ def test_text_is_validated_on_every_token_once(job, text, capsys, arguments, mod
 
 def test_the_state_carries_from_batch_to_batch(job):
     made = job(**SMALL_LSTM, learning_rate=1e-30, dataset_args={"sequence_length": 1})
-    made.stopwatch.stretch(1)
+    made.stopwatch.time_steps(1)
     states = [state for layer in made.learner.model.layers for state in getattr(layer, "states", [])]
     first = [state.numpy().copy() for state in states]
-    made.stopwatch.stretch(1)
+    made.stopwatch.time_steps(1)
     assert len(first) == 2
     assert not any(map(np.array_equal, first, states))
 
@@ -189,7 +189,7 @@ def test_a_replaced_optimizer_gets_a_notice(job, capsys, keys, notices):
     Path("train.log").write_text(worked(made, capsys))
     problems, found = check_training(TrainingLog(Path("train.log")), Spec("cell", made.settings, {}, {}, 1))
     assert not problems
-    assert ["add: optimizer: adam, learning_rate: 0.002" in text for text in found] == [True] * notices
+    assert ["add: optimizer: adam, learning_rate: 0.002" in str(text) for text in found] == [True] * notices
 
 
 def test_the_users_pipeline_trains_and_validates(job, capsys):
