@@ -10,6 +10,7 @@ from trainmark.extract.extraction import extract
 from trainmark.extract.stored.tags import plan_of_tag
 from trainmark.messages.errors import UserError
 from trainmark.plan.stored.plan_file import read_plan
+from trainmark.report.sentences.findings import answers
 from trainmark.schema.files import log_path
 from trainmark.schema.run import Run, now
 from trainmark.store import Store
@@ -54,7 +55,7 @@ def test_it_doubles_bisects_and_repeats_the_largest(plan):
     assert not analysis.objections
     assert (
         "the largest batch size that fits is 45. Of the sizes tried, 16 was fastest"
-        in analysis.sections[0].answers[0]
+        in answers(analysis.sections[0])[0]
     )
     assert play(plan(SEARCH), up_to(45))[0] == []
 
@@ -63,7 +64,7 @@ def test_it_doubles_bisects_and_repeats_the_largest(plan):
 def test_it_is_exact_wherever_the_limit_lies(plan, limit):
     _, analysis = play(plan(SEARCH), up_to(limit))
     assert largest(analysis) == min(limit, 100)
-    assert ("the search ends there" in analysis.sections[0].answers[0]) == (limit >= 100)
+    assert ("the search ends there" in answers(analysis.sections[0])[0]) == (limit >= 100)
 
 
 def test_an_interrupted_search_shows_no_number_and_resumes(plan):
@@ -77,12 +78,15 @@ def test_another_failure_stops_it(plan):
     made, analysis = play(plan(SEARCH), lambda settings, _: "ok" if settings.batch_size < 16 else "failed")
     assert made[-1] == (16, 1)
     assert analysis.rows[0].reason == "the search stopped: it broke"
-    assert analysis.objections == ["1 run failed"]
+    assert list(map(str, analysis.objections)) == ["1 run failed"]
 
 
 def test_a_search_in_which_nothing_fits_fails(plan):
     made, analysis = play(plan(SEARCH), up_to(3))
-    assert (made, analysis.objections) == ([(4, 1)], ["a search found no batch size that fits"])
+    assert (made, list(map(str, analysis.objections))) == (
+        [(4, 1)],
+        ["a search found no batch size that fits"],
+    )
 
 
 def test_a_repeat_that_needs_more_than_its_probe_lowers_the_result(plan):

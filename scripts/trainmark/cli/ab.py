@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from trainmark.analysis.compare.comparison import Comparison
+from trainmark.analysis.compare.comparison import Comparison, Difference
 from trainmark.cli.compare import AllowMissing, Better, Strict, Threshold, ask, conclude, title
 from trainmark.config.values import parse_seconds
 from trainmark.messages.errors import UserError
@@ -60,8 +60,10 @@ def _measure(
     with checked_out(old, new, output) as checkouts:
         results = compare_sides(Pairing(*plan_both(*checkouts, file), file), question, better, budget)
     if checkouts[0].commit != checkouts[1].commit:
+        commits = ({checkout.commit or checkout.name} for checkout in checkouts)
+        difference = Difference("commit", *commits)
         for result in results:
-            result.differences.insert(0, f"commit: {' → '.join(c.commit or c.name for c in checkouts)}")
+            result.differences.insert(0, difference)
     return results
 
 

@@ -13,7 +13,7 @@ TYPED_COMMAND = "TRAINMARK_TYPED_COMMAND"
 
 
 def program() -> list[str]:
-    """By the shortest name that works here."""
+    """Return the shortest words that start this program from the working directory."""
     path = Path(sys.argv[0]).absolute()
     if path.name == "__main__.py":
         return [sys.executable, "-m", path.parent.name]
@@ -23,12 +23,12 @@ def program() -> list[str]:
 
 
 def typed_command() -> list[str]:
-    """Once: the runs must not inherit it."""
+    """Return what the user typed. This works once, since the runs must not inherit the variable."""
     return shlex.split(os.environ.pop(TYPED_COMMAND, "")) or [*program(), *sys.argv[1:]]
 
 
 def to_measure_again(command: list[str], overrides: Mapping[str, str]) -> str:
-    """With its --config moved to the end, where `rerun` can follow. A second --config would replace it."""
+    """Return the command with its --config last, so that `rerun` can follow. A second would replace it."""
     kept, rest = [], list(command)
     while rest:
         word = rest.pop(0)

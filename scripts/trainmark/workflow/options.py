@@ -9,9 +9,9 @@ from typing import Any
 from snakemake_logger_plugin_trainmark import holds_back_text
 from trainmark.config.keys import Config
 from trainmark.config.source import Source, module_source, read_source
+from trainmark.config.validation import OVERRIDABLE, read_config
 from trainmark.messages.errors import UserError
 from trainmark.plan import target
-from trainmark.plan.build import OVERRIDABLE, read_config
 from trainmark.schema.files import REPORT_OUTPUTS
 from trainmark.system.folders import workflow_root
 from trainmark.system.terminal import exit_on_user_error

@@ -20,7 +20,7 @@ _NOTE = files.SCRATCH / "owners"
 
 
 def announce(plan: Plan) -> None:
-    """Before Snakemake takes the lock, so that there is no moment in which a lock has no known owner."""
+    """Note this process and its cells, before Snakemake takes the lock, so that each lock has an owner."""
     me = {"host": socket.gethostname(), "pid": os.getpid(), "started": psutil.Process().create_time()}
     note = (_NOTE / f"{me['host']}-{me['pid']}").absolute()
     cells = [planned.id for planned in plan.cells + plan.conformance]
@@ -30,7 +30,7 @@ def announce(plan: Plan) -> None:
 
 
 def cells_in_use() -> set[str]:
-    """Those of the workflows that run in this folder. One on another host is taken to be alive."""
+    """Return the cells of the workflows that run in this folder. One on another host counts as alive."""
     cells = set()
     for path in _NOTE.glob("[!.]*"):
         with suppress(FileNotFoundError, ValueError):
@@ -41,7 +41,7 @@ def cells_in_use() -> set[str]:
 
 
 def clear_dead_lock() -> None:
-    """Only if every workflow that could hold it ran on this host, and is gone."""
+    """Remove Snakemake's lock if every workflow that could hold it ran on this host, and is gone."""
     if not any(_LOCKS.glob("*")):
         return
     try:

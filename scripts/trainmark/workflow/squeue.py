@@ -12,7 +12,7 @@ _SECONDS = 120
 
 
 class SqueueError(Exception):
-    """Nothing is known of the jobs, which is not to say that there are none."""
+    """squeue gave no answer, so there may be jobs that we do not know of."""
 
 
 class SlurmJob(NamedTuple):
@@ -26,7 +26,7 @@ class SlurmJob(NamedTuple):
 
 
 def own_jobs() -> dict[str, SlurmJob]:
-    """By their ids. Slurm forgets a job some time after its end."""
+    """Return the user's jobs by their numbers. Slurm forgets a job some time after its end."""
     command = ["squeue", "--me", "--all", "--array", "--states=all", "--noheader", "--format=%i|%T|%k|%Z"]
     # Variables such as SQUEUE_PARTITION would hide jobs.
     env = {name: text for name, text in os.environ.items() if not name.startswith("SQUEUE_")}

@@ -1,7 +1,6 @@
 """Gives each cell its twin on the other side, and accounts for the cells that cannot be compared."""
 
 import os
-import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,12 +12,12 @@ from trainmark.messages.errors import UserError
 from trainmark.messages.workflow import AbMessage
 from trainmark.plan import labels
 from trainmark.plan.schedule.pairing import why_no_turns
-from trainmark.provenance.reached_code import CODE_SUFFIXES
+from trainmark.provenance.files import CODE_SUFFIXES
+from trainmark.provenance.reader.cell import cell_lines
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.extraction import RunDetail
 from trainmark.schema.plan import PlannedCell
 from trainmark.schema.status import Status
-from trainmark.workflow.ab.shell_lines import installs_its_side, shell_text
 from trainmark.workflow.ab.sides import Side
 from trainmark.workflow.ab.trees import counterpart
 from trainmark.workloads import workload_of
@@ -66,7 +65,7 @@ class Pairing:
         kept = {planned.benchmark for planned in self.new.plan.cells}
         for name in sorted((self._old_benchmarks() or kept) - kept):
             reason = AbMessage.AB_BENCHMARK_REMOVED(side=self.old.checkout.name, config=str(self.config))
-            self.untested.append(missing(name, reason.cause, reason.remedy))
+            self.untested.append(missing(name, reason))
 
     def sides_of(self, pair: Pair) -> list[tuple[Side, PlannedCell]]:
         return [(self.old, pair.old), (self.new, pair.new)]
@@ -76,7 +75,7 @@ class Pairing:
         return self.old.redactor.text(pair.old.id), self.new.redactor.text(pair.new.id)
 
     def why_no_turns(self, pair: Pair) -> Diagnostic | None:
-        if installs_its_side(pair.new.spec.settings):
+        if cell_lines(pair.new.spec.settings).installs_its_folder:
             return AbMessage.AB_INSTALLS_ITSELF()
         return why_no_turns(pair.new.spec)
 
@@ -140,14 +139,14 @@ class Pairing:
 
     def _add_missing(self, planned: PlannedCell, message: AbMessage, **fields: str) -> None:
         reason = message(**{name: self.new.redactor.text(text) for name, text in fields.items()})
-        self.untested.append(missing(self.label(planned), reason.cause, reason.remedy))
+        self.untested.append(missing(self.label(planned), reason))
 
     def _is_new(self, planned: PlannedCell) -> bool:
         """Tell whether the old side lacks this benchmark in its own config, or else one of its scripts."""
         old, new = self.old.checkout, self.new.checkout
         if (names := self._old_benchmarks()) is not None:
             return planned.benchmark not in names
-        words = [*planned.spec.inputs, *re.findall(r"[\w./-]+", shell_text(planned.spec.settings))]
+        words = [*planned.spec.inputs, *cell_lines(planned.spec.settings, repeat=1).words()]
         return any(
             os.path.exists(new.folder / word) and not os.path.exists(old.folder / word)  # noqa: PTH110 (any text)
             for word in words

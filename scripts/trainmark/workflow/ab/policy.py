@@ -66,7 +66,7 @@ class UntilVerdict(Policy):
 
     def _undecided(self) -> list[Pair]:
         changes = (change for result in self.results for change in result.changes)
-        inconclusive = {change.cells for change in changes if change.verdict == Verdict.INCONCLUSIVE}
+        inconclusive = {change.cells for change in changes if change.verdict is Verdict.INCONCLUSIVE}
         return [
             pair
             for pair in self._pairing.pairs

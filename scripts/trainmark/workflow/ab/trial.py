@@ -7,12 +7,12 @@ from dataclasses import replace
 from trainmark.analysis.compare.comparison import Change, Comparison, Verdict
 from trainmark.messages.errors import UserError
 from trainmark.messages.workflow import AbMessage
+from trainmark.provenance.reader.cell import cell_lines
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.status import Status
 from trainmark.workflow import direct
 from trainmark.workflow.ab.pairs import Pair, Pairing
 from trainmark.workflow.ab.policy import UntilVerdict
-from trainmark.workflow.ab.shell_lines import installs_its_side
 from trainmark.workflow.ab.verdicts import Judge
 from trainmark.workflow.rounds.scheduler import Scheduler
 
@@ -47,24 +47,22 @@ def _add_untested(results: list[Comparison], pairing: Pairing) -> None:
                 pairing.untested += (own := [Change(pairing.label(pair.new))])
             reason = AbMessage.AB_DISTURBED() if pair.disturbed else AbMessage.AB_NO_TIME_FOR_A_ROUND()
             for change in own:
-                change.remark, change.remedy, change.blocks_gate = reason.cause, reason.remedy, True
+                change.reason, change.blocks_gate = reason, True
     results[0].changes += pairing.untested
     if not results[0].changes:
         raise UserError(f"no cell can be compared. {' '.join(dict.fromkeys(map(str, pairing.notes)))}")
 
 
 def _add_notes(results: list[Comparison], pairing: Pairing) -> None:
-    results[0].warnings += map(str, dict.fromkeys(pairing.notes))
+    results[0].warnings += dict.fromkeys(pairing.notes)
     changes = [change for result in results for change in result.changes]
     # Those that block the gate have their remedy under "Not tested".
-    if unclear := [each for each in changes if each.verdict == Verdict.INCONCLUSIVE and not each.blocks_gate]:
-        results[0].warnings.append(str(AbMessage.AB_NO_TIME_FOR_A_VERDICT(cells=len(unclear))))
+    if unclear := [each for each in changes if each.verdict is Verdict.INCONCLUSIVE and not each.blocks_gate]:
+        results[0].warnings.append(AbMessage.AB_NO_TIME_FOR_A_VERDICT(cells=len(unclear)))
     for pair in pairing.pairs:
         own = (each for each in results if any(c.cells == pairing.masked_ids(pair) for c in each.changes))
         result = next(own, results[0])
-        result.warnings += [
-            note for note in map(str, _notes_on(pair, pairing)) if note not in result.warnings
-        ]
+        result.warnings += [note for note in _notes_on(pair, pairing) if note not in result.warnings]
 
 
 def _notes_on(pair: Pair, pairing: Pairing) -> Iterator[Diagnostic]:
@@ -78,5 +76,5 @@ def _notes_on(pair: Pair, pairing: Pairing) -> Iterator[Diagnostic]:
     before, after = (
         {*cell.spec.inputs.values(), *run.code.values()} for cell, run in [(pair.old, old), (pair.new, new)]
     )
-    if before == after and not installs_its_side(pair.new.spec.settings):
+    if before == after and not cell_lines(pair.new.spec.settings).installs_its_folder:
         yield AbMessage.AB_SAME_FILES(benchmark=pair.new.benchmark)

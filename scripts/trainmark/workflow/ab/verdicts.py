@@ -11,14 +11,13 @@ from trainmark.analysis.compare.compared_cells import ComparedCell
 from trainmark.analysis.compare.comparison import Comparison
 from trainmark.analysis.compare.comparisons import main_metric
 from trainmark.analysis.compare.runs import compare_runs
-from trainmark.analysis.notices import disturbances
 from trainmark.analysis.stats.intervals import LogDifference
 from trainmark.analysis.stats.paired import paired_ratio
+from trainmark.analysis.tables import runs_with_own_warnings
 from trainmark.extract.extraction import extract
 from trainmark.messages.errors import UserError
 from trainmark.plan import labels
 from trainmark.plan.stored.plan_file import write_plan
-from trainmark.schema.columns import CELL_KEY, WARNINGS_SEPARATOR
 from trainmark.schema.extraction import Extraction, RunDetail
 from trainmark.schema.files import RUNS_CSV
 from trainmark.schema.plan import PlannedCell
@@ -51,7 +50,7 @@ class Judge:
         new = self._extract(pairing.new, [replace(pair.new, repeats=pair.rounds) for pair in measured])
         for pair in measured:
             before, after = map(_runs_of, (old, new), self._keys(pair))
-            if all(run.status != Status.OK for run in before):
+            if all(run.status is not Status.OK for run in before):
                 pairing.drop(pair, before[-1], after[-1])
         dropped = [self._keys(pair) for pair in measured if pair not in pairing.pairs]
         old, new = (_without(side, {keys[n] for keys in dropped}) for n, side in enumerate((old, new)))
@@ -64,9 +63,9 @@ class Judge:
         """Read a side's runs, and store its plan and its runs.csv for whoever keeps the folder."""
         write_plan(side.store, plan := replace(side.plan, cells=cells))
         extraction = extract(plan, side.store, with_history=False)
-        write_table(side.store.root / RUNS_CSV, runs_table(extraction))
+        write_table(side.store.root / RUNS_CSV, runs_with_own_warnings(extraction))
         for run in extraction.details:
-            if run.status == Status.INTERRUPTED:  # what it loaded has changed, which is no fault of a side
+            if run.status is Status.INTERRUPTED:  # what it loaded has changed, which is no fault of a side
                 raise UserError(
                     f"a run of {run.benchmark} in {side.checkout.name} does not count: {run.reason}"
                 )
@@ -86,18 +85,6 @@ def _without(side: Extraction, keys: set[_CellKey]) -> Extraction:
     cells = [planned for planned in side.plan.cells if (planned.benchmark, planned.id) not in keys]
     is_kept = [key not in keys for key in zip(side.runs["benchmark"], side.runs["cell"], strict=True)]
     return replace(side, plan=replace(side.plan, cells=cells), runs=side.runs[is_kept])
-
-
-def runs_table(side: Extraction) -> pd.DataFrame:
-    """Return a side's runs with their cells' warnings, none of which advises to renew a stored result."""
-    texts = defaultdict(list)
-    for notice in side.notices:
-        texts[notice.benchmark, notice.cell].append(notice.text)
-    for cell in collect_cells(side):
-        texts[cell.benchmark, cell.id] += disturbances([*cell.counted.values()])
-    keys = side.runs[CELL_KEY].itertuples(index=False, name=None)
-    warnings = [WARNINGS_SEPARATOR.join(dict.fromkeys(texts[key])) for key in keys]
-    return side.runs.assign(**{side.plan.warnings_column: warnings})
 
 
 def _compare_by_metric(
@@ -136,5 +123,7 @@ def _compare(
         ratio = paired_ratio(by_round, "new", "old")
         return ratio.difference if ratio and ratio.n > 1 else None
 
-    before, after = (runs[runs["benchmark"].isin(benchmarks)] for runs in map(runs_table, (old, new)))
+    before, after = (
+        runs[runs["benchmark"].isin(benchmarks)] for runs in map(runs_with_own_warnings, (old, new))
+    )
     return compare_runs(before, after, result, better, by_axes=False, paired=paired, in_rounds=True)

@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 import time
+from collections.abc import Hashable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,8 @@ from rich.console import Console
 from rich.live import Live
 from snakemake_interface_logger_plugins.common import LogEvent
 
+from trainmark.messages.grouping import kind_of
 from trainmark.plan.schedule.jobs import Job
-from trainmark.report.sentences.remark import without_numbers
 from trainmark.schema.plan import Plan
 from trainmark.store import Store
 from trainmark.store.log_tail import tail
@@ -28,7 +29,7 @@ _LOG_LINES = 6
 
 
 @dataclass
-class _Started:
+class _RunningJob:
     title: str
     logs: list[Path]
     # Empty for a job that is no run.
@@ -37,26 +38,27 @@ class _Started:
 
 
 class Progress(logging.Handler):
-    """Hears Snakemake's events. It reads a run's log before the next run starts."""
+    """Shows the progress from Snakemake's events. It reads a run's log before the next run starts."""
 
     def __init__(self, store: Store) -> None:
         super().__init__()
         self._tally = Tally(store)
-        self._started: dict[int, _Started] = {}
-        self._said: set[str] = set()
+        self._started: dict[int, _RunningJob] = {}
+        # The kinds of cause that have been shown. Each is shown once.
+        self._said: set[Hashable] = set()
         tolerate_any_terminal()
         self._console = Console(stderr=True, highlight=False)
         self._has_bar = sys.stderr.isatty() and self._console.is_interactive
         os.environ[PROGRESS] = "bar" if self._has_bar else "lines"
         self._live = Live(
             console=self._console,
-            get_renderable=self._picture,
+            get_renderable=self._draw_bar,
             refresh_per_second=_REDRAWS_PER_SECOND,
             transient=True,
         )
 
     def expect(self, plan: Plan, jobs: list[Job]) -> None:
-        """A round. Call it before stored runs are archived, since they tell how long it will take."""
+        """Add a round. Call this before stored runs are archived, since they tell how long it will take."""
         self._tally.expect(plan, jobs)
         if self._has_bar:
             self._live.start()
@@ -71,7 +73,7 @@ class Progress(logging.Handler):
         if event == LogEvent.JOB_INFO:
             runs = self._tally.job_of(facts["wildcards"])
             title = self._tally.title(runs) if runs else facts["rule_msg"] or facts["rule_name"]
-            self._started[facts["jobid"]] = _Started(
+            self._started[facts["jobid"]] = _RunningJob(
                 title, [*map(Path, facts["log"])], runs, time.monotonic()
             )
         elif event in (LogEvent.JOB_FINISHED, LogEvent.JOB_ERROR):
@@ -82,14 +84,15 @@ class Progress(logging.Handler):
         if self._live.is_started:
             self._live.refresh()
 
-    def _end(self, job: _Started, has_failed: bool) -> None:
-        endings = self._tally.note_ending(job.runs, job.since) if job.runs else []
-        for ending in endings:
-            is_new = without_numbers(ending.cause) not in self._said
-            self._said.add(without_numbers(ending.cause))
-            if not self._has_bar or (ending.cause and is_new):
-                self._say(f"{ending.line}: {ending.cause}" if ending.cause and is_new else ending.line)
-        if has_failed and not any(ending.cause for ending in endings):  # so no record says why
+    def _end(self, job: _RunningJob, has_failed: bool) -> None:
+        ended = self._tally.note_end(job.runs, job.since) if job.runs else []
+        for line, diagnostic in ended:
+            if diagnostic and kind_of(diagnostic) not in self._said:
+                self._said.add(kind_of(diagnostic))
+                self._say(f"{line}: {diagnostic}")
+            elif not self._has_bar:
+                self._say(line)
+        if has_failed and not any(run.diagnostic for run in ended):  # so no record says why
             lines = [self._tally.masked(line) for log in job.logs for line in tail(log, _LOG_LINES)]
             if (cause := "\n".join(lines) or job.title) not in self._said:
                 self._said.add(cause)
@@ -101,7 +104,7 @@ class Progress(logging.Handler):
     def _say(self, text: str) -> None:
         self._console.out(printable(text))
 
-    def _picture(self) -> Any:
+    def _draw_bar(self) -> Any:
         started = [*self._started.values()]
         news = [line for job in started[:1] for log in job.logs for line in tail(log, 1)]
         return bar_with_cells(

@@ -1,4 +1,4 @@
-"""The picture that stays at the foot of a terminal."""
+"""The progress bar that stays at the foot of a terminal, below each cell's number so far."""
 
 import statistics
 from collections import Counter
@@ -9,6 +9,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from trainmark.report.sentences import figures
+from trainmark.schema.status import Status
 from trainmark.system.printable import printable
 from trainmark.workflow.progress.tally import CellSoFar, Tally
 
@@ -16,11 +17,13 @@ _MOST_CELLS, _OTHER_LINES = 20, 7
 
 
 def bar_with_cells(
-    tally: Tally, seconds_left: float | None, running: list[str], news: str, height: int
+    tally: Tally, seconds_left: float | None, running: list[str], last_line: str, height: int
 ) -> Group:
-    """`running` has the titles of the jobs, and `news` the last line of the first one's log."""
+    """Draw it all. `running` has the titles of the jobs, and `last_line` is from the first one's log."""
     doing = f"{running[0]}, and {len(running) - 1} more" if running[1:] else "".join(running)
-    now = Text(printable(f"{doing}: {news}" if news else doing), "dim", no_wrap=True, overflow="ellipsis")
+    now = Text(
+        printable(f"{doing}: {last_line}" if last_line else doing), "dim", no_wrap=True, overflow="ellipsis"
+    )
     if not tally.due:
         return Group(now)
     words = f"{tally.ended} of {tally.due} runs"
@@ -36,13 +39,13 @@ def bar_with_cells(
 
 
 def _cells(cells: list[CellSoFar], most: int) -> Table:
-    """If they do not fit, those whose runs ended last."""
+    """Return a row for each cell, or, if they do not fit, for those whose runs ended last."""
     newest = {id(cell) for cell in sorted(cells, key=lambda cell: -cell.last_ended)[:most]}
     table = Table.grid(Column(overflow="fold"), Column(justify="right"), Column(), Column(), padding=(0, 1))
     for cell in (each for each in cells if id(each) in newest):
         values, statuses = [*cell.values.values()], Counter([*cell.statuses.values()])
         runs = Text(f" {statuses.total()} of {cell.due}", "dim", no_wrap=True)
-        for status in sorted(statuses.keys() - {"ok"}):
+        for status in sorted(statuses.keys() - {Status.OK}):
             runs.append(f", {statuses[status]} {status}", "not dim red")
         mean = figures.number(statistics.fmean(values)) if values else ""
         name, unit = Text(printable(cell.name)), Text(printable(cell.unit))

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from trainmark.extract.runs.run import extract_run
 from trainmark.messages.errors import counted
@@ -14,31 +14,41 @@ from trainmark.plan.schedule.due import DueRun
 from trainmark.plan.schedule.durations import usual_seconds
 from trainmark.plan.schedule.jobs import Job
 from trainmark.report.sentences import figures
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.plan import Plan, PlannedCell
+from trainmark.schema.status import Status
 from trainmark.store import Store
 from trainmark.store.redaction import Redactor
+
+Value = TypeVar("Value")
 
 
 @dataclass
 class CellSoFar:
+    """The runs of one cell that are due in this invocation, and the results of those that have ended."""
+
     name: str
     # None for a check of conformance.
     planned: PlannedCell | None = None
     due: int = 0
     # By repeat.
-    statuses: dict[int, str] = field(default_factory=dict)
+    statuses: dict[int, Status] = field(default_factory=dict)
     values: dict[int, float] = field(default_factory=dict)
     unit: str = ""
     last_ended: float = 0
 
 
-class Ending(NamedTuple):
+class EndedRun(NamedTuple):
+    """What the terminal says about a run that has just ended."""
+
     line: str
-    # Empty if the run is ok.
-    cause: str
+    # With its secrets masked. None if the run is ok, or has left no record.
+    diagnostic: Diagnostic | None
 
 
 class Tally:
+    """Counts the runs that are due and that have ended, and estimates the time that is left."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._redactor: Redactor | None = None
@@ -47,7 +57,7 @@ class Tally:
         self.may_grow = False
         self._jobs: dict[tuple[str, str], Job] = {}
         self._waiting: dict[int, Job] = {}
-        # Of a run of each cell: at first by stored runs, and then by this invocation's.
+        # How long a run of each cell takes: at first by its stored runs, and then by this invocation's.
         self._seconds: dict[str, float] = {}
         self._first_start, self._last_end, self._job_seconds = float("inf"), 0.0, 0.0
 
@@ -72,8 +82,8 @@ class Tally:
         self.due += len(runs)
         self.may_grow = any(planned.precision or planned.search for planned in plan.cells)
 
-    def masked(self, text: str) -> str:
-        return self._redactor.text(text) if self._redactor else text
+    def masked(self, value: Value) -> Value:
+        return self._redactor.masked(value) if self._redactor else value
 
     def job_of(self, wildcards: Mapping[str, str]) -> Job:
         return self._jobs.get((wildcards.get("cell", ""), wildcards.get("repeat", "")), [])
@@ -82,7 +92,7 @@ class Tally:
         partners = f", in turns with {counted(len(job) - 1, 'partner')}" if job[1:] else ""
         return f"{self.cells[job[0].spec.cell].name}, repeat {job[0].repeat}{partners}"
 
-    def note_ending(self, job: Job, since: float) -> list[Ending]:
+    def note_end(self, job: Job, since: float) -> list[EndedRun]:
         self._first_start, self._last_end = min(self._first_start, since), time.monotonic()
         self._job_seconds += self._last_end - since
         self._waiting.pop(id(job), None)
@@ -100,28 +110,28 @@ class Tally:
             max(0, sum(seconds.get(run.spec.cell, typical) for run in job) - spent.get(key, 0))
             for key, job in [*self._waiting.items()]
         )
-        # Below 1 where a cluster runs many jobs at once.
+        # The factor is below 1 where a cluster runs many jobs at once.
         return left * ((self._last_end - self._first_start) / self._job_seconds if self._job_seconds else 1)
 
-    def _read(self, run: DueRun) -> Ending:
+    def _read(self, run: DueRun) -> EndedRun:
         cell = self.cells[run.spec.cell]
         self.ended += run.repeat not in cell.statuses  # it may be tried again
-        status, reason, result = self._outcome(cell, run)
+        status, diagnostic, number = self._outcome(cell, run)
         cell.statuses[run.repeat], cell.last_ended = status, self._last_end
-        return Ending(
-            f"[{self.ended}/{self.due}] {cell.name}, repeat {run.repeat}: {result or status}", reason
-        )
+        result = number or ("not run" if status is Status.PENDING else status)
+        line = f"[{self.ended}/{self.due}] {cell.name}, repeat {run.repeat}: {result}"
+        return EndedRun(line, self.masked(diagnostic))
 
-    def _outcome(self, cell: CellSoFar, run: DueRun) -> tuple[str, str, str]:
-        """Its status, its reason, and its number in words."""
+    def _outcome(self, cell: CellSoFar, run: DueRun) -> tuple[Status, Diagnostic | None, str]:
+        """Return a run's status, the reason for it, and its main number with the unit."""
         # Only the main thread can stop a pattern that runs away. The others bring the news of failures.
         if cell.planned is None or threading.current_thread() is not threading.main_thread():
             record = self._store.read_run(run.spec.cell, run.repeat)
-            return (record.status, self.masked(record.reason), "") if record else ("not run", "", "")
+            return (record.status, record.diagnostic, "") if record else (Status.PENDING, None, "")
         found = extract_run(cell.planned, run.repeat, self._store)
         names = [name for name in ("throughput", *cell.planned.metrics, "wall_time") if name in found.numbers]
-        if found.detail.status != "ok" or not names:
-            return found.detail.status, self.masked(found.detail.reason), ""
+        if found.detail.status is not Status.OK or not names:
+            return found.detail.status, found.detail.diagnostic, ""
         cell.values[run.repeat], unit = found.numbers[names[0]]
         cell.unit = unit if names[0] == "throughput" else f"{unit} {names[0]}".strip()
-        return "ok", "", f"{figures.number(cell.values[run.repeat])} {cell.unit}".strip()
+        return Status.OK, None, f"{figures.number(cell.values[run.repeat])} {cell.unit}".strip()
