@@ -14,7 +14,7 @@ from importlib import import_module
 from trainmark.launch.service import running_service, service_listener
 from trainmark.launch.warm_runner import WARM_RUNNER, process_context
 from trainmark.system.processes.garbage_collector import long_lived
-from trainmark.system.processes.process_tree import die_with
+from trainmark.system.processes.process_tree import die_with, reap
 
 # What most runs would otherwise import on their way.
 _PRELOADED = (
@@ -40,12 +40,12 @@ def _serve() -> None:
     with service_listener() as listener:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # each runner hears of Ctrl-C from its client
-        signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel then reaps the runners
         die_with(os.getppid(), signal.SIGTERM)
         with long_lived():
             for module in _PRELOADED:
                 import_module(module)
         platform.platform()  # starts a program, and remembers the answer for the runners
+        signal.signal(signal.SIGCHLD, lambda *_: reap())
         while True:
             with listener.accept()[0] as connection:
                 if os.fork() == 0:
@@ -69,8 +69,8 @@ def _become_runner(connection: socket.socket) -> None:
         context, arguments, folder, env = marshal.load(request)
     if context != process_context():
         return
-    for number, stream in enumerate(streams):
-        os.dup2(stream, number)
+    for descriptor, stream in enumerate(streams):
+        os.dup2(stream, descriptor)
         os.close(stream)
     os.chdir(folder)
     os.environ.clear()
