@@ -1,7 +1,5 @@
 """The entry point of the analysis: from the extracted runs to the tables and the exit status."""
 
-from collections import defaultdict
-
 from trainmark.analysis import peers, tables
 from trainmark.analysis.cells import collect_cells
 from trainmark.analysis.checks import run_checks
@@ -89,19 +87,16 @@ def _section(name: str, cells: list[MeasuredCell], all_series: list[list[Measure
 def _add_notices(section: Section, notices: list[Notice], command: str) -> None:
     """Give a benchmark and its cells their warnings. Those that read the same become one."""
     cells = {cell.id: cell for cell in section.rows}
-    distinct: dict[str, Diagnostic] = {}
-    about: dict[Diagnostic, dict[str, None]] = defaultdict(dict)
+    by_text: dict[str, Diagnostic] = {}
     for notice in notices:
-        if notice.text not in distinct:
-            distinct[notice.text] = advice.with_command(notice.diagnostic, command)
-        warning = distinct[notice.text]
-        if notice.is_finding:
-            section.alerts += [] if warning in section.alerts else [warning]
-        elif notice.cell not in about[warning]:
-            about[warning][notice.cell] = None
-            if notice.cell:
-                cells[notice.cell].warnings.append(warning)
-    section.notices = {warning: [cells[each] for each in ids if each] for warning, ids in about.items()}
+        if notice.text not in by_text:
+            by_text[notice.text] = advice.with_command(notice.diagnostic, command)
+    section.alerts = list(dict.fromkeys(by_text[each.text] for each in notices if each.is_finding))
+    for text, cell in dict.fromkeys((each.text, each.cell) for each in notices if not each.is_finding):
+        concerned = section.notices.setdefault(by_text[text], [])
+        if cell:
+            concerned.append(cells[cell])
+            cells[cell].warnings.append(by_text[text])
 
 
 def _estimates(cell: MeasuredCell, baseline: MeasuredCell | None) -> dict[str, Estimate]:

@@ -235,7 +235,7 @@ class MeasuredCell(Cell):
         """Return why its status is not ok."""
         if not (run := self.deciding_run):
             return None
-        why = run.diagnostic or Diagnostic("", "")
+        why = run.diagnostic or Diagnostic("", "")  # a run.json need not give a reason
         if self.is_stale or not self.ok_repeats:
             return why
         message = CellMessage.SOME_REPEATS_OK if self.counted else CellMessage.TOO_FEW_REPEATS_OK

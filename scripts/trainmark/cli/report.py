@@ -12,6 +12,7 @@ from trainmark.schema.files import INDEX_HTML, RESULTS, STORED_PLAN
 from trainmark.store import Store
 from trainmark.store.ownership import is_our_file
 from trainmark.store.reports import check_room_for_report
+from trainmark.system.processes.garbage_collector import long_lived
 from trainmark.system.terminal import exit_on_user_error
 
 
@@ -24,10 +25,10 @@ def report(
     ] = None,
 ) -> None:
     """Render stored results, or set those of several machines side by side. Trains nothing."""
-    # pandas and matplotlib would slow down every command.
-    from trainmark.analysis.analyse import analyse
-    from trainmark.report.publish import publish
-    from trainmark.report.text import terminal
+    with long_lived():  # imported here, since pandas and matplotlib would slow down every command
+        from trainmark.analysis.analyse import analyse
+        from trainmark.report.publish import publish
+        from trainmark.report.text import terminal
 
     with exit_on_user_error():
         stores = [find_store(folder) for folder in folders or [Path()]]

@@ -30,8 +30,6 @@ def as_command(again: str, command: str) -> str:
 
 def with_command(diagnostic: Diagnostic, command: str) -> Diagnostic:
     """Word a diagnostic anew, with the whole command in its advice to measure again."""
-    if isinstance(diagnostic, str):
-        return diagnostic.replace(RERUN_STALE, as_command(RERUN_STALE, command))
     if not (command and RERUN_FIELD in diagnostic.fields):
         return diagnostic
     message = next(each for group in Message.__subclasses__() for each in group if each.matches(diagnostic))
