@@ -6,7 +6,7 @@ A setting that is left out stays unset, so that an outer level can supply it.
 
 from typing import Annotated, Any
 
-from pydantic import Field, TypeAdapter, ValidatorFunctionWrapHandler, WrapValidator, model_validator
+from pydantic import Field, model_validator
 
 from trainmark.config import values as v
 from trainmark.config.metrics.formats import format_names, load_format
@@ -99,12 +99,7 @@ class RepeatKeys(Keys):
         return cls.model_construct(within=0.0, min=count, max=count)
 
 
-def _count_or_keys(value: object, as_keys: ValidatorFunctionWrapHandler) -> Any:
-    return as_keys(value) if isinstance(value, dict) else RepeatKeys.fixed(_COUNT.validate_python(value))
-
-
-_COUNT = TypeAdapter[int](v.Repeats)
-_Repeats = Annotated[RepeatKeys, WrapValidator(_count_or_keys, json_schema_input_type=v.Repeats | RepeatKeys)]
+_Repeats = Annotated[RepeatKeys, v.number_or_keys(v.Repeats, RepeatKeys, RepeatKeys.fixed)]
 
 
 class ForecastKeys(Keys):

@@ -34,7 +34,13 @@ def _table(subject: str) -> str:
         ]
         return _markdown(_HEADER, rows)
     settings = [each for each in SETTINGS.values() if _subject_of(each) == subject]
-    header, rows = _HEADER, [[f"`{each.name}`", _default_of(each), each.doc] for each in settings]
+    header, rows = (
+        _HEADER,
+        [
+            [f"`{each.name}`", each.shown_default or _shown(each.unset or each.default), each.doc]
+            for each in settings
+        ],
+    )
     if not all(each.axis for each in settings):  # an axis is always part of the identity
         header = [*header, "Part of the cell's identity"]
         rows = [[*row, "yes" if each.identity else "no"] for row, each in zip(rows, settings, strict=True)]
@@ -45,10 +51,6 @@ def _subject_of(setting: Setting) -> str:
     if len(kinds := setting.kinds) == 1:
         return min(kinds)
     return "axes" if setting.axis else "no axes"
-
-
-def _default_of(setting: Setting) -> str:
-    return setting.shown_default or _shown(setting.unset or setting.default)
 
 
 def _shown(default: object) -> str:

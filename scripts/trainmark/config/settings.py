@@ -62,13 +62,12 @@ def declared_in(record: Any) -> dict[str, Setting]:
 def _completed(field: Field[Any], record: Any) -> Setting:
     declared, default = field.metadata[Declaration], defaults_of(record)[field.name]
     is_of_identity = issubclass(record, Settings)
-    kinds = {each.kind for each in settings_classes() if issubclass(each, record) or not is_of_identity}
+    classes = [each for each in settings_classes() if issubclass(each, record) or not is_of_identity]
+    kinds = {declared.only_for} if declared.only_for else {each.kind for each in classes} - {LOGS}
     facts = vars(declared) | {
         "identity": is_of_identity if declared.identity is None else declared.identity,
         "column": declared.axis if declared.column is None else declared.column,
-        "kinds": frozenset(
-            {*([declared.only_for] if declared.only_for else kinds - {LOGS}), declared.also_for} - {""}
-        ),
+        "kinds": frozenset({*kinds, declared.also_for} - {""}),
     }
     return Setting(
         name=field.name, annotation=field.type, default=None if default is MISSING else default, **facts
@@ -76,7 +75,7 @@ def _completed(field: Field[Any], record: Any) -> Setting:
 
 
 def _gather() -> dict[str, Setting]:
-    """What only one kind takes comes first, so that it varies slowest in the grid."""
+    """Return all settings. Those of a single kind come first, so that they vary slowest in the grid."""
     shared, own = declared_in(Settings), dict[str, Setting]()
     for kind in settings_classes():
         own |= {name: each for name, each in declared_in(kind).items() if name not in shared | own}

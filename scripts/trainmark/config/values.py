@@ -4,7 +4,7 @@ import math
 import os
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
@@ -274,25 +274,24 @@ DataPath = Annotated[FilledText, AfterValidator(os.path.normpath)]
 
 
 class SearchKeys(Keys):
-    search: list[Count]
-
-    @model_validator(mode="before")
-    @classmethod
-    def _has_two_ends(cls, data: dict[str, Any]) -> dict[str, Any]:
-        if "search" in data and not (isinstance(data["search"], list) and len(data["search"]) == 2):
-            raise ValueError("give the smallest and the largest size to try, as in {search: [8, 4096]}")
-        return data
+    search: Many[Count]
 
     @model_validator(mode="after")
     def _check(self) -> "SearchKeys":
+        if len(self.search) != 2:
+            raise ValueError("give the smallest and the largest size to try, as in {search: [8, 4096]}")
         if self.search[0] > self.search[1]:
             raise ValueError("{} is above {}. Give the smallest size first".format(*self.search))
         return self
 
 
-def _size_or_search(value: object, as_search: ValidatorFunctionWrapHandler) -> Any:
-    return as_search(value) if isinstance(value, dict) else _SIZE.validate_python(value)
+def number_or_keys(number: Any, keys: type[Keys], convert: Callable[[int], object] = int) -> WrapValidator:
+    """Return the validator of a key that takes a mapping, or else a number, which `convert` gets."""
+    as_number = TypeAdapter(number).validate_python
+    return WrapValidator(
+        lambda value, as_keys: as_keys(value) if isinstance(value, dict) else convert(as_number(value)),
+        json_schema_input_type=number | keys,
+    )
 
 
-_SIZE = TypeAdapter[int](Count)
-BatchSize = Annotated[SearchKeys, WrapValidator(_size_or_search, json_schema_input_type=Count | SearchKeys)]
+BatchSize = Annotated[SearchKeys, number_or_keys(Count, SearchKeys)]

@@ -56,9 +56,13 @@ class Fault:
     ms: float = setting(0, "how long the slow worker sleeps")
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Placement:
-    """Where a cell runs, and on how much."""
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """What every kind of cell has. Each subclass is a kind, and adds the settings that only it takes."""
+
+    kind: ClassVar[str]
+    # The key that the settings of this kind have, and those of no other.
+    marker: ClassVar[str]
 
     device: str = setting(
         "",
@@ -81,24 +85,6 @@ class Placement:
     gpu_type: str = setting(
         "", "on a cluster, the TYPE of Slurm's `gpu:TYPE:N`", accepts="GpuType", cluster_only=True
     )
-
-    @property
-    def on_gpu(self) -> bool:
-        return self.device == "gpu"
-
-    @property
-    def workers_per_node(self) -> int:
-        return self.workers // self.nodes
-
-
-@dataclass(frozen=True, kw_only=True)
-class Settings(Placement):
-    """What every kind of cell has. Each subclass is a kind, and adds the settings that only it takes."""
-
-    kind: ClassVar[str]
-    # The key that the settings of this kind have, and those of no other.
-    marker: ClassVar[str]
-
     strategy_args: StrategyArgs = setting(
         StrategyArgs(), "the arguments of the [strategy](strategies.md)", only_for=BUILTIN
     )
@@ -166,6 +152,14 @@ class Settings(Placement):
 
     def __post_init__(self) -> None:
         self._default("threads", _THREADS.get(self.device, 0))
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device == "gpu"
+
+    @property
+    def workers_per_node(self) -> int:
+        return self.workers // self.nodes
 
     @property
     def replicas(self) -> int:

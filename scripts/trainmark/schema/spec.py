@@ -4,7 +4,7 @@
 from dataclasses import dataclass
 
 from trainmark.schema.declaration import setting
-from trainmark.schema.settings import CommandSettings, Settings, TrainingSettings
+from trainmark.schema.settings import Settings, TrainingSettings
 
 LOG_LIMIT = 2 * 2**30
 OTHER_LOAD = 0.25
@@ -74,10 +74,6 @@ class Spec:
     @property
     def training(self) -> TrainingSettings | None:
         return self.settings if isinstance(self.settings, TrainingSettings) else None
-
-    @property
-    def command(self) -> CommandSettings | None:
-        return self.settings if isinstance(self.settings, CommandSettings) else None
 
     @property
     def tags(self) -> set[str]:

@@ -110,26 +110,21 @@ def former_reading(point: dict[str, Any], default_timing: Mapping[str, list[Any]
     """
     switches = point.get("tuning") or {}
     if switches.keys() >= set(_FIRST_SWITCHES) and not any(switches.values()):
+        # Every run.json of a later release has a diagnostic, if only a null.
         notice = MigrationMessage.KEPT_ALL_SWITCHES_OFF(switches=list(_FIRST_SWITCHES))
-        return FormerReading([point | {"tuning": False}], _is_of_an_earlier_release, notice)
+        return FormerReading([point | {"tuning": False}], lambda run: "diagnostic" not in run, notice)
     if "command" in point and default_timing:
         timings = (dict(zip(default_timing, each, strict=True)) for each in product(*default_timing.values()))
         notice = MigrationMessage.KEPT_TIMING_OF_DEFAULTS(keys=list(default_timing))
-        return FormerReading([point | timing for timing in timings], _has_called_timed, notice)
+        return FormerReading(
+            [point | timing for timing in timings], lambda run: bool(run.get("timed")), notice
+        )
     return None
 
 
 def family_of(settings: Settings) -> str:
     """Return what the results of one point share, under every tag and at every size that a search tries."""
     return digest(comparable_form(replace(settings, tag="", batch_size=0, paired=False)))
-
-
-def _is_of_an_earlier_release(run: Mapping[str, Any]) -> bool:
-    return "diagnostic" not in run
-
-
-def _has_called_timed(run: Mapping[str, Any]) -> bool:
-    return bool(run.get("timed"))
 
 
 # Runs
