@@ -17,7 +17,7 @@ def charts(section: Section, looks: Looks) -> Iterator[Chart]:
         for end, length in run.timeline.recoveries:
             rates.append(Line(_level(row, end, length, 0), "recovery", style="span"))
             workers.append(rates[-1])
-        for end, length, speed, count, _ in run.timeline.stretches:
+        for end, length, speed, count, _ in run.timeline.intervals:
             rates.append(Line(_level(row, end, length, speed), colour=looks[row].colour, style="plain"))
             workers.append(Line(_level(row, end, length, count), style="plain"))
         yield LineChart(

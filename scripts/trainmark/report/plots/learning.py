@@ -33,7 +33,7 @@ def charts(section: Section, looks: Looks) -> Iterator[Chart]:
 
 def _curves(row: MeasuredCell, metric: str) -> list[list[tuple[float, float]]]:
     def curve(timeline: Timeline) -> list[tuple[float, float]]:
-        losses = [(end, loss) for end, *_, loss in timeline.stretches]
+        losses = [(end, loss) for end, *_, loss in timeline.intervals]
         return losses if metric == "train_loss" else timeline.validation.get(metric, [])
 
     return [found for run in row.runs if run.repeat in row.counted and (found := curve(run.timeline))]
