@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from trainmark import __version__
@@ -19,8 +18,7 @@ from trainmark.launch.node import NodeReport
 from trainmark.launch.pairing.turns import Turns
 from trainmark.launch.private_log import create_log, settle_log_mode
 from trainmark.launch.provenance import Provenance
-from trainmark.launch.starters import local, starter_for
-from trainmark.launch.supervisor import Limits
+from trainmark.launch.starters import start_run
 from trainmark.messages.errors import UserError
 from trainmark.messages.launch import PairingMessage, RunMessage
 from trainmark.provenance import notes
@@ -146,9 +144,7 @@ def _start_and_wait(
 ) -> tuple[Run, list[NodeReport]]:
     log = log_path(spec.cell, repeat)
     with log.open("ab") as file:
-        limits = Limits(spec.timeout, spec.stall_timeout, spec.log_limit)
-        start = partial(local.start, turns=turns) if turns else starter_for(spec)
-        outcome, reports = start(spec, repeat, file, limits, stop)
+        outcome, reports = start_run(spec, repeat, file, stop, turns)
     if spec.settings.cluster:  # a scheduler signals the program first, and the runner a moment later
         time.sleep(_LATE_SIGNAL_SECONDS)
         outcome.signal_name = outcome.signal_name or stop.signal_name

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from trainmark.launch.launchers.horovod import gloo_environment
-from trainmark.launch.launchers.worker import training_process, with_confined_servers
+from trainmark.launch.launchers.worker import training_ranks, with_confined_servers
 from trainmark.launch.node_context import NodeContext
 from trainmark.launch.process import Launch, Process
 from trainmark.system import machine
@@ -29,13 +29,8 @@ from trainmark.system.secrets import secret_env
 def launch(context: NodeContext) -> Iterator[Launch]:
     with tempfile.TemporaryDirectory() as new_hosts:
         env = gloo_environment(context, ELASTIC=1) | {"TRAINMARK_NEW_HOSTS": new_hosts}
-        slots = [
-            training_process(context, slot, f"rank{rank}").with_env(env)
-            for rank, slot in context.ranks.items()
-        ]
-        slots = [
-            with_confined_servers(context, slot) for slot in slots
-        ]  # each worker has a server of its own
+        # Each worker has a server of its own.
+        slots = [with_confined_servers(context, rank.with_env(env)) for rank in training_ranks(context)]
         arguments = [
             context.settings.workers,
             context.settings.strategy_args.min_workers,

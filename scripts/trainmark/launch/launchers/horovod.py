@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from trainmark.launch.launchers.worker import training_process
+from trainmark.launch.launchers.worker import training_ranks
 from trainmark.launch.network.rendezvous import ADDRESS_VARIABLE, Rendezvous
 from trainmark.launch.node_context import NodeContext
 from trainmark.launch.process import Launch, Process
@@ -20,9 +20,7 @@ _TIMEOUT_SECONDS = "600"
 
 
 def launch(context: NodeContext) -> AbstractContextManager[Launch]:
-    return as_horovod_ranks(
-        context, [training_process(context, slot, f"rank{rank}") for rank, slot in context.ranks.items()]
-    )
+    return as_horovod_ranks(context, training_ranks(context))
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from trainmark.launch.launchers.worker import training_process
+from trainmark.launch.launchers.worker import training_process, training_ranks
 from trainmark.launch.node_context import NodeContext
 from trainmark.launch.placement import merged
 from trainmark.launch.process import Launch, Process
@@ -29,7 +29,7 @@ _TIMEOUT_SECONDS = 600
 @contextmanager
 def launch(context: NodeContext) -> Iterator[Launch]:
     is_private = not context.settings.strategy_args.ray_address
-    ranks = [training_process(context, slot, f"rank{rank}") for rank, slot in context.ranks.items()]
+    ranks = training_ranks(context)
     assert context.spec.training
     task = {
         "stored": to_stored(context.settings),

@@ -37,6 +37,11 @@ def training_process(context: NodeContext, slot: Slot, name: str) -> Process:
     )
 
 
+def training_ranks(context: NodeContext) -> list[Process]:
+    """Return a process of built-in training for each of the node's ranks, in their order."""
+    return [training_process(context, slot, f"rank{rank}") for rank, slot in context.ranks.items()]
+
+
 def worker_process(
     context: NodeContext,
     slot: Slot,

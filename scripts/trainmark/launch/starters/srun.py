@@ -1,25 +1,16 @@
 """Starts a run's tasks with srun, as a step of its Slurm job."""
 
-from typing import BinaryIO
-
-from trainmark.launch.multi_node import run_tasks
-from trainmark.launch.node import NodeReport
 from trainmark.launch.process import Process
-from trainmark.launch.supervisor import Limits, Outcome
 from trainmark.schema.launchers import cores_per_task, task_count
 from trainmark.schema.spec import Spec
 from trainmark.system import machine
-from trainmark.system.processes.process_tree import StopRequest
 
 
-def start(
-    spec: Spec, repeat: int, log: BinaryIO, limits: Limits, stop: StopRequest
-) -> tuple[Outcome, list[NodeReport]]:
+def starter(spec: Spec) -> Process:
     total, nodes = task_count(spec), spec.settings.nodes
     # All spelt out: Snakemake's plugin has removed the variables from which srun would know.
     shape = [f"--nodes={nodes}", f"--ntasks={total}", f"--ntasks-per-node={total // nodes}"]
     options = [f"--cpus-per-task={cores_per_task(spec)}", "--cpu-bind=none", "--kill-on-bad-exit=1"]
-    srun = Process(
+    return Process(
         ["srun", *shape, *options], {"TRAINMARK_TASK_VARIABLE": "SLURM_PROCID"}, machine.usable_cores()
     )
-    return run_tasks(srun, spec, repeat, log, limits, stop)
