@@ -23,6 +23,10 @@ _LIBRARIES = [
     "matplotlib.backends.backend_svg",
     "scipy.special",
     "snakemake.cli",
+    "snakemake.profiles",
+    "snakemake.report",
+    "snakemake.report.html_reporter",
+    "smart_open",
 ]
 _PACKAGES = ["analysis", "cli", "extract", "plan", "report", "workflow"]
 # Only a new process heeds the variables whose names begin so.
@@ -61,6 +65,7 @@ def _import_ahead():
     ours = [".".join(path.relative_to(root.parent).with_suffix("").parts) for path in paths]
     for name in _LIBRARIES + [name.removesuffix(".__init__") for name in ours if "__main__" not in name]:
         import_module(name)
+    import_module("trainmark.config.json_schema").config_schema()  # pydantic builds its models on first use
     gc.freeze()
     gc.enable()
 

@@ -84,7 +84,7 @@ def test_more_workers_than_cores_run_and_are_marked(project):
     project.configure(
         {"name": "many", "command": "echo rate {workers}", "workers": [1, many], "metrics": RATE}
     )
-    assert "Oversubscribed" in project.run("--cores", "1")
+    assert "Oversubscribed" in project.trainmark("run", "bench.yaml", "--cores", "1")
     assert project.value("throughput", workers=str(many)) == many
     assert not project.rows("summary", metric="speedup")
 
@@ -97,12 +97,6 @@ def test_the_working_directory_can_be_elsewhere(project, tmp_path):
     assert project.statuses() == {"where": "ok"}
     assert (project / "here").exists()
     assert list(project.folder.glob("results/*/r1/there"))
-
-
-def test_trainmark_run_passes_options_to_snakemake(project):
-    project.configure({"name": "b", "command": "true"})
-    project.trainmark("run", "bench.yaml", "--cores", "1", "--config", "tag=x")
-    assert project.row("summary", metric="wall_time")["tag"] == "x"
 
 
 def test_a_second_workflow_on_the_machine_waits_its_turn(tmp_path):

@@ -156,8 +156,8 @@ def test_more_repeats_add_runs_and_a_shared_cell_trains_once(done):
     assert [row["n"] for row in done.rows("summary", metric="throughput", size="")] == ["2", "3"]
 
 
-def test_a_tag_makes_new_cells_and_stays_as_typed(done):
-    done.run("--config", "tag=1.10")
+def test_a_tag_that_trainmark_run_passes_on_makes_new_cells_and_stays_as_typed(done):
+    done.trainmark("run", "bench.yaml", "--cores", "1", "--config", "tag=1.10")
     assert len(ran(done)) == 3
     assert {row["tag"] for row in done.rows("summary")} == {"1.10"}
 

@@ -59,7 +59,10 @@ def test_a_disturbed_pass_ends_like_an_undisturbed_one(project, seed):
     before = finished(project)
     assert was_struck, f"the workflow ended before {number.name} reached the {victim}"
 
-    project.trainmark("run", "bench.yaml")
+    if victim == "snakemake":  # which may have left its lock
+        project.trainmark("run", "bench.yaml")
+    else:
+        project.measure()
     assert before.items() <= finished(project).items()
     values = [float(row["value"]) for row in project.rows("runs", metric="throughput", status="ok")]
     assert sorted(values) == [22, 24, 42, 44]

@@ -99,9 +99,9 @@ def test_a_wide_table_continues_below_and_has_no_figure_twice(project):
 def test_advice_to_measure_again_can_be_pasted_and_keeps_what_was_typed(project):
     (script := project / "train.sh").write_text("echo rate 1")
     project.configure({"name": "a", "command": "sh train.sh", "metrics": RATE})
-    typed = ("run", "bench.yaml", "--config", "tag=it's", "rerun_stale=false")
-    project.trainmark(*typed)
+    project.measure("tag=it's")
     script.write_text("echo rate 2")
+    typed = ("run", "bench.yaml", "--config", "tag=it's", "rerun_stale=false")
     (advice,) = set(re.findall(r"run: (.+)", project.trainmark(*typed)))
     assert project.value("throughput") == 1
     finish(project.spawn(*shlex.split(advice)), passes=True)
