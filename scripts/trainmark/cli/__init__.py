@@ -2,51 +2,50 @@
 
 import atexit
 import gc
-from typing import Annotated
+from importlib import import_module
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from trainmark import __version__
-from trainmark.cli import (
-    ab,
-    clean,
-    compare,
-    doctor,
-    driver,
-    extract,
-    horovodrun,
-    init,
-    plan,
-    report,
-    run,
-    show,
-    synthetic,
-)
 from trainmark.cli.guard import guarded
-from trainmark.cli.list import list_stored
 from trainmark.system.account import complete_account
 from trainmark.system.terminal import tolerate_any_terminal
 
+# In the order of the help.
+_COMMANDS = (
+    "plan", "run", "list", "show", "clean", "report", "compare", "ab", "init", "extract", "driver", "doctor",
+    "synthetic", "horovodrun",
+)  # fmt: skip
 _PASSES_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "run": {"context_settings": _PASSES_ON},
+    "horovodrun": {"context_settings": _PASSES_ON, "add_help_option": False},
+}
+# These pass on what a training program prints.
+_UNGUARDED = ("synthetic", "horovodrun")
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(guarded(plan.plan))
-app.command(context_settings=_PASSES_ON)(guarded(run.run))
-app.command("list")(guarded(list_stored))
-for command in (
-    show.show,
-    clean.clean,
-    report.report,
-    compare.compare,
-    ab.ab,
-    init.init,
-    extract.extract,
-    driver.driver,
-    doctor.doctor,
-):
-    app.command()(guarded(command))
-app.command()(synthetic.synthetic)
-app.command(context_settings=_PASSES_ON, add_help_option=False)(horovodrun.horovodrun)
+
+class _Commands(TyperGroup):
+    """Imports only the command that was asked for, since all of them would take a third of a second."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return [*_COMMANDS]
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        for name in [cmd_name] if cmd_name in _COMMANDS else _COMMANDS:  # typer suggests among those it has
+            module = import_module(f"{__name__}.{name}")
+            function = getattr(module, "list_stored" if name == "list" else name)
+            alone = typer.Typer(add_completion=False)
+            alone.command(name, **_OPTIONS.get(name, {}))(
+                function if name in _UNGUARDED else guarded(function)
+            )
+            self.add_command(typer.main.get_command(alone), name)
+        return self.commands.get(cmd_name)
+
+
+app = typer.Typer(cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
 @app.callback(invoke_without_command=True)

@@ -40,6 +40,7 @@ from trainmark.store.tables.csv_reader import check_size
 from trainmark.system.account import complete_account
 from trainmark.system.folders import check_writable
 from trainmark.system.printable import printable
+from trainmark.system.processes.garbage_collector import long_lived
 from trainmark.system.terminal import exit_on_user_error, tolerate_any_terminal
 from trainmark.workflow import cluster, freshness, options, owner, snakemake_internals
 from trainmark.workflow.resources import resource_functions
@@ -121,7 +122,7 @@ class Invocation:
     def plan(self) -> _Work:
         """Plan at the first call. Snakemake knows its executor only when it asks a rule for its inputs."""
         if self._work is None:
-            with exit_on_user_error():
+            with exit_on_user_error(), long_lived():
                 self._work = self._find_work()
                 atexit.register(shutil.rmtree, self._scratch.folder.absolute(), ignore_errors=True)
                 self._scratch.create()

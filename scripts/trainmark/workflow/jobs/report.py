@@ -1,5 +1,6 @@
 """`python -m trainmark.workflow.jobs.report SCRATCH` writes the report on the plan in that folder."""
 
+import gc
 import sys
 from pathlib import Path
 
@@ -14,4 +15,5 @@ if __name__ == "__main__":
             from trainmark.workflow.scratch import Scratch
 
             plan = (scratch := Scratch(Path(sys.argv[1]))).read_plan()
+        gc.set_threshold(100_000)  # nearly all that the stages make lives until the end
         scratch.write_conclusion(report_on(plan, Store()))
