@@ -1,13 +1,12 @@
 """The entry point of the analysis: from the extracted runs to the tables and the exit status."""
 
 from trainmark.analysis import peers, tables
-from trainmark.analysis.cells import collect_cells
 from trainmark.analysis.checks import run_checks
 from trainmark.analysis.compare.comparison import ExitStatus
 from trainmark.analysis.compare.comparisons import report_comparisons
 from trainmark.analysis.history.changes import add_histories
 from trainmark.analysis.machines import compare_machines
-from trainmark.analysis.measured_cell import MeasuredCell
+from trainmark.analysis.measured_cell import MeasuredCell, collect_cells
 from trainmark.analysis.notices import benchmark_notices
 from trainmark.analysis.objections import doubts, failures
 from trainmark.analysis.result import Analysis, Section

@@ -86,6 +86,10 @@ class Cell:
     def values(self, metric: str) -> list[float]:
         return list(self.samples.get(metric, {}).values())
 
+    def is_positive(self, metric: str) -> bool:
+        """Tell whether it has values, and all are above zero, as a ratio needs them."""
+        return min(self.values(metric), default=0) > 0
+
 
 def rows_by_cell(runs: "DataFrame") -> dict[tuple[str, str], list[RunRow]]:
     """Split a table of runs by benchmark and cell id. A DataFrame for each cell would take seconds."""

@@ -1,19 +1,20 @@
 """A planned cell with its runs, and with all that the analysis finds out about it."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from trainmark.analysis.cell import Cell
+from trainmark.analysis.cell import Cell, rows_by_cell
 from trainmark.analysis.stats.estimate import Estimate
 from trainmark.config.metrics.units import direction
 from trainmark.messages.analysis import CellMessage
 from trainmark.plan import labels
 from trainmark.schema.columns import MACHINE
 from trainmark.schema.diagnostic import Diagnostic
-from trainmark.schema.extraction import LayerTime, Probe, RunDetail
+from trainmark.schema.extraction import Extraction, LayerTime, Probe, RunDetail
 from trainmark.schema.plan import Bound, PlannedCell
 from trainmark.schema.run import Run, hardware_models
 from trainmark.schema.settings import Settings
@@ -209,9 +210,8 @@ class MeasuredCell(Cell):
     @property
     def outcome(self) -> Outcome:
         """Return its status, unless that would hide a failed check."""
-        return (
-            Outcome.CHECK_FAILED if self.failed_checks and self.status is Status.OK else Outcome(self.status)
-        )
+        hides_a_check = self.failed_checks and self.status is Status.OK
+        return Outcome.CHECK_FAILED if hides_a_check else Outcome(self.status)
 
     @property
     def is_as_expected(self) -> bool:
@@ -301,3 +301,21 @@ class MeasuredCell(Cell):
         """Return the metric that the cell is there for."""
         names = ["throughput", *self.planned.metrics]
         return next((name for name in names if name in self.samples), "wall_time")
+
+
+def collect_cells(extraction: Extraction) -> list[MeasuredCell]:
+    """Return the plan's cells with their runs, in the plan's order."""
+    rows, details, probes = rows_by_cell(extraction.runs), defaultdict(list), defaultdict(list)
+    for detail in extraction.details:
+        details[detail.benchmark, detail.cell].append(detail)
+    for probe in extraction.probes:
+        probes[probe.benchmark, probe.planned_cell].append(probe)
+    cells = []
+    same_work: dict[object, list[MeasuredCell]] = defaultdict(list)
+    for planned in extraction.plan.cells:
+        key = planned.benchmark, planned.id
+        cell = MeasuredCell(*key, rows[key], planned, details[key], probes=probes[key])
+        cell.same_work = same_work[planned.work, planned.machine]
+        cell.same_work.append(cell)
+        cells.append(cell)
+    return cells

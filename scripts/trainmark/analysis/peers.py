@@ -18,13 +18,11 @@ _SLOW_NODE = 0.95
 _SLOW_NODE_IN_ONE_RUN = 0.9
 
 
-def peer_groups(
-    cells: list[MeasuredCell], facet: str, metric: str = "throughput"
-) -> list[dict[str, MeasuredCell]]:
+def peer_groups(cells: list[MeasuredCell], facet: str) -> list[dict[str, MeasuredCell]]:
     """Group the cells that differ in nothing but the setting `facet`. Each group is keyed by its values."""
     groups: dict[object, dict[str, MeasuredCell]] = defaultdict(dict)
     for cell in cells:
-        if min(cell.values(metric), default=0) > 0:
+        if cell.is_positive("throughput"):
             ignored = facet, *workload_of(cell.planned).derived_columns
             others = tuple(each for each in cell.facets.items() if each[0] not in ignored)
             groups[others][cell.facets.get(facet, "")] = cell
@@ -53,10 +51,6 @@ def ratios_to(cell: MeasuredCell, reference: MeasuredCell, metrics: list[str]) -
     return {name: ratio_of(cell, reference, name) for name in metrics if can_divide(cell, reference, name)}
 
 
-def ratio(cell: MeasuredCell, reference: MeasuredCell, metric: str = "throughput") -> Estimate:
-    return ratio_of(cell, reference, metric).estimate
-
-
 def median_ratio(cell: MeasuredCell, reference: MeasuredCell, metric: str) -> float:
     """Take the median of the ratios within the turns that the two shared, or else divide their medians."""
     own, others = cell.in_turns(metric), reference.in_turns(metric)
@@ -66,7 +60,7 @@ def median_ratio(cell: MeasuredCell, reference: MeasuredCell, metric: str) -> fl
 
 
 def can_divide(cell: MeasuredCell, reference: MeasuredCell, metric: str) -> bool:
-    are_positive = all(min(each.values(metric), default=0) > 0 for each in (cell, reference))
+    are_positive = cell.is_positive(metric) and reference.is_positive(metric)
     return cell is not reference and are_positive and are_comparable([cell, reference])
 
 
@@ -76,8 +70,9 @@ def are_comparable(cells: Iterable[MeasuredCell]) -> bool:
 
 
 def speed_ratio(cell: MeasuredCell, reference: MeasuredCell) -> Estimate:
-    """Return how many times as fast it is, also where the metric `throughput` is a time."""
-    return ratio(reference, cell) if cell.better("throughput") == "lower" else ratio(cell, reference)
+    """Return how many times as fast a cell is, also where its `throughput` is a time."""
+    pair = (reference, cell) if cell.better("throughput") == "lower" else (cell, reference)
+    return ratio_of(*pair).estimate
 
 
 def were_measured_together(one: MeasuredCell, other: MeasuredCell) -> bool:

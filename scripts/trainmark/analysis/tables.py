@@ -8,8 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from trainmark.analysis.cells import collect_cells
-from trainmark.analysis.measured_cell import MeasuredCell
+from trainmark.analysis.measured_cell import MeasuredCell, collect_cells
 from trainmark.analysis.notices import disturbances
 from trainmark.analysis.result import Section
 from trainmark.analysis.stats.intervals import mean_interval
@@ -78,18 +77,23 @@ def summary_table(plan: Plan, cells: list[MeasuredCell], notices: list[Notice]) 
 
 
 def ratios_table(plan: Plan, cells: list[MeasuredCell]) -> pd.DataFrame:
-    # A param that is named like one of this table's own columns gets a prefix.
-    names = {name: f"param_{name}" if name in RATIO_COLUMNS else name for name in plan.setting_columns}
+    settings = plan.setting_columns
     rows = [
         [
             *(cell.benchmark, cell.id, cell.reference.id, metric, *ratio.estimate, ratio.n),
             "true" if ratio.is_paired else "false",
-            *(cell.planned.columns.get(name) for name in names),
+            *map(cell.planned.columns.get, settings),
         ]
         for cell in cells
         for metric, ratio in cell.ratios.items()
     ]
-    return pd.DataFrame(rows, columns=[*RATIO_COLUMNS, *names.values()], dtype=object)
+    return _table(rows, RATIO_COLUMNS, settings)
+
+
+def _table(rows: list[list[Any]], own_columns: list[str], settings: list[str]) -> pd.DataFrame:
+    """Make a table with the settings last. One that is named like an own column gets the prefix `param_`."""
+    names = [f"param_{name}" if name in own_columns else name for name in settings]
+    return pd.DataFrame(rows, columns=[*own_columns, *names], dtype=object)
 
 
 def history_table(sections: list[Section]) -> pd.DataFrame:
@@ -113,23 +117,21 @@ def history_table(sections: list[Section]) -> pd.DataFrame:
 def forecast_table(plan: Plan, sections: list[Section]) -> pd.DataFrame:
     # Placement holds for the measured worker count alone.
     settings = [name for name in plan.setting_columns if name not in PLACEMENT]
-    names = {name: f"param_{name}" if name in FORECAST_COLUMNS else name for name in settings}
     rows = []
     for each in (forecast for section in sections for forecast in section.forecasts):
         cell = each.largest
         columns = cell.planned.columns | ({"batch_size": ""} if cell.settings.global_batch_size else {})
         figures = each.workers, each.throughput, each.low, each.high, each.hours, each.cost
-        rows.append([cell.benchmark, cell.id, *figures, *map(columns.get, names)])
-    return pd.DataFrame(rows, columns=[*FORECAST_COLUMNS, *names.values()], dtype=object)
+        rows.append([cell.benchmark, cell.id, *figures, *map(columns.get, settings)])
+    return _table(rows, FORECAST_COLUMNS, settings)
 
 
 def layers_table(plan: Plan, cells: list[MeasuredCell]) -> pd.DataFrame:
     rows = []
     for cell in cells:
         for measured in _repeats_of_layers(cell):
-            row = {"benchmark": cell.benchmark, "cell": cell.id, "n": len(measured), "unit": "ms"} | vars(
-                measured[0]
-            )
+            row = {"benchmark": cell.benchmark, "cell": cell.id, "n": len(measured), "unit": "ms"}
+            row |= vars(measured[0])
             for phase in _PHASES:
                 estimate = mean_interval([getattr(layer, f"{phase}_time") for layer in measured])
                 row |= zip((f"{phase}_time", f"{phase}_ci_low", f"{phase}_ci_high"), estimate, strict=True)

@@ -11,6 +11,7 @@ from trainmark.analysis.stats.estimate import Estimate
 MOST_BARS, MOST_PANELS, MOST_IN_A_LEGEND = 40, 12, 12
 # More lines cannot be told apart. They are drawn without their points, which would make the page slow.
 MOST_WITH_POINTS = 100
+WIDTH_INCHES = 9.0
 
 
 @dataclass

@@ -13,7 +13,7 @@ PALETTE = [
     "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#7568c9", "#B8A500",
     "#AA4499", "#44AA99", "#a6761d", "#CC6677",
 ]  # fmt: skip
-NEUTRAL = "#7b8794"
+NEUTRAL, INK, FAILED = "#7b8794", "#1f2933", "#b42318"
 # The parts of a bar are told apart by lightness, so that none is taken for a series.
 PART_COLOURS = ["#c9ced6", "#57527e", "#9a93c4", "#a83268"]
 # With more series than this, each model has a plot of its own, and its series share the others' colours.

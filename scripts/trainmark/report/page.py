@@ -40,25 +40,22 @@ def page(analysis: Analysis, drawn: list[tuple[Section, Chart]], pictures: dict[
     limits = {"bars": charts.MOST_BARS, "panels": charts.MOST_PANELS, "legend": charts.MOST_IN_A_LEGEND}
     limits["withPoints"] = charts.MOST_WITH_POINTS
     longest_first = sorted(analysis.conformance, key=lambda each: -len(each.checks))
-    return (
-        _templates()
-        .get_template("index.html")
-        .render(
-            analysis=analysis,
-            benchmarks=benchmarks,
-            data=_packed({"benchmarks": benchmarks, "most": limits, "palette": PALETTE, "neutral": NEUTRAL}),
-            machines=_machines(analysis),
-            overall_findings=overall_findings(analysis),
-            findings={section.name: benchmark_findings(section) for section in analysis.sections},
-            precision=" ".join(precision_in_words(analysis.rows)),
-            warnings=remarks.warnings(analysis),
-            troubles=remarks.troubles(analysis),
-            conformance_checks=list(dict.fromkeys(name for each in longest_first for name in each.checks)),
-            has_plain_details=len(analysis.rows) <= _MOST_PLAIN_DETAILS,
-            picture_of=lambda chart: pictures.get(id(chart)),
-            version=__version__,
-            written=now()[:16].replace("T", " "),
-        )
+    template = _templates().get_template("index.html")
+    return template.render(
+        analysis=analysis,
+        benchmarks=benchmarks,
+        data=_packed({"benchmarks": benchmarks, "most": limits, "palette": PALETTE, "neutral": NEUTRAL}),
+        machines=_machines(analysis),
+        overall_findings=overall_findings(analysis),
+        findings={section.name: benchmark_findings(section) for section in analysis.sections},
+        precision=" ".join(precision_in_words(analysis.rows)),
+        warnings=remarks.warnings(analysis),
+        troubles=remarks.troubles(analysis),
+        conformance_checks=list(dict.fromkeys(name for each in longest_first for name in each.checks)),
+        has_plain_details=len(analysis.rows) <= _MOST_PLAIN_DETAILS,
+        picture_of=lambda chart: pictures.get(id(chart)),
+        version=__version__,
+        written=now()[:16].replace("T", " "),
     )
 
 

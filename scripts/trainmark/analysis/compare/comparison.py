@@ -51,8 +51,6 @@ class Change:
     cells: tuple[str, str] | None = None
     # Whether a slowdown may hide here, so that no gate passes. `reason` says why.
     blocks_gate: bool = False
-    remark: str = ""
-    remedy: str = ""
     # Whether one side has no measurement of its own, which `--allow-missing` accepts.
     can_be_dropped: bool = False
 

@@ -15,9 +15,8 @@ from trainmark.schema.status import Status
 _CANNOT_RUN = ({Status.SKIPPED}, {Status.OOM})
 
 
-def missing(label: str, reason: Diagnostic | str, remedy: str = "") -> Change:
+def missing(label: str, reason: Diagnostic) -> Change:
     """Return the verdict of a cell that was not measured on both sides."""
-    reason = Diagnostic("", reason, remedy) if isinstance(reason, str) else reason
     return Change(label, Verdict.MISSING, reason, blocks_gate=True, can_be_dropped=True)
 
 

@@ -21,15 +21,10 @@ def find_series(cells: list[MeasuredCell]) -> list[list[MeasuredCell]]:
     groups = defaultdict(list)
     for cell in cells:
         settings = cell.settings
-        if len(settings.worker_counts) > 1:
-            continue  # its number of workers changes as it runs
-        if not settings.workers:
-            continue
-        shared = to_stored(
-            replace(
-                settings, workers=1, nodes=1, batch_size=settings.global_batch_size or settings.batch_size
-            )
-        )
+        if not settings.workers or len(settings.worker_counts) > 1:
+            continue  # its number of workers is not known, or changes as it runs
+        batch_size = settings.global_batch_size or settings.batch_size
+        shared = to_stored(replace(settings, workers=1, nodes=1, batch_size=batch_size))
         for name in workload_of(settings).derived_columns:
             shared.pop(name, None)
         groups[digest([cell.benchmark, cell.planned.machine, shared, cell.planned.spec.inputs])].append(cell)
@@ -42,7 +37,7 @@ def _size(cell: MeasuredCell) -> tuple[int, int]:
 
 def comparable(series: list[MeasuredCell]) -> list[MeasuredCell]:
     """Return the members that give scaling figures. The first is their baseline."""
-    measured = [cell for cell in series if _has_throughput(cell) and not cell.oversubscribed]
+    measured = _usable(series)
     members = [cell for cell in measured if are_comparable([cell, measured[0]])]
     return members if len(members) > 1 else []
 
@@ -63,7 +58,7 @@ def _from_speedup(speedup: Estimate, cell: MeasuredCell, baseline: MeasuredCell)
 
 def caveats(series: list[MeasuredCell]) -> Iterator[tuple[MeasuredCell, Diagnostic]]:
     """Yield the warnings about the speedups of a series, each with its cell."""
-    measured = [cell for cell in series if _has_throughput(cell) and not cell.oversubscribed]
+    measured = _usable(series)
     for cell in measured[1:]:
         yield from ((cell, warning) for warning in _about_the_speedup(cell, measured[0], series[0]))
 
@@ -96,5 +91,5 @@ def _may_be_a_time_per_worker(cell: MeasuredCell) -> bool:
     return is_undeclared and cell.better("throughput") == "lower" and not cell.settings.global_batch_size
 
 
-def _has_throughput(cell: MeasuredCell) -> bool:
-    return min(cell.samples.get("throughput", {}).values(), default=0) > 0
+def _usable(series: list[MeasuredCell]) -> list[MeasuredCell]:
+    return [cell for cell in series if cell.is_positive("throughput") and not cell.oversubscribed]

@@ -11,11 +11,9 @@ class Estimate(NamedTuple):
     @property
     def margins(self) -> tuple[float, float]:
         """Return how far the interval reaches below and above the value."""
-        return (
-            (0, 0)
-            if self.low is None or self.high is None
-            else (self.value - self.low, self.high - self.value)
-        )
+        if self.low is None or self.high is None:
+            return 0, 0
+        return self.value - self.low, self.high - self.value
 
     def times(self, factor: float) -> "Estimate":
         low, high = (None if bound is None else bound * factor for bound in (self.low, self.high))

@@ -78,11 +78,8 @@ def ratio_interval(
     ratio = statistics.mean(numerator) / statistics.mean(denominator)
     if (difference := log_difference(numerator, denominator)) is None:
         return Estimate(ratio)
-    return (
-        Estimate(ratio, *difference.interval(confidence))
-        if difference.error
-        else Estimate(ratio, ratio, ratio)
-    )
+    ends = difference.interval(confidence) if difference.error else (ratio, ratio)
+    return Estimate(ratio, *ends)
 
 
 def holm(p_values: Sequence[float], level: float) -> set[int]:
@@ -97,15 +94,15 @@ def holm(p_values: Sequence[float], level: float) -> set[int]:
 
 def spread(values: Sequence[float]) -> float:
     """Return the standard deviation as a share of the mean."""
-    return (
-        statistics.stdev(values) / abs(mean) if len(values) > 1 and (mean := statistics.mean(values)) else 0.0
-    )
+    mean = statistics.mean(values) if len(values) > 1 else 0
+    return statistics.stdev(values) / abs(mean) if mean else 0.0
 
 
 def repeats_needed(relative_spread: float, margin: float) -> int:
     """Return how many repeats give an interval of plus or minus `margin`, as a share of the mean."""
     least = max(2, math.floor((1.96 * relative_spread / margin) ** 2))
-    return next(n for n in count(least) if _t_quantile(n - 1) * relative_spread / math.sqrt(n) <= margin)
+    share = (1 + _CONFIDENCE) / 2
+    return next(n for n in count(least) if quantile(n - 1, share) * relative_spread / math.sqrt(n) <= margin)
 
 
 def outliers(values: Sequence[float]) -> list[int]:
@@ -116,10 +113,6 @@ def outliers(values: Sequence[float]) -> list[int]:
     distances = [abs(value - median) for value in values]
     limit = max(_OUTLIER_SCORE * statistics.median(distances), _OUTLIER_SHARE * abs(median))
     return [position for position, distance in enumerate(distances) if distance > limit]
-
-
-def _t_quantile(degrees_of_freedom: float) -> float:
-    return quantile(degrees_of_freedom, (1 + _CONFIDENCE) / 2)
 
 
 def quantile(degrees_of_freedom: float, share: float) -> float:

@@ -7,9 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from trainmark.report.charts import Bar, BarChart, shown_bars
-from trainmark.report.colours import NEUTRAL
-from trainmark.report.pictures.style import INK, WIDTH_INCHES
+from trainmark.report.charts import WIDTH_INCHES, Bar, BarChart, shown_bars
+from trainmark.report.colours import INK, NEUTRAL
 
 # In points, between the plot and the text beside it.
 _LABEL_GAP = 3.5

@@ -10,9 +10,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from trainmark.report.charts import MOST_IN_A_LEGEND, MOST_PANELS, MOST_WITH_POINTS, Line, LineChart, Panel
-from trainmark.report.colours import NEUTRAL
-from trainmark.report.pictures.style import FAILED, INK, WIDTH_INCHES
+from trainmark.report.charts import (
+    MOST_IN_A_LEGEND,
+    MOST_PANELS,
+    MOST_WITH_POINTS,
+    WIDTH_INCHES,
+    Line,
+    LineChart,
+    Panel,
+)
+from trainmark.report.colours import FAILED, INK, NEUTRAL
 
 _MARKERS = "osD^"
 _MOST_MARKERS, _MOST_IN_WORDS, _CHARACTERS_OF_ALL_TICKS = 20, 40, 90

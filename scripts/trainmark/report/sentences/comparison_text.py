@@ -41,7 +41,7 @@ def sentence(change: Change) -> str:
 def remark(change: Change) -> str:
     """Give the reason for a verdict, and its caveats. The remedies of untested cells are listed apart."""
     reason = change.reason.cause if change.reason and not change.is_regression else change.reason
-    return "; ".join(map(str, filter(None, [change.remark or reason, *change.caveats])))
+    return "; ".join(map(str, filter(None, [reason, *change.caveats])))
 
 
 def differences(comparison: Comparison) -> list[str]:
@@ -50,8 +50,6 @@ def differences(comparison: Comparison) -> list[str]:
 
 
 def difference(found: Difference) -> str:
-    if isinstance(found, str):
-        return found
     return f"{found.name}: {first_few(found.old)} → {first_few(found.new)}"
 
 
@@ -59,11 +57,11 @@ def remedies(comparison: Comparison) -> list[str]:
     """Say what to do about the cells that were not tested, once for all that have the same remedy."""
     groups: dict[str, list[str]] = defaultdict(list)
     for change in comparison.untested():
-        groups[change.remedy or (change.reason.remedy if change.reason else "")].append(change.label)
+        if change.reason and change.reason.remedy:
+            groups[change.reason.remedy].append(change.label)
     return [
         f"{names[0]}{f' and {len(names) - 1:,} more' if names[1:] else ''}: {remedy}"
         for remedy, names in groups.items()
-        if remedy
     ]
 
 

@@ -116,7 +116,7 @@ def _standing(group: list[MeasuredCell], metric: str, row: MeasuredCell) -> floa
 def _ratio(best: MeasuredCell, other: MeasuredCell, metric: str, is_lower: bool) -> Estimate:
     if min(best.values(metric) + other.values(metric)) <= 0:
         return Estimate(1)
-    return peers.ratio(other, best, metric) if is_lower else peers.ratio(best, other, metric)
+    return peers.ratio_of(*((other, best) if is_lower else (best, other)), metric).estimate
 
 
 def _lead(

@@ -53,8 +53,9 @@ def _what_differed(history: History, position: int) -> str:
     then = _differences(results[position - 1], results[position])
     around = _differences(results[max(0, position - 2)], results[min(len(results) - 1, position + 1)])
     nearby = [text for name, text in around.items() if name not in then]
-    first = f"What differed then: {_few(list(then.values()))}." if then else "Nothing recorded differed then."
-    return f"{first} One result earlier or later: {_few(nearby)}." if nearby else first
+    at_the_step, beside_it = (wording.shortened(each, _MOST_FACTS) for each in ([*then.values()], nearby))
+    first = f"What differed then: {at_the_step}." if then else "Nothing recorded differed then."
+    return f"{first} One result earlier or later: {beside_it}." if nearby else first
 
 
 def _differences(before: PastResult, after: PastResult) -> dict[str, str]:
@@ -71,10 +72,6 @@ def _differences(before: PastResult, after: PastResult) -> dict[str, str]:
 
 def _short(name: str, facts: dict[str, str]) -> str:
     return facts.get(name, "")[: 12 if name == "commit" else 60] or "none"
-
-
-def _few(texts: list[str]) -> str:
-    return wording.shortened(texts, _MOST_FACTS)
 
 
 def _occasion(result: PastResult) -> str:
