@@ -1,12 +1,11 @@
 """`trainmark ab`, on a real repository."""
 
-import os
 import subprocess
 import sys
 
 import pytest
 
-from project import BIN, RATE, Project
+from project import RATE, Project
 
 TRAIN = """\
 import itertools, time, trainmark
@@ -30,10 +29,7 @@ def commit(project, model, tag):
 
 
 def ab(project, *arguments):
-    command = [BIN / "trainmark", "ab", *arguments[:2], "bench.yaml", *arguments[2:]]
-    done = subprocess.run(
-        command, cwd=project.folder, env=os.environ | project.env, capture_output=True, text=True, timeout=600
-    )
+    done = project.call("ab", *arguments[:2], "bench.yaml", *arguments[2:])
     assert "Traceback" not in done.stdout + done.stderr.replace("\n    Traceback", "")
     assert "--config" not in done.stdout + done.stderr
     return done.returncode, done.stdout + done.stderr
@@ -178,6 +174,5 @@ def test_code_that_one_side_lacks_is_not_borrowed_from_the_other(repository, tmp
     (tmp_path / "bench.yaml").write_text(
         (repository / "bench.yaml").read_text().replace("- src", "- train.py")
     )
-    command = [BIN / "trainmark", "ab", old, ".", tmp_path / "bench.yaml"]
-    done = subprocess.run(command, cwd=repository.folder, capture_output=True, text=True)
+    done = repository.call("ab", old, ".", tmp_path / "bench.yaml")
     assert (done.returncode, "both sides would run the same code" in done.stderr) == (2, True), done

@@ -38,7 +38,7 @@ def example(language):
 def measured(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("python") / "my-benchmarks")
     project.configure(SWEEP, {"name": "absent", "command": "true", "gpus": 4096}, repeats=2, tag="007")
-    project.run()
+    project.measure()
     return project
 
 

@@ -29,7 +29,7 @@ def test_each_cell_gets_the_repeats_that_it_needs_in_one_invocation(project):
 
     stored = project.records()
     project.configure(benchmark, repeats={"within": "1.5%", "max": 9})
-    project.run()
+    project.measure()
     assert counts(project) == {"1": 3, "10": 7, "200": 9}
     assert stored.items() <= project.records().items()
     assert "swings" in project.trainmark("report")
@@ -46,7 +46,7 @@ def test_paired_cells_stop_when_their_ratio_is_known(project):
     # Each repeat is slower than the one before, so that no mean would ever be known.
     command = loops()["command"].replace("$(echo {who})", "{who} $((10 * {repeat}))")
     project.configure(loops("a", "b", command=command), repeats={"within": "30%", "max": 12})
-    assert "and not within" not in project.run()
+    assert "and not within" not in project.measure()
     ratio, mean = project.row("ratios"), project.rows("summary", metric="throughput")[0]
     assert float(ratio["ci_high"]) <= 1.3 * float(ratio["ratio"])
     assert float(mean["ci_high"]) > 1.3 * float(mean["value"])
