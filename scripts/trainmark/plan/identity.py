@@ -4,10 +4,9 @@ from dataclasses import replace
 
 from trainmark.schema.settings import Settings
 from trainmark.schema.spec import Spec
-from trainmark.store.cell_label import HASH_LENGTH, label_of
+from trainmark.store.cell_label import cell_id as cell_id
 from trainmark.store.migrations import stored_form, with_env_as_hashed
 from trainmark.system import placeholders
-from trainmark.system.file_contents import digest
 from trainmark.system.secrets import secret_env
 from trainmark.workloads import workload_of
 
@@ -20,7 +19,3 @@ def make_spec(settings: Settings, inputs: dict[str, str]) -> Spec:
     if settings.env:
         settings = replace(settings, env=secret_env.hide(settings.env, placeholders.fillable(settings)))
     return Spec(cell, settings, inputs, software, revision)
-
-
-def cell_id(settings: Settings, identity: list[object]) -> str:
-    return f"{label_of(settings)}-{digest(identity)[:HASH_LENGTH]}"

@@ -5,6 +5,7 @@ from pathlib import PurePath
 
 from trainmark.schema.settings import Settings
 from trainmark.schema.spec import Spec
+from trainmark.system.file_contents import digest
 from trainmark.system.secrets.cell_secrets import secret_params, secrets_of
 from trainmark.system.secrets.masking import SHORTEST_ON_ITS_OWN, secret_values, secrets_in
 
@@ -12,6 +13,10 @@ HASH_LENGTH = 12
 _LABEL_LENGTH = 60
 _IN_PLACE_OF_A_SECRET = "hidden"
 _SCRIPT = re.compile(r"[\w./-]+\.(?:py|sh|bash|pl|lua|jl|R)\b")
+
+
+def cell_id(settings: Settings, identity: list[object]) -> str:
+    return f"{label_of(settings)}-{digest(identity)[:HASH_LENGTH]}"
 
 
 def label_of(settings: Settings) -> str:
