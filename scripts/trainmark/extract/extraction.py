@@ -7,7 +7,7 @@ import pandas as pd
 
 from trainmark.extract.runs.conformance import read_conformance, refuse_nonconforming
 from trainmark.extract.runs.provenance import software_facts
-from trainmark.extract.runs.run import Extracted
+from trainmark.extract.runs.run import ExtractedRun
 from trainmark.extract.runs.search import read_probes, runs_of
 from trainmark.extract.runs.untagged_ranks import refuse_untagged_ranks
 from trainmark.extract.stored.history import read_history
@@ -56,16 +56,11 @@ def extract(plan: Plan, store: Store, with_history: bool = True) -> Extraction:
     return redactor.masked(extraction)
 
 
-def _rows(planned: PlannedCell, run: Extracted, redactor: Redactor) -> Iterator[dict[str, object]]:
+def _rows(planned: PlannedCell, run: ExtractedRun, redactor: Redactor) -> Iterator[dict[str, object]]:
     """Yield a run's rows of runs.csv: one for each metric, or a single one if it has none."""
     detail, metrics = run.detail, all_metrics(planned)
-    row: dict[str, object] = {
-        "benchmark": detail.benchmark,
-        "cell": detail.cell,
-        "repeat": detail.repeat,
-        "log": detail.log,
-    }
-    row |= {"status": detail.status.value, "reason": detail.reason} | planned.columns
+    row = {name: getattr(detail, name) for name in ("benchmark", "cell", "repeat", "reason", "log")}
+    row |= {"status": detail.status.value} | planned.columns
     if record := detail.record:
         row |= {"started": record.started, "ended": record.ended, "hosts": " ".join(record.hosts)}
         disturbance = {DISTURBED_FACT: "yes"} if record.status is Status.INVALID else {}

@@ -13,8 +13,6 @@ _COULD_BE_EITHER = ", so it could be one worker's rate or the total of all {work
 _SAY_WHICH = (
     "If it is one worker's, add to the metric `per_worker: true`, and if it is the total, `per_worker: false`"
 )
-_REMOVE_TRACEBACK = "To read them all the same, remove the traceback from a copy of the log"
-_UNFINISHED = "{log} ends in '{error}', so its numbers are those of an unfinished run"
 _REPLACED = (
     "The model's own optimizer ({own} at learning rate {own_rate:g}) was replaced by {optimizer} at {rate:g}."
 )
@@ -126,9 +124,11 @@ class LogProblem(Message):
     REQUIRED_PATTERN_ABSENT = "require: '{pattern}' is not in {log}"
     FORBIDDEN_PATTERN_FOUND = "forbid: '{pattern}' is in {log}, line {line}: '{text}'"
     LOG_ENDS_IN_ERROR = "{log} ends in '{error}'"
-    LOG_ENDS_OUT_OF_MEMORY = "out of memory: {log} ends in '{error}'"
-    UNFINISHED_BY_ERROR = _UNFINISHED, _REMOVE_TRACEBACK
-    UNFINISHED_OUT_OF_MEMORY = "out of memory: " + _UNFINISHED, _REMOVE_TRACEBACK
+    RUN_UNFINISHED = (
+        "{log} ends in '{error}', so its numbers are those of an unfinished run",
+        "To read them all the same, remove the traceback from a copy of the log",
+    )
+    LOG_ENDS_OUT_OF_MEMORY = "out of memory: {cause}", "{advice}"
     WORLD_SIZE_DIFFERS = "world_size is {seen:g} in {log}, and {setting} is {workers}", "Make them agree"
 
 

@@ -38,10 +38,6 @@ class Timeline:
     # The host and device of each worker.
     workers: dict[int, str] = field(default_factory=dict)
 
-    @property
-    def stretches(self) -> list[tuple[float, float, float, int, float]]:
-        return self.intervals
-
 
 @dataclass
 class Conformance:

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 
-from trainmark.messages.errors import UserError as UserError
 from trainmark.messages.store import StoreProblem
 from trainmark.schema.files import RESULTS, STORED_PLAN, log_path, record_path, run_dir, spec_path
 from trainmark.schema.run import STORED_STATUSES, Run, now

@@ -8,18 +8,13 @@ from trainmark.store.text import end_of_log
 
 ANSI = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_BYTES = 2**16
 _LONGEST_LINE = 400
 
 
 def tail(path: os.PathLike[str], lines: int) -> list[str]:
-    return last_lines(end_of(path), lines)
+    return last_lines(end_of_log(path), lines)
 
 
 def last_lines(text: str, count: int) -> list[str]:
     cleaned = (_CONTROL.sub("", ANSI.sub("", line)).rstrip() for line in reversed(text.splitlines()))
     return [line[:_LONGEST_LINE] for line in islice(filter(None, cleaned), count)][::-1]
-
-
-def end_of(path: os.PathLike[str]) -> str:
-    return end_of_log(path, _BYTES)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import is_dataclass
 from enum import Enum
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -43,6 +44,7 @@ class Redactor:
             for name in secret_params(spec.settings)
             for column in (name, f"param_{name}")
         }
+        self._masked_text = cache(self._mask_text)
 
     def text(self, text: str) -> str:
         if self._ids:
@@ -52,9 +54,8 @@ class Redactor:
     def masked(self, data: Value, name: str = "") -> Value:
         """Return a copy of a record, mapping or list, with every text in it masked."""
         copy: Any = data
-        if isinstance(data, str) and data and not isinstance(data, Enum):
-            is_secret_param = (name, data) in self._params
-            copy = mask_of(data) if is_secret_param else self._masker.value(name, self.text(data))
+        if isinstance(data, str) and not isinstance(data, Enum):
+            copy = self._masked_text(name, data)
         elif isinstance(data, dict):
             copy = self._masked_values(data)
         elif isinstance(data, list | tuple):
@@ -68,12 +69,21 @@ class Redactor:
             vars(copy).update(self._masked_values(vars(data)))
         return cast(Value, copy)
 
+    def _mask_text(self, name: str, text: str) -> str:
+        if (name, text) in self._params:
+            return mask_of(text)
+        return text and self._masker.value(name, self.text(text))
+
     def _masked_values(self, data: dict[Any, Any]) -> dict[Any, Any]:
-        """Mask the values, and save the call for the many that are numbers."""
-        return {
-            key: self.masked(each, str(key)) if type(each) not in _NUMBERS and key not in _KEPT else each
-            for key, each in data.items()
-        }
+        """Mask the values. Most are numbers or texts, and a call of `masked` for each would take seconds."""
+        copy = dict(data)
+        for key, each in data.items():
+            if type(each) in _NUMBERS or key in _KEPT:
+                continue
+            copy[key] = (
+                self._masked_text(str(key), each) if type(each) is str else self.masked(each, str(key))
+            )
+        return copy
 
     def _masked_diagnostic(self, diagnostic: Diagnostic) -> Diagnostic:
         """Mask its sentences and its fields, which may look secret only beside the sentence's words."""

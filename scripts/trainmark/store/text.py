@@ -53,7 +53,7 @@ def stream_log(log: os.PathLike[str], chunk_bytes: int) -> Iterator[str]:
         yield from decode_stream(iter(partial(stream.read, chunk_bytes), b""), errors="replace")
 
 
-def end_of_log(log: os.PathLike[str], length: int) -> str:
+def end_of_log(log: os.PathLike[str], length: int = 2**16) -> str:
     """Return about `length` characters from the end of a log, or as much as can be read."""
     text = ""
     with suppress(OSError, EOFError, zlib.error, NotText), Path(log).open("rb") as file:

@@ -10,11 +10,15 @@ from trainmark.extract.logs.ranks import prefix_in
 from trainmark.messages.extract import LogProblem, MetricProblem
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.store.log_errors import last_exception, may_have_exception, memory_error
-from trainmark.store.log_tail import end_of, last_lines
+from trainmark.store.log_tail import last_lines
+from trainmark.store.text import end_of_log
 
-OUT_OF_MEMORY = (LogProblem.LOG_ENDS_OUT_OF_MEMORY, LogProblem.UNFINISHED_OUT_OF_MEMORY)
 # The problems that a crash explains.
-_ABSENCES = (MetricProblem.NO_MATCH, LogProblem.FORMAT_MATCHES_NOTHING, LogProblem.REQUIRED_PATTERN_ABSENT)
+_ABSENCES = {
+    MetricProblem.NO_MATCH.code,
+    LogProblem.FORMAT_MATCHES_NOTHING.code,
+    LogProblem.REQUIRED_PATTERN_ABSENT.code,
+}
 _LINES = 200
 
 
@@ -24,32 +28,26 @@ def explain_crash(log: os.PathLike[str], reading: Reading) -> Diagnostic | None:
     It replaces the complaints about patterns without a match, or else the values of the unfinished run. A log
     that ends in no error leaves the reading as it is.
     """
-    end = end_of(log)
+    end = end_of_log(log)
     if not (reading.problems or may_have_exception(end)):
         return None
     lines = last_lines(end, _LINES)
     exception, memory = last_exception(lines), memory_error(lines)
     if not (error := memory or exception):
         return None
-    crash = (
-        LogProblem.LOG_ENDS_OUT_OF_MEMORY(log=str(log), error=error)
-        if memory
-        else LogProblem.LOG_ENDS_IN_ERROR(log=str(log), error=error)
-    )
     if reading.problems:
-        others = [
-            each for each in reading.problems if not any(absence.matches(each) for absence in _ABSENCES)
-        ]
-        reading.problems = [crash, *others]
+        crash = LogProblem.LOG_ENDS_IN_ERROR(log=str(log), error=error)
     # A framework that merely mentions memory has often found another way.
     elif exception and not _has_survived(lines, exception, reading):
+        crash = LogProblem.RUN_UNFINISHED(log=str(log), error=error)
         reading.values.clear()
-        reading.problems = [
-            LogProblem.UNFINISHED_OUT_OF_MEMORY(log=str(log), error=error)
-            if memory
-            else LogProblem.UNFINISHED_BY_ERROR(log=str(log), error=error)
-        ]
-    return reading.problems[0] if reading.problems else None
+    else:
+        return None
+    others = [each for each in reading.problems if each.code not in _ABSENCES]
+    if memory:
+        crash = LogProblem.LOG_ENDS_OUT_OF_MEMORY(cause=crash.cause, advice=crash.remedy)
+    reading.problems = [crash, *others]
+    return crash
 
 
 def _has_survived(lines: Sequence[str], exception: str, reading: Reading) -> bool:

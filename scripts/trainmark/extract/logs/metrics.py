@@ -134,9 +134,7 @@ def _read(metrics: Mapping[str, Metric], request: _Request) -> Reading:
             if chosen := conditions.choose(alternatives):
                 _add_value(chosen, metrics[name], conditions, warnings, request, reading)
         for pattern in dict.fromkeys(patterns):
-            reading.problems += _unmet_condition(
-                conditions.markers[pattern], is_wanted=pattern in request.require
-            )
+            reading.problems += _unmet_condition(conditions.markers[pattern], pattern in request.require)
     except NotText:
         return Reading(problems=[LogProblem.LOG_NOT_TEXT(log=str(log))])
     except (OSError, EOFError, zlib.error) as error:
@@ -160,7 +158,7 @@ def _add_value(
     reading: Reading,
 ) -> None:
     """Add the collector's value to the reading, or why it has none. `whole` has all its variants."""
-    name, metric, workers = collector.name, collector.metric, request.workers
+    name, metric, workers, log = collector.name, collector.metric, request.workers, str(request.log)
     ranks = counted_ranks(collector)
     counts = sum(rank.count for rank in ranks), ranks[0].matches if ranks else 0
     reading.matches[name] = Matches(metric, *counts, collector.kept_lines)
@@ -168,7 +166,7 @@ def _add_value(
         if metric.per_worker:
             reading.notices.append(LogNotice.RATES_PER_DEVICE())
         else:
-            _refuse(name, False, MetricProblem.RATE_OF_ONE_WORKER(log=str(request.log)), reading)
+            _refuse(name, False, MetricProblem.RATE_OF_ONE_WORKER(log=log), reading)
         return
     voiding = [notice for warning, notice in warnings if name in warning.voids and metric.of_format]
     # A config that gives per_worker has said why several processes print into the log.
@@ -178,9 +176,7 @@ def _add_value(
         return
     try:
         if collector.cut_off_number and request.may_be_cut:
-            raise Unreadable(
-                MetricProblem.NUMBER_CUT_SHORT(log=str(request.log), number=collector.cut_off_number)
-            )
+            raise Unreadable(MetricProblem.NUMBER_CUT_SHORT(log=log, number=collector.cut_off_number))
         value = metric_value(collector, workers or 1, request.has_ranks) * conditions.factor(metric)
     except NoMatch as error:
         if not metric.optional:

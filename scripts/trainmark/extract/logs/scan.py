@@ -2,7 +2,6 @@
 
 import os
 from collections import defaultdict
-from typing import NamedTuple
 
 from trainmark.extract.logs.collector import Chunk, Collector
 from trainmark.extract.logs.lines import LogReader
@@ -11,17 +10,13 @@ from trainmark.extract.logs.runaway import allow_time_limits
 from trainmark.schema.diagnostic import Diagnostic
 
 
-class Scan(NamedTuple):
-    # About the log's lines.
-    notices: list[Diagnostic]
-    # Set if the numbers at the starts of its lines may or may not be ranks.
-    unsure_guess: PrefixGuess | None
-
-
-def scan(log: os.PathLike[str], collectors: list[Collector], workers: int) -> Scan:
+def scan(
+    log: os.PathLike[str], collectors: list[Collector], workers: int
+) -> tuple[list[Diagnostic], PrefixGuess | None]:
     """Feed the log to all collectors, in one pass for each way of splitting it into lines.
 
-    `workers` is 0 if it is not known.
+    Return the notices about its lines, and the guess at its rank prefixes if that is not sure. `workers` is 0
+    if it is not known.
     """
     allow_time_limits()
     notices, guesses, groups = [], [], defaultdict(list)
@@ -45,7 +40,7 @@ def scan(log: os.PathLike[str], collectors: list[Collector], workers: int) -> Sc
         unmatched = [each for each in group if not each.matches and not each.metric.optional]
         if reader.saw_ranks and unmatched:
             _feed(LogReader(log, keep_prefixes=True), [each for each in unmatched if _names_a_rank(each)])
-    return Scan(list(dict.fromkeys(notices)), guesses[0] if guesses else None)
+    return notices, guesses[0] if guesses else None
 
 
 def _names_a_rank(collector: Collector) -> bool:

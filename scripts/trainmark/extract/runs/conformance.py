@@ -2,7 +2,7 @@
 
 import shlex
 
-from trainmark.extract.runs.run import Extracted
+from trainmark.extract.runs.run import ExtractedRun
 from trainmark.extract.runs.training_log import TrainingLog
 from trainmark.extract.runs.validity import as_planned
 from trainmark.messages.extract import RunProblem, combined
@@ -20,7 +20,7 @@ def read_conformance(plan: Plan, store: Store) -> list[Conformance]:
     return found if plan.checking or any(each.measured for each in found) else []
 
 
-def refuse_nonconforming(runs: list[tuple[PlannedCell, Extracted]], plan: Plan, store: Store) -> None:
+def refuse_nonconforming(runs: list[tuple[PlannedCell, ExtractedRun]], plan: Plan, store: Store) -> None:
     """Make the runs invalid whose strategy has been seen to train wrongly, on their device and software."""
     reasons = {}
     for planned in plan.conformance:

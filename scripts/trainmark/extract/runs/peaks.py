@@ -5,15 +5,12 @@ from functools import cache
 from pathlib import Path
 
 from trainmark.messages.extract import MfuNotice
-from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.settings import Settings
 from trainmark.workloads import workload_of
 
 
 class UnknownPeak(Exception):
-    def __init__(self, notice: Diagnostic) -> None:
-        super().__init__(notice)
-        self.notice = notice
+    """Its argument is the notice that says why."""
 
 
 def peak_tflops(settings: Settings, gpu: str) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from trainmark.extract.logs.crashes import OUT_OF_MEMORY, explain_crash
+from trainmark.extract.logs.crashes import explain_crash
 from trainmark.extract.logs.metrics import Reading, read_metrics
 from trainmark.extract.logs.totals import has_ranks
 from trainmark.extract.runs.timeline import around_faults, read_timeline
@@ -45,7 +45,7 @@ _TAIL_LINES = 20
 
 
 @dataclass
-class Extracted:
+class ExtractedRun:
     """A run with its numbers, while extraction is still judging it."""
 
     detail: RunDetail
@@ -67,7 +67,7 @@ class Extracted:
         self.detail.log_tail = _end_of(Located(store.root, Path(self.detail.log)))
 
 
-def extract_run(planned: PlannedCell, repeat: int, store: Store) -> Extracted:
+def extract_run(planned: PlannedCell, repeat: int, store: Store) -> ExtractedRun:
     log = store.locate(planned.log(repeat))
     record = store.read_run(planned.id, repeat) if workload_of(planned).starts_runs else _as_record(log)
     detail = RunDetail(
@@ -78,7 +78,7 @@ def extract_run(planned: PlannedCell, repeat: int, store: Store) -> Extracted:
         log=str(log),
         earlier_attempts=store.earlier_attempts(planned.id, repeat),
     )
-    result = Extracted(detail)
+    result = ExtractedRun(detail)
     if record is None or (planned.skip_reason and not is_settled(record, planned.spec)):
         detail.diagnostic = planned.skip_reason or _why_pending(planned)
         return result
@@ -113,7 +113,7 @@ def _as_record(log: Located) -> Run:
     return Run(Status.OK, started=changed, ended=changed)
 
 
-def _read_log(planned: PlannedCell, record: Run, log: Located, result: Extracted) -> None:
+def _read_log(planned: PlannedCell, record: Run, log: Located, result: ExtractedRun) -> None:
     """Fill in the numbers of a run that ended well, or make it invalid."""
     workload, detail = workload_of(planned), result.detail
     reading = _read_metrics(planned, record, log)
@@ -125,7 +125,7 @@ def _read_log(planned: PlannedCell, record: Run, log: Located, result: Extracted
     if not (problems := _problems(planned, record, log, reading, result)):
         _add_utilization(planned, record, result)
         return
-    is_out_of_memory = not workload.starts_runs and any(each.matches(problems[0]) for each in OUT_OF_MEMORY)
+    is_out_of_memory = not workload.starts_runs and LogProblem.LOG_ENDS_OUT_OF_MEMORY.matches(problems[0])
     detail.status, detail.diagnostic = Status.OOM if is_out_of_memory else Status.INVALID, combined(problems)
 
 
@@ -149,7 +149,7 @@ def _read_metrics(planned: PlannedCell, record: Run, log: Located) -> Reading:
 
 
 def _problems(
-    planned: PlannedCell, record: Run, log: Located, reading: Reading, result: Extracted
+    planned: PlannedCell, record: Run, log: Located, reading: Reading, result: ExtractedRun
 ) -> list[Diagnostic]:
     """Return why the run is invalid. A problem of its loop takes the place of those of its patterns."""
     spec, problems = planned.spec, reading.problems
@@ -172,7 +172,7 @@ def _problems(
     return problems
 
 
-def _add_utilization(planned: PlannedCell, record: Run, result: Extracted) -> None:
+def _add_utilization(planned: PlannedCell, record: Run, result: ExtractedRun) -> None:
     """Add TFLOP/s and MFU, unless the config reads them with patterns of its own."""
     found = utilization(planned, result.numbers, record.hardware.get("gpu", ""), result.uncounted)
     printed = planned.metrics.keys() & result.numbers.keys()
@@ -182,7 +182,9 @@ def _add_utilization(planned: PlannedCell, record: Run, result: Extracted) -> No
     result.notices += [] if "mfu" in own and not found.impossible else found.notices
 
 
-def _judge_own_loop(planned: PlannedCell, record: Run, log: Located, result: Extracted) -> list[Diagnostic]:
+def _judge_own_loop(
+    planned: PlannedCell, record: Run, log: Located, result: ExtractedRun
+) -> list[Diagnostic]:
     """Return the problems of a command's use of `trainmark.timed`, and add its timeline."""
     lines = TrainingLog(log, own_loop=True) if record.timed else None
     problems, notices = check_own_loop(lines, planned.spec.settings, took_turns=bool(record.turns))
@@ -201,7 +203,7 @@ def _more_ranks_than_workers(record: Run, workers: int, reading: Reading) -> lis
 
 
 def _judge_training(
-    settings: TrainingSettings, planned: PlannedCell, log: Located, result: Extracted
+    settings: TrainingSettings, planned: PlannedCell, log: Located, result: ExtractedRun
 ) -> list[Diagnostic]:
     """Return the problems of built-in training, and add what its log tells beyond the metrics."""
     detail = result.detail

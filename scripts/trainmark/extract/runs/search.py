@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from trainmark.extract.runs.outdated import mark_outdated
-from trainmark.extract.runs.run import Extracted, extract_run
+from trainmark.extract.runs.run import ExtractedRun, extract_run
 from trainmark.extract.stored.past import as_stored
 from trainmark.messages.extract import RunProblem
 from trainmark.schema.extraction import Probe
@@ -14,7 +14,7 @@ from trainmark.schema.status import Status
 from trainmark.store import Store
 
 
-def runs_of(planned: PlannedCell, repeats: Iterable[int], store: Store) -> list[Extracted]:
+def runs_of(planned: PlannedCell, repeats: Iterable[int], store: Store) -> list[ExtractedRun]:
     """Extract these repeats of a cell, and judge them together: by their search, and by their age."""
     runs = [extract_run(planned, repeat, store) for repeat in repeats]
     if planned.search:
@@ -23,7 +23,7 @@ def runs_of(planned: PlannedCell, repeats: Iterable[int], store: Store) -> list[
     return runs
 
 
-def _apply_search(search: Search, runs: list[Extracted]) -> None:
+def _apply_search(search: Search, runs: list[ExtractedRun]) -> None:
     """Give the runs of a searching cell their status, so that a probe never passes for the measurement."""
     has_ended = search.largest and all(run.detail.status != Status.OOM for run in runs)
     for run in runs:

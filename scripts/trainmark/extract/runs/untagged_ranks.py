@@ -4,7 +4,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 
-from trainmark.extract.runs.run import Extracted
+from trainmark.extract.runs.run import ExtractedRun
 from trainmark.messages.extract import MetricProblem, of_metric
 from trainmark.plan.labels import PLACEMENT
 from trainmark.schema.metric import RUNNER_UNITS
@@ -14,14 +14,14 @@ from trainmark.store import Store
 
 
 def refuse_untagged_ranks(
-    runs: Sequence[tuple[PlannedCell, Extracted]], store: Store
+    runs: Sequence[tuple[PlannedCell, ExtractedRun]], store: Store
 ) -> set[tuple[str, str]]:
     """Make a run invalid if its throughput lines multiply with the workers, and may not be totals.
 
     Return the benchmark and id of each such cell, whose earlier results are as doubtful.
     """
     refused = set()
-    series: dict[object, dict[int, list[Extracted]]] = defaultdict(lambda: defaultdict(list))
+    series: dict[object, dict[int, list[ExtractedRun]]] = defaultdict(lambda: defaultdict(list))
     for planned, run in runs:
         settings = planned.spec.settings
         if run.detail.status == Status.OK and run.total_is_assumed and settings.workers:
@@ -43,5 +43,5 @@ def refuse_untagged_ranks(
     return refused
 
 
-def _lines(runs: list[Extracted]) -> float:
+def _lines(runs: list[ExtractedRun]) -> float:
     return statistics.median(run.detail.throughput_matches for run in runs)

@@ -52,7 +52,7 @@ def utilization(planned: PlannedCell, numbers: Numbers, gpu: str, uncounted: str
             _from_peak(planned, numbers, planned.peak_tflops or peak_tflops(settings, gpu), found)
         except UnknownPeak as error:
             if is_wanted and "mfu" not in numbers:
-                found.notices.append(error.notice)
+                found.notices.append(error.args[0])
     is_printed_one_used = _is_own(planned, "mfu") or "mfu" not in [*found.values, *found.impossible]
     if is_printed_one_used and numbers.get("mfu", (0, ""))[0] > 100:
         found.impossible.append("mfu")

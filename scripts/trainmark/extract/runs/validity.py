@@ -72,13 +72,11 @@ def check_own_loop(
 
 def _unfinished(log: TrainingLog, planned: Sequence[int], world_sizes: list[int]) -> Diagnostic:
     finished, sizes = len(world_sizes), " or ".join(sorted(set(map(str, world_sizes))))
-    problem = (
-        TrainingProblem.WORKERS_UNFINISHED(finished=finished, planned=planned[-1], log=str(log.path))
-        if sizes in ("", str(planned[-1]))
-        else TrainingProblem.OTHER_WORLD_SIZE(
+    problem = TrainingProblem.WORKERS_UNFINISHED(finished=finished, planned=planned[-1], log=str(log.path))
+    if sizes not in ("", str(planned[-1])):
+        problem = TrainingProblem.OTHER_WORLD_SIZE(
             finished=finished, planned=planned[-1], sizes=sizes, log=str(log.path)
         )
-    )
     return TrainingProblem.FAULTS_NOT_REACHED(cause=problem.cause) if len(planned) > 1 else problem
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from trainmark.extract.runs.provenance import software_facts
-from trainmark.extract.runs.run import Extracted
+from trainmark.extract.runs.run import ExtractedRun
 from trainmark.extract.runs.search import runs_of
 from trainmark.extract.stored.past import as_result, results_of
 from trainmark.schema.extraction import PastResult
@@ -15,7 +15,7 @@ from trainmark.store import Store
 from trainmark.store.history import earlier_specs
 
 
-def read_history(plan: Plan, store: Store, read: list[tuple[PlannedCell, Extracted]]) -> list[PastResult]:
+def read_history(plan: Plan, store: Store, read: list[tuple[PlannedCell, ExtractedRun]]) -> list[PastResult]:
     """Return each cell's results, oldest first. `read` has the plan's own runs, which are not read again."""
     own = defaultdict(list)
     for planned, run in read:
@@ -35,7 +35,7 @@ def read_history(plan: Plan, store: Store, read: list[tuple[PlannedCell, Extract
     return history
 
 
-def _result(planned: PlannedCell, spec: Spec, runs: list[Extracted]) -> PastResult | None:
+def _result(planned: PlannedCell, spec: Spec, runs: list[ExtractedRun]) -> PastResult | None:
     good = [
         (record, run) for run in runs if run.detail.status in WITH_NUMBERS and (record := run.detail.record)
     ]
