@@ -14,8 +14,9 @@ def git_state() -> dict[str, str]:
     """Return the working directory's commit, and whether a tracked file differs. Outside git, nothing."""
     options = ["--porcelain=v2", "--branch", "--untracked-files=no", "--", ":/", ":!results", ":!reports"]
     with suppress(OSError, subprocess.SubprocessError):
-        if not _may_be_in_repository():  # saves each run a process
-            return {}
+        folders = (Path.cwd(), *Path.cwd().parents)
+        if "GIT_DIR" not in os.environ and not any(os.path.lexists(each / ".git") for each in folders):
+            return {}  # without starting a process
         lines = subprocess.run(
             ["git", "--no-optional-locks", "status", *options],
             capture_output=True,
@@ -27,8 +28,3 @@ def git_state() -> dict[str, str]:
             is_dirty = any(not line.startswith("#") for line in lines.splitlines())
             return {"commit": commit[1], "dirty": "yes" if is_dirty else "no"}
     return {}
-
-
-def _may_be_in_repository() -> bool:
-    folders = (Path.cwd(), *Path.cwd().parents)
-    return "GIT_DIR" in os.environ or any(os.path.lexists(folder / ".git") for folder in folders)

@@ -13,7 +13,7 @@ from trainmark.horovod import is_ours
 from trainmark.messages.provenance import RecordMessage
 from trainmark.provenance.reader.cell import cell_command
 from trainmark.provenance.reader.python_text import Vocabulary
-from trainmark.provenance.reader.shell_text import ShellText
+from trainmark.provenance.reader.shell_text import STARTS_SEVERAL_RANKS, ShellText
 from trainmark.provenance.recorder import imported_packages
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.launchers import launcher_of
@@ -31,8 +31,8 @@ class _Program:
 
     def __init__(self, lines: list[str], files: Iterable[str]) -> None:
         paths, code = list(map(Path, files)), Vocabulary()
-        self.shell = ShellText("\n".join(lines)).with_scripts(paths)
-        code.add_inline_code(self.shell.text)
+        self.shell = ShellText("\n".join(lines)).with_scripts(paths).text
+        code.add_inline_code(self.shell)
         for path in (each for each in paths if each.suffix == ".py"):
             code.add_file(path)
         self.modules, self.words = code.modules, code.words
@@ -55,7 +55,7 @@ class _Program:
     def _is_on_keras_2(self, env: Mapping[str, str]) -> bool:
         is_set = (
             env.get(_LEGACY_KERAS, "").lower() in ("1", "true")
-            or re.search(rf"(?i){_LEGACY_KERAS}=['\"]?(1|true)\b", self.shell.text)
+            or re.search(rf"(?i){_LEGACY_KERAS}=['\"]?(1|true)\b", self.shell)
             or _LEGACY_KERAS in self.words
         )
         # The variable changes what `tf.keras` is, and leaves `import keras` on Keras 3.
@@ -73,7 +73,7 @@ def keras_3_obstacle(versions: Mapping[str, str]) -> Diagnostic | None:
 def why_not_launched(arguments: list[str], versions: Mapping[str, str]) -> Diagnostic | None:
     """Return why `trainmark horovodrun` refuses to start. It sees only the scripts among its arguments."""
     program = _Program([" ".join(["horovodrun", *arguments])], arguments)
-    is_at_risk = program.words & _WRAPPERS and program.shell.starts_several_ranks
+    is_at_risk = program.words & _WRAPPERS and STARTS_SEVERAL_RANKS.search(program.shell)
     return keras_3_obstacle(versions) if is_at_risk and not program.is_safe(os.environ) else None
 
 
@@ -100,7 +100,7 @@ def why_unsynchronised(spec: Spec, run: Run, opened: Collection[str] = ()) -> Di
         is_unreadable = launcher_of(settings).uses_horovod and not program.modules
         uses_horovod = "horovod" in program.modules or is_unreadable
     seen_ranks = run.loaded.ranks if run.loaded else 0
-    has_ranks = max(settings.workers, seen_ranks) > 1 or program.shell.starts_several_ranks
+    has_ranks = max(settings.workers, seen_ranks) > 1 or STARTS_SEVERAL_RANKS.search(program.shell)
     is_at_risk = uses_horovod and has_ranks
     return obstacle if is_at_risk and not program.is_safe(run.inherited_env | settings.env) else None
 

@@ -8,7 +8,6 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
@@ -25,6 +24,8 @@ class Library:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._versions = probe.packages([str(folder)])
+        self._metadata = {probe.package_name(path): path for path in sorted(folder.glob("*-info"))[::-1]}
         self._states: dict[str, str] = {}
 
     def owners(self, entries: Iterable[str]) -> tuple[set[str], set[str]]:
@@ -52,7 +53,7 @@ class Library:
         """
         if package in self._metadata and package not in self._states:
             files = digest(self._file_hashes(self._metadata[package] / "RECORD"))[:HASH_LENGTH]
-            self._states[package] = f"{self._versions.get(package, 'installed')} {files}"
+            self._states[package] = f"{self._versions[package]} {files}"
         return self._states.get(package, "")
 
     def source_folder(self, package: str) -> Path | None:
@@ -64,24 +65,8 @@ class Library:
 
     def has_module(self, name: str) -> bool:
         return (self.folder / name).is_dir() or any(
-            entry.startswith(f"{name}.") and entry.endswith((".py", ".so")) for entry in self._entries
+            path.suffix in (".py", ".so") for path in self.folder.glob(f"{name}.*")
         )
-
-    @cached_property
-    def _entries(self) -> list[str]:
-        try:
-            return sorted(os.listdir(self.folder))  # noqa: PTH208 (hundreds of names, before each run)
-        except OSError:
-            return []
-
-    @cached_property
-    def _metadata(self) -> dict[str, Path]:
-        folders = [self.folder / entry for entry in self._entries if entry.endswith("-info")]
-        return {probe.package_name(folder): folder for folder in reversed(folders)}
-
-    @cached_property
-    def _versions(self) -> dict[str, str]:
-        return probe.packages([str(self.folder)])
 
     def _owned_by(self, package: str, entries: set[str]) -> set[str]:
         with suppress(OSError):

@@ -11,7 +11,7 @@ from itertools import filterfalse
 from pathlib import Path
 
 from trainmark.provenance import variables
-from trainmark.provenance.dependencies import Dependencies, find_dependencies
+from trainmark.provenance.dependencies import find_dependencies
 from trainmark.provenance.files import CODE_SUFFIXES, file_state, listing_state, short_name, users_files
 from trainmark.provenance.libraries import Library, module_of
 from trainmark.provenance.notes import Notes
@@ -62,7 +62,8 @@ class Recorder:
         opened = written | read
         named, shell_files = before.files | after.files, before.shell_files | after.shell_files
         loaded.is_complete = (
-            _was_every_python_watched(after, notes)
+            (bool(notes[hook.PYTHON]) or not after.starts_python)
+            and not (after.may_miss_hook or notes[hook.UNWATCHED])
             and all(name in opened for name in shell_files if name.endswith(".py"))
             and all(Path(folder).is_dir() for folder in imports.values())
         )
@@ -138,11 +139,6 @@ class Recorder:
         inputs = (name for pattern in self._spec.inputs for name in hasher.files(pattern))
         modules = (short_name(name) for name in inputs if name.endswith(".py"))
         return [name for name in modules if name in opened or not opened]
-
-
-def _was_every_python_watched(named: Dependencies, notes: Notes) -> bool:
-    has_started_hook = bool(notes[hook.PYTHON]) or not named.starts_python
-    return has_started_hook and not (named.may_miss_hook or notes[hook.UNWATCHED])
 
 
 def _record_libraries(loaded: Loaded, notes: Notes) -> tuple[dict[str, str], list[Path]]:

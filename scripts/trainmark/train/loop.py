@@ -14,9 +14,8 @@ from trainmark.train.channel import COORDINATOR, Channel
 from trainmark.train.energy import SHORTEST_SECONDS, joules_since, read_joules
 from trainmark.train.errors import InputError
 from trainmark.train.flops import Uncountable
-from trainmark.train.pacing.progress import Progress
 from trainmark.train.pacing.stopwatch import INTERVAL_SECONDS
-from trainmark.train.pacing.tally import Tally
+from trainmark.train.pacing.tally import Progress, Tally
 from trainmark.train.trainer import Trainer
 
 

@@ -10,9 +10,8 @@ from typing import Protocol
 from trainmark.schema import log_lines
 from trainmark.schema.settings import TrainingSettings
 from trainmark.train.faults import Faults
-from trainmark.train.pacing.progress import Progress
 from trainmark.train.pacing.stopwatch import Stopwatch
-from trainmark.train.pacing.tally import Tally
+from trainmark.train.pacing.tally import Progress, Tally
 
 
 @dataclass(frozen=True)

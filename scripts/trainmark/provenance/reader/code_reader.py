@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from trainmark.provenance.files import CODE_SUFFIXES, SETTINGS_SUFFIXES, is_system_program
+from trainmark.provenance.reader import shell_text
 from trainmark.provenance.reader.python_text import PythonText
 from trainmark.provenance.reader.shell_text import SHELL_SUFFIXES, ShellText, expand
 
@@ -48,13 +49,13 @@ class CodeReader:
         return list(dict.fromkeys(folder / entry for entry in entries for folder in self._folders))
 
     def read_shell(self, lines: ShellText, own_folder: Path = Path()) -> None:
-        lines = lines.without_comments()
-        inline_code = PythonText(lines.text)  # of `python -c`, or of a here-document
-        self.drops_python_path |= lines.drops_python_path
-        self.shell_variables |= lines.variables() | inline_code.variables()
+        text = shell_text.COMMENT.sub("", lines.text)
+        inline_code = PythonText(text)  # of `python -c`, or of a here-document
+        self.drops_python_path |= bool(shell_text.DROPS_PYTHON_PATH.search(text))
+        self.shell_variables |= ShellText(text).variables() | inline_code.variables()
         self._pending_imports += inline_code.imports()
-        lines = lines.in_folder(own_folder)
-        for name, value in lines.assignments():
+        lines = ShellText(shell_text.OWN_FOLDER.sub(lambda _: str(own_folder), text))
+        for name, value in shell_text.ASSIGNMENT.findall(lines.text):
             self.env[name] = expand(value, self.env)
         previous, inputs = "", {expand(word, self.env) for word in lines.input_words()}
         for word in (expand(word, self.env) for word in lines.words()):

@@ -11,9 +11,10 @@ SHELL_SUFFIXES = (".sh", ".bash")
 
 _WORD = re.compile(r""""([^"\n]*)"|'([^'\n]*)'|((?:\\.|[^\s"';|&<>()`=])+)""")
 _ESCAPE = re.compile(r"\\(.)")
-_COMMENT = re.compile(r"(?m)^[ \t]*#(?!!).*")
-_OWN_FOLDER = re.compile(r"""\$\(dirname "?\$\{?(?:0|BASH_SOURCE(?:\[0\])?)\}?"?\)"?""")
-_ASSIGNMENT = re.compile(r"""\b(\w+)=["']?([^\s"';|&`()]+)""")
+COMMENT = re.compile(r"(?m)^[ \t]*#(?!!).*")
+# How a script names its own folder.
+OWN_FOLDER = re.compile(r"""\$\(dirname "?\$\{?(?:0|BASH_SOURCE(?:\[0\])?)\}?"?\)"?""")
+ASSIGNMENT = re.compile(r"""\b(\w+)=["']?([^\s"';|&`()]+)""")
 _VARIABLE = re.compile(r"\$\{?[#!]?([A-Za-z_]\w*)")
 _PLAIN_VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
 _ARITHMETIC = re.compile(r"\(\((.*?)\)\)")
@@ -28,14 +29,18 @@ _ABSOLUTE_PATH = re.compile(
     r"""(?P<enters>(?:\bcd|\bpushd|\s-C|\binstall(?:\s+-\S+)*)\s+)?"""
     r"""(?:"(?P<double>[/~][^"\n]*)"|'(?P<single>/[^'\n]*)'|(?<![\w./~-])(?P<bare>[/~][^\s"';|&<>()`=:,]*))"""
 )
-_DROPS_PYTHON_PATH = re.compile(
+# Ways to start a Python without the PYTHONPATH that it was given.
+DROPS_PYTHON_PATH = re.compile(
     r"\bPYTHONPATH=(?!\S*\$\{?PYTHONPATH)|(?:\bunset| -u) +PYTHONPATH|\benv +-i\b"
     r"|python[\d.]*(?: +-\w)* +-[uBOsP]*[IES]"
 )
-_ISOLATES_PYTHON = re.compile(r"\bpython[\d.]*(?:\s+-[A-Za-z]+)*?\s+-[bBdOPqsSuv]*I")
-_RUNS_MODULE_OR_CODE = re.compile(r"python[\d.]*(?: -\w)* -[mc] ")
+# `python -I` also ignores the folder of its script.
+ISOLATES_PYTHON = re.compile(r"\bpython[\d.]*(?:\s+-[A-Za-z]+)*?\s+-[bBdOPqsSuv]*I")
+IMPORTS_FROM_WORKING_FOLDER = re.compile(r"python[\d.]*(?: -\w)* -[mc] ")
 _INSTALLS_ITS_FOLDER = re.compile(r"""\bpip3?(?: +-\S+)* +install\b[^;&|\n]*\s["']?\.[./]*(?![\w./])""")
-_STARTS_RANKS = re.compile(r"\b(horovodrun|mpirun|mpiexec|srun)\b(?![^\n;|&]*? (-np|-n|--num-proc)[ =]1\b)")
+STARTS_SEVERAL_RANKS = re.compile(
+    r"\b(horovodrun|mpirun|mpiexec|srun)\b(?![^\n;|&]*? (-np|-n|--num-proc)[ =]1\b)"
+)
 
 
 @dataclass(frozen=True)
@@ -49,13 +54,6 @@ class ShellText:
             with suppress(OSError):
                 texts.append(path.read_text(errors="replace"))
         return ShellText("\n".join(texts))
-
-    def without_comments(self) -> "ShellText":
-        return ShellText(_COMMENT.sub("", self.text))
-
-    def in_folder(self, folder: Path) -> "ShellText":
-        """Return the lines with a script's own folder in the place of `$(dirname $0)`."""
-        return ShellText(_OWN_FOLDER.sub(lambda _: str(folder), self.text))
 
     def words(self) -> Iterator[str]:
         """Yield a quoted text whole and then word by word: it may be one name, or an inner shell's script."""
@@ -80,37 +78,15 @@ class ShellText:
         for match in _ABSOLUTE_PATH.finditer(os.path.expandvars(self.text)):
             yield match["double"] or match["single"] or match["bare"], bool(match["enters"])
 
-    def assignments(self) -> list[tuple[str, str]]:
-        return _ASSIGNMENT.findall(self.text)
-
     def variables(self) -> set[str]:
         """Return the variables that the shell reads, also those without a `$` in arithmetic."""
         arithmetic = " ".join(_ARITHMETIC.findall(self.text))
         return {*_VARIABLE.findall(self.text), *_NAME.findall(arithmetic)}
 
     @property
-    def drops_python_path(self) -> bool:
-        """Tell whether they may start a Python without the PYTHONPATH that they were given."""
-        return bool(_DROPS_PYTHON_PATH.search(self.text))
-
-    @property
-    def isolates_python(self) -> bool:
-        """Tell whether they start `python -I`, which also ignores the folder of its script."""
-        return bool(_ISOLATES_PYTHON.search(self.text))
-
-    @property
-    def imports_from_working_folder(self) -> bool:
-        """Tell whether they start `python -m` or `python -c`."""
-        return bool(_RUNS_MODULE_OR_CODE.search(self.text))
-
-    @property
     def installs_its_folder(self) -> bool:
         """Tell whether they run `pip install .`."""
         return bool(_INSTALLS_ITS_FOLDER.search(self.text))
-
-    @property
-    def starts_several_ranks(self) -> bool:
-        return bool(_STARTS_RANKS.search(self.text))
 
 
 def expand(word: str, env: Mapping[str, str]) -> str:

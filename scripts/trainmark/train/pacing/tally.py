@@ -39,3 +39,19 @@ class Tally:
     @property
     def diverged(self) -> bool:
         return not math.isfinite(self.loss_sum)
+
+
+@dataclass
+class Progress:
+    """How far the timed part has come. Elastic training commits this beside the weights."""
+
+    total: Tally = Tally()
+    # The steps since the last validation.
+    latest: Tally = Tally()
+    epochs: int = 0
+    joins: int = 0
+    finished: bool = False
+
+    def add(self, interval: Tally) -> None:
+        self.total += interval
+        self.latest += interval

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from trainmark.messages.errors import UserError
 from trainmark.provenance.reader.cell import cell_lines, cell_variables, read_cell
+from trainmark.provenance.reader.shell_text import IMPORTS_FROM_WORKING_FOLDER, ISOLATES_PYTHON
 from trainmark.schema.settings import Settings
 from trainmark.system.checkouts import Checkout, is_ignored
 from trainmark.system.interpreter import FIRST_IMPORTS, OURS, Interpreter
@@ -99,19 +100,20 @@ def _refuse_dropped_python_path(
     if not (redirected and reader.drops_python_path):
         return
     scripts = {file.resolve() for file in reader.files}
-    shell = cell_lines(settings, repeat=1).with_scripts(scripts)
+    shell = cell_lines(settings, repeat=1).with_scripts(scripts).text
     # Python searches these without our help.
     searched = [file.parent for file in scripts if file.suffix == ".py"]
-    searched += [Path()] if shell.imports_from_working_folder else []
+    searched += [Path()] if IMPORTS_FROM_WORKING_FOLDER.search(shell) else []
     searched += [] if env[FIRST_IMPORTS] in reader.env["PYTHONPATH"] else reader.python_path
-    found_anyway = set() if shell.isolates_python else {folder.resolve() for folder in searched}
+    is_isolated = ISOLATES_PYTHON.search(shell)
+    found_anyway = set() if is_isolated else {folder.resolve() for folder in searched}
     reader.follow_imports(set(redirected.values()))
     for file in sorted({file.resolve() for file in reader.files} - scripts):
         roots = {root for place, root in redirected.items() if file.is_relative_to(place)}
         if roots and found_anyway.isdisjoint([*roots, file.parent]):
             cause, remedy = (
                 ("Python's -I", "Leave that option out.")
-                if shell.isolates_python
+                if is_isolated
                 else ("dropping PYTHONPATH", "Keep what it holds, as in: PYTHONPATH=FOLDER:$PYTHONPATH")
             )
             raise UserError(

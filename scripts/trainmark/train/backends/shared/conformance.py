@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Protocol, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,24 +25,10 @@ Checks = Iterator[tuple[str, bool, str]]
 Weights = Sequence[NDArray[np.float32]]
 
 
-class _Strategy(Protocol):
-    size: int
-
-    @property
-    def replicas(self) -> range: ...
-
-    def header_lines(self) -> list[str]: ...
-
-    def gather(self, *values: float) -> NDArray[np.float64]: ...
-
-
-Strategy = TypeVar("Strategy", bound=_Strategy)
-
-
 def run_checks(
     settings: TrainingSettings,
-    make_strategy: Callable[[TrainingSettings], Strategy],
-    checks: Callable[[TrainingSettings, Strategy], Checks],
+    make_strategy: Callable[[TrainingSettings], Any],
+    checks: Callable[[TrainingSettings, Any], Checks],
 ) -> None:
     """Count the replicas, and then run a backend's own checks."""
     strategy = make_strategy(replace(settings, tf32=False))  # its rounding error is above the tolerance

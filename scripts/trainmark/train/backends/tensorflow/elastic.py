@@ -11,7 +11,7 @@ import horovod.tensorflow as hvd
 from trainmark.schema import log_lines
 from trainmark.train.backends.tensorflow.strategies import horovod, horovod_elastic
 from trainmark.train.backends.tensorflow.trainer import TensorFlowTrainer
-from trainmark.train.pacing.progress import Progress
+from trainmark.train.pacing.tally import Progress
 
 _DISCOVERY_POLL_SECONDS = 0.02
 

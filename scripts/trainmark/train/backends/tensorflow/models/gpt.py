@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 from keras import layers, ops
 
+from trainmark.train.backends.tensorflow.models.lstm import TiedOutput
 from trainmark.train.workload import ModelRequest
 
 _DEVIATION, _EPSILON = 0.02, 1e-5
@@ -26,7 +27,7 @@ def build(request: ModelRequest) -> keras.Model:
         x = layers.Add()([x, layers.Dropout(args["dropout"])(_dense(attended, width, residual))])
         hidden = layers.Activation(_gelu)(_dense(_norm(x), 4 * width, _DEVIATION))
         x = layers.Add()([x, layers.Dropout(args["dropout"])(_dense(hidden, width, residual))])
-    return keras.Model(tokens, TiedOutput(words)(_norm(x)), name=request.name)
+    return keras.Model(tokens, TiedOutput(words, use_bias=False)(_norm(x)), name=request.name)
 
 
 class Positions(layers.Layer):
@@ -62,17 +63,6 @@ class Attention(layers.Layer):
 
     def compute_output_shape(self, shape: Shape) -> Shape:
         return *shape[:2], shape[2] // 3
-
-
-class TiedOutput(layers.Layer):
-    """Scores words with the embedding's own matrix."""
-
-    def __init__(self, words: layers.Embedding) -> None:
-        super().__init__()
-        self.words = words
-
-    def call(self, x: tf.Tensor) -> tf.Tensor:
-        return ops.einsum("bth,vh->btv", x, self.words.embeddings)
 
 
 def _dense(x: keras.KerasTensor, units: int, deviation: float) -> keras.KerasTensor:

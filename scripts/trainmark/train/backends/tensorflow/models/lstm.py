@@ -33,13 +33,14 @@ def build(request: ModelRequest) -> keras.Model:
 class TiedOutput(layers.Layer):
     """Scores words with the embedding's own matrix."""
 
-    def __init__(self, embedding: layers.Embedding) -> None:
+    def __init__(self, embedding: layers.Embedding, use_bias: bool = True) -> None:
         super().__init__()
         self.embedding = embedding
-        self.bias = self.add_weight(shape=(embedding.input_dim,), initializer="zeros")
+        self.bias = self.add_weight(shape=(embedding.input_dim,), initializer="zeros") if use_bias else None
 
     def call(self, x: keras.KerasTensor) -> keras.KerasTensor:
-        return keras.ops.einsum("bth,vh->btv", x, self.embedding.embeddings) + self.bias
+        scores = keras.ops.einsum("bth,vh->btv", x, self.embedding.embeddings)
+        return scores if self.bias is None else scores + self.bias
 
 
 def _uniform() -> keras.Initializer:

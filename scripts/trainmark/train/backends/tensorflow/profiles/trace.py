@@ -1,22 +1,21 @@
-"""A trace of each rank by TensorFlow's profiler, and Horovod's timeline."""
+"""A TensorFlow profiler trace of each rank, and Horovod's timeline, over a few more steps."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import tensorflow as tf
 
-from trainmark.train.backends.shared.trace import trace_steps
 from trainmark.train.backends.tensorflow.trainer import TensorFlowTrainer
+
+_STEPS = 5
 
 
 def profile(trainer: TensorFlowTrainer, run_dir: Path) -> None:
-    @contextmanager
-    def profiling(folder: Path) -> Iterator[None]:
-        with (
-            trainer.strategy.timeline(folder.parent / "horovod-timeline.json"),
-            tf.profiler.experimental.Profile(str(folder)),
-        ):
-            yield
-
-    trace_steps(trainer, run_dir, profiling)
+    folder = run_dir / "trace"
+    folder.mkdir(exist_ok=True)
+    trainer.stopwatch.time_steps(1)  # keeps the return from validation out of the trace
+    with (
+        trainer.strategy.timeline(folder / "horovod-timeline.json"),
+        tf.profiler.experimental.Profile(str(folder / f"rank{trainer.strategy.rank}")),
+    ):
+        trainer.stopwatch.time_steps(_STEPS)
+    trainer.log_once(f"Trace: {_STEPS} steps, in {folder}")
