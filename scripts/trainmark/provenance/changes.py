@@ -1,5 +1,6 @@
 """What is different now from when a stored run was measured, although its cell's id is the same."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -39,6 +40,7 @@ class CurrentState:
         # The hardware is empty if the runs go to a cluster.
         self._hardware, self._tuning = hardware, machine.inherited_env()
         self._speed_variables = variables.speed_variables()
+        self._env = dict(os.environ)  # decoded once, and not for each cell
         self.hasher = InputHasher()
         self._library = cache(lambda folder: Library(Path(folder)))
         self._state = cache(lambda name: file_state(name, self.hasher))
@@ -49,7 +51,7 @@ class CurrentState:
     def changes_since(self, run: Run, spec: Spec, outputs: set[str], can_run_here: bool) -> list[Diagnostic]:
         """Return what differs from a run's record. `outputs` are the files that the cell's runs write."""
         if spec.cell not in self._dependencies:
-            self._dependencies[spec.cell] = find_dependencies(spec, self.hasher)
+            self._dependencies[spec.cell] = find_dependencies(spec, self.hasher, self._env)
         now = self._dependencies[spec.cell]
         found = [*self._in_files(run, spec, now, outputs), *self._in_packages(run, now)]
         found += [*self._in_variables(run, spec), *tuning_changes(spec, run)]

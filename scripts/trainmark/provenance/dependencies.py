@@ -1,5 +1,7 @@
 """What a cell may depend on today: the files that its text names, and the packages of its interpreters."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,9 +31,11 @@ class Dependencies:
     may_miss_hook: bool
 
 
-def find_dependencies(spec: Spec, hasher: InputHasher) -> Dependencies:
+def find_dependencies(
+    spec: Spec, hasher: InputHasher, inherited: Mapping[str, str] = os.environ
+) -> Dependencies:
     settings, own = spec.settings, Interpreter.of(spec.settings)
-    reader = read_cell(settings)
+    reader = read_cell(settings, inherited)
     interpreters = {
         Interpreter(python)
         for python in reader.interpreters - {own.executable}
