@@ -33,7 +33,7 @@ def ab(
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # which cleans up
     with exit_on_user_error():
         question = ask(title(old, new, "the working tree"), metric, threshold, better)
-        results = _measure(old, new, file, question, better, _seconds(budget), output)
+        results = _measure(old, new, file, question, better, _budget_seconds(budget), output)
     # The worst news comes first, and gives the status.
     results.sort(key=lambda each: (1, 2, 0).index(each.exit_status(strict, allow_missing)))
     for result in results:
@@ -67,7 +67,7 @@ def _measure(
     return results
 
 
-def _seconds(text: str) -> float:
+def _budget_seconds(text: str) -> float:
     try:
         return parse_seconds(text)
     except ValueError as error:

@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from trainmark.schema import files
-from trainmark.schema.files import log_path, record_path
+from trainmark.schema.files import REPORT_OUTPUTS, log_path, record_path
 from trainmark.schema.plan import Plan
 from trainmark.store.records import to_json
+from trainmark.store.reports import OPTIONAL_TABLES
 from trainmark.system.file_contents import digest, write_atomically
 from trainmark.system.folders import PACKAGE
 
@@ -16,7 +17,7 @@ STAMP = files.SCRATCH / "report.json"
 
 
 def current_summary(plan: Plan) -> str | None:
-    """The terminal summary of a report that passed and is still current."""
+    """Return the terminal's summary, if the report passed and nothing that it shows has changed since."""
     with contextlib.suppress(OSError, ValueError, KeyError):
         stamp = json.loads(STAMP.read_text())
         if stamp["fingerprint"] == _fingerprint(plan):
@@ -25,18 +26,20 @@ def current_summary(plan: Plan) -> str | None:
 
 
 def outside_files(plan: Plan) -> list[object]:
-    """The state of those that others may write while we read them."""
+    """Return the state of the logs and the baseline, which others may write while we read them."""
     logs = [path for planned in plan.cells for path in planned.files.values()]
     return [_state(path) for path in filter(None, [*logs, plan.baseline])]
 
 
 def stamp_report(plan: Plan, summary: str, outside_before: list[object]) -> None:
+    """Note that the report is current, unless an outside file has changed while it was made."""
     STAMP.unlink(missing_ok=True)
     if outside_files(plan) == outside_before:
         write_atomically(STAMP, json.dumps({"fingerprint": _fingerprint(plan), "summary": summary}))
 
 
 def _fingerprint(plan: Plan) -> str:
+    """Return a hash of the plan, and of the sizes and times of its results, its report and our code."""
     runs = [
         (planned.id, repeat)
         for planned in plan.cells + plan.conformance
@@ -44,17 +47,7 @@ def _fingerprint(plan: Plan) -> str:
     ]
     results = [locate(*run) for run in runs for locate in (record_path, log_path)]
     stored = sorted(path.name for path in files.RESULTS.glob("*"))  # for the history
-    report = [
-        files.RUNS_CSV,
-        files.SUMMARY_CSV,
-        files.RATIOS_CSV,
-        files.HISTORY_CSV,
-        files.FORECAST_CSV,
-        files.LAYERS_CSV,
-        files.SUMMARY_MD,
-        files.INDEX_HTML,
-        *sorted(files.PLOTS.glob("*")),
-    ]
+    report = [*REPORT_OUTPUTS, files.HISTORY_CSV, *OPTIONAL_TABLES, *sorted(files.PLOTS.glob("*"))]
     code = [
         path
         for path in sorted(PACKAGE.rglob("*.*"))

@@ -115,7 +115,7 @@ class Invocation:
                 check_writable()
                 self._options = options.read_options(workflow, config, is_module)
             checked = self._options.config
-            levels = [checked.defaults, *(x for b in checked.benchmarks for x in (b, *b.cases))]
+            levels: list[Any] = [checked.defaults, *(x for b in checked.benchmarks for x in (b, *b.cases))]
             named = [name for level in levels for name in level.resources]
         self.resources = resource_functions(workflow, named, self._specs_of)
 

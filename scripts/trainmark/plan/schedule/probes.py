@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from trainmark.config.source import ConfigProblem, Place
 from trainmark.plan import identity
-from trainmark.plan.grid import SEARCH, Point
+from trainmark.plan.grid import SEARCH
 from trainmark.schema.plan import PlannedCell
 from trainmark.schema.settings import Settings, to_stored
 from trainmark.schema.status import Status
@@ -12,6 +12,7 @@ from trainmark.store import Store
 from trainmark.store.cell_label import id_without_secrets
 from trainmark.system.file_contents import digest
 from trainmark.workloads import workload_of
+from trainmark.workloads.interface import Point
 
 
 def check_searches(grid: list[tuple[Point, Settings]], place: Place) -> None:

@@ -6,11 +6,11 @@ from textwrap import indent
 
 import pandas as pd
 
-from trainmark.analysis.cells import collect_cells
 from trainmark.analysis.compare.compared_cells import ComparedCell
 from trainmark.analysis.compare.comparison import Comparison
 from trainmark.analysis.compare.comparisons import main_metric
 from trainmark.analysis.compare.runs import compare_runs
+from trainmark.analysis.measured_cell import collect_cells
 from trainmark.analysis.stats.intervals import LogDifference
 from trainmark.analysis.stats.paired import paired_ratio
 from trainmark.analysis.tables import runs_with_own_warnings

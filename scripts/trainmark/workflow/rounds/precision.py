@@ -31,7 +31,7 @@ class UntilPrecise(Policy):
     def _add_repeats(self, cells: list[PlannedCell]) -> None:
         """Decide from the same numbers as the report will show."""
         # pandas would slow down every start.
-        from trainmark.analysis.cells import collect_cells
+        from trainmark.analysis.measured_cell import collect_cells
         from trainmark.analysis.stats.precision import further_repeats
         from trainmark.extract.extraction import extract
 
