@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from trainmark import horovod
 from trainmark.plan.conformance import plan_checks
@@ -18,12 +17,8 @@ from trainmark.system.interpreter import OURS
 from trainmark.system.terminal import exit_on_user_error
 from trainmark.workloads.software import torch_obstacle
 
-
-class Finding(NamedTuple):
-    subject: str
-    is_usable: bool
-    # What was found, or else what to do.
-    text: str | Diagnostic
+# A subject, whether it is usable, and what was found or what to do.
+Finding = tuple[str, bool, str | Diagnostic]
 
 
 def doctor() -> None:
@@ -47,35 +42,29 @@ def examine() -> str:
 def _hardware() -> Iterator[Finding]:
     gpus = usable_gpus()
     hardware = machine.describe_hardware(gpus)
-    yield Finding(
-        "cores", True, f"{hardware['cores']} usable of {hardware['cpu']}, {hardware['memory_gib']} GiB"
-    )
-    yield Finding(
-        "pinning", machine.CAN_PIN, "each worker gets its own cores" if machine.CAN_PIN else "needs Linux"
-    )
+    yield ("cores", True, f"{hardware['cores']} usable of {hardware['cpu']}, {hardware['memory_gib']} GiB")
+    yield ("pinning", machine.CAN_PIN, "each worker gets its own cores" if machine.CAN_PIN else "needs Linux")
     found = f"{len(gpus)} of {hardware['gpu']}, driver {hardware['driver']}"
-    yield Finding(
+    yield (
         "GPUs",
         bool(gpus),
         found if gpus else "none. Check nvidia-smi and CUDA_VISIBLE_DEVICES, or use a cluster",
     )
     for model, gpu in {gpu.model: gpu for gpu in gpus}.items():
         if obstacle := cuda.card_obstacle(gpu, OURS):
-            yield Finding(model, False, obstacle)
+            yield model, False, obstacle
 
 
 def _software() -> Iterator[Finding]:
     versions = ", ".join(" ".join(pair) for pair in OURS.versions().items())
     if not OURS.distribution("tensorflow"):
-        yield Finding("TensorFlow", False, "missing. Install trainmark with its cpu or cuda extra")
+        yield "TensorFlow", False, "missing. Install trainmark with its cpu or cuda extra"
     elif OURS.is_cpu_build("tensorflow") and usable_gpus():
-        yield Finding("TensorFlow", False, "the CPU build, beside GPUs. Set up with make TENSORFLOW=cuda")
+        yield "TensorFlow", False, "the CPU build, beside GPUs. Set up with make TENSORFLOW=cuda"
     else:
-        yield Finding(
-            "TensorFlow", True, f"{versions}, CPU build" if OURS.is_cpu_build("tensorflow") else versions
-        )
+        yield ("TensorFlow", True, f"{versions}, CPU build" if OURS.is_cpu_build("tensorflow") else versions)
     compiler = horovod.compiler()
-    yield Finding("C++ compiler", bool(compiler), compiler or "none. Debian, Ubuntu: apt install g++ make")
+    yield "C++ compiler", bool(compiler), compiler or "none. Debian, Ubuntu: apt install g++ make"
     yield _servers()
     for transport in catalog.TRANSPORTS:
         found = horovod.find(transport=transport)
@@ -84,17 +73,15 @@ def _software() -> Iterator[Finding]:
             if found.needs_build
             else f"{found.version} in {found.folder or 'this environment'}"
         )
-        yield Finding(f"Horovod with {transport}", not found.obstacle, found.obstacle or state)
+        yield f"Horovod with {transport}", not found.obstacle, found.obstacle or state
     if obstacle := keras_3_obstacle(OURS.versions()):
-        yield Finding("your Horovod scripts", False, obstacle)
+        yield "your Horovod scripts", False, obstacle
 
 
 def _servers() -> Finding:
     if listening.library():
-        return Finding(
-            "servers", True, "listen on loopback, or on the one interface of a run on several nodes"
-        )
-    return Finding(
+        return ("servers", True, "listen on loopback, or on the one interface of a run on several nodes")
+    return (
         "servers",
         False,
         listening.library_obstacle() or "those of TensorFlow and MPI listen on every interface",
@@ -103,15 +90,13 @@ def _servers() -> Finding:
 
 def _pytorch() -> Finding:
     obstacle = torch_obstacle(OURS, on_gpu=bool(usable_gpus()))
-    return Finding("PyTorch", not obstacle, obstacle or f"torch {OURS.versions()['torch']}")
+    return "PyTorch", not obstacle, obstacle or f"torch {OURS.versions()['torch']}"
 
 
 def _strategies() -> Iterator[Finding]:
     for planned in plan_checks(ThisMachine()):
         if planned.benchmark in catalog.STRATEGIES:
-            yield Finding(
-                f"strategy {planned.benchmark}", not planned.skip_reason, planned.skip_reason or "can run"
-            )
+            yield (f"strategy {planned.benchmark}", not planned.skip_reason, planned.skip_reason or "can run")
 
 
 def _scheduler() -> Finding:
@@ -121,8 +106,8 @@ def _scheduler() -> Finding:
         ("bsub", "LSF", "generic"),
     ):
         if shutil.which(command):
-            return Finding("scheduler", True, f"{name}. Use --profile profiles/{profile}")
-    return Finding(
+            return "scheduler", True, f"{name}. Use --profile profiles/{profile}"
+    return (
         "scheduler",
         False,
         "none, so runs stay on this machine. For more nodes, run on a cluster's login node",
@@ -133,8 +118,10 @@ def _dataset(name: str) -> Finding:
     data, folder, subject = catalog.DATASETS[name], datasets.cache_folder(name), f"data set {name}"
     if data.package:
         is_there = bool(OURS.package_folder(data.package))
-        return Finding(
-            subject, is_there, f"comes with {data.package}" if is_there else f"pip install {data.package}"
+        return (
+            subject,
+            is_there,
+            f"comes with {data.package}" if is_there else f"pip install {data.package}",
         )
     lacking = [
         f
@@ -142,4 +129,4 @@ def _dataset(name: str) -> Finding:
         if not (folder / f).is_file() or file_digest(folder / f) != checksum
     ]
     remedy = f"fetched on first use. Offline, put {', '.join(lacking)} into {folder}, or set data_path"
-    return Finding(subject, not lacking, remedy if lacking else f"in {folder}")
+    return subject, not lacking, remedy if lacking else f"in {folder}"

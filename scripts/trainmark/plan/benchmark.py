@@ -25,7 +25,7 @@ from trainmark.schema.spec import Spec
 from trainmark.system import placeholders
 from trainmark.system.inputs import InputHasher
 from trainmark.workloads import KINDS, kind_chosen_by, workload_of
-from trainmark.workloads.interface import ExistingCell, Point
+from trainmark.workloads.interface import Point
 
 # Each point of a grid, with the settings that it completes to.
 _Grid = list[tuple[Point, Settings]]
@@ -45,8 +45,8 @@ class BenchmarkPlanner:
         """Return the cells, and fill `notices`. `earlier_runs` count towards the limit of runs."""
         benchmark = self.benchmark
         if (kind := kind_chosen_by(benchmark)) and not kind.starts_runs:
-            existing, self.notices = kind.existing_cells(benchmark, self.place)
-            cells = self._existing_cells(existing)
+            cells, self.notices = kind.existing_cells(benchmark, self.place)
+            self._complete_existing(cells)
         else:
             cells = self._cells_to_run(self._grid(earlier_runs))
             self.notices += dict.fromkeys(ranking.join_commands(cells))
@@ -57,28 +57,17 @@ class BenchmarkPlanner:
                 planned.forecast = request
         return cells
 
-    def _existing_cells(self, found: list[ExistingCell]) -> list[PlannedCell]:
+    def _complete_existing(self, cells: list[PlannedCell]) -> None:
         benchmark, defaults = self.benchmark, self.config.defaults
         patterns = collect_patterns(defaults, benchmark, Case(), self.place)
         if not patterns.metrics:
             raise ConfigProblem(
                 (*self.place, "logs"), "give a format or metrics. `trainmark extract LOG` finds the format"
             )
-        cells = []
-        for settings, hashed, shown, files in found:
-            planned = PlannedCell(
-                benchmark=benchmark.name,
-                spec=Spec(identity.cell_id(settings, hashed), settings, {}, {}, None),
-                repeats=len(files),
-                files=files,
-                metrics={},
-                columns=shown,
-                flops_per_sample=benchmark.flops_per_sample or defaults.flops_per_sample or 0,
-                peak_tflops=benchmark.peak_tflops or defaults.peak_tflops or 0,
-            )
+        for planned in cells:
             patterns.give_to(planned, self.place)
-            cells.append(planned)
-        return cells
+            planned.flops_per_sample = benchmark.flops_per_sample or defaults.flops_per_sample or 0
+            planned.peak_tflops = benchmark.peak_tflops or defaults.peak_tflops or 0
 
     def _grid(self, earlier_runs: int) -> _Grid:
         points = grid.expand(self.benchmark, self.config.defaults, self.place)

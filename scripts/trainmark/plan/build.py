@@ -8,7 +8,6 @@ from trainmark.config.earlier_results import EarlierResults
 from trainmark.config.keys import Config
 from trainmark.config.settings import names_of
 from trainmark.config.source import ConfigProblem, Source, read_source
-from trainmark.config.validation import OVERRIDABLE as OVERRIDABLE
 from trainmark.config.validation import read_config
 from trainmark.messages.plan import PlanMessage
 from trainmark.plan import conformance, grid

@@ -48,23 +48,23 @@ def by_benchmark(items: Iterable[Item]) -> dict[str, list[Item]]:
 
 def facets(planned: PlannedCell) -> dict[str, str]:
     """Return a cell's columns, with each key of a mapping such as model_args on its own."""
-    found: dict[str, str] = {}
-    stored = to_stored(planned.spec.settings)
+    settings, found = planned.spec.settings, dict[str, str]()
     empty = {
         f"param_{name}" if f"param_{name}" in planned.columns else name
-        for name, value in planned.spec.settings.params.items()
+        for name, value in settings.params.items()
         if not value
     }
     for name, text in planned.columns.items():
-        if name == "label" and planned.label:
-            continue
-        value = stored.get(name)
-        if name in empty and not text:
-            found[name] = EMPTY
-        elif isinstance(value, dict):
+        if not text:
+            found[name] = EMPTY if name in empty else ""
+        elif isinstance(getattr(settings, name, ""), str | int | float):
+            found[name] = text
+        elif isinstance(value := to_stored(settings).get(name, text), dict):
             found |= {f"{name}.{key}": _plain(each) for key, each in value.items()}
         else:
-            found[name] = _plain(value) if isinstance(value, list) else text
+            found[name] = _plain(value)
+    if planned.label:
+        found.pop("label", None)
     return found
 
 

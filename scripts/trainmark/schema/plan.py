@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from trainmark.schema.columns import WARNINGS_COLUMNS, WORK_COLUMNS
+from trainmark.schema.columns import WORK_COLUMNS
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.files import log_path
 from trainmark.schema.metric import LogWarning, Metric
@@ -150,7 +150,3 @@ class Plan:
     @property
     def setting_columns(self) -> list[str]:
         return list(dict.fromkeys(name for planned in self.cells for name in planned.columns))
-
-    @property
-    def warnings_column(self) -> str:
-        return WARNINGS_COLUMNS[WARNINGS_COLUMNS[0] in self.setting_columns]

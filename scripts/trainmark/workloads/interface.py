@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from trainmark.config.source import Place
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.metric import Metric
+from trainmark.schema.plan import PlannedCell
 from trainmark.schema.settings import Settings
 
 if TYPE_CHECKING:  # it imports pydantic
@@ -21,17 +21,6 @@ PARAM = "params."
 Level = dict[str, list[Any]]
 # An optimizer makes its state in the first step, so memory peaks in the second.
 SHORT_WARMUP_STEPS, SHORT_SECONDS = 3, 1.0
-
-
-class ExistingCell(NamedTuple):
-    """A cell whose logs exist already."""
-
-    settings: Settings
-    # The values whose hash ends its id.
-    identity: list[object]
-    columns: dict[str, str]
-    # The log of each repeat.
-    files: dict[int, Path]
 
 
 @dataclass(frozen=True)
@@ -72,8 +61,8 @@ class Workload(Generic[KindSettings]):
     @classmethod
     def existing_cells(
         cls, benchmark: "Benchmark", place: Place
-    ) -> tuple[list[ExistingCell], list[Diagnostic]]:
-        """Return the cells and notices of a kind that starts no runs. Such a kind has no grid."""
+    ) -> tuple[list[PlannedCell], list[Diagnostic]]:
+        """Return the cells and notices of a kind that starts no runs, and so has no grid."""
         return [], []
 
     @classmethod

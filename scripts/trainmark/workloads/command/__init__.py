@@ -1,7 +1,6 @@
 """Commands: the user's own program runs in a shell, and patterns read its log."""
 
 import re
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from trainmark import horovod
 from trainmark.config.source import Place
+from trainmark.provenance.reader.shell_text import ShellText
 from trainmark.schema import catalog
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.launchers import launcher_of
@@ -77,12 +77,16 @@ class Command(Workload[CommandSettings]):
         # A command that brings its own interpreter brings its own Horovod, too.
         if launcher.uses_horovod and "tensorflow" in versions:
             return versions | horovod_versions(settings)
-        if self._calls(_HOROVODRUN) and "horovod" not in versions and (found := horovod.find()).folder:
+        if (
+            _HOROVODRUN.search(self._shell_text)
+            and "horovod" not in versions
+            and (found := horovod.find()).folder
+        ):
             return versions | {"horovod": found.version}
         return versions
 
     def revision(self) -> int | None:
-        revision = loop_revision(catalog.TENSORFLOW) if self._calls(_SYNTHETIC) else None
+        revision = loop_revision(catalog.TENSORFLOW) if _SYNTHETIC.search(self._shell_text) else None
         if drops_an_argument(self.settings.command, self.settings.params):
             return (revision or 0) + 1  # earlier releases passed an empty argument there
         return revision
@@ -103,15 +107,8 @@ class Command(Workload[CommandSettings]):
             return replace(self.settings, seconds=SHORT_SECONDS, warmup=SHORT_WARMUP_STEPS)
         return self.settings
 
-    def _calls(self, program: re.Pattern[str]) -> bool:
-        return any(map(program.search, self._shell_texts))
-
     @cached_property
-    def _shell_texts(self) -> list[str]:
+    def _shell_text(self) -> str:
         """The command, and the text of the shell scripts that it names."""
-        texts = [command := placeholders.fill_text(self.settings.command, self.settings.params)]
-        for script in scripts_in(command):
-            if script.endswith((".sh", ".bash")):
-                with suppress(OSError):
-                    texts.append(Path(script).read_text(errors="replace"))
-        return texts
+        command = placeholders.fill_text(self.settings.command, self.settings.params)
+        return ShellText(command).with_scripts(map(Path, scripts_in(command))).text

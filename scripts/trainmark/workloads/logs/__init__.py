@@ -8,9 +8,12 @@ from trainmark.config.source import ConfigProblem, Place
 from trainmark.messages.plan import PlanMessage
 from trainmark.schema.columns import RESERVED_COLUMNS
 from trainmark.schema.diagnostic import Diagnostic
+from trainmark.schema.plan import PlannedCell
 from trainmark.schema.settings import LogSettings, from_stored
+from trainmark.schema.spec import Spec
+from trainmark.store.cell_label import cell_id
 from trainmark.system.file_contents import digest
-from trainmark.workloads.interface import ExistingCell, Workload
+from trainmark.workloads.interface import Workload
 from trainmark.workloads.logs.paths import NUMBERS, find_logs
 
 if TYPE_CHECKING:  # it imports pydantic
@@ -33,7 +36,7 @@ class Logs(Workload[LogSettings]):
     @classmethod
     def existing_cells(
         cls, benchmark: "Benchmark", place: Place
-    ) -> tuple[list[ExistingCell], list[Diagnostic]]:
+    ) -> tuple[list[PlannedCell], list[Diagnostic]]:
         shared = _shared_facts(benchmark, place)
         found, notices = _find(benchmark.logs, place)
         cells: dict[str, tuple[_Facts, dict[int, Path]]] = {}
@@ -51,7 +54,7 @@ class Logs(Workload[LogSettings]):
             else:
                 notices.append(PlanMessage.LOG_IS_A_LINK(path=str(path), first=str(first)))
         ordered = sorted(cells.values(), key=lambda cell: _order(cell[0]))
-        return [_existing_cell(benchmark.logs, *cell) for cell in ordered], notices
+        return [_existing_cell(benchmark, *cell) for cell in ordered], notices
 
 
 def _shared_facts(benchmark: "Benchmark", place: Place) -> _Facts:
@@ -117,13 +120,17 @@ def _order(facts: _Facts) -> tuple[object, ...]:
     return labels, *(facts.get(name, 0) for name in ("batch_size", "workers", "nodes"))
 
 
-def _existing_cell(patterns: list[str], facts: _Facts, files: dict[int, Path]) -> ExistingCell:
+def _existing_cell(benchmark: "Benchmark", facts: _Facts, files: dict[int, Path]) -> PlannedCell:
     labels = {
         f"param_{name}" if name in RESERVED_COLUMNS else name: text for name, text in facts["params"].items()
     }
-    return ExistingCell(
-        settings=from_stored(facts),
-        identity=[facts, {"logs": " ".join(patterns)}, {}, None],
-        columns={name: str(facts[name]) for name in _FACTS if name in facts} | labels,
+    settings = from_stored(facts)
+    cell = cell_id(settings, [facts, {"logs": " ".join(benchmark.logs)}, {}, None])
+    return PlannedCell(
+        benchmark=benchmark.name,
+        spec=Spec(cell, settings, {}, {}, None),
+        repeats=len(files),
         files=dict(sorted(files.items())),
+        metrics={},
+        columns={name: str(facts[name]) for name in _FACTS if name in facts} | labels,
     )
