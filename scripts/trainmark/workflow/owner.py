@@ -16,13 +16,13 @@ from trainmark.schema.plan import Plan
 from trainmark.system.file_contents import write_atomically
 
 _LOCKS = Path(".snakemake/locks")
-_NOTE = files.SCRATCH / "owners"
+_OWNERS = files.SCRATCH / "owners"
 
 
 def announce(plan: Plan) -> None:
     """Note this process and its cells, before Snakemake takes the lock, so that each lock has an owner."""
     me = {"host": socket.gethostname(), "pid": os.getpid(), "started": psutil.Process().create_time()}
-    note = (_NOTE / f"{me['host']}-{me['pid']}").absolute()
+    note = (_OWNERS / f"{me['host']}-{me['pid']}").absolute()
     cells = [planned.id for planned in plan.cells + plan.conformance]
     cells += [probe for planned in plan.cells if planned.search for probe in planned.search.probes]
     write_atomically(note, json.dumps(me | {"cells": cells}))
@@ -32,7 +32,7 @@ def announce(plan: Plan) -> None:
 def cells_in_use() -> set[str]:
     """Return the cells of the workflows that run in this folder. One on another host counts as alive."""
     cells = set()
-    for path in _NOTE.glob("[!.]*"):
+    for path in _OWNERS.glob("[!.]*"):
         with suppress(FileNotFoundError, ValueError):
             owner = json.loads(path.read_text())
             if owner["host"] != socket.gethostname() or _is_alive(owner["pid"], owner["started"]):
@@ -45,7 +45,7 @@ def clear_dead_lock() -> None:
     if not any(_LOCKS.glob("*")):
         return
     try:
-        notes = {path: json.loads(path.read_text()) for path in _NOTE.glob("[!.]*")}
+        notes = {path: json.loads(path.read_text()) for path in _OWNERS.glob("[!.]*")}
     except ValueError:
         raise UserError(
             "this folder is locked, by whom is unknown. If it is gone, pass --unlock once."
@@ -67,7 +67,7 @@ def clear_dead_lock() -> None:
 
 
 def forget_owners() -> None:
-    shutil.rmtree(_NOTE, ignore_errors=True)
+    shutil.rmtree(_OWNERS, ignore_errors=True)
 
 
 def _is_alive(pid: int, started: float) -> bool:

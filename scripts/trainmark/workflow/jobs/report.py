@@ -1,6 +1,7 @@
 """`python -m trainmark.workflow.jobs.report SCRATCH` writes the report on the plan in that folder."""
 
 import gc
+import os
 import sys
 from pathlib import Path
 
@@ -17,3 +18,4 @@ if __name__ == "__main__":
             plan = (scratch := Scratch(Path(sys.argv[1]))).read_plan()
         gc.set_threshold(100_000)  # nearly all that the stages make lives until the end
         scratch.write_conclusion(report_on(plan, Store()))
+    os._exit(0)  # all files are closed, and freeing the tables one by one takes a noticeable time
