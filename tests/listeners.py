@@ -1,6 +1,7 @@
 """Watches on which addresses the processes that a test has started listen, in whichever network they are."""
 
 import ipaddress
+import os
 import threading
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,13 +13,36 @@ _LISTENING = "0A"
 
 def listening_addresses(pid):
     """The address and port of each TCP socket on which one process listens."""
-    folder, sockets = Path(f"/proc/{pid}"), set()
-    for link in (folder / "fd").iterdir():
-        with suppress(OSError):
-            sockets.add(str(link.readlink()))
-    tables = [folder / "net/tcp", folder / "net/tcp6"] if any("socket:" in name for name in sockets) else []
-    rows = [line.split() for table in tables if table.exists() for line in table.read_text().splitlines()[1:]]
-    return {_address(row[1]) for row in rows if row[3] == _LISTENING and f"socket:[{row[9]}]" in sockets}
+    return _addresses_of([pid], {})[pid]
+
+
+def _addresses_of(pids, known):
+    """The tables are slow to read, so `known` keeps each socket's address, or None for a connection."""
+    sockets, read = {pid: _tcp_sockets(pid) for pid in pids}, set()
+    for pid in pids:
+        if sockets[pid] - known.keys() and (network := _network_of(pid)) not in read:
+            with suppress(OSError):
+                known |= _socket_table(pid)
+                read.add(network)
+    return {pid: {known[name] for name in names if known.get(name)} for pid, names in sockets.items()}
+
+
+def _tcp_sockets(pid):
+    found = set()
+    with suppress(OSError):
+        for link in Path(f"/proc/{pid}/fd").iterdir():
+            with suppress(OSError):
+                name = str(link.readlink())
+                if name.startswith("socket:") and b"TCP" in os.getxattr(link, "system.sockprotoname"):
+                    found.add(name)
+    return found
+
+
+def _socket_table(pid):
+    """A socket that neither listens nor is connected yet has no row."""
+    tables = [Path(f"/proc/{pid}/net/tcp"), *Path(f"/proc/{pid}/net").glob("tcp6")]
+    rows = [line.split() for table in tables for line in table.read_text().splitlines()[1:]]
+    return {f"socket:[{row[9]}]": _address(row[1]) if row[3] == _LISTENING else None for row in rows}
 
 
 def _address(text):
@@ -31,28 +55,29 @@ def _address(text):
 def _started_by(top):
     """Daemons leave the tree of processes, but stay in the private network that it has made."""
     found = {top, *top.children(recursive=True)}
-    if (network := _network_of(top)) not in (None, _network_of(psutil.Process())):
-        found |= {each for each in psutil.process_iter() if _network_of(each) == network}
+    if (network := _network_of(top.pid)) not in (None, _network_of(os.getpid())):
+        found |= {each for each in psutil.process_iter() if _network_of(each.pid) == network}
     return found
 
 
-def _network_of(process):
+def _network_of(pid):
     with suppress(OSError):
-        return Path(f"/proc/{process.pid}/ns/net").readlink()
+        return Path(f"/proc/{pid}/ns/net").readlink()
 
 
 @contextmanager
 def watching(process):
     """Yields a dict that fills with the addresses, and for each the command lines that listened on it."""
-    seen, is_over = {}, threading.Event()
+    seen, known, is_over = {}, {}, threading.Event()
 
     def watch():
         while not is_over.wait(0.25):
             with suppress(psutil.Error):
-                for each in _started_by(psutil.Process(process.pid)):
+                started = {each.pid: each for each in _started_by(psutil.Process(process.pid))}
+                for pid, addresses in _addresses_of(started, known).items():
                     with suppress(psutil.Error, OSError):
-                        for address, _ in listening_addresses(each.pid):
-                            seen.setdefault(address, set()).add(" ".join(each.cmdline()))
+                        for address, _ in addresses:
+                            seen.setdefault(address, set()).add(" ".join(started[pid].cmdline()))
 
     watcher = threading.Thread(target=watch)
     watcher.start()

@@ -101,7 +101,9 @@ def measured(tmp_path_factory):
         {"name": "ranks", "command": "{python} ranks.py", **ranks},
         {"name": "own_pattern", "command": "echo rate 7; {python} sleeps.py", "metrics": RATE},
     ]
-    project.configure(*(benchmark | {"warmup": 2, "seconds": 0.5} for benchmark in benchmarks))
+    project.configure(
+        *(each | {"warmup": 2} | ({} if "steps" in each else {"seconds": 0.5}) for each in benchmarks)
+    )
     project.measure(plots=True, passes=False)
     return project
 
