@@ -1,4 +1,4 @@
-"""The columns of the tables, other than the settings."""
+"""Names the columns of the tables, other than the settings."""
 
 RUN_COLUMNS = [
     "benchmark", "cell", "repeat", "status", "reason", "metric", "value", "unit",
@@ -12,8 +12,6 @@ DISTURBED_FACT = "disturbed"
 REDUCE = "reduce"
 # The column of runs.csv and summary.csv with all warnings of a row.
 WARNINGS = "warnings"
-# The last column of runs.csv and summary.csv. It takes the second name where a param has the first.
-WARNINGS_COLUMNS = ("warnings", "trainmark_warnings")
 SUMMARY_COLUMNS = [
     "benchmark", "cell", "status", "reason", "metric", "unit", "n", "value", "ci_low", "ci_high",
 ]  # fmt: skip
