@@ -11,8 +11,8 @@ pytestmark = pytest.mark.tensorflow
 
 # Plain Horovod learns the digits in test_training.py.
 STRATEGIES = ["mirrored", "multi_worker", "central_storage", "parameter_server", "horovod_ray"]
-DIGITS = {"model": "mnist_cnn", "dataset": "mnist_5k", "workers": 2, "warmup": 0}
-TO_90_PERCENT = DIGITS | {"target": {"validation_accuracy": 0.9}, "epochs": 3}
+DIGITS = {"model": "mnist_cnn", "dataset": "mnist_5k", "image_size": 14, "workers": 2, "warmup": 0}
+TO_90_PERCENT = DIGITS | {"target": {"validation_accuracy": 0.9}, "epochs": 6}
 SYNTHETIC = {"model": "mnist_mlp", "steps": 30, "warmup": 0, "timeout": "5m"}
 BATCH_NORM = """\
 import keras

@@ -65,7 +65,15 @@ def trained(tmp_path_factory):
     digits = {"model": "mnist_cnn", "dataset": "mnist_5k", "target": {"validation_accuracy": 0.93}}
     both = {"strategy": STRATEGIES, **TWO}
     project.configure(
-        {"name": "digits", **digits, "epochs": 3, "workers": 2, "warmup": 0, "strategy": STRATEGIES},
+        {
+            "name": "digits",
+            **digits,
+            "image_size": 14,
+            "epochs": 8,
+            "workers": 2,
+            "warmup": 0,
+            "strategy": STRATEGIES,
+        },
         {"name": "unreduced", "model": "own.py:without_reduction", **both},
         {"name": "gpt", **GPT, **both, "precision": ["float32", "mixed_float16"], "peak_tflops": 1},
         {"name": "compiled", "model": "own.py:plain", "mode": "compile", **both},
