@@ -42,7 +42,7 @@ def complete(point: Point, tag: str, target: Target) -> Settings:
 
 def run_options(point: Point) -> dict[str, Any]:
     """Return the fields of `Spec` that a point gives. They steer its runs, and are no part of its id."""
-    return {
+    return {"inherited_timing": point.get("inherited_timing", [])} | {
         name: point[name]
         for name, each in _RUN_OPTIONS.items()
         if name in point and (point[name] is not None or each.accepts == "Limit")

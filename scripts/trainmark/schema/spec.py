@@ -1,7 +1,7 @@
 """A cell as spec.json stores it, with the settings that are no part of its identity."""
 # ruff: noqa: RUF009 (`setting` returns a field)
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from trainmark.schema.declaration import setting
 from trainmark.schema.settings import Settings, TrainingSettings
@@ -62,6 +62,8 @@ class Spec:
     )
     # The part of its tag that the benchmark gave it; the rest is the run's. None from earlier releases.
     own_tag: str | None = None
+    # The settings of the timed part that a command has only from `defaults`, and so is free to ignore.
+    inherited_timing: list[str] = field(default_factory=list)
 
     @property
     def limits(self) -> dict[str, float]:
