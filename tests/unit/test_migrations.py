@@ -51,6 +51,7 @@ def test_each_config_plans_the_settings_that_are_stored_for_it(entries, name):
 
 @pytest.mark.parametrize("name", ["env", "params"])
 def test_an_id_without_software_in_it_is_the_stored_one(entries, name):
+    store_cells()
     (planned,) = entries(STORED[name], DEFAULTS)
     assert planned.id in [cell["spec"]["cell"] for cell in CELLS]
 
@@ -109,9 +110,29 @@ def test_what_this_release_measured_without_tuning_does_not_stand_for_four_switc
     assert entries(STORED["four"], DEFAULTS)[0].id != untuned.id
 
 
-def test_a_command_that_never_called_timed_gets_no_timing_from_the_defaults(entries):
-    store_cells(timed=False)
-    assert not entries(STORED["timed"], DEFAULTS)[0].spec.settings.seconds
+def test_a_timed_command_has_its_stored_settings_in_any_folder(entries):
+    (planned,) = entries(STORED["timed"], DEFAULTS)
+    assert stored_form(planned.spec.settings) in [cell["spec"]["settings"] for cell in CELLS]
+
+
+def test_a_stored_plain_command_stays_one_cell_without_the_timing_of_the_defaults(plan):
+    store_cells()
+    made = plan(f"defaults: {{device: cpu, seconds: [1, 2]}}\nbenchmarks: [{{name: b, {STORED['env']}}}]")
+    assert ([each.id for each in made.cells], made.notices) == ([CELLS[0]["spec"]["cell"]], [])
+
+
+def test_it_keeps_its_id_when_it_is_measured_again_unless_it_then_calls_timed(entries):
+    store_cells()
+    Store().archive_runs(cell := CELLS[0]["spec"]["cell"])
+    Store().write_run(cell, 1, Run(Status.OK))
+    assert entries(STORED["env"], DEFAULTS)[0].id == cell
+    Store().write_run(cell, 1, Run(Status.OK, timed=True))
+    assert entries(STORED["env"], DEFAULTS)[0].spec.settings.seconds == 1
+
+
+def test_a_stored_plain_command_does_not_stand_for_one_with_a_length_of_its_own(entries):
+    store_cells()
+    assert entries(f"{STORED['env']}, seconds: 1", DEFAULTS)[0].spec.settings.seconds == 1
 
 
 @pytest.mark.parametrize(

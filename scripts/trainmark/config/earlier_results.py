@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Any
 
 from trainmark.config.keys import Defaults
-from trainmark.config.settings import SETTINGS, names_of
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.files import RESULTS
 from trainmark.schema.plan import Plan
@@ -19,7 +18,6 @@ from trainmark.system.secrets.cell_secrets import secrets_of
 
 # One value for each setting that a config gives to a cell.
 Point = dict[str, Any]
-_TIMING = names_of(timing=True)
 
 
 @dataclass
@@ -35,14 +33,15 @@ class EarlierResults:
         """
         kept, notices = [], []
         for point in points:
-            reading = migrations.former_reading(point, _timing_left_to(defaults, point))
-            is_stored = reading and any(
-                reading.made(run) for former in reading.points for run in self._runs_with(settings_of(former))
-            )
+            reading = migrations.former_reading(point)
             # A benchmark that also spells out the former reading asks for both.
-            if reading and is_stored and not all(former in points for former in reading.points):
-                kept += reading.points
-                notices.append(reading.notice)
+            if (
+                reading
+                and self._is_stored(reading, settings_of(reading.point))
+                and reading.point not in points
+            ):
+                kept.append(reading.point)
+                notices += [reading.notice] if reading.notice else []
             else:
                 kept.append(point)
         return kept, list(dict.fromkeys(notices))
@@ -52,10 +51,16 @@ class EarlierResults:
         if any(secrets_of(planned.spec.settings) for planned in plan.cells):
             self.store.moved.update(migrations.former_folders(self.store.specs()))
 
-    def _runs_with(self, settings: Settings) -> Iterator[dict[str, Any]]:
-        """Yield each run.json of the cells with such settings, also from their history."""
-        for cell in self._stored_cells[migrations.family_of(settings)]:
-            for path in (self.store.root / RESULTS / cell).rglob("run.json"):
+    def _is_stored(self, reading: migrations.FormerReading, settings: Settings) -> bool:
+        cells = self._stored_cells[migrations.family_of(settings)]
+        if reading.needs_untimed and any(run.get("timed") for run in self._runs(cells, "r*/run.json")):
+            return False
+        # Runs that have made way for new ones count too, or measuring a cell again would change its id.
+        return any(map(migrations.is_of_an_earlier_release, self._runs(cells, "**/run.json")))
+
+    def _runs(self, cells: list[str], pattern: str) -> Iterator[dict[str, Any]]:
+        for cell in cells:
+            for path in (self.store.root / RESULTS / cell).glob(pattern):
                 with suppress(OSError, *DAMAGED):
                     yield read_json(path)
 
@@ -65,13 +70,3 @@ class EarlierResults:
         for spec in self.store.specs():
             cells[migrations.family_of(spec.settings)].append(spec.cell)
         return cells
-
-
-def _timing_left_to(defaults: Defaults, point: Point) -> dict[str, list[object]]:
-    """Return the axes of the timed part that the defaults give, and that nothing in the point overrides."""
-    given = {SETTINGS[name].group or name for name in _TIMING if name in point}
-    return {
-        name: axis
-        for name in _TIMING
-        if (axis := getattr(defaults, name)) and (SETTINGS[name].group or name) not in given
-    }

@@ -9,7 +9,3 @@ class MigrationMessage(Message):
         "so. They keep all tuning off",
         "Write `tuning: false`; or, to turn off only the switches named, name another as true.",
     )
-    KEPT_TIMING_OF_DEFAULTS = (
-        "An earlier release gave the {keys:list} of defaults to this command, and its stored cells keep that",
-        "Move the value into the benchmark, since defaults now time only built-in training.",
-    )

@@ -7,10 +7,9 @@
 """
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -97,29 +96,29 @@ def comparable_form(settings: Settings) -> dict[str, Any]:
 class FormerReading(NamedTuple):
     """What earlier releases made of a point of the grid."""
 
-    points: list[dict[str, Any]]
-    # Tells by its run.json whether a run with the settings of one of those points can have come about so.
-    made: Callable[[Mapping[str, Any]], bool]
-    notice: Diagnostic
+    point: dict[str, Any]
+    # None where the former reading measures the same.
+    notice: Diagnostic | None = None
+    # Whether it holds only for a command that does not call `trainmark.timed`.
+    needs_untimed: bool = False
 
 
-def former_reading(point: dict[str, Any], default_timing: Mapping[str, list[Any]]) -> FormerReading | None:
-    """Return how earlier releases read a point, if that was otherwise.
-
-    `default_timing` has the axes seconds, steps and warmup of the config's defaults that the point lacks.
-    """
+def former_reading(point: dict[str, Any]) -> FormerReading | None:
+    """Return how earlier releases read a point, if that was otherwise."""
     switches = point.get("tuning") or {}
     if switches.keys() >= set(_FIRST_SWITCHES) and not any(switches.values()):
-        # Every run.json of a later release has a diagnostic, if only a null.
         notice = MigrationMessage.KEPT_ALL_SWITCHES_OFF(switches=list(_FIRST_SWITCHES))
-        return FormerReading([point | {"tuning": False}], lambda run: "diagnostic" not in run, notice)
-    if "command" in point and default_timing:
-        timings = (dict(zip(default_timing, each, strict=True)) for each in product(*default_timing.values()))
-        notice = MigrationMessage.KEPT_TIMING_OF_DEFAULTS(keys=list(default_timing))
-        return FormerReading(
-            [point | timing for timing in timings], lambda run: bool(run.get("timed")), notice
-        )
+        return FormerReading(point | {"tuning": False}, notice)
+    # The timing of `defaults` reached only a command whose text showed a call of `trainmark.timed`.
+    if inherited := point.get("inherited_timing"):
+        own = {key: value for key, value in point.items() if key not in (*inherited, "inherited_timing")}
+        return FormerReading(own, needs_untimed=True)
     return None
+
+
+def is_of_an_earlier_release(stored_run: Collection[str]) -> bool:
+    """Tell it by the keys of a run.json. Every later release stores a diagnostic, if only a null."""
+    return "diagnostic" not in stored_run
 
 
 def family_of(settings: Settings) -> str:
