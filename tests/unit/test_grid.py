@@ -1,8 +1,8 @@
 import pytest
 
+from project import RATE
 from trainmark import horovod
 from trainmark.messages.errors import UserError
-from trainmark.messages.plan import PlanMessage
 from trainmark.plan import grid
 from trainmark.store.migrations import stored_form
 from trainmark.system import interpreter
@@ -105,19 +105,28 @@ def test_without_a_compiler_only_horovod_cells_are_skipped(entries, monkeypatch)
     assert not single.skip_reason
 
 
-def test_the_timing_of_the_defaults_makes_no_twins_of_a_command(plan, entries):
+def test_the_timing_of_the_defaults_reaches_every_command(entries):
     cases = "cases: [{model: mnist_mlp}, {command: a}, {command: b, steps: 3}]"
-    made = plan(f"defaults: {{seconds: [1, 2]}}\nbenchmarks: [{{name: b, {cases}}}]")
-    assert pick(made.cells, "seconds", "steps") == [(1, None), (2, None), (None, None), (None, 3)]
-    assert made.cells[2].id == entries("command: a")[0].id
-    assert not made.notices
+    cells = entries(cases, top="defaults: {seconds: [1, 2]}")
+    assert pick(cells, "seconds", "steps") == [(1, None), (2, None)] * 2 + [(None, 3)]
+    assert ["seconds" in cell.spec.inherited_timing for cell in cells] == [False, False, True, True, False]
 
 
-def test_a_timing_in_the_defaults_that_reaches_no_cell_gets_a_notice(plan):
-    benchmarks = "[{name: plain, command: a}, {name: timed, command: b, seconds: 1}]"
-    (notice,) = plan(f"defaults: {{seconds: 5}}\nbenchmarks: {benchmarks}").notices
-    assert notice.benchmark == "plain"
-    assert notice.diagnostic == PlanMessage.DEFAULT_TIMING_UNUSED(settings=["seconds"])
+def test_a_param_keeps_the_timing_of_its_name_away(entries):
+    cells = entries("command: 'a {steps}', params: {steps: 7}", top="defaults: {steps: 5, warmup: 2}")
+    assert pick(cells, "steps", "warmup", "params") == [(None, 2, {"steps": "7"})]
+
+
+def test_a_plain_command_is_invalid_only_for_a_timing_of_its_own(project):
+    plain = {"command": "echo rate 5", "metrics": RATE}
+    project.configure(
+        plain | {"name": "inherits"},
+        plain | {"name": "own", "warmup": 3},
+        plain | {"name": "search", "command": "echo rate {batch_size}", "batch_size": {"search": [1, 2]}},
+        defaults={"device": "cpu", "seconds": 5},
+    )
+    project.measure(passes=False)
+    assert project.statuses() == {"inherits": "ok", "own": "invalid", "search": "ok"}
 
 
 def test_each_case_reads_its_logs_with_its_own_patterns(entries):

@@ -103,3 +103,8 @@ def test_an_inherited_workers_count_makes_another_cell(entries, monkeypatch):
     (before,) = entries("tasks: t.cfg, task: 'res*'")
     monkeypatch.setenv("DEEPLEARNING_WORKERS_COUNT", "4")
     assert entries("tasks: t.cfg, task: 'res*'")[0].id != before.id
+
+
+def test_a_task_takes_no_timing_from_the_defaults(entries):
+    keys = "tasks: t.cfg, task: 'res*'"
+    assert [cell.id for cell in entries(keys, top="defaults: {seconds: [1, 2]}")] == [entries(keys)[0].id]

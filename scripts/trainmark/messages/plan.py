@@ -107,10 +107,6 @@ class PlanMessage(Message):
     CLUSTER_SETTINGS_LEFT_OUT = "Without a cluster profile, {settings} is left out."
     SEARCH_TAKES_NO_TURNS = "A search takes no turns, because a partner would hold a part of the memory."
     EXCLUSION_MATCHES_NOTHING = "exclude[{index}] matches no cell", "Check its values, or remove it."
-    DEFAULT_TIMING_UNUSED = (
-        "Under defaults, only built-in training takes {settings:list}",
-        "If this command calls trainmark.timed, give that in its benchmark.",
-    )
     UNRANKED_FOR_ITS_UNIT = (
         "A command's throughput is not in samples/s, so it is not ranked with the built-in cells",
         "Convert it with scale and unit.",

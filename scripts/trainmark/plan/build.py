@@ -6,10 +6,8 @@ from pathlib import Path
 
 from trainmark.config.earlier_results import EarlierResults
 from trainmark.config.keys import Config
-from trainmark.config.settings import names_of
 from trainmark.config.source import ConfigProblem, Source, read_source
 from trainmark.config.validation import read_config
-from trainmark.messages.plan import PlanMessage
 from trainmark.plan import conformance, grid
 from trainmark.plan.benchmark import BenchmarkPlanner
 from trainmark.plan.schedule.due import repeats_so_far
@@ -17,7 +15,6 @@ from trainmark.plan.schedule.partners import note_partner_runs
 from trainmark.plan.target import Target, ThisMachine
 from trainmark.schema.files import RUNS_CSV, runs_table
 from trainmark.schema.plan import Notice, Plan, PlannedCell
-from trainmark.schema.settings import to_stored
 from trainmark.store import Store
 from trainmark.system import machine
 from trainmark.system.inputs import InputHasher
@@ -54,7 +51,7 @@ def plan_config(source: Source, config: Config, target: Target, store: Store) ->
         allow_missing=config.allow_missing,
         rerun_stale=config.rerun_stale,
         baseline=baseline,
-        notices=notices + _unused_timing(config, cells),
+        notices=notices,
         hardware=target.hardware,
         inherited_env=machine.inherited_env(),
     )
@@ -88,21 +85,6 @@ def _plan_benchmarks(
                 config.repeats_of(benchmark).max for planned in own if workload_of(planned).starts_runs
             )
     return cells, notices, problems
-
-
-def _unused_timing(config: Config, cells: list[PlannedCell]) -> list[Notice]:
-    """Return a notice if the defaults give a timing that only a command can have been meant to get."""
-    timing = names_of(timing=True)
-    given = [name for name in timing if name in config.defaults.model_fields_set]
-    if not given or any(workload_of(planned).runs_our_loop for planned in cells):
-        return []
-    benchmarks = dict.fromkeys(
-        planned.benchmark
-        for planned in cells
-        if workload_of(planned).runs_users_program
-        and to_stored(planned.spec.settings).keys().isdisjoint(timing)
-    )
-    return [Notice(name, PlanMessage.DEFAULT_TIMING_UNUSED(settings=given)) for name in benchmarks]
 
 
 def _why_the_gate_is_idle(baseline: Path | None, cells: list[PlannedCell]) -> str:

@@ -20,6 +20,7 @@ MAX_RUNS = 100_000
 _MAX_COMPARISONS = 2_000_000
 # Params add up too, but each has a key of its own.
 _ADDING_UP = set(names_of(adds_up=True)) - {"params"}
+_TIMING = names_of(timing=True)
 _SPREAD = {"nodes", "workers_per_node"}
 _WORKER_COUNTS = ("device", "gpus", "workers", "nodes", "workers_per_node")
 
@@ -70,7 +71,11 @@ def _stacks(
                 if name not in taken and (refusal := kind.refusal(name, level_place != case_place)):
                     raise ConfigProblem((*level_place, name), refusal)
         applicable = {key: values for key, values in default_level.items() if _setting_name(key) in taken}
-        yield kind, [*_without_overridden([kind.inherited(applicable, own), *own]), {CASE: [case]}]
+        levels = [*_without_overridden([kind.inherited(applicable, own), *own]), {CASE: [case]}]
+        if kind.runs_users_program and not levels[0].keys().isdisjoint(_TIMING):
+            # A program that never calls `trainmark.timed` is refused only for a timing of its own.
+            levels.append({"inherited_timing": [[n for n in _TIMING if not any(n in each for each in own)]]})
+        yield kind, levels
 
 
 def _setting_name(key: str) -> str:

@@ -1,6 +1,6 @@
 """Finds settings of built-in training that cannot work together. The rest of their grid still runs."""
 
-from trainmark.messages.plan import ImpossibleMessage as Impossible
+from trainmark.messages.plan import ImpossibleMessage
 from trainmark.schema import catalog
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.launchers import launcher_of
@@ -17,33 +17,37 @@ def _not_in_its_framework(settings: TrainingSettings) -> Diagnostic | None:
     for key, offered in offers.items():
         if (value := getattr(settings, key)) and value not in offered:
             other = next(name for name in catalog.FRAMEWORKS if name != settings.framework)
-            return Impossible.NOT_IN_FRAMEWORK(
+            return ImpossibleMessage.NOT_IN_FRAMEWORK(
                 framework=framework.title, setting=key, value=value, offered=list(offered), other=other
             )
     is_application = settings.model_facts is catalog.KERAS_APPLICATION
     if settings.framework == catalog.TORCH and is_application and settings.model != catalog.RESNET50:
-        return Impossible.MODEL_NOT_IN_TORCH(model=settings.model, models=[*catalog.MODELS, catalog.RESNET50])
+        return ImpossibleMessage.MODEL_NOT_IN_TORCH(
+            model=settings.model, models=[*catalog.MODELS, catalog.RESNET50]
+        )
     return None
 
 
 def _strategy_conflict(settings: TrainingSettings) -> Diagnostic | None:
     strategy, launcher, faults = settings.strategy_facts, launcher_of(settings), settings.faults
     if reason := strategy.refuses.get(settings.mode):
-        return Impossible.MODE_REFUSED(strategy=settings.strategy, mode=settings.mode, reason=reason)
+        return ImpossibleMessage.MODE_REFUSED(strategy=settings.strategy, mode=settings.mode, reason=reason)
     needs_gpus = settings.replicas > settings.workers or settings.strategy_args.transport == "nccl"
+    needs_lockstep = faults or settings.profile
+    joins, kills = any(fault.join for fault in faults), any(fault.kill is not None for fault in faults)
     return _first(
         {
-            Impossible.SINGLE_WITH_WORKERS: settings.strategy == "single" and settings.workers > 1,
-            Impossible.NOTHING_TO_COMPRESS: settings.fp16_allreduce and not settings.can_compress,
-            Impossible.STRATEGY_ON_ONE_NODE: settings.nodes > 1 and not launcher.spans_nodes,
-            Impossible.ARGUMENTS_NEED_GPUS: needs_gpus and not settings.on_gpu,
-            Impossible.NEEDS_SYNCHRONOUS_WORKERS: (faults or settings.profile) and not strategy.synchronous,
-            Impossible.WORKER_CANNOT_JOIN: any(fault.join for fault in faults) and not launcher.is_elastic,
-            Impossible.NO_PROCESS_TO_KILL: any(f.kill is not None for f in faults) and not launcher.has_ranks,
-            Impossible.DRIVER_NEEDS_OUR_PYTHON: settings.interpreter and launcher.has_driver,
-            Impossible.KILLS_ABSENT_WORKER: _kills_an_absent_worker(settings),
-            Impossible.BELOW_MIN_WORKERS: settings.workers < settings.strategy_args.min_workers,
-            Impossible.SHARED_LSTM_STATE: _shares_carried_state(settings),
+            ImpossibleMessage.SINGLE_WITH_WORKERS: settings.strategy == "single" and settings.workers > 1,
+            ImpossibleMessage.NOTHING_TO_COMPRESS: settings.fp16_allreduce and not settings.can_compress,
+            ImpossibleMessage.STRATEGY_ON_ONE_NODE: settings.nodes > 1 and not launcher.spans_nodes,
+            ImpossibleMessage.ARGUMENTS_NEED_GPUS: needs_gpus and not settings.on_gpu,
+            ImpossibleMessage.NEEDS_SYNCHRONOUS_WORKERS: needs_lockstep and not strategy.synchronous,
+            ImpossibleMessage.WORKER_CANNOT_JOIN: joins and not launcher.is_elastic,
+            ImpossibleMessage.NO_PROCESS_TO_KILL: kills and not launcher.has_ranks,
+            ImpossibleMessage.DRIVER_NEEDS_OUR_PYTHON: settings.interpreter and launcher.has_driver,
+            ImpossibleMessage.KILLS_ABSENT_WORKER: _kills_an_absent_worker(settings),
+            ImpossibleMessage.BELOW_MIN_WORKERS: settings.workers < settings.strategy_args.min_workers,
+            ImpossibleMessage.SHARED_LSTM_STATE: _shares_carried_state(settings),
         }
     )
 
@@ -54,16 +58,16 @@ def _data_conflict(settings: TrainingSettings) -> Diagnostic | None:
     aims_at_perplexity = any("perplexity" in name for name in settings.target)
     return _first(
         {
-            Impossible.SYNTHETIC_WITH_TARGET: settings.is_synthetic and settings.target,
-            Impossible.SYNTHETIC_WITH_EPOCHS: settings.is_synthetic and settings.epochs,
-            Impossible.PERPLEXITY_WITHOUT_TEXT: aims_at_perplexity and not settings.is_text,
-            Impossible.WRONG_KIND_OF_DATA: data and model.reads not in (data.holds, "anything"),
-            Impossible.IMAGES_TOO_SMALL: image_size and image_size < model.smallest_image,
+            ImpossibleMessage.SYNTHETIC_WITH_TARGET: settings.is_synthetic and settings.target,
+            ImpossibleMessage.SYNTHETIC_WITH_EPOCHS: settings.is_synthetic and settings.epochs,
+            ImpossibleMessage.PERPLEXITY_WITHOUT_TEXT: aims_at_perplexity and not settings.is_text,
+            ImpossibleMessage.WRONG_KIND_OF_DATA: data and model.reads not in (data.holds, "anything"),
+            ImpossibleMessage.IMAGES_TOO_SMALL: image_size and image_size < model.smallest_image,
         }
     )
 
 
-def _first(conflicts: dict[Impossible, object]) -> Diagnostic | None:
+def _first(conflicts: dict[ImpossibleMessage, object]) -> Diagnostic | None:
     return next((message() for message, applies in conflicts.items() if applies), None)
 
 

@@ -50,13 +50,14 @@ class Command(Workload[CommandSettings]):
 
     @classmethod
     def inherited(cls, defaults: Level, own: list[Level]) -> Level:
-        """Leave out what may not reach the program, since an axis of it would make identical cells."""
+        """Leave out what cannot reach the program, and a timing whose name it uses for a param."""
         levels = [defaults, *own]
         commands: list[str] = next((level[cls.key] for level in reversed(levels) if cls.key in level), [])
         variables = [text for level in levels for env in level.get("env", []) for text in env.values()]
         used = placeholders.names_in(*commands, *variables)
         needs = _PLACEHOLDERS | {key: key.removeprefix(PARAM) for key in defaults if key.startswith(PARAM)}
-        idle = {*TIMING, *(key for key, placeholder in needs.items() if placeholder not in used)}
+        idle = {key for key, placeholder in needs.items() if placeholder not in used}
+        idle |= {name for name in TIMING if name in used or any(PARAM + name in level for level in own)}
         return {key: values for key, values in defaults.items() if key not in idle}
 
     def without_idle_settings(self) -> CommandSettings:

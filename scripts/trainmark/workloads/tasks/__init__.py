@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from trainmark.config.source import ConfigProblem, Place
 from trainmark.messages.errors import UserError, suggest
 from trainmark.workloads.command import Command
-from trainmark.workloads.interface import PARAM, Point
+from trainmark.workloads.command.checks import TIMING
+from trainmark.workloads.interface import PARAM, Level, Point
 from trainmark.workloads.tasks.task_file import WORKERS_VARIABLE, Task, read_tasks
 
 if TYPE_CHECKING:  # it imports pydantic
@@ -32,6 +33,10 @@ class Tasks(Command):
     def refusal(cls, key: str, is_shared: bool) -> str:
         # The epochs are written into the command, and `variants` has a better error for a model.
         return "" if key in ("epochs", "model") else super().refusal(key, is_shared)
+
+    @classmethod
+    def inherited(cls, defaults: Level, own: list[Level]) -> Level:
+        return {key: values for key, values in super().inherited(defaults, own).items() if key not in TIMING}
 
     @classmethod
     def variants(cls, points: Iterable[Point], benchmark: "Benchmark", place: Place) -> list[Point]:
