@@ -10,8 +10,8 @@ from torch import nn
 
 import trainmark
 from trainmark.schema.settings import TrainingSettings
+from trainmark.train.backends.shared.workload import model_request
 from trainmark.train.backends.torch.assembly import load_plugin
-from trainmark.train.workload import model_request
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("settings", type=json.loads, help="the model, its arguments and the batch size")

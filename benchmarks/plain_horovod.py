@@ -12,8 +12,8 @@ import keras
 import tensorflow as tf
 
 from trainmark.schema import catalog
+from trainmark.train.backends.shared.workload import ModelRequest
 from trainmark.train.datasets import Images, mnist_5k
-from trainmark.train.workload import ModelRequest
 
 Batch = tuple[tf.Tensor, tf.Tensor]
 

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-_PUBLIC = {"load": "trainmark.api", "snakefile": "trainmark.api", "timed": "trainmark.train.timed"}
+_PUBLIC = {"load": "trainmark.api", "snakefile": "trainmark.api", "timed": "trainmark.train.pacing.timed"}
 
 
 def __getattr__(name: str) -> "Any":

@@ -155,7 +155,7 @@ def in_torch(frozen=False, opaque=False):
 
 @pytest.mark.parametrize(("framework", "function"), [("tensorflow", "in_keras"), ("torch", "in_torch")])
 def test_a_users_model_is_counted_or_the_reason_is_given(job, framework, function):
-    from trainmark.train.flops import Uncountable
+    from trainmark.train.backends.shared.flops import Uncountable
 
     def flops(**model_args):
         return job(framework=framework, model=f"own.py:{function}", model_args=model_args).count_flops()

@@ -162,8 +162,8 @@ def test_validation_covers_every_example_and_ends_on_no_batch_of_one(job):
 
 
 def test_the_learning_rate_rises_to_the_worker_count_over_one_epoch():
+    from trainmark.train.backends.shared.schedule import make_schedule
     from trainmark.train.backends.tensorflow.optimizers import ScheduleInGraph
-    from trainmark.train.schedule import make_schedule
 
     settings = TrainingSettings(model="mnist_cnn", dataset="mnist", learning_rate=0.1)
     schedule = make_schedule(settings, 4, steps_per_epoch=10)

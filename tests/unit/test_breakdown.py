@@ -6,11 +6,11 @@ import pytest
 from trainmark.analysis.cell import RunRow
 from trainmark.analysis.measured_cell import MeasuredCell, StepPart
 from trainmark.analysis.scaling.diagnosis import diagnose
+from trainmark.extract.result import RunDetail
 from trainmark.report.sentences.diagnosis import diagnosis_text
-from trainmark.schema.extraction import RunDetail
 from trainmark.schema.run import Run
 from trainmark.schema.status import Status
-from trainmark.train.step_parts import StepParts, bus_bandwidth, split_step
+from trainmark.train.backends.shared.step_parts import StepParts, bus_bandwidth, split_step
 
 
 def rounds(*each):

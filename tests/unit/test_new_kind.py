@@ -6,7 +6,7 @@ import pytest
 
 from project import ROOT
 
-SETTINGS = '''
+SETTINGS = """
 
 @dataclass(frozen=True, kw_only=True)
 class CountSettings(Settings):
@@ -18,7 +18,7 @@ class CountSettings(Settings):
     @property
     def shell_command(self) -> str:
         return f"echo counted $(seq {self.count_to} | wc -l)"
-'''
+"""
 WORKLOAD = r"""
 from trainmark.schema.metric import Metric
 from trainmark.schema.settings import CountSettings

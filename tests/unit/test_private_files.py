@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from trainmark.extract.redaction import Redactor
 from trainmark.launch.private_log import create_log, settle_log_mode
 from trainmark.plan.build import make_plan
 from trainmark.schema.files import log_path, record_path, spec_path
@@ -15,7 +16,6 @@ from trainmark.schema.run import Run
 from trainmark.store import Store
 from trainmark.store.privacy import is_private
 from trainmark.store.records import to_json
-from trainmark.store.redaction import Redactor
 from trainmark.system.file_contents import write_atomically
 from trainmark.system.secrets.masking import Masker, secret_values
 from trainmark.workflow.rounds import Rounds

@@ -2,12 +2,12 @@
 
 import pytest
 
+from trainmark.extract.redaction import Redactor
+from trainmark.extract.result import RunDetail
 from trainmark.messages.extract import LogProblem, RunProblem, combined, with_nearest_line
 from trainmark.plan.stored.from_results import plan_of
 from trainmark.schema.diagnostic import Diagnostic
-from trainmark.schema.extraction import RunDetail
 from trainmark.schema.status import Status
-from trainmark.store.redaction import Redactor
 
 SECRET = "correct-horse"
 ABSENT = LogProblem.REQUIRED_PATTERN_ABSENT(pattern="done", log="x.log")

@@ -8,7 +8,7 @@ import pytest
 
 from trainmark.extract.runs.run import extract_run
 from trainmark.extract.runs.utilization import utilization
-from trainmark.launch.pairing.timed_loop import OwnLoop
+from trainmark.launch.pairing.timed_loop import TimedLoop
 from trainmark.schema.settings import CommandSettings
 from trainmark.store import Store
 
@@ -123,7 +123,7 @@ def test_a_worker_reads_the_energy_of_its_own_gpus(gpus, joules):
     subprocess.run(
         ["cc", "-shared", "-fPIC", "-xc", "-", "-o", "libnvidia-ml.so.1"], input=NVML.encode(), check=True
     )
-    script = "from trainmark.train.energy import *; print([*joules_since(read_joules()).values()])"
+    script = "from trainmark.train.pacing.energy import *; print([*joules_since(read_joules()).values()])"
     command = ["env", f"LD_LIBRARY_PATH={Path.cwd()}", f"TRAINMARK_GPUS={gpus}", sys.executable, "-c", script]
     assert subprocess.check_output(command, text=True).strip() == joules
 
@@ -137,7 +137,7 @@ def test_a_worker_reads_the_energy_of_its_own_gpus(gpus, joules):
     ],
 )
 def test_a_timed_loop_counts_each_gpu_once_and_not_its_warm_up(readings, line):
-    loop = OwnLoop(CommandSettings(command="x", device="gpu", workers=2, warmup=1), 0)
+    loop = TimedLoop(CommandSettings(command="x", device="gpu", workers=2, warmup=1), 0)
     for factor in (100, 100, 1):
         stretch = {"samples": 10, "seconds": 2, "input_seconds": 0, "durations": [2]}
         loop.add([stretch | {"joules": {gpu: factor * j for gpu, j in each.items()}} for each in readings])

@@ -15,10 +15,10 @@ from trainmark.analysis.scaling.diagnosis import diagnose, slowest_rank
 from trainmark.analysis.scaling.forecast import forecasts
 from trainmark.analysis.stats.estimate import Estimate
 from trainmark.analysis.stats.intervals import confidence_for, mean_interval
+from trainmark.extract.result import Extraction
 from trainmark.messages import advice
 from trainmark.plan import labels
 from trainmark.schema.diagnostic import Diagnostic
-from trainmark.schema.extraction import Extraction
 from trainmark.schema.files import FORECAST_CSV, HISTORY_CSV, LAYERS_CSV, RATIOS_CSV, RUNS_CSV, SUMMARY_CSV
 from trainmark.schema.metric import LARGEST_BATCH_SIZE
 from trainmark.schema.plan import Notice

@@ -10,11 +10,11 @@ from typing import NamedTuple
 from trainmark.analysis.cell import Cell, rows_by_cell
 from trainmark.analysis.stats.estimate import Estimate
 from trainmark.config.metrics.units import direction
+from trainmark.extract.result import Extraction, LayerTime, Probe, RunDetail
 from trainmark.messages.analysis import CellMessage
 from trainmark.plan import labels
 from trainmark.schema.columns import MACHINE
 from trainmark.schema.diagnostic import Diagnostic
-from trainmark.schema.extraction import Extraction, LayerTime, Probe, RunDetail
 from trainmark.schema.plan import Bound, PlannedCell
 from trainmark.schema.run import Run, hardware_models
 from trainmark.schema.settings import Settings

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from trainmark.analysis.compare.comparison import Comparison
 from trainmark.analysis.measured_cell import MeasuredCell
+from trainmark.extract.result import Conformance
 from trainmark.messages.analysis import Objection
 from trainmark.schema.diagnostic import Diagnostic
-from trainmark.schema.extraction import Conformance
 from trainmark.schema.plan import Plan
 from trainmark.schema.status import Status
 

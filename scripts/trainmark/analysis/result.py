@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from trainmark.analysis.compare.comparison import Comparison, Difference, ExitStatus
 from trainmark.analysis.measured_cell import CheckResult, CheckVerdict, MeasuredCell
 from trainmark.analysis.stats.estimate import Estimate
+from trainmark.extract.result import Conformance, PastResult
 from trainmark.schema.diagnostic import Diagnostic
-from trainmark.schema.extraction import Conformance, PastResult
 from trainmark.schema.metric import DERIVED_UNITS
 from trainmark.schema.status import Status
 

@@ -12,6 +12,7 @@ from trainmark.analysis.measured_cell import MeasuredCell, collect_cells
 from trainmark.analysis.notices import disturbances
 from trainmark.analysis.result import Section
 from trainmark.analysis.stats.intervals import mean_interval
+from trainmark.extract.result import Extraction, LayerTime
 from trainmark.plan.labels import PLACEMENT
 from trainmark.schema.columns import (
     CELL_KEY,
@@ -24,7 +25,6 @@ from trainmark.schema.columns import (
     WARNINGS,
     WARNINGS_SEPARATOR,
 )
-from trainmark.schema.extraction import Extraction, LayerTime
 from trainmark.schema.metric import DERIVED_UNITS
 from trainmark.schema.plan import Notice, Plan
 

@@ -10,8 +10,8 @@ from typer.core import TyperGroup
 
 from trainmark import __version__
 from trainmark.cli.guard import guarded
-from trainmark.system.account import complete_account
-from trainmark.system.terminal import tolerate_any_terminal
+from trainmark.system.account import ensure_user_and_home
+from trainmark.system.terminal import replace_unencodable_output
 
 # In the order of the help.
 _COMMANDS = (
@@ -52,8 +52,8 @@ app = typer.Typer(cls=_Commands, no_args_is_help=True, add_completion=False, pre
 def main(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
     """Benchmarks of deep-learning training."""
     atexit.register(gc.freeze)  # or the exit would search every module for garbage
-    tolerate_any_terminal()
-    complete_account()
+    replace_unencodable_output()
+    ensure_user_and_home()
     if version:
         print(__version__)
         raise typer.Exit

@@ -12,7 +12,7 @@ from trainmark.messages.errors import UserError, counted, suggest
 from trainmark.plan.stored.from_results import find_store
 from trainmark.report.terminal.stored_listing import list_cells
 from trainmark.store.inventory import StoredCell, running_repeats, stored_cells
-from trainmark.system.processes.garbage_collector import long_lived
+from trainmark.system.processes.garbage_collector import without_garbage_collection
 from trainmark.system.terminal import exit_on_user_error
 
 
@@ -23,7 +23,7 @@ def list_stored(
     ] = None,
 ) -> None:
     """List the stored cells, oldest first, with their settings, tag, date and size."""
-    with exit_on_user_error(), long_lived():
+    with exit_on_user_error(), without_garbage_collection():
         stored = stored_cells(store := find_store(folder))
         shown = stored if tag is None else with_tag(stored, tag)
         running = {cell.id for cell in shown if running_repeats(store, cell.id)}
@@ -49,9 +49,9 @@ def with_tag(cells: list[StoredCell], tag: str) -> list[StoredCell]:
 def _doubtful(cells: list[StoredCell], tag: str) -> str:
     """Say which cells of earlier releases were left out, as their `a b` may be one tag or two."""
     old_tags = [cell.spec.settings.tag for cell in cells if cell.spec.own_tag is None]
-    if not (ending := [own for own in old_tags if own.endswith(f" {tag}")]):
+    if not (left_out := [own for own in old_tags if own.endswith(f" {tag}")]):
         return ""
     return (
-        f"Left out: {counted(len(ending), 'cell')} of an earlier release whose tag only ends that way, as in "
-        f"'{ending[0]}'. To choose by the end, give: --tag {shlex.quote(f'* {tag}')}"
+        f"Left out: {counted(len(left_out), 'cell')} of an earlier release whose tag only ends that way, as in "
+        f"'{left_out[0]}'. To choose by the end, give: --tag {shlex.quote(f'* {tag}')}"
     )

@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
+from trainmark.extract.result import Extraction
 from trainmark.messages.errors import UserError
 from trainmark.plan.stored.from_results import find_store, stored_plan
-from trainmark.schema.extraction import Extraction
 from trainmark.schema.files import INDEX_HTML, RESULTS, STORED_PLAN
 from trainmark.store import Store
 from trainmark.store.ownership import is_our_file
 from trainmark.store.reports import check_room_for_report
-from trainmark.system.processes.garbage_collector import long_lived
+from trainmark.system.processes.garbage_collector import without_garbage_collection
 from trainmark.system.terminal import exit_on_user_error
 
 
@@ -25,7 +25,9 @@ def report(
     ] = None,
 ) -> None:
     """Render stored results, or set those of several machines side by side. Trains nothing."""
-    with long_lived():  # imported here, since pandas and matplotlib would slow down every command
+    with (
+        without_garbage_collection()
+    ):  # imported here, since pandas and matplotlib would slow down every command
         from trainmark.analysis.analyse import analyse
         from trainmark.report.publish import publish
         from trainmark.report.text import terminal

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from trainmark.extract.redaction import Redactor
+from trainmark.extract.result import Extraction
 from trainmark.extract.runs.conformance import read_conformance, refuse_nonconforming
 from trainmark.extract.runs.provenance import software_facts
 from trainmark.extract.runs.run import ExtractedRun
@@ -14,11 +16,9 @@ from trainmark.extract.stored.history import read_history
 from trainmark.messages.errors import UserError
 from trainmark.plan.schedule.partners import note_partner_runs
 from trainmark.schema.columns import DISTURBED_FACT, PROVENANCE_COLUMNS, REDUCE, RUN_COLUMNS
-from trainmark.schema.extraction import Extraction
 from trainmark.schema.plan import Notice, Plan, PlannedCell
 from trainmark.schema.status import Status
 from trainmark.store import Store
-from trainmark.store.redaction import Redactor
 from trainmark.store.tables.frames import read_runs
 from trainmark.workloads import all_metrics
 

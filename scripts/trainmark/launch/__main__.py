@@ -4,10 +4,10 @@ import os
 import sys
 
 from trainmark.launch.warm_runner.client import run_in_warm_runner
-from trainmark.system.processes.garbage_collector import long_lived
+from trainmark.system.processes.garbage_collector import without_garbage_collection
 
 if (status := run_in_warm_runner(sys.argv[1:])) is None:
-    with long_lived():
+    with without_garbage_collection():
         from trainmark.launch.job import run_job
 
     status = run_job(*sys.argv[1:])

@@ -8,8 +8,8 @@ from trainmark.launch.supervisor import Outcome
 from trainmark.messages.launch import ExitStatus, RunMessage
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.status import Status
-from trainmark.store.log_errors import last_exception, memory_error
 from trainmark.store.log_tail import tail
+from trainmark.system.log_errors import last_exception, memory_error
 
 _SHELL_SIGNAL_BASE = 128
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}

@@ -26,7 +26,7 @@ from trainmark.schema.spec import Spec
 from trainmark.system import machine
 from trainmark.system.gpus import usable_gpus
 from trainmark.system.processes.process_tree import StopRequest
-from trainmark.train.channel import COORDINATOR
+from trainmark.train.pacing.channel import COORDINATOR
 
 if TYPE_CHECKING:
     from trainmark.launch.monitors.gpu_usage import GpuUsage

@@ -70,10 +70,10 @@ INITIAL_WEIGHTS = LogLine("Initial weights: {fingerprint} on replica {replica:d}
 FINAL_WEIGHTS = LogLine("Final weights: {fingerprint} on replica {replica:d} of {size:d}")
 REPLICAS_APART = LogLine("Last replica from the first: {share:.3g} of the distance moved")
 STARTUP = LogLine("Startup time: {seconds:.3f} s")
-WARM_UP = LogLine("Warm-up: {steps:d} steps, {ending}")
+WARM_UP = LogLine("Warm-up: {steps:d} steps, {outcome}")
 UNSETTLED = "did not settle"
 NOT_FINITE = "not-finite"
-STRETCH = LogLine(
+INTERVAL = LogLine(
     "Step {step:d} at {end:.6f} s: {rate:.6g} samples/s on {workers:d} workers for {seconds:.6f} s, "
     "loss {loss:.4g}"
 )

@@ -7,7 +7,7 @@ from pathlib import Path
 from trainmark.schema.files import SCRATCH
 
 
-def complete_account() -> None:
+def ensure_user_and_home() -> None:
     """Give the user a name and a cache folder, without which Snakemake ends in a traceback."""
     try:
         getpass.getuser()

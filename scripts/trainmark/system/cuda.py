@@ -38,21 +38,21 @@ def toolkits(env: Mapping[str, str]) -> list[Toolkit]:
     return found
 
 
-def tensorflows_cuda(interpreter: Interpreter) -> int:
+def tensorflow_cuda_version(interpreter: Interpreter) -> int:
     """Return the major version that TensorFlow was built with, or 0 for a build without CUDA."""
     return int(_built_with(interpreter, r'TF_CUDA_VERSION "(\d+)') or 0)
 
 
 def fitting_toolkit(interpreter: Interpreter, env: Mapping[str, str]) -> Toolkit | None:
     """Find a toolkit with TensorFlow's major version of CUDA, since Horovod shares TensorFlow's streams."""
-    wanted = tensorflows_cuda(interpreter)
+    wanted = tensorflow_cuda_version(interpreter)
     if _driver_is_older_than(wanted):
         return None
     return next((toolkit for toolkit in toolkits(env) if toolkit.version[0] == wanted), None)
 
 
 def why_no_toolkit(interpreter: Interpreter, env: Mapping[str, str]) -> Diagnostic:
-    if not (wanted := tensorflows_cuda(interpreter)):
+    if not (wanted := tensorflow_cuda_version(interpreter)):
         return MachineMessage.NCCL_WITHOUT_CUDA()
     if _driver_is_older_than(wanted):
         return MachineMessage.NCCL_DRIVER_TOO_OLD(cuda=wanted)
@@ -65,7 +65,7 @@ def why_no_toolkit(interpreter: Interpreter, env: Mapping[str, str]) -> Diagnost
 
 def card_obstacle(gpu: gpus.Gpu, interpreter: Interpreter) -> str:
     """Say for `trainmark doctor` why TensorFlow cannot train on a GPU. Empty if it can, or may."""
-    if not (gpu.capability and (cuda := tensorflows_cuda(interpreter))):
+    if not (gpu.capability and (cuda := tensorflow_cuda_version(interpreter))):
         return ""
     if 0 < gpu.driver_cuda < cuda:
         return f"TensorFlow needs CUDA {cuda}, and the NVIDIA driver is older than that. Update the driver"

@@ -62,7 +62,7 @@ class PrintableStream:
         return getattr(self._stream, name)
 
 
-def tolerate_any_terminal() -> None:
+def replace_unencodable_output() -> None:
     """Print a question mark for a ± on a terminal that is not UTF-8, and do not crash."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

@@ -10,10 +10,10 @@ import numpy as np
 
 from trainmark.schema import log_lines
 from trainmark.schema.log_lines import LogLine
-from trainmark.train.channel import COORDINATOR, Channel
-from trainmark.train.energy import SHORTEST_SECONDS, joules_since, read_joules
+from trainmark.train.backends.shared.flops import Uncountable
 from trainmark.train.errors import InputError
-from trainmark.train.flops import Uncountable
+from trainmark.train.pacing.channel import COORDINATOR, Channel
+from trainmark.train.pacing.energy import SHORTEST_SECONDS, joules_since, read_joules
 from trainmark.train.pacing.stopwatch import INTERVAL_SECONDS
 from trainmark.train.pacing.tally import Progress, Tally
 from trainmark.train.trainer import Trainer
@@ -89,11 +89,11 @@ class _Loop:
         with self.trainer.warming_up():
             self.log_once(log_lines.STARTUP(seconds=time.time() - launched_at))
             if isinstance(self.settings.warmup, int):
-                steps, ending = self.stopwatch.run(self.settings.warmup).steps, "as given"
+                steps, outcome = self.stopwatch.run(self.settings.warmup).steps, "as given"
             else:
                 steps, settled = self.stopwatch.run_until_settled()
-                ending = "settled" if settled else log_lines.UNSETTLED
-            self.log_once(log_lines.WARM_UP(steps=steps, ending=ending))
+                outcome = "settled" if settled else log_lines.UNSETTLED
+            self.log_once(log_lines.WARM_UP(steps=steps, outcome=outcome))
         del self.stopwatch.step_durations[:]
 
     def _train(self, progress: Progress) -> None:
@@ -114,7 +114,7 @@ class _Loop:
             progress.add(interval)
             where = {"step": progress.total.steps, "end": progress.total.seconds, "workers": self.size}
             self.log_once(
-                log_lines.STRETCH(**where, rate=interval.rate, seconds=interval.seconds, loss=interval.loss)
+                log_lines.INTERVAL(**where, rate=interval.rate, seconds=interval.seconds, loss=interval.loss)
             )
             self.trainer.commit()
 

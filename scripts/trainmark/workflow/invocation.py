@@ -37,11 +37,11 @@ from trainmark.store.jobs import read_members, write_members
 from trainmark.store.ownership import refuse_foreign
 from trainmark.store.reports import check_room_for_report, withdraw_report
 from trainmark.store.tables.csv_reader import check_size
-from trainmark.system.account import complete_account
+from trainmark.system.account import ensure_user_and_home
 from trainmark.system.folders import check_writable
 from trainmark.system.printable import printable
-from trainmark.system.processes.garbage_collector import long_lived
-from trainmark.system.terminal import exit_on_user_error, tolerate_any_terminal
+from trainmark.system.processes.garbage_collector import without_garbage_collection
+from trainmark.system.terminal import exit_on_user_error, replace_unencodable_output
 from trainmark.workflow import cluster, freshness, options, owner, snakemake_internals
 from trainmark.workflow.resources import resource_functions
 from trainmark.workflow.rounds import Rounds
@@ -90,7 +90,7 @@ class Invocation:
         self, workflow: Any, config: Mapping[str, Any], logger: logging.Logger, is_module: bool
     ) -> None:
         gc.freeze()  # searching Snakemake's modules for garbage would add half a second to every start
-        complete_account()
+        ensure_user_and_home()
         self._workflow, self._logger, self._store = workflow, logger, Store()
         self._is_module = is_module
         # Snakemake reads the Snakefile again on a cluster's node, and for a `run:` rule.
@@ -122,7 +122,7 @@ class Invocation:
     def plan(self) -> _Work:
         """Plan at the first call. Snakemake knows its executor only when it asks a rule for its inputs."""
         if self._work is None:
-            with exit_on_user_error(), long_lived():
+            with exit_on_user_error(), without_garbage_collection():
                 self._work = self._find_work()
                 atexit.register(shutil.rmtree, self._scratch.folder.absolute(), ignore_errors=True)
                 self._scratch.create()
@@ -328,5 +328,5 @@ def invocation_of(
 
 def _print_at_exit(summary: str, stream: TextIO) -> None:
     """Print the summary last of all, below Snakemake's own closing lines."""
-    tolerate_any_terminal()
+    replace_unencodable_output()
     atexit.register(print, printable(f"\n{summary}\nReport: {files.INDEX_HTML.absolute()}"), file=stream)

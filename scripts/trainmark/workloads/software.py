@@ -30,7 +30,7 @@ def horovod_versions(settings: Settings) -> dict[str, str]:
 def torch_obstacle(interpreter: Interpreter, on_gpu: bool) -> Diagnostic | None:
     install = f"{shlex.quote(interpreter.executable)} -m pip install torch=={_TESTED_TORCH}"
     if not (found := interpreter.distribution("torch")):
-        if on_gpu and cuda.tensorflows_cuda(interpreter):
+        if on_gpu and cuda.tensorflow_cuda_version(interpreter):
             return SkipMessage.TORCH_MISSING_BESIDE_TENSORFLOW(install=install)
         return SkipMessage.TORCH_MISSING(install=install)
     if tuple(map(int, re.findall(r"\d+", found[1])[:2])) < _OLDEST_TORCH:

@@ -7,7 +7,7 @@ from trainmark.analysis.history.change_points import find_steps, latest_departur
 from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.analysis.result import History, Section
 from trainmark.analysis.stats.intervals import confidence_for, mean_interval
-from trainmark.schema.extraction import PastResult
+from trainmark.extract.result import PastResult
 
 # The chances of a false alarm. They hold for a whole report, so that a large grid raises none every night.
 FALSE_STEPS, FALSE_DEPARTURES = 0.02, 0.005

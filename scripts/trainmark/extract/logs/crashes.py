@@ -9,9 +9,9 @@ from trainmark.extract.logs.metrics import Reading
 from trainmark.extract.logs.ranks import prefix_in
 from trainmark.messages.extract import LogProblem, MetricProblem
 from trainmark.schema.diagnostic import Diagnostic
-from trainmark.store.log_errors import last_exception, may_have_exception, memory_error
 from trainmark.store.log_tail import last_lines
 from trainmark.store.text import end_of_log
+from trainmark.system.log_errors import last_exception, may_have_exception, memory_error
 
 # The problems that a crash explains.
 _ABSENCES = {

@@ -2,13 +2,13 @@
 
 import shlex
 
+from trainmark.extract.result import Conformance
 from trainmark.extract.runs.run import ExtractedRun
 from trainmark.extract.runs.training_log import TrainingLog
 from trainmark.extract.runs.validity import as_planned
 from trainmark.messages.extract import RunProblem, combined
 from trainmark.plan import labels
 from trainmark.schema import log_lines
-from trainmark.schema.extraction import Conformance
 from trainmark.schema.plan import Plan, PlannedCell
 from trainmark.schema.spec import Spec
 from trainmark.schema.status import WITH_NUMBERS, Status

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from trainmark.extract.result import RunDetail
 from trainmark.messages.advice import RERUN_STALE
 from trainmark.messages.extract import RunProblem
 from trainmark.messages.provenance import describe_changes
 from trainmark.provenance.changes import unrecorded_edits
-from trainmark.schema.extraction import RunDetail
 from trainmark.schema.plan import PlannedCell
 from trainmark.schema.run import Run, outputs_of
 from trainmark.schema.status import Status

@@ -9,6 +9,7 @@ from pathlib import Path
 from trainmark.extract.logs.crashes import explain_crash
 from trainmark.extract.logs.metrics import Reading, read_metrics
 from trainmark.extract.logs.totals import has_ranks
+from trainmark.extract.result import LayerTime, RunDetail
 from trainmark.extract.runs.timeline import around_faults, read_timeline
 from trainmark.extract.runs.training_log import TrainingLog
 from trainmark.extract.runs.utilization import utilization
@@ -29,7 +30,6 @@ from trainmark.messages.extract import (
 from trainmark.provenance.horovod_scripts import why_unsynchronised
 from trainmark.schema import log_lines
 from trainmark.schema.diagnostic import Diagnostic
-from trainmark.schema.extraction import LayerTime, RunDetail
 from trainmark.schema.log_lines import OWN_LOOP_METRICS
 from trainmark.schema.metric import RUNNER_UNITS
 from trainmark.schema.plan import PlannedCell

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from trainmark.extract.result import Probe
 from trainmark.extract.runs.outdated import mark_outdated
 from trainmark.extract.runs.run import ExtractedRun, extract_run
 from trainmark.extract.stored.past import as_stored
 from trainmark.messages.extract import RunProblem
-from trainmark.schema.extraction import Probe
 from trainmark.schema.metric import LARGEST_BATCH_SIZE
 from trainmark.schema.plan import PlannedCell, Search
 from trainmark.schema.status import Status

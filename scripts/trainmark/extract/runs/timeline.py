@@ -2,16 +2,16 @@
 
 import math
 
+from trainmark.extract.result import Timeline
 from trainmark.extract.runs.training_log import TrainingLog
 from trainmark.schema import log_lines
-from trainmark.schema.extraction import Timeline
 
 
 def read_timeline(log: TrainingLog) -> Timeline:
     timeline, now = Timeline(), 0.0
     for kind, found in log.in_order:
         now = found.get("end", now)
-        if kind is log_lines.STRETCH and math.isfinite(found["loss"]):
+        if kind is log_lines.INTERVAL and math.isfinite(found["loss"]):
             timeline.intervals.append((now, found["seconds"], found["rate"], found["workers"], found["loss"]))
         elif kind is log_lines.RECOVERED:
             timeline.recoveries.append((now, found["seconds"]))

@@ -84,7 +84,7 @@ def _unsettled(log: TrainingLog) -> list[Diagnostic]:
     return [
         RunNotice.WARM_UP_UNSETTLED(steps=each["steps"])
         for each in log[log_lines.WARM_UP]
-        if each["ending"].startswith(log_lines.UNSETTLED)
+        if each["outcome"].startswith(log_lines.UNSETTLED)
     ]
 
 

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
+from trainmark.extract.result import PastResult
 from trainmark.extract.runs.provenance import software_facts
 from trainmark.extract.runs.run import ExtractedRun
 from trainmark.extract.runs.search import runs_of
 from trainmark.extract.stored.past import as_result, results_of
-from trainmark.schema.extraction import PastResult
 from trainmark.schema.plan import Plan, PlannedCell
 from trainmark.schema.run import hardware_models
 from trainmark.schema.spec import Spec

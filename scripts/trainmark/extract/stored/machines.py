@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from trainmark.extract.result import Extraction
 from trainmark.messages.errors import UserError
 from trainmark.messages.extract import RunNotice
 from trainmark.schema.columns import MACHINE, PROVENANCE_COLUMNS, REDUCE, RUN_COLUMNS
-from trainmark.schema.extraction import Extraction
 from trainmark.schema.plan import Notice, Plan, PlannedCell
 
 

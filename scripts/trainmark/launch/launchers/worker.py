@@ -14,7 +14,7 @@ from trainmark.system import datasets, listening, network
 from trainmark.system.folders import PACKAGE
 from trainmark.system.interpreter import Interpreter, first_imports
 from trainmark.system.secrets import secret_env
-from trainmark.train.energy import OWN_GPUS
+from trainmark.train.pacing.energy import OWN_GPUS
 
 
 def training_process(context: NodeContext, slot: Slot, name: str) -> Process:

@@ -1,4 +1,4 @@
-"""Where a run's ranks meet between intervals of steps. train/channel.py is the other end."""
+"""Where a run's ranks meet between intervals of steps. train/pacing/channel.py is the other end."""
 
 import hmac
 import json
@@ -19,7 +19,7 @@ from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.launchers import launcher_of
 
 if TYPE_CHECKING:
-    from trainmark.launch.pairing.timed_loop import OwnLoop
+    from trainmark.launch.pairing.timed_loop import TimedLoop
 
 _LONGEST_GREETING = 1024
 _TIMEOUT_SECONDS = 600
@@ -48,7 +48,7 @@ class Coordinator:
         self._settings, self._turns, self._steers_loop = context.settings, turns, bool(launch.command)
         self._launched_at = time.monotonic()
         # Once a command has called `timed`.
-        self.loop: OwnLoop | None = None
+        self.loop: TimedLoop | None = None
         # How many ranks will call. With 0, the first of them tells.
         self._expected = len(launch.processes)
         if self._steers_loop:
@@ -133,9 +133,9 @@ class Coordinator:
     def _admit(self, rank: _Rank, ranks: int) -> None:
         if not self.loop and self._steers_loop:
             # Other commands need not wait for this import.
-            from trainmark.launch.pairing.timed_loop import OwnLoop
+            from trainmark.launch.pairing.timed_loop import TimedLoop
 
-            self.loop = OwnLoop(self._settings, self._launched_at)
+            self.loop = TimedLoop(self._settings, self._launched_at)
         self._ranks.append(rank)
         self.last_heard = time.monotonic()
         self._expected = self._expected or ranks or self._settings.nodes

@@ -10,8 +10,8 @@ from typing import Any
 from trainmark.schema import log_lines
 from trainmark.schema.log_lines import OWN_LOOP
 from trainmark.schema.settings import SECONDS, Settings
-from trainmark.train.energy import SHORTEST_SECONDS
-from trainmark.train.warm_up import WINDOW_SECONDS, WINDOW_STEPS, WarmUp
+from trainmark.train.pacing.energy import SHORTEST_SECONDS
+from trainmark.train.pacing.warm_up import WINDOW_SECONDS, WINDOW_STEPS, WarmUp
 
 _INTERVAL_SECONDS = 2.0
 _MOST_STEPS_OF_AN_INTERVAL = 20_000
@@ -26,7 +26,7 @@ class _Totals:
     joules: float = 0.0
 
 
-class OwnLoop:
+class TimedLoop:
     def __init__(self, settings: Settings, launched_at: float) -> None:
         self._settings, self._launched_at = settings, launched_at
         self._steps = settings.steps or math.inf
@@ -100,7 +100,7 @@ class OwnLoop:
         lines = [
             OWN_LOOP[log_lines.STARTUP](seconds=self._startup_seconds),
             OWN_LOOP[log_lines.WARM_UP](
-                steps=warm_up.steps, ending=state if self._settings.warmup == "auto" else "as given"
+                steps=warm_up.steps, outcome=state if self._settings.warmup == "auto" else "as given"
             ),
         ]
         if not timed.steps:

@@ -13,7 +13,7 @@ from importlib import import_module
 
 from trainmark.launch.service import running_service, service_listener
 from trainmark.launch.warm_runner import WARM_RUNNER, process_context
-from trainmark.system.processes.garbage_collector import long_lived
+from trainmark.system.processes.garbage_collector import without_garbage_collection
 from trainmark.system.processes.process_tree import die_with, reap
 
 # What most runs would otherwise import on their way.
@@ -41,7 +41,7 @@ def _serve() -> None:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # each runner hears of Ctrl-C from its client
         die_with(os.getppid(), signal.SIGTERM)
-        with long_lived():
+        with without_garbage_collection():
             for module in _PRELOADED:
                 import_module(module)
         platform.platform()  # starts a program, and remembers the answer for the runners

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from trainmark.analysis.result import History, Section
+from trainmark.extract.result import PastResult
 from trainmark.report.charts import MOST_IN_A_LEGEND, Chart, Line, LineChart, Panel, Point, point_of
 from trainmark.report.colours import Looks
 from trainmark.report.sentences import figures, wording
-from trainmark.schema.extraction import PastResult
 
 
 def charts(section: Section, looks: Looks) -> Iterator[Chart]:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.analysis.result import Section
 from trainmark.analysis.stats.estimate import Estimate
+from trainmark.extract.result import Timeline
 from trainmark.report.charts import Chart, Line, LineChart, Panel, point_of
 from trainmark.report.colours import Looks
 from trainmark.report.sentences import wording
-from trainmark.schema.extraction import Timeline
 from trainmark.workloads import workload_of
 
 _BY_PREFERENCE = ("validation_perplexity", "validation_accuracy", "validation_loss", "train_loss")

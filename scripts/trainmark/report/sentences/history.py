@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from trainmark.analysis.result import History, Section, Step
+from trainmark.extract.result import PastResult
 from trainmark.report.sentences import figures, wording
-from trainmark.schema.extraction import PastResult
 
 _MOST_FACTS = 8
 _FIRST_FACTS = ("commit", "driver", "host")

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from trainmark import horovod
+from trainmark.extract.redaction import Redactor
 from trainmark.messages.advice import RERUN_STALE, as_command
 from trainmark.messages.errors import counted
 from trainmark.messages.provenance import describe_changes
@@ -14,7 +15,6 @@ from trainmark.schema.plan import Plan, PlannedCell, Search
 from trainmark.schema.run import is_settled
 from trainmark.store import Store
 from trainmark.store.inventory import running_repeats
-from trainmark.store.redaction import Redactor
 from trainmark.system import datasets
 from trainmark.workloads import workload_of
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from rich.filesize import decimal
 
+from trainmark.extract.redaction import Redactor
 from trainmark.messages.errors import counted
 from trainmark.plan import labels
 from trainmark.plan.stored.from_results import as_planned, plan_of
@@ -12,7 +13,6 @@ from trainmark.report.terminal.table import table_text
 from trainmark.schema.plan import PlannedCell
 from trainmark.schema.spec import Spec
 from trainmark.store.inventory import StoredCell
-from trainmark.store.redaction import Redactor
 from trainmark.workloads import workload_of
 
 _HEADER = ["cell", "settings", "tag", "measured (UTC)", "runs", "size"]

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def long_lived() -> Iterator[None]:
+def without_garbage_collection() -> Iterator[None]:
     """Pause the collector for imports, which make many objects and no garbage, and never search those."""
     gc.disable()
     try:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
 from trainmark.train.pacing.tally import Tally
-from trainmark.train.warm_up import WINDOW_SECONDS, WINDOW_STEPS, WarmUp
+from trainmark.train.pacing.warm_up import WINDOW_SECONDS, WINDOW_STEPS, WarmUp
 
 if TYPE_CHECKING:
     import numpy as np

@@ -8,6 +8,7 @@ from pathlib import Path
 from trainmark.analysis.compare.comparison import Change
 from trainmark.analysis.compare.refusals import missing
 from trainmark.config.source import read_source
+from trainmark.extract.result import RunDetail
 from trainmark.messages.errors import UserError
 from trainmark.messages.workflow import AbMessage
 from trainmark.plan import labels
@@ -15,7 +16,6 @@ from trainmark.plan.schedule.pairing import why_no_turns
 from trainmark.provenance.files import CODE_SUFFIXES
 from trainmark.provenance.reader.cell import cell_lines
 from trainmark.schema.diagnostic import Diagnostic
-from trainmark.schema.extraction import RunDetail
 from trainmark.schema.plan import PlannedCell
 from trainmark.schema.status import Status
 from trainmark.workflow.ab.sides import Side

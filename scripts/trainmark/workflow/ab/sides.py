@@ -10,6 +10,7 @@ from typing import Any
 
 from trainmark.config.source import read_source
 from trainmark.config.validation import read_config
+from trainmark.extract.redaction import Redactor
 from trainmark.messages.errors import UserError
 from trainmark.plan.build import plan_config
 from trainmark.plan.target import ThisMachine
@@ -17,7 +18,6 @@ from trainmark.provenance.files import CODE_SUFFIXES
 from trainmark.schema.job import Member
 from trainmark.schema.plan import Plan, PlannedCell
 from trainmark.store import Store
-from trainmark.store.redaction import Redactor
 from trainmark.system.checkouts import Checkout
 from trainmark.workflow.ab.borrowed_code import check_command
 from trainmark.workflow.ab.imports import own_imports

@@ -15,10 +15,10 @@ from trainmark.analysis.stats.intervals import LogDifference
 from trainmark.analysis.stats.paired import paired_ratio
 from trainmark.analysis.tables import runs_with_own_warnings
 from trainmark.extract.extraction import extract
+from trainmark.extract.result import Extraction, RunDetail
 from trainmark.messages.errors import UserError
 from trainmark.plan import labels
 from trainmark.plan.stored.plan_file import write_plan
-from trainmark.schema.extraction import Extraction, RunDetail
 from trainmark.schema.files import RUNS_CSV
 from trainmark.schema.plan import PlannedCell
 from trainmark.schema.status import Status

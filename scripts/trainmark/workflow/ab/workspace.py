@@ -51,7 +51,7 @@ def _check_out(name: str, place: Path) -> Checkout:
 
 def _empty(folder: Path) -> None:
     """Remove what `_check_out_both` has made, and nothing else."""
-    sides = [f"{side}{ending}" for side in ("old", "new") for ending in ("", ".tree", ".index")]
+    sides = [f"{side}{suffix}" for side in ("old", "new") for suffix in ("", ".tree", ".index")]
     for path in (folder / name for name in (*sides, ".gitignore", HOLDS_CHECKOUTS)):
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)

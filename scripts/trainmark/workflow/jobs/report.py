@@ -5,12 +5,12 @@ import os
 import sys
 from pathlib import Path
 
-from trainmark.system.processes.garbage_collector import long_lived
+from trainmark.system.processes.garbage_collector import without_garbage_collection
 from trainmark.system.terminal import exit_on_user_error
 
 if __name__ == "__main__":
     with exit_on_user_error():
-        with long_lived():
+        with without_garbage_collection():
             from trainmark.store import Store
             from trainmark.workflow.reporting import report_on
             from trainmark.workflow.scratch import Scratch

@@ -19,7 +19,7 @@ from trainmark.schema.plan import Plan
 from trainmark.store import Store
 from trainmark.store.log_tail import tail
 from trainmark.system.printable import printable
-from trainmark.system.terminal import PROGRESS, tolerate_any_terminal
+from trainmark.system.terminal import PROGRESS, replace_unencodable_output
 from trainmark.workflow.progress.bar import bar_with_cells
 from trainmark.workflow.progress.tally import Tally
 
@@ -46,7 +46,7 @@ class Progress(logging.Handler):
         self._started: dict[int, _RunningJob] = {}
         # The kinds of cause that have been shown. Each is shown once.
         self._said: set[Hashable] = set()
-        tolerate_any_terminal()
+        replace_unencodable_output()
         self._console = Console(stderr=True, highlight=False)
         self._has_bar = sys.stderr.isatty() and self._console.is_interactive
         os.environ[PROGRESS] = "bar" if self._has_bar else "lines"

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
+from trainmark.extract.redaction import Redactor
 from trainmark.extract.runs.run import extract_run
 from trainmark.messages.errors import counted
 from trainmark.plan import labels
@@ -18,7 +19,6 @@ from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.plan import Plan, PlannedCell
 from trainmark.schema.status import Status
 from trainmark.store import Store
-from trainmark.store.redaction import Redactor
 
 Value = TypeVar("Value")
 

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+from trainmark.extract.redaction import Redactor
 from trainmark.messages.provenance import describe_changes
 from trainmark.plan.schedule.jobs import Job, form_jobs
 from trainmark.plan.stored.plan_file import write_plan
 from trainmark.provenance import variables
 from trainmark.store import Store, history
 from trainmark.store.migrations import protect_secrets
-from trainmark.store.redaction import Redactor
 from trainmark.system.terminal import to_stderr
 from trainmark.workflow.rounds.agenda import Agenda
 from trainmark.workflow.rounds.scheduler import Policy

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainmark.schema import log_lines
+from trainmark.train.backends.shared.step_parts import bus_bandwidth, split_step
 from trainmark.train.pacing.stopwatch import Stopwatch
-from trainmark.train.step_parts import bus_bandwidth, split_step
 from trainmark.train.trainer import Trainer
 
 _ROUNDS = 5

@@ -8,6 +8,12 @@ import keras
 import tensorflow as tf
 
 from trainmark.schema.settings import TrainingSettings
+from trainmark.train.backends.shared.workload import (
+    OPEN_IMAGE_SIZE,
+    load_batches,
+    model_request,
+    sequence_length,
+)
 from trainmark.train.backends.tensorflow.feeds import Feed, combine_replica_feeds
 from trainmark.train.backends.tensorflow.feeds.images import image_feed
 from trainmark.train.backends.tensorflow.feeds.synthetic import synthetic_feed
@@ -18,7 +24,6 @@ from trainmark.train.backends.tensorflow.modes import BaseEngine
 from trainmark.train.backends.tensorflow.strategies import BaseStrategy
 from trainmark.train.batches import WorkerShare
 from trainmark.train.batches.images import ImageBatches
-from trainmark.train.workload import OPEN_IMAGE_SIZE, load_batches, model_request, sequence_length
 
 
 def make_synthetic_feed(

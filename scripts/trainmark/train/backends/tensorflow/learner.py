@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from trainmark.schema import catalog, log_lines
 from trainmark.schema.settings import TrainingSettings
 from trainmark.train.backends.shared.learning import does_not_fit, evaluation_tally
+from trainmark.train.backends.shared.schedule import make_schedule
 from trainmark.train.backends.tensorflow.feeds import Feed
 from trainmark.train.backends.tensorflow.flops import MultiplyAddCounter
 from trainmark.train.backends.tensorflow.keras_versions import scaled_loss, tf_variables
@@ -26,7 +27,6 @@ from trainmark.train.backends.tensorflow.strategies import BaseStrategy, Replica
 from trainmark.train.errors import InputError
 from trainmark.train.faults import Faults
 from trainmark.train.pacing.tally import Tally
-from trainmark.train.schedule import make_schedule
 
 _SAMPLED = 1024
 

@@ -9,7 +9,7 @@ import keras
 import tensorflow as tf
 
 from trainmark.schema.settings import TrainingSettings
-from trainmark.train.schedule import Schedule
+from trainmark.train.backends.shared.schedule import Schedule
 
 _OPTIMIZERS = {
     "sgd": keras.optimizers.SGD,

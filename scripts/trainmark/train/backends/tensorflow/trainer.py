@@ -11,8 +11,10 @@ import tensorflow as tf
 
 from trainmark.schema import log_lines
 from trainmark.schema.settings import TrainingSettings
+from trainmark.train.backends.shared.flops import FROZEN_WEIGHTS, SEVERAL_SHAPES, Uncountable, training_flops
 from trainmark.train.backends.shared.learning import describe_shapes
 from trainmark.train.backends.shared.trainer import BackendTrainer
+from trainmark.train.backends.shared.workload import seed_of_worker
 from trainmark.train.backends.tensorflow.assembly import (
     load_plugin,
     make_engine,
@@ -25,11 +27,9 @@ from trainmark.train.backends.tensorflow.feeds import Feed
 from trainmark.train.backends.tensorflow.learner import Learner
 from trainmark.train.backends.tensorflow.optimizers import replaced_optimizer
 from trainmark.train.backends.tensorflow.strategies import BaseStrategy
-from trainmark.train.flops import FROZEN_WEIGHTS, SEVERAL_SHAPES, Uncountable, training_flops
 from trainmark.train.pacing.stopwatch import Stopwatch
 from trainmark.train.pacing.tally import Tally
 from trainmark.train.trainer import Description
-from trainmark.train.workload import seed_of_worker
 
 
 class TensorFlowTrainer(BackendTrainer):

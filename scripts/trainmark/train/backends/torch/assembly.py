@@ -12,6 +12,12 @@ from torch import nn
 
 from trainmark.schema import catalog
 from trainmark.schema.settings import TrainingSettings
+from trainmark.train.backends.shared.workload import (
+    OPEN_IMAGE_SIZE,
+    load_batches,
+    model_request,
+    sequence_length,
+)
 from trainmark.train.backends.torch.feeds import Feed, Mover, device_mover
 from trainmark.train.backends.torch.feeds.images import image_feed
 from trainmark.train.backends.torch.feeds.synthetic import built_in_feed, feed_for_users_model
@@ -20,7 +26,6 @@ from trainmark.train.backends.torch.feeds.user import user_feed
 from trainmark.train.backends.torch.strategies import BaseStrategy
 from trainmark.train.batches import WorkerShare
 from trainmark.train.batches.images import ImageBatches
-from trainmark.train.workload import OPEN_IMAGE_SIZE, load_batches, model_request, sequence_length
 
 
 def make_strategy(settings: TrainingSettings) -> BaseStrategy:

@@ -11,9 +11,9 @@ from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import FlopCounterMode
 
+from trainmark.train.backends.shared.flops import FROZEN_WEIGHTS, Uncountable, training_flops
 from trainmark.train.backends.torch.nests import examples_in, map_tensors, tensors_in
 from trainmark.train.backends.torch.objective import call_model
-from trainmark.train.flops import FROZEN_WEIGHTS, Uncountable, training_flops
 
 # Products that PyTorch's counter passes over.
 _UNSEEN = ("_trilinear", "_grouped_mm", "_int_mm", "addbmm")

@@ -14,6 +14,7 @@ from torch import nn
 from trainmark.schema import catalog, log_lines
 from trainmark.schema.settings import TrainingSettings
 from trainmark.train.backends.shared.learning import does_not_fit, evaluation_tally
+from trainmark.train.backends.shared.schedule import make_schedule
 from trainmark.train.backends.torch.feeds import Batch, Feed
 from trainmark.train.backends.torch.flops import meta_copy
 from trainmark.train.backends.torch.models.lstm import LanguageModel
@@ -24,7 +25,6 @@ from trainmark.train.backends.torch.tuning import tune
 from trainmark.train.errors import InputError
 from trainmark.train.faults import Faults
 from trainmark.train.pacing.tally import Tally
-from trainmark.train.schedule import make_schedule
 
 _FIRST_LOSS_SCALE = 2.0**15  # as in Keras
 

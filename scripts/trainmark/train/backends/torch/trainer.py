@@ -8,8 +8,10 @@ import torch
 
 from trainmark.schema import log_lines
 from trainmark.schema.settings import TrainingSettings
+from trainmark.train.backends.shared.flops import SEVERAL_SHAPES, Uncountable
 from trainmark.train.backends.shared.learning import describe_shapes
 from trainmark.train.backends.shared.trainer import BackendTrainer
+from trainmark.train.backends.shared.workload import seed_of_worker
 from trainmark.train.backends.torch.assembly import load_plugin, make_model_and_feed, make_strategy, seed_all
 from trainmark.train.backends.torch.engine import Engine
 from trainmark.train.backends.torch.feeds import Feed
@@ -20,11 +22,9 @@ from trainmark.train.backends.torch.objective import HALF_TYPES
 from trainmark.train.backends.torch.reduction_check import distance_from_mean
 from trainmark.train.backends.torch.strategies import BaseStrategy
 from trainmark.train.errors import InputError
-from trainmark.train.flops import SEVERAL_SHAPES, Uncountable
 from trainmark.train.pacing.stopwatch import Stopwatch
 from trainmark.train.pacing.tally import Tally
 from trainmark.train.trainer import Description
-from trainmark.train.workload import seed_of_worker
 
 
 class TorchTrainer(BackendTrainer):

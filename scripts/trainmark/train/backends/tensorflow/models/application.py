@@ -2,7 +2,7 @@
 
 import keras
 
-from trainmark.train.workload import ModelRequest
+from trainmark.train.backends.shared.workload import ModelRequest
 
 
 def build(request: ModelRequest) -> keras.Model:

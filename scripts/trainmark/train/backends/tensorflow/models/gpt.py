@@ -7,8 +7,8 @@ import keras
 import tensorflow as tf
 from keras import layers, ops
 
+from trainmark.train.backends.shared.workload import ModelRequest
 from trainmark.train.backends.tensorflow.models.lstm import TiedOutput
-from trainmark.train.workload import ModelRequest
 
 _DEVIATION, _EPSILON = 0.02, 1e-5
 

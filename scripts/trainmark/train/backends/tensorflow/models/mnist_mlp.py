@@ -3,7 +3,7 @@
 import keras
 from keras import layers
 
-from trainmark.train.workload import ModelRequest
+from trainmark.train.backends.shared.workload import ModelRequest
 
 
 def build(request: ModelRequest) -> keras.Model:

@@ -3,8 +3,8 @@
 import keras
 
 from trainmark.train.backends.shared import user_code
+from trainmark.train.backends.shared.workload import ModelRequest
 from trainmark.train.errors import InputError
-from trainmark.train.workload import ModelRequest
 
 
 def build(request: ModelRequest) -> keras.Model:

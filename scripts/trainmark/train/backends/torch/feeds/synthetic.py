@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import nn
 
+from trainmark.train.backends.shared.workload import OPEN_IMAGE_SIZE, ModelRequest
 from trainmark.train.backends.torch.feeds import Batch, Feed, Mover
 from trainmark.train.backends.torch.nests import map_tensors, tensors_in
 from trainmark.train.backends.torch.objective import call_model, gives_classes
 from trainmark.train.batches import WorkerShare
 from trainmark.train.errors import InputError
-from trainmark.train.workload import OPEN_IMAGE_SIZE, ModelRequest
 
 
 def built_in_feed(request: ModelRequest, share: WorkerShare, length: int, move: Mover) -> Feed:

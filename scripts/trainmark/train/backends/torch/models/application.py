@@ -2,8 +2,8 @@
 
 from torch import nn
 
+from trainmark.train.backends.shared.workload import ModelRequest
 from trainmark.train.backends.torch.models.stack import Stack
-from trainmark.train.workload import ModelRequest
 
 _STAGES = [(64, 3), (128, 4), (256, 6), (512, 3)]
 

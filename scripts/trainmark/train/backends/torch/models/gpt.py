@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from trainmark.train.workload import ModelRequest
+from trainmark.train.backends.shared.workload import ModelRequest
 
 _DEVIATION = 0.02
 

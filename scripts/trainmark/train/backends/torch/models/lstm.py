@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 from trainmark.train.backends.shared.architectures import LSTM_INITIAL_RANGE
-from trainmark.train.workload import ModelRequest
+from trainmark.train.backends.shared.workload import ModelRequest
 
 
 def build(request: ModelRequest) -> nn.Module:

@@ -7,8 +7,8 @@ import math
 import torch
 from torch import nn
 
+from trainmark.train.backends.shared.workload import ModelRequest
 from trainmark.train.errors import InputError
-from trainmark.train.workload import ModelRequest
 
 
 class Stack:

@@ -3,8 +3,8 @@
 from torch import nn
 
 from trainmark.train.backends.shared.architectures import VGG_A_STAGES
+from trainmark.train.backends.shared.workload import ModelRequest
 from trainmark.train.backends.torch.models.stack import Stack
-from trainmark.train.workload import ModelRequest
 
 
 def build(request: ModelRequest) -> nn.Module:

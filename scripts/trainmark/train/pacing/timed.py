@@ -12,8 +12,8 @@ from itertools import islice
 from time import perf_counter
 from typing import Callable, Iterable, Iterator, TypeVar  # noqa: UP035
 
-from trainmark.train.channel import COORDINATOR, Channel
-from trainmark.train.energy import joules_since, read_joules
+from trainmark.train.pacing.channel import COORDINATOR, Channel
+from trainmark.train.pacing.energy import joules_since, read_joules
 from trainmark.train.pacing.user_frameworks import wait_for_devices, world_size
 
 Batch = TypeVar("Batch")
