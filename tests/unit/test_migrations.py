@@ -61,14 +61,27 @@ def test_settings_are_stored_as_they_always_were():
     assert [stored_form(spec.settings) for spec in Store().specs()] == [c["spec"]["settings"] for c in CELLS]
 
 
-def test_a_variable_that_is_no_secret_is_shown_and_the_others_stay_hidden(entries):
+def test_the_variables_that_an_earlier_release_hid_stay_hidden_but_for_a_folder(entries):
     env = entries(STORED["env"])[0].spec.settings.env
-    assert {name for name, value in env.items() if value.startswith("<secret")} == {
-        "PGPASSWORD",
-        "TF_VAR_db",
-        "DB",
-    }
-    assert env["CACHE_KEY"] == "fixed"
+    hidden = {name for name, value in env.items() if value.startswith("<secret")}
+    assert hidden == {"CACHE_KEY", "PGPASSWORD", "TF_VAR_db", "DB"}
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_hidden"),
+    [
+        ("WANDB_KEY", "onlylowercaseletters", True),
+        ("DB_PASS_PROD", "hunter2", True),
+        ("SSH_KEY", "-----BEGIN KEY----- abc", True),
+        ("GH_TOKEN_2", "abcdef", True),
+        ("AUTH_HEADER", "Basic abcdef", True),
+        ("MAX_TOKEN", "4096", False),
+        ("TOKENIZERS_PARALLELISM", "off", False),
+    ],
+)
+def test_a_variable_is_hidden_if_its_name_may_be_that_of_a_secret(entries, name, value, is_hidden):
+    (planned,) = entries(f"command: 'echo rate 1', env: {{{name}: '{value}'}}")
+    assert (planned.spec.settings.env[name] != value) == is_hidden
 
 
 def test_a_param_with_the_name_of_a_column_gets_a_prefix(entries):

@@ -52,6 +52,6 @@ def _doubtful(cells: list[StoredCell], tag: str) -> str:
     if not (left_out := [own for own in old_tags if own.endswith(f" {tag}")]):
         return ""
     return (
-        f"Left out: {counted(len(left_out), 'cell')} of an earlier release whose tag only ends that way, as in "
-        f"'{left_out[0]}'. To choose by the end, give: --tag {shlex.quote(f'* {tag}')}"
+        f"Left out: {counted(len(left_out), 'cell')} of an earlier release whose tag only ends that way, "
+        f"as in '{left_out[0]}'. To choose by the end, give: --tag {shlex.quote(f'* {tag}')}"
     )

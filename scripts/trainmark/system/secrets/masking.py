@@ -16,9 +16,10 @@ _CERTAIN_NAME = re.compile(rf"({_SECRET}|(^|hf_|hub_|api_|auth_|access_)token)$"
 _POSSIBLE_LAST_WORD = re.compile(r"(token|_pat|_pass)$")
 # Such as PASSWORD_DB, or a variable for Terraform. These are secrets unless their value has a placeholder.
 _LIKELY_VARIABLE = re.compile(r"(^|_)(PASSW(OR)?D|PASSPHRASE|SECRET|CREDENTIALS?)_|^PASS$|_AUTH$|^TF_VAR_")
-_POSSIBLE_NAME = re.compile(rf"({_SECRET}|token|(^|_)(key|pass|pat|sig|signature))(_|$)")
+_POSSIBLE_NAME = re.compile(rf"({_SECRET}|token|(^|_)(auth|key|pass|pat|sig|signature))(_|$)")
 _POINTING_NAME = re.compile(r"_(file|path|dir|name|id)$")
 _RANDOM_LOOKING = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?![a-z]+([_-][a-z]*\d{,2})+$)[^\s{}]{10,}")
+_SMALL_NUMBER = re.compile(r"[-\d.]{,6}")
 # Also what only refers to a secret: a variable, a placeholder, a pattern's group, or an earlier mask.
 _HARMLESS_VALUE = re.compile(
     r"[-\d.]{0,3}|true|false|none|null|\$[{(\w].*|\{[\w-]+\}|\((\\|\.|\[).*|<(secret|hashed).*"
@@ -51,8 +52,11 @@ SHORTEST_ON_ITS_OWN = 6
 
 
 @lru_cache(maxsize=2**12)
-def looks_secret(name: str, value: str) -> bool:
-    """Tell whether a variable, a flag or a param holds a secret, going by its name."""
+def looks_secret(name: str, value: str, if_in_doubt: bool = False) -> bool:
+    """Tell whether a variable, a flag or a param holds a secret, going by its name.
+
+    `if_in_doubt` is the answer for a name such as WANDB_KEY with a value that does not look random.
+    """
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[-.]", "_", name.strip("-")).lower()
     if _HARMLESS_VALUE.fullmatch(value) or _POINTING_NAME.search(words):
         return False
@@ -60,7 +64,10 @@ def looks_secret(name: str, value: str) -> bool:
         return True
     if name.isupper() and _POSSIBLE_LAST_WORD.search(words) and not value.isdecimal():
         return True
-    return bool(_POSSIBLE_NAME.search(words) and _RANDOM_LOOKING.fullmatch(value))
+    if not _POSSIBLE_NAME.search(words):
+        return False
+    is_in_doubt = not (_SMALL_NUMBER.fullmatch(value) or PLACEHOLDER.search(value))
+    return bool(_RANDOM_LOOKING.fullmatch(value)) or (is_in_doubt and if_in_doubt)
 
 
 def secrets_in(text: str) -> Iterator[tuple[int, int]]:

@@ -15,7 +15,7 @@ _CARRIER = "TRAINMARK_SECRET_"
 
 def is_secret(name: str, value: str) -> bool:
     """Tell whether a variable is a secret: by its name, as a token, or as an address with a password."""
-    return looks_secret(name, value) or any(
+    return looks_secret(name, value, if_in_doubt=True) or any(
         value[start:end] == value or value[end:].startswith("@") for start, end in secrets_in(value)
     )
 
