@@ -284,3 +284,26 @@ def test_edits_while_the_workflow_runs_give_no_number(project):
     row = project.row("summary", benchmark="edits", metric="throughput")
     assert (row["value"], row["n"]) == ("2", "2")
     assert "job.sh changed between this repeat and a later one" in row["reason"]
+
+
+@pytest.mark.parametrize("upgraded", ["cublas", "nccl"])
+def test_each_package_counts_whose_shared_libraries_lie_in_one_folder(project, upgraded):
+    def install(name, version):
+        folder, library = project / "site-packages", f"nvidia/cu13/lib/lib{name}.so.13"
+        (folder / library).parent.mkdir(parents=True, exist_ok=True)
+        (folder / library).write_text(version)
+        shutil.rmtree(folder / f"nvidia_{name}-1.dist-info", ignore_errors=True)
+        (metadata := folder / f"nvidia_{name}-{version}.dist-info").mkdir()
+        (metadata / "RECORD").write_text(f"{library},sha256={version},1\n")
+
+    install("cublas", "1")
+    install("nccl", "1")
+    (project / "x.py").write_text(
+        "import glob\nfor name in glob.glob('site-*/**/*.so.13', recursive=True): open(name)"
+    )
+    project.configure({"name": "b", "command": "{python} x.py"})
+    project.measure()
+    assert "Runs due: 0" in project.trainmark("plan", "bench.yaml")
+    install(upgraded, "2")
+    assert f"nvidia-{upgraded}" in (listing := project.trainmark("plan", "bench.yaml"))
+    assert "Runs due: 1" in listing

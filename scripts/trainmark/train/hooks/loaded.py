@@ -80,8 +80,11 @@ class _Notes:
             self.add(kind, path)
 
     def _add_from_library(self, kind: str, folder: str, marker: str, inside: str) -> None:
-        if kind == READ:  # two levels tell the packages of a namespace such as `google` apart
-            self.add(LIBRARY, folder + marker + "/".join(inside.split("/")[:2]))
+        # Two levels tell the packages of a namespace such as `google` apart. Shared libraries need their
+        # whole paths, since NVIDIA's packages put them all into one folder.
+        if kind == READ:
+            entry = inside if ".so" in os.path.basename(inside) else "/".join(inside.split("/")[:2])
+            self.add(LIBRARY, folder + marker + entry)
 
     def add_listing(self, folder: object, caller: str) -> None:
         """Note a folder that was listed, unless Python looks for modules in it."""
