@@ -9,7 +9,7 @@ from collections import Counter
 
 import pytest
 
-from project import CLOCK, RATE, Project, loops
+from project import CLOCK, LOOP, RATE, Project, loops
 
 START = "import itertools, os, time, trainmark\n"
 ON_TEST_CLOCK = f"{START}from clock import advance\n"
@@ -197,3 +197,13 @@ def test_a_silent_loop_is_no_stall(project):
     project.configure(loops("a 20", paired=False, seconds=4, stall_timeout=3))
     project.measure()
     assert project.statuses() == {"loops": "ok"}
+
+
+def test_the_timing_of_the_defaults_steers_a_timed_loop_and_spares_a_plain_command(project):
+    plain = {"name": "plain", "command": "echo rate 5", "metrics": RATE}
+    loop = {"name": "loop", "command": f"{{python}} {LOOP} a 1"}
+    project.configure(plain, loop, defaults={"device": "cpu", "steps": 7, "warmup": 2})
+    project.measure()
+    assert project.value("throughput", benchmark="plain") == 5
+    assert "Warm-up: 2 steps" in (log := project.log(benchmark="loop"))
+    assert "Timed: 7 steps" in log

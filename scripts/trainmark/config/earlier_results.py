@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from trainmark.config.keys import Defaults
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.files import RESULTS
 from trainmark.schema.plan import Plan
@@ -25,7 +24,7 @@ class EarlierResults:
     store: Store
 
     def keep_readings(
-        self, points: list[Point], defaults: Defaults, settings_of: Callable[[Point], Settings]
+        self, points: list[Point], settings_of: Callable[[Point], Settings]
     ) -> tuple[list[Point], list[Diagnostic]]:
         """Read a point as earlier releases did, if the store has results of that reading.
 

@@ -86,7 +86,7 @@ class BenchmarkPlanner:
             for point in points
         ]
         points, notices = self.earlier.keep_readings(
-            points, self.config.defaults, lambda point: workload_of(self._settings(point)).checked(self.place)
+            points, lambda point: workload_of(self._settings(point)).checked(self.place)
         )
         self.notices += notices
         return self._without_excluded([(point, self._settings(point)) for point in points])

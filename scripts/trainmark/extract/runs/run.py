@@ -187,7 +187,7 @@ def _judge_own_loop(
 ) -> list[Diagnostic]:
     """Return the problems of a command's use of `trainmark.timed`, and add its timeline."""
     lines = TrainingLog(log, own_loop=True) if record.timed else None
-    problems, notices = check_own_loop(lines, planned.spec.settings, took_turns=bool(record.turns))
+    problems, notices = check_own_loop(lines, planned.spec, took_turns=bool(record.turns))
     result.notices += notices
     if lines:
         result.detail.timeline = read_timeline(lines)

@@ -8,7 +8,7 @@ from trainmark.extract.runs.training_log import TrainingLog
 from trainmark.messages.extract import RunNotice, TrainingProblem
 from trainmark.schema import catalog, log_lines
 from trainmark.schema.diagnostic import Diagnostic
-from trainmark.schema.settings import SECONDS, Settings, TrainingSettings
+from trainmark.schema.settings import SECONDS, TrainingSettings
 from trainmark.schema.spec import Spec
 
 # All that a run which fails these checks still reports: what tells why, and nothing of its speed.
@@ -44,13 +44,15 @@ def check_training(log: TrainingLog, spec: Spec) -> tuple[list[Diagnostic], list
 
 
 def check_own_loop(
-    log: TrainingLog | None, settings: Settings, took_turns: bool
+    log: TrainingLog | None, spec: Spec, took_turns: bool
 ) -> tuple[list[Diagnostic], list[Diagnostic]]:
     """Return the problems and notices of a command. Its log is None unless it called `trainmark.timed`."""
+    settings = spec.settings
     if log is None:
-        given = "seconds" if settings.seconds else "steps" if settings.steps else ""
-        given = given or ("warmup" if settings.warmup != "auto" else "")
-        return [TrainingProblem.TIMED_NEVER_CALLED(setting=given)] if given else [], []
+        values = {"seconds": settings.seconds, "steps": settings.steps, "warmup": settings.warmup != "auto"}
+        # The timing of the defaults is meant for whichever cells have a use for it.
+        given = [name for name, value in values.items() if value and name not in spec.inherited_timing]
+        return [TrainingProblem.TIMED_NEVER_CALLED(setting=name) for name in given[:1]], []
     if not log[log_lines.TIMED]:
         steps = sum(each["steps"] for each in log[log_lines.WARM_UP])
         return [TrainingProblem.ENDED_IN_WARM_UP(steps=steps)], []
