@@ -16,19 +16,25 @@ class CountSettings(Settings):
     count_to: int = setting(REQUIRED, "the number to count to")
 
     @property
+    def name_words(self) -> list[str]:
+        return ["count"]
+
+    @property
     def shell_command(self) -> str:
         return f"echo counted $(seq {self.count_to} | wc -l)"
 """
 WORKLOAD = r"""
+from typing import ClassVar
+
 from trainmark.schema.metric import Metric
 from trainmark.schema.settings import CountSettings
 from trainmark.workloads.interface import Workload
 
 
 class Count(Workload[CountSettings]):
-    key = "count_to"
-    takes = CountSettings.kind
-    metrics = {"throughput": Metric(pattern=r"counted (\d+)", unit="lines/s", per_worker=False)}
+    marker = "count_to"
+    settings_kind = CountSettings.kind
+    metrics: ClassVar = {"throughput": Metric(pattern=r"counted (\d+)", unit="lines/s", per_worker=False)}
 """
 REGISTRATION = "\nfrom trainmark.workloads.count import Count\n\nKINDS.insert(0, Count)\n"
 
@@ -61,3 +67,8 @@ def test_a_new_kind_is_planned_run_read_checked_and_listed(extended):
 def test_a_new_kind_refuses_the_settings_of_others(extended):
     extended.configure({"name": "counts", "count_to": 3, "mode": "xla"})
     assert "'mode' has no effect beside count_to" in extended.trainmark("plan", "bench.yaml", passes=False)
+
+
+def test_a_new_kind_refuses_an_axis_that_does_not_reach_its_command(extended):
+    extended.configure({"name": "counts", "count_to": 3, "batch_size": [1, 2]})
+    assert "varying batch_size changes nothing" in extended.trainmark("plan", "bench.yaml", passes=False)

@@ -254,7 +254,7 @@ class MeasuredCell(Cell):
 
     @cached_property
     def retried(self) -> int:
-        """Count the earlier attempts that failed by themselves."""
+        """Count the earlier attempts that crashed, ran out of memory or timed out."""
         failures = Status.FAILED, Status.OOM, Status.TIMEOUT
         return sum(status in failures for run in self.runs for status in run.earlier_attempts)
 

@@ -40,7 +40,7 @@ def benchmark_notices(cells: list[MeasuredCell], all_series: list[list[MeasuredC
 
 
 def disturbances(records: list[Run], benchmark: str = "") -> Iterator[Diagnostic]:
-    """Yield what went on beside these runs. Without a benchmark, they are not stored, and need no `rerun`."""
+    """Yield warnings about other load, stolen time and shared GPUs. `benchmark` is named for `rerun`."""
     again = rerun(benchmark) if benchmark else "measure again."
     if (load := max((record.other_load or 0 for record in records), default=0)) >= _NOTABLE_LOAD:
         yield CellWarning.OTHER_PROGRAMS_RAN(percent=load, again=again)

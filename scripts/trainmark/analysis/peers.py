@@ -76,7 +76,7 @@ def speed_ratio(cell: MeasuredCell, reference: MeasuredCell) -> Estimate:
 
 
 def were_measured_together(one: MeasuredCell, other: MeasuredCell) -> bool:
-    """Tell whether turns link the two, or most runs of each come from invocations that ran the other."""
+    """Tell whether the cells were paired, or most runs of each share an invocation with the other."""
     if paired_difference(one, other, one.headline):
         return True
     first, second = ([record.invocation for record in cell.counted.values()] for cell in (one, other))

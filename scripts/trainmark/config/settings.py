@@ -78,7 +78,10 @@ def _gather() -> dict[str, Setting]:
     """Return all settings. Those of a single kind come first, so that they vary slowest in the grid."""
     shared, own = declared_in(Settings), dict[str, Setting]()
     for kind in settings_classes():
-        own |= {name: each for name, each in declared_in(kind).items() if name not in shared | own}
+        added = {name: each for name, each in declared_in(kind).items() if name not in shared}
+        if twice := added.keys() & own.keys():
+            raise TypeError(f"two kinds declare {min(twice)}. Rename one, or declare it in Settings")
+        own |= added
     own |= {name: each for name, each in shared.items() if each.only_for or each.timing}
     return own | shared | declared_in(_ForThePlanner) | declared_in(Spec)
 

@@ -4,8 +4,8 @@ import re
 import signal
 from pathlib import Path
 
-from trainmark.launch.supervisor import Outcome
-from trainmark.messages.launch import ExitStatus, RunMessage
+from trainmark.launch.supervisor import RunOutcome
+from trainmark.messages.launch import ProcessExit, RunMessage
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.status import Status
 from trainmark.store.log_tail import tail
@@ -17,7 +17,7 @@ _TIME_LIMITS = (RunMessage.TIMEOUT, RunMessage.STALLED)
 
 
 def classify(
-    outcome: Outcome, log: Path, kernel_killed_for_memory: bool, could_expect_oom: bool = False
+    outcome: RunOutcome, log: Path, kernel_killed_for_memory: bool, could_expect_oom: bool = False
 ) -> tuple[Status, Diagnostic | None]:
     if outcome.signal_name:
         return Status.INTERRUPTED, RunMessage.STOPPED(signal=outcome.signal_name)
@@ -25,7 +25,7 @@ def classify(
         is_timeout = any(limit.matches(outcome.problem) for limit in _TIME_LIMITS)
         return Status.TIMEOUT if is_timeout else Status.FAILED, outcome.problem
     assert outcome.exit_code is not None
-    code, name = ExitStatus(outcome.exit_code), outcome.failed_process
+    code, name = ProcessExit(outcome.exit_code), outcome.failed_process
     if code == 0:
         return Status.OK, None
     lines = [line for line in tail(log, 200) if not name or line.startswith(f"[{name}]")]

@@ -18,7 +18,7 @@ from typing import Any, BinaryIO
 from trainmark.launch.monitors.memory import MemoryPeak
 from trainmark.launch.node import NodeReport, local_context, run_on_node
 from trainmark.launch.process import Launch, Process
-from trainmark.launch.supervisor import Limits, Outcome, supervise
+from trainmark.launch.supervisor import Limits, RunOutcome, supervise
 from trainmark.messages.errors import UserError
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.files import run_dir
@@ -35,7 +35,7 @@ _POLL_SECONDS = 0.05
 
 def run_tasks(
     starter: Process, spec: Spec, repeat: int, log: BinaryIO, limits: Limits, stop: StopRequest
-) -> tuple[Outcome, list[NodeReport]]:
+) -> tuple[RunOutcome, list[NodeReport]]:
     """Run all tasks and collect their reports. `starter` is srun or mpirun, without the command."""
     task = [sys.executable, "-P", "-m", "trainmark.launch.multi_node", spec.cell, str(repeat)]
     launch = Launch([replace(starter, arguments=[*starter.arguments, *task])])
@@ -57,7 +57,7 @@ def run_tasks(
 
 def _report_from(data: dict[str, Any]) -> NodeReport:
     problem = data["outcome"].pop("problem")
-    outcome = Outcome(**data.pop("outcome"), problem=problem and Diagnostic(**problem))
+    outcome = RunOutcome(**data.pop("outcome"), problem=problem and Diagnostic(**problem))
     return NodeReport(**data, outcome=outcome)
 
 

@@ -19,7 +19,7 @@ from trainmark.launch.pairing.turns import Turns
 from trainmark.launch.placement import merged, place
 from trainmark.launch.process import Launch
 from trainmark.launch.spawners import PARENTS, spawner_for
-from trainmark.launch.supervisor import Limits, Outcome, supervise
+from trainmark.launch.supervisor import Limits, RunOutcome, supervise
 from trainmark.provenance.notes import Notes, hook_variables, notes_file, read_notes
 from trainmark.schema.run import now
 from trainmark.schema.spec import Spec
@@ -44,7 +44,7 @@ class NodeReport:
     import_time: float | None = None
     timed: bool = False
     processes: list[dict[str, Any]] = field(default_factory=list)
-    outcome: Outcome = field(default_factory=Outcome)
+    outcome: RunOutcome = field(default_factory=RunOutcome)
     ended: str = ""
     killed_for_memory: bool = False
     # The keys are the names of fields of Run.

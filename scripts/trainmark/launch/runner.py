@@ -69,7 +69,7 @@ def run_once(cell: str, repeat: int, invocation: str, stop: StopRequest, turns: 
             _STORE.set_attempt_aside(cell, repeat)
             run = _measure(spec, repeat, invocation, stop, turns)
             settle_log_mode(log_path(cell, repeat))
-            if partners_fault := turns and _partners_fault(run, spec, turns):
+            if partners_fault := turns and _failure_due_to_pairing(run, spec, turns):
                 run.unpaired = str(partners_fault)
                 run = run.with_status(Status.INTERRUPTED, RunMessage.RETRIED_ALONE(cause=run.unpaired))
             _STORE.write_run(cell, repeat, replace(run, ended=now()))
@@ -94,8 +94,8 @@ def _disturbance(run: Run, spec: Spec) -> Diagnostic | None:
     return RunMessage.GPUS_SHARED(gpus=run.shared_gpus) if run.shared_gpus else None
 
 
-def _partners_fault(run: Run, spec: Spec, turns: Turns) -> Diagnostic | None:
-    """Return why the run might have ended well without its partners, if it might."""
+def _failure_due_to_pairing(run: Run, spec: Spec, turns: Turns) -> Diagnostic | None:
+    """Return how taking turns may have caused this failure, or None."""
     if run.status is Status.OOM and turns.has_partners:
         return PairingMessage.OOM_BESIDE_PARTNERS()
     if run.status is Status.FAILED and turns.has_partners and spec.settings.on_gpu:

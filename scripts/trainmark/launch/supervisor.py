@@ -28,7 +28,7 @@ class Limits(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class RunOutcome:
     """The first thing that ended a run: a process's exit, a signal to the runner, or a problem."""
 
     exit_code: int | None = None
@@ -52,8 +52,8 @@ def supervise(
     sample_monitors: Callable[[], None] = lambda: None,
     spawner: Spawner | None = None,
     coordinator: Coordinator | None = None,
-) -> Outcome:
-    outcome, spawner, running = Outcome(), spawner or ExecSpawner(), list(launch.processes)
+) -> RunOutcome:
+    outcome, spawner, running = RunOutcome(), spawner or ExecSpawner(), list(launch.processes)
     with closing(Events()) as events:
         log, started = OutputLog(file, events), time.monotonic()
         for process in running:
@@ -91,7 +91,9 @@ def supervise(
     return outcome
 
 
-def _record_loop_problem(coordinator: Coordinator, log: OutputLog, outcome: Outcome, has_ended: bool) -> None:
+def _record_loop_problem(
+    coordinator: Coordinator, log: OutputLog, outcome: RunOutcome, has_ended: bool
+) -> None:
     if not outcome.exit_code:  # a crash says more
         outcome.problem = coordinator.problem(has_ended)
     if coordinator.last_heard - log.last_output > _HEARTBEAT_SECONDS and log.is_at_line_start:
@@ -109,7 +111,7 @@ def _exceeded_limit(limits: Limits, log: OutputLog, seconds: float) -> Diagnosti
     return None
 
 
-def _collect_exits(spawner: Spawner, running: list[Process], outcome: Outcome) -> None:
+def _collect_exits(spawner: Spawner, running: list[Process], outcome: RunOutcome) -> None:
     for process, code in spawner.exits():
         running.remove(process)
         if outcome.exit_code is None and (code != 0 or all(other.is_server for other in running)):

@@ -8,7 +8,7 @@ _RESUME = "Run again to resume"
 _ACCEPT_LOAD = "Stop them, and run again; or accept that with: other_load: 100%"
 
 
-class ExitStatus(int):
+class ProcessExit(int):
     """A process's exit status, negative for a signal. In a sentence it says how the process ended."""
 
     def __format__(self, _format_spec: str) -> str:

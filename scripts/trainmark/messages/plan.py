@@ -94,6 +94,7 @@ class SkipMessage(Message):
         "the installed TensorFlow is the CPU build",
         "Set up with make TENSORFLOW=cuda, or replace tensorflow-cpu with tensorflow[and-cuda]",
     )
+    LAUNCHER_PACKAGE_MISSING = "the launcher needs the package {package}", "Install it for {python}"
     RAY_MISSING = "Ray is not installed", "Install trainmark with its ray extra"
 
 

@@ -49,7 +49,7 @@ class BenchmarkPlanner:
             self._complete_existing(cells)
         else:
             cells = self._cells_to_run(self._grid(earlier_runs))
-            self.notices += dict.fromkeys(ranking.join_commands(cells))
+            self.notices += dict.fromkeys(ranking.rank_commands_with_built_in(cells))
         attach_checks(benchmark.checks, cells, self.place)
         if keys := benchmark.forecast:
             request = ForecastRequest(sorted(set(keys.workers)), keys.samples, keys.price)

@@ -65,7 +65,7 @@ def _stacks(
             raise ConfigProblem(
                 case_place, "give a model, for built-in training, or a command, logs or tasks"
             )
-        own, taken = [benchmark_level, _level(case, case_place)], names_of(kind.takes)
+        own, taken = [benchmark_level, _level(case, case_place)], names_of(kind.settings_kind)
         for level, level_place in zip(own, (place, case_place), strict=True):
             for name in map(_setting_name, level):
                 if name not in taken and (refusal := kind.refusal(name, level_place != case_place)):

@@ -152,7 +152,7 @@ def _alike(cells: list[PlannedCell]) -> Iterator[tuple[list[PlannedCell], list[s
     """Yield the cells of each label and kind, with the columns that tell them apart, and from other kinds."""
     groups = defaultdict(list)
     for planned in cells:
-        groups[planned.label, workload_of(planned).key].append(planned)
+        groups[planned.label, workload_of(planned).marker].append(planned)
     for (label, key), group in groups.items():
         kind = [] if label or len(groups) == 1 else [key]
         yield group, list(dict.fromkeys([*kind, *varying_columns(group)]))

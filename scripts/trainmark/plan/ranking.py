@@ -16,7 +16,7 @@ from trainmark.workloads import all_metrics, workload_of
 _SAMPLES_PER_SECOND = "samples/s", "higher"
 
 
-def join_commands(cells: list[PlannedCell]) -> Iterator[Diagnostic]:
+def rank_commands_with_built_in(cells: list[PlannedCell]) -> Iterator[Diagnostic]:
     """Rank each command with the built-in cells whose work it does, and yield why some are not."""
     works = dict.fromkeys(planned.work for planned in cells if workload_of(planned).runs_our_loop)
     commands = [planned for planned in cells if works and workload_of(planned).runs_users_program]

@@ -90,7 +90,7 @@ def _values(settings: Settings) -> dict[str, Any]:
 
 
 def _agrees(own: Any, wanted: Any) -> bool:
-    """Compare one value. A mapping names some keys, and an empty one the cells that have none."""
+    """Tell whether a value matches. A mapping matches by the keys it names, and `{}` an unset value."""
     if isinstance(own, dict) and isinstance(wanted, dict):
         return bool(wanted) and all(key in own and _is_one_of(own[key], wanted[key]) for key in wanted)
     return own is None if wanted == {} else bool(own == wanted)

@@ -367,7 +367,7 @@ class LogSettings(Settings):
     workers: int = 0
 
     def __post_init__(self) -> None:
-        """Assume nothing of a run that others made."""
+        """Fill in no defaults, since we do not know how these logs were made."""
 
     @property
     def name_words(self) -> list[str]:

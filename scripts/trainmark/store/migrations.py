@@ -104,7 +104,7 @@ class FormerReading(NamedTuple):
 
 
 def former_reading(point: dict[str, Any]) -> FormerReading | None:
-    """Return how earlier releases read a point, if that was otherwise."""
+    """Return the settings that earlier releases made of this point, or None if they are the same."""
     switches = point.get("tuning") or {}
     if switches.keys() >= set(_FIRST_SWITCHES) and not any(switches.values()):
         notice = MigrationMessage.KEPT_ALL_SWITCHES_OFF(switches=list(_FIRST_SWITCHES))

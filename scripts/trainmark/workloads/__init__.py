@@ -1,4 +1,4 @@
-"""All that differs between the kinds of benchmark. A new kind is one module here, and one line in `KINDS`."""
+"""All that differs between the kinds of benchmark. A new kind has a module here, and a line in `KINDS`."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from trainmark.workloads.tasks import Tasks
 if TYPE_CHECKING:  # it imports pydantic
     from trainmark.config.keys import Shared
 
-# A cell is of the first kind whose key it has, so a special kind of command stands above `Command`.
+# A cell is of the first kind whose marker it has, so a special kind of command stands above `Command`.
 KINDS: list[type[Workload[Any]]] = [
     Logs,
     Tasks,
@@ -28,7 +28,7 @@ def workload_of(cell: PlannedCell | Spec | Settings) -> Workload[Settings]:
     """Return the object that answers, for this cell, all that depends on its kind."""
     spec = cell.spec if isinstance(cell, PlannedCell) else cell
     settings = spec.settings if isinstance(spec, Spec) else spec
-    return next(kind for kind in KINDS if getattr(settings, kind.key, None))(settings)
+    return next(kind for kind in KINDS if getattr(settings, kind.marker, None))(settings)
 
 
 def kind_chosen_by(*levels: "Shared") -> type[Workload[Any]] | None:

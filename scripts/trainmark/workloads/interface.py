@@ -9,6 +9,7 @@ from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.metric import Metric
 from trainmark.schema.plan import PlannedCell
 from trainmark.schema.settings import Settings
+from trainmark.workloads.idle_axes import refuse_idle_axes
 
 if TYPE_CHECKING:  # it imports pydantic
     from trainmark.config.keys import Benchmark
@@ -27,15 +28,16 @@ SHORT_WARMUP_STEPS, SHORT_SECONDS = 3, 1.0
 class Workload(Generic[KindSettings]):
     """A subclass is a kind of benchmark, and an instance is a cell of that kind.
 
-    Only `key` and `takes` have no default. The runner needs none of this: the settings say how a cell starts.
+    Only `marker` and `settings_kind` have no default. The runner needs none of this, because the settings
+    say how a cell starts.
     """
 
     settings: KindSettings
 
     # The setting that marks a cell of this kind, and that names the cell beside cells of other kinds.
-    key: ClassVar[str]
+    marker: ClassVar[str]
     # The `kind` of the class that declares its settings.
-    takes: ClassVar[str]
+    settings_kind: ClassVar[str]
     # False if the logs exist already, so that nothing runs and there is no run.json.
     starts_runs: ClassVar[bool] = True
     # True if trainmark's own training loop writes the log. Such a run is always timed, and can take turns.
@@ -56,7 +58,7 @@ class Workload(Generic[KindSettings]):
     @classmethod
     def is_chosen_by(cls, given: Collection[str]) -> bool:
         """Tell whether the keys that a config gives ask for this kind."""
-        return cls.key in given
+        return cls.marker in given
 
     @classmethod
     def existing_cells(
@@ -71,7 +73,7 @@ class Workload(Generic[KindSettings]):
 
         `is_shared` says that the benchmark gives the setting to all its cases.
         """
-        return f"'{key}' has no effect beside {cls.key}. Leave it out"
+        return f"'{key}' has no effect beside {cls.marker}. Leave it out"
 
     @classmethod
     def inherited(cls, defaults: Level, own: list[Level]) -> Level:
@@ -90,6 +92,7 @@ class Workload(Generic[KindSettings]):
     @classmethod
     def check_grid(cls, grid: list[KindSettings], benchmark: "Benchmark", place: Place) -> None:
         """Refuse a benchmark whose cells of this kind would give misleading numbers."""
+        refuse_idle_axes(grid, place)
 
     def checked(self, place: Place) -> KindSettings:
         """Return the settings in their final form, once the cell is known not to be excluded."""

@@ -60,7 +60,7 @@ class ComparedCell(Cell):
 
     @cached_property
     def measurements(self) -> frozenset[object]:
-        """Return what tells its runs from any others, by the compared metric alone."""
+        """Identify its runs by the compared metric, to notice when both sides are the same runs."""
         own = [row for row in self.run_rows if row.metric == self.metric or row.status not in WITH_NUMBERS]
         return self._identities(own or self.run_rows)
 

@@ -64,7 +64,7 @@ def _between_environments(
 
 
 def _frameworks_in(cells: list[PlannedCell], environment: str) -> set[str]:
-    """Return the frameworks of an environment's cells. Commands count as one more."""
+    """Return the frameworks of an environment's cells. That of a command is the empty string."""
     return {
         workload_of(each).framework for each in cells if each.columns.get("environment", "") == environment
     }

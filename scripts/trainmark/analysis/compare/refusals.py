@@ -84,7 +84,7 @@ def _why_no_old_value(old: ComparedCell, new: ComparedCell) -> Diagnostic:
 
 
 def _why_unlike(old: ComparedCell, new: ComparedCell, across_hardware: bool) -> Diagnostic | None:
-    """Say what, apart from the user's change, would be part of the ratio."""
+    """Return why the cells cannot be compared: another reduction, unit, revision or hardware."""
     if reason := why_reduced_differently(old.metric, old.reduce, new.reduce) or unit_change(old, new):
         return reason
     before, after = old.facts.get("revision"), new.facts.get("revision")

@@ -44,7 +44,10 @@ def paired_ratio(sessions: Sessions, cell: str, reference: str) -> PairedRatio |
 
 
 def _best_chain(sessions: Sessions, start: str, end: str) -> list[str]:
-    """Find the chain of partners with the most repeats. To choose by spread would flatter the interval."""
+    """Link two cells through the shared partners that have the most repeats.
+
+    Choosing them by the least spread would make the interval too narrow.
+    """
     present = defaultdict(list)
     for cell, values in sessions.items():
         for name in values:

@@ -133,7 +133,7 @@ def _is_short_of_workers(collector: Collector, workers: int) -> bool:
 
 
 def _worker_factor(collector: Collector, workers: int) -> float:
-    """Return the factor from one worker's figure to that of all, who need less time for the same work."""
+    """Return `workers` for one worker's rate, its inverse for one worker's time, and otherwise 1."""
     metric = collector.metric
     if not is_multiplied(collector):
         return 1

@@ -10,7 +10,7 @@ _MOST_FILES = 50
 
 
 def software_facts(spec: Spec, record: Run) -> dict[str, str]:
-    """Return all facts by which a comparison can say what differs. The revision stands for our method."""
+    """Return a run's versions, git state and file hashes, and the revision of our measuring method."""
     facts = record.software | {"revision": str(spec.revision or "")} | inherited_env(record.inherited_env)
     facts |= record.git | {"packages": digest(record.packages)[:HASH_LENGTH] if record.packages else ""}
     inputs = {name: text[:HASH_LENGTH] for name, text in spec.inputs.items()}

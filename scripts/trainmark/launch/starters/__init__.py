@@ -10,7 +10,7 @@ from trainmark.launch.multi_node import run_tasks
 from trainmark.launch.node import NodeReport, local_context, run_on_node
 from trainmark.launch.pairing.turns import Turns
 from trainmark.launch.starters import mpirun, srun
-from trainmark.launch.supervisor import Limits, Outcome
+from trainmark.launch.supervisor import Limits, RunOutcome
 from trainmark.schema.launchers import task_count
 from trainmark.schema.spec import Spec
 from trainmark.system.processes.process_tree import StopRequest
@@ -18,7 +18,7 @@ from trainmark.system.processes.process_tree import StopRequest
 
 def start_run(
     spec: Spec, repeat: int, log: BinaryIO, stop: StopRequest, turns: Turns | None
-) -> tuple[Outcome, list[NodeReport]]:
+) -> tuple[RunOutcome, list[NodeReport]]:
     """Start a run here, or with srun or mpirun, and wait for its end."""
     limits = Limits(spec.timeout, spec.stall_timeout, spec.log_limit)
     if turns or task_count(spec) == 1:

@@ -12,6 +12,6 @@ WARM_RUNNER = "TRAINMARK_WARM_RUNNER"
 
 
 def process_context() -> list[object]:
-    """Return what a client cannot hand over. If it differs, as in a container, the job starts anew."""
+    """Return the interpreter, namespaces, cores and niceness, which a job must share with the server."""
     namespaces = [os.readlink(f"/proc/self/ns/{kind}") for kind in ("mnt", "net")]  # noqa: PTH115
     return [sys.executable, *namespaces, os.sched_getaffinity(0), os.nice(0)]

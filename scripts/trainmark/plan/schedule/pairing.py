@@ -20,7 +20,8 @@ def why_no_turns(spec: Spec) -> Diagnostic | None:
     if spec.needs_mpirun or task_count(spec) > 1:
         return PairingMessage.PAIRING_STARTER(starter="mpirun" if spec.needs_mpirun else "srun")
     if not launcher.can_pair:
-        return PairingMessage.PAIRING_UNSTOPPABLE(name=getattr(settings, "strategy", launcher.module))
+        name = getattr(settings, "strategy", "") or getattr(settings, "launcher", "")
+        return PairingMessage.PAIRING_UNSTOPPABLE(name=name)
     return None
 
 

@@ -45,7 +45,7 @@ def _descriptions(specs: list[Spec], redactor: Redactor) -> dict[str, str]:
         by_settings[repr(replace(spec.settings, tag=""))].append(spec)
     by_kind: dict[str, list[tuple[PlannedCell, list[Spec]]]] = defaultdict(list)
     for same in by_settings.values():
-        by_kind[workload_of(same[0]).key].append((redactor.masked(as_planned(same[0])), same))
+        by_kind[workload_of(same[0]).marker].append((redactor.masked(as_planned(same[0])), same))
     by_text: dict[str, list[Spec]] = defaultdict(list)
     for key, groups in by_kind.items():
         varying = [name for name in labels.varying_columns([each for each, _ in groups]) if name != "tag"]

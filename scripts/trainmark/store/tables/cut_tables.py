@@ -6,6 +6,7 @@ runs.csv and summary.csv list the same cells in the same order, so each shows wh
 import pandas as pd
 
 from trainmark.schema.columns import CELL_KEY, MACHINE
+from trainmark.schema.status import Status
 
 # The last rows of every run that we have started ourselves.
 _CLOSING_METRICS = {"wall_time", "cpu_memory_peak"}
@@ -17,8 +18,8 @@ def lacks_last_runs(runs: pd.DataFrame, summary: pd.DataFrame) -> bool:
     if cells != summarized or not cells:
         return cells == summarized[: len(cells)] != summarized
     measured, figures = _last_cell(runs), _last_cell(summary)
-    counts = measured["metric"][measured["status"] == "ok"].value_counts()
-    if set(figures["status"]) == {"partial"} and set(measured["status"]) == {"ok"}:
+    counts = measured["metric"][measured["status"] == Status.OK].value_counts()
+    if set(figures["status"]) == {Status.PARTIAL} and set(measured["status"]) == {Status.OK}:
         return True
     return any(
         n.isdecimal() and counts.get(metric, 0) < int(n)
@@ -35,12 +36,12 @@ def lacks_last_figures(summary: pd.DataFrame, runs: pd.DataFrame) -> bool:
     measured, figures = _last_cell(runs), _last_cell(summary)
     counts = measured["metric"].value_counts()
     in_every_run = {metric for metric in _CLOSING_METRICS if counts.get(metric) == counts.max()}
-    return set(figures["status"]) == {"ok"} and not in_every_run <= set(figures["metric"])
+    return set(figures["status"]) == {Status.OK} and not in_every_run <= set(figures["metric"])
 
 
 def ends_inside_a_run(runs: pd.DataFrame) -> bool:
     """Tell whether the last run of a runs.csv stops short of the metrics of the run before it."""
-    good = runs[runs["status"] == "ok"]
+    good = runs[runs["status"] == Status.OK]
     if good.empty or good.index[-1] != runs.index[-1]:
         return False
     same_benchmark = good[good["benchmark"] == good["benchmark"].iloc[-1]].tail(10_000)

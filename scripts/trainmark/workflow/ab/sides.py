@@ -97,7 +97,7 @@ def _plan_in(checkout: Checkout, other: Checkout, file: Path, only: int | None =
 
 
 def _with_own_paths(data: Any, own: Checkout, other: Checkout, key: str = "") -> Any:
-    """Return a config's data with relative paths where its path keys lead into the tree's code."""
+    """Make a config's paths into the checked-out code relative, so that each side uses its own copy."""
     if isinstance(data, dict) and key not in _FREE_KEYS:
         return {name: _with_own_paths(value, own, other, name) for name, value in data.items()}
     if isinstance(data, list):

@@ -21,7 +21,7 @@ from trainmark.store.log_tail import tail
 from trainmark.system.printable import printable
 from trainmark.system.terminal import PROGRESS, replace_unencodable_output
 from trainmark.workflow.progress.bar import bar_with_cells
-from trainmark.workflow.progress.tally import Tally
+from trainmark.workflow.progress.tally import RunProgress
 
 # Seldom, since a run is being timed.
 _REDRAWS_PER_SECOND = 0.2
@@ -42,7 +42,7 @@ class Progress(logging.Handler):
 
     def __init__(self, store: Store) -> None:
         super().__init__()
-        self._tally = Tally(store)
+        self._tally = RunProgress(store)
         self._started: dict[int, _RunningJob] = {}
         # The kinds of cause that have been shown. Each is shown once.
         self._said: set[Hashable] = set()

@@ -11,13 +11,13 @@ from rich.text import Text
 from trainmark.report.sentences import figures
 from trainmark.schema.status import Status
 from trainmark.system.printable import printable
-from trainmark.workflow.progress.tally import CellSoFar, Tally
+from trainmark.workflow.progress.tally import CellSoFar, RunProgress
 
 _MOST_CELLS, _OTHER_LINES = 20, 7
 
 
 def bar_with_cells(
-    tally: Tally, seconds_left: float | None, running: list[str], last_line: str, height: int
+    tally: RunProgress, seconds_left: float | None, running: list[str], last_line: str, height: int
 ) -> Group:
     """Draw it all. `running` has the titles of the jobs, and `last_line` is from the first one's log."""
     doing = f"{running[0]}, and {len(running) - 1} more" if running[1:] else "".join(running)

@@ -46,7 +46,7 @@ class EndedRun(NamedTuple):
     diagnostic: Diagnostic | None
 
 
-class Tally:
+class RunProgress:
     """Counts the runs that are due and that have ended, and estimates the time that is left."""
 
     def __init__(self, store: Store) -> None:

@@ -27,8 +27,8 @@ _REFUSALS = {
 
 
 class BuiltIn(Workload[TrainingSettings]):
-    key = "model"
-    takes = TrainingSettings.kind
+    marker = "model"
+    settings_kind = TrainingSettings.kind
     runs_our_loop = True
     metrics = log_lines.METRICS
     other_metrics = ("throughput_before", "throughput_after")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from trainmark import horovod
 from trainmark.config.source import Place
+from trainmark.messages.plan import SkipMessage
 from trainmark.provenance.reader.shell_text import ShellText
 from trainmark.schema import catalog
 from trainmark.schema.diagnostic import Diagnostic
@@ -34,8 +35,8 @@ _NOT_INSIDE_A_COMMAND = ("profile", "faults", "tuning", "target")
 
 
 class Command(Workload[CommandSettings]):
-    key = "command"
-    takes = CommandSettings.kind
+    marker = "command"
+    settings_kind = CommandSettings.kind
     runs_users_program = True
     other_metrics = tuple(OWN_LOOP_METRICS)
 
@@ -52,7 +53,9 @@ class Command(Workload[CommandSettings]):
     def inherited(cls, defaults: Level, own: list[Level]) -> Level:
         """Leave out what cannot reach the program, and a timing whose name it uses for a param."""
         levels = [defaults, *own]
-        commands: list[str] = next((level[cls.key] for level in reversed(levels) if cls.key in level), [])
+        commands: list[str] = next(
+            (level[cls.marker] for level in reversed(levels) if cls.marker in level), []
+        )
         variables = [text for level in levels for env in level.get("env", []) for text in env.values()]
         used = placeholders.names_in(*commands, *variables)
         needs = _PLACEHOLDERS | {key: key.removeprefix(PARAM) for key in defaults if key.startswith(PARAM)}
@@ -69,6 +72,7 @@ class Command(Workload[CommandSettings]):
     @classmethod
     def check_grid(cls, grid: list[CommandSettings], benchmark: "Benchmark", place: Place) -> None:
         check_commands(grid, place)
+        super().check_grid(grid, benchmark, place)
 
     def software(self) -> dict[str, str]:
         settings, launcher = self.settings, launcher_of(self.settings)
@@ -93,10 +97,12 @@ class Command(Workload[CommandSettings]):
         return revision
 
     def missing_software(self) -> Diagnostic | None:
-        interpreter = Interpreter.of(self.settings)
-        if launcher_of(self.settings).package == "torch" and not interpreter.distribution("torch"):
+        interpreter, package = Interpreter.of(self.settings), launcher_of(self.settings).package
+        if not package or interpreter.distribution(package) or package in interpreter.packages:
+            return None
+        if package == "torch":
             return torch_obstacle(interpreter, self.settings.on_gpu)
-        return None
+        return SkipMessage.LAUNCHER_PACKAGE_MISSING(package=package, python=interpreter.executable)
 
     @property
     def takes_batch_size(self) -> bool:

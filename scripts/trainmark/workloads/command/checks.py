@@ -1,14 +1,12 @@
-"""Refuses commands that would give a wrong number, or show noise as the effect of a setting."""
+"""Refuses commands that would not run as their config suggests."""
 
 import re
-from dataclasses import replace
 
 from trainmark.config.settings import SETTINGS, names_of
 from trainmark.config.source import ConfigProblem, Place
 from trainmark.schema.launchers import launcher_of
-from trainmark.schema.settings import CommandSettings, to_stored
+from trainmark.schema.settings import CommandSettings
 from trainmark.system import placeholders
-from trainmark.system.file_contents import digest
 from trainmark.system.shell import fill_command
 
 TIMING = names_of(timing=True)
@@ -16,12 +14,9 @@ _STARTS_WITH_PYTHON = re.compile(r"(\{python\}|(\S*/)?(python[\d.]*|torchrun))\s
 
 
 def check_commands(grid: list[CommandSettings], place: Place) -> None:
-    seen: dict[str, CommandSettings] = {}
     for settings in grid:
         _check_launcher(settings, place)
         _check_timing_names(settings, place)
-        if (twin := seen.setdefault(_what_runs(settings), settings)) != settings:
-            raise _idle_axis(twin, settings, place)
         try:
             fill_command(settings.command, settings.params)
         except ValueError as error:
@@ -55,23 +50,3 @@ def _check_timing_names(settings: CommandSettings, place: Place) -> None:
             f"'{name}' is a setting of built-in training and of trainmark.timed. "
             "To pass it to a command, move it under params",
         )
-
-
-def _what_runs(settings: CommandSettings) -> str:
-    """Return a hash of all the settings that reach the program."""
-    values = placeholders.setting_values(settings, repeat=0)
-    passed = {name: values[name] for name in placeholders.used_by(settings) & values.keys()}
-    # More GPUs reach a program by themselves; more CPU workers only through a placeholder or a launcher.
-    workers = settings.workers if settings.on_gpu or launcher_of(settings).has_ranks else 1
-    rest = replace(settings, params={}, workers=workers, batch_size=0, global_batch_size=0, seed=0)
-    return digest([passed, to_stored(rest)])
-
-
-def _idle_axis(one: CommandSettings, other: CommandSettings, place: Place) -> ConfigProblem:
-    first, second = (to_stored(replace(each, params={})) | each.params for each in (one, other))
-    names = [name for name in first | second if first.get(name) != second.get(name)]
-    return ConfigProblem(
-        (*place, "params", names[0]) if names[0] in other.params else (*place, names[0]),
-        f"varying {' and '.join(names)} changes nothing about the run. "
-        f"Use {{{names[0].removeprefix('global_')}}} in the command, or give one value",
-    )

@@ -29,8 +29,8 @@ _Facts = dict[str, Any]
 
 
 class Logs(Workload[LogSettings]):
-    key = "logs"
-    takes = LogSettings.kind
+    marker = "logs"
+    settings_kind = LogSettings.kind
     starts_runs = False
 
     @classmethod
@@ -58,7 +58,7 @@ class Logs(Workload[LogSettings]):
 
 
 def _shared_facts(benchmark: "Benchmark", place: Place) -> _Facts:
-    if idle := sorted(benchmark.model_fields_set - {*names_of(Logs.takes), *_OTHER_KEYS}):
+    if idle := sorted(benchmark.model_fields_set - {*names_of(Logs.settings_kind), *_OTHER_KEYS}):
         raise ConfigProblem(
             (*place, idle[0]), f"nothing runs in a benchmark of logs, so '{idle[0]}' has no effect. Remove it"
         )

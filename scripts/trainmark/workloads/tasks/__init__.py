@@ -21,7 +21,7 @@ _THROUGHPUT_METRIC = "speed"
 
 
 class Tasks(Command):
-    key = "task"
+    marker = "task"
     # The task's command is rewritten for each number of GPUs and epochs.
     derived_columns = ("command",)
 
@@ -73,7 +73,7 @@ def _check_keys(benchmark: "Benchmark", place: Place) -> None:
 
 
 def _with_workers_variable(point: Point) -> Point:
-    """The variable scales the metrics, so an inherited value is part of what was measured."""
+    """Copy the inherited number of workers into `env`, and so into the id, since it scales the metrics."""
     if inherited := os.environ.get(WORKERS_VARIABLE):
         return point | {"env": {WORKERS_VARIABLE: inherited} | point["env"]}
     return point

@@ -68,7 +68,7 @@ class Objective(nn.Module):
         return Score(mean, mean.detach() * count, correct, count)
 
     def _hits(self, scores: torch.Tensor, labels: torch.Tensor, class_axis: int) -> tuple[Any, Any]:
-        """Count the correct predictions and the labels. Random labels are not worth the pass."""
+        """Count the correct predictions and the labels. On synthetic data, none counts as correct."""
         if self._is_synthetic:
             return 0, labels.numel()
         return (scores.argmax(class_axis) == labels).sum(), (labels != IGNORED).sum()

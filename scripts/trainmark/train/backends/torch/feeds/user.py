@@ -54,7 +54,7 @@ def user_feed(settings: TrainingSettings, share: WorkerShare, strategy: BaseStra
 
 
 def _loaders(name: str, returned: Any) -> list[Any]:
-    """Return the loaders that the user's function gave. A list is one of batches, unless it holds loaders."""
+    """Return the loaders that the user's function gave. Any list but one of loaders is a loader."""
     is_several = isinstance(returned, tuple) or (
         isinstance(returned, list) and all(isinstance(each, DataLoader) for each in returned)
     )
