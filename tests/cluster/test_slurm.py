@@ -224,7 +224,8 @@ def test_built_in_training_across_two_nodes(slurm, project, built_horovod):
     assert "transport mpi" in project.log(cell=rows[-1]["cell"])
     for row in rows[:-1]:  # srun and Open MPI choose for themselves
         ours = re.compile(rf"\S*python\S* .*{row['cell']}")
-        assert [address for address, seen in listeners.items() if any(map(ours.match, seen))] == ["192.0.2.1"]
+        found = {address: list(filter(ours.match, seen)) for address, seen in listeners.items()}
+        assert [address for address in found if found[address]] == ["192.0.2.1"], found
 
 
 def test_paired_cells_share_a_job_and_rounds_follow_in_one_invocation(slurm, project):

@@ -12,6 +12,8 @@ def _empty_folder_without_gpus(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    # The scheduler sets this for its jobs, so an earlier test may have left it.
+    monkeypatch.delenv("TRAINMARK_WORKFLOW_VARIABLES", raising=False)
     monkeypatch.setattr(nvml, "installed_gpus", list)
     monkeypatch.setattr(machine, "_CPUS", tmp_path / "no-hyperthreads")
 

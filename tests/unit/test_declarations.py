@@ -125,3 +125,24 @@ def test_an_unknown_key_names_the_nearest_few(entries):
 def test_an_unknown_key_is_compared_with_the_keys_of_its_own_mapping(entries, keys, top, expected):
     with pytest.raises(UserError, match=f"Did you mean '{expected}'"):
         entries(f"model: lstm, {keys}", top)
+
+
+def test_an_exclusion_of_a_default_spares_a_cell_that_was_given_another_value(entries):
+    keys = "model: mnist_mlp, device: cpu, exclude: {tf32: true}"
+    assert len(entries(f"{keys}, tf32: [true, false]")) == 1
+
+
+@pytest.mark.parametrize(
+    ("keys", "where"),
+    [
+        ("model: lstm, model_args: {layers: [1, 4]}", "model_args.layers: 4"),
+        *(
+            (f"command: 'echo {{{name}}}', params: {{{name}: [a, b]}}", f"{prefix}{name}: b")
+            for name in ("gpu_type", "warnings", "reduce")
+            for prefix in ("", "param_")
+        ),
+    ],
+)
+def test_a_check_names_a_model_argument_or_a_param_whose_name_is_taken(entries, keys, where):
+    cells = entries(f"{keys}, checks: {{metric: wall_time, max: 3, where: {{{where}}}}}")
+    assert [len(each.checks) for each in cells] == [0, 1]

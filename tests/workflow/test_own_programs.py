@@ -140,7 +140,7 @@ def test_existing_logs_are_read_again_when_they_change(project):
     project.run()
     assert project.value("speedup", workers="4") == 3
     (project / "1gpu.log").rename(project / "2gpu.log")
-    project.measure()
+    project.measure(plots=True)
     assert project.value("scaling_efficiency", workers="4") == 150
     assert "the same settings on 2 workers" in project.page()
 

@@ -284,6 +284,7 @@ def test_edits_while_the_workflow_runs_give_no_number(project):
     row = project.row("summary", benchmark="edits", metric="throughput")
     assert (row["value"], row["n"]) == ("2", "2")
     assert "job.sh changed between this repeat and a later one" in row["reason"]
+    assert [each["value"] for each in project.rows("runs", benchmark="edits", status="interrupted")] == [""]
 
 
 @pytest.mark.parametrize("upgraded", ["cublas", "nccl"])

@@ -1,5 +1,6 @@
 """A user's own loop under `trainmark.timed`."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -207,3 +208,19 @@ def test_the_timing_of_the_defaults_steers_a_timed_loop_and_spares_a_plain_comma
     assert project.value("throughput", benchmark="plain") == 5
     assert "Warm-up: 2 steps" in (log := project.log(benchmark="loop"))
     assert "Timed: 7 steps" in log
+
+
+def test_a_stored_plain_command_that_begins_to_call_timed_gets_the_timing_of_the_defaults(project):
+    (project / "x.sh").write_text("true")
+    benchmark = {"name": "b", "command": "sh x.sh {python}"}
+    project.configure(benchmark)
+    project.measure()
+    ((name, record),) = project.records().items()
+    del record["diagnostic"]  # as earlier releases stored it
+    (project / f"results/{name}/run.json").write_text(json.dumps(record))
+    (project / "x.sh").write_text(f"$1 {LOOP} a 1")
+    project.configure(benchmark, defaults={"device": "cpu", "steps": 7, "warmup": 2})
+    project.measure()
+    assert project.records().keys() == {name}
+    assert "Timed: 7 steps" in project.log()
+    assert project.row("summary", metric="throughput")["warnings"] == ""

@@ -79,6 +79,12 @@ class RunDetail:
     timeline: Timeline = field(default_factory=Timeline)
 
     @property
+    def printed_nothing(self) -> bool:
+        """Tell whether its log is known to be empty, which only the record of our own runner can say."""
+        record = self.record
+        return bool(record and record.wall_time is not None and not (record.log_bytes or self.log_tail))
+
+    @property
     def reason(self) -> str:
         return str(self.diagnostic or "")
 

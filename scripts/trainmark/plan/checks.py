@@ -23,7 +23,7 @@ def attach_checks(checks: list[Check], cells: list[PlannedCell], place: Place) -
         known += [*kind.metrics, *kind.other_metrics]
     if any(planned.search for planned in cells):
         known.append(LARGEST_BATCH_SIZE)
-    columns = {"gpus", *(name for planned in cells for name in planned.columns)}
+    columns = {name for planned in cells for name in _values_by_name(planned)}
     for index, check in enumerate(checks):
         here = (*place, "checks", index)
         if check.metric not in known:
@@ -39,9 +39,17 @@ def attach_checks(checks: list[Check], cells: list[PlannedCell], place: Place) -
 
 
 def _is_named(planned: PlannedCell, check: Check) -> bool:
-    gpus = planned.columns.get("workers", "") if planned.columns.get("device") == "gpu" else "0"
-    columns = {"gpus": gpus} | planned.columns
-    return all(_plain(columns.get(name, "")) in map(_plain, values) for name, values in check.where.items())
+    own = _values_by_name(planned)
+    return all(_plain(own.get(name, "")) in map(_plain, values) for name, values in check.where.items())
+
+
+def _values_by_name(planned: PlannedCell) -> dict[str, str]:
+    """Return what `where` can name: the columns, `gpus`, the params, and each key of `model_args`."""
+    columns, settings = planned.columns, planned.spec.settings
+    gpus = columns.get("workers", "") if columns.get("device") == "gpu" else "0"
+    params = {name: value for name, value in settings.params.items() if not columns.get(name)}
+    arguments = {f"model_args.{name}": str(v) for name, v in getattr(settings, "model_args", {}).items()}
+    return columns | params | {"gpus": columns.get("gpus", gpus)} | arguments
 
 
 def _plain(text: str) -> object:

@@ -42,7 +42,7 @@ def complete(point: Point, tag: str, target: Target) -> Settings:
 
 def run_options(point: Point) -> dict[str, Any]:
     """Return the fields of `Spec` that a point gives. They steer its runs, and are no part of its id."""
-    return {"inherited_timing": point.get("inherited_timing", [])} | {
+    return {name: point[name] for name in ("inherited_timing", "timing_outside_id") if name in point} | {
         name: point[name]
         for name, each in _RUN_OPTIONS.items()
         if name in point and (point[name] is not None or each.accepts == "Limit")
@@ -56,7 +56,9 @@ def matches(settings: Settings, unwanted: Point, point: Point) -> bool:
     an exclusion by tag.
     """
     defaults = {name: value for name, value in defaults_of(type(settings)).items() if value != {}}
-    completed = defaults | _UNSET | _values(settings)
+    # A given value that has no effect on this cell was reset to its default, which must not match.
+    completed = {name: value for name, value in defaults.items() if name not in point} | _UNSET
+    completed |= _values(settings)
     completed |= {PARAM + name: value for name, value in settings.params.items()}
     return any(
         all(_agrees(own.get(key), unwanted[key]) for key in unwanted)

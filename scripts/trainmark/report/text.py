@@ -104,7 +104,7 @@ def _trouble(remark: Remark) -> str:
     cell = remark.cells[0]
     if cell.is_as_expected or not (run := cell.bad_runs[0]).record:
         return f"* {remark}"
-    place = f"The end of {run.log}:" if run.log_tail else f"Nothing was written to {run.log}."
+    place = f"{wording.before_log_path(run)} {run.log}{':' if run.log_tail else '.'}"
     # Of an exception only what follows its heading, or it would look as if trainmark had crashed.
     last_lines = run.log_tail.rpartition("Traceback (most recent call last):\n")[2]
     lines = [f"  | {line}" for line in last_lines.splitlines()[-_LOG_LINES:]]

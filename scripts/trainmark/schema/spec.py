@@ -1,7 +1,8 @@
 """A cell as spec.json stores it, with the settings that are no part of its identity."""
 # ruff: noqa: RUF009 (`setting` returns a field)
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from trainmark.schema.declaration import setting
 from trainmark.schema.settings import Settings, TrainingSettings
@@ -64,6 +65,13 @@ class Spec:
     own_tag: str | None = None
     # The settings of the timed part that a command has only from `defaults`, and so is free to ignore.
     inherited_timing: list[str] = field(default_factory=list)
+    # Their values, where the cell keeps an id that an earlier release made without them.
+    timing_outside_id: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def timed_settings(self) -> Settings:
+        """The settings by which a call of `trainmark.timed` is steered."""
+        return replace(self.settings, **self.timing_outside_id)
 
     @property
     def limits(self) -> dict[str, float]:

@@ -112,7 +112,8 @@ def former_reading(point: dict[str, Any]) -> FormerReading | None:
     # The timing of `defaults` reached only a command whose text showed a call of `trainmark.timed`.
     if inherited := point.get("inherited_timing"):
         own = {key: value for key, value in point.items() if key not in (*inherited, "inherited_timing")}
-        return FormerReading(own, needs_untimed=True)
+        timing = {key: point[key] for key in inherited if key in point}
+        return FormerReading(own | {"timing_outside_id": timing}, needs_untimed=True)
     return None
 
 

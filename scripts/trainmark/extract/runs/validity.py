@@ -66,6 +66,7 @@ def check_own_loop(
     notices = _unsettled(log)
     if took_turns and waiting["warm"] > 2 * waiting["ms"] + _NOTABLE_SHARE * step["ms"]:
         notices.append(RunNotice.LOADER_CAUGHT_UP())
+    settings = spec.timed_settings
     wanted, unit = (settings.steps, "steps") if settings.steps else (settings.seconds or SECONDS, "seconds")
     if timed[unit] < wanted * _NEARLY:
         notices.append(RunNotice.LOOP_ENDED_EARLY(wanted=wanted, unit=unit))

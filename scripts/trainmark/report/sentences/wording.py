@@ -5,6 +5,7 @@ from pathlib import Path
 
 from trainmark.analysis.measured_cell import CheckResult, MeasuredCell, Outcome
 from trainmark.analysis.result import Analysis, Section
+from trainmark.extract.result import RunDetail
 from trainmark.plan import labels
 from trainmark.report.sentences.figures import as_written, figure, number, parts, with_interval
 from trainmark.workloads import workload_of
@@ -40,6 +41,11 @@ def heading(metric: str, section: Section) -> str:
 
 def quantity(row: MeasuredCell, metric: str, section: Section) -> str:
     return f"{figure(row, metric)} {section.units.get(metric, '')}".strip()
+
+
+def before_log_path(run: RunDetail) -> str:
+    """Return the words that introduce the log of a run that went wrong."""
+    return "The end of" if run.log_tail else "Nothing was written to" if run.printed_nothing else "Its log is"
 
 
 def check(result: CheckResult, section: Section) -> str:
