@@ -22,6 +22,13 @@ FORGETFUL = """#!/bin/sh
 test -e {folder}/down && echo "Unable to contact slurm controller" >&2 && exit 1
 {squeue} "$@" | sed '/COMPLETED\\|CANCELLED/d'
 """
+# A model that says from which addresses its process is connected to the others.
+CONNECTED = """\
+import keras, psutil
+def build():
+    print("Connected from:", *sorted({each.laddr.ip for each in psutil.Process().net_connections("tcp")}))
+    return keras.Sequential([keras.Input([4]), keras.layers.Dense(3)])
+"""
 
 
 @pytest.fixture(scope="module")
@@ -199,10 +206,11 @@ def test_built_in_training_across_two_nodes(slurm, project, built_horovod):
     require(shutil.which("mpirun"), "Open MPI")
     strategies = [{"strategy": name} for name in ("horovod", "multi_worker", "parameter_server")]
     mpi = {"strategy_args": {"transport": "mpi"}}
+    (project / "own.py").write_text(CONNECTED)
     project.configure(
         {
             "name": "b",
-            "model": "mnist_mlp",
+            "model": "own.py:build",
             "workers": 2,
             "nodes": 2,
             "steps": 5,
@@ -221,6 +229,7 @@ def test_built_in_training_across_two_nodes(slurm, project, built_horovod):
             "cpu on n1",
             "cpu on n2",
         ]
+    assert printed(project, "Connected from", cell=rows[0]["cell"]) == ["192.0.2.1"] * 2
     assert "transport mpi" in project.log(cell=rows[-1]["cell"])
     for row in rows[:-1]:  # srun and Open MPI choose for themselves
         ours = re.compile(rf"\S*python\S* .*{row['cell']}")

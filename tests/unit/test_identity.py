@@ -5,7 +5,9 @@ from pathlib import Path
 import pytest
 
 from trainmark.messages.errors import UserError
+from trainmark.plan.identity import make_spec
 from trainmark.schema import catalog
+from trainmark.schema.settings import StrategyArgs, TrainingSettings
 from trainmark.system import inputs, interpreter
 
 BASE = "model: mnist_cnn"
@@ -112,3 +114,11 @@ def test_cases_that_make_one_cell_must_read_it_alike(plan):
         plan(config.format("label: a, require: done"))
     (notice,) = plan(config.format("label: b")).notices
     assert "whose label stands" in notice.text
+
+
+def test_only_gloo_between_nodes_is_measured_again_for_the_interface_of_our_horovod():
+    def revision(**keys):
+        return make_spec(TrainingSettings(model="mnist_mlp", device="cpu", workers=2, **keys), {}).revision
+
+    assert revision(nodes=2) == revision(nodes=1) + 1
+    assert revision(nodes=2, strategy_args=StrategyArgs(transport="mpi")) == revision(nodes=1)

@@ -23,8 +23,9 @@ from trainmark.system.folders import user_cache
 from trainmark.system.interpreter import Interpreter
 
 VERSION = "0.28.1"
-# Raise this when a change to the build makes cached ones unfit. What ran with them is measured again.
-RECIPE = 3
+# Raise RECIPE when a change to the build alters what runs measure: they are all measured again. For any
+# other change raise BUILD, which only keeps the builds in the cache from being used.
+RECIPE, BUILD = 3, 2
 _OUR_SUFFIX = "+trainmark"
 OUR_VERSION = f"{VERSION}{_OUR_SUFFIX}.{RECIPE}"
 _DEFAULT_SETTINGS = Settings(device="cpu")
@@ -142,7 +143,7 @@ def _our_build(settings: Settings, transport: str, version: str = "") -> Horovod
     transports = tuple(dict.fromkeys(["gloo", transport]))
 
     def folder(version: str) -> Path:
-        name = "-".join([version, *tensorflow, interpreter.platform, *transports[1:]])
+        name = "-".join([version, f"build{BUILD}", *tensorflow, interpreter.platform, *transports[1:]])
         return user_cache() / "horovod" / name
 
     ours = Horovod(OUR_VERSION, transports, interpreter, folder(OUR_VERSION), tuple(settings.setup))

@@ -1,4 +1,4 @@
-"""Our changes to Horovod's source release. Raise `RECIPE` in horovod/__init__.py with any change here."""
+"""Our changes to Horovod's source release. A change here raises `RECIPE` or `BUILD` in __init__.py."""
 
 import shutil
 from pathlib import Path
@@ -25,6 +25,13 @@ _TO_COMPILE: list[Edit] = [
     ("setup.py", "else 'RelWithDebInfo'", "else 'Release'"),
     ("setup.py", "['--config', config]", "['--config', config, '--target', 'tensorflow']"),
 ]
+
+# The connections that carry the gradients forget HOROVOD_GLOO_IFACE, and use the address of the host's name.
+_KEEP_THE_INTERFACE: Edit = (
+    "horovod/common/gloo/gloo_context.cc",
+    "assert(global_context.IsEnabled());",
+    "assert(global_context.IsEnabled());\n  gloo_iface_ = global_context.gloo_iface_;",
+)
 
 _CORE, _FUNCTIONS, _ELASTIC, _BATCH_NORM = (
     f"horovod/tensorflow/{name}.py" for name in ("__init__", "functions", "elastic", "sync_batch_norm")
@@ -129,7 +136,7 @@ _FOR_KERAS_3: list[Edit] = [
 def edit_source(source: Path, version: str, more: list[Edit]) -> None:
     shutil.copy(PACKAGE / "train/backends/tensorflow/horovod_on_keras_3.py", source / "horovod/keras_3.py")
     named = "horovod/__init__.py", "__version__ = ", f"__version__ = {version!r}  # from "
-    for name, old, new in [*_TO_COMPILE, *_FOR_KERAS_3, named, *more]:
+    for name, old, new in [*_TO_COMPILE, _KEEP_THE_INTERFACE, *_FOR_KERAS_3, named, *more]:
         text = (source / name).read_text()
         assert old in text, f"{name} lacks {old!r}"
         (source / name).write_text(text.replace(old, new))

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from trainmark import horovod
 from trainmark.schema.settings import Settings
 from trainmark.schema.spec import Spec
 from trainmark.store.cell_label import cell_id as cell_id
@@ -15,6 +16,8 @@ def make_spec(settings: Settings, inputs: dict[str, str]) -> Spec:
     """Give a cell its id, and hide the secrets among its variables. `inputs` has the hash of each."""
     workload, hashed = workload_of(settings), with_env_as_hashed(settings)
     software, revision = workload.software(), workload.revision()
+    if settings.nodes > 1 and software.get("transport") == "gloo" and horovod.is_ours(software["horovod"]):
+        revision = (revision or 0) + 1  # its first build could send the gradients over another network
     cell = cell_id(hashed, [stored_form(hashed), inputs, software, revision])
     if settings.env:
         settings = replace(settings, env=secret_env.hide(settings.env, placeholders.fillable(settings)))
