@@ -98,11 +98,12 @@ class Command(Workload[CommandSettings]):
 
     def missing_software(self) -> Diagnostic | None:
         interpreter, package = Interpreter.of(self.settings), launcher_of(self.settings).package
-        if not package or interpreter.distribution(package) or package in interpreter.packages:
-            return None
         if package == "torch":
-            return torch_obstacle(interpreter, self.settings.on_gpu)
-        return SkipMessage.LAUNCHER_PACKAGE_MISSING(package=package, python=interpreter.executable)
+            is_there = interpreter.distribution(package)
+            return None if is_there else torch_obstacle(interpreter, self.settings.on_gpu)
+        if package and package not in interpreter.packages:
+            return SkipMessage.LAUNCHER_PACKAGE_MISSING(package=package, python=interpreter.executable)
+        return None
 
     @property
     def takes_batch_size(self) -> bool:
