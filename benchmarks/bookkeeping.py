@@ -49,10 +49,10 @@ def many_runs(rounds: int) -> Iterator[Figure]:
             for name, cells in (("many", _RUNS), ("again", _RUNS), ("one more", _RUNS + 1)):
                 seen[name].append(_sweep(cells))
             seen["page"].append(INDEX_HTML.stat().st_size / 1e6)
-    yield Figure("each of 1,000 runs", mean_interval([s / _RUNS for s in seen["many"]]), "s", most=0.25)
+    yield Figure("each of 1,000 runs", mean_interval([s / _RUNS for s in seen["many"]]), "s", most=0.1)
     yield Figure("1,000 runs over 100", paired_ratio(seen["many"], seen["few"]), "x", most=12)
-    yield Figure("the rerun that does nothing", mean_interval(seen["again"]), "s", most=6)
-    yield Figure("one new cell among them", mean_interval(seen["one more"]), "s", most=20)
+    yield Figure("the rerun that does nothing", mean_interval(seen["again"]), "s", most=2)
+    yield Figure("one new cell among them", mean_interval(seen["one more"]), "s", most=5)
     yield Figure("their report", mean_interval(seen["page"]), "MB", most=10)
 
 
