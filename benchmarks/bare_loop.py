@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-from trainmark.schema.settings import training_from_stored
+from trainmark.schema.settings_data import training_from_stored
 from trainmark.train.backends.tensorflow.imports import import_framework
 
 

@@ -7,7 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 from project import BIN, finish, private_network
-from trainmark.schema.settings import TrainingSettings, to_stored
+from trainmark.schema.settings import TrainingSettings
+from trainmark.schema.settings_data import to_stored
 
 pytestmark = pytest.mark.tensorflow
 

@@ -4,7 +4,8 @@ from project import ROOT
 from trainmark.launch.placement import place
 from trainmark.messages.errors import UserError
 from trainmark.schema import catalog
-from trainmark.schema.settings import Fault, to_stored
+from trainmark.schema.settings import Fault
+from trainmark.schema.settings_data import to_stored
 from trainmark.system.gpus import Gpu
 
 MODEL = "model: mnist_mlp, workers: 2"

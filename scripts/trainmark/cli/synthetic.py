@@ -14,7 +14,8 @@ from trainmark.launch.placement import place
 from trainmark.launch.process import resource_environment
 from trainmark.messages.errors import UserError
 from trainmark.schema import catalog
-from trainmark.schema.settings import TrainingSettings, to_stored
+from trainmark.schema.settings import TrainingSettings
+from trainmark.schema.settings_data import to_stored
 from trainmark.system import interpreter, machine
 from trainmark.system.gpus import usable_gpus
 from trainmark.system.terminal import exit_on_user_error

@@ -5,7 +5,8 @@ from dataclasses import MISSING, Field, dataclass, fields
 from typing import Any
 
 from trainmark.schema.declaration import LOGS, Declaration, setting
-from trainmark.schema.settings import Settings, defaults_of, settings_classes
+from trainmark.schema.settings import Settings
+from trainmark.schema.settings_data import defaults_of, settings_classes
 from trainmark.schema.spec import Spec
 
 

@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 from trainmark.messages.errors import counted
 from trainmark.schema.columns import MACHINE
 from trainmark.schema.plan import PlannedCell
-from trainmark.schema.settings import to_stored
+from trainmark.schema.settings_data import to_stored
 from trainmark.workloads import workload_of
 
 # The values of these columns explain themselves, so a label shows them without the name.

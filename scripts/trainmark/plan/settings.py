@@ -10,7 +10,8 @@ from trainmark.config import tags
 from trainmark.config.settings import SETTINGS, declared_in, names_of
 from trainmark.plan.target import Target
 from trainmark.schema.columns import RESERVED_COLUMNS
-from trainmark.schema.settings import BATCH_SIZE, Settings, class_of, defaults_of, from_stored
+from trainmark.schema.settings import BATCH_SIZE, Settings
+from trainmark.schema.settings_data import class_of, defaults_of, from_stored
 from trainmark.schema.spec import Spec
 from trainmark.store.migrations import stored_form
 from trainmark.system import placeholders

@@ -19,7 +19,8 @@ from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.files import RESULTS, SCRATCH, STORED_PLAN
 from trainmark.schema.metric import Metric
 from trainmark.schema.run import Run
-from trainmark.schema.settings import Fault, LogSettings, Settings, TrainingSettings, to_stored
+from trainmark.schema.settings import Fault, LogSettings, Settings, TrainingSettings
+from trainmark.schema.settings_data import to_stored
 from trainmark.schema.spec import Spec
 from trainmark.store.cell_label import id_without_secrets
 from trainmark.store.privacy import is_private, make_private

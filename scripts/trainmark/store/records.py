@@ -10,7 +10,8 @@ from typing import Any
 from trainmark.messages.errors import UserError
 from trainmark.schema.metric import Metric
 from trainmark.schema.run import Run
-from trainmark.schema.settings import Settings, from_stored
+from trainmark.schema.settings import Settings
+from trainmark.schema.settings_data import from_stored
 from trainmark.schema.spec import Spec
 from trainmark.store.migrations import current_run, stored_form
 

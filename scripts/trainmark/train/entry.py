@@ -6,7 +6,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from trainmark.schema.settings import TrainingSettings, training_from_stored
+from trainmark.schema.settings import TrainingSettings
+from trainmark.schema.settings_data import training_from_stored
 from trainmark.train.hooks import loaded
 from trainmark.train.loop import run_training
 from trainmark.train.trainer import Trainer

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from trainmark.config.source import ConfigProblem, Place
 from trainmark.schema.launchers import launcher_of
-from trainmark.schema.settings import Settings, to_stored
+from trainmark.schema.settings import Settings
+from trainmark.schema.settings_data import to_stored
 from trainmark.system import placeholders
 from trainmark.system.file_contents import digest
 

@@ -11,7 +11,7 @@ from trainmark.messages.advice import rerun
 from trainmark.messages.analysis import ScalingWarning
 from trainmark.plan import labels
 from trainmark.schema.diagnostic import Diagnostic
-from trainmark.schema.settings import to_stored
+from trainmark.schema.settings_data import to_stored
 from trainmark.system.file_contents import digest
 from trainmark.workloads import workload_of
 

@@ -16,7 +16,7 @@ from trainmark.launch.node_context import NodeContext
 from trainmark.launch.placement import merged
 from trainmark.launch.process import Launch, Process
 from trainmark.schema.files import run_dir
-from trainmark.schema.settings import from_stored, to_stored
+from trainmark.schema.settings_data import from_stored, to_stored
 from trainmark.system import datasets
 from trainmark.system.secrets import secret_env
 

@@ -6,7 +6,8 @@ from trainmark.config.source import ConfigProblem, Place
 from trainmark.plan import identity
 from trainmark.plan.grid import SEARCH
 from trainmark.schema.plan import PlannedCell
-from trainmark.schema.settings import Settings, to_stored
+from trainmark.schema.settings import Settings
+from trainmark.schema.settings_data import to_stored
 from trainmark.schema.status import Status
 from trainmark.store import Store
 from trainmark.store.cell_label import id_without_secrets

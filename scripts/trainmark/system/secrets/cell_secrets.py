@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from trainmark.schema.settings import Settings, to_stored
+from trainmark.schema.settings import Settings
+from trainmark.schema.settings_data import to_stored
 from trainmark.system import placeholders
 from trainmark.system.secrets.masking import looks_secret, secret_values, secrets_in
 

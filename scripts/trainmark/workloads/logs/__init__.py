@@ -9,7 +9,8 @@ from trainmark.messages.plan import PlanMessage
 from trainmark.schema.columns import RESERVED_COLUMNS
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.plan import PlannedCell
-from trainmark.schema.settings import LogSettings, from_stored
+from trainmark.schema.settings import LogSettings
+from trainmark.schema.settings_data import from_stored
 from trainmark.schema.spec import Spec
 from trainmark.store.cell_label import cell_id
 from trainmark.system.file_contents import digest

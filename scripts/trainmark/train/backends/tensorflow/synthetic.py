@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from trainmark.schema import log_lines
-from trainmark.schema.settings import training_from_stored
+from trainmark.schema.settings_data import training_from_stored
 from trainmark.train.backends.tensorflow.imports import import_framework
 from trainmark.train.errors import exit_on_input_error
 from trainmark.train.pacing.tally import Tally
