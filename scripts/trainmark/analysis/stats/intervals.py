@@ -8,8 +8,6 @@ from importlib import import_module
 from itertools import count
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from trainmark.analysis.stats.estimate import Estimate
 
 _CONFIDENCE = 0.95
@@ -62,13 +60,25 @@ def log_difference(numerator: Sequence[float], denominator: Sequence[float]) -> 
     """Estimate a ratio by Welch's method on logarithms. It needs two positive values on each side."""
     if min(len(numerator), len(denominator)) < 2 or min(*numerator, *denominator) <= 0:
         return None
-    logs = [np.log(side) for side in (numerator, denominator)]
-    variances = [float(side.var(ddof=1)) / len(side) if np.ptp(side) else 0.0 for side in logs]
-    spread = sum(variance**2 / (len(side) - 1) for variance, side in zip(variances, logs, strict=True))
-    degrees_of_freedom = sum(variances) ** 2 / spread if spread else 1.0
-    return LogDifference(
-        float(logs[0].mean() - logs[1].mean()), math.sqrt(sum(variances)), degrees_of_freedom
-    )
+    top, bottom = ([math.log(value) for value in side] for side in (numerator, denominator))
+    return with_welch_error(statistics.fmean(top) - statistics.fmean(bottom), [top, bottom], 1.0)
+
+
+def with_welch_error(
+    centre: float, samples: Sequence[Sequence[float]], degrees_without_spread: float
+) -> LogDifference:
+    """Give a sum or difference of the samples' means its standard error, and Welch's degrees of freedom."""
+    variances = [_variance(sample) / len(sample) for sample in samples]
+    spread = sum(variance**2 / (len(sample) - 1) for variance, sample in zip(variances, samples, strict=True))
+    degrees_of_freedom = sum(variances) ** 2 / spread if spread else degrees_without_spread
+    return LogDifference(centre, math.sqrt(sum(variances)), degrees_of_freedom)
+
+
+def _variance(values: Sequence[float]) -> float:
+    """Return the sample variance. `statistics.variance` computes in fractions, which is much slower."""
+    shifted = [value - values[0] for value in values]  # so that equal values give exactly zero
+    mean = statistics.fmean(shifted)
+    return math.fsum((value - mean) ** 2 for value in shifted) / (len(values) - 1)
 
 
 def ratio_interval(

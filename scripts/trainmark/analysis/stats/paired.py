@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
-from trainmark.analysis.stats.intervals import LogDifference
+from trainmark.analysis.stats.intervals import LogDifference, with_welch_error
 
 # For each cell, its value in each session in which it took turns.
 Sessions = Mapping[str, Mapping[str, float]]
@@ -37,17 +37,7 @@ def paired_ratio(sessions: Sessions, cell: str, reference: str) -> PairedRatio |
     centre, n = sum(map(statistics.fmean, links)), min(map(len, links))
     if n < 2:
         return PairedRatio(LogDifference(centre, 0.0, 0.0), n)
-    variances = [_variance(link) / len(link) for link in links]
-    spread = sum(variance**2 / (len(link) - 1) for variance, link in zip(variances, links, strict=True))
-    degrees_of_freedom = sum(variances) ** 2 / spread if spread else n - 1
-    return PairedRatio(LogDifference(centre, math.sqrt(sum(variances)), degrees_of_freedom), n)
-
-
-def _variance(values: list[float]) -> float:
-    """Return the sample variance. `statistics.variance` computes in fractions, which is ten times slower."""
-    shifted = [value - values[0] for value in values]  # so that equal values give exactly zero
-    mean = statistics.fmean(shifted)
-    return math.fsum((value - mean) ** 2 for value in shifted) / (len(values) - 1)
+    return PairedRatio(with_welch_error(centre, links, n - 1), n)
 
 
 def _best_chain(sessions: Sessions, start: str, end: str) -> list[str]:

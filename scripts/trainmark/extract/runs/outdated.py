@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from trainmark.extract.result import RunDetail
+from trainmark.extract.runs.run import ExtractedRun
 from trainmark.messages.advice import RERUN_STALE
 from trainmark.messages.extract import RunProblem
 from trainmark.messages.provenance import describe_changes
@@ -15,18 +15,18 @@ from trainmark.workloads import workload_of
 _MOST_NAMED = 3
 
 
-def mark_outdated(planned: PlannedCell, details: list[RunDetail], root: Path) -> None:
-    good = [(detail, detail.record) for detail in details if detail.status == Status.OK and detail.record]
+def mark_outdated(planned: PlannedCell, runs: list[ExtractedRun], root: Path) -> None:
+    good = [(run, run.detail.record) for run in runs if run.detail.status == Status.OK and run.detail.record]
     if not good or not workload_of(planned).starts_runs:
         return
     # After an edit while the workflow ran, only the runs that came after it count.
     newest = _states(max((record for _, record in good), key=lambda record: record.started))
     outputs = outputs_of([record for _, record in good])
-    for detail, record in good:
-        states = _states(record)
+    for run, record in good:
+        detail, states = run.detail, _states(record)
         differing = sorted(n for n in states.keys() & newest.keys() - outputs if states[n] != newest[n])
         if differing := differing or unrecorded_edits(record, (each for _, each in good), root):
-            detail.status = Status.INTERRUPTED
+            detail.status, run.numbers = Status.INTERRUPTED, {}
             detail.diagnostic = RunProblem.CHANGED_BETWEEN_REPEATS(names=differing[:_MOST_NAMED])
         elif changes := describe_changes(planned.changes):
             detail.status = Status.STALE

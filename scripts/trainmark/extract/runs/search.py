@@ -19,10 +19,7 @@ def runs_of(planned: PlannedCell, repeats: Iterable[int], store: Store) -> list[
     runs = [extract_run(planned, repeat, store) for repeat in repeats]
     if planned.search:
         _apply_search(planned.search, runs)
-    mark_outdated(planned, [run.detail for run in runs], store.root)
-    for run in runs:
-        if RunProblem.CHANGED_BETWEEN_REPEATS.matches(run.detail.diagnostic):
-            run.numbers = {}  # they are those of other code
+    mark_outdated(planned, runs, store.root)
     return runs
 
 

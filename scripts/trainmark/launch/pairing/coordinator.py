@@ -45,11 +45,8 @@ class Coordinator:
     """
 
     def __init__(self, context: NodeContext, launch: Launch, turns: Turns | None) -> None:
-        self._settings, self._turns, self._steers_loop = (
-            context.spec.timed_settings,
-            turns,
-            bool(launch.command),
-        )
+        self._settings = context.spec.timed_settings
+        self._turns, self._steers_loop = turns, bool(launch.command)
         self._launched_at = time.monotonic()
         # Once a command has called `timed`.
         self.loop: TimedLoop | None = None

@@ -3,11 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from trainmark.config.settings import names_of
 from trainmark.messages.launch import PairingMessage
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.launchers import launcher_of, task_count
 from trainmark.schema.plan import PlannedCell
 from trainmark.schema.spec import Spec
+
+_PLACE_IN_CLUSTER = names_of(cluster_only=True)
 
 
 def why_no_turns(spec: Spec) -> Diagnostic | None:
@@ -30,6 +33,6 @@ def partner_groups(cells: Iterable[PlannedCell]) -> list[list[PlannedCell]]:
     groups = defaultdict(list)
     for planned in cells:
         if (settings := planned.spec.settings).paired and not why_no_turns(planned.spec):
-            place = settings.partition, settings.constraint, settings.nodelist, settings.gpu_type
+            place = tuple(getattr(settings, name) for name in _PLACE_IN_CLUSTER)
             groups[planned.work, place].append(planned)
     return list(groups.values())

@@ -1,1 +1,1 @@
-"""The clocks: that of built-in training, and `trainmark.timed`. They need only the standard library."""
+"""The clocks: that of built-in training, and `trainmark.timed`, which needs only the standard library."""

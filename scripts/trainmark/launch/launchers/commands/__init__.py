@@ -20,7 +20,7 @@ from trainmark.system.secrets import secret_env
 from trainmark.system.shell import fill_command
 
 
-class Command:
+class NodeCommand:
     """A cell's command on one node, with the values of its placeholders."""
 
     def __init__(self, context: NodeContext, folder: str) -> None:
@@ -84,8 +84,8 @@ class Command:
 
 
 @contextmanager
-def command_on(context: NodeContext) -> Iterator[Command]:
+def command_on(context: NodeContext) -> Iterator[NodeCommand]:
     """Prepare the command, with a folder in which any interpreter finds our package and no other."""
     with tempfile.TemporaryDirectory(prefix="trainmark-", ignore_cleanup_errors=True) as folder:
         Path(folder, "trainmark").symlink_to(PACKAGE)
-        yield Command(context, folder)
+        yield NodeCommand(context, folder)

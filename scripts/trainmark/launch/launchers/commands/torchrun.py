@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from trainmark.launch.launchers.commands import Command, command_on
+from trainmark.launch.launchers.commands import NodeCommand, command_on
 from trainmark.launch.node_context import NodeContext
 from trainmark.launch.process import Launch
 from trainmark.system import placeholders
@@ -25,7 +25,7 @@ def launch(context: NodeContext) -> Iterator[Launch]:
         yield Launch([replace(process, relays_ranks=True)], shown)
 
 
-def _torchrun_command(context: NodeContext, command: Command, program: list[str]) -> str:
+def _torchrun_command(context: NodeContext, command: NodeCommand, program: list[str]) -> str:
     script, values = command.template, command.values
     options = {
         "nnodes": context.nodes,
