@@ -12,7 +12,7 @@ TORCH_VENV := $(if $(filter cuda,$(TENSORFLOW)),.venv-torch,$(VENV))
 # The tests of one file share their runs. Status 5 below means that ARGS chose none of those that run alone.
 SIDE_BY_SIDE := --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run quick setup torch test test-quick test-gpu bench lint format pins
+.PHONY: run quick setup torch trainers test test-quick test-gpu bench lint format pins
 
 run: $(READY)
 	$(BIN)/snakemake --logger trainmark --cores 8 $(ARGS)
@@ -25,7 +25,11 @@ setup: $(READY)
 torch:
 	@$(MAKE) --no-print-directory VENV=$(TORCH_VENV) TENSORFLOW=cpu $(TORCH_VENV)/has-torch
 
-test: torch
+# PyTorch, and on top of it transformers and Lightning, which only tests and benchmarks need.
+trainers:
+	@$(MAKE) --no-print-directory VENV=$(TORCH_VENV) TENSORFLOW=cpu $(TORCH_VENV)/has-trainers
+
+test: trainers
 	$(TORCH_VENV)/bin/pytest $(SIDE_BY_SIDE) -m "not alone and not gpu" $(ARGS)
 	$(TORCH_VENV)/bin/pytest -m alone $(ARGS) || test $$? = 5
 
@@ -37,7 +41,7 @@ test-gpu:
 	set -e; for python in $(or $(wildcard .venv/bin/python .venv-torch/bin/python),$(PYTHON)); do \
 		PYTHONPATH="$$PWD/scripts$${PYTHONPATH:+:$$PYTHONPATH}" $$python -m pytest tests/gpu $(ARGS); done
 
-bench: torch
+bench: trainers
 	$(TORCH_VENV)/bin/python -m benchmarks $(ARGS)
 
 lint: $(READY)
@@ -58,6 +62,8 @@ format: $(READY)
 pins:
 	uv pip compile pyproject.toml --extra cpu --extra cuda --extra dev --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file envs/pins.txt $(ARGS)
+	uv pip compile envs/trainers.in --constraints envs/pins.txt --excludes envs/torch.txt --universal \
+		--python-version 3.11 --no-header --no-annotate --quiet --output-file envs/trainers.txt $(ARGS)
 	uv pip compile envs/tensorflow-2.15.in --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file envs/tensorflow-2.15.txt $(ARGS)
 
@@ -71,4 +77,9 @@ $(READY): pyproject.toml envs/pins.txt
 
 $(VENV)/has-torch: $(READY) envs/torch.txt
 	$(BIN)/python -m pip install --constraint envs/pins.txt --requirement envs/torch.txt
+	touch $@
+
+# With PyTorch's pin beside them, none of these can make pip replace it.
+$(VENV)/has-trainers: $(VENV)/has-torch envs/trainers.txt
+	$(BIN)/python -m pip install --constraint envs/pins.txt --requirement envs/torch.txt --requirement envs/trainers.txt
 	touch $@

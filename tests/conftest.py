@@ -13,14 +13,25 @@ os.environ["TRAINMARK_TRACEBACK"] = "1"
 # Idle threads would spin on the cores that the other tests need.
 os.environ |= {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_NUM_THREADS": "1"}
 
+# Hugging Face's libraries must not call their Hub.
+os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+
 pytest.register_assert_rewrite("project")
 
 from project import Project, require  # noqa: E402
 
 
+def pytest_itemcollected(item):
+    if item.get_closest_marker("trainers"):
+        item.add_marker("torch")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("torch"):
         require(find_spec("torch"), "PyTorch, which `make test` installs")
+    if item.get_closest_marker("trainers"):
+        for library in ("transformers", "accelerate", "lightning"):
+            require(find_spec(library), f"{library}, which `make test` installs")
 
 
 @pytest.fixture
