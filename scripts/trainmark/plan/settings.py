@@ -83,7 +83,8 @@ def _column_names(kind: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
     Programs often have a param such as `steps`, which keeps its name while the setting is not given.
     """
-    return names_of(kind, column=True), names_of(timing=True) if "params" in names_of(kind) else ()
+    optional = (*names_of(timing=True), *names_of(watching=True)) if "params" in names_of(kind) else ()
+    return names_of(kind, column=True), optional
 
 
 def _values(settings: Settings) -> dict[str, Any]:

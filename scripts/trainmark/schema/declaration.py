@@ -39,8 +39,10 @@ class Declaration:
     adds_up: bool = False
     in_case: bool = True
     cluster_only: bool = False
-    # Whether it steers the timed part, which a command has only if it calls `trainmark.timed`.
+    # Whether it steers the timed part, which a command has only under `timed: true` or `trainmark.timed`.
     timing: bool = False
+    # Whether it belongs to the timing of an unedited script.
+    watching: bool = False
 
 
 def setting(default: object, doc: str, **facts: Any) -> Any:

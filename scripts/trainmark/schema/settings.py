@@ -97,9 +97,26 @@ class Settings:
         column=False,
         only_for=COMMAND,
     )
+    timed: bool = setting(
+        False,
+        "time the training steps of an [unedited script](unedited.md)",
+        axis=False,
+        column=True,
+        only_for=COMMAND,
+        watching=True,
+    )
+    samples: int = setting(
+        0,
+        "with `timed: true`, what one rank trains on in a step, where that "
+        "[cannot be seen](unedited.md#samples)",
+        axis=False,
+        column=True,
+        only_for=COMMAND,
+        watching=True,
+    )
     seconds: float = setting(
         0,
-        "how long built-in training, or a command's [`trainmark.timed`](timed.md), measures",
+        "how long built-in training, `timed: true` or a command's [`trainmark.timed`](timed.md) measures",
         accepts="Duration",
         shown_default=f"{SECONDS:g}",
         group="length",

@@ -22,6 +22,8 @@ if TYPE_CHECKING:  # it imports pydantic
 _REFUSALS = {
     "params": "params are for a command, and there is none",
     "launcher": "a launcher is for a command. Give a strategy",
+    "timed": "this is for a command. Built-in training is always timed, so leave it out",
+    "samples": "this is for a command under timed: true. For built-in training, give batch_size",
     "gpu_visibility": "this is for the ranks of a command. Leave it out",
 }
 

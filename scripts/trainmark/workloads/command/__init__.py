@@ -61,6 +61,9 @@ class Command(Workload[CommandSettings]):
         needs = _PLACEHOLDERS | {key: key.removeprefix(PARAM) for key in defaults if key.startswith(PARAM)}
         idle = {key for key, placeholder in needs.items() if placeholder not in used}
         idle |= {name for name in TIMING if name in used or any(PARAM + name in level for level in own)}
+        timed = [level["timed"][0] for level in levels if "timed" in level]
+        if not (timed and timed[-1]) or "timed" in idle:
+            idle.add("samples")
         return {key: values for key, values in defaults.items() if key not in idle}
 
     def without_idle_settings(self) -> CommandSettings:
@@ -110,10 +113,12 @@ class Command(Workload[CommandSettings]):
         return "batch_size" in placeholders.used_by(self.settings)
 
     def shortened(self) -> CommandSettings:
-        """A command that does not call `trainmark.timed` decides for itself how long it runs."""
-        if self.settings.seconds > SHORT_SECONDS:
-            return replace(self.settings, seconds=SHORT_SECONDS, warmup=SHORT_WARMUP_STEPS)
-        return self.settings
+        """A command that is not timed decides for itself how long it runs."""
+        settings = self.settings
+        has_default_length = settings.timed and not (settings.seconds or settings.steps)
+        if settings.seconds > SHORT_SECONDS or has_default_length:
+            return replace(settings, seconds=SHORT_SECONDS, warmup=SHORT_WARMUP_STEPS)
+        return settings
 
     @cached_property
     def _shell_text(self) -> str:
