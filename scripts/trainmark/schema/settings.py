@@ -77,6 +77,9 @@ class Settings:
     )
     threads: int = setting(0, "physical cores for each worker", shown_default="1 on CPU, 4 per GPU")
     cluster: bool = False
+    # For `trainmark time`: the folder of the user's shell. The command runs there as typed, with every core
+    # and GPU, and may start ranks of its own. Results stay in the runner's working directory.
+    shell_folder: str = ""
     partition: str = setting("", "on a cluster, the partition or queue", cluster_only=True)
     constraint: str = setting("", "on a cluster, the features that its nodes must have", cluster_only=True)
     nodelist: str = setting("", "on a cluster, the nodes to run on", cluster_only=True)

@@ -3,8 +3,10 @@
 import os
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 
 from trainmark.launch import tuning
+from trainmark.launch.launchers.watching import keeping_the_hook, watch_variables
 from trainmark.launch.node_context import NodeContext
 from trainmark.launch.placement import Slot
 from trainmark.launch.process import Process, resource_environment, with_setup_lines
@@ -66,6 +68,8 @@ def worker_process(
         env |= {OWN_GPUS: ",".join(slot.gpus)}
     env |= first_imports(os.environ | env)
     env |= interpreter.activation(os.environ | env)
+    env |= watch_variables(settings)
+    settings = replace(settings, setup=[keeping_the_hook(line, settings) for line in settings.setup])
     return Process(with_setup_lines(settings, interpreter.wrapped(arguments)), env, slot.cores, name)
 
 

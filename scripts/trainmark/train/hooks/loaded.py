@@ -154,6 +154,11 @@ def note_modules() -> None:
     notes.add_shared_libraries()
 
 
+def note_shared_libraries() -> None:
+    """Note what `watch` would note at the exit, in a process that is about to be killed."""
+    _Notes().add_shared_libraries()
+
+
 def _file_of(module: object) -> object:
     # getattr would make a lazy module import itself.
     is_module = issubclass(type(module), type(sys))

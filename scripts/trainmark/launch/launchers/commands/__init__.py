@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from trainmark.launch.launchers.torch_distributed import gloo_interface, rank_variables
+from trainmark.launch.launchers.watching import keeping_the_hook
 from trainmark.launch.launchers.worker import with_confined_servers, worker_process
 from trainmark.launch.node_context import NodeContext
 from trainmark.launch.placement import Slot, merged
@@ -36,6 +37,8 @@ class NodeCommand:
             "master_addr": address,
             "master_port": str(self._port),
         }
+        if settings.shell_folder:
+            self.values = dict(settings.params)
         self.template = settings.shell_command
         self._env = secret_env.fill(settings.env, self.values)
         python_path = secret_env.reveal(self._env).get("PYTHONPATH", os.environ.get("PYTHONPATH"))
@@ -71,7 +74,7 @@ class NodeCommand:
 
     def _process(self, text: str, slot: Slot, name: str, env: dict[str, str]) -> Process:
         # pipefail: `train.py | tee log` must not hide a crash.
-        arguments = ["bash", "-o", "pipefail", "-c", text]
+        arguments = ["bash", "-o", "pipefail", "-c", keeping_the_hook(text, self._context.settings)]
         process = worker_process(
             self._context,
             slot,

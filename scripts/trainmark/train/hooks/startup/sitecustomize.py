@@ -10,12 +10,13 @@ from importlib import import_module
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
 
 
-def _start_hooks():  # type: () -> None
-    """Load the hook by its path, since the interpreter may have no trainmark, or another one."""
+def _start_hook(name):  # type: (str) -> None
+    """Load a hook by its path, since the interpreter may have no trainmark, or another one."""
     from importlib.machinery import SourceFileLoader
 
-    loader = SourceFileLoader("_trainmark_loaded", os.path.join(_FOLDER, os.pardir, "loaded.py"))
+    loader = SourceFileLoader("_trainmark_" + name, os.path.join(_FOLDER, os.pardir, name + ".py"))
     hook = type(sys)(loader.name)
+    hook.__file__ = loader.path
     loader.exec_module(hook)
     hook.watch()
 
@@ -34,5 +35,7 @@ def _run_hidden_sitecustomize():  # type: () -> None
 
 
 if hasattr(sys, "addaudithook"):  # a command may also start an older Python
-    _start_hooks()
+    _start_hook("loaded")
+    if os.environ.get("TRAINMARK_WATCH"):
+        _start_hook("watch")
     _run_hidden_sitecustomize()
