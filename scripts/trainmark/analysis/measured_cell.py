@@ -299,8 +299,15 @@ class MeasuredCell(Cell):
     @property
     def headline(self) -> str:
         """Return the metric that the cell is there for."""
-        names = ["throughput", *self.planned.metrics]
+        names = [self.rate_metric, *self.planned.metrics]
         return next((name for name in names if name in self.samples), "wall_time")
+
+    @property
+    def rate_metric(self) -> str:
+        """Return `throughput`, or for a timed command whose samples are not known `steps_per_second`."""
+        counts_only_steps = "throughput" not in self.samples and "steps_per_second" in self.samples
+        is_timed = counts_only_steps and any(run.timed for run in self.counted.values())
+        return "steps_per_second" if is_timed else "throughput"
 
 
 def collect_cells(extraction: Extraction) -> list[MeasuredCell]:

@@ -88,7 +88,8 @@ class Section:
         """Return the metrics that the benchmark is there for, the most telling first."""
         declared = [name for row in self.rows for name in row.planned.metrics]
         quality = self._measured(["validation_perplexity", "validation_accuracy"])[:1]
-        return self._measured(["throughput", *declared, "time_to_target", *quality]) or self._measured(
+        rates = ["throughput", *(row.rate_metric for row in self.rows)]
+        return self._measured([*rates, *declared, "time_to_target", *quality]) or self._measured(
             ["wall_time"]
         )
 

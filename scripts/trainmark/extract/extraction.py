@@ -15,7 +15,14 @@ from trainmark.extract.runs.untagged_ranks import refuse_untagged_ranks
 from trainmark.extract.stored.history import read_history
 from trainmark.messages.errors import UserError
 from trainmark.plan.schedule.partners import note_partner_runs
-from trainmark.schema.columns import DISTURBED_FACT, PROVENANCE_COLUMNS, REDUCE, RUN_COLUMNS
+from trainmark.schema.columns import (
+    DISTURBED_FACT,
+    PROVENANCE_COLUMNS,
+    REDUCE,
+    RUN_COLUMNS,
+    STEP_SHAPES_FACT,
+    UNKNOWN_SHAPES,
+)
 from trainmark.schema.plan import Notice, Plan, PlannedCell
 from trainmark.schema.status import Status
 from trainmark.store import Store
@@ -65,7 +72,10 @@ def _rows(planned: PlannedCell, run: ExtractedRun, redactor: Redactor) -> Iterat
         row |= {"started": record.started, "ended": record.ended, "hosts": " ".join(record.hosts)}
         disturbance = {DISTURBED_FACT: "yes"} if record.status is Status.INVALID else {}
         row |= {"hardware": _pairs(record.hardware | disturbance)}
-        row |= {"software": _pairs(software_facts(planned.spec, record))}
+        software = software_facts(planned.spec, record)
+        if record.timed and "steps_per_second" in run.numbers:
+            software[STEP_SHAPES_FACT] = getattr(record, "step_shapes", "") or UNKNOWN_SHAPES
+        row |= {"software": _pairs(software)}
     row = redactor.masked(row)
     for name, (value, unit) in run.numbers.items():
         better = metrics[name].better if name in metrics else None

@@ -8,6 +8,9 @@ RUN_COLUMNS = [
 PROVENANCE_COLUMNS = ["better", "hardware", "software"]
 # A fact in the column `hardware`, which a run has if it is invalid through the load of other programs.
 DISTURBED_FACT = "disturbed"
+# A fact in the column `software`, which each run of a command has if our clock timed it.
+STEP_SHAPES_FACT = "step shapes"
+UNKNOWN_SHAPES = "unknown"
 # The column of runs.csv that says how the values of a log became one number.
 REDUCE = "reduce"
 # The column of runs.csv and summary.csv with all warnings of a row.

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -31,9 +32,16 @@ class ComparedCell(Cell):
     metric: str
 
     def __post_init__(self) -> None:
-        rows = [row for row in self.counted_rows if row.metric == self.metric and not math.isnan(row.value)]
+        self.read(self.metric)
+
+    def read(self, metric: str, values: Mapping[int, float] | None = None) -> None:
+        """Compare it in this metric from now on. `values`, by repeat, take the place of the table's."""
+        rows = [row for row in self.counted_rows if row.metric == metric and not math.isnan(row.value)]
         first = rows[0] if rows else RunRow(0, "")
-        self.numbers = [row.value for row in rows]
+        self.metric = metric
+        self.numbers = list(values.values()) if values else [row.value for row in rows]
+        # By the repeat as a text, which is how a table has it.
+        self.by_repeat = {str(n): value for n, value in (values or {r.repeat: r.value for r in rows}).items()}
         # `reduce` is empty in the table of an earlier release.
         self.unit, self.better, self.reduce = first.unit, first.better, first.reduce
         # The processor and GPU models; empty if they are not known.
@@ -58,7 +66,7 @@ class ComparedCell(Cell):
         """Return what tells its runs from any others."""
         return self._identities(self.run_rows)
 
-    @cached_property
+    @property
     def measurements(self) -> frozenset[object]:
         """Identify its runs by the compared metric, to notice when both sides are the same runs."""
         own = [row for row in self.run_rows if row.metric == self.metric or row.status not in WITH_NUMBERS]

@@ -41,6 +41,12 @@ class Change:
     old: float | None = None
     new: float | None = None
     unit: str = ""
+    # What its values are of. Timed commands each have the rate that fits both of their sides.
+    metric: str = ""
+    # The 95% interval of the new value, and the work in a step of the new side.
+    new_interval: tuple[float | None, float | None] = (None, None)
+    samples_per_step: float | None = None
+    tokens_per_step: float | None = None
     repeats: tuple[int, int] = (0, 0)
     # New over old, and the ends of its 90% interval.
     ratio: float | None = None
@@ -53,10 +59,19 @@ class Change:
     blocks_gate: bool = False
     # Whether one side has no measurement of its own, which `--allow-missing` accepts.
     can_be_dropped: bool = False
+    # Whether further runs of the same kind would leave it as it is, although it is inconclusive.
+    is_final: bool = False
 
     @property
     def is_regression(self) -> bool:
         return self.verdict in (Verdict.BROKEN, Verdict.SLOWER)
+
+    def exit_status(self, strict: bool = False, allow_missing: bool = False) -> ExitStatus:
+        if allow_missing and self.can_be_dropped:
+            return ExitStatus.PASSED
+        if self.is_regression or (strict and self.verdict in (Verdict.INCONCLUSIVE, Verdict.MISSING)):
+            return ExitStatus.FAILED
+        return ExitStatus.UNTESTED if self.blocks_gate else ExitStatus.PASSED
 
 
 class Difference(NamedTuple):
@@ -91,12 +106,8 @@ class Comparison:
         return [change for change in self.changes if change.blocks_gate]
 
     def exit_status(self, strict: bool = False, allow_missing: bool = False) -> ExitStatus:
-        kept = [change for change in self.changes if not (allow_missing and change.can_be_dropped)]
-        doubtful = (Verdict.INCONCLUSIVE, Verdict.MISSING) if strict else ()
-        if any(change.is_regression or change.verdict in doubtful for change in kept):
-            return ExitStatus.FAILED
-        is_untested = self.blocks_gate or any(change.blocks_gate for change in kept)
-        return ExitStatus.UNTESTED if is_untested else ExitStatus.PASSED
+        statuses = [change.exit_status(strict, allow_missing) for change in self.changes]
+        return worst_status([*statuses, ExitStatus.UNTESTED] if self.blocks_gate else statuses)
 
     def drop_missing(self) -> None:
         """Accept the cells that were not measured on both sides. They keep their rows, and block no gate."""
@@ -105,6 +116,12 @@ class Comparison:
 
     def count(self, verdict: Verdict) -> int:
         return sum(change.verdict == verdict for change in self.changes)
+
+
+def worst_status(statuses: Iterable[ExitStatus]) -> ExitStatus:
+    """Return the status that a command gives for all of these together. A failure goes before a doubt."""
+    found = set(statuses)
+    return ExitStatus.FAILED if ExitStatus.FAILED in found else max(found, default=ExitStatus.PASSED)
 
 
 def first_few(values: Iterable[str]) -> str:

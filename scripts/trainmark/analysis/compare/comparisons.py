@@ -9,9 +9,11 @@ import pandas as pd
 from trainmark.analysis.compare.compared_cells import ComparedCell
 from trainmark.analysis.compare.comparison import Comparison
 from trainmark.analysis.compare.runs import NoMatch, SameRuns, compare_runs
+from trainmark.analysis.compare.speed import STEPS
 from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.analysis.peers import paired_difference
 from trainmark.analysis.stats.intervals import LogDifference
+from trainmark.analysis.stats.paired import paired_ratio
 from trainmark.config.metrics.units import direction
 from trainmark.messages.analysis import ComparisonObstacle
 from trainmark.messages.errors import UserError
@@ -50,7 +52,7 @@ def _between_environments(
             title = f"{name}: {other or 'our own environment'} against {first or 'our own environment'}"
             try:
                 result = Comparison(title, main_metric(cells, both))
-                paired = partial(_paired, by_key, result.metric)
+                paired = partial(_paired, by_key)
                 yield compare_runs(old, new, result, by_axes=False, paired=paired)
             except UserError as error:
                 # Cells that could not run here, or that have no twin, were never a comparison.
@@ -71,10 +73,22 @@ def _frameworks_in(cells: list[PlannedCell], environment: str) -> set[str]:
 
 
 def _paired(
-    cells: dict[tuple[str, str], MeasuredCell], metric: str, old: ComparedCell, new: ComparedCell
+    cells: dict[tuple[str, str], MeasuredCell], old: ComparedCell, new: ComparedCell
 ) -> LogDifference | None:
-    found = paired_difference(cells[new.benchmark, new.id], cells[old.benchmark, old.id], metric)
+    before, after = cells[old.benchmark, old.id], cells[new.benchmark, new.id]
+    if any("between_epochs_time" in cell.samples for cell in (old, new)):
+        # What is compared are then not the values of the runs, so no third cell can link the two.
+        sessions = {"old": _by_session(old, before), "new": _by_session(new, after)}
+        found = paired_ratio(sessions, "new", "old")
+    else:
+        found = paired_difference(after, before, new.metric)
     return found.difference if found and found.n > 1 else None
+
+
+def _by_session(compared: ComparedCell, cell: MeasuredCell) -> dict[str, float]:
+    """Return the compared values of the runs that took turns."""
+    values = {run.session: compared.by_repeat.get(str(n), 0) for n, run in cell.counted.items() if run.turns}
+    return {session: value for session, value in values.items() if value > 0}
 
 
 def _with_baseline(plan: Plan, old_runs: pd.DataFrame, runs: pd.DataFrame, title: str) -> list[Comparison]:
@@ -114,9 +128,14 @@ def _has_numbers(runs: pd.DataFrame) -> bool:
 
 
 def main_metric(cells: list[PlannedCell], runs: pd.DataFrame) -> str:
-    """Return the metric by which a gate judges the cells of one benchmark."""
+    """Return the metric by which a gate judges the cells of one benchmark.
+
+    For timed commands that is `throughput`, which stands for whichever rate fits both sides.
+    """
     measured = set(runs["metric"])
     own = [(name, metric) for planned in cells for name, metric in planned.metrics.items()]
+    if STEPS in measured and all(name != STEPS for name, _ in own):
+        return "throughput"
     declared = [name for name, metric in own if metric.better]
     known = [name for name, metric in own if metric.unit and direction(name, metric.unit, None)]
     return next((n for n in ("throughput", *declared, *known, "wall_time") if n in measured), "throughput")

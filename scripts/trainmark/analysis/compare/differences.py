@@ -8,7 +8,7 @@ from trainmark.analysis.compare.matching import CIRCUMSTANCES, Pairs, canonical
 
 _CIRCUMSTANCES = [name for group in CIRCUMSTANCES for name in group]
 # Earlier releases did not record these, so their absence is no difference.
-_NOT_ALWAYS_RECORDED = ("commit", "dirty", "packages", "input", "code", "variable")
+_NOT_ALWAYS_RECORDED = ("commit", "dirty", "packages", "input", "code", "variable", "step")
 
 
 def changed_settings(old: ComparedCell, new: ComparedCell) -> list[str]:

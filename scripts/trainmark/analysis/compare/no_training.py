@@ -2,6 +2,7 @@
 
 from trainmark.analysis.compare.compared_cells import ComparedCell
 from trainmark.analysis.compare.gate import clearly_more_fail
+from trainmark.analysis.compare.speed import timed_runs
 from trainmark.messages.analysis import Breakage
 from trainmark.schema.diagnostic import Diagnostic
 
@@ -13,7 +14,8 @@ _SHORTEST_SECONDS = 0.25
 
 def why_not_trained(old: ComparedCell, new: ComparedCell) -> Diagnostic | None:
     """Return the sign that the new cell's runs did no training, if there is one."""
-    if not (old.printed and new.printed):
+    # Our clock has seen the steps of a timed run, even where it could not count their samples.
+    if not (old.printed and new.printed) or len(timed_runs(new)) == len(new.printed):
         return None
     lost = sorted(frozenset.intersection(*old.printed) - frozenset.union(*new.printed))
     silent = [(sum(not names for names in cell.printed), len(cell.printed)) for cell in (old, new)]

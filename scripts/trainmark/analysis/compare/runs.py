@@ -17,7 +17,9 @@ from trainmark.analysis.compare.refusals import (
     unit_change,
     without_a_ratio,
 )
-from trainmark.analysis.stats.intervals import LogDifference
+from trainmark.analysis.compare.speed import Speeds, work_per_step
+from trainmark.analysis.compare.timed_cells import qualify, read_speeds
+from trainmark.analysis.stats.intervals import LogDifference, mean_interval
 from trainmark.config.metrics.units import conversion, direction
 from trainmark.messages.analysis import CellWarning, ComparisonNote, Untested
 from trainmark.messages.errors import UserError, suggest
@@ -55,6 +57,7 @@ def compare_runs(
     metric = result.metric
     old, new = compared_cells(old_runs, metric), compared_cells(new_runs, metric)
     pairs, labels = _pairs(old, new, by_axes), _labels(old)
+    timed = {before: found for before, after in pairs.items() if (found := read_speeds(before, after))}
     measured: Pairs = {}
     for before in _distinct(old, pairs):
         label, after = labels[before], pairs.get(before)
@@ -69,6 +72,8 @@ def compare_runs(
             result.changes.append(
                 Change(label, reason=reason, blocks_gate=not same_runs_pass, can_be_dropped=True)
             )
+        elif before in timed and timed[before].refusal:
+            result.changes.append(Change(label, reason=timed[before].refusal, blocks_gate=True))
         else:
             measured[before] = after
     if not result.count(Verdict.BROKEN) and not any(
@@ -82,13 +87,25 @@ def compare_runs(
     for change, (before, after) in zip(
         judge(samples, result.threshold, in_rounds), measured.items(), strict=True
     ):
-        change.unit, change.cells = after.unit, (before.id, after.id)
-        change.caveats = list(_caveats(before, after))
+        _describe(change, before, after, timed.get(before))
         result.changes.append(change)
+    if len(metrics := {after.metric for after in measured.values()}) == 1:
+        result.metric = metrics.pop()
     result.differences = differences(pairs)
     result.added_cells = len(new) - len(pairs)
     result.warnings = _warnings(pairs, labels)
     return result
+
+
+def _describe(change: Change, old: ComparedCell, new: ComparedCell, speeds: Speeds | None) -> None:
+    """Add to a judged cell what its values are of, and what qualifies them."""
+    change.metric, change.unit, change.cells = new.metric, new.unit, (old.id, new.id)
+    change.new_interval = mean_interval(new.numbers)[1:]
+    change.samples_per_step = work_per_step(new, "samples_per_step")
+    change.tokens_per_step = work_per_step(new, "tokens_per_step")
+    change.caveats = list(_caveats(old, new))
+    if speeds:
+        qualify(change, speeds)
 
 
 def _pairs(old: list[ComparedCell], new: list[ComparedCell], by_axes: bool) -> Pairs:
@@ -135,7 +152,7 @@ def _directions(pairs: Pairs, metric: str, flag: str | None) -> dict[ComparedCel
     overruling = flag if len(set(declared.values())) == 1 else None
     found = {}
     for old, new in pairs.items():
-        if not (known := direction(metric, new.unit, overruling or declared[old] or flag)):
+        if not (known := direction(new.metric, new.unit, overruling or declared[old] or flag)):
             raise UserError(
                 f"it is not known whether a higher {metric} is better in {new.benchmark}. "
                 "Pass --better higher or --better lower, or give the metric the key better"

@@ -22,14 +22,16 @@ def verdict(comparison: Comparison) -> str:
     if worst.ratio is None or worst.verdict is Verdict.BROKEN:
         return f"{worst.verdict.capitalize()}{share}"
     size = f"{'up to ' if alike > 1 else ''}{percent_change(worst.ratio)}"
-    return f"{worst.verdict.capitalize()}{share}: {title(comparison.metric)} {size}"
+    return f"{worst.verdict.capitalize()}{share}: {title(worst.metric or comparison.metric)} {size}"
 
 
 def outcome(comparison: Comparison) -> str:
     if comparison.obstacle:
         return f"{comparison.obstacle}."
     counts = [f"{count} {verdict}" for verdict in Verdict if (count := comparison.count(verdict))]
-    terms = f"{title(comparison.metric)} at a threshold of {100 * comparison.threshold:g}%"
+    metrics = dict.fromkeys(change.metric for change in comparison.changes if change.metric)
+    compared = " and ".join(map(title, metrics or [comparison.metric]))
+    terms = f"{compared} at a threshold of {100 * comparison.threshold:g}%"
     return f"{', '.join(counts)}, in {terms}."
 
 

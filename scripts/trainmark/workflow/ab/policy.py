@@ -66,7 +66,9 @@ class UntilVerdict(Policy):
 
     def _undecided(self) -> list[Pair]:
         changes = (change for result in self.results for change in result.changes)
-        inconclusive = {change.cells for change in changes if change.verdict is Verdict.INCONCLUSIVE}
+        inconclusive = {
+            each.cells for each in changes if each.verdict is Verdict.INCONCLUSIVE and not each.is_final
+        }
         return [
             pair
             for pair in self._pairing.pairs

@@ -10,7 +10,6 @@ from trainmark.analysis.compare.compared_cells import ComparedCell
 from trainmark.analysis.compare.comparison import Comparison
 from trainmark.analysis.compare.comparisons import main_metric
 from trainmark.analysis.compare.runs import compare_runs
-from trainmark.analysis.measured_cell import collect_cells
 from trainmark.analysis.stats.intervals import LogDifference
 from trainmark.analysis.stats.paired import paired_ratio
 from trainmark.analysis.tables import runs_with_own_warnings
@@ -107,23 +106,17 @@ def _compare_by_metric(
 def _compare(
     old: Extraction, new: Extraction, benchmarks: list[str], result: Comparison, better: str | None
 ) -> Comparison:
-    """Fill in one comparison. The ratio of a round's two runs, which ran close in time, is one sample."""
-    values = [
-        {(cell.benchmark, cell.id): cell.samples.get(result.metric, {}) for cell in collect_cells(side)}
-        for side in (old, new)
-    ]
-
-    def paired(before: ComparedCell, after: ComparedCell) -> LogDifference | None:
-        by_round = {
-            name: {
-                str(repeat): value for repeat, value in found[cell.benchmark, cell.id].items() if value > 0
-            }
-            for name, cell, found in zip(("old", "new"), (before, after), values, strict=True)
-        }
-        ratio = paired_ratio(by_round, "new", "old")
-        return ratio.difference if ratio and ratio.n > 1 else None
-
     before, after = (
         runs[runs["benchmark"].isin(benchmarks)] for runs in map(runs_with_own_warnings, (old, new))
     )
-    return compare_runs(before, after, result, better, by_axes=False, paired=paired, in_rounds=True)
+    return compare_runs(before, after, result, better, by_axes=False, paired=_by_rounds, in_rounds=True)
+
+
+def _by_rounds(old: ComparedCell, new: ComparedCell) -> LogDifference | None:
+    """Take the ratio of a round's two runs, which ran close in time, for one sample."""
+    rounds = {
+        name: {repeat: value for repeat, value in cell.by_repeat.items() if value > 0}
+        for name, cell in (("old", old), ("new", new))
+    }
+    ratio = paired_ratio(rounds, "new", "old")
+    return ratio.difference if ratio and ratio.n > 1 else None

@@ -129,9 +129,11 @@ class RunProgress:
             record = self._store.read_run(run.spec.cell, run.repeat)
             return (record.status, record.diagnostic, "") if record else (Status.PENDING, None, "")
         found = extract_run(cell.planned, run.repeat, self._store)
-        names = [name for name in ("throughput", *cell.planned.metrics, "wall_time") if name in found.numbers]
+        is_timed = found.detail.record and found.detail.record.timed
+        rates = ("throughput", "steps_per_second") if is_timed else ("throughput",)
+        names = [name for name in (*rates, *cell.planned.metrics, "wall_time") if name in found.numbers]
         if found.detail.status is not Status.OK or not names:
             return found.detail.status, found.detail.diagnostic, ""
         cell.values[run.repeat], unit = found.numbers[names[0]]
-        cell.unit = unit if names[0] == "throughput" else f"{unit} {names[0]}".strip()
+        cell.unit = unit if names[0] in rates else f"{unit} {names[0]}".strip()
         return Status.OK, None, f"{figures.number(cell.values[run.repeat])} {cell.unit}".strip()
