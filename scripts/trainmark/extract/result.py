@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.plan import Notice, Plan
+from trainmark.schema.profile import StepProfile
 from trainmark.schema.run import Run
 from trainmark.schema.status import Status
 
@@ -77,6 +78,7 @@ class RunDetail:
     layers: list[LayerTime] = field(default_factory=list)
     traces: list[Path] = field(default_factory=list)
     timeline: Timeline = field(default_factory=Timeline)
+    step_profile: StepProfile | None = None
 
     @property
     def printed_nothing(self) -> bool:

@@ -11,13 +11,14 @@ from pydantic_core import to_json
 from trainmark import __version__
 from trainmark.analysis.measured_cell import CheckVerdict, Outcome
 from trainmark.analysis.result import Analysis, Section
+from trainmark.analysis.why.explanation import explain_all
 from trainmark.plan import labels
 from trainmark.report import charts, markup
 from trainmark.report.charts import Chart
 from trainmark.report.colours import NEUTRAL, PALETTE
 from trainmark.report.columns import page_columns, shared_settings
 from trainmark.report.pictures import Picture
-from trainmark.report.sentences import comparison_text, figures, remarks, wording
+from trainmark.report.sentences import comparison_text, figures, remarks, why, wording
 from trainmark.report.sentences.diagnosis import diagnosis_text
 from trainmark.report.sentences.findings import benchmark_findings, overall_findings
 from trainmark.report.sentences.trust import precision_in_words
@@ -74,6 +75,8 @@ def _templates() -> jinja2.Environment:
         "comparison_text": comparison_text,
         "figures": figures,
         "wording": wording,
+        "why": why,
+        "explain_all": explain_all,
         "address": markup.address,
         "linked": markup.linked,
         "with_code": markup.with_code,

@@ -61,6 +61,11 @@ class Spec:
         shown_default="`25%`",
         axis=False,
     )
+    why: bool = setting(
+        False,
+        "profile some steps after the timed part, and say [where the time goes](why.md)",
+        axis=False,
+    )
     # The part of its tag that the benchmark gave it; the rest is the run's. None from earlier releases.
     own_tag: str | None = None
     # The settings of the timed part that a command has only from `defaults`, and so is free to ignore.

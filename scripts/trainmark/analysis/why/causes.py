@@ -1,0 +1,164 @@
+"""Finds the phases and operators whose time differs between two cells by more than noise."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from statistics import fmean
+from typing import NamedTuple
+
+from trainmark.analysis.stats.intervals import mean_interval
+from trainmark.analysis.why.steps import CLOCKED, PROFILED, Step, cost_of_a_profiled_call
+from trainmark.schema.profile import Phase
+
+FEWEST_ROUNDS = 3
+# The chance that anything is named which does not differ. It is below 1 in 20, since noise is not normal.
+_ERROR_RATE = 0.03
+# A smaller share of the step is not worth a reader's time, and the profiler's own cost can shift as much.
+_SMALLEST_SHARE = 0.02
+
+
+class Kind(StrEnum):
+    PHASE = "phase"
+    OPERATOR = "operator"
+
+
+@dataclass(frozen=True)
+class Cause:
+    """A part of the step that takes `ms` longer than in the reference."""
+
+    kind: Kind
+    name: str
+    ms: float
+    ci_low: float
+    ci_high: float
+    # For an operator, the phase in which most of its difference lies.
+    phase: Phase
+
+    def as_json(self) -> dict[str, str | float]:
+        return {name: getattr(self, name) for name in ("kind", "name", "ms", "ci_low", "ci_high")}
+
+
+class Round(NamedTuple):
+    """The steps of two runs that were measured together."""
+
+    reference: Step
+    cell: Step
+
+    @property
+    def is_profiled(self) -> bool:
+        return bool(self.reference.phases and self.cell.phases)
+
+
+class Part(NamedTuple):
+    """A phase or an operator, with its milliseconds on both sides of each round that has it."""
+
+    kind: Kind
+    name: str
+    phase: Phase
+    rounds: list[Round]
+    times: list[tuple[float, float]]
+    # The mean difference that the profiles show when both sides are scaled alike. None if it was clocked.
+    profiled_difference: float | None = None
+
+    def differences(self) -> list[float]:
+        """Return its difference in each round, with half of the machine's drift taken out.
+
+        Arithmetic follows the drift and a wait does not, and it is not known which of the two a part is.
+        """
+        lengths = [each.reference.total + each.cell.total for each in self.rounds]
+        usual = fmean(lengths)
+        pairs = zip(self.times, lengths, strict=True)
+        return [(after - before) * math.sqrt(usual / length) for (before, after), length in pairs]
+
+
+def parts_of(rounds: Sequence[Round], fewest_profiles: int = FEWEST_ROUNDS) -> list[Part]:
+    """Return all that was measured on both sides. Without enough profiles, the step's own work is `other`."""
+    parts = []
+    for phase in CLOCKED:
+        if known := [each for each in rounds if all(phase in step.clocked for step in each)]:
+            times = [(before.clocked[phase], after.clocked[phase]) for before, after in known]
+            parts.append(Part(Kind.PHASE, phase.value, phase, known, times))
+    if len(profiled := [each for each in rounds if each.is_profiled]) >= fewest_profiles:
+        return [*parts, *_profiled_parts(profiled)]
+    times = [(before.own_work, after.own_work) for before, after in rounds]
+    return [*parts, Part(Kind.PHASE, Phase.OTHER.value, Phase.OTHER, list(rounds), times)]
+
+
+def _profiled_parts(rounds: list[Round]) -> Iterator[Part]:
+    # One cost for all runs, so that it cancels where both sides call the same operators.
+    cost = cost_of_a_profiled_call([step for each in rounds for step in each])
+    rounds = [Round(*(step.without_profiler(cost) for step in each)) for each in rounds]
+    scales = [(before.scale, after.scale) for before, after in rounds]
+
+    def part(kind: Kind, name: str, phase: Phase, seen: list[list[float]]) -> Part:
+        both = list(zip(seen, scales, strict=True))
+        times = [(ms[0] * scale[0], ms[1] * scale[1]) for ms, scale in both]
+        return Part(
+            kind, name, phase, rounds, times, fmean((ms[1] - ms[0]) * min(scale) for ms, scale in both)
+        )
+
+    for phase in PROFILED:
+        if any(phase in step.phases for each in rounds for step in each):
+            seen = [[step.phases.get(phase, 0.0) for step in each] for each in rounds]
+            yield part(Kind.PHASE, phase.value, phase, seen)
+    for name in sorted({name for each in rounds for step in each for name in step.operators}):
+        seen = [[sum(step.operators.get(name, {}).values()) for step in each] for each in rounds]
+        yield part(Kind.OPERATOR, name, _main_phase(name, rounds), seen)
+
+
+def _main_phase(operator: str, rounds: list[Round]) -> Phase:
+    """Return the phase in which an operator differs most or, if it differs in none, takes longest."""
+    change: dict[Phase, float] = defaultdict(float)
+    size: dict[Phase, float] = defaultdict(float)
+    for each in rounds:
+        for sign, step in zip((-1, 1), each, strict=True):
+            for phase, ms in step.operators.get(operator, {}).items():
+                change[phase] += sign * ms * step.scale
+                size[phase] += ms
+    return max(change, key=lambda phase: (abs(change[phase]), size[phase]))
+
+
+def find_causes(parts: Sequence[Part]) -> list[Cause]:
+    """Return the parts that differ, the largest difference first, with 95% intervals."""
+    tested = [part for part in parts if len(part.rounds) >= FEWEST_ROUNDS]
+    differences = [part.differences() for part in tested]
+    causes = []
+    for position in _standing_out(differences):
+        part, estimate = tested[position], mean_interval(differences[position], signed=True)
+        seen = estimate.value if part.profiled_difference is None else part.profiled_difference
+        step = fmean(each.reference.total for each in part.rounds)
+        # Scaling spreads a cost that the profiled steps lack, such as a rare checkpoint, over all parts.
+        if abs(estimate.value) >= _SMALLEST_SHARE * step and seen / estimate.value >= 0.5:
+            below, above = estimate.margins
+            ends = min(seen, estimate.value - below), max(seen, estimate.value + above)
+            causes.append(Cause(part.kind, part.name, estimate.value, *ends, part.phase))
+    return sorted(causes, key=lambda cause: (-abs(cause.ms), cause.kind is Kind.PHASE, cause.name))
+
+
+def _standing_out(differences: list[list[float]]) -> list[int]:
+    """Return the positions whose mean is not zero, by Holm's method with weights (Westfall and Kropf).
+
+    With three rounds, no t test could bear an equal share of the error rate among a hundred operators.
+    So each gets a share by the sum of its squared differences. Where only noise is at work, that sum says
+    nothing about the t statistic, and so the error rate holds.
+    """
+    weights = {position: math.fsum(each**2 for each in own) ** 2 for position, own in enumerate(differences)}
+    found: list[int] = []
+    while total := sum(weights.values()):
+        passed = [
+            position
+            for position, weight in weights.items()
+            if _excludes_zero(differences[position], _ERROR_RATE * weight / total)
+        ]
+        if not passed:
+            break
+        found += passed
+        weights = {position: weight for position, weight in weights.items() if position not in passed}
+    return found
+
+
+def _excludes_zero(values: list[float], error_rate: float) -> bool:
+    estimate = mean_interval(values, signed=True, confidence=1 - error_rate)
+    return abs(estimate.value) > estimate.margins[0]

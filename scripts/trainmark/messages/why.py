@@ -1,0 +1,27 @@
+"""Why an explanation of a step's time says less than it could."""
+
+from trainmark.messages import Message
+
+_UNSPLIT = "so the step's own work is not split into phases and operators"
+
+
+class WhyNote(Message):
+    TOO_FEW_ROUNDS_FOR_A_CAUSE = (
+        "A cause needs {least} rounds, and there are only {rounds}",
+        "Measure more repeats, or give it a larger --budget.",
+    )
+    TOO_FEW_PROFILES = (
+        f"Only {{profiled}} of {{rounds:count round}} have a profile, {_UNSPLIT}",
+        "Measure again with --why or why: true, and let the program train for a few seconds beyond its "
+        "timed part.",
+    )
+    NO_PYTORCH_OPERATORS = f"No PyTorch operators ran, {_UNSPLIT}"
+    PROGRAM_HAS_A_PROFILER = f"The program has a profiler of its own, {_UNSPLIT}", "Turn that one off."
+    PROFILER_FAILED = (
+        f"PyTorch's profiler failed with {{error}}, {_UNSPLIT}",
+        "It needs PyTorch 2.4 or later.",
+    )
+    STEPS_DIFFER_IN_WORK = (
+        "A step holds {own:,.6g} {unit} and the reference's {reference:,.6g}, "
+        "so all times are for {reference:,.6g} {unit}"
+    )
