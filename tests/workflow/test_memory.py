@@ -1,5 +1,6 @@
 """The peak of host memory counts each page once, however a program starts its processes."""
 
+import subprocess
 import sys
 
 import pytest
@@ -22,6 +23,16 @@ def in_a_fork(work):
 def alone(seconds=2):
     held = hold()
     time.sleep(float(seconds))
+
+def orphan():
+    held = hold()
+    os.mkdir("holding")
+    time.sleep(600)
+
+def beside_the_orphan():
+    while not os.path.exists("holding"):
+        time.sleep(0.05)
+    alone()
 
 def shared():
     held = hold()
@@ -87,7 +98,7 @@ def measured(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("memory") / "project")
     (project / "hold.py").write_text(PROGRAM)
     commands = {name: f"{{python}} hold.py {name}" for name in HELD}
-    commands["orphan"] = "({python} hold.py alone &); {python} hold.py alone"
+    commands["orphan"] = "({python} hold.py orphan &); {python} hold.py beside_the_orphan"
     project.configure(*({"name": name, "command": command} for name, command in commands.items()))
     project.measure()
     return project
@@ -96,3 +107,60 @@ def measured(tmp_path_factory):
 @pytest.mark.parametrize(("name", "mebibytes"), HELD.items())
 def test_the_peak_is_what_the_whole_tree_holds(measured, name, mebibytes):
     assert mebibytes < measured.value("cpu_memory_peak", benchmark=name) < mebibytes + 60
+
+
+# Takes a sample after each of a fork's moves, on a machine where a count is so slow that no other falls due.
+SLOW_COUNTS = """\
+import mmap, os, sys
+from trainmark.launch.monitors import memory
+
+def rewrite(move):
+    held[move * 2**21 : (move + 1) * 2**21 : 4096] = bytes(512)
+
+def allocate_and_free(move):
+    with mmap.mmap(-1, 2**21, mmap.MAP_PRIVATE) as pages:
+        pages[::4096] = bytes(512)
+
+(orders, order), (answers, answer) = os.pipe(), os.pipe()
+if os.fork() == 0:
+    os.close(order)
+    held = bytearray(b"x") * 100 * 2**20
+    if os.fork() == 0:
+        os.write(answer, b".")
+        while move := os.read(orders, 1):
+            globals()[sys.argv[1]](move[0])
+            os.write(answer, b".")
+    else:
+        os.wait()
+    os._exit(0)
+
+class Counting(memory.MemoryPeak):
+    counts = 0
+    def _bytes_held(self, *arguments):
+        self.counts += 1
+        return super()._bytes_held(*arguments)
+
+memory._CPU_SHARE, peak = 1e-9, Counting()
+for move in range(51):
+    os.read(answers, 1)
+    peak._due = 0
+    peak.sample()
+    if move < 50:
+        os.write(order, bytes([move]))
+print(peak.mebibytes(), peak.counts)
+"""
+
+
+def peak_and_counts(move):
+    return map(float, subprocess.check_output([sys.executable, "-c", SLOW_COUNTS, move], text=True).split())
+
+
+def test_pages_that_a_fork_copies_are_seen_however_slow_a_count_is():
+    peak, _ = peak_and_counts("rewrite")
+    assert 200 < peak < 260
+
+
+def test_page_faults_that_add_no_memory_cause_few_counts():
+    peak, counts = peak_and_counts("allocate_and_free")
+    assert 100 < peak < 160
+    assert counts < 10

@@ -1,6 +1,7 @@
 """The peak memory of the process tree below this process."""
 
 import contextlib
+import mmap
 import re
 import resource
 import sys
@@ -18,6 +19,8 @@ _SHORTEST_INTERVAL = 0.1
 # Sampling may take this share of one core, so it slows down on hosts with many processes.
 _CPU_SHARE = 0.005
 _GROWTH = 1.02
+# The share of the peak that page faults may add before the pages are counted again.
+_UNCOUNTED_SHARE = 0.01
 
 _Size = TypeVar("_Size")
 
@@ -31,6 +34,10 @@ class MemoryPeak:
         self._started = time.time()
         self._high = self._high_without_forks = self._peak = 0
         self._processes_at_high: list[psutil.Process] = []
+        self._faults: dict[psutil.Process, int] = {}
+        # The last count and a page for each fault since, in bytes.
+        self._most_held = 0
+        self._uncounted_share = _UNCOUNTED_SHARE
         # The resident size of the tree at each sample, in bytes.
         self.samples = array("d")
 
@@ -42,6 +49,7 @@ class MemoryPeak:
         sizes = {process: process_memory.resident(process) for process in processes}
         resident, without_forks = sum(sizes.values()), sum(sizes[each] for each in sizes if each not in forks)
         in_segments = _shared_segment_bytes(processes, self._started)
+        self._add_faults(processes)
         if resident:
             self.samples.append(resident)
         self.interval = min(1.0, max(_SHORTEST_INTERVAL, (time.thread_time() - before) / _CPU_SHARE))
@@ -55,9 +63,14 @@ class MemoryPeak:
         # A fork copies the pages that it writes to without growing, and other processes share other pages.
         may_hide_growth = forks or processes != self._processes_at_high
         if is_new_high or (may_hide_growth and time.monotonic() > self._count_due):
-            before = time.thread_time()
-            self._peak = max(self._peak, self._bytes_held(processes, forks, in_segments))
-            self._count_due = time.monotonic() + (time.thread_time() - before) / _CPU_SHARE
+            self._count(processes, forks, in_segments)
+        elif may_hide_growth and self._most_held > self._peak * (1 + self._uncounted_share):
+            # A program that frees and allocates faults all the time. So each count in vain doubles the
+            # faults that the next one needs, which keeps the number of counts logarithmic.
+            worthwhile = self._peak * (1 + self._uncounted_share / 2)
+            self._count(processes, forks, in_segments)
+            if self._peak < worthwhile:
+                self._uncounted_share *= 2
         self._due = time.monotonic() + self.interval
 
     @contextlib.contextmanager
@@ -74,6 +87,19 @@ class MemoryPeak:
         unit = 1 if sys.platform == "darwin" else 1024
         largest = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit
         return round(max(self._peak, largest, largest_elsewhere) / 2**20, 1)
+
+    def _add_faults(self, processes: list[psutil.Process]) -> None:
+        """Note the page faults since the last sample. They are cheap to read, and each copied page is one."""
+        faults = {process: process_memory.page_faults(process) for process in processes}
+        new = sum(max(0, faults[process] - self._faults.get(process, 0)) for process in processes)
+        self._faults = faults
+        self._most_held += new * mmap.PAGESIZE
+
+    def _count(self, processes: list[psutil.Process], forks: set[psutil.Process], in_segments: int) -> None:
+        before = time.thread_time()
+        self._most_held = self._bytes_held(processes, forks, in_segments)
+        self._peak = max(self._peak, self._most_held)
+        self._count_due = time.monotonic() + (time.thread_time() - before) / _CPU_SHARE
 
     def _bytes_held(
         self, processes: list[psutil.Process], forks: set[psutil.Process], in_segments: int

@@ -11,6 +11,7 @@ import psutil
 
 _PF_FORKNOEXEC = 0x40
 _BLOCK_BYTES = 512
+_MOST_FAULTS_BEFORE_EXEC = 128
 
 
 def resident(process: psutil.Process) -> int:
@@ -63,9 +64,16 @@ def named_segments(pids: Container[int], since: float) -> dict[tuple[int, int], 
 def forked_from(process: psutil.Process) -> int:
     """Return the parent's id, or 0 once the process runs a program of its own."""
     with contextlib.suppress(OSError):
-        fields = Path(f"/proc/{process.pid}/stat").read_bytes().rpartition(b")")[2].split()
+        fields = _status_fields(process)
         parent, flags = int(fields[1]), int(fields[6])
         return parent if flags & _PF_FORKNOEXEC else 0
+    return 0
+
+
+def page_faults(process: psutil.Process) -> int:
+    """Return how many of its page faults needed no disk, such as those that copy a page of its parent's."""
+    with contextlib.suppress(OSError):
+        return int(_status_fields(process)[7])
     return 0
 
 
@@ -73,7 +81,14 @@ def shares_address_space(parent: psutil.Process, child: psutil.Process) -> bool:
     """Tell whether a child lives in its parent's memory, as one of `subprocess` does until its exec.
 
     The pages of files tell: a true fork starts without most of them, and busy threads seldom change them.
+    A fork that works may come to have just as many, but it takes page faults to get there.
     """
     with contextlib.suppress(psutil.Error):
-        return parent.memory_info().shared == child.memory_info().shared
+        has_same_files = parent.memory_info().shared == child.memory_info().shared
+        return has_same_files and page_faults(child) < _MOST_FAULTS_BEFORE_EXEC
     return False
+
+
+def _status_fields(process: psutil.Process) -> list[bytes]:
+    """Return the fields of /proc/PID/stat after the program's name, which may hold spaces."""
+    return Path(f"/proc/{process.pid}/stat").read_bytes().rpartition(b")")[2].split()
