@@ -71,7 +71,7 @@ def test_a_new_revision_renews_built_in_cells_only(ids, monkeypatch):
 
 @pytest.mark.parametrize("pattern", ["src", "src/**/*.py", "./src/deep/a.py"])
 def test_inputs_count_by_content(ids, monkeypatch, pattern):
-    monkeypatch.setattr(inputs, "_YOUNG_NS", 0)
+    monkeypatch.setattr(inputs, "YOUNG_NS", 0)
     script = Path("src/deep/a.py")
     script.parent.mkdir(parents=True)
     script.write_text("1")

@@ -21,7 +21,7 @@ from trainmark.system.folders import user_cache
 # These change by themselves, so a folder that holds them would never be the same twice.
 _VOLATILE = {"__pycache__", ".git", ".snakemake", ".venv"}
 # A file this young could change again without a new time stamp.
-_YOUNG_NS = 2_000_000_000
+YOUNG_NS = 2_000_000_000
 
 
 class InputHasher:
@@ -70,7 +70,7 @@ class InputHasher:
         if known[:-1] == stamp:
             return str(known[-1])
         contents = file_digest(Path(name))
-        if time.time_ns() - stat.st_ctime_ns > _YOUNG_NS:
+        if time.time_ns() - stat.st_ctime_ns > YOUNG_NS:
             self._cache[name], self._is_cache_changed = [*stamp, contents], True
         return contents
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,61 +11,87 @@ from trainmark.schema.files import REPORT_OUTPUTS, log_path, record_path
 from trainmark.schema.plan import Plan
 from trainmark.store.records import to_json
 from trainmark.store.reports import OPTIONAL_TABLES
-from trainmark.system.file_contents import digest, write_atomically
+from trainmark.system.file_contents import digest, file_digest, write_atomically
 from trainmark.system.folders import PACKAGE
+from trainmark.system.inputs import YOUNG_NS
 
 STAMP = files.SCRATCH / "report.json"
+_NOTES = "sources.json"
+
+# A file's name, size and time of change.
+_State = tuple[str, int, int]
 
 
 def current_summary(plan: Plan) -> str | None:
     """Return the terminal's summary, if the report passed and nothing that it shows has changed since."""
     with contextlib.suppress(OSError, ValueError, KeyError):
         stamp = json.loads(STAMP.read_text())
-        if stamp["fingerprint"] == _fingerprint(plan):
+        if (
+            stamp["plan"] == _plan_digest(plan)
+            and stamp["sources"] == digest(_source_states(plan))
+            and stamp["report"] == _report_digest()
+            and all(_contents(name) == contents for name, contents in stamp["young"].items())
+        ):
             return str(stamp["summary"])
     return None
 
 
-def outside_files(plan: Plan) -> list[object]:
-    """Return the state of the logs and the baseline, which others may write while we read them."""
-    logs = [path for planned in plan.cells for path in planned.files.values()]
-    return [_state(path) for path in filter(None, [*logs, plan.baseline])]
+def note_sources(plan: Plan, scratch: Path) -> None:
+    """Note the state of the files that a report is made from, in the workflow's scratch folder.
+
+    Call this before they are read, so that a change at any later moment outdates the report.
+    """
+    since = time.time_ns() - YOUNG_NS
+    sources = _source_states(plan)
+    # These could change again within one tick of the file system's clock, so only their contents tell.
+    young = {name: _contents(name) for name, _, changed in filter(None, sources) if changed > since}
+    write_atomically(scratch / _NOTES, json.dumps({"sources": digest(sources), "young": young}))
 
 
-def stamp_report(plan: Plan, summary: str, outside_before: list[object]) -> None:
-    """Note that the report is current, unless an outside file has changed while it was made."""
-    STAMP.unlink(missing_ok=True)
-    if outside_files(plan) == outside_before:
-        write_atomically(STAMP, json.dumps({"fingerprint": _fingerprint(plan), "summary": summary}))
+def stamp_report(plan: Plan, summary: str, scratch: Path) -> None:
+    """Note that the report has passed, and is current for as long as its sources are as they were noted."""
+    stamp = {"plan": _plan_digest(plan), "report": _report_digest(), "summary": summary}
+    write_atomically(STAMP, json.dumps(json.loads((scratch / _NOTES).read_text()) | stamp))
 
 
-def _fingerprint(plan: Plan) -> str:
-    """Return a hash of the plan, and of the sizes and times of its results, its report and our code."""
+def _plan_digest(plan: Plan) -> str:
+    # The partners' repeats follow from the results, and count among the sources.
+    cells = [replace(planned, awaited_build=None, partner_repeats=[]) for planned in plan.cells]
+    return digest(to_json(replace(plan, cells=cells, rerun_stale=False, command=""), indent=None))
+
+
+def _source_states(plan: Plan) -> list[_State | None]:
+    """Return the state of all that a report is made from: results, logs, the baseline and our code."""
     runs = [
         (planned.id, repeat)
         for planned in plan.cells + plan.conformance
         for repeat in [*range(1, planned.repeats + 1), *planned.partner_repeats]
     ]
     results = [locate(*run) for run in runs for locate in (record_path, log_path)]
-    stored = sorted(path.name for path in files.RESULTS.glob("*"))  # for the history
-    report = [*REPORT_OUTPUTS, files.HISTORY_CSV, *OPTIONAL_TABLES, *sorted(files.PLOTS.glob("*"))]
+    logs = [path for planned in plan.cells for path in planned.files.values()]
     code = [
         path
         for path in sorted(PACKAGE.rglob("*.*"))
         if path.suffix in (".py", ".toml", ".html", ".css", ".js")
     ]
-    cells = [replace(planned, awaited_build=None) for planned in plan.cells]
-    return digest(
-        [
-            to_json(replace(plan, cells=cells, rerun_stale=False, command=""), indent=None),
-            stored,
-            outside_files(plan),
-            [_state(path) for path in results + report + code],
-        ]
-    )
+    # The history shows earlier cells too, of which the names are enough.
+    stored = [(path.name, 0, 0) for path in sorted(files.RESULTS.glob("*"))]
+    return [*stored, *(_state(path) for path in [*results, *logs, plan.baseline, *code] if path)]
 
 
-def _state(path: Path) -> tuple[str, int, int] | None:
+def _report_digest() -> str:
+    report = [*REPORT_OUTPUTS, files.HISTORY_CSV, *OPTIONAL_TABLES, *sorted(files.PLOTS.glob("*"))]
+    return digest([_state(path) for path in report])
+
+
+def _contents(name: str) -> str:
+    """Return the file's hash, or nothing if it cannot be read."""
+    with contextlib.suppress(OSError):
+        return file_digest(Path(name))
+    return ""
+
+
+def _state(path: Path) -> _State | None:
     try:
         stat = path.stat()
     except FileNotFoundError:

@@ -28,7 +28,6 @@ from trainmark.plan.build import plan_config
 from trainmark.plan.grid import MAX_RUNS
 from trainmark.plan.schedule.due import RunKey
 from trainmark.plan.schedule.jobs import Job
-from trainmark.plan.schedule.partners import note_partner_runs
 from trainmark.plan.target import Cluster
 from trainmark.schema import files
 from trainmark.schema.spec import Spec
@@ -258,7 +257,6 @@ class Invocation:
             snakemake_internals.go_on_after_failure(
                 workflow, lambda job: hasattr(job.wildcards, "repeat") and self.id in str(job.output)
             )
-        self._outside_files = freshness.outside_files(work.rounds.plan)
         if workflow.local_exec:
             snakemake_internals.select_jobs_greedily(workflow)
         else:
@@ -293,8 +291,7 @@ class Invocation:
             of_the_rule = self._scratch.read_conclusion() if files.INDEX_HTML.exists() else None
             summary, exit_status = of_the_rule or self._render()
             if not exit_status:
-                note_partner_runs(plan, self._store)
-                freshness.stamp_report(plan, summary, self._outside_files)
+                freshness.stamp_report(plan, summary, self._scratch.folder)
         _print_at_exit(summary, sys.stdout)
         if exit_status:
             raise SystemExit(exit_status)
