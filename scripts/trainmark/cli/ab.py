@@ -2,14 +2,14 @@
 
 import signal
 import sys
-from contextlib import suppress
+import time
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from trainmark.analysis.compare.comparison import Comparison, Difference
-from trainmark.cli.compare import AllowMissing, Better, Strict, Threshold, ask, conclude, title
+from trainmark.cli.compare import AllowMissing, Better, Strict, Threshold, ask, print_comparison, title
+from trainmark.cli.result_files import JsonFile, JunitFile, result_files
 from trainmark.config.values import parse_seconds
 from trainmark.messages.errors import UserError
 from trainmark.system.terminal import exit_on_user_error
@@ -28,43 +28,38 @@ def ab(
     output: Annotated[
         Path | None, typer.Option(help="A new or empty folder that keeps both sides, with their logs.")
     ] = None,
+    bisect: Annotated[bool, typer.Option("--bisect", help="Find the first slow commit.")] = False,
+    json: JsonFile = None,
+    junit: JunitFile = None,
 ) -> None:
     """Measure two states of your code against each other. Exit statuses are those of compare."""
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # which cleans up
-    with exit_on_user_error():
+    with exit_on_user_error(), result_files(json, junit, inputs=[file]) as write:
+        # pandas would slow down every command.
+        from trainmark.report.comparison_result import result_of
+        from trainmark.report.sentences import bisection_text
+        from trainmark.workflow.ab.bisecting import find_first_slow_commit
+        from trainmark.workflow.ab.history import GitHistory
+        from trainmark.workflow.ab.trial import compare_revisions
+
         question = ask(title(old, new, "the working tree"), metric, threshold, better)
-        results = _measure(old, new, file, question, better, _budget_seconds(budget), output)
-    # The worst news comes first, and gives the status.
-    results.sort(key=lambda each: (1, 2, 0).index(each.exit_status(strict, allow_missing)))
-    for result in results:
-        with suppress(typer.Exit):
-            conclude(result, strict, allow_missing)
-    raise typer.Exit(results[0].exit_status(strict, allow_missing))
-
-
-def _measure(
-    old: str,
-    new: str,
-    file: Path,
-    question: Comparison,
-    better: str | None,
-    budget: float,
-    output: Path | None,
-) -> list[Comparison]:
-    # pandas would slow down every command.
-    from trainmark.workflow.ab.pairs import Pairing
-    from trainmark.workflow.ab.sides import plan_both
-    from trainmark.workflow.ab.trial import compare_sides
-    from trainmark.workflow.ab.workspace import checked_out
-
-    with checked_out(old, new, output) as checkouts:
-        results = compare_sides(Pairing(*plan_both(*checkouts, file), file), question, better, budget)
-    if checkouts[0].commit != checkouts[1].commit:
-        commits = ({checkout.commit or checkout.name} for checkout in checkouts)
-        difference = Difference("commit", *commits)
-        for result in results:
-            result.differences.insert(0, difference)
-    return results
+        seconds, ends = _budget_seconds(budget), GitHistory().ends(old, new) if bisect else None
+        deadline = time.monotonic() + seconds
+        trial = compare_revisions(
+            old, new, file, question, better, seconds / 2 if bisect else seconds, output
+        )
+        # The worst news comes first.
+        trial.results.sort(key=lambda each: (1, 2, 0).index(each.exit_status(strict, allow_missing)))
+        for comparison in trial.results:
+            print_comparison(comparison, allow_missing)
+        result = result_of(trial.results, strict, allow_missing)
+        if ends:
+            sys.stdout.flush()
+            blame = find_first_slow_commit(ends, trial, question, better, deadline)
+            print(bisection_text.as_markdown(blame))
+            result.extra = bisection_text.as_json(blame)
+        write(result)
+    raise typer.Exit(result.exit_status)
 
 
 def _budget_seconds(text: str) -> float:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
 from trainmark.analysis.compare.comparison import Comparison
+from trainmark.cli.result_files import JsonFile, JunitFile, result_files
 from trainmark.config.shares import parse_share
 from trainmark.config.tags import refuse_empty
 from trainmark.messages.analysis import Untested
@@ -46,22 +47,27 @@ def compare(
         bool, typer.Option("--across-hardware", help="Compare two machines with other processors or GPUs.")
     ] = False,
     folder: Annotated[Path | None, typer.Option(help="Where the tags' results are, if not here.")] = None,
+    json: JsonFile = None,
+    junit: JunitFile = None,
 ) -> None:
     """Compare two sets of results. Exits with 1 on a regression, and with 2 if it could not tell."""
     from trainmark.analysis.compare.refusals import missing
     from trainmark.analysis.compare.runs import compare_runs  # pandas would slow down every command
+    from trainmark.report.comparison_result import result_of
 
-    with exit_on_user_error():
+    tables = [runs_table(Path(name)) for name in (old, new)]
+    with exit_on_user_error(), result_files(json, junit, inputs=tables) as write:
         result = ask(title(old, new, "this folder"), metric, threshold, better)
         before, after = _side(old, folder), _side(new, folder)
         compare_runs(before.runs, after.runs, result, better, across_hardware=across_hardware)
         result.changes += [missing(cell, Untested.NOT_IN_LATEST_CONFIG()) for cell in before.left_out]
         result.warnings += [*before.warnings, *after.warnings]
-    conclude(result, strict, allow_missing)
+        print_comparison(result, allow_missing)
+        write(outcome := result_of([result], strict, allow_missing))
+    raise typer.Exit(outcome.exit_status)
 
 
-def conclude(result: Comparison, strict: bool, allow_missing: bool) -> NoReturn:
-    """Print a comparison, and exit with its status."""
+def print_comparison(result: Comparison, allow_missing: bool) -> None:
     from trainmark.report.text import comparison_markdown  # NumPy would slow down every command
 
     if allow_missing:
@@ -69,7 +75,6 @@ def conclude(result: Comparison, strict: bool, allow_missing: bool) -> NoReturn:
     print(comparison_markdown(result, most_rows=len(result.changes)))
     if any(change.can_be_dropped for change in result.untested()):
         print("To drop the cells that were not measured on both sides, add --allow-missing.")
-    raise typer.Exit(result.exit_status(strict, allow_missing))
 
 
 def _side(name: str, folder: Path | None) -> _Side:

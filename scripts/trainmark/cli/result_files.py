@@ -36,7 +36,7 @@ def result_files(
     """
     named = [("--json", json, as_json), ("--junit", junit, as_junit)]
     files: list[_File] = []
-    problems, is_written = [], False
+    problems = []
     for file in (_File(option, path, render) for option, path, render in named if path):
         if problem := _empty(file.path, [*inputs, *(each.path for each in files)]):
             problems.append(f"{file.option} cannot write {file.path}: {problem}. Name another file.")
@@ -44,18 +44,15 @@ def result_files(
             files.append(file)
 
     def write(result: Result) -> None:
-        nonlocal is_written
         for file in files:
             file.path.write_text(file.render(result), encoding="utf-8")
-        is_written = True
 
     try:
         if problems:
             raise UserError(" ".join(problems))
         yield write
     except BaseException as error:
-        # A command that ends by its own status has told the truth already.
-        if not (is_written and isinstance(error, typer.Exit)):
+        if not isinstance(error, typer.Exit):  # by which a command gives the status that it has written
             with suppress(OSError):
                 write(Result(Verdict.INCONCLUSIVE, ExitStatus.UNTESTED, [], _described(error)))
         raise

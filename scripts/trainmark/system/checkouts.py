@@ -38,18 +38,18 @@ def check_out(name: str, root: Path) -> Checkout:
     """Fill `root` from a folder, or else from a revision of the repository around the working directory."""
     root.mkdir(parents=True)
     is_folder = Path(name).expanduser().is_dir()
-    commit = _git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}", may_fail=True)
+    commit = git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}", may_fail=True)
     if is_folder and commit:
         raise UserError(f"'{name}' is both a folder and a git revision. Write ./{name}, or {commit[:12]}.")
-    prefix = Path(_git("rev-parse", "--show-prefix", may_fail=True))
+    prefix = Path(git("rev-parse", "--show-prefix", may_fail=True))
     if is_folder:
         return _copy_of_folder(name, root, prefix)
     if not commit:
         hint = "In CI, fetch it first" if repository() else "The working directory is in no git repository"
         raise UserError(f"'{name}' is neither a folder nor a git revision. {hint}.")
     index = root.with_suffix(".index")  # in the place of the user's own
-    _git("-C", str(repository()), "read-tree", commit, index=index)
-    _git("-C", str(repository()), "checkout-index", "--all", f"--prefix={root}/", index=index)
+    git("-C", str(repository()), "read-tree", commit, index=index)
+    git("-C", str(repository()), "checkout-index", "--all", f"--prefix={root}/", index=index)
     tracked = _tracked(repository() or Path.cwd(), index)
     index.unlink()
     if not (root / prefix).resolve().is_relative_to(root):
@@ -79,20 +79,20 @@ def _copy_of_folder(name: str, root: Path, prefix: Path) -> Checkout:
 
 
 def _tracked(folder: Path, index: Path | None = None) -> frozenset[str]:
-    names = _git("-C", str(folder), "ls-files", "-z", index=index, may_fail=True)
+    names = git("-C", str(folder), "ls-files", "-z", index=index, may_fail=True)
     return frozenset(filter(None, names.split("\0")))
 
 
 def is_ignored(path: Path) -> bool:
-    return bool(_git("check-ignore", "--", str(path), may_fail=True))
+    return bool(git("check-ignore", "--", str(path), may_fail=True))
 
 
 def repository() -> Path | None:
-    top = _git("rev-parse", "--show-toplevel", may_fail=True)
+    top = git("rev-parse", "--show-toplevel", may_fail=True)
     return Path(top) if top else None
 
 
-def _git(*arguments: str, index: Path | None = None, may_fail: bool = False) -> str:
+def git(*arguments: str, index: Path | None = None, may_fail: bool = False) -> str:
     if not shutil.which("git"):
         return ""
     env = os.environ | ({"GIT_INDEX_FILE": str(index)} if index else {})

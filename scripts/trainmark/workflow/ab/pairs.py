@@ -74,6 +74,17 @@ class Pairing:
         """Return the ids of a pair's cells as a comparison has them, with their secrets masked."""
         return self.old.redactor.text(pair.old.id), self.new.redactor.text(pair.new.id)
 
+    def pair_of(self, change: Change) -> Pair:
+        """Return the pair of a cell that has a ratio."""
+        alike = [pair for pair in self.pairs if self.masked_ids(pair) == change.cells]
+        # Several benchmarks may share a cell.
+        return next((pair for pair in alike if change.label.startswith(pair.new.benchmark)), alike[0])
+
+    def keep_only(self, like: Pair) -> None:
+        """Forget all cells but the one that another pairing has as `like`."""
+        self.pairs = [pair for pair in self.pairs if _settings_of(pair.new) == _settings_of(like.new)]
+        self.untested = []
+
     def why_no_turns(self, pair: Pair) -> Diagnostic | None:
         if cell_lines(pair.new.spec.settings).installs_its_folder:
             return AbMessage.AB_INSTALLS_ITSELF()

@@ -25,8 +25,11 @@ class UntilVerdict(Policy):
     It hands out one pair at a time, so that a side which runs the other's code is refused at once.
     """
 
-    def __init__(self, pairing: Pairing, judge: Judge, deadline: float) -> None:
+    def __init__(
+        self, pairing: Pairing, judge: Judge, deadline: float, most_rounds: int | None = None
+    ) -> None:
         self._pairing, self._judge, self._deadline = pairing, judge, deadline
+        self._most_rounds = most_rounds
         # A comparison for each metric that benchmarks are judged by, from the rounds so far.
         self.results: list[Comparison] = []
         # A cell that stands in two benchmarks is measured once. This has the ids and numbers of its rounds.
@@ -59,8 +62,8 @@ class UntilVerdict(Policy):
                 return
             self.results = self._judge.compare()
             undecided = self._undecided()
-            # The last outcome is the command's output.
-            if undecided and self.results and not all(pair.disturbed for pair in ran):
+            # The last outcome is the command's output, and a bisection tells of its own steps.
+            if undecided and self.results and not (self._most_rounds or all(pair.disturbed for pair in ran)):
                 outcomes = " ".join(map(comparison_text.outcome, self.results))
                 to_stderr(f"Round {max(pair.rounds for pair in ran)}: {outcomes}")
 
@@ -72,7 +75,9 @@ class UntilVerdict(Policy):
         return [
             pair
             for pair in self._pairing.pairs
-            if (self._pairing.masked_ids(pair) in inconclusive or not pair.rounds) and not pair.is_given_up
+            if (self._pairing.masked_ids(pair) in inconclusive or not pair.rounds)
+            and not pair.is_given_up
+            and pair.rounds != self._most_rounds
         ]
 
     def _jobs_of(self, pair: Pair) -> list[Job]:

@@ -3,8 +3,10 @@
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
 
-from trainmark.analysis.compare.comparison import Change, Comparison, Verdict
+from trainmark.analysis.compare.comparison import Change, Comparison, Difference, Verdict
 from trainmark.messages.errors import UserError
 from trainmark.messages.workflow import AbMessage
 from trainmark.provenance.reader.cell import cell_lines
@@ -13,12 +15,42 @@ from trainmark.schema.status import Status
 from trainmark.workflow import direct
 from trainmark.workflow.ab.pairs import Pair, Pairing
 from trainmark.workflow.ab.policy import UntilVerdict
+from trainmark.workflow.ab.sides import plan_both
 from trainmark.workflow.ab.verdicts import Judge
+from trainmark.workflow.ab.workspace import checked_out
 from trainmark.workflow.rounds.scheduler import Scheduler
 
 
+class Trial(NamedTuple):
+    """A finished comparison of two sides."""
+
+    pairing: Pairing
+    # One for each metric that benchmarks are judged by.
+    results: list[Comparison]
+
+
+def compare_revisions(
+    old: str,
+    new: str,
+    config: Path,
+    question: Comparison,
+    better: str | None,
+    budget: float,
+    output: Path | None,
+) -> Trial:
+    """Check out two revisions or folders, and measure them against each other."""
+    with checked_out(old, new, output) as checkouts:
+        pairing = Pairing(*plan_both(*checkouts, config), config)
+        results = compare_sides(pairing, question, better, budget)
+        if checkouts[0].commit != checkouts[1].commit:
+            difference = Difference("commit", *({each.commit or each.name} for each in checkouts))
+            for result in results:
+                result.differences.insert(0, difference)
+    return Trial(pairing, results)
+
+
 def compare_sides(
-    pairing: Pairing, question: Comparison, better: str | None, budget: float
+    pairing: Pairing, question: Comparison, better: str | None, budget: float, most_rounds: int | None = None
 ) -> list[Comparison]:
     """Measure both sides for at most `budget` seconds, and return a comparison for each metric."""
     cells = [each for pair in pairing.pairs for each in pairing.sides_of(pair)]
@@ -28,7 +60,7 @@ def compare_sides(
     for side, planned in cells:
         direct.provide_for(planned.spec, str(side.checkout.folder))
     deadline = time.monotonic() + budget
-    policy = UntilVerdict(pairing, Judge(pairing, question, better), deadline)
+    policy = UntilVerdict(pairing, Judge(pairing, question, better), deadline, most_rounds)
     direct.execute(Scheduler([policy]), deadline)
     # Even with --allow-missing, a gate that has compared nothing does not pass.
     results = policy.results or [replace(question, metric=question.metric or "throughput", blocks_gate=True)]

@@ -1,0 +1,41 @@
+"""Turns comparisons into the result that `--json` and `--junit` write."""
+
+from collections.abc import Sequence
+
+from trainmark.analysis.compare.comparison import Change, Comparison, ExitStatus, Verdict, worst_status
+from trainmark.report.result_formats import CellResult, Result
+from trainmark.report.sentences.comparison_text import worst_first
+
+
+def result_of(comparisons: Sequence[Comparison], strict: bool, allow_missing: bool) -> Result:
+    """Return the cells in the order of the tables. The verdict is the worst of those that give the status."""
+    status = worst_status(each.exit_status(strict, allow_missing) for each in comparisons)
+    cells = [
+        _cell(change, comparison, change.exit_status(strict, allow_missing))
+        for comparison in comparisons
+        for change in worst_first(comparison)
+    ]
+    verdicts = {cell.verdict for cell in cells if cell.exit_status == status}
+    if status is ExitStatus.PASSED:
+        verdicts.discard(Verdict.MISSING)  # these were dropped
+    return Result(next((each for each in Verdict if each in verdicts), Verdict.INCONCLUSIVE), status, cells)
+
+
+def _cell(change: Change, comparison: Comparison, status: ExitStatus) -> CellResult:
+    low, high = change.interval or (None, None)
+    return CellResult(
+        name=change.label,
+        verdict=change.verdict,
+        metric=change.metric or comparison.metric,
+        unit=change.unit or None,
+        value=change.new,
+        ci_low=change.new_interval[0],
+        ci_high=change.new_interval[1],
+        ratio=change.ratio,
+        ratio_low=low,
+        ratio_high=high,
+        samples_per_step=change.samples_per_step,
+        tokens_per_step=change.tokens_per_step,
+        reason="; ".join(map(str, filter(None, [change.reason, *change.caveats]))) or None,
+        exit_status=status,
+    )
