@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from trainmark.analysis.compare.comparison import Comparison, Difference, ExitStatus
 from trainmark.analysis.measured_cell import CheckResult, CheckVerdict, MeasuredCell
 from trainmark.analysis.stats.estimate import Estimate
+from trainmark.analysis.why.explanation import Explained
 from trainmark.extract.result import Conformance, PastResult
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.metric import DERIVED_UNITS
@@ -78,6 +79,8 @@ class Section:
     # The mode against which the others are held, and each cell's speed over its peer in that mode.
     reference_mode: str = ""
     mode_ratios: list[tuple[MeasuredCell, Estimate]] = field(default_factory=list)
+    # In the report of `trainmark ab`, how the steps of its cells differ from those of the old side.
+    against_old: list[Explained] = field(default_factory=list)
 
     @cached_property
     def units(self) -> dict[str, str]:

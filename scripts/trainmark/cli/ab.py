@@ -26,8 +26,11 @@ def ab(
     allow_missing: AllowMissing = False,
     budget: Annotated[str, typer.Option(help="The time for all rounds: seconds, or 90s, 10m, 2h.")] = "10m",
     output: Annotated[
-        Path | None, typer.Option(help="A new or empty folder that keeps both sides, with their logs.")
+        Path | None, typer.Option(help="A new or empty folder that keeps both sides, and a report.")
     ] = None,
+    why: Annotated[
+        bool, typer.Option("--why", help="Say where the time goes in every cell, slower or not.")
+    ] = False,
     bisect: Annotated[bool, typer.Option("--bisect", help="Find the first slow commit.")] = False,
     json: JsonFile = None,
     junit: JunitFile = None,
@@ -36,23 +39,25 @@ def ab(
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # which cleans up
     with exit_on_user_error(), result_files(json, junit, inputs=[file]) as write:
         # pandas would slow down every command.
-        from trainmark.report.comparison_result import result_of
+        from trainmark.report.comparison_result import causes_markdown, result_of
         from trainmark.report.sentences import bisection_text
         from trainmark.workflow.ab.bisecting import find_first_slow_commit
         from trainmark.workflow.ab.history import GitHistory
+        from trainmark.workflow.ab.profiles import Explain
         from trainmark.workflow.ab.trial import compare_revisions
 
         question = ask(title(old, new, "the working tree"), metric, threshold, better)
         seconds, ends = _budget_seconds(budget), GitHistory().ends(old, new) if bisect else None
         deadline = time.monotonic() + seconds
-        trial = compare_revisions(
-            old, new, file, question, better, seconds / 2 if bisect else seconds, output
-        )
+        share, explain = seconds / 2 if bisect else seconds, Explain.ALL if why else Explain.SLOWER
+        trial = compare_revisions(old, new, file, question, better, share, output, explain)
         # The worst news comes first.
         trial.results.sort(key=lambda each: (1, 2, 0).index(each.exit_status(strict, allow_missing)))
         for comparison in trial.results:
             print_comparison(comparison, allow_missing)
-        result = result_of(trial.results, strict, allow_missing)
+        for each in trial.explained:
+            print(causes_markdown(each))
+        result = result_of(trial.results, strict, allow_missing, trial.explained)
         if ends:
             sys.stdout.flush()
             blame = find_first_slow_commit(ends, trial, question, better, deadline)

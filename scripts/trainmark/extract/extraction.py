@@ -74,7 +74,7 @@ def _rows(planned: PlannedCell, run: ExtractedRun, redactor: Redactor) -> Iterat
         row |= {"hardware": _pairs(record.hardware | disturbance)}
         software = software_facts(planned.spec, record)
         if record.timed and "steps_per_second" in run.numbers:
-            software[STEP_SHAPES_FACT] = getattr(record, "step_shapes", "") or UNKNOWN_SHAPES
+            software[STEP_SHAPES_FACT] = record.step_shapes or UNKNOWN_SHAPES
         row |= {"software": _pairs(software)}
     row = redactor.masked(row)
     for name, (value, unit) in run.numbers.items():

@@ -92,8 +92,8 @@ def as_junit(result: Result) -> str:
         suite.add_testcase(case)
     document = JUnitXml("trainmark")
     document.add_testsuite(suite)
-    document.update_statistics()
-    return str(document.tostring().decode()) + "\n"
+    document.update_statistics()  # type: ignore[no-untyped-call]
+    return str(document.tostring().decode()) + "\n"  # type: ignore[no-untyped-call]
 
 
 def _summary(cell: CellResult) -> str:

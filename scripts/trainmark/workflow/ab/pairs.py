@@ -37,6 +37,8 @@ class Pair:
     seconds: float = 0.0
     # How many attempts at its next round were lost to other programs' load.
     disturbed: int = 0
+    # The numbers of its profiled rounds. Those beyond `rounds` play no part in its verdict.
+    profiled: list[int] = field(default_factory=list)
 
     @property
     def is_given_up(self) -> bool:

@@ -1,9 +1,9 @@
 """The scheduler's policy for `trainmark ab`."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
-from trainmark.analysis.compare.comparison import Comparison, Verdict
+from trainmark.analysis.compare.comparison import Change, Comparison, Verdict
 from trainmark.messages.errors import UserError
 from trainmark.plan.schedule.due import DueRun
 from trainmark.plan.schedule.jobs import Job
@@ -14,6 +14,7 @@ from trainmark.schema.status import Status
 from trainmark.system.terminal import to_stderr
 from trainmark.workflow.ab.borrowed_code import check_run
 from trainmark.workflow.ab.pairs import Pair, Pairing
+from trainmark.workflow.ab.profiles import WANTED_PROFILES, Explain, lacks_profiles, with_why
 from trainmark.workflow.ab.sides import Side
 from trainmark.workflow.ab.verdicts import Judge
 from trainmark.workflow.rounds.scheduler import Policy
@@ -26,14 +27,15 @@ class UntilVerdict(Policy):
     """
 
     def __init__(
-        self, pairing: Pairing, judge: Judge, deadline: float, most_rounds: int | None = None
+        self, pairing: Pairing, judge: Judge, deadline: float, explain: Explain, most_rounds: int | None
     ) -> None:
         self._pairing, self._judge, self._deadline = pairing, judge, deadline
-        self._most_rounds = most_rounds
+        self._explain, self._most_rounds = explain, most_rounds
         # A comparison for each metric that benchmarks are judged by, from the rounds so far.
         self.results: list[Comparison] = []
-        # A cell that stands in two benchmarks is measured once. This has the ids and numbers of its rounds.
-        self._finished: set[tuple[str, str, int]] = set()
+        # A cell that stands in two benchmarks is measured once. For the ids and the number of each of its
+        # rounds, this has whether it was profiled.
+        self._finished: dict[tuple[str, str, int], bool] = {}
         self._wanted = self._all_rounds()
 
     @property
@@ -49,15 +51,13 @@ class UntilVerdict(Policy):
         while True:
             ran = []
             for pair in undecided:
-                if (pair.old.id, pair.new.id, pair.rounds + 1) not in self._finished:
-                    if (started := time.monotonic()) + pair.seconds > self._deadline:
-                        continue
-                    yield self._jobs_of(pair)
-                    if time.monotonic() >= self._deadline:  # a round that was cut does not count
-                        continue
-                    pair.seconds = time.monotonic() - started
-                self._count_round(pair)
-                ran.append(pair)
+                profiles = self._explain.may_cover(
+                    pair, self._change_of(pair), self._judge.question.threshold
+                )
+                if (counts := (yield from self._round(pair, pair.rounds + 1, profiles))) is not None:
+                    pair.rounds += counts
+                    pair.disturbed = 0 if counts else pair.disturbed + 1
+                    ran.append(pair)
             if not ran:
                 return
             self.results = self._judge.compare()
@@ -66,6 +66,42 @@ class UntilVerdict(Policy):
             if undecided and self.results and not (self._most_rounds or all(pair.disturbed for pair in ran)):
                 outcomes = " ".join(map(comparison_text.outcome, self.results))
                 to_stderr(f"Round {max(pair.rounds for pair in ran)}: {outcomes}")
+            for pair in ran:
+                if pair not in undecided and pair in self._pairing.pairs:
+                    yield from self._rounds_for_causes(pair)
+
+    def _rounds_for_causes(self, pair: Pair) -> Iterator[list[Job]]:
+        """Give a pair that has its verdict the profiled rounds that its explanation still lacks."""
+        change = self._change_of(pair)
+        if not (change and change.ratio and self._explain.covers(pair, change)) or pair.is_given_up:
+            return
+        for _ in range(WANTED_PROFILES):
+            repeat = max([pair.rounds, *pair.profiled]) + 1
+            if (
+                not lacks_profiles(pair, self._pairing)
+                or (yield from self._round(pair, repeat, True)) is None
+            ):
+                return
+            to_stderr(f"Round {repeat}: profiled {change.label}, which is {change.verdict}, to say why.")
+
+    def _round(self, pair: Pair, repeat: int, profiles: bool) -> Generator[list[Job], None, bool | None]:
+        """Run one round of a pair. Return whether it counts, or None if there was no time for it."""
+        if (key := (pair.old.id, pair.new.id, repeat)) not in self._finished:
+            if (started := time.monotonic()) + pair.seconds > self._deadline:
+                return None
+            yield self._jobs_of(pair, repeat, profiles)
+            if time.monotonic() >= self._deadline:  # a round that was cut does not count
+                return None
+            pair.seconds = time.monotonic() - started
+        if self._was_disturbed(pair, repeat):
+            return False
+        if self._finished.setdefault(key, profiles) and repeat not in pair.profiled:
+            pair.profiled.append(repeat)
+        return True
+
+    def _change_of(self, pair: Pair) -> Change | None:
+        changes = (change for result in self.results for change in result.changes)
+        return next((change for change in changes if change.cells == self._pairing.masked_ids(pair)), None)
 
     def _undecided(self) -> list[Pair]:
         changes = (change for result in self.results for change in result.changes)
@@ -80,27 +116,26 @@ class UntilVerdict(Policy):
             and pair.rounds != self._most_rounds
         ]
 
-    def _jobs_of(self, pair: Pair) -> list[Job]:
+    def _jobs_of(self, pair: Pair, repeat: int, profiles: bool) -> list[Job]:
         """Return one job in which the sides take turns, or one for each. They alternate in going first."""
-        repeat, runs = pair.rounds + 1, []
+        runs = []
         for side, planned in self._pairing.sides_of(pair)[:: 1 if repeat % 2 else -1]:
+            side.store.write_spec(spec := with_why(planned, profiles).spec)
             member = side.member(planned, repeat)
-            runs.append(DueRun(planned.spec, repeat, folder=member.folder, env=member.env))
+            runs.append(DueRun(spec, repeat, folder=member.folder, env=member.env))
         return [[run] for run in runs] if self._pairing.why_no_turns(pair) else [runs]
 
-    def _count_round(self, pair: Pair) -> None:
-        """Count the round that the pair has just had, unless other programs disturbed it."""
-        repeat, sides = pair.rounds + 1, self._pairing.sides_of(pair)
+    def _was_disturbed(self, pair: Pair, repeat: int) -> bool:
+        """Tell whether other programs disturbed the round that has just ended, and set it aside if so."""
+        sides = self._pairing.sides_of(pair)
         runs = [_checked_run(side, planned, repeat) for side, planned in sides]
-        if any(run.status is Status.INVALID for run in runs):
-            # Its partner goes too, since only the two runs of one round make a ratio.
-            for side, planned in sides:
-                side.store.set_attempt_aside(planned.id, repeat)
-            pair.disturbed += 1
-            to_stderr(f"Round {repeat} of {self._pairing.label(pair.new)} was disturbed, and does not count.")
-        else:
-            self._finished.add((pair.old.id, pair.new.id, repeat))
-            pair.rounds, pair.disturbed = repeat, 0
+        if not any(run.status is Status.INVALID for run in runs):
+            return False
+        # Its partner goes too, since only the two runs of one round make a ratio.
+        for side, planned in sides:
+            side.store.set_attempt_aside(planned.id, repeat)
+        to_stderr(f"Round {repeat} of {self._pairing.label(pair.new)} was disturbed, and does not count.")
+        return True
 
 
 def _checked_run(side: Side, planned: PlannedCell, repeat: int) -> Run:

@@ -10,11 +10,14 @@ from trainmark.analysis.compare.comparison import Change, Comparison, Difference
 from trainmark.messages.errors import UserError
 from trainmark.messages.workflow import AbMessage
 from trainmark.provenance.reader.cell import cell_lines
+from trainmark.report.comparison_result import ExplainedChange
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.status import Status
 from trainmark.workflow import direct
+from trainmark.workflow.ab.explanations import explain_changes, write_report
 from trainmark.workflow.ab.pairs import Pair, Pairing
 from trainmark.workflow.ab.policy import UntilVerdict
+from trainmark.workflow.ab.profiles import Explain
 from trainmark.workflow.ab.sides import plan_both
 from trainmark.workflow.ab.verdicts import Judge
 from trainmark.workflow.ab.workspace import checked_out
@@ -27,6 +30,7 @@ class Trial(NamedTuple):
     pairing: Pairing
     # One for each metric that benchmarks are judged by.
     results: list[Comparison]
+    explained: list[ExplainedChange]
 
 
 def compare_revisions(
@@ -37,20 +41,29 @@ def compare_revisions(
     better: str | None,
     budget: float,
     output: Path | None,
+    explain: Explain,
 ) -> Trial:
     """Check out two revisions or folders, and measure them against each other."""
     with checked_out(old, new, output) as checkouts:
         pairing = Pairing(*plan_both(*checkouts, config), config)
-        results = compare_sides(pairing, question, better, budget)
+        results = compare_sides(pairing, question, better, budget, explain)
         if checkouts[0].commit != checkouts[1].commit:
             difference = Difference("commit", *({each.commit or each.name} for each in checkouts))
             for result in results:
                 result.differences.insert(0, difference)
-    return Trial(pairing, results)
+        explained = explain_changes(pairing, results, explain)
+        if output and any(pair.rounds for pair in pairing.pairs):
+            write_report(pairing, results, explained)
+    return Trial(pairing, results, explained)
 
 
 def compare_sides(
-    pairing: Pairing, question: Comparison, better: str | None, budget: float, most_rounds: int | None = None
+    pairing: Pairing,
+    question: Comparison,
+    better: str | None,
+    budget: float,
+    explain: Explain = Explain.NONE,
+    most_rounds: int | None = None,
 ) -> list[Comparison]:
     """Measure both sides for at most `budget` seconds, and return a comparison for each metric."""
     cells = [each for pair in pairing.pairs for each in pairing.sides_of(pair)]
@@ -60,7 +73,7 @@ def compare_sides(
     for side, planned in cells:
         direct.provide_for(planned.spec, str(side.checkout.folder))
     deadline = time.monotonic() + budget
-    policy = UntilVerdict(pairing, Judge(pairing, question, better), deadline, most_rounds)
+    policy = UntilVerdict(pairing, Judge(pairing, question, better), deadline, explain, most_rounds)
     direct.execute(Scheduler([policy]), deadline)
     # Even with --allow-missing, a gate that has compared nothing does not pass.
     results = policy.results or [replace(question, metric=question.metric or "throughput", blocks_gate=True)]
