@@ -6,6 +6,8 @@ The time is the size of a file, so a program that is stopped finds that its part
 import os
 import time
 
+from trainmark.train.pacing import interval
+
 _TICKS_A_SECOND = 100_000
 _FILE = os.open(f"clock-{os.environ.get('RANK', '0')}", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
 
@@ -15,3 +17,4 @@ def advance(seconds):
 
 
 time.perf_counter = lambda: os.fstat(_FILE).st_size / _TICKS_A_SECOND
+interval._busy_seconds = lambda: (0.0, 0.0)

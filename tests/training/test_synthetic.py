@@ -31,7 +31,7 @@ def test_the_rate_is_the_images_of_the_timed_batches_over_their_time(monkeypatch
     """On a clock that only the steps move, by half a second each."""
     from trainmark.train.backends.tensorflow import synthetic
     from trainmark.train.backends.tensorflow.modes import BaseEngine
-    from trainmark.train.pacing import stopwatch
+    from trainmark.train.pacing import interval
 
     clock, run_steps = SimpleNamespace(seconds=1.0), BaseEngine.run
 
@@ -40,7 +40,8 @@ def test_the_rate_is_the_images_of_the_timed_batches_over_their_time(monkeypatch
         clock.seconds += 0.5 * steps
 
     monkeypatch.setattr(BaseEngine, "run", run_and_tick)
-    monkeypatch.setattr(stopwatch, "time", SimpleNamespace(perf_counter=lambda: clock.seconds))
+    monkeypatch.setattr(interval, "time", SimpleNamespace(perf_counter=lambda: clock.seconds))
+    monkeypatch.setattr(interval, "_busy_seconds", lambda: (0, 0))
     settings = TrainingSettings(model="mnist_mlp", strategy="single", device="cpu", batch_size=8)
     synthetic.main(to_stored(settings), warmup=3, batches_per_iter=5, iters=2)
     assert capsys.readouterr().out.splitlines()[-4:] == [

@@ -1,5 +1,6 @@
 """The training loop and its warm-up rule, with a trainer that has no framework and drives the clock."""
 
+import math
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -17,9 +18,10 @@ from trainmark.extract.runs.validity import check_training
 from trainmark.schema import log_lines
 from trainmark.schema.settings import TrainingSettings
 from trainmark.schema.spec import Spec
+from trainmark.train import loop
 from trainmark.train.faults import Faults
 from trainmark.train.loop import run_training
-from trainmark.train.pacing import stopwatch
+from trainmark.train.pacing import interval, stopwatch
 from trainmark.train.pacing.tally import Tally
 from trainmark.train.trainer import Description, Trainer, header_lines
 
@@ -30,7 +32,7 @@ class Counter(Trainer):
     rank, size, steps_per_epoch, held_out = 0, 1, 10, ("validation",)
 
     def __init__(self, seconds, /, **settings):
-        self.settings = TrainingSettings(model="mnist_mlp", dataset="mnist", device="cpu", **settings)
+        self.settings = TrainingSettings(model="mnist_mlp", device="cpu", **{"dataset": "mnist"} | settings)
         self.stopwatch, self.faults = stopwatch.Stopwatch(self), Faults(self.settings, 0)
         self.seconds, self.now, self.windows, self.weight = iter(seconds), 0.0, [], 0
 
@@ -81,7 +83,8 @@ class Counter(Trainer):
 def trainer(monkeypatch):
     def make(seconds, /, **settings):
         made = Counter(seconds, **settings)
-        monkeypatch.setattr(stopwatch, "time", SimpleNamespace(perf_counter=lambda: made.now))
+        monkeypatch.setattr(interval, "time", SimpleNamespace(perf_counter=lambda: made.now))
+        monkeypatch.setattr(interval, "_busy_seconds", lambda: (0, 0))
         return made
 
     return make
@@ -98,7 +101,8 @@ def trainer(monkeypatch):
 )
 def test_the_warm_up_rule(trainer, seconds, windows, settled):
     made = trainer(seconds)
-    assert (made.stopwatch.run_until_settled(), made.windows) == ((sum(windows), settled), windows)
+    warm_up = made.stopwatch.warm_up()
+    assert (warm_up.steps, warm_up.has_settled, made.windows) == (sum(windows), settled, windows)
 
 
 @pytest.mark.parametrize(
@@ -135,20 +139,42 @@ print(*{name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_m
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["trainmark"]
 
 
-@pytest.mark.parametrize(("first", "is_new_epoch", "seconds"), [(0.015, False, 0.04), (1.01, True, 1.04)])
-def test_a_turn_is_charged_for_the_start_of_an_epoch_but_not_for_cold_caches(
-    trainer, first, is_new_epoch, seconds
-):
-    made = trainer([0.01])
+def throughput_in_turns(made, step_seconds, monkeypatch, capsys):
+    """Train in turns. `step_seconds` gets the number of a step, and that of the steps since the last stop."""
+    steps, stopped_at = 0, -math.inf
 
-    def run(steps, on_ready, after_step):
-        made.windows.append(steps)
+    def run(count, on_ready, after_step):
+        nonlocal steps
+        made.windows.append(count)
         on_ready()
-        for duration in (first, 0.01, 0.01, 0.01):
-            made.now += duration
+        for _ in range(count):
+            made.now += step_seconds(steps, steps - stopped_at)
+            steps, made.weight = steps + 1, made.weight + 1
             after_step()
 
+    def ask(progress=0):
+        nonlocal stopped_at
+        stopped_at = steps
+        return {"seconds": 0.2}
+
     made.run = run
-    assert made.stopwatch.time_turn(
-        4, 1, Tally(steps=1, seconds=0.01), is_new_epoch
-    ).seconds == pytest.approx(seconds)
+    monkeypatch.setenv(loop.COORDINATOR, "somewhere")
+    monkeypatch.setattr(loop, "Channel", lambda: SimpleNamespace(ask=ask))
+    run_training(made, Path(), launched_at=0)
+    Path("train.log").write_text(capsys.readouterr().out)
+    return read_metrics(Path("train.log"), log_lines.METRICS, workers=1).values["throughput"]
+
+
+@pytest.mark.parametrize(("period", "heavy"), [(4, 0.25), (70, 0.7)])
+def test_turns_count_every_step_and_end_with_a_cycle(trainer, monkeypatch, capsys, period, heavy):
+    made = trainer([], batch_size=1, seconds=2, warmup=3)
+    rate = throughput_in_turns(
+        made, lambda step, _: 0.01 + heavy * (step % period == period - 1), monkeypatch, capsys
+    )
+    assert rate == pytest.approx(period / (0.01 * period + heavy), rel=1e-4)
+
+
+def test_a_loader_of_the_users_gains_nothing_from_the_stops(trainer, monkeypatch, capsys):
+    made = trainer([], batch_size=1, seconds=2, dataset="data.py:load")
+    rate = throughput_in_turns(made, lambda _, awake: 0.005 if awake < 4 else 0.02, monkeypatch, capsys)
+    assert rate == pytest.approx(50)

@@ -11,6 +11,8 @@ from trainmark.extract.runs.utilization import utilization
 from trainmark.launch.pairing.timed_loop import TimedLoop
 from trainmark.schema.settings import CommandSettings
 from trainmark.store import Store
+from trainmark.train.pacing.interval import Interval
+from trainmark.train.pacing.report import Report
 
 H100 = "NVIDIA H100 80GB HBM3"
 # 100 TFLOP/s for each worker.
@@ -139,7 +141,8 @@ def test_a_worker_reads_the_energy_of_its_own_gpus(gpus, joules):
 def test_a_timed_loop_counts_each_gpu_once_and_not_its_warm_up(readings, line):
     loop = TimedLoop(CommandSettings(command="x", device="gpu", workers=2, warmup=1), 0)
     for factor in (100, 100, 1):
-        stretch = {"samples": 10, "seconds": 2, "input_seconds": 0, "durations": [2]}
-        loop.add([stretch | {"joules": {gpu: factor * j for gpu, j in each.items()}} for each in readings])
+        loop.next_order()
+        joules = [{gpu: factor * j for gpu, j in each.items()} for each in readings]
+        loop.add([Report(Interval(1, 2), [2], samples=10, joules=each) for each in joules])
     found = [text for text in loop.summary() if "Energy" in text]
     assert found == ([f"trainmark.timed: {line} per sample"] if line else [])

@@ -55,6 +55,18 @@ PROGRAMS = {
                 if step == 2: break
                 advance(0.1 if step else 0.001)
         """,
+    "endless": """
+        step = 0
+        while step < 10**6:
+            for _ in trainmark.timed(range(4), samples=1):
+                advance(0.01); step += 1
+        """,
+    "ahead": """
+        def prepared(batch):
+            advance(0.001); return batch
+        for batch in [prepared(batch) for batch in trainmark.timed(range(99), samples=1)]:
+            advance(0.05)
+        """,
     "short": "for _ in trainmark.timed(range(7), samples=1): advance(0.01)",
     "shorter": "for _ in trainmark.timed(range(2), samples=1): advance(0.01)",
     "never": "print('done')",
@@ -70,6 +82,15 @@ ON_REAL_CLOCK = {
     "collected": "list(trainmark.timed(range(10**4), samples=1))",
     "sleeps": "for _ in trainmark.timed(itertools.count(), samples=1): time.sleep(0.04)",
 }
+# Four reads are under way at any time, and go on while the partner moves the clock.
+STORAGE = """
+    import sys
+    latency, ready = float(sys.argv[1]), [0] * 4
+    for step in trainmark.timed(itertools.count(), samples=1):
+        advance(max(0, ready[step % 4] - time.perf_counter()))
+        ready[step % 4] = time.perf_counter() + latency
+        advance(0.005)
+    """
 # The ranks wait for each other after each epoch.
 UNEVEN = """
     rank = int(os.environ["RANK"])
@@ -129,6 +150,13 @@ def test_it_counts_samples_and_the_wait_for_input_under_an_interpreter_without_t
 def test_the_measurement_goes_on_over_epochs_without_the_time_between_them(measured):
     assert "took 13\n" in measured.log(benchmark="epochs")  # the first step, the warm-up, and the timed ones
     assert measured.value("total_training_time", benchmark="epochs") == pytest.approx(0.1)
+    assert measured.value("between_epochs_time", benchmark="epochs") == pytest.approx(300 / 4)
+    assert "Covered: steps 4 to 13, with 3 ends of epochs" in measured.log(benchmark="epochs")
+
+
+def test_a_loop_that_waits_for_more_steps_is_ended(measured):
+    assert measured.value("throughput", benchmark="endless") == pytest.approx(100)
+    assert "still asks for batches, so it is ended" in measured.log(benchmark="endless")
 
 
 def test_all_ranks_end_at_the_same_step_and_count_at_the_pace_of_the_slowest(measured):
@@ -167,6 +195,27 @@ def test_turns_do_not_keep_time_with_steps_that_alternate(project):
         assert float(spread[1]) < 240 < float(spread[2])
 
 
+def test_a_loader_that_waits_for_storage_gains_nothing_from_the_stops(project):
+    shutil.copy(CLOCK, project.folder)
+    (project / "storage.py").write_text(ON_TEST_CLOCK + textwrap.dedent(STORAGE))
+    cells = {"command": "{python} storage.py {latency}", "params": {"latency": [0.08, 0.1]}}
+    project.configure({"name": "storage", "seconds": 4, "paired": True, **cells})
+    project.measure()
+    rates = [project.value("throughput", latency=latency) for latency in ("0.08", "0.1")]
+    assert rates == pytest.approx([50, 40], rel=0.02)
+
+
+def test_turns_of_an_earlier_release_are_measured_again(project):
+    project.configure(loops("a 1", "b 1", seconds=0.1))
+    project.measure()
+    for name, record in (before := project.records()).items():
+        del record["turn_method"]
+        (project / f"results/{name}/run.json").write_text(json.dumps(record))
+    assert "in turns that left steps out" in project.trainmark("plan", "bench.yaml")
+    project.measure()
+    assert all(record["started"] > before[name]["ended"] for name, record in project.records().items())
+
+
 def test_a_pattern_of_ones_own_comes_first(measured):
     assert measured.value("throughput", benchmark="own_pattern") == 7
     assert measured.value("step_time", benchmark="own_pattern") >= 40
@@ -182,6 +231,7 @@ def test_a_loop_that_ends_early_says_so(measured):
     [
         ("shorter", "invalid", "ended after 1 steps of warm-up"),
         ("collected", "invalid", "steps take no time.*as by list"),
+        ("ahead", "invalid", "read ahead of the training.*for 0.01 s, and the program for 0.65 s outside"),
         ("never", "invalid", "steps is for trainmark.timed, which the program never called"),
         ("twice", "failed", r"twice.py:2 and .*twice.py:3. Time the training loop alone"),
         ("unannounced", "failed", "2 processes called trainmark.timed, and 1 should"),

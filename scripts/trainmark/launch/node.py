@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from trainmark.launch.launchers import launch_for
@@ -26,7 +27,7 @@ from trainmark.schema.spec import Spec
 from trainmark.system import machine
 from trainmark.system.gpus import usable_gpus
 from trainmark.system.processes.process_tree import StopRequest
-from trainmark.train.pacing.channel import COORDINATOR
+from trainmark.train.pacing.channel import COORDINATOR, END_MARKER
 
 if TYPE_CHECKING:
     from trainmark.launch.monitors.gpu_usage import GpuUsage
@@ -43,6 +44,9 @@ class NodeReport:
     start: str = ""
     import_time: float | None = None
     timed: bool = False
+    step_shapes: str = ""
+    # The code and fields of a LoopProblem.
+    refusal: dict[str, Any] | None = None
     processes: list[dict[str, Any]] = field(default_factory=list)
     outcome: RunOutcome = field(default_factory=RunOutcome)
     ended: str = ""
@@ -93,6 +97,8 @@ def run_on_node(
         notes, is_command = held.enter_context(notes_file()), bool(launch.command)
         watched = [each.with_env(hook_variables(notes, each.env, is_command)) for each in launch.processes]
         launch = replace(launch, processes=watched)
+        if is_command:
+            launch = held.enter_context(_with_end_marker(launch, Path(f"{notes}.end")))
         spawner = held.enter_context(
             spawner_for(context.spec, launch, lambda: bool(stop.signal_name) or time.monotonic() > deadline)
         )
@@ -116,7 +122,9 @@ def run_on_node(
         report.notes = read_notes(notes)
     report.ended, report.killed_for_memory = now(), oom_kill_count() > oom_kills
     report.start, report.import_time = spawner.name, spawner.import_seconds
-    report.timed = bool(coordinator and coordinator.loop)
+    if coordinator and coordinator.loop:
+        report.timed, report.refusal = True, coordinator.refusal
+        report.step_shapes = coordinator.loop.timed.usual_shapes
     if gpus and not (turns and turns.has_partners):
         report.figures, report.shared_gpus = gpus.figures(), sorted(gpus.shared)
     report.figures["cpu_memory_peak"] = memory.mebibytes(spawner.peak_bytes)
@@ -126,6 +134,16 @@ def run_on_node(
         context.settings.strategy_args.ray_address
     ):  # Ray has placed the ranks, so these are the driver's alone
         report.figures.clear()
+
+
+@contextmanager
+def _with_end_marker(launch: Launch, marker: Path) -> Iterator[Launch]:
+    """Give the ranks a file by which to have their program ended, since not every node has a coordinator."""
+    processes = [each.with_env({END_MARKER: str(marker)}) for each in launch.processes]
+    try:
+        yield replace(launch, processes=processes, asks_to_be_killed=marker.exists)
+    finally:
+        marker.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -39,6 +39,8 @@ class Launch:
     after_start: Callable[[], None] = lambda: None
     # Ends the run on a node that has nothing but servers, none of which would exit.
     is_over: Callable[[], bool] = lambda: False
+    # Tells whether a rank's clock wants the program ended before any more of its code runs.
+    asks_to_be_killed: Callable[[], bool] = lambda: False
     # The ranks that run.json lists, where a driver among the processes starts them.
     ranks: list[Process] = field(default_factory=list)
 

@@ -21,10 +21,11 @@ from trainmark.launch.provenance import Provenance
 from trainmark.launch.starters import start_run
 from trainmark.messages.errors import UserError
 from trainmark.messages.launch import PairingMessage, RunMessage
+from trainmark.messages.loop import REFUSALS_OF_HOOKS
 from trainmark.provenance import notes
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.files import log_path, spec_path
-from trainmark.schema.run import Run, is_settled, now
+from trainmark.schema.run import TURN_METHOD, Run, is_settled, now
 from trainmark.schema.spec import Spec
 from trainmark.schema.status import Status
 from trainmark.store import Store
@@ -119,6 +120,7 @@ def _measure(spec: Spec, repeat: int, invocation: str, stop: StopRequest, turns:
         tuning=tuning.in_effect(spec.training) if spec.training else {},
         limits=spec.limits,
         session=turns.session if turns else "",
+        turn_method=TURN_METHOD,
         unpaired=turns.unpaired if turns else "",
     )
     _STORE.write_run(spec.cell, repeat, run)
@@ -163,6 +165,9 @@ def _start_and_wait(
 def _with_reports(run: Run, reports: list[NodeReport]) -> Run:
     run.command, run.hosts = reports[0].command, list(dict.fromkeys(report.host for report in reports))
     run.start, run.import_time, run.timed = reports[0].start, reports[0].import_time, reports[0].timed
+    run.step_shapes = reports[0].step_shapes
+    if refusal := reports[0].refusal:
+        run.loop_problem = REFUSALS_OF_HOOKS[refusal["code"].lower()](**refusal["fields"])
     if run.start == "fork":
         run.tuning = run.tuning | {"warm_start": "forked from a parent that had imported the framework"}
     run.processes = [process for report in reports for process in report.processes]

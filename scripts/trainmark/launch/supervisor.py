@@ -66,9 +66,10 @@ def supervise(
             memory.sample()
             sample_monitors()
             events.handle(wait=memory.interval)
-            _collect_exits(spawner, running, outcome)
-            if outcome.exit_code is None and launch.is_over():
+            if launch.asks_to_be_killed() or (coordinator and coordinator.asks_to_be_killed):
+                process_tree.kill_descendants()
                 outcome.exit_code = 0
+            _collect_exits(launch, spawner, running, outcome)
             outcome.wall_time = time.monotonic() - started
             if coordinator:
                 outcome.wall_time -= coordinator.waited
@@ -111,9 +112,11 @@ def _exceeded_limit(limits: Limits, log: OutputLog, seconds: float) -> Diagnosti
     return None
 
 
-def _collect_exits(spawner: Spawner, running: list[Process], outcome: RunOutcome) -> None:
+def _collect_exits(launch: Launch, spawner: Spawner, running: list[Process], outcome: RunOutcome) -> None:
     for process, code in spawner.exits():
         running.remove(process)
         if outcome.exit_code is None and (code != 0 or all(other.is_server for other in running)):
             outcome.exit_code = code
             outcome.failed_process = process.name if code else ""
+    if outcome.exit_code is None and launch.is_over():
+        outcome.exit_code = 0

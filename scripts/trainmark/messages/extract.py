@@ -195,7 +195,7 @@ class RunProblem(Message):
 
 
 class TrainingProblem(Message):
-    """Why the lines of built-in training, or of `trainmark.timed`, make a run invalid."""
+    """Why the lines of built-in training make a run invalid."""
 
     WORKERS_UNFINISHED = "{finished} of {planned} workers reported a finished training, in {log}"
     OTHER_WORLD_SIZE = (
@@ -216,20 +216,6 @@ class TrainingProblem(Message):
         "Run `snakemake conformance`",
     )
     TARGET_NOT_REACHED = "time_to_target: {goals} was not reached", "Train for longer, or aim lower"
-    TIMED_NEVER_CALLED = (
-        "{setting} is for trainmark.timed, which the program never called",
-        "To pass it to the command, move it under params, and write {{{setting}}} there",
-    )
-    ENDED_IN_WARM_UP = (
-        "the loop under trainmark.timed ended after {steps} steps of warm-up",
-        "Give it more batches, or shorten the warm-up, as in: warmup: 2",
-    )
-    NO_SAMPLES_COUNTED = "trainmark.timed counted no samples", "Check its `samples`"
-    EMPTY_STEPS = (
-        "its steps take no time beyond getting the batch, so no training was timed",
-        "If the batches are collected first, as by list(), train inside the loop over trainmark.timed "
-        "instead",
-    )
 
 
 class RunNotice(Message):
@@ -243,10 +229,9 @@ class RunNotice(Message):
     UNKNOWN_OPTIMIZER_REPLACED = _REPLACED, "Choose the nearest with the key optimizer: {choices:list}"
     HOROVOD_THROUGH_HOST_MEMORY = _THROUGH_HOST, "Install a Horovod with NCCL."
     THROUGH_HOST_MEMORY = _THROUGH_HOST, "Compare it with strategy: horovod."
-    LOADER_CAUGHT_UP = (
-        "It waited less for input in its turns than in its warm-up.",
-        "A loader that waits for storage or the network catches up while the cell is stopped. Check it with "
-        "paired: false.",
+    TIMED_WITHOUT_STOPS = (
+        "It was timed in one piece, because it waited less after a stop, as a loader that reads from storage "
+        "does. So the machine's drift widens the intervals of its ratios."
     )
     LOOP_ENDED_EARLY = (
         "Its loop ended before the {wanted:g} {unit} that were to be timed, so its figures are those of a "

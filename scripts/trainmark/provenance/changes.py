@@ -16,7 +16,7 @@ from trainmark.provenance.files import CODE_SUFFIXES, file_state, listing_state,
 from trainmark.provenance.libraries import Library
 from trainmark.provenance.recorder import imported_packages
 from trainmark.schema.diagnostic import Diagnostic
-from trainmark.schema.run import Loaded, Run
+from trainmark.schema.run import TURN_METHOD, Loaded, Run
 from trainmark.schema.spec import Spec
 from trainmark.system import machine, probe
 from trainmark.system.inputs import InputHasher
@@ -57,6 +57,7 @@ class CurrentState:
         found += [*self._in_variables(run, spec), *tuning_changes(spec, run)]
         # An edit of its inputs, or a lock that it lacked, would leave it without a number today.
         found += [ChangeMessage.STORED_WITH_WARNING()] if run.warnings else []
+        found += [ChangeMessage.EARLIER_TURNS()] if run.turns and run.turn_method < TURN_METHOD else []
         return [*self._in_hardware(run, spec), *found] if can_run_here else found
 
     def _in_hardware(self, run: Run, spec: Spec) -> Iterator[Diagnostic]:

@@ -88,7 +88,9 @@ RECOVERED = LogLine(
     "Recovered: from {before:d} to {after:d} workers at {end:.6f} s, in {seconds:.6f} s, "
     "losing {lost:.0f} steps"
 )
-TIMED = LogLine("Timed: {steps:d} steps, {samples:d} samples, {seconds:.6f} s")
+TIMED = LogLine("Timed: {steps:d} steps[, {samples:d} samples], {seconds:.6f} s")
+COVERED = LogLine("Covered: steps {first:d} to {last:d}, with {epoch_ends:d} ends of epochs")
+LONGER_TURNS = LogLine("Turns: lengthened to {seconds:.3g} s")
 STEP_TIME = LogLine("Step time: {ms:.7g} ms")
 STEP_SPREAD = LogLine("Step percentiles: " + ", ".join(f"p{p} {{p{p}:.5g}} ms" for p in STEP_PERCENTILES))
 THROUGHPUT = LogLine("Throughput: {total:.7g} samples/s in total, {each:.7g} per worker")
@@ -97,7 +99,12 @@ ENERGY = LogLine("Energy: {joules:.6g} J per sample")
 FLOPS = LogLine("FLOPs: {count:d} per sample")
 UNCOUNTED = LogLine("FLOPs not counted: {reason}")
 REDUCTION = LogLine("Reduced gradients from the workers' mean: {share:.3g} of their size")
-INPUT_TIME = LogLine("Input time: {ms:.7g} ms, and in the warm-up {warm:.7g} ms")
+INPUT_TIME = LogLine("Input time: {ms:.7g} ms")
+BETWEEN_EPOCHS = LogLine("Between epochs: {ms:.7g} ms for each step")
+STEP_RATE = LogLine("Step rate: {rate:.7g} per second")
+SAMPLES_OF_A_STEP = LogLine("Samples of a step: {count:.7g}")
+TOKENS_OF_A_STEP = LogLine("Tokens of a step: {count:.7g}")
+AFTERWARDS = LogLine("After the loop: {seconds:.3f} s")
 ALLOCATOR_PEAK = LogLine("Allocator peak: {mebibytes:.1f} MiB")
 WHOLE_NET = LogLine("Whole net: forward {forward:.6g} ms, backward {backward:.6g} ms")
 LAYER = LogLine(
@@ -159,16 +166,26 @@ def _of_own_loop(line: LogLine) -> LogLine:
     return LogLine(f"trainmark.timed: {line.template}")
 
 
-# The runner prints these for a command that calls `timed`, apart from whatever the command prints.
+# The runner prints these for a user's loop, apart from whatever the command prints.
 OWN_LOOP = {
     line: _of_own_loop(line)
-    for line in (STARTUP, WARM_UP, TIMED, STEP_TIME, STEP_SPREAD, THROUGHPUT, INPUT_TIME, ENERGY)
+    for line in (
+        *(STARTUP, WARM_UP, LONGER_TURNS, TIMED, COVERED, AFTERWARDS),
+        *(STEP_TIME, STEP_SPREAD, INPUT_TIME, BETWEEN_EPOCHS),
+        *(STEP_RATE, SAMPLES_OF_A_STEP, THROUGHPUT, TOKENS_OF_A_STEP, TOKENS, ENERGY),
+    )
 }
 OWN_LOOP_METRICS = {
     "throughput": _metric(OWN_LOOP[THROUGHPUT], "total", "samples/s", "higher"),
     "throughput_per_worker": _metric(OWN_LOOP[THROUGHPUT], "each", "samples/s", "higher"),
+    "tokens_per_second": _metric(OWN_LOOP[TOKENS], "total", "tokens/s", "higher"),
+    "steps_per_second": _metric(OWN_LOOP[STEP_RATE], "rate", "steps/s", "higher"),
     "step_time": _metric(OWN_LOOP[STEP_TIME], "ms", "ms"),
     "input_time": _metric(OWN_LOOP[INPUT_TIME], "ms", "ms"),
+    "between_epochs_time": _metric(OWN_LOOP[BETWEEN_EPOCHS], "ms", "ms"),
+    "epoch_ends": _metric(OWN_LOOP[COVERED], "epoch_ends", better=None),
+    "samples_per_step": _metric(OWN_LOOP[SAMPLES_OF_A_STEP], "count", better=None),
+    "tokens_per_step": _metric(OWN_LOOP[TOKENS_OF_A_STEP], "count", better=None),
     "total_training_time": _metric(OWN_LOOP[TIMED], "seconds", "s"),
     "startup_time": _metric(OWN_LOOP[STARTUP], "seconds", "s"),
     "energy_per_sample": _metric(OWN_LOOP[ENERGY], "joules", "J"),

@@ -15,6 +15,7 @@ from trainmark.schema.status import FAILURES, Status
 STORED_STATUSES = (Status.OK, Status.INTERRUPTED, *FAILURES)
 # Those that `expect` can turn into a result.
 EXPECTABLE_STATUSES = (Status.FAILED, Status.OOM, Status.TIMEOUT)
+TURN_METHOD = 1
 
 
 @dataclass
@@ -103,8 +104,14 @@ class Run:
     warnings: list[str] = field(default_factory=list)
     # Why its ranks trained apart, if they did. None in the runs of earlier releases.
     unsynchronised: str | None = None
-    # Whether its command called `trainmark.timed`.
+    # Whether its command called the clock, through `trainmark.timed` or a hook.
     timed: bool = False
+    # The shapes of the inputs of most timed steps, as a hook saw them.
+    step_shapes: str = ""
+    # Why a hook could not time the loop.
+    loop_problem: Diagnostic | None = None
+    # The method of its turns. Under 0, turns left steps out and hid waits for storage.
+    turn_method: int = 0
     # Shared by the runs that one paired job started. Those of them that took turns are paired.
     session: str = ""
     turns: int = 0

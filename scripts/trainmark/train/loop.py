@@ -10,6 +10,7 @@ import numpy as np
 
 from trainmark.schema import log_lines
 from trainmark.schema.log_lines import LogLine
+from trainmark.schema.settings import SECONDS
 from trainmark.train.backends.shared.flops import Uncountable
 from trainmark.train.errors import InputError
 from trainmark.train.pacing.channel import COORDINATOR, Channel
@@ -17,6 +18,9 @@ from trainmark.train.pacing.energy import SHORTEST_SECONDS, joules_since, read_j
 from trainmark.train.pacing.stopwatch import INTERVAL_SECONDS
 from trainmark.train.pacing.tally import Progress, Tally
 from trainmark.train.trainer import Trainer
+
+# The progress of a run that finishes its last cycle, and so still needs turns.
+_NEARLY_DONE = 0.99
 
 
 def run_training(trainer: Trainer, run_dir: Path, launched_at: float) -> None:
@@ -50,7 +54,7 @@ class _Loop:
             self.turns.ask(progress=1)  # the rest waits until the partners' timed parts are over
         self.log_once(log_lines.TIMED(steps=total.steps, samples=total.samples, seconds=total.seconds))
         self.log_once(log_lines.STEP_TIME(ms=1000 * total.seconds / total.steps))
-        if (durations := self.stopwatch.step_durations) and not self.settings.on_gpu:
+        if (durations := self.stopwatch.cycles.durations[-total.steps :]) and not self.settings.on_gpu:
             spread = {f"p{p}": 1000 * np.percentile(durations, p) for p in log_lines.STEP_PERCENTILES}
             self.log_once(log_lines.STEP_SPREAD(**spread))
         self.log_once(log_lines.THROUGHPUT(total=total.rate, each=total.rate * total.steps / total.batches))
@@ -88,19 +92,18 @@ class _Loop:
     def _warm_up(self, launched_at: float) -> None:
         with self.trainer.warming_up():
             self.log_once(log_lines.STARTUP(seconds=time.time() - launched_at))
-            if isinstance(self.settings.warmup, int):
-                steps, outcome = self.stopwatch.run(self.settings.warmup).steps, "as given"
-            else:
-                steps, settled = self.stopwatch.run_until_settled()
-                outcome = "settled" if settled else log_lines.UNSETTLED
-            self.log_once(log_lines.WARM_UP(steps=steps, outcome=outcome))
-        del self.stopwatch.step_durations[:]
+            warm_up = self.stopwatch.warm_up(self.settings.warmup)
+            self.log_once(log_lines.WARM_UP(steps=warm_up.steps, outcome=warm_up.outcome))
+            # Only the user's own code can wait for something outside the run.
+            if (turns := self.turns) and self.settings.user_files:
+                self.stopwatch.try_turns(lambda: turns.ask()["seconds"], self.settings.seconds or SECONDS)
+            if seconds := self.stopwatch.turn_length.seconds:
+                self.log_once(log_lines.LONGER_TURNS(seconds=seconds))
 
     def _train(self, progress: Progress) -> None:
         self.stopwatch.after_step = self.trainer.faults.count_step
         while not progress.finished:
-            steps = (self.settings.steps or math.inf) - progress.total.steps
-            seconds = (self.settings.seconds or math.inf) - progress.total.seconds
+            steps, seconds = self._still_to_time(progress.total)
             epoch_steps = np.ceil((self.epoch_batches - progress.latest.batches) / self.size)
             is_over = min(steps, seconds) <= 0 or progress.total.diverged
             if is_over or epoch_steps <= 0:
@@ -118,23 +121,31 @@ class _Loop:
             )
             self.trainer.commit()
 
+    def _still_to_time(self, total: Tally) -> tuple[float, float]:
+        """Return the steps and the seconds that are left. After its seconds, a run finishes its cycle."""
+        settings = self.settings
+        seconds = (settings.seconds or math.inf) - total.seconds
+        if seconds <= 0 and not (settings.target or settings.faults):
+            return self.stopwatch.steps_to_whole_cycles(total.steps), math.inf
+        return (settings.steps or math.inf) - total.steps, seconds
+
     def _time_interval(self, steps: float, seconds: float, progress: Progress) -> Tally:
         """Train up to the next line of progress, in turns if the run has partners."""
-        if not self.turns:
+        if not self.turns or self.stopwatch.turn_length.is_whole_run:
             before = read_joules() if self._meters_energy else {}
             interval = self.stopwatch.time_interval(steps, seconds)
             self.joules += sum(joules_since(before).values()) if before else math.nan
             return interval
         total = Tally()
         while total.steps < steps and total.seconds < min(seconds, INTERVAL_SECONDS):
-            done, is_new_epoch = progress.total + total, not (progress.latest.steps or total.steps)
-            turn = min(self.turns.ask(self._fraction_done(done))["seconds"], seconds - total.seconds)
-            total += self.stopwatch.time_turn(steps - total.steps, turn, done, is_new_epoch)
+            turn = self.turns.ask(self._fraction_done(progress.total + total))["seconds"]
+            turn = min(max(turn, self.stopwatch.turn_length.seconds), seconds - total.seconds)
+            total += self.stopwatch.time_interval(steps - total.steps, turn)
         return total
 
     def _fraction_done(self, total: Tally) -> float:
         return max(
-            total.seconds / (self.settings.seconds or math.inf),
+            min(total.seconds / (self.settings.seconds or math.inf), _NEARLY_DONE),
             total.steps / (self.settings.steps or math.inf),
             total.batches / (self.settings.epochs or math.inf) / self.epoch_batches,
         )

@@ -10,15 +10,12 @@ from trainmark.extract.logs.crashes import explain_crash
 from trainmark.extract.logs.metrics import Reading, read_metrics
 from trainmark.extract.logs.totals import has_ranks
 from trainmark.extract.result import LayerTime, RunDetail
+from trainmark.extract.runs.own_loop import check_own_loop
+from trainmark.extract.runs.profile import read_profile
 from trainmark.extract.runs.timeline import around_faults, read_timeline
 from trainmark.extract.runs.training_log import TrainingLog
 from trainmark.extract.runs.utilization import utilization
-from trainmark.extract.runs.validity import (
-    KEPT_METRICS,
-    check_own_loop,
-    check_training,
-    software_in,
-)
+from trainmark.extract.runs.validity import KEPT_METRICS, check_training, software_in
 from trainmark.messages.extract import (
     LogProblem,
     MetricProblem,
@@ -123,6 +120,7 @@ def _read_log(planned: PlannedCell, record: Run, log: Located, result: Extracted
     if matches := reading.matches.get("throughput"):
         detail.throughput_matches = matches.of_one_rank
     if not (problems := _problems(planned, record, log, reading, result)):
+        detail.step_profile = read_profile(log) if "step_time" in result.numbers else None
         _add_utilization(planned, record, result)
         return
     is_out_of_memory = not workload.starts_runs and LogProblem.LOG_ENDS_OUT_OF_MEMORY.matches(problems[0])
@@ -185,9 +183,9 @@ def _add_utilization(planned: PlannedCell, record: Run, result: ExtractedRun) ->
 def _judge_own_loop(
     planned: PlannedCell, record: Run, log: Located, result: ExtractedRun
 ) -> list[Diagnostic]:
-    """Return the problems of a command's use of `trainmark.timed`, and add its timeline."""
+    """Return the problems of a command's timed loop, and add its timeline."""
     lines = TrainingLog(log, own_loop=True) if record.timed else None
-    problems, notices = check_own_loop(lines, planned.spec, took_turns=bool(record.turns))
+    problems, notices = check_own_loop(lines, planned.spec, record)
     result.notices += notices
     if lines:
         result.detail.timeline = read_timeline(lines)

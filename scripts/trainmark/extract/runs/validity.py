@@ -8,17 +8,14 @@ from trainmark.extract.runs.training_log import TrainingLog
 from trainmark.messages.extract import RunNotice, TrainingProblem
 from trainmark.schema import catalog, log_lines
 from trainmark.schema.diagnostic import Diagnostic
-from trainmark.schema.settings import SECONDS, TrainingSettings
+from trainmark.schema.settings import TrainingSettings
 from trainmark.schema.spec import Spec
 
 # All that a run which fails these checks still reports: what tells why, and nothing of its speed.
 KEPT_METRICS = re.compile(r"(train|validation|test)_\w+|parameters|startup_time")
-_EMPTY_STEP_MS = 0.002
-_NOTABLE_SHARE = 0.1
 # Of the distance that training moved the weights. Replicas that do not synchronise end about that far apart.
 _ROUNDING_SHARE = 0.01
 _REDUCTION_SHARE = 0.02  # 16 bits round by less
-_NEARLY = 1 - 1e-5  # the log rounds
 
 
 def check_training(log: TrainingLog, spec: Spec) -> tuple[list[Diagnostic], list[Diagnostic]]:
@@ -30,7 +27,7 @@ def check_training(log: TrainingLog, spec: Spec) -> tuple[list[Diagnostic], list
     problems = [*as_planned(log, spec), *_learned_together(log, spec.settings.strategy_args.with_cpu)]
     if len(planned) > 1 and not log[log_lines.RECOVERED]:
         problems.append(TrainingProblem.ENDED_BEFORE_FAULTS())
-    notices = _unsettled(log)
+    notices = pacing_notices(log)
     if spec.training:
         notices += [_replaced(spec.training, **each) for each in log[log_lines.REPLACED_OPTIMIZER]]
     transport = software_in(log).get("transport", "nccl")
@@ -43,36 +40,6 @@ def check_training(log: TrainingLog, spec: Spec) -> tuple[list[Diagnostic], list
     return list(dict.fromkeys(problems)), notices
 
 
-def check_own_loop(
-    log: TrainingLog | None, spec: Spec, took_turns: bool
-) -> tuple[list[Diagnostic], list[Diagnostic]]:
-    """Return the problems and notices of a command. Its log is None unless it called `trainmark.timed`."""
-    settings = spec.settings
-    if log is None:
-        values = {"seconds": settings.seconds, "steps": settings.steps, "warmup": settings.warmup != "auto"}
-        # The timing of the defaults is meant for whichever cells have a use for it.
-        given = [name for name, value in values.items() if value and name not in spec.inherited_timing]
-        return [TrainingProblem.TIMED_NEVER_CALLED(setting=name) for name in given[:1]], []
-    if not log[log_lines.TIMED]:
-        steps = sum(each["steps"] for each in log[log_lines.WARM_UP])
-        return [TrainingProblem.ENDED_IN_WARM_UP(steps=steps)], []
-    timed, step, waiting = (
-        log[line][-1] for line in (log_lines.TIMED, log_lines.STEP_TIME, log_lines.INPUT_TIME)
-    )
-    if not timed["samples"] > 0:
-        return [TrainingProblem.NO_SAMPLES_COUNTED()], []
-    if step["ms"] - waiting["ms"] < _EMPTY_STEP_MS:
-        return [TrainingProblem.EMPTY_STEPS()], []
-    notices = _unsettled(log)
-    if took_turns and waiting["warm"] > 2 * waiting["ms"] + _NOTABLE_SHARE * step["ms"]:
-        notices.append(RunNotice.LOADER_CAUGHT_UP())
-    settings = spec.timed_settings
-    wanted, unit = (settings.steps, "steps") if settings.steps else (settings.seconds or SECONDS, "seconds")
-    if timed[unit] < wanted * _NEARLY:
-        notices.append(RunNotice.LOOP_ENDED_EARLY(wanted=wanted, unit=unit))
-    return [], notices
-
-
 def _unfinished(log: TrainingLog, planned: Sequence[int], world_sizes: list[int]) -> Diagnostic:
     finished, sizes = len(world_sizes), " or ".join(sorted(set(map(str, world_sizes))))
     problem = TrainingProblem.WORKERS_UNFINISHED(finished=finished, planned=planned[-1], log=str(log.path))
@@ -83,11 +50,13 @@ def _unfinished(log: TrainingLog, planned: Sequence[int], world_sizes: list[int]
     return TrainingProblem.FAULTS_NOT_REACHED(cause=problem.cause) if len(planned) > 1 else problem
 
 
-def _unsettled(log: TrainingLog) -> list[Diagnostic]:
+def pacing_notices(log: TrainingLog) -> list[Diagnostic]:
+    """Return what the reader should know of a run's warm-up and turns."""
+    unsettled = [each for each in log[log_lines.WARM_UP] if each["outcome"].startswith(log_lines.UNSETTLED)]
+    whole = [each for each in log[log_lines.LONGER_TURNS] if each["seconds"] == math.inf]
     return [
-        RunNotice.WARM_UP_UNSETTLED(steps=each["steps"])
-        for each in log[log_lines.WARM_UP]
-        if each["outcome"].startswith(log_lines.UNSETTLED)
+        *(RunNotice.WARM_UP_UNSETTLED(steps=each["steps"]) for each in unsettled),
+        *(RunNotice.TIMED_WITHOUT_STOPS() for _ in whole),
     ]
 
 

@@ -14,9 +14,13 @@ from trainmark.launch.events import Events
 from trainmark.launch.node_context import NodeContext
 from trainmark.launch.pairing.turns import Turns
 from trainmark.launch.process import Launch
+from trainmark.launch.profiled_steps import ProfiledSteps
 from trainmark.messages.launch import RunMessage
 from trainmark.schema.diagnostic import Diagnostic
+from trainmark.schema.files import run_dir
 from trainmark.schema.launchers import launcher_of
+from trainmark.schema.log_lines import AFTERWARDS, OWN_LOOP
+from trainmark.train.pacing.report import Report
 
 if TYPE_CHECKING:
     from trainmark.launch.pairing.timed_loop import TimedLoop
@@ -41,14 +45,17 @@ class _Rank:
 class Coordinator:
     """Waits for all ranks, and then tells them what to do next.
 
-    A command calls it through `trainmark.timed`. Built-in training calls it only to take turns.
+    A command calls it through its clock. Built-in training calls it only to take turns.
     """
 
     def __init__(self, context: NodeContext, launch: Launch, turns: Turns | None) -> None:
         self._settings = context.spec.timed_settings
         self._turns, self._steers_loop = turns, bool(launch.command)
         self._launched_at = time.monotonic()
-        # Once a command has called `timed`.
+        self._profiled = (
+            ProfiledSteps(run_dir(context.spec.cell, context.repeat)) if context.spec.why else None
+        )
+        # Once a command has called its clock.
         self.loop: TimedLoop | None = None
         # How many ranks will call. With 0, the first of them tells.
         self._expected = len(launch.processes)
@@ -60,6 +67,10 @@ class Coordinator:
         self._ranks: list[_Rank] = []
         self._problem: Diagnostic | None = None
         self.last_heard = 0.0
+        # What the ranks have told besides their steps.
+        self.refusal: dict[str, Any] | None = None
+        self.asks_to_be_killed = False
+        self._seconds_afterwards = 0.0
 
     @property
     def waited(self) -> float:
@@ -68,6 +79,8 @@ class Coordinator:
 
     def problem(self, has_ended: bool) -> Diagnostic | None:
         """Return why the ranks cannot be timed together. `has_ended` says that a process has exited."""
+        if self.refusal:
+            return None
         if 0 < len(self._ranks) < self._expected and (
             has_ended or time.monotonic() - self.last_heard > _TIMEOUT_SECONDS
         ):
@@ -92,7 +105,8 @@ class Coordinator:
     def summary(self) -> list[str]:
         """Return the timed loop's lines for the log, once the run's processes have ended."""
         self._add_reports()
-        return self.loop.summary() if self.loop else []
+        afterwards = OWN_LOOP[AFTERWARDS](seconds=self._seconds_afterwards)
+        return [*self.loop.summary(), afterwards] if self.loop else []
 
     def _read(self, rank: _Rank, events: Events) -> None:
         chunk = b""
@@ -107,14 +121,19 @@ class Coordinator:
             rank.connection.close()
             rank.has_left, lines = True, []
         for message in map(json.loads, lines):
-            self.last_heard = time.monotonic()
-            if "progress" in message:
-                rank.progress, rank.is_within_epoch = message["progress"], not message["is_new_epoch"]
-            else:
-                rank.report = rank.report or message
-            rank.is_between_epochs = message.get("is_epoch_over", False)
+            self._take(rank, message)
         if len(self._ranks) == self._expected:
             self._answer_if_ready()
+
+    def _take(self, rank: _Rank, message: dict[str, Any]) -> None:
+        self.last_heard = time.monotonic()
+        if "progress" in message:
+            rank.progress, rank.is_within_epoch = message["progress"], not message["is_new_epoch"]
+        rank.report = rank.report or message.get("report")
+        rank.is_between_epochs = message.get("is_epoch_over", False)
+        self.refusal = self.refusal or message.get("refusal")
+        self.asks_to_be_killed |= "ends_program" in message
+        self._seconds_afterwards = max(self._seconds_afterwards, message.get("seconds_afterwards", 0))
 
     def _has_token(self, greeting: bytes) -> bool:
         with suppress(ValueError, TypeError, KeyError, RecursionError):
@@ -129,20 +148,30 @@ class Coordinator:
             # It may wait in a collective for those with more batches, as under PyTorch's `join`.
             for rank in self._ranks:
                 if rank.progress is not None and rank.is_within_epoch:
-                    _send(rank, {"untimed": 1, "steps": 0})
+                    _send(rank, {"steps": 1})  # untimed, since only a rank's first report counts
 
     def _admit(self, rank: _Rank, ranks: int) -> None:
         if not self.loop and self._steers_loop:
             # Other commands need not wait for this import.
             from trainmark.launch.pairing.timed_loop import TimedLoop
 
-            self.loop = TimedLoop(self._settings, self._launched_at)
+            self.loop = TimedLoop(
+                self._settings,
+                self._launched_at,
+                self._wait_for_turn if self._turns else None,
+                self._profiled,
+            )
         self._ranks.append(rank)
         self.last_heard = time.monotonic()
         self._expected = self._expected or ranks or self._settings.nodes
         if len(self._ranks) > self._expected:
             self._problem = RunMessage.TOO_MANY_TIMED_RANKS(ranks=len(self._ranks), expected=self._expected)
-        elif self.loop and (workers := self._settings.workers) % self._expected:
+        # Under `trainmark time`, nobody has said how many workers there are.
+        elif (
+            self.loop
+            and not self._settings.shell_folder
+            and (workers := self._settings.workers) % self._expected
+        ):
             self._problem = RunMessage.RANKS_ARE_NOT_WORKERS(ranks=self._expected, workers=workers)
 
     def _answer(self) -> None:
@@ -155,9 +184,7 @@ class Coordinator:
         elif len(asking) < len(self._ranks):  # its batches have run out, and so the others' timed part ends
             answer = {}
         else:
-            answer = self.loop.next_order(
-                self._wait_for_turn(self.loop.progress) if self.loop.is_warm else None
-            )
+            answer = self.loop.next_order()
         for rank in asking:
             _send(rank, answer)
 
@@ -165,7 +192,7 @@ class Coordinator:
         """Count the last interval, but only if every rank has reported it."""
         reports = [rank.report for rank in self._ranks if rank.report]
         if self.loop and reports and len(reports) == self._expected:
-            self.loop.add(reports)
+            self.loop.add([Report.from_json(each) for each in reports])
         for rank in self._ranks:
             rank.report = None
 

@@ -23,8 +23,8 @@ from trainmark.store import Store
 from trainmark.system.processes.process_tree import StopRequest, run_guarded
 from trainmark.system.terminal import exit_on_user_error, to_log_and_terminal
 
-# A GPU needs a moment to raise its clocks.
-_TURN_SECONDS = {"cpu": 0.1, "gpu": 0.5}
+# Each turn begins with cold caches, and a GPU needs a moment to raise its clocks.
+_TURN_SECONDS = {"cpu": 0.2, "gpu": 0.5}
 
 
 @dataclass(eq=False)

@@ -21,4 +21,4 @@ def turn_order(progress: Mapping[Cell, float]) -> Iterator[Cell]:
         for cell in list(busy)[:: -1 if cycle % 2 else 1]:
             if busy[cell] <= horizon:
                 yield cell
-                gain[cell] = progress.get(cell, 1) - busy[cell]
+                gain[cell] = max(0.0, progress.get(cell, 1) - busy[cell])  # its timed part may have grown

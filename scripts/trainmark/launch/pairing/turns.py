@@ -8,6 +8,8 @@ from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
 
+import psutil
+
 from trainmark.system.processes import process_tree
 from trainmark.system.processes.process_tree import StopRequest
 
@@ -28,6 +30,8 @@ class Turns:
     # They keep the partners' time out of the run's own figures.
     pauses: list[Callable[[], AbstractContextManager[None]]] = field(default_factory=list)
     _runs_alone: bool = field(default=False, init=False)
+    # Those of its last stop. They are stopped first, or a loader would work on during the search for them.
+    _processes: set[psutil.Process] = field(default_factory=set, init=False)
 
     def wait(self, progress: float) -> float | None:
         """Stop the run's processes until its next turn. Return the turn's length, or None if it is alone."""
@@ -35,7 +39,8 @@ class Turns:
             return None
         self.stop.on_signal = partial(self.connection.shutdown, socket.SHUT_RDWR)
         started, answer = time.monotonic(), b""
-        with process_tree.stopped(), ExitStack() as paused, suppress(OSError):
+        with process_tree.stopped(self._processes) as processes, ExitStack() as paused, suppress(OSError):
+            self._processes = {each for each in processes if each.is_running()}
             for pause in self.pauses:
                 paused.enter_context(pause())
             self.connection.send(json.dumps(progress).encode())

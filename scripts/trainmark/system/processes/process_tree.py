@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import psutil
@@ -85,20 +85,29 @@ def descendants() -> list[psutil.Process]:
 
 
 @contextlib.contextmanager
-def stopped() -> Iterator[None]:
-    """Suspend all descendants for the length of the block."""
+def stopped(known: Iterable[psutil.Process] = ()) -> Iterator[set[psutil.Process]]:
+    """Suspend all descendants for the length of the block. The known ones need not wait for the search."""
     held: set[psutil.Process] = set()
     try:
-        while running := set(descendants()) - held:  # one may fork before the signal reaches it
+        # One may fork before the signal reaches it.
+        while running := set(known) - held or set(descendants()) - held:
             held |= running
             for process in running:
                 with contextlib.suppress(psutil.Error):
                     process.suspend()
-        yield
+        yield held
     finally:
         for process in held:
             with contextlib.suppress(psutil.Error):
                 process.resume()
+
+
+def kill_descendants() -> None:
+    """Kill all descendants at once, so that none runs a handler, or acts on the death of another."""
+    with stopped() as processes:
+        for process in processes:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
 
 
 def end_descendants(meanwhile: Callable[[], object] = lambda: time.sleep(0.01)) -> None:

@@ -13,6 +13,8 @@ from typing import Any
 
 # The runner's address and port, and a token by which it knows its own ranks.
 COORDINATOR = "TRAINMARK_COORDINATOR"
+# Names a file on this node. Once that exists, the node's runner kills the run's processes, and the run is ok.
+END_MARKER = "TRAINMARK_END_MARKER"
 
 
 class Channel:
@@ -40,3 +42,7 @@ class Channel:
         with suppress(ConnectionError):
             return dict(json.loads(self._answers.readline() or "{}"))
         return {}
+
+    def wait_until_closed(self) -> None:
+        with suppress(ConnectionError):
+            self._answers.read()

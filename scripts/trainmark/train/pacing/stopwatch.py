@@ -1,15 +1,19 @@
-"""Runs steps against the clock. Every decision rests on gathered values, so that all ranks take the same."""
+"""Runs built-in training against the clock.
+
+Every decision rests on gathered values, so that all ranks take the same.
+"""
 
 from __future__ import annotations
 
 import math
-import time
-from array import array
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
+from trainmark.train.pacing.cycles import Cycles
+from trainmark.train.pacing.interval import Interval, Timer
 from trainmark.train.pacing.tally import Tally
+from trainmark.train.pacing.turn_length import TurnLength
 from trainmark.train.pacing.warm_up import WINDOW_SECONDS, WINDOW_STEPS, WarmUp
 
 if TYPE_CHECKING:
@@ -18,6 +22,7 @@ if TYPE_CHECKING:
 
 # The clock stops this often, for a line of progress.
 INTERVAL_SECONDS = 5.0
+_TRIAL_TURNS = 3
 
 
 class Stepper(Protocol):
@@ -47,38 +52,30 @@ class Stopwatch:
     most_steps_at_once: int = 2000
     # Seconds spent between intervals that belong to the training, and so count towards the next.
     carried_seconds: float = 0.0
-    last_step_at: float = 0.0
-    # The last two are as this process saw them, and not gathered.
-    step_durations: array[float] = field(default_factory=lambda: array("f"))
+    turn_length: TurnLength = field(default_factory=TurnLength)
+    # The next two are as this process saw them, and not gathered.
+    cycles: Cycles = field(default_factory=Cycles)
     own_seconds: float = 0.0
+    _timer: Timer = field(default_factory=Timer)
+    # The last interval, as the slowest process saw it.
+    _interval: Interval = field(default_factory=Interval)
     _step_seconds: float = math.inf
 
-    def time_steps(self, steps: int, is_turn: bool = False) -> Tally:
+    @property
+    def last_step_at(self) -> float:
+        return self._timer.last_step_at
+
+    def time_steps(self, steps: int) -> Tally:
         """Time some steps, from when all workers are ready until the last of them has finished."""
-        started = first_ended = 0.0
-
-        def start() -> None:
-            nonlocal started
-            self.stepper.synchronize()
-            self.stepper.gather(0)
-            started = self.last_step_at = time.perf_counter()
-
-        def after_step_of_a_turn() -> None:
-            nonlocal first_ended
-            if not first_ended:
-                self.stepper.synchronize()
-                first_ended = time.perf_counter()
-            self._note_step()
-
-        self.stepper.run(steps, start, after_step_of_a_turn if is_turn else self._note_step)
-        self.stepper.synchronize()
-        elapsed = (ended := time.perf_counter()) - started
-        if is_turn and steps > 1:  # its first step finds the caches cold, and counts as one like the others
-            elapsed = (ended - first_ended) * steps / (steps - 1)
-        self.own_seconds, self.carried_seconds = elapsed + self.carried_seconds, 0.0
-        gathered = self.stepper.gather(self.own_seconds, *self.stepper.take_totals())
-        seconds = gathered[:, 0].max()
-        loss, correct, labels, samples = gathered[:, 1:].sum(axis=0)
+        self.stepper.run(steps, self._start, self._end_step)
+        own = self._timer.stop(self.stepper.synchronize)
+        self.cycles.durations.extend(self._timer.durations)
+        self.own_seconds, self.carried_seconds = own.seconds + self.carried_seconds, 0.0
+        times = self.own_seconds, own.thread_seconds, own.process_seconds
+        gathered = self.stepper.gather(*times, *self.stepper.take_totals())
+        self._interval = Interval(steps, *gathered[gathered[:, 0].argmax(), : len(times)])
+        loss, correct, labels, samples = gathered[:, len(times) :].sum(axis=0)
+        seconds = self._interval.seconds
         self._step_seconds = seconds / steps
         return Tally(steps, steps * self.stepper.size, round(samples), seconds, loss, correct, round(labels))
 
@@ -86,35 +83,46 @@ class Stopwatch:
         """Time as many steps as fit within both limits and before the next line of progress."""
         return self.time_steps(int(min(steps, self._steps_in(min(INTERVAL_SECONDS, seconds)))))
 
-    def time_turn(self, steps: float, seconds: float, before: Tally, is_new_epoch: bool) -> Tally:
-        """Time one turn of a paired run.
-
-        All earlier steps decide its length, so that no rhythm of slow steps decides which of them come first.
-        """
-        if before.steps:
-            self._step_seconds = before.seconds / before.steps
-        count = int(min(steps, self._steps_in(min(INTERVAL_SECONDS, seconds))))
-        return self.time_steps(count, is_turn=not is_new_epoch)  # an epoch's first step may shuffle
-
     def run(self, steps: int) -> Tally:
         total = Tally()
         while total.steps < steps:
             total += self.time_interval(steps - total.steps)
         return total
 
-    def run_until_settled(self) -> tuple[int, bool]:
-        """Warm up, and return how many steps that took and whether their time has settled."""
-        warm_up = WarmUp()
+    def warm_up(self, given: int | str = "auto") -> WarmUp:
+        warm_up = WarmUp(given)
         while not warm_up.is_over:
-            window = self.time_steps(max(WINDOW_STEPS, self._steps_in(WINDOW_SECONDS)))
-            warm_up.add_window(window.steps, window.seconds)
-        return warm_up.steps, warm_up.has_settled
+            window = int(min(warm_up.steps_left, max(WINDOW_STEPS, self._steps_in(WINDOW_SECONDS))))
+            warm_up.add_window(window, self.time_steps(window).seconds)
+            self.turn_length.add_unbroken(self._interval)
+        return warm_up
+
+    def try_turns(self, wait_for_turn: Callable[[], float], timed_seconds: float) -> None:
+        """Take untimed turns, and lengthen them until they leave the loop's speed as it is."""
+        length = self.turn_length
+        while length.missing_seconds:
+            self.time_interval(seconds=length.missing_seconds)
+            length.add_unbroken(self._interval)
+        while length.turns < _TRIAL_TURNS and not length.is_whole_run:
+            if (seconds := wait_for_turn()) > INTERVAL_SECONDS:  # it has no partner
+                return
+            self.time_interval(seconds=max(seconds, length.seconds))
+            length.add_turn(self._interval)
+            length.lengthen_if_needed(timed_seconds)
+        if length.is_whole_run:
+            self.warm_up()  # which uses up what its loader gained in the last stop
+
+    def steps_to_whole_cycles(self, timed_steps: int) -> int:
+        return int(self.stepper.gather(self.cycles.missing_steps(timed_steps)).max())
 
     def _steps_in(self, seconds: float) -> int:
         return min(self.most_steps_at_once, max(1, math.ceil(seconds / self._step_seconds)))
 
-    def _note_step(self) -> None:
-        now = time.perf_counter()
-        self.step_durations.append(now - self.last_step_at)
-        self.last_step_at = now
+    def _start(self) -> None:
+        self.stepper.synchronize()
+        self.stepper.gather(0)
+        self._timer = Timer()
+
+    def _end_step(self) -> None:
+        self._timer.end_step()
         self.after_step()

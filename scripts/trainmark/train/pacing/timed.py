@@ -1,4 +1,4 @@
-"""`trainmark.timed`: the clock around a user's own loop. The runner decides how many steps it takes.
+"""`trainmark.timed`: tells the clock of the steps of a loop over batches.
 
 Users' interpreters import this, so it keeps to the standard library of Python 3.8.
 """
@@ -7,19 +7,24 @@ from __future__ import annotations
 
 import os
 import sys
+import time
+from contextlib import suppress
 from functools import lru_cache
-from itertools import islice
-from time import perf_counter
-from typing import Callable, Iterable, Iterator, TypeVar  # noqa: UP035
+from typing import Callable, Iterable, Iterator, Sized, TypeVar  # noqa: UP035
 
-from trainmark.train.pacing.channel import COORDINATOR, Channel
-from trainmark.train.pacing.energy import joules_since, read_joules
-from trainmark.train.pacing.user_frameworks import wait_for_devices, world_size
+from trainmark.train.pacing.channel import COORDINATOR
+from trainmark.train.pacing.clock import Clock
+from trainmark.train.pacing.user_frameworks import wait_for_devices
 
 Batch = TypeVar("Batch")
 
-# Where in the program it was called.
+# A program that asks for batches so often, or for so long, after the end waits for steps that never come.
+_MOST_CALLS_AFTER_THE_END = 10_000
+_MOST_SECONDS_AFTER_THE_END = 10
+
+# Where in the program it was called, and when since the end of the timed part.
 _places: set[str] = set()
+_calls_after_the_end: list[float] = []
 
 
 def timed(
@@ -33,7 +38,7 @@ def timed(
     the device. A loop over epochs may call this again, and the measurement goes on.
     """
     if not os.environ.get(COORDINATOR):
-        return _lazily(batches)
+        return _untimed(batches)
     caller = sys._getframe(1)
     _places.add(f"{caller.f_code.co_filename}:{caller.f_lineno}")
     if len(_places) > 1:
@@ -43,46 +48,57 @@ def timed(
     return _timed(batches, samples if callable(samples) else lambda _: samples, sync)
 
 
-def _timed(
-    batches: Iterable[Batch], count: Callable[[Batch], float], sync: Callable[[], object]
-) -> Iterator[Batch]:
-    channel, remaining = _channel(os.getpid()), _lazily(batches)
-    has_begun = False  # the start of an epoch is real work, and so is timed also after a switch
-    while order := channel.ask(is_new_epoch=not has_begun):
-        steps, samples, waited, durations = order["steps"], 0.0, 0.0, []
-        is_cut_short, started, before, joules = True, 0.0, 0.0, {}
-        try:
-            untimed = order["untimed"] if has_begun else 0
-            has_begun = True
-            for batch in islice(remaining, untimed):
-                yield batch
-                untimed -= 1
-            sync()
-            joules = {} if order["untimed"] else read_joules()  # a turn is too short for the counters
-            started = before = perf_counter()
-            for batch in islice(remaining, steps):
-                fetched, size = perf_counter(), float(count(batch))
-                yield batch
-                after = perf_counter()
-                durations.append(after - before)
-                samples, waited, before = samples + size, waited + fetched - before, after
-            is_cut_short, before = bool(untimed) or len(durations) < steps, perf_counter()
-        finally:
-            # After a `break`, the last step is left out: it may not have run.
-            queued = perf_counter()
-            sync()
-            seconds = before - started + perf_counter() - queued
-            report = {"samples": samples, "seconds": seconds, "input_seconds": waited, "durations": durations}
-            channel.tell(**report, joules=joules_since(joules), is_epoch_over=is_cut_short)
-        if is_cut_short:
-            return
+def is_in_use() -> bool:
+    """Tell whether the program has called `timed`, and so needs no hooks."""
+    return bool(_places)
 
 
-def _lazily(batches: Iterable[Batch]) -> Iterator[Batch]:
-    """Put off `iter`, in which a DataLoader starts its workers, until the clock runs."""
+def _untimed(batches: Iterable[Batch]) -> Iterator[Batch]:
     yield from batches
 
 
+def _timed(
+    batches: Iterable[Batch], count: Callable[[Batch], float], sync: Callable[[], object]
+) -> Iterator[Batch]:
+    clock = _clock(os.getpid())
+    clock.sync = sync
+    clock.begin_epoch(_length(batches))
+    if clock.is_over:
+        _end_an_endless_loop(clock)
+        return
+    is_within_step = False
+    try:
+        asked = time.perf_counter()
+        for batch in batches:
+            size, is_within_step = float(count(batch)), True
+            waited = time.perf_counter() - asked
+            yield batch
+            is_within_step = False
+            clock.add_input(waited)
+            if not clock.end_step(size):
+                return
+            asked = time.perf_counter()
+        clock.add_input(time.perf_counter() - asked)
+    finally:
+        # After a `break`, the last step is left out: it may not have run.
+        clock.end_epoch(at_last_step=is_within_step)
+
+
+def _length(batches: Iterable[Batch]) -> int:
+    with suppress(TypeError, NotImplementedError, OverflowError):  # as a DataLoader over a stream raises
+        return len(batches) if isinstance(batches, Sized) else 0
+    return 0
+
+
+def _end_an_endless_loop(clock: Clock) -> None:
+    """End a program such as `while step < last: for batch in timed(...)`, which gets no more batches."""
+    calls = _calls_after_the_end
+    calls.append(time.monotonic())
+    if len(calls) > _MOST_CALLS_AFTER_THE_END or calls[-1] - calls[0] > _MOST_SECONDS_AFTER_THE_END:
+        print("trainmark: the timed part is over, and the program still asks for batches, so it is ended")
+        clock.end_program()
+
+
 @lru_cache
-def _channel(_process: int) -> Channel:
-    return Channel(world_size())
+def _clock(_process: int) -> Clock:
+    return Clock()
