@@ -1,12 +1,13 @@
 """Gives each worker its cores and its GPU."""
 
+import os
 from itertools import zip_longest
 from typing import NamedTuple
 
 from trainmark.messages.errors import UserError
 from trainmark.schema.settings import Settings
 from trainmark.system.gpus import Gpu
-from trainmark.system.machine import physical_cores
+from trainmark.system.machine import CAN_PIN, physical_cores
 
 
 class Slot(NamedTuple):
@@ -18,6 +19,9 @@ def place(settings: Settings, cores: list[int], gpus: list[Gpu]) -> tuple[list[S
     """Return a slot for each worker that this node has at one time, and whether they must share cores."""
     if settings.strategy_args.ray_address:
         return [Slot(cores, gpus=[])], False  # the workers run elsewhere
+    if settings.shell_folder:  # not `cores`, which a cgroup's quota has cut short
+        allowed = sorted(os.sched_getaffinity(0)) if CAN_PIN else cores
+        return [Slot(allowed, [gpu.uuid for gpu in gpus])], False
     each = settings.strategy_args.gpus_per_worker
     threads = settings.threads * each
     count = max(settings.worker_counts) // each // settings.nodes

@@ -46,8 +46,11 @@ class Launch:
 
 
 def resource_environment(settings: Settings, slot: Slot) -> dict[str, str]:
+    unbuffered = {"PYTHONUNBUFFERED": "1"}
+    if settings.shell_folder:
+        return unbuffered
     threads = dict.fromkeys(_THREAD_VARIABLES, str(settings.threads))
-    return threads | {"CUDA_VISIBLE_DEVICES": ",".join(slot.gpus), "PYTHONUNBUFFERED": "1"}
+    return threads | {"CUDA_VISIBLE_DEVICES": ",".join(slot.gpus)} | unbuffered
 
 
 def with_setup_lines(settings: Settings, arguments: list[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Holds a run to the state that was planned, and records the rest of what it depends on."""
 
 import os
+from contextlib import AbstractContextManager, chdir, nullcontext
 from dataclasses import replace
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
@@ -32,7 +33,23 @@ class Provenance:
     """Create one just before a run starts. That raises UserError if the run would not be what its id says."""
 
     def __init__(self, spec: Spec) -> None:
-        self._spec, hasher = spec, InputHasher()
+        self._spec = spec
+        with self._in_its_folder():
+            self._note_start()
+
+    def completed(self, run: Run, repeat: int, notes: Notes) -> Run:
+        """Return a run that has ended with its record. It is interrupted if its files changed meanwhile."""
+        log = log_path(self._spec.cell, repeat)
+        run = replace(run, secrets=_secret_places(log), log_bytes=_size_without_padding(log))
+        with self._in_its_folder():
+            return self._with_record(run, notes)
+
+    def _in_its_folder(self) -> AbstractContextManager[object]:
+        """Go to the folder at which the command's relative paths start, if that is not the store's."""
+        return chdir(folder) if (folder := self._spec.settings.shell_folder) else nullcontext()
+
+    def _note_start(self) -> None:
+        spec, hasher = self._spec, InputHasher()
         if changed := [name for name, planned in spec.inputs.items() if hasher.hash(name) != planned] or (
             _changed_versions(spec)
         ):
@@ -43,9 +60,8 @@ class Provenance:
         self._stamps = dict(hasher.modified)
         self._git, self._recorder = git_state(), Recorder(spec, hasher)
 
-    def completed(self, run: Run, repeat: int, notes: Notes) -> Run:
-        """Return a run that has ended with its record. It is interrupted if its files changed meanwhile."""
-        hasher, log = InputHasher(), log_path(self._spec.cell, repeat)
+    def _with_record(self, run: Run, notes: Notes) -> Run:
+        hasher = InputHasher()
         now = self._input_files(hasher)
         # An edit that was undone counts too, since the run may have read the file in between.
         edited = {
@@ -56,8 +72,6 @@ class Provenance:
         few = self._inputs if len(self._inputs) <= _MOST_RECORDED_INPUTS else {}
         run = replace(
             self._recorder.complete(run, notes, hasher),
-            secrets=_secret_places(log),
-            log_bytes=_size_without_padding(log),
             git=self._git,
             inputs={name: text[:HASH_LENGTH] for name, text in few.items()},
         )

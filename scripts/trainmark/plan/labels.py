@@ -83,6 +83,8 @@ def placement(planned: PlannedCell) -> str:
     """Return a text such as "4 GPUs on 2 nodes". Existing logs may tell neither device nor workers."""
     settings = planned.spec.settings
     kind = {"gpu": "GPU", "cpu": "CPU worker"}.get(settings.device, "worker")
+    if settings.shell_folder:  # the command chooses for itself
+        return ""
     if not settings.workers:
         return str(settings.device).upper()
     nodes = f" on {settings.nodes} nodes" if settings.nodes > 1 else ""

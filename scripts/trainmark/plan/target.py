@@ -44,6 +44,14 @@ class ThisMachine:
         return None
 
 
+@dataclass(frozen=True)
+class UsersShell(ThisMachine):
+    """This machine as the user's shell has it: the working directory, with every core and GPU."""
+
+    def place(self, settings: Settings) -> Settings:
+        return replace(super().place(settings), shell_folder=str(Path.cwd()))
+
+
 def _has_cpu_build(settings: Settings) -> bool:
     framework = workload_of(settings).framework
     return bool(framework) and Interpreter.of(settings).is_cpu_build(framework)

@@ -17,12 +17,14 @@ def names_in(*templates: str) -> set[str]:
 
 def used_by(settings: Settings) -> set[str]:
     """Return the names of the placeholders in a cell's command and its variables."""
-    return names_in(settings.shell_command, *settings.env.values()) if settings.shell_command else set()
+    names = names_in(settings.shell_command, *settings.env.values()) if settings.shell_command else set()
+    return names & settings.params.keys() if settings.shell_folder else names
 
 
 def fillable(settings: Settings) -> list[str]:
     """Return the names of the placeholders that have a value in this cell."""
-    return [*FROM_SETTINGS, *FROM_RUNNER, *settings.params] if settings.shell_command else []
+    ours = () if settings.shell_folder else (*FROM_SETTINGS, *FROM_RUNNER)
+    return [*ours, *settings.params] if settings.shell_command else []
 
 
 def setting_values(settings: Settings, repeat: int) -> dict[str, str]:

@@ -37,4 +37,4 @@ def spawner_for(spec: Spec, launch: Launch, gives_up: Callable[[], bool]) -> Ite
             if spawner.prepare(launch.processes, gives_up):
                 yield spawner
                 return
-    yield ExecSpawner()
+    yield ExecSpawner(spec.settings.shell_folder)

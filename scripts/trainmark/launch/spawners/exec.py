@@ -16,7 +16,9 @@ from trainmark.system.secrets import secret_env
 class ExecSpawner(Spawner):
     name = "exec"
 
-    def __init__(self) -> None:
+    def __init__(self, folder: str = "") -> None:
+        """The processes work in `folder`, or else where this one does."""
+        self._folder = folder or None
         # The Popen objects must stay alive: a collected one would reap its process behind our back.
         self._children: dict[int, tuple[Process, subprocess.Popen[bytes]]] = {}
 
@@ -30,6 +32,7 @@ class ExecSpawner(Spawner):
 
         child = subprocess.Popen(
             process.arguments,
+            cwd=self._folder,
             env=os.environ | secret_env.reveal(process.env),
             stdin=subprocess.DEVNULL,
             stdout=output,

@@ -47,6 +47,8 @@ def cell_variables(settings: Settings, repeat: int | None = None) -> dict[str, s
 
 
 def _placeholder_values(settings: Settings, repeat: int | None) -> dict[str, str]:
+    if settings.shell_folder:
+        return settings.params
     values = placeholders.setting_values(settings, repeat or 0)
     if repeat is None:
         del values["seed"]
