@@ -49,6 +49,12 @@ def test_a_cause_is_shown_once_with_the_end_of_one_log_and_its_path(mixed):
     assert len(re.findall(r"^\* .*skipped", mixed.output, re.MULTILINE)) == 1
 
 
+def test_cells_that_took_no_turns_have_their_ratio_beside_a_benchmark_that_failed(mixed):
+    assert re.search(r"^size=10, .* reference$", mixed.output, re.MULTILINE)
+    assert re.search(r"^size=20, .* 2\.000$", mixed.output, re.MULTILINE)
+    assert "The cells took no turns" in mixed.output
+
+
 def test_verbose_brings_back_snakemakes_own_text(project):
     project.configure({"name": "a", "command": "true"})
     output = project.trainmark("run", "bench.yaml", "--verbose")

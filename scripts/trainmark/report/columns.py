@@ -23,6 +23,13 @@ def short_columns(section: Section) -> list[str]:
     return _with_figures(section, [*shown_metrics(section)[:3], *extra])
 
 
+def unpaired_ratio_metric(section: Section) -> str:
+    """Return the first main metric if it has ratios, unless the column of speedups shows them all."""
+    metric = (section.main_metrics or [""])[0]
+    with_a_speedup = {row for series in section.series for row in series if row.reference is series[0]}
+    return metric if any(metric in row.ratios and row not in with_a_speedup for row in section.rows) else ""
+
+
 def page_columns(section: Section) -> list[str]:
     """Return the metrics of the table in index.html."""
     main = section.main_metrics

@@ -1,10 +1,13 @@
 """Writes a report as Markdown, and as text for the terminal."""
 
+from itertools import islice
+
 from trainmark.analysis.compare.comparison import Comparison
 from trainmark.analysis.result import Analysis, Section
-from trainmark.report.columns import short_columns
+from trainmark.analysis.why.explanation import explain_all
+from trainmark.report.columns import short_columns, unpaired_ratio_metric
 from trainmark.report.markdown_text import escape
-from trainmark.report.sentences import comparison_text, figures, remarks, wording
+from trainmark.report.sentences import comparison_text, figures, remarks, why, wording
 from trainmark.report.sentences.diagnosis import diagnosis_text
 from trainmark.report.sentences.findings import answers, benchmark_findings, overall_findings
 from trainmark.report.sentences.remarks import Remark
@@ -13,6 +16,7 @@ from trainmark.report.terminal.table import fitted_table_text
 
 _MOST_ROWS = 40
 _MOST_CHECKS = 5
+_MOST_EXPLANATIONS = 5
 _LOG_LINES = 6
 
 
@@ -26,9 +30,12 @@ def markdown(analysis: Analysis) -> str:
             lines += [f"## {title}", "", *_bullets(list(map(str, found)))]
     for section in analysis.sections:
         lines += [f"## {escape(section.name)}", "", *_bullets(benchmark_findings(section).all)]
-        lines += _markdown_table(_table(section), _MOST_ROWS)
+        lines += _markdown_table(_table(section, section.ratio_metric), _MOST_ROWS)
         notes = [wording.pairing_method(section), wording.scaling_method(section), *_diagnoses(section)]
         lines += _bullets(list(filter(None, notes)))
+        lines += [
+            why.as_markdown(*why.with_names(each)) for each in islice(explain_all(section.rows), _MOST_ROWS)
+        ]
     if analysis.conformance:
         lines += ["## Conformance", "", *_bullets(_conformance(analysis))]
     return "\n".join([*lines, "Values are means over n runs, with 95% intervals.", ""])
@@ -67,6 +74,8 @@ def terminal(analysis: Analysis) -> str:
             [*_conformance(analysis), "", _objections(analysis).strip() or "Conformance passed."]
         )
     blocks = [_section_lines(section) for section in analysis.sections]
+    explained = (each for section in analysis.sections for each in explain_all(section.rows))
+    blocks += ([why.as_text(*why.with_names(each))] for each in islice(explained, _MOST_EXPLANATIONS))
     blocks += map(_comparison_lines, analysis.comparisons)
     blocks.append(_first([f"* {remark}" for remark in remarks.warnings(analysis)], _MOST_ROWS))
     blocks.append(_first(list(map(_trouble, remarks.troubles(analysis))), _MOST_ROWS))
@@ -81,7 +90,8 @@ def _comparison_lines(comparison: Comparison) -> list[str]:
 
 
 def _section_lines(section: Section) -> list[str]:
-    header, *rows = _table(section)
+    ratio_metric = section.ratio_metric or unpaired_ratio_metric(section)
+    header, *rows = _table(section, ratio_metric)
     found = answers(section)
     if len(section.troubled) == len(rows) and not (short_columns(section) or found or section.checks):
         return []  # the causes below say it all
@@ -92,6 +102,8 @@ def _section_lines(section: Section) -> list[str]:
         lines.append(wording.pairing_method(section))
     elif section.ratio_metric:
         lines.append("The cells took turns. Their own intervals include the machine's drift; ratios do not.")
+    elif ratio_metric:
+        lines.append(wording.unpaired_method(section, ratio_metric))
     failed = [
         f"{each.cell.label}: check failed: {wording.check(each, section)}" for each in section.failed_checks
     ]
@@ -105,10 +117,7 @@ def _trouble(remark: Remark) -> str:
     if cell.is_as_expected or not (run := cell.bad_runs[0]).record:
         return f"* {remark}"
     place = f"{wording.before_log_path(run)} {run.log}{':' if run.log_tail else '.'}"
-    # Of an exception only what follows its heading, or it would look as if trainmark had crashed.
-    last_lines = run.log_tail.rpartition("Traceback (most recent call last):\n")[2]
-    lines = [f"  | {line}" for line in last_lines.splitlines()[-_LOG_LINES:]]
-    return "\n".join([f"* {remark}", f"  {place}", *lines])
+    return "\n".join([f"* {remark}", f"  {place}", *wording.end_of_log(run, _LOG_LINES)])
 
 
 def _outcome(analysis: Analysis) -> str:
@@ -126,7 +135,7 @@ def _conformance(analysis: Analysis) -> list[str]:
     ]
 
 
-def _table(section: Section) -> list[list[str]]:
+def _table(section: Section, ratio_metric: str) -> list[list[str]]:
     """Return the header and the rows. A table that will be cut starts with its worst rows."""
     metrics, is_cut = short_columns(section), len(section.rows) > _MOST_ROWS
     rows = [
@@ -135,12 +144,12 @@ def _table(section: Section) -> list[list[str]]:
             row.outcome,
             str(len(row.counted) or ""),
             *(figures.figure(row, m) for m in metrics),
-            *([wording.ratio_figure(row, section)] if section.ratio_metric else []),
+            *([wording.ratio_figure(row, section, ratio_metric)] if ratio_metric else []),
         ]
         for row in (sorted(section.rows, key=lambda row: row.severity) if is_cut else section.rows)
     ]
     headings = [wording.heading(metric, section) for metric in metrics]
-    return [["cell", "status", "n", *headings, *(["ratio"] if section.ratio_metric else [])], *rows]
+    return [["cell", "status", "n", *headings, *(["ratio"] if ratio_metric else [])], *rows]
 
 
 def _diagnoses(section: Section) -> list[str]:

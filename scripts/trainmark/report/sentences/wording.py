@@ -4,6 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from trainmark.analysis.measured_cell import CheckResult, MeasuredCell, Outcome
+from trainmark.analysis.peers import were_measured_together
 from trainmark.analysis.result import Analysis, Section
 from trainmark.extract.result import RunDetail
 from trainmark.plan import labels
@@ -43,6 +44,13 @@ def quantity(row: MeasuredCell, metric: str, section: Section) -> str:
     return f"{figure(row, metric)} {section.units.get(metric, '')}".strip()
 
 
+def end_of_log(run: RunDetail, count: int) -> list[str]:
+    """Return the last lines of a run's log, set off for the terminal."""
+    # Of an exception only what follows its heading, or it would look as if trainmark had crashed.
+    last_lines = run.log_tail.rpartition("Traceback (most recent call last):\n")[2]
+    return [f"  | {line}" for line in last_lines.splitlines()[-count:]]
+
+
 def before_log_path(run: RunDetail) -> str:
     """Return the words that introduce the log of a run that went wrong."""
     return "The end of" if run.log_tail else "Nothing was written to" if run.printed_nothing else "Its log is"
@@ -72,10 +80,19 @@ def _checked(value: float, result: CheckResult) -> str:
     return as_written(value)
 
 
-def ratio_figure(row: MeasuredCell, section: Section) -> str:
-    if not (ratio := row.ratios.get(section.ratio_metric)):
+def ratio_figure(row: MeasuredCell, section: Section, metric: str = "") -> str:
+    """Write a row's ratio. An unpaired one is marked where others of its column are paired."""
+    if not (ratio := row.ratios.get(metric or section.ratio_metric)):
         return "reference" if row in section.references else ""
-    return with_interval(ratio.estimate, "ratio") + ("" if ratio.is_paired or row.twin else " (unpaired)")
+    is_odd = section.ratio_metric and not (ratio.is_paired or row.twin)
+    return with_interval(ratio.estimate, "ratio") + (" (unpaired)" if is_odd else "")
+
+
+def unpaired_method(section: Section, metric: str) -> str:
+    """Explain the ratios of a benchmark whose cells took no turns."""
+    pairs = [(row, row.reference) for row in section.rows if metric in row.ratios]
+    how = "took no turns" if all(were_measured_together(*pair) for pair in pairs) else "were measured apart"
+    return f"Ratio is {title(metric)} over the reference's. The cells {how}, so it holds the machine's drift."
 
 
 def pairing_method(section: Section) -> str:
