@@ -15,8 +15,8 @@ from trainmark.system.terminal import replace_unencodable_output
 
 # In the order of the help.
 _COMMANDS = (
-    "plan", "run", "list", "show", "clean", "report", "compare", "ab", "init", "extract", "driver", "doctor",
-    "synthetic", "horovodrun",
+    "time", "plan", "run", "list", "show", "clean", "report", "compare", "ab", "init", "extract", "driver",
+    "doctor", "synthetic", "horovodrun",
 )  # fmt: skip
 _PASSES_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 _OPTIONS: dict[str, dict[str, Any]] = {

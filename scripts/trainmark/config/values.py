@@ -79,13 +79,13 @@ def _limit(value: object) -> object:
     return None if str(value).strip().lower() == "none" else parse_seconds(value)
 
 
-def _share(value: object) -> float:
+def parse_positive_share(value: object) -> float:
     if not (share := parse_share(str(value))):
         raise ValueError(f"'{value}' is no percentage above 0 and below 100. Write it as in 2%")
     return share
 
 
-def _share_up_to_all(value: object) -> float:
+def parse_share_up_to_all(value: object) -> float:
     if not (share := 1.0 if re.fullmatch(r"100(\.0*)? *%", str(value).strip()) else parse_share(str(value))):
         raise ValueError(f"'{value}' is no percentage above 0 and up to 100. Write it as in 25%")
     return share
@@ -238,8 +238,8 @@ Positive = Annotated[float, Field(gt=0)]
 Duration = Annotated[Positive, BeforeValidator(parse_seconds)]
 Limit = Annotated[Positive | None, BeforeValidator(_limit)]
 LogLimit = Annotated[ByteSize, AfterValidator(lambda size: int(size) or LOG_LIMIT)]
-Share = Annotated[float, BeforeValidator(_share)]
-ShareUpToAll = Annotated[float, BeforeValidator(_share_up_to_all)]
+Share = Annotated[float, BeforeValidator(parse_positive_share)]
+ShareUpToAll = Annotated[float, BeforeValidator(parse_share_up_to_all)]
 Warmup = Annotated[int | str, BeforeValidator(_warmup)]
 Text = Annotated[str, AfterValidator(_text)]
 FilledText = Annotated[str, Field(pattern=r"\S"), AfterValidator(_text), AfterValidator(str.strip)]

@@ -99,6 +99,7 @@ def run_job(job: Job, invocation: str, deadline: float) -> None:
                 return
             finally:
                 runner.terminate()
+                runner.wait()  # which the `with` leaves out after Ctrl-C
                 shutil.rmtree(store.root / SCRATCH / invocation, ignore_errors=True)
         if store.read_run(first.cell, first.repeat) is None:
             log.seek(0)

@@ -14,7 +14,7 @@ from trainmark.workloads import workload_of
 Job = list[DueRun]
 
 # All of them hold their memory at once, and a cycle of turns should last about a second.
-_MOST_TOGETHER = 8
+MOST_TOGETHER = 8
 
 
 def form_jobs(plan: Plan, store: Store, due: list[DueRun], taken: set[RunKey]) -> list[Job]:
@@ -50,10 +50,10 @@ def _jobs_of_one_repeat(
     )
     if partner := None if is_linked else next(absent, None):
         runs = [_as_partner(partner, store, taken), *runs]
-    jobs = [runs[:_MOST_TOGETHER]]
-    for first in range(_MOST_TOGETHER, len(runs), _MOST_TOGETHER - 1):
+    jobs = [runs[:MOST_TOGETHER]]
+    for first in range(MOST_TOGETHER, len(runs), MOST_TOGETHER - 1):
         shared = _as_partner(by_id[runs[0].spec.cell], store, taken)
-        jobs.append([shared, *runs[first : first + _MOST_TOGETHER - 1]])
+        jobs.append([shared, *runs[first : first + MOST_TOGETHER - 1]])
     return jobs
 
 

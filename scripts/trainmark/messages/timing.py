@@ -1,0 +1,20 @@
+"""Why `trainmark time` has no figure for a command, where a config's remedy would not apply."""
+
+from trainmark.messages import Message
+
+
+class TimingMessage(Message):
+    TIME_NO_WHOLE_RUN = (
+        "the time was up before its first run had ended",
+        "If the commands need longer to start, raise --budget",
+    )
+    TIME_RUN_TOO_LONG = (
+        "its run had not ended after {seconds:g} s",
+        "If it needs longer to start, raise --budget",
+    )
+    TIME_DISTURBED = "{cause}", "Stop them and run again, or accept that with: --other-load 100%"
+    TIME_ENDED_IN_WARM_UP = "{cause}", "Let it train for longer, or shorten the warm-up, as in: --warmup 2"
+    TIME_NO_RATE = (
+        "no rate was measured",
+        "Let it train for longer, or wrap its loader in trainmark.timed",
+    )
