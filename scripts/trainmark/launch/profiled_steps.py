@@ -1,13 +1,11 @@
 """Orders the profiled steps that follow a run's timed part, and stores what the ranks found in them."""
 
-import json
 import math
 from pathlib import Path
 from typing import Any
 
-from trainmark.schema.profile import PROFILE_FILE, Phase
+from trainmark.schema.profile import PROFILE_FILE, as_file, time_spent_waiting
 from trainmark.store.privacy import in_private_cell
-from trainmark.store.records import FORMAT_VERSION
 from trainmark.system.file_contents import write_atomically
 
 # Each block is a turn. With four, paired runs go in the order AB BA AB BA, which cancels a steady drift.
@@ -44,13 +42,5 @@ class ProfiledSteps:
         self._blocks_done += 1
         if found := [profile for profile in profiles if profile]:
             self._blocks_done = self._blocks
-            text = json.dumps({"format_version": FORMAT_VERSION, **min(found, key=_time_spent_waiting)})
-            write_atomically(self._path, text + "\n", private=in_private_cell(self._path))
-
-
-def _time_spent_waiting(profile: dict[str, Any]) -> float:
-    """Order the ranks so that the slowest comes first: the others wait for it in their collectives.
-
-    A rank with an obstacle goes before all, since it may be the slowest.
-    """
-    return -math.inf if profile["obstacle"] else float(profile["phases"].get(Phase.COMMUNICATION, 0.0))
+            text = as_file(min(found, key=time_spent_waiting))
+            write_atomically(self._path, text, private=in_private_cell(self._path))

@@ -16,6 +16,7 @@ class WhyNote(Message):
         "timed part.",
     )
     NO_PYTORCH_OPERATORS = f"No PyTorch operators ran, {_UNSPLIT}"
+    EVERY_STEP_BEGINS_AN_EPOCH = f"Every profiled step began an epoch, {_UNSPLIT}", "Make the epochs longer."
     PROGRAM_HAS_A_PROFILER = f"The program has a profiler of its own, {_UNSPLIT}", "Turn that one off."
     PROFILER_FAILED = (
         f"PyTorch's profiler failed with {{error}}, {_UNSPLIT}",

@@ -5,8 +5,10 @@ Users' interpreters import this, so it keeps to the standard library of Python 3
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import Any
 
 PROFILE_FILE = "profile.json"
 
@@ -31,6 +33,7 @@ class Obstacle(str, Enum):  # noqa: UP042
 
     NO_PYTORCH = "no_pytorch"
     OWN_PROFILER = "own_profiler"
+    SHORT_EPOCHS = "short_epochs"
     PROFILER_FAILED = "profiler_failed"
 
 
@@ -47,7 +50,7 @@ class OperatorTime:
 
 @dataclass
 class StepProfile:
-    """One rank's mean profiled step. It holds the profiler's cost, and no wait for input."""
+    """One rank's mean profiled step. It holds the profiler's cost, and nothing that the clock measures."""
 
     steps: int = 0
     # In milliseconds.
@@ -56,3 +59,15 @@ class StepProfile:
     obstacle: Obstacle | None = None
     # What the profiler raised, if it failed.
     error: str = ""
+
+
+def time_spent_waiting(profile: dict[str, Any]) -> float:
+    """Order the ranks' profiles so that the slowest comes first: the others wait for it in their collectives.
+
+    A rank with an obstacle goes before all, since it may be the slowest.
+    """
+    return -1.0 if profile["obstacle"] else float(profile["phases"].get(Phase.COMMUNICATION, 0.0))
+
+
+def as_file(profile: dict[str, Any]) -> str:
+    return json.dumps({"format_version": 1, **profile}) + "\n"

@@ -14,9 +14,10 @@ def main(spec: str, repeat: str, data: str) -> None:
     from trainmark.train.entry import run_worker
     from trainmark.train.errors import exit_on_input_error
 
-    stored = json.loads(Path(spec).read_text())["settings"]
+    stored = json.loads(Path(spec).read_text())
     with exit_on_input_error():
-        run_worker(stored, int(repeat), data, str(Path(spec).with_name(f"r{repeat}")))
+        run_dir = str(Path(spec).with_name(f"r{repeat}"))
+        run_worker(stored["settings"], int(repeat), data, run_dir, why=stored.get("why", False))
 
 
 def _import_own_package() -> None:

@@ -23,25 +23,26 @@ def preload_framework() -> None:
     gc.freeze()  # a collection would touch, and so copy, every page
 
 
-def run_worker(stored: dict[str, Any], repeat: int, data: str, run_dir: str) -> None:
+def run_worker(stored: dict[str, Any], repeat: int, data: str, run_dir: str, why: bool = False) -> None:
     """Run one process of a built-in run, and note the modules that it has loaded."""
     settings = training_from_stored(stored)
     _backend_module(settings.framework, "imports").import_framework()
     if settings.user_files:
         loaded.watch()
     try:
-        _run_role(settings, repeat, data, run_dir)
+        _run_role(settings, repeat, data, run_dir, why)
     finally:
         loaded.note_modules()
 
 
-def _run_role(settings: TrainingSettings, repeat: int, data: str, run_dir: str) -> None:
+def _run_role(settings: TrainingSettings, repeat: int, data: str, run_dir: str, why: bool) -> None:
     if os.environ.get("TRAINMARK_ROLE") == "server":
         _backend_module(settings.framework, "strategies.parameter_server").serve(settings)
     elif settings.conformance:
         _backend_module(settings.framework, "conformance").check_conformance(settings)
     else:
         trainer = make_trainer(settings, settings.seed + repeat, Path(data))
+        trainer.profiles_steps = why
         run_training(trainer, Path(run_dir), float(os.environ["TRAINMARK_LAUNCHED_AT"]))
 
 

@@ -37,6 +37,8 @@ class Trainer(Protocol):
     settings: TrainingSettings
     stopwatch: Stopwatch
     faults: Faults
+    # Whether `finish` should profile some more steps, if the backend can.
+    profiles_steps: bool = False
 
     @property
     def rank(self) -> int: ...

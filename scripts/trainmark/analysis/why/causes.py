@@ -2,19 +2,20 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from operator import attrgetter
 from statistics import fmean
 from typing import NamedTuple
 
-from trainmark.analysis.stats.intervals import mean_interval
-from trainmark.analysis.why.steps import CLOCKED, PROFILED, Step, cost_of_a_profiled_call
+from trainmark.analysis.stats.intervals import mean_interval, quantile
+from trainmark.analysis.why.steps import CLOCKED, Step, cost_of_a_profiled_call
 from trainmark.schema.profile import Phase
 
 FEWEST_ROUNDS = 3
 # The chance that anything is named which does not differ. It is below 1 in 20, since noise is not normal.
-_ERROR_RATE = 0.03
+_ERROR_RATE = 0.04
 # A smaller share of the step is not worth a reader's time, and the profiler's own cost can shift as much.
 _SMALLEST_SHARE = 0.02
 
@@ -59,18 +60,23 @@ class Part(NamedTuple):
     phase: Phase
     rounds: list[Round]
     times: list[tuple[float, float]]
-    # The mean difference that the profiles show when both sides are scaled alike. None if it was clocked.
-    profiled_difference: float | None = None
+    # Its difference in each round by the profiles alone, before each is scaled to its own timed step: as it
+    # was seen, and if both steps were equally long. A phase that the clock measures has neither.
+    unscaled: Sequence[float] = ()
+    by_shares: Sequence[float] = ()
 
+    @property
     def differences(self) -> list[float]:
-        """Return its difference in each round, with half of the machine's drift taken out.
+        return [after - before for before, after in self.times]
+
+    def steadied(self, differences: Sequence[float]) -> list[float]:
+        """Take half of the machine's drift out of a difference for each round.
 
         Arithmetic follows the drift and a wait does not, and it is not known which of the two a part is.
         """
         lengths = [each.reference.total + each.cell.total for each in self.rounds]
         usual = fmean(lengths)
-        pairs = zip(self.times, lengths, strict=True)
-        return [(after - before) * math.sqrt(usual / length) for (before, after), length in pairs]
+        return [ms * math.sqrt(usual / length) for ms, length in zip(differences, lengths, strict=True)]
 
 
 def parts_of(rounds: Sequence[Round], fewest_profiles: int = FEWEST_ROUNDS) -> list[Part]:
@@ -91,15 +97,16 @@ def _profiled_parts(rounds: list[Round]) -> Iterator[Part]:
     cost = cost_of_a_profiled_call([step for each in rounds for step in each])
     rounds = [Round(*(step.without_profiler(cost) for step in each)) for each in rounds]
     scales = [(before.scale, after.scale) for before, after in rounds]
+    lengths = [before.own_work / (after.own_work or math.inf) for before, after in rounds]
 
     def part(kind: Kind, name: str, phase: Phase, seen: list[list[float]]) -> Part:
         both = list(zip(seen, scales, strict=True))
         times = [(ms[0] * scale[0], ms[1] * scale[1]) for ms, scale in both]
-        return Part(
-            kind, name, phase, rounds, times, fmean((ms[1] - ms[0]) * min(scale) for ms, scale in both)
-        )
+        unscaled = [(ms[1] - ms[0]) * min(scale) for ms, scale in both]
+        by_shares = [after * length - before for (before, after), length in zip(times, lengths, strict=True)]
+        return Part(kind, name, phase, rounds, times, unscaled, by_shares)
 
-    for phase in PROFILED:
+    for phase in Phase:
         if any(phase in step.phases for each in rounds for step in each):
             seen = [[step.phases.get(phase, 0.0) for step in each] for each in rounds]
             yield part(Kind.PHASE, phase.value, phase, seen)
@@ -123,18 +130,33 @@ def _main_phase(operator: str, rounds: list[Round]) -> Phase:
 def find_causes(parts: Sequence[Part]) -> list[Cause]:
     """Return the parts that differ, the largest difference first, with 95% intervals."""
     tested = [part for part in parts if len(part.rounds) >= FEWEST_ROUNDS]
-    differences = [part.differences() for part in tested]
+    profiled = [part for part in tested if part.unscaled]
+    # Scaling spreads a cost that the profiled steps lack, such as a rare checkpoint, over all parts.
+    confirmed = _changes(profiled, attrgetter("by_shares")) | _changes(profiled, attrgetter("unscaled"))
+    changed = _changes(tested, attrgetter("differences"))
     causes = []
-    for position in _standing_out(differences):
-        part, estimate = tested[position], mean_interval(differences[position], signed=True)
-        seen = estimate.value if part.profiled_difference is None else part.profiled_difference
-        step = fmean(each.reference.total for each in part.rounds)
-        # Scaling spreads a cost that the profiled steps lack, such as a rare checkpoint, over all parts.
-        if abs(estimate.value) >= _SMALLEST_SHARE * step and seen / estimate.value >= 0.5:
-            below, above = estimate.margins
-            ends = min(seen, estimate.value - below), max(seen, estimate.value + above)
-            causes.append(Cause(part.kind, part.name, estimate.value, *ends, part.phase))
+    for part in tested:
+        change = part.kind, part.name, sum(part.differences) > 0
+        if change in changed and (change in confirmed or not part.unscaled) and (cause := _as_cause(part)):
+            causes.append(cause)
     return sorted(causes, key=lambda cause: (-abs(cause.ms), cause.kind is Kind.PHASE, cause.name))
+
+
+def _as_cause(part: Part) -> Cause | None:
+    """Return None if the difference is small, or its interval holds zero."""
+    estimate = mean_interval(part.differences, signed=True)
+    ms, (below, above) = estimate.value, estimate.margins
+    seen = fmean(part.unscaled) if part.unscaled else ms
+    low, high = min(seen, ms - below), max(seen, ms + above)
+    if abs(ms) < _SMALLEST_SHARE * fmean(each.reference.total for each in part.rounds) or low <= 0 <= high:
+        return None
+    return Cause(part.kind, part.name, ms, low, high, part.phase)
+
+
+def _changes(parts: list[Part], measure: Callable[[Part], Sequence[float]]) -> set[tuple[Kind, str, bool]]:
+    """Return the kind and name of each part that stands out by this measure, and whether it has grown."""
+    differences = [part.steadied(measure(part)) for part in parts]
+    return {(parts[n].kind, parts[n].name, sum(differences[n]) > 0) for n in _standing_out(differences)}
 
 
 def _standing_out(differences: list[list[float]]) -> list[int]:
@@ -160,5 +182,6 @@ def _standing_out(differences: list[list[float]]) -> list[int]:
 
 
 def _excludes_zero(values: list[float], error_rate: float) -> bool:
-    estimate = mean_interval(values, signed=True, confidence=1 - error_rate)
-    return abs(estimate.value) > estimate.margins[0]
+    mean, count = fmean(values), len(values)
+    error = math.sqrt(math.fsum((value - mean) ** 2 for value in values) / (count - 1) / count)
+    return abs(mean) > error * quantile(count - 1, 1 - error_rate / 2)

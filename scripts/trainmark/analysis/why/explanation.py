@@ -6,11 +6,12 @@ from statistics import fmean
 from typing import NamedTuple
 
 from trainmark.analysis import peers
+from trainmark.analysis.compare.speed import SAMPLES, STEPS, TOKENS, Speeds, speeds, timed_runs
 from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.analysis.stats.estimate import Estimate
 from trainmark.analysis.stats.intervals import mean_interval
 from trainmark.analysis.why.causes import FEWEST_ROUNDS, Cause, Kind, Part, Round, find_causes, parts_of
-from trainmark.analysis.why.steps import steps_of
+from trainmark.analysis.why.steps import Step, steps_of
 from trainmark.messages.why import WhyNote
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.profile import Obstacle, Phase
@@ -69,7 +70,9 @@ def explain_all(cells: list[MeasuredCell]) -> Iterator[Explained]:
     """Explain the cells of a benchmark that ask for it. A reference is shown beside those that it serves."""
     asking = [cell for cell in cells if cell.planned.spec.why]
     references = {
-        cell: cell.reference for cell in asking if peers.can_divide(cell, cell.reference, "step_time")
+        cell: cell.reference
+        for cell in asking
+        if peers.can_divide(cell, cell.reference, "step_time") and not _speeds(cell, cell.reference).refusal
     }
     for cell in asking:
         reference = references.get(cell)
@@ -78,19 +81,21 @@ def explain_all(cells: list[MeasuredCell]) -> Iterator[Explained]:
 
 
 def explain(
-    cell: MeasuredCell, reference: MeasuredCell | None = None, metric: str = "throughput"
+    cell: MeasuredCell, reference: MeasuredCell | None = None, metric: str = ""
 ) -> Explanation | None:
     """Return None if there are no timed steps. Runs are paired by their repeats' numbers.
 
-    `metric` is the rate by which the two are compared. Times are for the work of the reference's step.
+    Times are for the work of the reference's step. `metric` is the rate that measures this work; by default,
+    the one that fits both cells.
     """
     own = steps_of(cell)
     if reference is None:
-        return _alone([Round(step, step) for step in own.values()], cell) if own else None
-    others = steps_of(reference)
+        return _alone(list(own.values()), cell) if own else None
+    judged = _speeds(cell, reference)
+    others, own = _with_known_pauses([steps_of(reference), own], judged)
     if not (repeats := sorted(own.keys() & others.keys())):
         return None
-    factors, notes = _equal_work(cell, reference, repeats, metric)
+    factors, notes = _equal_work(cell, reference, repeats, metric or judged.metric)
     rounds = [Round(others[n], own[n].times(factor)) for n, factor in zip(repeats, factors, strict=True)]
     causes = find_causes(parts := parts_of(rounds))
     rows = [_row(part, causes) for part in parts]
@@ -106,7 +111,27 @@ def explain(
     )
 
 
-def _alone(rounds: list[Round], cell: MeasuredCell) -> Explanation:
+def _speeds(cell: MeasuredCell, reference: MeasuredCell) -> Speeds:
+    sides = [timed_runs(reference), timed_runs(cell)]
+    return speeds(sides) if all(sides) else Speeds(SAMPLES, [])
+
+
+def _with_known_pauses(sides: list[dict[int, Step]], judged: Speeds) -> list[dict[int, Step]]:
+    """Count the time between epochs as a verdict does: in the rounds where both sides know it, or never."""
+    known = judged.values[0].keys() & judged.values[1].keys() if judged.between_epochs else set()
+    return [
+        {
+            repeat: step.with_pauses(bool(known))
+            for repeat, step in side.items()
+            if repeat in known or not known
+        }
+        for side in sides
+    ]
+
+
+def _alone(steps: list[Step], cell: MeasuredCell) -> Explanation:
+    with_an_end = [step for step in steps if Phase.BETWEEN_EPOCHS in step.clocked]
+    rounds = [Round(step, step) for step in with_an_end or steps]
     rows = [_row(part, []) for part in parts_of(rounds, fewest_profiles=1)]
     operators = sorted((row for row in rows if row.kind is Kind.OPERATOR), key=lambda row: -row.time.value)
     step = mean_interval([each.cell.total for each in rounds])
@@ -133,11 +158,11 @@ def _equal_work(
     cell: MeasuredCell, reference: MeasuredCell, repeats: list[int], metric: str
 ) -> tuple[list[float], list[Diagnostic]]:
     """Return for each repeat the factor that brings the cell's step to the work of the reference's."""
-    unit = "tokens" if "token" in metric else "samples"
+    unit = "tokens" if metric == TOKENS else "samples"
     own, others = (
         [each.samples.get(f"{unit}_per_step", {}).get(n, 0.0) for n in repeats] for each in (cell, reference)
     )
-    if metric.startswith("step") or not all(own + others):
+    if metric == STEPS or not all(own + others):
         return [1.0] * len(repeats), []
     note = WhyNote.STEPS_DIFFER_IN_WORK(own=fmean(own), reference=fmean(others), unit=unit)
     factors = [theirs / mine for mine, theirs in zip(own, others, strict=True)]
@@ -156,6 +181,10 @@ def _limits(rounds: list[Round], cells: list[MeasuredCell], fewest: int) -> list
                 return [WhyNote.NO_PYTORCH_OPERATORS()]
             case Obstacle.OWN_PROFILER:
                 return [WhyNote.PROGRAM_HAS_A_PROFILER()]
+            case Obstacle.SHORT_EPOCHS:
+                return [WhyNote.EVERY_STEP_BEGINS_AN_EPOCH()]
             case Obstacle.PROFILER_FAILED:
                 return [WhyNote.PROFILER_FAILED(error=profile.error)]
+    if any(training.framework != "torch" for cell in cells if (training := cell.planned.spec.training)):
+        return [WhyNote.NO_PYTORCH_OPERATORS()]
     return [WhyNote.TOO_FEW_PROFILES(profiled=profiled, rounds=len(rounds))]

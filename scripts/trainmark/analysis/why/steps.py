@@ -9,7 +9,6 @@ from trainmark.schema.profile import Phase, StepProfile
 
 # The phases that the clock measures in the timed steps themselves, and their metrics.
 CLOCKED = {Phase.INPUT: "input_time", Phase.BETWEEN_EPOCHS: "between_epochs_time"}
-PROFILED = [phase for phase in Phase if phase not in CLOCKED]
 # The most milliseconds that the profiler is taken to add to the call of an operator, and its largest share
 # of a phase. A profile that is slower still has met a slower machine.
 _HIGHEST_COST_OF_A_CALL, _HIGHEST_SHARE_OF_COST = 0.005, 0.75
@@ -46,6 +45,11 @@ class Step:
             self.own_work * factor, scaled(self.clocked), scaled(self.phases), operators, scaled(self.calls)
         )
 
+    def with_pauses(self, are_known: bool) -> "Step":
+        """Return it without any time between epochs, or with a time of zero if it has met no epoch's end."""
+        clocked = {phase: ms for phase, ms in self.clocked.items() if phase is not Phase.BETWEEN_EPOCHS}
+        return replace(self, clocked={Phase.BETWEEN_EPOCHS: 0.0} | self.clocked if are_known else clocked)
+
     def without_profiler(self, cost_of_a_call: float) -> "Step":
         """Take the profiler's cost out of the phases. Most of it lies between the operators."""
         phases = {
@@ -65,10 +69,14 @@ def cost_of_a_profiled_call(steps: Sequence[Step]) -> float:
 def steps_of(cell: MeasuredCell) -> dict[int, Step]:
     """Return the step of each counted repeat that our clock has timed."""
     profiles = {run.repeat: run.step_profile for run in cell.runs}
+    # A pattern of the user's may have taken a metric's name. Built-in training has its input in the profile.
+    own = {
+        phase: name
+        for phase, name in CLOCKED.items()
+        if cell.units.get(name) == "ms" and not cell.planned.spec.training
+    }
     steps = {}
     for repeat, step_time in cell.samples.get("step_time", {}).items():
-        # A pattern of the user's may have taken a metric's name, and means something else by it.
-        own = {phase: name for phase, name in CLOCKED.items() if cell.units.get(name) == "ms"}
         clocked = {p: cell.samples[name][repeat] for p, name in own.items() if repeat in cell.samples[name]}
         if cell.units["step_time"] == "ms" and step_time > 0:
             own_work = max(0.0, step_time - clocked.get(Phase.INPUT, 0.0))

@@ -27,7 +27,7 @@ class StepProfiler:
     def __init__(self, sync: Callable[[], object]) -> None:
         self._sync, self._recording = sync, Recording(on_rival=self._make_way)
         self._result: StepProfile | None = None
-        self._steps = self._steps_done = self._profiled_steps = 0
+        self._steps = self._steps_done = 0
         self._is_last = False
         with self._giving_up_on_errors():
             if "torch" not in sys.modules:
@@ -49,19 +49,24 @@ class StepProfiler:
             self._mark(timeline.STEP_ENDS)
         elif self._steps_done == self._steps:
             self._mark(timeline.BLOCK_ENDS, waits=True)
-            self._profiled_steps += self._steps - 1
 
     def leave_out(self, seconds: float) -> None:
         """Note that the last `seconds` went to the loader or lay between epochs, which the clock measures."""
         self._mark(f"{timeline.LEFT_OUT}{round(seconds * 1e9)}")
 
+    def add_input(self, seconds: float) -> None:
+        """Note that the last `seconds` went to the loader, in a loop whose clock does not measure that."""
+        self._mark(f"{timeline.INPUT}{round(seconds * 1e9)}")
+
+    def drop_step(self) -> None:
+        """Leave out the present step, which holds time between epochs at a place that is not known."""
+        self._mark(timeline.STEP_DROPPED)
+
     def end_block(self) -> dict[str, Any] | None:
         """Return the profile as JSON data once no more blocks are needed. Reading it takes a while."""
         if self._is_last and not self._result:
             with self._giving_up_on_errors(), _without_garbage_collection():
-                profile = timeline.step_profile(self._recording.read(), self._profiled_steps)
-                # A program of another framework may have imported PyTorch, too.
-                self._result = profile if profile.operators else StepProfile(obstacle=Obstacle.NO_PYTORCH)
+                self._result = timeline.step_profile(self._recording.read())
         return asdict(self._result) if self._result else None
 
     def _mark(self, name: str, waits: bool = False) -> None:

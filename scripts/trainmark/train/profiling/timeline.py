@@ -8,13 +8,15 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import repeat
 from typing import NamedTuple
 
-from trainmark.schema.profile import OperatorTime, Phase, StepProfile
+from trainmark.schema.profile import Obstacle, OperatorTime, Phase, StepProfile
 
-# The names of our own marks. LEFT_OUT is followed by the nanoseconds before it that do not count.
+# The names of our own marks. LEFT_OUT and INPUT are followed by the nanoseconds before them that they cover.
 BLOCK_BEGINS, BLOCK_ENDS = "trainmark: block begins", "trainmark: block ends"
-STEP_ENDS, LEFT_OUT = "trainmark: step ends", "trainmark: left out "
+STEP_ENDS, STEP_DROPPED = "trainmark: step ends", "trainmark: step dropped"
+LEFT_OUT, INPUT = "trainmark: left out ", "trainmark: input "
 MODEL_CALL = "trainmark: model"
 
 # How PyTorch's names begin.
@@ -24,7 +26,7 @@ _UPDATE, _ZERO_GRAD = "Optimizer.step#", "Optimizer.zero_grad#"
 _ARITHMETIC = "aten::"
 _COLLECTIVE_CALLS = ("c10d::", "_c10d_functional::", "torch.distributed.ddp.reducer::")
 _COLLECTIVES_IN_FLIGHT = ("gloo:", "mpi:", "nccl")
-_BOUNDARIES = (BLOCK_BEGINS, BLOCK_ENDS, STEP_ENDS, _UPDATE)
+_BOUNDARIES = (BLOCK_BEGINS, BLOCK_ENDS, STEP_ENDS, LEFT_OUT, INPUT, _UPDATE)
 _NANOSECONDS_IN_A_MS = 1e6
 
 
@@ -57,11 +59,13 @@ class _Work(NamedTuple):
     nanoseconds: int
 
 
-def step_profile(events: list[Event], steps: int) -> StepProfile:
-    """Return the mean of the `steps` steps that lie between the marks of the blocks."""
+def step_profile(events: list[Event]) -> StepProfile:
+    """Return the mean of the steps that lie between the marks of the blocks."""
     events = _in_order(events)
     host = [event for event in events if not event.on_device]
-    on_host = _overlay(*_host_phases(host))
+    if not (counted := list(_counted_steps(host))):
+        return StepProfile(obstacle=Obstacle.SHORT_EPOCHS)
+    on_host = _overlay(*_host_phases(host, counted))
     starts = [span.start for span in on_host]
     operators: dict[tuple[str, Phase], list[int]] = defaultdict(list)
     busy: dict[Phase, list[_Span]] = defaultdict(list)
@@ -73,6 +77,8 @@ def step_profile(events: list[Event], steps: int) -> StepProfile:
             is_inside_another = spans and spans[-1].start <= ran.start and ran.end <= spans[-1].end
             if not is_inside_another and (ran.on_device or ran.name.startswith(_ARITHMETIC)):
                 spans.append(_Span(ran.start, ran.end, phase))
+    if not operators:  # a program of another framework may have imported PyTorch, too
+        return StepProfile(obstacle=Obstacle.NO_PYTORCH)
     # A collective counts only while no arithmetic hides it. Where nothing runs, the host's phase counts.
     left_out = [span for span in on_host if not span.phase]
     collectives = _spans(events, _COLLECTIVES_IN_FLIGHT, Phase.COMMUNICATION)
@@ -80,6 +86,7 @@ def step_profile(events: list[Event], steps: int) -> StepProfile:
     for span in _overlay(*busy.values(), left_out, collectives, on_host):
         if span.phase:
             phases[span.phase] += span.end - span.start
+    steps = len(counted)
     scale = steps * _NANOSECONDS_IN_A_MS
     return StepProfile(
         steps,
@@ -98,24 +105,31 @@ def _in_order(events: list[Event]) -> list[Event]:
     return sorted(whole, key=lambda event: (event.start, -event.end))
 
 
-def _host_phases(host: list[Event]) -> list[list[_Span]]:
+def _counted_steps(host: list[Event]) -> Iterator[_Span]:
+    start = None
+    for event in host:
+        if event.name in (STEP_ENDS, BLOCK_ENDS) and start is not None:
+            yield _Span(start, event.start, Phase.OTHER)
+        if event.name in (BLOCK_BEGINS, STEP_ENDS):
+            start = event.start
+        elif event.name in (BLOCK_ENDS, STEP_DROPPED):
+            start = None
+
+
+def _host_phases(host: list[Event], steps: list[_Span]) -> list[list[_Span]]:
     """Return what the host did, in layers. An update lies low, since it may run the passes in a closure."""
-    begins, ends = ([each.start for each in host if each.name == name] for name in (BLOCK_BEGINS, BLOCK_ENDS))
-    waits = [
-        _Span(each.start - int(each.name[len(LEFT_OUT) :]), each.end, None)
-        for each in host
-        if each.name.startswith(LEFT_OUT)
-    ]
-    first, last = host[0].start, max(event.end for event in host)
+    ends = [host[0].start, *(step.end for step in steps)]
+    starts = [*(step.start for step in steps), max(event.end for event in host) + 1]
     passes = list(_passes(host))
     return [
-        [_Span(*pause, None) for pause in zip([first, *ends], [*begins, last + 1])] + waits,  # noqa: B905
+        list(map(_Span, ends, starts, repeat(None))) + _marked(host, LEFT_OUT, None),
+        _marked(host, INPUT, Phase.INPUT),
         _spans(host, _COLLECTIVE_CALLS, Phase.COMMUNICATION),
         [span for span in passes if span.phase is Phase.BACKWARD],
         _spans(host, _ZERO_GRAD, Phase.OPTIMIZER),
         [span for span in passes if span.phase is Phase.FORWARD] + _spans(host, _MODEL, Phase.FORWARD),
         _spans(host, _UPDATE, Phase.OPTIMIZER),
-        [_Span(first, last, Phase.OTHER)],
+        steps,
     ]
 
 
@@ -137,7 +151,7 @@ def _passes(host: list[Event]) -> Iterator[_Span]:
             first_call = first_operator = 0
         elif event.start < backward_end:
             continue
-        elif event.name.startswith((*_BOUNDARIES, LEFT_OUT)):
+        elif event.name.startswith(_BOUNDARIES):
             is_in_backward, first_call, first_operator = False, 0, 0
         elif event.name.startswith(_MODEL):
             is_in_backward, first_call = False, first_call or event.start
@@ -167,6 +181,11 @@ def _kernels(events: list[Event]) -> list[_Work]:
 
 def _spans(events: list[Event], prefixes: str | tuple[str, ...], phase: Phase) -> list[_Span]:
     return [_Span(event.start, event.end, phase) for event in events if event.name.startswith(prefixes)]
+
+
+def _marked(events: list[Event], mark: str, phase: Phase | None) -> list[_Span]:
+    marks = (event for event in events if event.name.startswith(mark))
+    return [_Span(each.start - int(each.name[len(mark) :]), each.end, phase) for each in marks]
 
 
 def _overlay(*layers: list[_Span]) -> list[_Span]:

@@ -20,6 +20,7 @@ from trainmark.train.backends.torch.learner import Learner
 from trainmark.train.backends.torch.nests import tensors_in
 from trainmark.train.backends.torch.objective import HALF_TYPES
 from trainmark.train.backends.torch.reduction_check import distance_from_mean
+from trainmark.train.backends.torch.step_profile import store_profile
 from trainmark.train.backends.torch.strategies import BaseStrategy
 from trainmark.train.errors import InputError
 from trainmark.train.pacing.stopwatch import Stopwatch
@@ -83,5 +84,7 @@ class TorchTrainer(BackendTrainer):
             print(log_lines.ALLOCATOR_PEAK(mebibytes=torch.cuda.max_memory_allocated() / 2**20))
         if self.strategy.is_sharded:
             self.log_once(log_lines.REDUCTION(share=distance_from_mean(self.learner)))
+        if self.profiles_steps:
+            store_profile(self.engine, iter(self.feed.training()), self.rank, run_dir)
         if self.settings.profile:
             load_plugin("profiles", self.settings.profile).profile(self, run_dir)
