@@ -2,7 +2,6 @@
 
 import atexit
 import json
-import math
 import random
 import time
 from itertools import count
@@ -51,7 +50,7 @@ class Simulation:
     @property
     def longer_turns(self):
         found = filter(None, map(OWN_LOOP[LONGER_TURNS].parse, self.loop.summary()))
-        return next(found, {"seconds": 0})["seconds"]
+        return next(found, {}).get("length")
 
 
 @pytest.fixture
@@ -154,13 +153,13 @@ def test_a_small_gain_lengthens_the_turns_and_a_large_one_ends_them(simulate):
 
         train(made, step)
         found.append(made.longer_turns)
-    assert found == [pytest.approx(0.8, rel=0.1), math.inf]
+    assert found == ["0.78 s", "the whole run"]
 
 
 def test_the_drift_of_the_machine_does_not_end_the_turns(simulate):
     made = simulate()
     train(made, lambda _: (made.compute(0.007 if made.turns else 0.01), made.wait(0.002)))
-    assert (made.longer_turns, made.turns > 5) == (0, True)
+    assert (made.longer_turns, made.turns > 5) == (None, True)
 
 
 def test_given_steps_are_timed_exactly(simulate):

@@ -230,8 +230,8 @@ class RunNotice(Message):
     HOROVOD_THROUGH_HOST_MEMORY = _THROUGH_HOST, "Install a Horovod with NCCL."
     THROUGH_HOST_MEMORY = _THROUGH_HOST, "Compare it with strategy: horovod."
     TIMED_WITHOUT_STOPS = (
-        "It was timed in one piece, because it waited less after a stop, as a loader that reads from storage "
-        "does. So the machine's drift widens the intervals of its ratios."
+        "It was timed in one piece, because its steps waited less in turns, as they do where a loader reads "
+        "on during the stops. So the machine's drift widens the intervals of its ratios."
     )
     LOOP_ENDED_EARLY = (
         "Its loop ended before the {wanted:g} {unit} that were to be timed, so its figures are those of a "

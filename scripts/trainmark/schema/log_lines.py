@@ -90,7 +90,8 @@ RECOVERED = LogLine(
 )
 TIMED = LogLine("Timed: {steps:d} steps[, {samples:d} samples], {seconds:.6f} s")
 COVERED = LogLine("Covered: steps {first:d} to {last:d}, with {epoch_ends:d} ends of epochs")
-LONGER_TURNS = LogLine("Turns: lengthened to {seconds:.3g} s")
+LONGER_TURNS = LogLine("Turns: lengthened to {length}")
+WHOLE_RUN = "the whole run"
 STEP_TIME = LogLine("Step time: {ms:.7g} ms")
 STEP_SPREAD = LogLine("Step percentiles: " + ", ".join(f"p{p} {{p{p}:.5g}} ms" for p in STEP_PERCENTILES))
 THROUGHPUT = LogLine("Throughput: {total:.7g} samples/s in total, {each:.7g} per worker")

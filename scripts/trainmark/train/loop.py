@@ -97,8 +97,8 @@ class _Loop:
             # Only the user's own code can wait for something outside the run.
             if (turns := self.turns) and self.settings.user_files:
                 self.stopwatch.try_turns(lambda: turns.ask()["seconds"], self.settings.seconds or SECONDS)
-            if seconds := self.stopwatch.turn_length.seconds:
-                self.log_once(log_lines.LONGER_TURNS(seconds=seconds))
+            if self.stopwatch.turn_length.seconds:
+                self.log_once(log_lines.LONGER_TURNS(length=self.stopwatch.turn_length))
 
     def _train(self, progress: Progress) -> None:
         self.stopwatch.after_step = self.trainer.faults.count_step

@@ -93,6 +93,8 @@ def extract_run(planned: PlannedCell, repeat: int, store: Store) -> ExtractedRun
     for name, unit in RUNNER_UNITS.items():
         if (value := getattr(record, name)) is not None:
             result.numbers[name] = value, unit
+    if detail.step_profile and detail.step_profile.phases:  # the profiler's events have added to its memory
+        result.numbers.pop("cpu_memory_peak", None)
     if detail.status != Status.OK:
         detail.log_tail = _end_of(log)
     return result

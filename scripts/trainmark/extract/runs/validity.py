@@ -53,7 +53,7 @@ def _unfinished(log: TrainingLog, planned: Sequence[int], world_sizes: list[int]
 def pacing_notices(log: TrainingLog) -> list[Diagnostic]:
     """Return what the reader should know of a run's warm-up and turns."""
     unsettled = [each for each in log[log_lines.WARM_UP] if each["outcome"].startswith(log_lines.UNSETTLED)]
-    whole = [each for each in log[log_lines.LONGER_TURNS] if each["seconds"] == math.inf]
+    whole = [each for each in log[log_lines.LONGER_TURNS] if each["length"] == log_lines.WHOLE_RUN]
     return [
         *(RunNotice.WARM_UP_UNSETTLED(steps=each["steps"]) for each in unsettled),
         *(RunNotice.TIMED_WITHOUT_STOPS() for _ in whole),

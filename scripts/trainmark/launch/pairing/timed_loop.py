@@ -97,7 +97,7 @@ class TimedLoop:
             OWN_LOOP[log_lines.WARM_UP](steps=max(0, before - 1), outcome=self._warm_up.outcome),
         ]
         if self._turn_length.seconds:
-            lines.append(OWN_LOOP[log_lines.LONGER_TURNS](seconds=self._turn_length.seconds))
+            lines.append(OWN_LOOP[log_lines.LONGER_TURNS](length=self._turn_length))
         if self.timed.steps:
             lines += self.timed.lines(before, max(self._settings.workers, self._ranks))
         return lines

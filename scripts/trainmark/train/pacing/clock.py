@@ -84,7 +84,8 @@ class Clock:
             seconds = self._timer.leave_out(seconds)
             self._report.paused_seconds += seconds
             self._add_pause(seconds, steps)
-            self._leave_out_of_profile(seconds)
+            if self._profiler:  # which cannot tell where in the step that time lay
+                self._profiler.drop_step()
 
     def end_epoch(self, at_last_step: bool = False) -> None:
         """Stop the clock until the next epoch. With `at_last_step`, drop the time since the last step.

@@ -7,6 +7,7 @@ waits and not rates, because the machine's drift changes the time that a step co
 import math
 from collections import deque
 
+from trainmark.schema.log_lines import WHOLE_RUN
 from trainmark.train.pacing.interval import Interval
 
 # The loop runs this long without a stop, so that a loader has used up the batches that it had in hand.
@@ -27,6 +28,9 @@ class TurnLength:
     @property
     def is_whole_run(self) -> bool:
         return self.seconds == math.inf
+
+    def __str__(self) -> str:
+        return WHOLE_RUN if self.is_whole_run else f"{self.seconds:.2g} s"
 
     @property
     def missing_seconds(self) -> float:
