@@ -30,7 +30,7 @@ def benchmark_notices(cells: list[MeasuredCell], all_series: list[list[MeasuredC
         return Notice(benchmark, diagnostic=warning, cell=cell.id if cell else "", is_finding=is_finding)
 
     for cell in cells:
-        disturbed = disturbances(list(cell.counted.values()), benchmark)
+        disturbed = disturbances(list(cell.counted.values()), "" if cell.settings.shell_folder else benchmark)
         for warning in chain(_lost_repeats(cell), _oversubscription(cell), _noise(cell), disturbed):
             yield notice(cell, warning)
     yield from (notice(*found, is_finding=True) for found in peers.slow_nodes(cells))

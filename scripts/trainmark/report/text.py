@@ -33,9 +33,8 @@ def markdown(analysis: Analysis) -> str:
         lines += _markdown_table(_table(section, section.ratio_metric), _MOST_ROWS)
         notes = [wording.pairing_method(section), wording.scaling_method(section), *_diagnoses(section)]
         lines += _bullets(list(filter(None, notes)))
-        lines += [
-            why.as_markdown(*why.with_names(each)) for each in islice(explain_all(section.rows), _MOST_ROWS)
-        ]
+        explained = section.against_old or explain_all(section.rows)
+        lines += [why.as_markdown(*why.with_names(each)) for each in islice(explained, _MOST_ROWS)]
     if analysis.conformance:
         lines += ["## Conformance", "", *_bullets(_conformance(analysis))]
     return "\n".join([*lines, "Values are means over n runs, with 95% intervals.", ""])

@@ -8,11 +8,13 @@ from trainmark.store.text import end_of_log
 
 ANSI = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_LINE_OF_OUR_CLOCK = re.compile(r"^trainmark\.timed: .*", re.MULTILINE)
 _LONGEST_LINE = 400
 
 
 def tail(path: os.PathLike[str], lines: int) -> list[str]:
-    return last_lines(end_of_log(path), lines)
+    """Return the program's last lines. Those that our clock adds after its end would hide its error."""
+    return last_lines(_LINE_OF_OUR_CLOCK.sub("", end_of_log(path)), lines)
 
 
 def last_lines(text: str, count: int) -> list[str]:
