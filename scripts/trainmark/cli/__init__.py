@@ -3,6 +3,8 @@
 import atexit
 import gc
 from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 import typer
@@ -49,11 +51,18 @@ app = typer.Typer(cls=_Commands, no_args_is_help=True, add_completion=False, pre
 
 
 @app.callback(invoke_without_command=True)
-def main(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+def main(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
     """Benchmarks of deep-learning training."""
     atexit.register(gc.freeze)  # or the exit would search every module for garbage
     replace_unencodable_output()
-    ensure_user_and_home()
+    if context.invoked_subcommand == "time":  # which writes nothing into the working directory
+        scratch = TemporaryDirectory(prefix="trainmark-", ignore_cleanup_errors=True)
+        ensure_user_and_home(Path(context.with_resource(scratch)))
+    else:
+        ensure_user_and_home()
     if version:
         print(__version__)
         raise typer.Exit
