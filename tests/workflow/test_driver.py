@@ -3,7 +3,8 @@ import sys
 
 import pytest
 
-HOLD = f"{sys.executable} -c 'import time; held = bytes(range(256)) * 409600; time.sleep(2)'"
+# It holds for long enough that the samples of a slow start are few among all.
+HOLD = f"{sys.executable} -c 'import time; held = bytes(range(256)) * 409600; time.sleep(6)'"
 PATTERNS = r"""
 patterns = ['Speed: (\d+\.\d+|\d+)', 'loss (\d+\.\d+|\d+)']
 metrics = ['speed', 'loss']

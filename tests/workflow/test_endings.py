@@ -136,12 +136,13 @@ def test_an_input_edited_during_or_before_a_run_is_not_measured_under_the_old_id
 
 
 def test_an_expected_timeout_is_due_again_under_a_higher_limit(project):
-    slow = counted("slow", "sleep 1; echo rate 1", expect=["timeout"])
+    slow = counted("slow", "test -d quick || sleep 600; echo rate 1", expect=["timeout"])
     project.configure(slow | {"timeout": 0.2})
     project.measure()
     assert project.statuses() == {"slow": "timeout"}
     project.configure(slow | {"timeout": 60})
     assert "timeout was raised since" in project.trainmark("plan", "bench.yaml")
+    (project / "quick").mkdir()
     project.measure()
     assert project.statuses() == {"slow": "ok"}
 

@@ -9,6 +9,7 @@ from project import Project
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells which pages are shared")
 
+# Samples are a second apart on a machine with many processes, so each peak lasts for three or more.
 PROGRAM = """\
 import mmap, os, subprocess, sys, time
 
@@ -20,7 +21,7 @@ def in_a_fork(work):
         work()
         os._exit(0)
 
-def alone(seconds=2):
+def alone(seconds=3):
     held = hold()
     time.sleep(float(seconds))
 
@@ -37,14 +38,14 @@ def beside_the_orphan():
 def shared():
     held = hold()
     for _ in range(3):
-        in_a_fork(lambda: time.sleep(2))
-    time.sleep(2)
+        in_a_fork(lambda: time.sleep(3))
+    time.sleep(3)
 
 def spawning():
     # The pipe keeps the child in the state that every child of `subprocess` passes through.
     held = hold()
     os.mkfifo("pipe")
-    subprocess.Popen("sleep 2; : > pipe", shell=True)
+    subprocess.Popen("sleep 3; : > pipe", shell=True)
     os.posix_spawnp("true", ["true"], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, "pipe", os.O_RDONLY, 0)])
 
 def rewriting():
@@ -68,8 +69,8 @@ def queueing():
     # As a data loader's worker leaves its batches: filled, open and not mapped. Its fork has them open too.
     for _ in range(4):
         os.posix_fallocate(os.memfd_create("batch"), 0, 50 * 2**20)
-    in_a_fork(lambda: time.sleep(2))
-    time.sleep(2)
+    in_a_fork(lambda: time.sleep(3))
+    time.sleep(3)
 
 def naming():
     # The same under PyTorch's sharing strategy file_system, which closes them.
@@ -77,7 +78,7 @@ def naming():
     for name in names:
         with open(name, "wb") as batch:
             os.posix_fallocate(batch.fileno(), 0, 50 * 2**20)
-    time.sleep(1.5)
+    time.sleep(3)
     for name in names:
         os.remove(name)
 
@@ -85,7 +86,7 @@ def mapping():
     os.ftruncate(segment := os.memfd_create("batch"), 400 * 2**20)
     held = mmap.mmap(segment, 0)
     held[: 200 * 2**20 : 4096] = bytes(200 * 256)
-    time.sleep(2)
+    time.sleep(3)
 
 globals()[sys.argv[1]](*sys.argv[2:])
 """

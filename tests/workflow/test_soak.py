@@ -70,6 +70,16 @@ def test_a_disturbed_pass_ends_like_an_undisturbed_one(project, seed):
     assert not project.leftovers()
 
 
+def strike_anywhere(workflow, chance, number):
+    """Return False if the chosen process has ended meanwhile, as the short-lived ones of a start do."""
+    tree = [(top := psutil.Process(workflow.pid)), *top.children(recursive=True)]
+    with contextlib.suppress(psutil.NoSuchProcess):
+        assert any("--fork-server" in each.cmdline() for each in tree)
+        chance.choice(tree).send_signal(number)
+        return True
+    return False
+
+
 TRAINING = {"model": "mnist_mlp", "workers": [1, 2], "steps": 60, "warmup": 1, "paired": True}
 
 
@@ -82,9 +92,7 @@ def test_paired_and_forked_training_survives_a_strike_anywhere(project, built_ho
     workflow = project.spawn(BIN / "trainmark", "run", "bench.yaml")
     wait_until(lambda: len(project.records()) == 2)  # the first cell is stopped, and the second starts
     time.sleep(chance.uniform(0, 2))
-    tree = [(top := psutil.Process(workflow.pid)), *top.children(recursive=True)]
-    assert any("--fork-server" in each.cmdline() for each in tree)
-    chance.choice(tree).send_signal(number)
+    wait_until(lambda: strike_anywhere(workflow, chance, number))
     workflow.communicate(timeout=300)
     wait_until(lambda: not project.leftovers(), seconds=30)
     before = finished(project)
