@@ -1,8 +1,8 @@
 """Hides our code from `torch.compile`, which must build the same graphs as without us.
 
-The compiler meets a function in two ways. It traces a call of it from compiled code, which `is_tracing` tells.
-And it compiles each frame that really runs below a compiled function, which `not_compiled` and `unseen` prevent.
-`torch.compiler.disable` would break the graph, and takes seconds to import.
+The compiler meets a function in two ways. It traces a call of it from compiled code, which `is_tracing`
+tells. And it compiles each frame that really runs below a compiled function, which `not_compiled` and
+`unseen` prevent. `torch.compiler.disable` would break the graph, and takes seconds to import.
 """
 
 from __future__ import annotations

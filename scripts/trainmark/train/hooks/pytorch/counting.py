@@ -1,7 +1,7 @@
 """Counts the samples and tokens of a step, or gives None where they are in doubt.
 
-Where a DataLoader feeds the step, its batches say how many samples there were, and the models' inputs must bear
-that out. Otherwise the inputs alone decide.
+Where a DataLoader feeds the step, its batches say how many samples there were, and the models' inputs must
+bear that out. Otherwise the inputs alone decide.
 """
 
 from __future__ import annotations
