@@ -19,6 +19,9 @@ _ERROR_RATE = 0.04
 # A smaller share of the step is not worth a reader's time, and the profiler's own cost can shift as much.
 _SMALLEST_SHARE = 0.02
 
+# The milliseconds of the reference and of the cell, in each round.
+Times = Sequence[tuple[float, float]]
+
 
 class Kind(StrEnum):
     PHASE = "phase"
@@ -59,24 +62,15 @@ class Part(NamedTuple):
     name: str
     phase: Phase
     rounds: list[Round]
-    times: list[tuple[float, float]]
-    # Its difference in each round by the profiles alone, before each is scaled to its own timed step: as it
-    # was seen, and if both steps were equally long. A phase that the clock measures has neither.
-    unscaled: Sequence[float] = ()
-    by_shares: Sequence[float] = ()
+    times: Times
+    # By the profiles alone, before each is scaled to its own timed step: as they were seen, and as if both
+    # steps were equally long. A phase that the clock measures has neither.
+    unscaled: Times = ()
+    by_shares: Times = ()
 
     @property
-    def differences(self) -> list[float]:
-        return [after - before for before, after in self.times]
-
-    def steadied(self, differences: Sequence[float]) -> list[float]:
-        """Take half of the machine's drift out of a difference for each round.
-
-        Arithmetic follows the drift and a wait does not, and it is not known which of the two a part is.
-        """
-        lengths = [each.reference.total + each.cell.total for each in self.rounds]
-        usual = fmean(lengths)
-        return [ms * math.sqrt(usual / length) for ms, length in zip(differences, lengths, strict=True)]
+    def smallest_difference(self) -> float:
+        return _SMALLEST_SHARE * fmean(each.reference.total for each in self.rounds)
 
 
 def parts_of(rounds: Sequence[Round], fewest_profiles: int = FEWEST_ROUNDS) -> list[Part]:
@@ -102,8 +96,8 @@ def _profiled_parts(rounds: list[Round]) -> Iterator[Part]:
     def part(kind: Kind, name: str, phase: Phase, seen: list[list[float]]) -> Part:
         both = list(zip(seen, scales, strict=True))
         times = [(ms[0] * scale[0], ms[1] * scale[1]) for ms, scale in both]
-        unscaled = [(ms[1] - ms[0]) * min(scale) for ms, scale in both]
-        by_shares = [after * length - before for (before, after), length in zip(times, lengths, strict=True)]
+        unscaled = [(ms[0] * min(scale), ms[1] * min(scale)) for ms, scale in both]
+        by_shares = [(before, after * length) for (before, after), length in zip(times, lengths, strict=True)]
         return Part(kind, name, phase, rounds, times, unscaled, by_shares)
 
     for phase in Phase:
@@ -133,10 +127,10 @@ def find_causes(parts: Sequence[Part]) -> list[Cause]:
     profiled = [part for part in tested if part.unscaled]
     # Scaling spreads a cost that the profiled steps lack, such as a rare checkpoint, over all parts.
     confirmed = _changes(profiled, attrgetter("by_shares")) | _changes(profiled, attrgetter("unscaled"))
-    changed = _changes(tested, attrgetter("differences"))
+    changed = _changes(tested, attrgetter("times"))
     causes = []
     for part in tested:
-        change = part.kind, part.name, sum(part.differences) > 0
+        change = part.kind, part.name, sum(_differences(part.times)) > 0
         if change in changed and (change in confirmed or not part.unscaled) and (cause := _as_cause(part)):
             causes.append(cause)
     return sorted(causes, key=lambda cause: (-abs(cause.ms), cause.kind is Kind.PHASE, cause.name))
@@ -144,35 +138,46 @@ def find_causes(parts: Sequence[Part]) -> list[Cause]:
 
 def _as_cause(part: Part) -> Cause | None:
     """Return None if the difference is small, or its interval holds zero."""
-    estimate = mean_interval(part.differences, signed=True)
+    estimate = mean_interval(_differences(part.times), signed=True)
     ms, (below, above) = estimate.value, estimate.margins
-    seen = fmean(part.unscaled) if part.unscaled else ms
+    seen = fmean(_differences(part.unscaled or part.times))
     low, high = min(seen, ms - below), max(seen, ms + above)
-    if abs(ms) < _SMALLEST_SHARE * fmean(each.reference.total for each in part.rounds) or low <= 0 <= high:
+    if abs(ms) < part.smallest_difference or low <= 0 <= high:
         return None
     return Cause(part.kind, part.name, ms, low, high, part.phase)
 
 
-def _changes(parts: list[Part], measure: Callable[[Part], Sequence[float]]) -> set[tuple[Kind, str, bool]]:
-    """Return the kind and name of each part that stands out by this measure, and whether it has grown."""
-    differences = [part.steadied(measure(part)) for part in parts]
-    return {(parts[n].kind, parts[n].name, sum(differences[n]) > 0) for n in _standing_out(differences)}
+def _differences(times: Times) -> list[float]:
+    return [after - before for before, after in times]
 
 
-def _standing_out(differences: list[list[float]]) -> list[int]:
+def _changes(parts: list[Part], measure: Callable[[Part], Times]) -> set[tuple[Kind, str, bool]]:
+    """Return the kind and name of each part that stands out by this measure, and whether it has grown.
+
+    Differences are taken relative to the part's time in their own round, which cancels the machine's drift.
+    """
+    changes, sizes = [], []
+    for part in parts:
+        times, floor = measure(part), part.smallest_difference
+        changes.append([(after - before) / (after + before + floor) for before, after in times])
+        sizes.append(fmean(map(sum, times)))
+    return {(parts[n].kind, parts[n].name, sum(changes[n]) > 0) for n in _standing_out(changes, sizes)}
+
+
+def _standing_out(changes: list[list[float]], sizes: list[float]) -> list[int]:
     """Return the positions whose mean is not zero, by Holm's method with weights (Westfall and Kropf).
 
     With three rounds, no t test could bear an equal share of the error rate among a hundred operators.
-    So each gets a share by the sum of its squared differences. Where only noise is at work, that sum says
-    nothing about the t statistic, and so the error rate holds.
+    So each gets a share by its size and the sum of its squared changes. Where only noise is at work, these
+    say nothing about the t statistic, and so the error rate holds.
     """
-    weights = {position: math.fsum(each**2 for each in own) ** 2 for position, own in enumerate(differences)}
+    weights = {n: (sizes[n] * math.fsum(each**2 for each in own)) ** 2 for n, own in enumerate(changes)}
     found: list[int] = []
     while total := sum(weights.values()):
         passed = [
             position
             for position, weight in weights.items()
-            if _excludes_zero(differences[position], _ERROR_RATE * weight / total)
+            if _excludes_zero(changes[position], _ERROR_RATE * weight / total)
         ]
         if not passed:
             break

@@ -47,8 +47,10 @@ class Step:
 
     def with_pauses(self, are_known: bool) -> "Step":
         """Return it without any time between epochs, or with a time of zero if it has met no epoch's end."""
-        clocked = {phase: ms for phase, ms in self.clocked.items() if phase is not Phase.BETWEEN_EPOCHS}
-        return replace(self, clocked={Phase.BETWEEN_EPOCHS: 0.0} | self.clocked if are_known else clocked)
+        clocked = {Phase.BETWEEN_EPOCHS: 0.0} | self.clocked
+        if not are_known:
+            del clocked[Phase.BETWEEN_EPOCHS]
+        return replace(self, clocked=clocked)
 
     def without_profiler(self, cost_of_a_call: float) -> "Step":
         """Take the profiler's cost out of the phases. Most of it lies between the operators."""
