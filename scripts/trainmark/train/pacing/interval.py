@@ -17,7 +17,7 @@ from typing import Callable  # noqa: UP035
 class Interval:
     steps: int = 0
     seconds: float = 0.0
-    # The seconds in which the loop's own thread ran or could have run, and the CPU time of all threads.
+    # The CPU time of the loop's own thread and of all threads, each with that thread's wait for a core.
     thread_seconds: float = 0.0
     process_seconds: float = 0.0
 
@@ -59,4 +59,4 @@ def _busy_seconds() -> tuple[float, float]:
     behind_others = 0.0
     with suppress(OSError):
         behind_others = int(Path("/proc/thread-self/schedstat").read_text().split()[1]) / 1e9
-    return time.thread_time() + behind_others, time.process_time()
+    return time.thread_time() + behind_others, time.process_time() + behind_others
