@@ -162,6 +162,12 @@ def test_the_drift_of_the_machine_does_not_end_the_turns(simulate):
     assert (made.longer_turns, made.turns > 5) == (None, True)
 
 
+def test_a_first_step_that_takes_no_time_does_not_lengthen_the_warm_up(simulate):
+    made = simulate(in_turns=False)
+    train(made, lambda n: made.compute(0.125 if n else 0))
+    assert "trainmark.timed: Warm-up: 6 steps, settled" in made.loop.summary()
+
+
 def test_given_steps_are_timed_exactly(simulate):
     made = simulate(steps=41, seconds=0, warmup=3)
     train(made, lambda n: made.compute(0.01 + 0.1 * (n % 4 == 3)))

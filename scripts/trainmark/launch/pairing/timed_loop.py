@@ -111,11 +111,10 @@ class TimedLoop:
 
     def _end_block(self) -> None:
         block, self._block, timed = self._block, Interval(), self.timed
-        if not block.steps:
+        # The first step is the start-up, and tells no pace: a hook sees only its end.
+        if block.steps in (0, len(self._cycles.durations)):
             return
         self._step_seconds = timed.seconds / timed.steps if timed.steps else block.seconds / block.steps
-        if len(self._cycles.durations) == block.steps:  # the first step is the start-up
-            return
         if not self._is_timing:
             self._warm_up.add_window(block.steps, block.seconds)
         if not self._has_waited:
