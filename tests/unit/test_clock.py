@@ -168,6 +168,18 @@ def test_a_first_step_that_takes_no_time_does_not_lengthen_the_warm_up(simulate)
     assert "trainmark.timed: Warm-up: 6 steps, settled" in made.loop.summary()
 
 
+def test_a_step_that_is_left_by_break_adds_no_wait_for_input(simulate):
+    made = simulate(in_turns=False)
+    while not made.clock.is_over:
+        made.clock.begin_epoch()
+        for is_left in (False, True):
+            made.wait(0.01)
+            made.clock.add_input(0.01)
+            made.compute(0.01)
+            made.clock.end_epoch(at_last_step=True) if is_left else made.clock.end_step(1)
+    assert made.loop.timed.input_seconds == pytest.approx(made.loop.timed.seconds / 2)
+
+
 def test_given_steps_are_timed_exactly(simulate):
     made = simulate(steps=41, seconds=0, warmup=3)
     train(made, lambda n: made.compute(0.01 + 0.1 * (n % 4 == 3)))

@@ -40,7 +40,7 @@ class Clock:
         self._joules: dict[str, float] = {}
         # The time between epochs that comes before the present step, if any does.
         self._pause: float | None = None
-        self._epoch_steps = 0
+        self._epoch_steps, self._input_of_step = 0, 0.0
         # Once the timed part is over, the runner may order blocks of profiled steps.
         self._profiler: StepProfiler | None = None
         self._profiled_steps_left = 0
@@ -64,6 +64,7 @@ class Clock:
                 report.pauses.append((len(timer.durations), self._pause))
                 self._pause = None
             timer.end_step(updates)
+            self._input_of_step = 0.0
             report.samples += math.nan if samples is None else samples
             report.tokens += math.nan if tokens is None else tokens
             report.shapes[shapes] = report.shapes.get(shapes, 0) + updates
@@ -76,6 +77,7 @@ class Clock:
     def add_input(self, seconds: float) -> None:
         """Note that this much of the present step went to waiting for the loader."""
         self._report.input_seconds = (self._report.input_seconds or 0) + seconds
+        self._input_of_step += seconds
         self._leave_out_of_profile(seconds)
 
     def add_between(self, seconds: float, steps: int = 0) -> None:
@@ -94,6 +96,8 @@ class Clock:
         """
         if self._timer and at_last_step:
             self._timer.leave_out()
+            if self._report.input_seconds:
+                self._report.input_seconds -= self._input_of_step
         self._stop_interval(is_epoch_over=True)
 
     def begin_epoch(self, steps: int = 0) -> None:
@@ -138,7 +142,7 @@ class Clock:
             self._begin_profiled_block()
         if self._order:
             self._joules = read_joules() if self._order.get("energy") else {}
-            self._report, self._timer = Report(), Timer()
+            self._report, self._input_of_step, self._timer = Report(), 0.0, Timer()
 
     def _stop_interval(self, is_epoch_over: bool = False) -> None:
         timer, self._timer, report = self._timer, None, self._report

@@ -71,10 +71,9 @@ def _timed(
         asked = time.perf_counter()
         for batch in batches:
             size, is_within_step = float(count(batch)), True
-            waited = time.perf_counter() - asked
+            clock.add_input(time.perf_counter() - asked)
             yield batch
             is_within_step = False
-            clock.add_input(waited)
             if not clock.end_step(size):
                 return
             asked = time.perf_counter()
