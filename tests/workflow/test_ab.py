@@ -1,11 +1,13 @@
 """`trainmark ab`, on a real repository."""
 
+import json
+import shutil
 import subprocess
 import sys
 
 import pytest
 
-from project import RATE, Project
+from project import CLOCK, RATE, Project
 
 TRAIN = """\
 import itertools, time, trainmark
@@ -125,6 +127,44 @@ def test_too_few_rounds_pass_no_gate(project):
     project.configure({"name": "plain", "command": "sh job.sh {repeat}", "metrics": RATE})
     status, text = ab(project, "old", "new", "--budget", "4s")
     assert (status, "Could not tell" in text, text.count("Raise --budget")) == (2, True, 1), text
+
+
+EPOCHS = """\
+import trainmark
+from clock import advance
+for epoch in range(1000):
+    for _ in {batches}:
+        advance(0.02)
+    advance({validation})
+"""
+
+
+def with_epochs(project, **new):
+    for side, keys in (("old", {}), ("new", new)):
+        (project / side).mkdir()
+        shutil.copy(CLOCK, project / side)
+        keys = {"batches": "trainmark.timed(range(10), samples=4)", "validation": 0} | keys
+        (project / side / "train.py").write_text(EPOCHS.format(**keys))
+    project.configure({"name": "loop", "command": "{python} train.py", "seconds": 0.6, "warmup": 1})
+
+
+def test_validation_that_doubles_a_run_is_slower_and_named_as_the_cause(project):
+    with_epochs(project, validation=0.2)
+    status, text = ab(project, "old", "new", "--json", "out.json", "--output", "kept")
+    (cell,) = json.loads((project / "out.json").read_text())["cells"]
+    assert (status, cell["verdict"], cell["ratio"]) == (1, "slower", pytest.approx(0.5, abs=0.01)), text
+    assert [(each["name"], each["ms"]) for each in cell["why"]] == [
+        ("between_epochs", pytest.approx(20, abs=0.5))
+    ]
+    for shown in (text, (project / "kept/new/reports/index.html").read_text()):
+        assert "the time between epochs takes 20.0 ms more" in shown
+
+
+def test_a_loop_that_reads_ahead_is_broken_and_not_disturbed(project):
+    with_epochs(project, batches="list(trainmark.timed(range(10**7), samples=4))")
+    (project / "new/clock.py").write_text("def advance(seconds): raise SystemExit\n")
+    status, text = ab(project, "old", "new")
+    assert (status, "now is invalid" in text, "disturbed" in text) == (1, True, False), text
 
 
 def test_a_script_that_imports_from_the_tree_by_an_absolute_path_is_refused(project):
