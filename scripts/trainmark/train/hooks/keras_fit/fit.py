@@ -55,8 +55,7 @@ class Fit:
             return
         model, self._clock = self._model, _clock(os.getpid())
         self._batches_per_update = _batches_per_update(model.optimizer)
-        in_keras_2 = getattr(model, "_steps_per_execution", None)
-        self._batches_per_execution = int(getattr(model, "steps_per_execution", in_keras_2) or 1)
+        self._batches_per_execution = _batches_per_execution(model)
         self._sees_own_batch = not self._shares_batches()
         if getattr(model, "_cluster_coordinator", None):
             self._refuse("they run on the workers of a ParameterServerStrategy")
@@ -150,6 +149,11 @@ class Fit:
     def _refuse(self, reason: str) -> None:
         assert self._clock
         self._clock.refuse("keras_steps_unseen", reason=reason)
+
+
+def _batches_per_execution(model: Any) -> int:
+    variable = getattr(model, "_steps_per_execution", None)  # only Keras 2 has it
+    return int(model.steps_per_execution or 1) if variable is None else int(variable.numpy())
 
 
 def _batches_per_update(optimizer: Any) -> int:

@@ -36,7 +36,7 @@ class TensorFlowFeed(Feed):
         self._strategy, self._iterator = strategy, None
 
     def open(self, data: Any) -> Any:
-        _wrap_methods(type(data))
+        _wrap_methods(data.__class__)
         if _layouts:
             self._queued_rows()  # `train_on_batch` runs the same graph
         self._iterator, _open[threading.get_ident()] = data, self
