@@ -113,6 +113,8 @@ class WorkCounter:
         passes = step.passes
         if len(passes) == 1:
             return passes
+        if passes[0].sources[0].has_earlier_inputs and len(passes) > len(self._passes_before):
+            return []  # the passes beyond the routine may have had the same batch
         batches = {each.main_inputs[0].identity for each in passes}
         if not all(backward.accumulates for backward in step.backwards[1:]):  # such as SAM or L-BFGS
             return passes[:1] if len(batches) == 1 else []

@@ -15,6 +15,8 @@ class Event:
 
     # The seconds just before it in which we waited for the device to finish earlier work.
     waited = 0.0
+    # What must be equal for another step to count as this one's repetition. With None, none does.
+    signature: object = None
 
     def __init__(self, start: float, end: float) -> None:
         self.start, self.end = start, end
@@ -62,6 +64,10 @@ class Call(Event):
     # Whether an argument came out of the model, as that of a decoder comes out of the encoder.
     is_downstream = False
     is_unreadable = False
+    # Whether its inputs are those of the same call in an earlier step, which have only their shapes right.
+    has_earlier_inputs = False
+    # Whether a long chain of layers without records of their own followed it.
+    begins_chain = False
     # The number of sequences that its first recurrent or attention layer got.
     layer_batch_size: int | None = None
     # The shapes that came out of it, or out of the last module that carried its result on.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import weakref
 from typing import Any
 
+from torch import Tensor
 from torch.utils.data import BatchSampler, IterableDataset, default_collate
 
 from trainmark.train.hooks.pytorch.tensors import find_tensors
@@ -38,6 +39,8 @@ class Feed:
     def count_next(self, batch: Any) -> int | None:
         """Return how many items of the data set the next batch holds, if that is certain."""
         self.yielded += 1
+        if self._stacks_samples and type(batch) is list and batch and isinstance(batch[0], Tensor):
+            return int(batch[0].shape[0])  # the usual case, at less cost
         if self._stacks_samples and (tensors := find_tensors(batch)):
             return int(tensors[0].shape[0])
         if self.batch_size and (left := self._samples - (self.yielded - 1) * self.batch_size) > 0:

@@ -54,9 +54,10 @@ def _patch_modules(watcher: Watcher) -> None:
             output = run(*args, **kwargs)
             return output
         finally:
-            watcher.is_inside, watcher.is_listening = False, watcher.is_on
+            watcher.is_inside, watcher.is_listening = False, watcher.is_listening_outside
             if record:
                 unseen(watcher.end_call, record, output)
+            watcher.active_until = time.perf_counter()
 
     module_class.__call__ = call
 
@@ -67,14 +68,12 @@ def _patch_updates(watcher: Watcher) -> None:
 
     def wrap_and_watch_step(step: Function) -> Function:
         watcher.has_optimizer = True
-        return _watched_update(wrap_step(step), watcher, lambda args, kwargs: args[0])
+        return _watched_update(wrap_step(step), watcher, place=0)
 
     torch.optim.Optimizer.profile_hook_step = staticmethod(wrap_and_watch_step)
     # A step whose update is skipped after an overflow is still a step, as it is with a fused optimizer.
     scaler = getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler
-    scaler.step = _watched_update(
-        scaler.step, watcher, lambda args, kwargs: args[1] if len(args) > 1 else kwargs["optimizer"]
-    )
+    scaler.step = _watched_update(scaler.step, watcher, place=1)
 
 
 def _patch_join(watcher: Watcher) -> None:
@@ -89,7 +88,9 @@ def _patch_join(watcher: Watcher) -> None:
     Join.__exit__ = watched_leave
 
 
-def _watched_update(step: Function, watcher: Watcher, find_optimizer: Function) -> Function:
+def _watched_update(step: Function, watcher: Watcher, place: int) -> Function:
+    """Wrap a function that makes an update, and has the optimizer at that place among its arguments."""
+
     @wraps(step)
     @not_compiled
     def watched_step(*args: Any, **kwargs: Any) -> Any:
@@ -101,7 +102,7 @@ def _watched_update(step: Function, watcher: Watcher, find_optimizer: Function) 
             result = step(*args, **kwargs)
         finally:
             watcher.is_updating = False
-        unseen(watcher.end_update, unseen(find_optimizer, args, kwargs))
+        unseen(watcher.end_update, kwargs.get("optimizer") if len(args) <= place else args[place])
         return result
 
     return watched_step
@@ -114,12 +115,13 @@ def _watched_backward(backward: Function, watcher: Watcher) -> Function:
         if is_tracing() or not watcher.is_on or watcher.backward:
             return backward(*args, **kwargs)
         # Activation checkpointing calls modules again in here.
-        was_listening, watcher.is_listening = watcher.is_listening, False
-        record = unseen(watcher.begin_backward)
+        watcher.is_listening = False
+        unseen(watcher.begin_backward)
         try:
             result = backward(*args, **kwargs)
         finally:
-            watcher.backward, watcher.is_listening = None, was_listening
+            record, watcher.backward = watcher.backward, None
+            watcher.is_listening = watcher.is_on and not watcher.is_inside
         unseen(watcher.end_backward, record)
         return result
 

@@ -11,9 +11,10 @@ import torch
 from torch.utils.data import get_worker_info
 
 from trainmark.train.hooks import driver
-from trainmark.train.hooks.pytorch.counting import WorkCounter
+from trainmark.train.hooks.pytorch.counting import Work, WorkCounter
 from trainmark.train.hooks.pytorch.evaluation import EvaluationFinder
 from trainmark.train.hooks.pytorch.events import Event, LoaderStart, Loading
+from trainmark.train.hooks.pytorch.routine import Routine, RoutineFinder
 from trainmark.train.pacing import timed
 from trainmark.train.pacing.clock import Clock
 
@@ -29,14 +30,17 @@ class StepReporter:
     def __init__(self) -> None:
         self.clock: Clock | None = None
         self.evaluations, self._counter = EvaluationFinder(), WorkCounter()
-        self._process = 0
+        self._routines = RoutineFinder()
+        self._process, self._is_over = 0, False
         self._step_start = time.perf_counter()
         self._feed: Feed | None = None
 
     def is_wanted(self) -> bool:
         """Tell whether it is for us to time this process."""
         is_fork_of_a_rank = self._process and self._process != os.getpid()
-        if timed.is_in_use() or driver.is_taken_from(_HOOK) or is_fork_of_a_rank or get_worker_info():
+        if self._is_over or is_fork_of_a_rank or timed.is_in_use():
+            return False
+        if not self.clock and (driver.is_taken_from(_HOOK) or get_worker_info()):
             return False
         # A wait for the device would spoil the capture of a CUDA graph, whose replays we would not see.
         return not (torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing())
@@ -48,36 +52,41 @@ class StepReporter:
             self.clock.sync()
         return time.perf_counter() - started
 
-    def add_input(self, event: Loading) -> None:
+    def add_input(self, seconds: float) -> None:
         if self.clock:
-            self.clock.add_input(event.end - event.start)
-            event.is_reported = True
+            self.clock.add_input(seconds)
 
-    def end_step(self, events: list[Event], is_complete: bool, has_changed: bool) -> bool:
-        """Report a step, and tell whether to go on watching. This ends the program when the run is over."""
+    def end_step(self, events: list[Event], is_complete: bool, has_changed: bool) -> Routine | None:
+        """Report a step, and return it as a routine if the next is likely to repeat it."""
         training, between = self.evaluations.split(events, self._step_start)
         work = self._counter.count(training)
         is_first = not self.clock
         clock = self.clock or self._connect()
         if is_first and not clock.start():
-            return False
+            self._is_over = True
+            return None
         if has_changed:
             clock.restart()
         epoch_steps = 0
         for event in training:
             if isinstance(event, Loading) and not event.is_reported and not is_first:
-                self.add_input(event)
+                clock.add_input(event.end - event.start)
             if isinstance(event, LoaderStart):
                 epoch_steps = self._begin_epoch(event.feed, work.batches)
         if between is not None:
             clock.add_between(0.0 if is_first else between, epoch_steps)
-        if self._feed and self._feed.is_used_up:
-            clock.sync()  # what follows may wait for the device, and is no longer the step
-        counts = work[:3] if is_complete else (None, None, "")
-        if not clock.end_step(*counts):
-            clock.end_program()
+        self.report(work if is_complete else Work(None, None, "", 0))
+        is_regular = is_complete and between is None and not has_changed
+        return self._routines.find(events, work) if is_regular else None
+
+    def report(self, work: Work) -> None:
+        """End the clock's step, and the program if the run is over."""
+        if clock := self.clock:
+            if self._feed and self._feed.is_used_up:
+                clock.sync()  # what follows may wait for the device, and is no longer the step
+            if not clock.end_step(work.samples, work.tokens, work.shapes):
+                clock.end_program()
         self._step_start = time.perf_counter()
-        return True
 
     @contextmanager
     def waiting_for_other_ranks(self) -> Iterator[None]:

@@ -58,6 +58,17 @@ def find_inputs(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Inp
     return inputs, is_downstream
 
 
+def find_shapes(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+    """Return the shapes of all tensors among a call's arguments."""
+    shapes = []
+    for value in (*args, *kwargs.values()) if kwargs else args:
+        if isinstance(value, Tensor):
+            shapes.append(value.shape)
+        elif value is not None:
+            shapes += [tensor.shape for tensor in find_tensors(value)]
+    return tuple(shapes)
+
+
 def find_tensors(value: Any) -> list[Any]:
     """Return the tensors in a nest of sequences, mappings and data classes."""
     if isinstance(value, Tensor):
