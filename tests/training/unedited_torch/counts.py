@@ -217,6 +217,34 @@ def new_optimizer_for_each_phase():
 
 
 @case
+def one_model_after_another():
+    train(mlp(), made_by_hand(4, 5))
+    train(mlp(), made_by_hand(8, 5))
+
+
+@case
+def second_pass_now_and_then():
+    model = mlp()
+    optimizer = sgd(model)
+    for number, x in enumerate(made_by_hand(8, 5, steps=8)):
+        count(len(x))
+        for _ in range(2 if number == 5 else 1):
+            model(x).mean().backward()
+        optimizer.step()
+
+
+@case
+def lengths_that_vary():
+    lengths = [9, 9, 9, 9, 7, 9, 9, 7, 7, 7, 9, 9, 9, 9, 9, 5]
+    accumulate(language_model(), (torch.randint(11, (6, n)) for n in lengths), 2, torch.numel)
+
+
+@case
+def part_of_each_batch():
+    train(mlp(), (x[:2] for x in features(table(batch_size=5))))
+
+
+@case
 def closure_of_lbfgs():
     model = mlp()
     optimizer = torch.optim.LBFGS(model.parameters(), max_iter=3, lr=0.01)

@@ -23,7 +23,7 @@ def evaluate(model, batches, mode=torch.no_grad, switches=True):
 
 
 def train_epochs(after_epoch, make_loader=None):
-    model, batches = Slow(), loader(3)
+    model, batches = Slow(), loader(5)
     optimizer = sgd(model)
     for _ in range(3):
         for x, _ in make_loader() if make_loader else batches:
@@ -32,10 +32,10 @@ def train_epochs(after_epoch, make_loader=None):
         after_epoch(model, batches)
 
 
-def train_by_hand(now_and_then, every=3, passes=1, forward=lambda model, x: model(x)):
+def train_by_hand(now_and_then, every=5, passes=1, forward=lambda model, x: model(x)):
     model = Slow()
     optimizer = sgd(model)
-    for number, x in enumerate(made_by_hand(8, 5, steps=9 * passes), 1):
+    for number, x in enumerate(made_by_hand(8, 5, steps=12 * passes), 1):
         count(len(x))
         forward(model, x).mean().backward()
         if number % passes == 0:
@@ -66,7 +66,7 @@ def validation_without_any_mode():
 
 @case
 def validation_with_new_loaders():
-    train_epochs(lambda model, _: evaluate(model, loader(2)), lambda: loader(3))
+    train_epochs(lambda model, _: evaluate(model, loader(2)), lambda: loader(5))
 
 
 @case
@@ -101,7 +101,7 @@ def evaluation_after_each_step():
 
 @case
 def evaluation_within_an_accumulation():
-    train_by_hand(lambda model: evaluate(model, loader(2)), every=7, passes=2)
+    train_by_hand(lambda model: evaluate(model, loader(2)), every=11, passes=2)
 
 
 @case
@@ -118,7 +118,7 @@ def pseudo_labels_now_and_then():
     steps = iter(range(99))
 
     def forward(model, x):
-        if next(steps) % 3 == 2:
+        if next(steps) % 5 == 4:
             evaluate(model, [x])
         return model(x)
 

@@ -32,7 +32,7 @@ def texts(lengths):
 
 @case
 def trainer_with_accumulation():
-    train_with_trainer(texts([16] * 24), gradient_accumulation_steps=2, eval_strategy="epoch")
+    train_with_trainer(texts([16] * 52), gradient_accumulation_steps=2, eval_strategy="epoch")
 
 
 @case

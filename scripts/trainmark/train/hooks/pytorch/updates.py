@@ -9,17 +9,21 @@ from typing import Any
 _MOST_UPDATES_IN_A_STEP = 128
 
 
+def _nothing() -> None:
+    """Stand for a weak reference to nothing."""
+
+
 class Cycle:
     """A step is one round of all optimizers. It ends with the one whose first update came last."""
 
     def __init__(self) -> None:
         self._known: weakref.WeakSet[Any] = weakref.WeakSet()
-        self._last: Any = lambda: None
+        self._last: Any = _nothing
         self._updates: dict[int, int] = {}
         self._most_optimizers = 1
         # Whether the step that has just ended was something else than those before it.
         self.has_changed = False
-        self._parameter: Any = lambda: None
+        self._parameter: Any = _nothing
         self._gradient: tuple[Any, int] | None = None
 
     def is_new(self, optimizer: Any) -> bool:
@@ -29,15 +33,17 @@ class Cycle:
         """Note an update, and tell whether it ends the step."""
         updates = self._updates
         updates[id(optimizer)] = updates.get(id(optimizer), 0) + 1
-        has_taken_over = False
+        has_other_weights = False
         if optimizer is not self._last():
-            has_taken_over = self._last() is None or updates[id(optimizer)] > _MOST_UPDATES_IN_A_STEP
-            if not (has_taken_over or self.is_new(optimizer)):
+            has_stopped = self._last() is None or updates[id(optimizer)] > _MOST_UPDATES_IN_A_STEP
+            if not (has_stopped or self.is_new(optimizer)):
                 return False
-            has_taken_over = has_taken_over and not self.is_new(optimizer)
+            # A tensor has one weak reference, so a new optimizer for the same weights finds the same.
+            parameter = _find_parameter(optimizer)
+            has_other_weights = self._parameter is not _nothing and parameter is not self._parameter
             self._known.add(optimizer)
-            self._last, self._parameter = weakref.ref(optimizer), _find_parameter(optimizer)
-        self.has_changed = has_taken_over or len(updates) > self._most_optimizers
+            self._last, self._parameter = weakref.ref(optimizer), parameter
+        self.has_changed = has_other_weights or len(updates) > self._most_optimizers
         self._most_optimizers, self._updates = max(self._most_optimizers, len(updates)), {}
         self._gradient = None
         return True
@@ -58,4 +64,4 @@ class Cycle:
 def _find_parameter(optimizer: Any) -> Any:
     weights = (each for group in optimizer.param_groups for each in group["params"] if each.requires_grad)
     parameter = next(weights, None)
-    return (lambda: None) if parameter is None else weakref.ref(parameter)
+    return _nothing if parameter is None else weakref.ref(parameter)
