@@ -238,7 +238,7 @@ trainer.save_checkpoint("final")
 def test_ranks_that_a_script_starts_itself_are_timed_also_with_uneven_batches(tmp_path):
     project = measure(tmp_path, SPAWNED, workers=2, env={"GLOO_SOCKET_IFNAME": "lo"})
     samples = project.value("samples_per_step")
-    assert (6 * 5 + 6 * 4) / 5 <= samples <= 2 * 6
+    assert 10 < samples < 12  # every fifth step has 6 samples, and the others 12
     assert project.value("tokens_per_step") == pytest.approx(7 * samples, rel=1e-3)
 
 

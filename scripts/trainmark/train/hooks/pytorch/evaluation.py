@@ -31,7 +31,9 @@ class EvaluationFinder:
 
     def split(self, events: list[Event], start: float) -> tuple[list[Event], float | None]:
         """Return the events of training, and the seconds since `start` that lay between epochs, if any."""
-        trained, untrained, new_feeds = [], [], {}
+        trained: list[Call] = []
+        untrained: list[Call] = []
+        new_feeds: dict[Feed, None] = {}
         for event in events:
             if isinstance(event, Call):
                 (trained if event.backward else untrained).append(event)

@@ -47,8 +47,8 @@ def find_inputs(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Inp
     found: list[tuple[Any, object, int]] = []
     for value in args:
         _collect(value, None, found, 1)
-    for name, value in kwargs.items():
-        _collect(value, name, found, 1)
+    for keyword, value in kwargs.items():
+        _collect(value, keyword, found, 1)
     inputs, is_downstream = [], False
     for tensor, name, list_length in found:
         if tensor.grad_fn is not None:
