@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -23,7 +24,9 @@ print("seen", json.dumps([os.getcwd(), sorted(os.sched_getaffinity(0)), variable
 os.chdir(tempfile.mkdtemp(dir=os.environ["CLOCKS"]))
 sys.path.append("{ROOT}/tests")
 import clock, trainmark
-for _ in trainmark.timed(itertools.count(), samples=10):
+for step in trainmark.timed(itertools.count(), samples=10):
+    if step == 50 and sys.argv[2:3] == ["crash"]:
+        sys.exit("the end " + sys.argv[3])
     clock.advance(float(sys.argv[1]) / 1000)
 """
 TRAIN = f"{sys.executable} train.py"
@@ -63,7 +66,7 @@ def mixed(tmp_path_factory):
     ranks = f"export WORLD_SIZE=2; RANK=0 {TRAIN} 20 & RANK=1 {TRAIN} 20; wait"
     project.ended = project.call(
         "time", f"{TRAIN} {{steps}} --api-key {SECRET}", f"{TRAIN} 20 {braces}", ranks,
-        f"echo the end {SECRET}; exit 3", "echo no training",
+        f"{TRAIN} 20 crash {SECRET}", "echo no training",
         "--param", "steps=20,10", *QUICK, "--json", place / "result.json", "--output", place / "kept",
     )  # fmt: skip
     project.result, project.kept = json.loads((place / "result.json").read_text()), Project(place / "kept")
@@ -91,7 +94,7 @@ def test_the_json_has_each_command_with_the_total_rate_of_its_ranks(mixed):
 
 def test_commands_without_a_rate_show_why_and_run_only_once(mixed):
     assert mixed.ended.returncode == mixed.result["exit_status"] == 1
-    assert re.search(r"E failed: .*status 3.*\n.*\n  \| the end", mixed.ended.stdout)
+    assert re.search(r"E failed: .*status 1.*\n.*\n.*\n  \| the end .*\n\n", mixed.ended.stdout)
     assert re.search(r"F could not be timed: .*trainmark\.timed.*\n.*\n  \| no training", mixed.ended.stdout)
     assert {row["repeat"] for tag in "EF" for row in mixed.kept.rows("runs", tag=tag)} == {"1"}
 
@@ -137,7 +140,8 @@ def test_a_signal_leaves_nothing_behind(tmp_path, number):
 def test_a_terminal_sees_the_figures_so_far_and_the_same_command_twice_is_two(tmp_path):
     project, (ours, theirs), seen = users_folder(tmp_path), pty.openpty(), b""
     command = [BIN / "trainmark", "time", f"{TRAIN} 20", f"{TRAIN} 20", *QUICK]
-    env = os.environ | project.env | {"TERM": "xterm", "COLUMNS": "150"}
+    env = os.environ | project.env | {"TERM": "xterm", "COLUMNS": "150", "HOME": str(tmp_path / "absent")}
+    env.pop("XDG_CACHE_HOME", None)  # as in a container, where our cache needs another place
     with subprocess.Popen(command, cwd=project.folder, env=env, stdout=theirs, stderr=theirs) as process:
         os.close(theirs)
         with suppress(OSError):  # when the other end closes
@@ -149,6 +153,7 @@ def test_a_terminal_sees_the_figures_so_far_and_the_same_command_twice_is_two(tm
     assert re.search(r"B .* 500 samples/s +2 .*\s+Round 3: \d+ s of at most 300 s", screen)
     assert screen.strip().endswith("No difference to be seen: B is 1.000x as fast as A (1.000 to 1.000)")
     assert seen.rindex(b"\x1b[?25h") > seen.rindex(b"\x1b[?25l")  # the cursor is back
+    assert_nothing_is_left(project)
 
 
 @pytest.mark.parametrize(
@@ -166,3 +171,21 @@ def test_bad_options_are_refused_before_anything_runs(tmp_path, options, message
     assert message in project.trainmark("time", "touch ran", *options, passes=False)
     assert project.exit_status == 2
     assert_nothing_is_left(project)
+
+
+@pytest.mark.torch
+def test_the_first_example_of_the_readme_runs_and_ctrl_c_keeps_its_first_round(tmp_path):
+    example = re.search(r"^trainmark .*", (ROOT / "README.md").read_text(), re.MULTILINE)[0]
+    project = Project(tmp_path)
+    (project / "examples").symlink_to(ROOT / "examples")
+    project.env = {"PATH": f"{BIN}:{os.environ['PATH']}", "OMP_NUM_THREADS": "1"}
+    process = project.spawn(
+        *shlex.split(example), "--seconds", "0.2", "--other-load", "100%", "--budget", "1h"
+    )
+    assert any(line.startswith("Round 1") for line in process.stdout)
+    os.killpg(process.pid, signal.SIGINT)
+    output = process.stdout.read()
+    assert process.wait() == 130, output
+    process.stdout.close()
+    assert output.count("samples/s") >= 2
+    assert re.search(r"It was interrupted before .*\n.*B is [\d.]+x as fast as A", output)
