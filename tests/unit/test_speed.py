@@ -7,8 +7,23 @@ import pytest
 from junitparser import JUnitXml
 from test_verdicts import HALF, OTHER, STEADY, cell, compare
 
+from trainmark.analysis.analyse import analyse
 from trainmark.analysis.compare.speed import TimedRun, speeds
+from trainmark.extract.extraction import extract
+from trainmark.plan.build import make_plan
+from trainmark.plan.target import cluster
 from trainmark.report.result_formats import CellResult, Result, as_json
+from trainmark.report.sentences.findings import benchmark_findings
+from trainmark.schema.files import log_path
+from trainmark.schema.run import Run, now
+from trainmark.store import Store
+
+ONLY_STEPS = """\
+trainmark.timed: Warm-up: 9 steps, settled
+trainmark.timed: Timed: 100 steps, 2.000000 s
+trainmark.timed: Step time: 20 ms
+trainmark.timed: Step rate: 50 per second
+"""
 
 
 def timed(step=20, samples=8, length=None, between=None, shapes="[8, 32]", seconds=2, ends=1):
@@ -76,6 +91,26 @@ def test_steps_that_may_differ_get_no_ratio_unless_the_user_asks(old, new):
     result, text = judged(*sides)
     assert (result["exit_status"], result["cells"][0]["ratio"], "samples: N" in text) == (2, None, True)
     assert judged(*sides, "--metric", "steps_per_second")[0]["verdict"] == "faster"
+
+
+@pytest.mark.parametrize(
+    ("batches", "workers", "is_ranked"), [("88", 1, True), ("84", 1, False), ("88", 2, False)]
+)
+def test_a_report_shows_steps_without_samples_and_ranks_only_those_that_are_alike(
+    batches, workers, is_ranked
+):
+    cases = f"[{{command: a}}, {{command: b, workers: {workers}}}]"
+    Path("c.yaml").write_text(f"benchmarks: [{{name: b, device: cpu, repeats: 1, cases: {cases}}}]")
+    plan = make_plan(Path("c.yaml"), {}, cluster({}))
+    for planned, batch in zip(plan.cells, batches, strict=True):
+        Store().write_spec(planned.spec)
+        run = Run("ok", started=now(), inherited_env=plan.inherited_env, timed=True, step_shapes=f"[{batch}]")
+        Store().write_run(planned.id, 1, run)
+        log_path(planned.id, 1).write_text(ONLY_STEPS)
+    (section,) = analyse(extract(plan, Store())).sections
+    assert (section.main_metrics[0], section.rows[0].headline) == ("steps_per_second",) * 2
+    assert bool(section.rows[1].ratios) == is_ranked
+    assert ("not ranked" not in " ".join(benchmark_findings(section).all)) == is_ranked
 
 
 def test_a_run_that_saw_no_end_of_an_epoch_does_not_pass_for_a_fast_one():

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import combinations
 
+from trainmark.analysis.compare.speed import STEPS, timed_runs, why_steps_differ
 from trainmark.analysis.measured_cell import MeasuredCell, Ratio
 from trainmark.analysis.stats.estimate import Estimate
 from trainmark.analysis.stats.intervals import confidence_for, ratio_interval
@@ -61,7 +62,14 @@ def median_ratio(cell: MeasuredCell, reference: MeasuredCell, metric: str) -> fl
 
 def can_divide(cell: MeasuredCell, reference: MeasuredCell, metric: str) -> bool:
     are_positive = cell.is_positive(metric) and reference.is_positive(metric)
-    return cell is not reference and are_positive and are_comparable([cell, reference])
+    are_alike = are_comparable([cell, reference]) and not count_other_steps([cell, reference], metric)
+    return cell is not reference and are_positive and are_alike
+
+
+def count_other_steps(cells: Iterable[MeasuredCell], metric: str) -> bool:
+    """Tell whether the metric counts the steps of timed commands, and these may not be the same work."""
+    sides = list(filter(None, map(timed_runs, cells))) if metric == STEPS else []
+    return bool(sides and why_steps_differ(sides))
 
 
 def are_comparable(cells: Iterable[MeasuredCell]) -> bool:

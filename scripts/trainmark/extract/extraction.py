@@ -24,6 +24,7 @@ from trainmark.schema.columns import (
     UNKNOWN_SHAPES,
 )
 from trainmark.schema.plan import Notice, Plan, PlannedCell
+from trainmark.schema.run import Run
 from trainmark.schema.status import Status
 from trainmark.store import Store
 from trainmark.store.tables.frames import read_runs
@@ -74,7 +75,7 @@ def _rows(planned: PlannedCell, run: ExtractedRun, redactor: Redactor) -> Iterat
         row |= {"hardware": _pairs(record.hardware | disturbance)}
         software = software_facts(planned.spec, record)
         if record.timed and "steps_per_second" in run.numbers:
-            software[STEP_SHAPES_FACT] = record.step_shapes or UNKNOWN_SHAPES
+            software[STEP_SHAPES_FACT] = _step_shapes(planned, record)
         row |= {"software": _pairs(software)}
     row = redactor.masked(row)
     for name, (value, unit) in run.numbers.items():
@@ -85,6 +86,14 @@ def _rows(planned: PlannedCell, run: ExtractedRun, redactor: Redactor) -> Iterat
         yield row | {"metric": name, "value": float(f"{value:.15g}")} | how
     if not run.numbers:
         yield row
+
+
+def _step_shapes(planned: PlannedCell, record: Run) -> str:
+    """Describe the inputs of a step. The record has those of one rank, and more ranks do more work."""
+    ranks = max(planned.spec.settings.workers, record.loaded.ranks if record.loaded else 0)
+    if not record.step_shapes:
+        return UNKNOWN_SHAPES
+    return f"{record.step_shapes} on {ranks} ranks" if ranks > 1 else record.step_shapes
 
 
 def _pairs(facts: dict[str, str]) -> str:

@@ -126,12 +126,17 @@ def _common_rate(sides: Sequence[TimedRuns]) -> tuple[str, Diagnostic | None]:
         return TOKENS, None
     if has_samples:
         return SAMPLES, None
+    return STEPS, why_steps_differ(sides)
+
+
+def why_steps_differ(sides: Sequence[TimedRuns]) -> Diagnostic | None:
+    """Return why a step may be other work on one side than on another, or None if their shapes agree."""
     first, *others = ({run.shapes for run in side.values()} for side in sides)
-    if others and not all(run.shapes for run in runs):
-        return STEPS, SpeedMessage.STEP_SHAPES_UNKNOWN()
+    if others and any("" in shapes for shapes in (first, *others)):
+        return SpeedMessage.STEP_SHAPES_UNKNOWN()
     if unlike := next((shapes for shapes in others if shapes != first), None):
-        return STEPS, SpeedMessage.STEP_SHAPES_DIFFER(one=first_few(first), other=first_few(unlike))
-    return STEPS, None
+        return SpeedMessage.STEP_SHAPES_DIFFER(one=first_few(first), other=first_few(unlike))
+    return None
 
 
 def _lengths_differ(sides: Sequence[TimedRuns]) -> bool:

@@ -93,6 +93,11 @@ def _leaders(section: Section) -> Iterator[str]:
         value = wording.quantity(best, metric, section)
         if not others:
             yield f"{best.label}: {wording.title(metric)} {value}.{_quality(best, metric, section)}"
+        elif peers.count_other_steps(group, metric):
+            yield (
+                f"{counted(len(group), 'cell')} are not ranked, since their steps may be different work. "
+                "Give the samples of a step with: samples: N"
+            )
         elif peers.are_comparable(group):
             # To be first it has to beat them all, so the runner-up speaks only if no other is in doubt.
             in_doubt = (other for other in others if (_ratio(best, other, metric, is_lower).low or 0) <= 1)

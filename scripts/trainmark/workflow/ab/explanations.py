@@ -6,12 +6,14 @@ from dataclasses import replace
 from trainmark.analysis.analyse import analyse
 from trainmark.analysis.compare.comparison import Change, Comparison
 from trainmark.analysis.measured_cell import collect_cells
+from trainmark.analysis.tables import runs_with_own_warnings
 from trainmark.analysis.why.explanation import Explained, explain
 from trainmark.extract.extraction import extract
 from trainmark.extract.result import Extraction
 from trainmark.plan.stored.plan_file import write_plan
 from trainmark.report.comparison_result import OLD_SIDE, ExplainedChange
 from trainmark.report.sentences.comparison_text import worst_first
+from trainmark.schema.files import RUNS_CSV
 from trainmark.workflow.ab.pairs import Pairing
 from trainmark.workflow.ab.profiles import Explain, with_why
 from trainmark.workflow.ab.sides import Side
@@ -43,7 +45,10 @@ def write_report(pairing: Pairing, results: list[Comparison], explained: list[Ex
 
     new = _extract(pairing, pairing.new, [each.change for each in explained])
     analysis = replace(analyse(new), comparisons=results)
+    # The comparisons have the warnings of both sides, and without advice on how to renew a stored result.
+    analysis.tables[RUNS_CSV] = runs_with_own_warnings(new)
     for section in analysis.sections:
+        section.notices = {}
         section.against_old = [each for _, each in explained if each.cell.benchmark == section.name]
     publish(analysis, pairing.new.store)
 
