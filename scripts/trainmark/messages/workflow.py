@@ -61,4 +61,4 @@ class AbMessage(Message):
 
     # Each of these follows the words "took no turns, because".
     AB_INSTALLS_ITSELF = "each installs its package over the other's"
-    AB_NOT_TIMED = "its program does not call trainmark.timed on both"
+    AB_NOT_TIMED = "its program does not call trainmark.timed on both, and it lacks timed: true"

@@ -16,7 +16,7 @@ _MORE_TIME = "Raise --budget, or shorten the runs with seconds."
 _RANGES = {
     Outcome.HIDDEN_BY_BROKEN_COMMITS: (
         "Commits that do not run hide the first slow commit",
-        "Standard error says why they could not be measured.",
+        "Standard error says what went wrong with each commit.",
     ),
     Outcome.OUT_OF_TIME: (
         "The budget ended before the first slow commit was known",

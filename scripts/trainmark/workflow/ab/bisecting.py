@@ -8,6 +8,7 @@ from trainmark.analysis.compare.bisection import Bisection, Loss, Outcome, OutOf
 from trainmark.analysis.compare.comparison import Change, Comparison, Verdict
 from trainmark.analysis.compare.speed import RATE_UNITS
 from trainmark.messages.errors import UserError, counted
+from trainmark.messages.workflow import AbMessage
 from trainmark.report.sentences import comparison_text
 from trainmark.report.sentences.bisection_text import Blame
 from trainmark.report.sentences.figures import percent_change
@@ -87,7 +88,9 @@ class _Prober:
             raise OutOfTime
         metrics = {change.metric, self.slower.metric}
         if not change.ratio or not (len(metrics) == 1 or metrics <= RATE_UNITS.keys()):
-            to_stderr(f"{subject} cannot be measured: {comparison_text.sentence(change)}")
+            hangs = AbMessage.AB_NO_TIME_FOR_A_ROUND.matches(change.reason)
+            cause = "it seems to hang" if hangs else comparison_text.sentence(change)
+            to_stderr(f"{subject} cannot be measured: {cause}")
             return None
         to_stderr(f"{subject}: {percent_change(change.ratio)} in {counted(min(change.repeats), 'round')}")
         low, high = sorted(map(self.loss_of, change.interval)) if change.interval else (None, None)
