@@ -22,7 +22,7 @@ _BEFORE = {
 _AFTER = {
     "on_epoch_begin": Fit.begin_epoch,
     "on_train_batch_begin": Fit.watch_next_execution,
-    "on_train_batch_end": Fit.begin_wait_for_batch,
+    "on_train_batch_end": Fit.end_execution,
 }
 
 # The outermost call of `fit` that is running, by the id of its thread. It has at most one entry.

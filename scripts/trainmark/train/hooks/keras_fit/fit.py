@@ -42,6 +42,8 @@ class Fit:
         self._has_embedding: bool | None = None
         self._sees_own_batch = True
         self._waits_since = self._waited = 0.0
+        # What the latest execution trained on, until that has been counted.
+        self._trained: Feed | None = None
 
     def is_steered_by(self, callbacks: Any, event: str) -> bool:
         """Tell whether these are the callbacks of this `fit`, and not of a call that one of them makes."""
@@ -66,13 +68,18 @@ class Fit:
         self._clock.begin_epoch(self._steps_in_an_epoch())
         if not self._clock.start():
             self._clock.end_program()
-        self.begin_wait_for_batch()
+        self._waits_since = perf_counter()
 
     def end_epoch(self) -> None:
         if self._clock:
+            self.end_execution()  # the callbacks hear nothing of one in which the data ran out
             self._clock.end_epoch()
 
-    def begin_wait_for_batch(self) -> None:
+    def end_execution(self) -> None:
+        """Count the latest execution. Its callbacks have run by now, and so are part of its step."""
+        feed, self._trained = self._trained, None
+        if feed and self._clock:
+            self._count(feed, self._clock)
         self._waits_since = perf_counter()
 
     def end_wait_for_batch(self) -> None:
@@ -96,14 +103,10 @@ class Fit:
             feed = TensorFlowFeed(self._model.distribute_strategy) if is_from_tensorflow else Feed()
             try:
                 logs = train_function(*state, feed.open(data))
-            except BaseException as error:
+            finally:
                 feed.close()
-                # The data has run out, maybe after some of this execution's batches.
-                if feed.batches and type(error).__name__ in ("StopIteration", "OutOfRangeError"):
-                    self._count(feed, clock)
-                raise
-            feed.close()
-            self._count(feed, clock)
+                self._trained = feed if feed.batches else None
+            self._trained = feed
             return logs
 
         attributes["train_function"] = execute
