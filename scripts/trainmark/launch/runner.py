@@ -29,7 +29,9 @@ from trainmark.schema.run import TURN_METHOD, Run, is_settled, now
 from trainmark.schema.spec import Spec
 from trainmark.schema.status import Status
 from trainmark.store import Store
+from trainmark.store.log_tail import tail
 from trainmark.system import machine
+from trainmark.system.log_errors import found_port_in_use
 from trainmark.system.processes.process_tree import StopRequest, end_descendants
 from trainmark.system.secrets import secret_env
 from trainmark.system.secrets.cell_secrets import secrets_of
@@ -42,6 +44,7 @@ TRY_ALONE = 75
 TRY_AGAIN = 76
 # After a longer stop, a framework's own time limits may have passed.
 _HARMLESS_WAIT_SECONDS = 30
+_SEARCHED_LINES = 200
 _STORE = Store()
 _LATE_SIGNAL_SECONDS = 1.0
 _TRUNCATED_LOG_BYTES = 2**20
@@ -70,7 +73,7 @@ def run_once(cell: str, repeat: int, invocation: str, stop: StopRequest, turns: 
             _STORE.set_attempt_aside(cell, repeat)
             run = _measure(spec, repeat, invocation, stop, turns)
             settle_log_mode(log_path(cell, repeat))
-            if partners_fault := turns and _failure_due_to_pairing(run, spec, turns):
+            if partners_fault := turns and _failure_due_to_pairing(run, spec, turns, log_path(cell, repeat)):
                 run.unpaired = str(partners_fault)
                 run = run.with_status(Status.INTERRUPTED, RunMessage.RETRIED_ALONE(cause=run.unpaired))
             _STORE.write_run(cell, repeat, replace(run, ended=now()))
@@ -95,10 +98,12 @@ def _disturbance(run: Run, spec: Spec) -> Diagnostic | None:
     return RunMessage.GPUS_SHARED(gpus=run.shared_gpus) if run.shared_gpus else None
 
 
-def _failure_due_to_pairing(run: Run, spec: Spec, turns: Turns) -> Diagnostic | None:
+def _failure_due_to_pairing(run: Run, spec: Spec, turns: Turns, log: Path) -> Diagnostic | None:
     """Return how taking turns may have caused this failure, or None."""
     if run.status is Status.OOM and turns.has_partners:
         return PairingMessage.OOM_BESIDE_PARTNERS()
+    if run.status is Status.FAILED and turns.has_partners and found_port_in_use(tail(log, _SEARCHED_LINES)):
+        return PairingMessage.FAILED_ON_PARTNERS_PORT()
     if run.status is Status.FAILED and turns.has_partners and spec.settings.on_gpu:
         return PairingMessage.FAILED_ON_PARTNERS_GPU()
     if run.status is Status.FAILED and turns.longest_wait > _HARMLESS_WAIT_SECONDS:

@@ -65,6 +65,7 @@ class PairingMessage(Message):
     PAIRING_UNSTOPPABLE = "the processes of {name} cannot be stopped between steps"
     PARTNERS_LEFT_NO_MEMORY = "too little memory was left beside its partners"
     OOM_BESIDE_PARTNERS = "it ran out of memory beside its partners"
+    FAILED_ON_PARTNERS_PORT = "a port that it needs was in use while its partners ran"
     FAILED_ON_PARTNERS_GPU = "it failed on a GPU that its partners held too"
     FAILED_AFTER_LONG_WAIT = "it failed after it had waited {seconds:.0f} s for its turn"
 

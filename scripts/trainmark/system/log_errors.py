@@ -25,6 +25,10 @@ def last_exception(lines: Sequence[str]) -> str:
     return next((text for text in found if "ChildFailedError" not in text), "")
 
 
+def found_port_in_use(lines: Sequence[str]) -> bool:
+    return any("address already in use" in line.lower() for line in lines)
+
+
 def memory_error(lines: Sequence[str]) -> str:
     """Return the line that says that the program ran out of memory, if that is why it ended.
 
