@@ -118,6 +118,15 @@ def test_no_output_has_the_secret(mixed):
     assert SECRET not in "".join([mixed.ended.stdout, mixed.ended.stderr, json.dumps(mixed.result), *files])
 
 
+def test_why_names_the_part_of_a_step_that_differs(tmp_path):
+    project = users_folder(tmp_path)
+    output = project.trainmark("time", f"{TRAIN} 20", f"{TRAIN} 25", "--why", "--json", "../why.json", *QUICK)
+    first, second = json.loads((tmp_path / "why.json").read_text())["cells"]
+    assert (first["why"], second["verdict"]) == ([], "slower")
+    assert (second["why"][0]["kind"], second["why"][0]["ms"]) == ("phase", pytest.approx(5, rel=1e-3))
+    assert re.search(r"In B, .* takes 5.00 ms more for each step than in A", output)
+
+
 def test_a_command_that_never_trains_ends_with_the_budget(tmp_path):
     project = users_folder(tmp_path)
     output = project.trainmark("time", "sleep 600", "--budget", "1.5", *QUICK, passes=False)
