@@ -6,6 +6,7 @@ import pty
 import re
 import shlex
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import suppress
@@ -125,6 +126,18 @@ def test_why_names_the_part_of_a_step_that_differs(tmp_path):
     assert (first["why"], second["verdict"]) == ([], "slower")
     assert (second["why"][0]["kind"], second["why"][0]["ms"]) == ("phase", pytest.approx(5, rel=1e-3))
     assert re.search(r"In B, .* takes 5.00 ms more for each step than in A", output)
+
+
+def test_commands_that_need_the_same_port_run_one_after_the_other(tmp_path):
+    project = users_folder(tmp_path)
+    with socket.socket() as reserved:  # bound and not listening, so that no other test is given this port
+        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reserved.bind(("127.0.0.1", 0))
+        listening = f"import socket\nserver = socket.create_server({reserved.getsockname()})"
+        (project / "train.py").write_text(listening + SCRIPT)
+        output = project.trainmark("time", f"{TRAIN} 20", f"{TRAIN} 10", *QUICK)
+    assert "a port that it needs was in use" in output
+    assert output.endswith("B is 2.000x as fast as A (2.000 to 2.000)\n")
 
 
 def test_a_command_that_never_trains_ends_with_the_budget(tmp_path):
