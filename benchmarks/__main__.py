@@ -5,7 +5,7 @@ import contextlib
 import sys
 import tempfile
 
-from benchmarks import bookkeeping, page, pytorch, sharpness, training
+from benchmarks import bookkeeping, page, pytorch, sharpness, training, turns, unedited
 from trainmark.system import machine
 
 # Each with the rounds that it takes by default.
@@ -20,6 +20,14 @@ BENCHMARKS = {
     "quick": (sharpness.quick, 3),
     "fork_bias": (sharpness.fork_bias, 20),
     "turn_bias": (sharpness.turn_bias, 60),
+    "sleeping_loops": (turns.sleeping_loops, 3),
+    "working_loops": (turns.working_loops, 10),
+    "hooks": (unedited.hooks, 10),
+    "time_to_ratio": (unedited.time_to_ratio, 5),
+    "time_power": (unedited.time_power, 20),
+    "hyperfine_power": (unedited.hyperfine_power, 5),
+    "why_power": (unedited.why_power, 21),
+    "why_alarms": (unedited.why_alarms, 20),
     "ab_power": (sharpness.ab_power, 20),
     "ab_alarms": (sharpness.ab_alarms, 20),
     "many_runs": (bookkeeping.many_runs, 1),
