@@ -134,7 +134,7 @@ def test_an_operator_that_makes_up_its_phase_leads_and_the_rest_is_shown(cell):
     assert explanation.unexplained == pytest.approx(0.2, abs=0.01)
     text = why.as_text(explanation, "B", "A")
     assert text.startswith(
-        "In B, aten::sort, in the forward pass, takes 3.50 ms more for each step than in A ("
+        "In B, aten::sort in the forward pass takes 3.50 ms more for each step than in A ("
     )
     assert "not explained" in text
 

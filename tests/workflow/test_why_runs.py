@@ -42,9 +42,14 @@ class Stall(torch.autograd.Function):
     def backward(context, gradient):
         return gradient
 
+def loader():
+    for step in itertools.count():
+        time.sleep(0.02)
+        yield step
+
 torch.set_num_threads(1)
 weight, x = torch.ones(8, 8, requires_grad=True), torch.ones(4, 8)
-for step in trainmark.timed(itertools.count(), samples=4):
+for step in trainmark.timed(loader(), samples=4):
     y = x @ weight
     (Stall.apply(y) if sys.argv[1] == "stall" else y).sum().backward()
     if sys.argv[1] == "profiler" and step % 5 == 4:
@@ -107,6 +112,8 @@ def test_a_slow_operator_is_found_after_the_timed_steps_and_an_own_profiler_stil
     slowest = max(stall["operators"], key=lambda each: each["ms"])
     assert (slowest["name"], slowest["phase"], slowest["calls"]) == ("Stall", "forward", 1)
     assert slowest["ms"] >= 99
+    # The wait for the loader is left out, and nothing in its place.
+    assert {each["name"]: each["calls"] for each in stall["operators"]}["StallBackward"] == 1
     assert own["obstacle"] == "own_profiler"
 
 

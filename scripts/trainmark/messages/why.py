@@ -7,7 +7,7 @@ _UNSPLIT = "so the step's own work is not split into phases and operators"
 
 class WhyNote(Message):
     TOO_FEW_ROUNDS_FOR_A_CAUSE = (
-        "A cause needs {least} rounds, and there are only {rounds}",
+        "A cause needs {least} rounds, and this rests on {rounds}",
         "Measure more repeats, or give it a larger --budget.",
     )
     TOO_FEW_PROFILES = (

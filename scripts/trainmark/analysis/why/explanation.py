@@ -97,7 +97,7 @@ def explain(
         return None
     factors, notes = _equal_work(cell, reference, repeats, metric or judged.metric)
     rounds = [Round(others[n], own[n].times(factor)) for n, factor in zip(repeats, factors, strict=True)]
-    causes = find_causes(parts := parts_of(rounds))
+    causes = find_causes(parts := parts_of(rounds, min(len(rounds), FEWEST_ROUNDS)))
     rows = [_row(part, causes) for part in parts]
     operators = sorted((row for row in rows if row.kind is Kind.OPERATOR and row.cause), key=_by_difference)
     return Explanation(

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from statistics import median
 
 from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.schema.profile import Phase, StepProfile
@@ -63,9 +64,12 @@ class Step:
 
 def cost_of_a_profiled_call(steps: Sequence[Step]) -> float:
     """Estimate the milliseconds that the profiler adds to each call, from how much longer its steps took."""
-    calls = sum(sum(step.calls.values()) for step in steps)
-    added = sum(sum(step.phases.values()) - step.own_work for step in steps)
-    return min(max(0.0, added / calls), _HIGHEST_COST_OF_A_CALL) if calls else 0.0
+    costs = [
+        (sum(step.phases.values()) - step.own_work) / sum(step.calls.values())
+        for step in steps
+        if any(step.calls.values())
+    ]
+    return min(max(0.0, median(costs or [0.0])), _HIGHEST_COST_OF_A_CALL)
 
 
 def steps_of(cell: MeasuredCell) -> dict[int, Step]:

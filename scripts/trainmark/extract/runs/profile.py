@@ -1,5 +1,6 @@
 """Reads the profile that a run has stored beside its log."""
 
+import math
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,12 @@ def read_profile(log: Located) -> StepProfile | None:
         profile: StepProfile = _adapter().validate_python(data)
     except (OSError, *DAMAGED):
         return None
-    return profile if profile.obstacle or sum(profile.phases.values()) > 0 else None
+    times = [
+        *profile.phases.values(),
+        *(number for each in profile.operators for number in (each.ms, each.calls)),
+    ]
+    is_sound = sum(profile.phases.values()) > 0 and all(map(math.isfinite, times))
+    return profile if profile.obstacle or is_sound else None
 
 
 @cache

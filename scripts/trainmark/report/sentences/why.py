@@ -38,9 +38,9 @@ def headline(explanation: Explanation, name: str, reference_name: str = "") -> s
         if explanation.rounds < FEWEST_ROUNDS:
             return f"It is not known yet where {name} differs from {reference_name}."
         rounds = counted(explanation.rounds, "round")
-        return f"No part of a step of {name} differs from {reference_name} beyond the noise of {rounds}."
+        return f"No part of the difference between {name} and {reference_name} stands out from the noise of {rounds}."
     place = _place(leading.phase, explanation)
-    subject = f"{leading.name}, in {place}," if leading.kind is Kind.OPERATOR else place
+    subject = f"{leading.name} in {place}" if leading.kind is Kind.OPERATOR else place
     low, high = sorted(map(abs, (leading.ci_low, leading.ci_high)))
     size = f"{ms(abs(leading.ms))} ms {'more' if leading.ms > 0 else 'less'}"
     return (
@@ -60,14 +60,14 @@ def leading_cause(explanation: Explanation) -> Cause | None:
 
 
 def table(explanation: Explanation, name: str, reference_name: str = "") -> list[list[str]]:
-    """Return the header, the phases, the whole step, and then the operators."""
+    """Return the header, the phases, the whole step, the operators, and what stays unexplained."""
     ms, step = _Milliseconds(explanation), explanation.step
     phases, operators = ([row for row in explanation.rows if row.kind is kind] for kind in Kind)
 
     def line(row: Row) -> list[str]:
-        label = row.name if row.kind is Kind.PHASE else f"{row.name} (in {row.phase})"
         if not explanation.difference:
-            return [label, ms(row.time.value), ms.interval(row.time), f"{row.time.value / step.value:.0%}"]
+            return [row.name, ms(row.time.value), ms.interval(row.time), f"{row.time.value / step.value:.0%}"]
+        label = row.name if row.kind is Kind.PHASE else f"{row.name} (in {row.phase})"
         found = Estimate(row.cause.ms, row.cause.ci_low, row.cause.ci_high) if row.cause else None
         return [label, ms(row.reference_time), ms(row.time.value), *ms.difference(found)]
 
@@ -76,12 +76,15 @@ def table(explanation: Explanation, name: str, reference_name: str = "") -> list
         header = ["ms for each step", *(names or ["reference", "this"]), "difference", "95% interval"]
         before = ms(explanation.reference_step or 0.0)
         whole = [[WHOLE_STEP, before, ms(step.value), *ms.difference(explanation.difference)]]
-        if explanation.causes:
-            whole.append(["not explained", "", "", *ms.difference(Estimate(explanation.unexplained))])
     else:
         header = ["part of a step", "ms", "95% interval", "share"]
         whole = [[WHOLE_STEP, ms(step.value), ms.interval(step), ""]]
-    return [header, *map(line, phases), *whole, *map(line, operators[:_MOST_OPERATORS])]
+    rest = (
+        [["not explained", "", "", *ms.difference(Estimate(explanation.unexplained))]]
+        if explanation.causes
+        else []
+    )
+    return [header, *map(line, phases), *whole, *map(line, operators[:_MOST_OPERATORS]), *rest]
 
 
 def notes(explanation: Explanation) -> list[str]:
