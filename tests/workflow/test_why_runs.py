@@ -113,7 +113,7 @@ def test_a_slow_operator_is_found_after_the_timed_steps_and_an_own_profiler_stil
     assert (slowest["name"], slowest["phase"], slowest["calls"]) == ("Stall", "forward", 1)
     assert slowest["ms"] >= 99
     # The wait for the loader is left out, and nothing in its place.
-    assert {each["name"]: each["calls"] for each in stall["operators"]}["StallBackward"] == 1
+    assert [each["calls"] for each in stall["operators"] if each["name"] == "aten::mm"] == [1, 1]
     assert own["obstacle"] == "own_profiler"
 
 

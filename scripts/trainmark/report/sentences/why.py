@@ -38,7 +38,9 @@ def headline(explanation: Explanation, name: str, reference_name: str = "") -> s
         if explanation.rounds < FEWEST_ROUNDS:
             return f"It is not known yet where {name} differs from {reference_name}."
         rounds = counted(explanation.rounds, "round")
-        return f"No part of the difference between {name} and {reference_name} stands out from the noise of {rounds}."
+        return (
+            f"Between {name} and {reference_name}, no part of a step stands out from the noise of {rounds}."
+        )
     place = _place(leading.phase, explanation)
     subject = f"{leading.name} in {place}" if leading.kind is Kind.OPERATOR else place
     low, high = sorted(map(abs, (leading.ci_low, leading.ci_high)))
