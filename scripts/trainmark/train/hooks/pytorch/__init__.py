@@ -2,6 +2,7 @@
 
 patches.py tells watcher.py what the script does, which keeps that as the records of events.py. At each
 update of the weights, evaluation.py sets apart what was no training, and counting.py counts the rest.
+A step that repeats the last one is only compared with it, by routine.py.
 """
 
 
