@@ -8,7 +8,7 @@ from trainmark.store.text import end_of_log
 
 ANSI = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_LINE_OF_OUR_CLOCK = re.compile(r"^trainmark\.timed: .*", re.MULTILINE)
+_LINE_OF_OUR_CLOCK = re.compile(r"^trainmark(\.timed: .*|: its steps go on)", re.MULTILINE)
 _LONGEST_LINE = 400
 
 
