@@ -16,6 +16,7 @@ from trainmark.schema.settings import CommandSettings
 from trainmark.train.pacing import clock, interval
 from trainmark.train.pacing.interval import Interval
 from trainmark.train.pacing.report import Report
+from trainmark.train.pacing.turn_length import TurnLength
 
 
 class Simulation:
@@ -178,6 +179,13 @@ def test_a_step_that_is_left_by_break_adds_no_wait_for_input(simulate):
             made.compute(0.01)
             made.clock.end_epoch(at_last_step=True) if is_left else made.clock.end_step(1)
     assert made.loop.timed.input_seconds == pytest.approx(made.loop.timed.seconds / 2)
+
+
+def test_a_thread_that_waits_less_for_other_threads_has_gained_nothing():
+    length = TurnLength()
+    length.add_unbroken(Interval(50, 1.0, thread_seconds=0.72, process_seconds=1.3))
+    length.add_turn(Interval(55, 1.0, thread_seconds=0.85, process_seconds=1.3))
+    assert not length.lengthen_if_needed(timed_seconds=2, is_last=True)
 
 
 def test_given_steps_are_timed_exactly(simulate):

@@ -13,6 +13,7 @@ from trainmark.train.pacing.interval import Interval
 # The loop runs this long without a stop, so that a loader has used up the batches that it had in hand.
 _UNBROKEN_SECONDS = 0.5
 _FEWEST_TURNS = 2
+_ALWAYS_BUSY = 0.95
 # Turns that gain a loop more than the first share of its time are lengthened until they gain it the second.
 _TOLERATED_GAIN, _AIMED_GAIN = 0.02, 0.01
 
@@ -63,9 +64,9 @@ def _gain(unbroken: Interval, in_turns: Interval) -> float:
     """Return how much less a step waits in turns, as a share of the step."""
     if not (unbroken.seconds and in_turns.seconds):
         return math.inf if unbroken.seconds else 0.0
-    # The loop's own thread is the steadier witness, but in TensorFlow it only waits for the others.
-    by_thread = unbroken.thread_seconds > unbroken.seconds / 2
     both = unbroken, in_turns
+    # The loop's own thread is the steadier witness, unless it also waits for threads that compute.
+    by_thread = any(each.thread_seconds > _ALWAYS_BUSY * each.seconds for each in both)
     busy = [(each.thread_seconds if by_thread else each.process_seconds) / each.seconds for each in both]
     before, after = (
         each.seconds / each.steps * (1 - cores / max(1.0, *busy))
