@@ -24,7 +24,7 @@ class Simulation:
 
     def __init__(self, in_turns, seed, **settings):
         self.now = self.busy = 0.0
-        self.random, self.turns = random.Random(seed), 0
+        self.random, self.turns, self.stop_seconds = random.Random(seed), 0, 0.2
         settings = CommandSettings(command="x", device="cpu", **{"seconds": 2} | settings)
         self.loop = TimedLoop(settings, time.monotonic() - 1, self._stop if in_turns else None)
 
@@ -41,7 +41,7 @@ class Simulation:
         self.loop.add([Report.from_json(json.loads(json.dumps(report)))])
 
     def _stop(self, progress):
-        self.now, self.turns = self.now + 0.2, self.turns + 1
+        self.now, self.turns = self.now + self.stop_seconds, self.turns + 1
         return 0.2 * self.random.uniform(0.6, 1.4) if progress < 1 else None
 
     @property
@@ -141,6 +141,18 @@ def test_a_loader_that_reads_on_during_the_stops_gains_nothing(simulate, warmup,
 
         train(made, load_and_train)
         assert made.step_seconds == pytest.approx(latency / workers, rel=0.025)
+
+
+def test_a_backlog_that_a_server_built_up_during_the_stops_is_not_timed(simulate):
+    made = simulate()
+    made.stop_seconds = 1.5
+
+    def step(number):
+        made.wait(0.02 * number - made.now)
+        made.compute(0.01)
+
+    train(made, step)
+    assert made.step_seconds == pytest.approx(0.02)
 
 
 def test_a_small_gain_lengthens_the_turns_and_a_large_one_ends_them(simulate):

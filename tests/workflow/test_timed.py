@@ -71,6 +71,7 @@ PROGRAMS = {
     "shorter": "for _ in trainmark.timed(range(2), samples=1): advance(0.01)",
     "never": "print('done')",
 }
+LONG_EPOCH = "for _ in trainmark.timed(range(900), samples=1): advance(0.01)"
 RANKS = """
     rank = int(os.environ["RANK"])
     for _ in trainmark.timed(itertools.count(), samples=10):
@@ -107,7 +108,7 @@ def measured(tmp_path_factory):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", project / "bare"], check=True)
     shutil.copy(CLOCK, project.folder)
     one_rank = f"if os.environ['RANK'] == '0':\n  {PROGRAMS['short']}"
-    for name, text in (PROGRAMS | {"ranks": RANKS, "one_rank": one_rank}).items():
+    for name, text in (PROGRAMS | {"ranks": RANKS, "one_rank": one_rank, "long_epoch": LONG_EPOCH}).items():
         (project / f"{name}.py").write_text(ON_TEST_CLOCK + textwrap.dedent(text))
     for name, text in (ON_REAL_CLOCK | {"uneven": UNEVEN}).items():
         (project / f"{name}.py").write_text(START + textwrap.dedent(text))
@@ -120,6 +121,7 @@ def measured(tmp_path_factory):
         {"name": "collected", "command": "{python} collected.py", "steps": 9000},
         {"name": "one_rank", "command": "{python} one_rank.py", **ranks},
         {"name": "uneven", "command": "{python} uneven.py", "timeout": 60, "steps": 20, **ranks},
+        {"name": "long_epoch", "command": "{python} long_epoch.py"},
         {"name": "ranks", "command": "{python} ranks.py", **ranks},
         {"name": "own_pattern", "command": "echo rate 7; {python} sleeps.py", "metrics": RATE},
     ]
@@ -219,6 +221,13 @@ def test_turns_of_an_earlier_release_are_measured_again(project):
 def test_a_pattern_of_ones_own_comes_first(measured):
     assert measured.value("throughput", benchmark="own_pattern") == 7
     assert measured.value("step_time", benchmark="own_pattern") >= 40
+
+
+def test_a_run_that_stays_within_one_epoch_says_so(measured):
+    assert (
+        "an epoch of about 9 s"
+        in measured.row("summary", benchmark="long_epoch", metric="throughput")["warnings"]
+    )
 
 
 def test_a_loop_that_ends_early_says_so(measured):

@@ -233,6 +233,11 @@ class RunNotice(Message):
         "It was timed in one piece, because its steps waited less in turns, as they do where a loader reads "
         "on during the stops. So the machine's drift widens the intervals of its ratios."
     )
+    NO_EPOCH_END = (
+        "It was timed within an epoch of about {seconds:.0f} s, so nothing that happens between epochs is in "
+        "its figures.",
+        "To cover that, time that many seconds.",
+    )
     LOOP_ENDED_EARLY = (
         "Its loop ended before the {wanted:g} {unit} that were to be timed, so its figures are those of a "
         "shorter time.",

@@ -89,7 +89,9 @@ RECOVERED = LogLine(
     "losing {lost:.0f} steps"
 )
 TIMED = LogLine("Timed: {steps:d} steps[, {samples:d} samples], {seconds:.6f} s")
-COVERED = LogLine("Covered: steps {first:d} to {last:d}, with {epoch_ends:d} ends of epochs")
+COVERED = LogLine(
+    "Covered: steps {first:d} to {last:d}, with {epoch_ends:d} ends of epochs[ of {epoch:d} steps]"
+)
 LONGER_TURNS = LogLine("Turns: lengthened to {length}")
 WHOLE_RUN = "the whole run"
 STEP_TIME = LogLine("Step time: {ms:.7g} ms")

@@ -29,6 +29,13 @@ def check_own_loop(
     wanted, unit = (settings.steps, "steps") if settings.steps else (settings.seconds or SECONDS, "seconds")
     if log[log_lines.TIMED][-1][unit] < wanted * _NEARLY:
         notices.append(RunNotice.LOOP_ENDED_EARLY(wanted=wanted, unit=unit))
+    elif not settings.steps:
+        step_seconds = log[log_lines.STEP_TIME][-1]["ms"] / 1000
+        within_one = [each for each in log[log_lines.COVERED] if not each["epoch_ends"]]
+        epochs = [step_seconds * each.get("epoch", 0) for each in within_one]
+        notices += [
+            RunNotice.NO_EPOCH_END(seconds=each) for each in epochs if each > log[log_lines.TIMED][-1][unit]
+        ]
     return [], notices
 
 

@@ -99,7 +99,9 @@ class TimedLoop:
         if self._turn_length.seconds:
             lines.append(OWN_LOOP[log_lines.LONGER_TURNS](length=self._turn_length))
         if self.timed.steps:
-            lines += self.timed.lines(before, max(self._settings.workers, self._ranks))
+            lines += self.timed.lines(
+                before, self._cycles.stated_epoch, max(self._settings.workers, self._ranks)
+            )
         return lines
 
     def _add_pause(self, position: int, seconds: float) -> None:
@@ -115,7 +117,7 @@ class TimedLoop:
         if block.steps in (0, len(self._cycles.durations)):
             return
         self._step_seconds = timed.seconds / timed.steps if timed.steps else block.seconds / block.steps
-        if not self._is_timing:
+        if not (self._is_timing or self._turn_length.is_using_backlog(block)):
             self._warm_up.add_window(block.steps, block.seconds)
         if not self._has_waited:
             self._turn_length.add_unbroken(block)

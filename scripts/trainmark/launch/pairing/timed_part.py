@@ -68,12 +68,15 @@ class TimedPart:
         self.durations.extend(report.durations)
         self.shapes.update(report.shapes)
 
-    def lines(self, steps_before: int, workers: int) -> Iterator[str]:
+    def lines(self, steps_before: int, stated_epoch: int, workers: int) -> Iterator[str]:
         steps, seconds, ordered = self.steps, self.seconds, sorted(self.durations)
         samples = round(self.samples) if math.isfinite(self.samples) else None
         yield OWN_LOOP[log_lines.TIMED](steps=steps, samples=samples, seconds=seconds)
         yield OWN_LOOP[log_lines.COVERED](
-            first=steps_before + 1, last=steps_before + steps, epoch_ends=len(self.pauses)
+            first=steps_before + 1,
+            last=steps_before + steps,
+            epoch_ends=len(self.pauses),
+            epoch=stated_epoch or None,
         )
         yield OWN_LOOP[log_lines.STEP_TIME](ms=1000 * seconds / steps)
         yield OWN_LOOP[log_lines.STEP_SPREAD](

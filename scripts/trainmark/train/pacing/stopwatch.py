@@ -110,7 +110,10 @@ class Stopwatch:
             length.add_turn(self._interval)
             length.lengthen_if_needed(timed_seconds)
         if length.is_whole_run:
-            self.warm_up()  # which uses up what its loader gained in the last stop
+            self.time_interval(seconds=WINDOW_SECONDS)
+            while length.is_using_backlog(self._interval):
+                self.time_interval(seconds=WINDOW_SECONDS)
+            self.warm_up()
 
     def steps_to_whole_cycles(self, timed_steps: int) -> int:
         return int(self.stepper.gather(self.cycles.missing_steps(timed_steps)).max())

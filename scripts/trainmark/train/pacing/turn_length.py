@@ -17,6 +17,9 @@ _ALWAYS_BUSY = 0.95
 # Turns that gain a loop more than the first share of its time are lengthened until they gain it the second.
 _TOLERATED_GAIN, _AIMED_GAIN = 0.02, 0.01
 
+# After its last stop, a loop that still gains this much is using up a backlog. It gets this long for that.
+_BACKLOG_GAIN, _LONGEST_BACKLOG_SECONDS = 0.1, 15.0
+
 
 class TurnLength:
     def __init__(self) -> None:
@@ -25,6 +28,7 @@ class TurnLength:
         self.turns = 0
         self._unbroken: deque[Interval] = deque()
         self._in_turns = Interval()
+        self._backlog_seconds = _LONGEST_BACKLOG_SECONDS
 
     @property
     def is_whole_run(self) -> bool:
@@ -58,6 +62,14 @@ class TurnLength:
         self.seconds = seconds if 0 < seconds < timed_seconds / 2 else math.inf
         self._in_turns, self.turns = Interval(), 0
         return True
+
+    def is_using_backlog(self, window: Interval) -> bool:
+        """Tell whether a loop that no longer stops still lives on what its loader read during the stops."""
+        if not self.is_whole_run:
+            return False
+        still_gains = _gain(sum(self._unbroken, Interval()), window) > _BACKLOG_GAIN
+        self._backlog_seconds = self._backlog_seconds - window.seconds if still_gains else 0
+        return self._backlog_seconds > 0
 
 
 def _gain(unbroken: Interval, in_turns: Interval) -> float:
