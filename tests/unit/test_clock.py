@@ -15,6 +15,7 @@ from trainmark.schema.log_lines import LONGER_TURNS, OWN_LOOP
 from trainmark.schema.settings import CommandSettings
 from trainmark.train.pacing import clock, interval
 from trainmark.train.pacing.interval import Interval
+from trainmark.train.pacing.prefetching import Prefetching
 from trainmark.train.pacing.report import Report
 from trainmark.train.pacing.turn_length import TurnLength
 
@@ -143,6 +144,28 @@ def test_a_loader_that_reads_on_during_the_stops_gains_nothing(simulate, warmup,
         assert made.step_seconds == pytest.approx(latency / workers, rel=0.025)
 
 
+@pytest.mark.parametrize("in_turns", [False, True])
+@pytest.mark.parametrize("first_step", [0, 4])
+@pytest.mark.parametrize("step", [0.02, 0.04, 0.05, 0.055, 0.08])
+def test_a_full_queue_does_not_hide_a_slow_loader(simulate, monkeypatch, in_turns, first_step, step):
+    """Eight workers take 0.48 s for a batch, and each has four on order, as in a DataLoader."""
+    made = simulate(in_turns)
+    ready_at = [0.48 * (1 + number // 8) for number in range(32)]
+
+    def state(_):
+        unfinished = sum(each > made.now for each in ready_at)
+        return Prefetching(8, unfinished, 32 - unfinished)
+
+    def load_and_train(number):
+        made.wait(ready_at.pop(0) - made.now)
+        ready_at.append(max(made.now, ready_at[-8]) + 0.48)
+        made.compute(step if number else first_step)
+
+    monkeypatch.setattr(clock, "prefetching_of", state)
+    train(made, load_and_train)
+    assert made.step_seconds == pytest.approx(max(0.06, step), rel=0.03)
+
+
 def test_a_backlog_that_a_server_built_up_during_the_stops_is_not_timed(simulate):
     made = simulate()
     made.stop_seconds = 1.5
@@ -200,6 +223,20 @@ def test_a_thread_that_waits_less_for_other_threads_has_gained_nothing():
     assert not length.lengthen_if_needed(timed_seconds=2, is_last=True)
 
 
+@pytest.mark.parametrize(("last_step", "between_ms"), [(0.04, 40), (0, 44.44444)])
+def test_a_step_that_ran_before_its_break_belongs_to_the_epoch(simulate, last_step, between_ms):
+    made = simulate(in_turns=False)
+    while not made.clock.is_over:
+        made.clock.begin_epoch()
+        for _ in range(9):
+            made.compute(0.04)
+            made.clock.end_step(1)
+        made.compute(last_step)
+        made.clock.end_epoch(at_last_step=True)
+        made.compute(0.4)
+    assert f"trainmark.timed: Between epochs: {between_ms} ms for each step" in made.loop.summary()
+
+
 def test_given_steps_are_timed_exactly(simulate):
     made = simulate(steps=41, seconds=0, warmup=3)
     train(made, lambda n: made.compute(0.01 + 0.1 * (n % 4 == 3)))
@@ -226,7 +263,7 @@ def test_a_restart_drops_what_was_timed(simulate):
 
 
 def test_the_wait_for_a_rank_that_validates_is_time_between_epochs():
-    validating = Report(Interval(2, 0.2), [0.1, 0.1], pauses=[(1, 3.0)], paused_seconds=3.0)
-    waiting = Report(Interval(2, 3.2), [0.1, 3.1], pauses=[(1, 0.0)])
+    validating = Report(Interval(2, 0.2), [0.1, 0.1], pauses=[(1, 3.0, 0)], paused_seconds=3.0)
+    waiting = Report(Interval(2, 3.2), [0.1, 3.1], pauses=[(1, 0.0, 0)])
     both = of_all_ranks([waiting, validating])
-    assert (both.interval.seconds, both.pauses) == (pytest.approx(0.2), [(1, 3.0)])
+    assert (both.interval.seconds, both.pauses) == (pytest.approx(0.2), [(1, 3.0, 0)])

@@ -64,7 +64,7 @@ def test_passes_without_a_module_are_found_in_a_closure_that_accumulates():
         each for at in (1, 11) for each in (event("aten::mm", at, at + 3), event(BACKWARD, at + 4, at + 10))
     ]
     still_open = event(UPDATE, 0)
-    assert split(still_open, *passes, end=24)[0] == {"forward": 8, "backward": 12, "optimizer": 4}
+    assert split(still_open, *passes, end=24)[0] == {"forward": 8, "backward": 12, "optimizer": 3, "other": 1}
 
 
 def test_a_step_that_holds_time_between_epochs_is_dropped():

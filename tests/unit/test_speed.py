@@ -68,7 +68,7 @@ def judged(old, new, *options):
         ({}, {"between": 20}, "inconclusive", "throughput", 1, "raise `seconds`"),
         ({"between": 20}, {}, "inconclusive", "throughput", 1, "only one side reached"),
         ({"between": 1}, {"step": 40, "seconds": 1}, "slower", "throughput", 0.5, "the steps alone"),
-        ({}, {"between": 20, "ends": 5}, "slower", "throughput", 0.5, "between epochs"),
+        ({}, {"between": 20, "ends": 5}, "inconclusive", "throughput", 1, "only one side reached"),
     ],
 )  # fmt: skip
 def test_timed_commands_are_judged_by_their_whole_time_in_a_common_unit(

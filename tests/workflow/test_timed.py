@@ -122,6 +122,7 @@ def measured(tmp_path_factory):
         {"name": "one_rank", "command": "{python} one_rank.py", **ranks},
         {"name": "uneven", "command": "{python} uneven.py", "timeout": 60, "steps": 20, **ranks},
         {"name": "long_epoch", "command": "{python} long_epoch.py"},
+        {"name": "saving", "command": "{python} long_epoch.py && touch saved", "timed": True},
         {"name": "ranks", "command": "{python} ranks.py", **ranks},
         {"name": "own_pattern", "command": "echo rate 7; {python} sleeps.py", "metrics": RATE},
     ]
@@ -228,6 +229,11 @@ def test_a_run_that_stays_within_one_epoch_says_so(measured):
         "an epoch of about 9 s"
         in measured.row("summary", benchmark="long_epoch", metric="throughput")["warnings"]
     )
+
+
+def test_under_timed_true_nothing_runs_after_the_loop(measured):
+    assert measured.value("throughput", benchmark="saving") == pytest.approx(100)
+    assert not (measured / "saved").exists()
 
 
 def test_a_loop_that_ends_early_says_so(measured):

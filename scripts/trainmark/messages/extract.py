@@ -230,9 +230,10 @@ class RunNotice(Message):
     HOROVOD_THROUGH_HOST_MEMORY = _THROUGH_HOST, "Install a Horovod with NCCL."
     THROUGH_HOST_MEMORY = _THROUGH_HOST, "Compare it with strategy: horovod."
     TIMED_WITHOUT_STOPS = (
-        "It was timed in one piece, because its steps waited less in turns, as they do where a loader reads "
-        "on during the stops. So the machine's drift widens the intervals of its ratios."
+        "It was timed in one piece, because its steps waited less in turns than before them. A loader may "
+        "have read on during the stops. So the machine's drift widens the intervals of its ratios."
     )
+    TIME_BETWEEN_EPOCHS = "It spends {share:.0%} of its time between epochs, which `throughput` leaves out."
     NO_EPOCH_END = (
         "It was timed within an epoch of about {seconds:.0f} s, so nothing that happens between epochs is in "
         "its figures.",

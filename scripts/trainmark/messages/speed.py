@@ -19,9 +19,10 @@ class SpeedMessage(Message):
         _NAME_THE_WORK,
     )
     EPOCH_END_ON_ONE_SIDE = (
-        "only one side reached the end of an epoch, where it spends {share:.0%} of its time, "
-        "so the values are those of the steps alone",
-        "Time both past the end of an epoch: raise `seconds` in the config, or --seconds of trainmark time.",
+        "only one side reached an evaluation or the end of an epoch, where it spends {share:.0%} of its "
+        "time, so the values are those of the steps alone",
+        "If the other has such pauses too, time it past one: raise `seconds` in the config, or --seconds of "
+        "trainmark time. If it has none, ab and compare take: --metric step_time",
     )
     INCLUDES_BETWEEN_EPOCHS = "includes the time between epochs, {old:.3g} → {new:.3g} ms for each step"
     SLOWER_BETWEEN_EPOCHS = (

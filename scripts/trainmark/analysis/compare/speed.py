@@ -15,8 +15,6 @@ RATE_UNITS = {SAMPLES: "samples/s", TOKENS: "tokens/s", STEPS: "steps/s"}
 _BETWEEN = "between_epochs_time"
 # A difference of less than this share cannot decide a verdict.
 _NEGLIGIBLE = 0.005
-# A run that went on for this many of the other side's epochs without a pause has no such pauses.
-_EPOCHS_WITHOUT_A_PAUSE = 2
 
 
 class TimedRun(NamedTuple):
@@ -27,10 +25,6 @@ class TimedRun(NamedTuple):
     @property
     def step_ms(self) -> float:
         return 1000 / self.metrics[STEPS]
-
-    @property
-    def steps(self) -> float:
-        return self.metrics.get("total_training_time", 0) * self.metrics[STEPS]
 
     @property
     def share_between_epochs(self) -> float:
@@ -93,7 +87,7 @@ def speeds(sides: Sequence[TimedRuns], metric: str = "") -> Speeds:
     if not with_an_end:
         return Speeds(metric, steps_alone, refusal=refusal)
     share = max(run.share_between_epochs for run in with_an_end)
-    judged = sides if share < _NEGLIGIBLE else [_with_known_pauses(side, with_an_end) for side in sides]
+    judged = sides if share < _NEGLIGIBLE else [_with_known_pauses(side) for side in sides]
     if not all(judged):
         doubt = SpeedMessage.EPOCH_END_ON_ONE_SIDE(share=share)
         return Speeds(metric, steps_alone, refusal=refusal, doubt=doubt)
@@ -106,16 +100,9 @@ def speeds(sides: Sequence[TimedRuns], metric: str = "") -> Speeds:
     return Speeds(metric, values, tuple(between), refusal, shares_between_epochs=tuple(shares))
 
 
-def _with_known_pauses(side: TimedRuns, with_an_end: list[TimedRun]) -> TimedRuns:
-    """Keep the runs whose time between epochs is known: they saw an end, or went on long enough without."""
-    if own := {repeat: run for repeat, run in side.items() if _BETWEEN in run.metrics}:
-        return own
-    longest_epoch = max(run.steps / (run.metrics.get("epoch_ends") or 1) for run in with_an_end)
-    return {
-        repeat: run
-        for repeat, run in side.items()
-        if run.steps >= _EPOCHS_WITHOUT_A_PAUSE * longest_epoch > 0
-    }
+def _with_known_pauses(side: TimedRuns) -> TimedRuns:
+    """Keep the runs that saw a pause. One that saw none may only have rarer and longer ones."""
+    return {repeat: run for repeat, run in side.items() if _BETWEEN in run.metrics}
 
 
 def _common_rate(sides: Sequence[TimedRuns]) -> tuple[str, Diagnostic | None]:

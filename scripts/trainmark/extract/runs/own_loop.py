@@ -1,5 +1,7 @@
 """Judges a user's loop from the lines that its runner has added to the log."""
 
+from collections.abc import Iterator
+
 from trainmark.extract.runs.training_log import TrainingLog
 from trainmark.extract.runs.validity import pacing_notices
 from trainmark.messages.extract import RunNotice
@@ -9,11 +11,13 @@ from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.run import Run
 from trainmark.schema.settings import SECONDS
 from trainmark.schema.spec import Spec
+from trainmark.train.pacing.timed import SUSPECT_STEP_SECONDS
 
-# Beyond the wait for its batch, no step of training is as short as the first, and few as the second.
-_EMPTY_STEP_MS, _SUSPECT_STEP_MS = 0.02, 2.0
+# Beyond the wait for its batch, no step of training is this short.
+_EMPTY_STEP_MS = 0.02
 # Suspect steps are not the training if the program works this many times as long, and this long, elsewhere.
 _OUTSIDE_FACTOR, _OUTSIDE_SECONDS = 10, 0.5
+_NOTABLE_SHARE = 0.05
 _NEARLY = 1 - 1e-5  # the log rounds
 
 
@@ -29,14 +33,18 @@ def check_own_loop(
     wanted, unit = (settings.steps, "steps") if settings.steps else (settings.seconds or SECONDS, "seconds")
     if log[log_lines.TIMED][-1][unit] < wanted * _NEARLY:
         notices.append(RunNotice.LOOP_ENDED_EARLY(wanted=wanted, unit=unit))
-    elif not settings.steps:
-        step_seconds = log[log_lines.STEP_TIME][-1]["ms"] / 1000
-        within_one = [each for each in log[log_lines.COVERED] if not each["epoch_ends"]]
-        epochs = [step_seconds * each.get("epoch", 0) for each in within_one]
-        notices += [
-            RunNotice.NO_EPOCH_END(seconds=each) for each in epochs if each > log[log_lines.TIMED][-1][unit]
-        ]
-    return [], notices
+    return [], [*notices, *_about_epochs(log, may_cover_more=not settings.steps)]
+
+
+def _about_epochs(log: TrainingLog, may_cover_more: bool) -> Iterator[Diagnostic]:
+    """Yield what the rates leave out: much time between epochs, or time of which nothing is known."""
+    step_ms = log[log_lines.STEP_TIME][-1]["ms"]
+    for between in log[log_lines.BETWEEN_EPOCHS]:
+        if (share := between["ms"] / (between["ms"] + step_ms)) > _NOTABLE_SHARE:
+            yield RunNotice.TIME_BETWEEN_EPOCHS(share=share)
+    for covered in log[log_lines.COVERED] if may_cover_more else ():
+        if not covered["epoch_ends"] and (epoch := covered.get("epoch", 0)) > covered["last"]:
+            yield RunNotice.NO_EPOCH_END(seconds=epoch * step_ms / 1000)
 
 
 def _never_timed(spec: Spec, run: Run) -> Diagnostic | None:
@@ -59,7 +67,7 @@ def _problem(log: TrainingLog, run: Run) -> Diagnostic | None:
     step_ms = log[log_lines.STEP_TIME][-1]["ms"] - sum(each["ms"] for each in log[log_lines.INPUT_TIME])
     if step_ms < _EMPTY_STEP_MS:
         return LoopProblem.EMPTY_STEPS()
-    if run.step_shapes or step_ms > _SUSPECT_STEP_MS:  # a hook has seen the updates themselves
+    if run.step_shapes or step_ms > 1000 * SUSPECT_STEP_SECONDS:  # a hook has seen the updates themselves
         return None
     inside = timed["steps"] * step_ms / 1000
     outside = sum(each["ms"] for each in log[log_lines.BETWEEN_EPOCHS]) * timed["steps"] / 1000

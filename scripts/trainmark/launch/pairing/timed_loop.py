@@ -17,6 +17,7 @@ from trainmark.schema.log_lines import OWN_LOOP
 from trainmark.schema.settings import SECONDS, Settings
 from trainmark.train.pacing.cycles import Cycles
 from trainmark.train.pacing.interval import Interval
+from trainmark.train.pacing.prefetching import Prefetching, is_running_out
 from trainmark.train.pacing.report import Report
 from trainmark.train.pacing.turn_length import TurnLength
 from trainmark.train.pacing.warm_up import WINDOW_SECONDS, WINDOW_STEPS, WarmUp
@@ -49,6 +50,9 @@ class TimedLoop:
         self._cycles, self._turn_length, self.timed = Cycles(), TurnLength(), TimedPart()
         self._block, self._steps_left, self._step_seconds = Interval(), 0, math.inf
         self._is_timing = self._is_turn = self._has_waited = self._is_over = False
+        # The state of its loader now, and at the end of each window.
+        self._prefetching = Prefetching()
+        self._prefetching_history: list[Prefetching] = []
         self._order: dict[str, Any] = {}
 
     def add(self, reports: list[Report]) -> None:
@@ -64,9 +68,9 @@ class TimedLoop:
             return
         if report.durations:
             self._startup_seconds = self._startup_seconds or time.monotonic() - self._launched_at
-        for index, seconds in report.pauses:
-            self._add_pause(len(cycles.durations) + index, seconds)
-        cycles.stated_epoch = report.epoch_steps
+        for index, seconds, uncounted in report.pauses:
+            self._add_pause(len(cycles.durations) + index, seconds, uncounted)
+        cycles.stated_epoch, self._prefetching = report.epoch_steps, report.prefetching
         cycles.durations.extend(report.durations)
         self._block += report.interval
         if self._is_timing:
@@ -104,11 +108,11 @@ class TimedLoop:
             )
         return lines
 
-    def _add_pause(self, position: int, seconds: float) -> None:
+    def _add_pause(self, position: int, seconds: float, uncounted_steps: int) -> None:
         """Note the time between two epochs, of which the second begins with the step at that position."""
         starts = self._cycles.epoch_starts
         if position and self._is_timing:
-            self.timed.pauses.append((seconds, position - (starts[-1] if starts else 0)))
+            self.timed.pauses.append((seconds, position - (starts[-1] if starts else 0) + uncounted_steps))
         starts += [position] if position else []
 
     def _end_block(self) -> None:
@@ -117,8 +121,8 @@ class TimedLoop:
         if block.steps in (0, len(self._cycles.durations)):
             return
         self._step_seconds = timed.seconds / timed.steps if timed.steps else block.seconds / block.steps
-        if not (self._is_timing or self._turn_length.is_using_backlog(block)):
-            self._warm_up.add_window(block.steps, block.seconds)
+        if not self._is_timing:
+            self._end_window(block)
         if not self._has_waited:
             self._turn_length.add_unbroken(block)
         elif self._is_turn:
@@ -127,11 +131,18 @@ class TimedLoop:
             if self._turn_length.lengthen_if_needed(seconds, is_last=self._share_done() >= 1):
                 self._start_again()
 
+    def _end_window(self, window: Interval) -> None:
+        """Count a window of the warm-up. Steps that live on a stock of batches have not settled."""
+        self._prefetching_history.append(self._prefetching)
+        has_stock = self._turn_length.is_using_backlog(window) or is_running_out(self._prefetching_history)
+        if not has_stock or self._warm_up.given != "auto":
+            self._warm_up.add_window(window.steps, window.seconds)
+
     def _start_again(self) -> None:
         """Drop the timed steps. A run without stops first uses up what its loader gained in the last stop."""
         self.timed = TimedPart()
         if self._turn_length.is_whole_run:
-            self._warm_up = WarmUp()
+            self._warm_up, self._prefetching_history = WarmUp(), []
 
     def _next_block(self) -> int:
         self._is_timing, self._is_turn = bool(self._cycles.durations) and self._warm_up.is_over, False
@@ -161,6 +172,7 @@ class TimedLoop:
     def _next_window(self) -> int:
         """Return the steps of a window of the warm-up, which ends with a cycle if those are short."""
         steps = max(WINDOW_STEPS, self._steps_in(WINDOW_SECONDS))
+        steps += -steps % max(1, self._prefetching.workers)  # workers deliver in bursts
         cycle = self._cycles.length(steps, WINDOW_SECONDS)
         if cycle * self._step_seconds <= _LONGEST_WINDOW_SECONDS:
             steps += -(len(self._cycles.durations) + steps) % cycle

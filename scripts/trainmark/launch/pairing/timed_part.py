@@ -28,8 +28,9 @@ def of_all_ranks(reports: list[Report]) -> Report:
         shapes=sum((Counter(each.shapes) for each in reports), Counter()),
         # By GPU, since ranks may report the same one.
         joules={gpu: joules for each in reports for gpu, joules in each.joules.items()},
-        pauses=max((each.pauses for each in reports), key=lambda pauses: sum(s for _, s in pauses)),
+        pauses=max((each.pauses for each in reports), key=lambda pauses: sum(s for _, s, _ in pauses)),
         epoch_steps=max(each.epoch_steps for each in reports),
+        prefetching=max(each.prefetching for each in reports),
         restarts=any(each.restarts for each in reports),
     )
 

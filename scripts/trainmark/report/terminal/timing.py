@@ -11,6 +11,8 @@ from trainmark.analysis.timing import CommandSpeed, Timing
 from trainmark.messages.advice import RERUN_FIELD
 from trainmark.messages.analysis import CellWarning
 from trainmark.messages.errors import counted
+from trainmark.messages.extract import RunNotice
+from trainmark.messages.grouping import kind_of, size_of
 from trainmark.report.result_formats import Cause, CellResult, Result
 from trainmark.report.sentences import figures, why, wording
 from trainmark.report.terminal.table import table_text
@@ -125,14 +127,15 @@ def _notes(timing: Timing) -> Iterator[str]:
 def _warnings(timing: Timing) -> Iterator[str]:
     """Yield the report's warnings about the commands that have a rate, without advice that needs a config."""
     left_out = _ABOUT_REPEATS if timing.compared else _ABOUT_REPEATS + _ABOUT_TURNS
-    letters = defaultdict(list)
+    by_kind = defaultdict(list)
     for command in timing.commands:
         for warning in command.cell.warnings if command.value else ():
-            if not any(each.matches(warning) for each in left_out):
-                letters[warning.cause if RERUN_FIELD in warning.fields else str(warning)].append(
-                    command.letter
-                )
-    return (f"{', '.join(each)}: {text}" for text, each in letters.items())
+            if not any(each.matches(warning) for each in (*left_out, RunNotice.TIME_BETWEEN_EPOCHS)):
+                by_kind[kind_of(warning)].append((command.letter, warning))
+    for found in by_kind.values():
+        gravest = max((warning for _, warning in found), key=size_of)
+        letters = ", ".join(dict.fromkeys(letter for letter, _ in found))
+        yield f"{letters}: {gravest.cause if RERUN_FIELD in gravest.fields else gravest}"
 
 
 def _problem(command: CommandSpeed, timing: Timing) -> str:

@@ -17,6 +17,7 @@ from trainmark.train.hooks import loaded
 from trainmark.train.pacing.channel import END_MARKER, Channel
 from trainmark.train.pacing.energy import joules_since, read_joules
 from trainmark.train.pacing.interval import Timer
+from trainmark.train.pacing.prefetching import prefetching_of
 from trainmark.train.pacing.report import Report
 from trainmark.train.pacing.user_frameworks import wait_for_devices, world_size
 
@@ -31,6 +32,8 @@ class Clock:
 
     def __init__(self, sync: Callable[[], object] = wait_for_devices) -> None:
         self.sync, self.is_over = sync, False
+        # Returns the iterator that feeds the steps, where one is known.
+        self.find_iterator: Callable[[], object] = lambda: None
         self._channel, self._process = Channel(world_size()), os.getpid()
         # None between two intervals.
         self._timer: Timer | None = None
@@ -41,10 +44,19 @@ class Clock:
         # The time between epochs that comes before the present step, if any does.
         self._pause: float | None = None
         self._epoch_steps, self._input_of_step = 0, 0.0
+        # All steps so far, and their seconds beyond the wait for input.
+        self._steps, self._worked = 0, 0.0
+        # 1 if the last epoch was left by `break` after a step's work, which then belongs to that epoch.
+        self._uncounted_steps = 0
         # Once the timed part is over, the runner may order blocks of profiled steps.
         self._profiler: StepProfiler | None = None
         self._profiled_steps_left = 0
         atexit.register(self._at_exit)
+
+    @property
+    def seconds_beyond_input(self) -> float:
+        """The mean time of a step so far, without the wait for its batch."""
+        return self._worked / max(1, self._steps)
 
     def start(self) -> bool:
         """Start to time, and tell whether there is anything left to time."""
@@ -61,9 +73,11 @@ class Clock:
         if timer := self._timer:
             report = self._report
             if self._pause is not None:
-                report.pauses.append((len(timer.durations), self._pause))
-                self._pause = None
+                report.pauses.append((len(timer.durations), self._pause, self._uncounted_steps))
+                self._pause, self._uncounted_steps = None, 0
             timer.end_step(updates)
+            self._steps += updates
+            self._worked += updates * timer.durations[-1] - self._input_of_step
             self._input_of_step = 0.0
             report.samples += math.nan if samples is None else samples
             report.tokens += math.nan if tokens is None else tokens
@@ -95,7 +109,8 @@ class Clock:
         Other ranks may have more batches, and then need not wait for this one.
         """
         if self._timer and at_last_step:
-            self._timer.leave_out()
+            worked = self._timer.leave_out() - self._input_of_step
+            self._uncounted_steps = int(worked > self.seconds_beyond_input / 2)
             if self._report.input_seconds:
                 self._report.input_seconds -= self._input_of_step
         self._stop_interval(is_epoch_over=True)
@@ -149,6 +164,7 @@ class Clock:
         if timer:
             report.interval, report.durations = timer.stop(self.sync), timer.durations
             report.joules, report.epoch_steps = joules_since(self._joules), self._epoch_steps
+            report.prefetching = prefetching_of(self.find_iterator())
             self._channel.tell(report=report.to_json(), is_epoch_over=is_epoch_over)
             self._stopped_at = time.perf_counter()
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from trainmark.train.pacing.interval import Interval
+from trainmark.train.pacing.prefetching import Prefetching
 
 
 @dataclass
@@ -23,12 +24,14 @@ class Report:
     # How many steps had inputs of each description.
     shapes: dict[str, int] = field(default_factory=dict)
     joules: dict[str, float] = field(default_factory=dict)
-    # For each step that began an epoch, its index and the seconds between the two epochs.
-    pauses: list[tuple[int, float]] = field(default_factory=list)
+    # For each step that began an epoch, its index, the seconds between the two epochs, and the steps
+    # of the earlier one that ran and were not counted.
+    pauses: list[tuple[int, float, int]] = field(default_factory=list)
     # How much of that fell within the interval, where other ranks may have waited for it.
     paused_seconds: float = 0.0
     # The steps of an epoch as its loader states them, or 0.
     epoch_steps: int = 0
+    prefetching: Prefetching = field(default_factory=Prefetching)
     restarts: bool = False
     # What the profiler found, once it needs no more steps.
     profile: dict[str, Any] | None = None
@@ -38,4 +41,5 @@ class Report:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Report:
-        return cls(**{**data, "interval": Interval(**data["interval"])})
+        parts = {"interval": Interval(**data["interval"]), "prefetching": Prefetching(*data["prefetching"])}
+        return cls(**{**data, **parts})

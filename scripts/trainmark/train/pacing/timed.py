@@ -12,6 +12,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Callable, Iterable, Iterator, Sized, TypeVar  # noqa: UP035
 
+from trainmark.train.hooks import watch
 from trainmark.train.pacing.channel import COORDINATOR
 from trainmark.train.pacing.clock import Clock
 from trainmark.train.pacing.user_frameworks import wait_for_devices
@@ -21,6 +22,8 @@ Batch = TypeVar("Batch")
 # A program that asks for batches so often, or for so long, after the end waits for steps that never come.
 _MOST_CALLS_AFTER_THE_END = 10_000
 _MOST_SECONDS_AFTER_THE_END = 10
+# A loop whose steps are this short, beyond the wait for their batches, may only be collecting them.
+SUSPECT_STEP_SECONDS = 0.002
 
 # Where in the program it was called, and when since the end of the timed part.
 _places: set[str] = set()
@@ -64,29 +67,43 @@ def _timed(
     clock.sync = sync
     clock.begin_epoch(_length(batches))
     if clock.is_over:
+        _end_like_an_unedited_script(clock)
         _end_an_endless_loop(clock)
         return
     is_within_step = False
     try:
         asked = time.perf_counter()
-        for batch in batches:
+        iterator = iter(batches)
+        clock.find_iterator = lambda: iterator
+        for batch in iterator:
             size, is_within_step = float(count(batch)), True
             clock.add_input(time.perf_counter() - asked)
             yield batch
             is_within_step = False
             if not clock.end_step(size):
+                _end_like_an_unedited_script(clock)
                 return
             asked = time.perf_counter()
         clock.add_input(time.perf_counter() - asked)
     finally:
         # After a `break`, the last step is left out: it may not have run.
         clock.end_epoch(at_last_step=is_within_step)
+        clock.find_iterator = lambda: None  # a loader ends its workers when its iterator is freed
 
 
 def _length(batches: Iterable[Batch]) -> int:
     with suppress(TypeError, NotImplementedError, OverflowError):  # as a DataLoader over a stream raises
         return len(batches) if isinstance(batches, Sized) else 0
     return 0
+
+
+def _end_like_an_unedited_script(clock: Clock) -> None:
+    """Under `timed: true`, run none of the code after the loop.
+
+    Steps so short that they may be no training are the exception: only what follows them can tell.
+    """
+    if os.environ.get(watch.VARIABLE) and clock.seconds_beyond_input > SUSPECT_STEP_SECONDS:
+        clock.end_program()
 
 
 def _end_an_endless_loop(clock: Clock) -> None:

@@ -18,7 +18,7 @@ _ALWAYS_BUSY = 0.95
 _TOLERATED_GAIN, _AIMED_GAIN = 0.02, 0.01
 
 # After its last stop, a loop that still gains this much is using up a backlog. It gets this long for that.
-_BACKLOG_GAIN, _LONGEST_BACKLOG_SECONDS = 0.1, 15.0
+_BACKLOG_GAIN, _LONGEST_BACKLOG_SECONDS = 0.03, 10.0
 
 
 class TurnLength:

@@ -120,7 +120,7 @@ def _host_phases(host: list[Event], steps: list[_Span]) -> list[list[_Span]]:
     """Return what the host did, in layers. An update lies low, since it may run the passes in a closure."""
     ends = [host[0].start, *(step.end for step in steps)]
     starts = [*(step.start for step in steps), max(event.end for event in host) + 1]
-    passes = list(_passes(host))
+    passes, updates = list(_passes(host)), _spans(host, _UPDATE, Phase.OPTIMIZER)
     return [
         list(map(_Span, ends, starts, repeat(None))) + _marked(host, LEFT_OUT, None),
         _marked(host, INPUT, Phase.INPUT),
@@ -128,9 +128,17 @@ def _host_phases(host: list[Event], steps: list[_Span]) -> list[list[_Span]]:
         [span for span in passes if span.phase is Phase.BACKWARD],
         _spans(host, _ZERO_GRAD, Phase.OPTIMIZER),
         [span for span in passes if span.phase is Phase.FORWARD] + _spans(host, _MODEL, Phase.FORWARD),
-        _spans(host, _UPDATE, Phase.OPTIMIZER),
+        list(_closures(updates, passes)),
+        updates,
         steps,
     ]
+
+
+def _closures(updates: list[_Span], passes: list[_Span]) -> Iterator[_Span]:
+    """Yield the part of each update that runs the script's own step, as under Lightning."""
+    for update in updates:
+        if ends := [each.end for each in passes if update.start <= each.start and each.end <= update.end]:
+            yield _Span(update.start, max(ends), Phase.OTHER)
 
 
 def _passes(host: list[Event]) -> Iterator[_Span]:

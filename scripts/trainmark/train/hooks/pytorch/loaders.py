@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from typing import Any
+from typing import Any, Callable  # noqa: UP035
 
 from torch import Tensor
 from torch.utils.data import BatchSampler, IterableDataset, default_collate
@@ -16,6 +16,7 @@ class Feed:
 
     def __init__(self, loader: Any) -> None:
         self.loader = weakref.ref(loader)
+        self.iterator: Callable[[], object] = lambda: None
         batch_sampler = loader.batch_sampler
         sampler = getattr(batch_sampler, "sampler", loader.sampler)
         # The most samples in a batch, and the ranks among which a DistributedSampler deals them out.

@@ -73,6 +73,7 @@ class StepReporter:
                 clock.add_input(event.end - event.start)
             if isinstance(event, LoaderStart):
                 epoch_steps = self._begin_epoch(event.feed, work.batches)
+                clock.find_iterator = event.feed.iterator
         if between is not None:
             clock.add_between(0.0 if is_first else between, epoch_steps)
         self.report(work if is_complete else Work(None, None, "", 0))

@@ -158,6 +158,7 @@ class Watcher:
 
     def end_iterator(self, event: LoaderStart, iterator: Any) -> None:
         event.end, self._feeds[iterator] = time.perf_counter(), event.feed
+        event.feed.iterator = weakref.ref(iterator)
         self._add(event)
 
     def see_batch(self, iterator: Any, started: float, batch: Any) -> None:
