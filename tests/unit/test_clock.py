@@ -237,6 +237,20 @@ def test_a_step_that_ran_before_its_break_belongs_to_the_epoch(simulate, last_st
     assert f"trainmark.timed: Between epochs: {between_ms} ms for each step" in made.loop.summary()
 
 
+@pytest.mark.parametrize("every", [2, 4, 7])
+def test_validation_after_every_few_epochs_has_its_true_share(simulate, every):
+    made = simulate()
+
+    def step(number):
+        if number % 30 == 0:
+            made.compute(0.3 * every * (number % (30 * every) == 0))
+            made.clock.begin_epoch(30)
+        made.compute(0.01)
+
+    train(made, step)
+    assert "trainmark.timed: Between epochs: 10 ms for each step" in made.loop.summary()
+
+
 def test_given_steps_are_timed_exactly(simulate):
     made = simulate(steps=41, seconds=0, warmup=3)
     train(made, lambda n: made.compute(0.01 + 0.1 * (n % 4 == 3)))

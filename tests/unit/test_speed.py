@@ -59,7 +59,10 @@ def judged(old, new, *options):
         ({"between": 20}, {"between": 10, "step": 30}, "same", "throughput", 1, "20 → 10 ms"),
         ({}, {"samples": 16, "step": 40, "shapes": "[16, 32]"}, "same", "throughput", 1, ""),
         ({"length": 32}, {"length": 32, "step": 40}, "slower", "throughput", 0.5, ""),
-        ({"length": 32}, {"length": 16}, "slower", "tokens_per_second", 0.5, "total tokens -50"),
+        ({"length": 32}, {"length": 16, "step": 40}, "slower", "tokens_per_second", 0.25, "total tokens -75"),
+        # Less padding, and more.
+        ({"length": 32}, {"length": 8, "step": 10}, "inconclusive", "tokens_per_second", 0.5, "2.00 in"),
+        ({"length": 8}, {"length": 32, "step": 80}, "inconclusive", "tokens_per_second", 1, "0.25 in"),
         ({"length": 32}, {"length": 32, "samples": None}, "same", "tokens_per_second", 1, ""),
         ({}, {"samples": None}, "same", "steps_per_second", 1, ""),
         ({"samples": None}, {"samples": None, "step": 40}, "slower", "steps_per_second", 0.5, "steps/s"),

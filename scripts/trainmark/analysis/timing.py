@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from trainmark.analysis.compare.comparison import ExitStatus, Verdict
-from trainmark.analysis.compare.speed import Speeds, speeds, timed_runs
+from trainmark.analysis.compare.speed import Speeds, speeds, timed_runs, why_units_disagree
 from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.analysis.stats.estimate import Estimate
 from trainmark.analysis.stats.intervals import confidence_for, mean_interval
@@ -35,6 +35,8 @@ class CommandSpeed:
     # Over the reference, which has neither of these itself.
     ratio: Estimate | None = None
     verdict: Verdict | None = None
+    # Why it has a ratio in tokens and no verdict.
+    dispute: Diagnostic | None = None
     # Whether more rounds would add nothing that was asked for.
     is_known: bool = False
 
@@ -100,6 +102,7 @@ def judge_commands(cells: list[MeasuredCell], within: float) -> Timing:
     timing.doubt = found.doubt
     before = _by_session(timing.reference, found.values[0])
     for other, values in zip(timing.compared, found.values[1:], strict=True):
+        other.dispute = why_units_disagree(timed_runs(timing.reference.cell), timed_runs(other.cell))
         _add_ratio(other, _by_session(other, values), before, timing)
     return timing
 
@@ -130,7 +133,7 @@ def _add_ratio(
     if not (ratio := paired_ratio({"own": own, "reference": before}, "own", "reference")):
         return
     command.ratio, differs, command.is_known = judge_ratio(ratio, timing.within, len(timing.compared))
-    if timing.doubt:
+    if timing.doubt or command.dispute:
         return
     if differs:
         command.verdict = Verdict.FASTER if command.ratio.value > 1 else Verdict.SLOWER

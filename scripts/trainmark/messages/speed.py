@@ -24,6 +24,12 @@ class SpeedMessage(Message):
         "If the other has such pauses too, time it past one: raise `seconds` in the config, or --seconds of "
         "trainmark time. If it has none, ab and compare take: --metric step_time",
     )
+    SEQUENCE_LENGTHS_DIFFER = (
+        "the sequences differ in length, so the ratio is {tokens:.2f} in tokens, which include padding, and "
+        "{samples:.2f} in samples",
+        "Go by samples if only the padding differs. To choose, give ab or compare --metric "
+        "throughput_per_worker or --metric tokens_per_second",
+    )
     INCLUDES_BETWEEN_EPOCHS = "includes the time between epochs, {old:.3g} → {new:.3g} ms for each step"
     SLOWER_BETWEEN_EPOCHS = (
         "{share:.0%} of the loss is between epochs (validation or saving), "

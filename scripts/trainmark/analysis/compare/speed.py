@@ -15,6 +15,7 @@ RATE_UNITS = {SAMPLES: "samples/s", TOKENS: "tokens/s", STEPS: "steps/s"}
 _BETWEEN = "between_epochs_time"
 # A difference of less than this share cannot decide a verdict.
 _NEGLIGIBLE = 0.005
+_NOTABLE_LOSS = 0.03
 
 
 class TimedRun(NamedTuple):
@@ -48,6 +49,8 @@ class Speeds(NamedTuple):
     refusal: Diagnostic | None = None
     # Why the values are those of the steps alone, although the time between epochs matters.
     doubt: Diagnostic | None = None
+    # Why a rate in tokens may give the wrong verdict. Whoever compares two of the sides fills this in.
+    dispute: Diagnostic | None = None
     # `between_epochs` as a share of each side's time.
     shares_between_epochs: tuple[float, ...] = ()
 
@@ -124,6 +127,27 @@ def why_steps_differ(sides: Sequence[TimedRuns]) -> Diagnostic | None:
     if unlike := next((shapes for shapes in others if shapes != first), None):
         return SpeedMessage.STEP_SHAPES_DIFFER(one=first_few(first), other=first_few(unlike))
     return None
+
+
+def why_units_disagree(before: TimedRuns, after: TimedRuns) -> Diagnostic | None:
+    """Return the two ratios if a side is slower in only one of samples and tokens.
+
+    Shorter sequences may be less work, or the same work with less padding, and shapes cannot tell which.
+    """
+    if not all(
+        name in run.metrics for side in (before, after) for run in side.values() for name in (SAMPLES, TOKENS)
+    ):
+        return None
+    samples, tokens = (_mean(after, name) / _mean(before, name) for name in (SAMPLES, TOKENS))
+    if abs(tokens / samples - 1) < _NOTABLE_LOSS or (samples < 1 - _NOTABLE_LOSS) == (
+        tokens < 1 - _NOTABLE_LOSS
+    ):
+        return None
+    return SpeedMessage.SEQUENCE_LENGTHS_DIFFER(tokens=tokens, samples=samples)
+
+
+def _mean(side: TimedRuns, rate: str) -> float:
+    return statistics.fmean(run.metrics[rate] for run in side.values())
 
 
 def _lengths_differ(sides: Sequence[TimedRuns]) -> bool:

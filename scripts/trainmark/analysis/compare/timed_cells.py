@@ -10,6 +10,7 @@ from trainmark.analysis.compare.speed import (
     TimedRuns,
     speeds,
     timed_runs,
+    why_units_disagree,
 )
 from trainmark.messages.speed import SpeedMessage
 
@@ -28,6 +29,8 @@ def read_speeds(old: ComparedCell, new: ComparedCell) -> Speeds | None:
     if chosen and not all(sides := [_having(chosen, side) for side in sides]):
         return None
     found = speeds(sides, chosen)
+    if not chosen:
+        found = found._replace(dispute=why_units_disagree(*sides))
     for cell, values in zip((old, new), found.values, strict=True):
         cell.read(found.metric, values)
     return found
@@ -39,11 +42,11 @@ def _having(metric: str, runs: TimedRuns) -> dict[int, TimedRun]:
 
 def qualify(change: Change, found: Speeds) -> None:
     """Say what the values of a judged cell include. If they lack time that matters, it passes no gate."""
-    if found.doubt and change.verdict is Verdict.SLOWER:
+    if found.doubt and not found.dispute and change.verdict is Verdict.SLOWER:
         change.caveats.append(found.doubt)
-    elif found.doubt:
+    elif doubt := found.dispute or found.doubt:
         change.is_final = change.verdict is not Verdict.INCONCLUSIVE
-        change.verdict, change.reason, change.blocks_gate = Verdict.INCONCLUSIVE, found.doubt, True
+        change.verdict, change.reason, change.blocks_gate = Verdict.INCONCLUSIVE, doubt, True
     elif found.between_epochs:
         old, new = found.between_epochs
         share = _share_of_the_loss(change, found) if change.verdict is Verdict.SLOWER else 0

@@ -68,10 +68,11 @@ class TimedLoop:
             return
         if report.durations:
             self._startup_seconds = self._startup_seconds or time.monotonic() - self._launched_at
-        for index, seconds, uncounted in report.pauses:
-            self._add_pause(len(cycles.durations) + index, seconds, uncounted)
         cycles.stated_epoch, self._prefetching = report.epoch_steps, report.prefetching
+        first = len(cycles.durations)
         cycles.durations.extend(report.durations)
+        for index, seconds, uncounted in report.pauses:
+            self._add_pause(first + index, seconds, uncounted)
         self._block += report.interval
         if self._is_timing:
             # Under `trainmark time`, a command may use any of the GPUs.
@@ -113,7 +114,9 @@ class TimedLoop:
         starts = self._cycles.epoch_starts
         if position and self._is_timing:
             self.timed.pauses.append((seconds, position - (starts[-1] if starts else 0) + uncounted_steps))
-        starts += [position] if position else []
+        if position:
+            starts.append(position)
+            self._cycles.durations[position] += seconds
 
     def _end_block(self) -> None:
         block, self._block, timed = self._block, Interval(), self.timed

@@ -64,7 +64,7 @@ def as_result(timing: Timing) -> Result:
 
 
 def _cell_result(command: CommandSpeed, timing: Timing) -> CellResult:
-    reason = command.problem or timing.doubt
+    reason = command.problem or command.dispute or timing.doubt
     result = CellResult(command.command, command.verdict, exit_status=command.exit_status)
     result.reason = str(reason) if reason else next(_shortfall(timing, "The rounds ended", command), None)
     if command.value:
@@ -99,7 +99,10 @@ def _answers(timing: Timing) -> Iterator[str]:
             continue
         value, interval = _ratio_parts(each.ratio)
         sentence = f"{each.letter} is {value} as fast as {reference.letter} {interval or '(from one round)'}"
-        if timing.doubt:
+        if each.dispute:
+            samples = each.dispute.fields["samples"]
+            yield f"In tokens with their padding, {sentence}. In samples, it is {samples:.2f}x as fast"
+        elif timing.doubt:
             yield f"Without the time between epochs, {sentence}"
         elif each.verdict is Verdict.SAME:
             yield f"No difference to be seen: {sentence}"

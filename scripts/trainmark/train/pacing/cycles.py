@@ -6,7 +6,7 @@ Any run of steps that is a whole number of cycles long has their true share, whe
 import math
 from array import array
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
@@ -43,6 +43,7 @@ class Cycles:
     """All steps of a loop so far. The timed ones are always the last."""
 
     def __init__(self) -> None:
+        # A step that begins an epoch includes the time between the two.
         self.durations = array("f")
         # The positions of the steps that began an epoch, apart from the very first.
         self.epoch_starts: list[int] = []
@@ -52,12 +53,11 @@ class Cycles:
 
     def length(self, steps: int, seconds: float) -> int:
         """Return the length of the cycle that matters to that many steps, which take that long."""
-        usual = self._usual_seconds()
         periods = [(kind.excess_seconds, kind.period) for kind in self._heavy_steps(seconds) if kind.period]
         if self.epoch_starts:
-            starts = (self.durations[each] for each in self.epoch_starts if each < len(self.durations))
+            start = max(self.durations[each] for each in self.epoch_starts)
             epoch = max(b - a for a, b in pairwise([0, *self.epoch_starts]))
-            periods.append((max(starts, default=usual) - usual, epoch))
+            periods.append((start - _lower_quartile(self.durations), epoch))
         elif 0 < self.stated_epoch <= _LONGEST_FIRST_EPOCH * steps:
             periods.append((math.inf, self.stated_epoch))
         # The heaviest decides, and the others join in where that keeps the cycle short.
@@ -94,11 +94,15 @@ class Cycles:
         return round(max(count, math.ceil(due)) * distance) - timed
 
     def _heavy_steps(self, seconds: float) -> Iterator[_HeavySteps]:
-        """Yield each kind of heavy step, the heaviest first. The first step of an epoch is none."""
-        usual, starts = self._usual_seconds(), {0, *self.epoch_starts}
-        least = usual + max(_OF_A_STEP * usual, _OF_THE_TIMED_PART * seconds)
+        """Yield each kind of heavy step, the heaviest first. An epoch's start is held against the others."""
+        usual = _lower_quartile(self.durations)
+        usual_start = _lower_quartile([self.durations[each] for each in self.epoch_starts])
+        usual_at = dict.fromkeys(self.epoch_starts, usual_start) | {0: math.inf}
         excess = {
-            n: each - usual for n, each in enumerate(self.durations) if each > least and n not in starts
+            position: duration - base
+            for position, duration in enumerate(self.durations)
+            if duration - (base := usual_at.get(position, usual))
+            > max(_OF_A_STEP * base, _OF_THE_TIMED_PART * seconds)
         }
         for _ in range(_MOST_KINDS):
             if excess:
@@ -106,6 +110,7 @@ class Cycles:
                 positions = [n for n, each in excess.items() if each >= half]
                 yield _HeavySteps(positions, fmean(map(excess.pop, positions)))
 
-    def _usual_seconds(self) -> float:
-        """Return the lower quartile, since every second step may be a heavy one."""
-        return sorted(self.durations)[len(self.durations) // 4] if self.durations else 0.0
+
+def _lower_quartile(durations: Sequence[float]) -> float:
+    """Return what a usual step takes, where every second one may be heavy."""
+    return sorted(durations)[len(durations) // 4] if durations else 0.0
