@@ -138,6 +138,10 @@ def check_times(results):
         "evaluation_within_an_accumulation": ({20}, {0}, [22] * 2),
         "teacher_that_is_also_evaluated": ({20}, {0}, [20] * 2),
         "pseudo_labels_now_and_then": ({10, 20}, {0}, []),
+        "adversarial_attack": ({21}, {1}, []),
+        "adversarial_attack_without_a_loader": ({20}, {0}, []),
+        "pseudo_labels_for_each_batch": ({21}, {1}, []),
+        "pseudo_labels_of_another_view": ({21}, {1}, []),
     }
     for name in cases_of("times"):
         steps = timed_steps(results[name])

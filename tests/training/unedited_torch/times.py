@@ -123,3 +123,38 @@ def pseudo_labels_now_and_then():
         return model(x)
 
     train_by_hand(lambda _: None, forward=forward)
+
+
+def attacked(model, x):
+    model.eval()
+    (gradient,) = torch.autograd.grad(model(x := x.clone().requires_grad_()).sum(), x)
+    model.train()
+    return model((x + gradient.sign()).detach())
+
+
+def train_on_a_loader(forward):
+    model = Slow()
+    optimizer = sgd(model)
+    for x, _ in loader(8):
+        count(len(x))
+        update(optimizer, forward(model, x).mean())
+
+
+@case
+def adversarial_attack():
+    train_on_a_loader(attacked)
+
+
+@case
+def adversarial_attack_without_a_loader():
+    train_by_hand(lambda _: None, forward=attacked)
+
+
+@case
+def pseudo_labels_for_each_batch():
+    train_on_a_loader(lambda model, x: (evaluate(model, [x]), model(x))[1])
+
+
+@case
+def pseudo_labels_of_another_view():
+    train_on_a_loader(lambda model, x: (evaluate(model, [x + 1]), model(x))[1])

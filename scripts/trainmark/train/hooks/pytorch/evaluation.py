@@ -23,6 +23,7 @@ class EvaluationFinder:
     def __init__(self) -> None:
         self._untrained_before: list[dict[Model, int]] = []
         self._trained_before: list[Call] = []
+        self._feeds_before: dict[Feed, None] = {}
         self._training_loader: Any = None
 
     def is_usual(self, model: Model) -> bool:
@@ -49,22 +50,24 @@ class EvaluationFinder:
             helpers = self._find_helpers(trained, untrained)
             unusual = self._find_unusual([call for call in untrained if call not in helpers], counts)
             for feed in new_feeds:
-                feed.is_for_training = self._trains(feed, events, unusual)
+                feed.is_for_training = self._trains(feed, events, helpers, unusual)
             for feed in new_feeds:
                 if feed.is_for_training:
                     self._training_loader = feed.loader
             events, between = _take_out(_find_evaluation(events, helpers, unusual), events, start)
         self._untrained_before = [*self._untrained_before[-1:], counts]
-        self._trained_before = trained
+        self._trained_before, self._feeds_before = trained, new_feeds
         return events, between
 
     def _find_helpers(self, trained: list[Call], untrained: list[Call]) -> set[Call]:
-        """Return the untrained calls that worked on this step's batch, or made an input for training."""
+        """Return the untrained calls that worked on this step's batch, or made an input or a gradient."""
         used = {each.identity for call in trained for each in call.inputs}
         # Data that every step has is no sign: the evaluation of a whole graph gets the same.
         used -= {each.identity for call in self._trained_before for each in call.inputs}
         return {
-            call for call in untrained if any(each.identity in used for each in (*call.inputs, *call.outputs))
+            call
+            for call in untrained
+            if call.is_differentiated or any(each.identity in used for each in (*call.inputs, *call.outputs))
         }
 
     def _find_unusual(self, calls: list[Call], counts: dict[Model, int]) -> set[Call]:
@@ -80,7 +83,7 @@ class EvaluationFinder:
                 unusual.add(call)
         return unusual
 
-    def _trains(self, feed: Feed, events: list[Event], unusual: set[Call]) -> bool:
+    def _trains(self, feed: Feed, events: list[Event], helpers: set[Call], unusual: set[Call]) -> bool:
         """Tell whether a new pass over a loader is for training, by what became of its batches."""
         places = [i for i, event in enumerate(events) if isinstance(event, Loading) and event.feed is feed]
         first_batch = next((i for i in places if isinstance(events[i], Batch)), places[-1])
@@ -90,6 +93,10 @@ class EvaluationFinder:
         if feed.loader is self._training_loader:
             return True
         following = next((each for each in events[places[-1] :] if isinstance(each, (Call, Backward))), None)
+        if self._training_loader is None and feed in self._feeds_before and not feed.has_ended:
+            return True  # it alone feeds step after step
+        if following in helpers:
+            return True
         if isinstance(following, Call) and (following in unusual or _was_put_in_eval_mode(following)):
             return False
         # Trainer may read a short epoch to its end at once. Otherwise, compiled code took the batches.

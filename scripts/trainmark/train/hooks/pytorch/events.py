@@ -61,6 +61,8 @@ class Call(Event):
 
     # The first backward pass that went through it. Without one, it did not train, whatever its mode.
     backward: Backward | None = None
+    # Whether any gradient went through it, as that of `autograd.grad` does in an adversarial attack.
+    is_differentiated = False
     # Whether an argument came out of the model, as that of a decoder comes out of the encoder.
     is_downstream = False
     is_unreadable = False

@@ -194,7 +194,7 @@ class Watcher:
 
     @not_compiled
     def _mark_as_trained(self, call: Call, _gradients: Any) -> None:
-        call.backward = call.backward or self.backward
+        call.backward, call.is_differentiated = call.backward or self.backward, True
 
     def _record_call(self, call: Call, signature: object, has_gradients: bool) -> Call:
         is_switched = not call.is_in_train_mode and call.model.trains_in_train_mode
