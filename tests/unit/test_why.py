@@ -154,9 +154,10 @@ def test_the_clock_names_its_phases_without_pytorch(cell):
     assert explanation.notes == [WhyNote.NO_PYTORCH_OPERATORS()]
 
 
-def test_time_between_epochs_counts_against_a_side_that_ran_long_without_any(cell):
+def test_time_between_epochs_counts_only_against_a_side_that_reached_the_end_of_one(cell):
     validating = cell(between_epochs_time=5)
-    assert named(explain(validating, cell(total_training_time=10))) == {"between_epochs": 5}
+    assert named(explain(validating, cell(between_epochs_time=0))) == {"between_epochs": 5}
+    assert named(explain(validating, cell(total_training_time=10))) == {}
     unknown = explain(validating, cell())
     assert (unknown.causes, unknown.difference.value) == ([], 0)
 

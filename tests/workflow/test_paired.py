@@ -16,7 +16,8 @@ import trainmark
 from project import CLOCK, RATE, Project, loops, wait_until
 
 CELLS = ("a 10 background", "b 20 large", "c 40")
-ON_TEST_CLOCK = {"TEST_CLOCK": "1"}
+# Long enough for about six turns each.
+ON_TEST_CLOCK = {"env": {"TEST_CLOCK": "1"}, "seconds": 1.5}
 
 
 def by_name(project):
@@ -30,7 +31,7 @@ def by_name(project):
 @pytest.fixture(scope="module")
 def first_pass(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("paired") / "project")
-    project.configure(loops(*CELLS, timeout=20, env=ON_TEST_CLOCK), repeats=3)
+    project.configure(loops(*CELLS, timeout=20, **ON_TEST_CLOCK), repeats=3)
     project.output = project.measure()
     return project
 
@@ -77,7 +78,7 @@ def test_ratios_come_from_the_repeats_log_ratios(first_pass):
 
 def test_an_added_cell_is_measured_with_one_partner_and_chained_through_it(measured):
     before = measured.records()
-    measured.configure(loops("d 5", *CELLS, env=ON_TEST_CLOCK), repeats=3)
+    measured.configure(loops("d 5", *CELLS, **ON_TEST_CLOCK), repeats=3)
     assert "as the partner of a cell that is due" in measured.trainmark("plan", "bench.yaml")
     measured.run()
     assert before.items() <= measured.records().items()

@@ -24,7 +24,7 @@ FILES = {
     "jobs/inner.sh": "echo rate 1\n",
     "options.yaml": "a: 1\n",
     "lib/plain.py": PRINTS,
-    "lib/transformers-4.1.dist-info/METADATA": "Name: transformers\nVersion: 4.1\n",
+    "lib/tokenlib-4.1.dist-info/METADATA": "Name: tokenlib\nVersion: 4.1\n",
     "src/model.txt": "1\n",
     "src/same.txt": "1\n",
     "reads.py": "print('rate 1', open('settings.json').read())\n",
@@ -98,7 +98,7 @@ OTHERS = {
     "prefix": ({"command": "echo rate 1", "environment": "boxed"}, "IN_PREFIX was a, and is b"),
     "unwatched": (
         {"command": "{python} -I -c \"print('rate 1')\"", "env": {"PYTHONPATH": "lib"}},
-        "transformers was 4.1, and is 4.2",
+        "tokenlib was 4.1, and is 4.2",
     ),
     "upgraded": (in_venv("-c \"import upgraded; print('rate 1')\""), "upgraded-package was 1.0, and is 1.1"),
     "patched": (in_venv("-c \"import patched; print('rate 1')\""), "the files of patched-package 1.0 have"),
@@ -140,7 +140,7 @@ def change_everything(project):
     (project / "src/model.txt").write_text("2\n")
     for name in NEW_FILES:
         (project / name).touch()
-    (project / "lib/transformers-4.1.dist-info").rename(project / "lib/transformers-4.2.dist-info")
+    (project / "lib/tokenlib-4.1.dist-info").rename(project / "lib/tokenlib-4.2.dist-info")
     for module in ("upgraded", "fast", "unrelated_too"):
         install(project, module, "1.1")
     (library(project) / "patched.py").write_text("# edited\n")
@@ -152,7 +152,7 @@ def undo_everything(project):
     for name, text in FILES.items():
         if (project / name).exists():
             (project / name).write_text(text)
-    (project / "lib/transformers-4.2.dist-info").rename(project / "lib/transformers-4.1.dist-info")
+    (project / "lib/tokenlib-4.2.dist-info").rename(project / "lib/tokenlib-4.1.dist-info")
     install(project, "upgraded")
     for name in NEW_FILES:
         (project / name).unlink()

@@ -22,6 +22,10 @@ class WhyNote(Message):
         f"PyTorch's profiler failed with {{error}}, {_UNSPLIT}",
         "It needs PyTorch 2.4 or later.",
     )
+    INPUT_UNSEEN = (
+        "No DataLoader was seen, so the time that the script takes to get its batches is part of `forward` "
+        "or `other`"
+    )
     STEPS_DIFFER_IN_WORK = (
         "A step holds {own:,.6g} {unit} and the reference's {reference:,.6g}, "
         "so all times are for {reference:,.6g} {unit}"

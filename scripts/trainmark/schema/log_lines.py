@@ -103,6 +103,7 @@ FLOPS = LogLine("FLOPs: {count:d} per sample")
 UNCOUNTED = LogLine("FLOPs not counted: {reason}")
 REDUCTION = LogLine("Reduced gradients from the workers' mean: {share:.3g} of their size")
 INPUT_TIME = LogLine("Input time: {ms:.7g} ms")
+EMPTY_STEPS = LogLine("Empty steps: {count:d}")
 BETWEEN_EPOCHS = LogLine("Between epochs: {ms:.7g} ms for each step")
 STEP_RATE = LogLine("Step rate: {rate:.7g} per second")
 SAMPLES_OF_A_STEP = LogLine("Samples of a step: {count:.7g}")
@@ -174,7 +175,7 @@ OWN_LOOP = {
     line: _of_own_loop(line)
     for line in (
         *(STARTUP, WARM_UP, LONGER_TURNS, TIMED, COVERED, AFTERWARDS),
-        *(STEP_TIME, STEP_SPREAD, INPUT_TIME, BETWEEN_EPOCHS),
+        *(STEP_TIME, STEP_SPREAD, INPUT_TIME, EMPTY_STEPS, BETWEEN_EPOCHS),
         *(STEP_RATE, SAMPLES_OF_A_STEP, THROUGHPUT, TOKENS_OF_A_STEP, TOKENS, ENERGY),
     )
 }

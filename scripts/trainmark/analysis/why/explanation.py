@@ -174,7 +174,8 @@ def _limits(rounds: list[Round], cells: list[MeasuredCell], fewest: int) -> list
     if len(rounds) < fewest:
         return [WhyNote.TOO_FEW_ROUNDS_FOR_A_CAUSE(rounds=len(rounds), least=fewest)]
     if (profiled := sum(each.is_profiled for each in rounds)) >= fewest:
-        return []
+        is_unseen = any(timed_runs(cell) and not cell.values("input_time") for cell in cells)
+        return [WhyNote.INPUT_UNSEEN()] if is_unseen else []
     for profile in (run.step_profile for cell in cells for run in cell.runs if run.step_profile):
         match profile.obstacle:
             case Obstacle.NO_PYTORCH:

@@ -11,10 +11,10 @@ from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.run import Run
 from trainmark.schema.settings import SECONDS
 from trainmark.schema.spec import Spec
-from trainmark.train.pacing.timed import SUSPECT_STEP_SECONDS
+from trainmark.train.pacing.timed import EMPTY_STEP_SECONDS, SUSPECT_STEP_SECONDS
 
-# Beyond the wait for its batch, no step of training is this short.
-_EMPTY_STEP_MS = 0.02
+# If this share of the steps is empty, the others' time has to come to this much for each step.
+_EMPTY_SHARE, _LEAST_MS_AMONG_EMPTY = 0.9, 0.1
 # Suspect steps are not the training if the program works this many times as long, and this long, elsewhere.
 _OUTSIDE_FACTOR, _OUTSIDE_SECONDS = 10, 0.5
 _NOTABLE_SHARE = 0.05
@@ -65,7 +65,10 @@ def _problem(log: TrainingLog, run: Run) -> Diagnostic | None:
     if timed.get("samples", 1) <= 0:
         return LoopProblem.NO_SAMPLES_COUNTED()
     step_ms = log[log_lines.STEP_TIME][-1]["ms"] - sum(each["ms"] for each in log[log_lines.INPUT_TIME])
-    if step_ms < _EMPTY_STEP_MS:
+    is_mostly_empty = any(
+        each["count"] > _EMPTY_SHARE * timed["steps"] for each in log[log_lines.EMPTY_STEPS]
+    )
+    if step_ms < (_LEAST_MS_AMONG_EMPTY if is_mostly_empty else 1000 * EMPTY_STEP_SECONDS):
         return LoopProblem.EMPTY_STEPS()
     if run.step_shapes or step_ms > 1000 * SUSPECT_STEP_SECONDS:  # a hook has seen the updates themselves
         return None

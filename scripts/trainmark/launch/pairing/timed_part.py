@@ -25,6 +25,7 @@ def of_all_ranks(reports: list[Report]) -> Report:
         samples=sum(each.samples for each in reports),
         tokens=sum(each.tokens for each in reports),
         input_seconds=max(waits, default=None),
+        empty_steps=max(each.empty_steps for each in reports),
         shapes=sum((Counter(each.shapes) for each in reports), Counter()),
         # By GPU, since ranks may report the same one.
         joules={gpu: joules for each in reports for gpu, joules in each.joules.items()},
@@ -44,6 +45,7 @@ class TimedPart:
     tokens: float = 0.0
     input_seconds: float | None = None
     joules: float = 0.0
+    empty_steps: int = 0
     durations: "array[float]" = field(default_factory=lambda: array("f"))
     shapes: Counter[str] = field(default_factory=Counter)
     # For each end of an epoch, the seconds until the next began, and the steps of the one that ended.
@@ -63,6 +65,7 @@ class TimedPart:
         self.seconds += report.interval.seconds
         self.samples += report.samples
         self.tokens += report.tokens
+        self.empty_steps += report.empty_steps
         if report.input_seconds is not None:
             self.input_seconds = (self.input_seconds or 0) + report.input_seconds
         self.joules += sum(report.joules.values()) if gpus and len(report.joules) == gpus else math.nan
@@ -85,6 +88,8 @@ class TimedPart:
         )
         if self.input_seconds is not None:
             yield OWN_LOOP[log_lines.INPUT_TIME](ms=1000 * self.input_seconds / steps)
+        if self.empty_steps:
+            yield OWN_LOOP[log_lines.EMPTY_STEPS](count=self.empty_steps)
         if self.pauses:
             paused, of_epochs = map(sum, zip(*self.pauses, strict=True))
             yield OWN_LOOP[log_lines.BETWEEN_EPOCHS](ms=1000 * paused / of_epochs)

@@ -94,6 +94,10 @@ class Clock:
         self._input_of_step += seconds
         self._leave_out_of_profile(seconds)
 
+    def note_empty_step(self) -> None:
+        """Note that the program did nothing with the present step's batch."""
+        self._report.empty_steps += 1
+
     def add_between(self, seconds: float, steps: int = 0) -> None:
         """Note that the present step began an epoch, of that many steps, after that much of its time."""
         if self._timer:

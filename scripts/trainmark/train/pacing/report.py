@@ -21,6 +21,7 @@ class Report:
     tokens: float = 0.0
     # None where the wait for input cannot be seen.
     input_seconds: float | None = None
+    empty_steps: int = 0
     # How many steps had inputs of each description.
     shapes: dict[str, int] = field(default_factory=dict)
     joules: dict[str, float] = field(default_factory=dict)

@@ -22,8 +22,8 @@ Batch = TypeVar("Batch")
 # A program that asks for batches so often, or for so long, after the end waits for steps that never come.
 _MOST_CALLS_AFTER_THE_END = 10_000
 _MOST_SECONDS_AFTER_THE_END = 10
-# A loop whose steps are this short, beyond the wait for their batches, may only be collecting them.
-SUSPECT_STEP_SECONDS = 0.002
+# Beyond the wait for its batch, a step under the first does nothing, and under the second perhaps little.
+EMPTY_STEP_SECONDS, SUSPECT_STEP_SECONDS = 2e-6, 0.002
 
 # Where in the program it was called, and when since the end of the timed part.
 _places: set[str] = set()
@@ -78,7 +78,10 @@ def _timed(
         for batch in iterator:
             size, is_within_step = float(count(batch)), True
             clock.add_input(time.perf_counter() - asked)
+            yielded = time.perf_counter()
             yield batch
+            if time.perf_counter() - yielded < EMPTY_STEP_SECONDS:
+                clock.note_empty_step()
             is_within_step = False
             if not clock.end_step(size):
                 _end_like_an_unedited_script(clock)
