@@ -8,7 +8,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--batch-size", type=int, default=64)
-parser.add_argument("--width", type=int, default=1024)
+parser.add_argument("--width", type=int, default=512)
 parser.add_argument("--epochs", type=int, default=100)
 parser.add_argument("--fused", action="store_true", help="update all weights in one kernel")
 args = parser.parse_args()
