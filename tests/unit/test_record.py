@@ -13,7 +13,7 @@ from trainmark.provenance import notes
 from trainmark.provenance.changes import CurrentState
 from trainmark.provenance.git import git_state
 from trainmark.schema.files import log_path
-from trainmark.schema.run import Run
+from trainmark.schema.run import CLOCK_METHOD, Run
 from trainmark.schema.status import Status
 
 
@@ -54,6 +54,28 @@ def test_a_change_never_holds_the_value_of_a_variable_that_may_be_a_secret(entri
     monkeypatch.setenv("PHRASE", "second of two")
     (change,) = CurrentState({}).changes_since(run, planned.spec, set(), True)
     assert (change.code, change.fields) == ("hidden_value_changed", {"name": "PHRASE"})
+
+
+@pytest.mark.parametrize(
+    ("keys", "facts", "is_stale"),
+    [
+        ("command: 'true'", {}, False),
+        ("command: 'true'", {"timed": True}, True),
+        ("model: mnist_mlp", {}, False),
+        ("model: mnist_mlp", {"turns": 5}, True),
+        ("model: mnist_mlp, dataset: mnist_5k", {}, True),
+        ("model: mnist_mlp, dataset: mnist_5k, epochs: 1", {}, False),
+    ],
+)
+def test_an_earlier_clock_makes_stale_only_what_it_could_misread(entries, keys, facts, is_stale):
+    (planned,) = entries(keys)
+
+    def changes(clock_method):
+        run = Run(Status.OK, clock_method=clock_method, **facts)
+        return CurrentState({}).changes_since(run, planned.spec, set(), True)
+
+    assert (ChangeMessage.EARLIER_CLOCK() in changes(0)) == is_stale
+    assert ChangeMessage.EARLIER_CLOCK() not in changes(CLOCK_METHOD)
 
 
 def test_the_state_of_git_is_found_from_a_folder_inside_the_repository(monkeypatch):

@@ -208,13 +208,14 @@ def test_a_loader_that_waits_for_storage_gains_nothing_from_the_stops(project):
     assert rates == pytest.approx([50, 40], rel=0.02)
 
 
-def test_turns_of_an_earlier_release_are_measured_again(project):
-    project.configure(loops("a 1", "b 1", seconds=0.1))
+@pytest.mark.parametrize("paired", [True, False])
+def test_loops_that_an_earlier_clock_timed_are_measured_again(project, paired):
+    project.configure(loops("a 1", "b 1", seconds=0.1) | {"paired": paired})
     project.measure()
     for name, record in (before := project.records()).items():
-        del record["turn_method"]
+        del record["clock_method"]
         (project / f"results/{name}/run.json").write_text(json.dumps(record))
-    assert "in turns that left steps out" in project.trainmark("plan", "bench.yaml")
+    assert "a clock that could leave steps out" in project.trainmark("plan", "bench.yaml")
     project.measure()
     assert all(record["started"] > before[name]["ended"] for name, record in project.records().items())
 

@@ -25,7 +25,7 @@ from trainmark.messages.loop import REFUSALS_OF_HOOKS
 from trainmark.provenance import notes
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.files import log_path, spec_path
-from trainmark.schema.run import TURN_METHOD, Run, is_settled, now
+from trainmark.schema.run import CLOCK_METHOD, Run, is_settled, now
 from trainmark.schema.spec import Spec
 from trainmark.schema.status import Status
 from trainmark.store import Store
@@ -125,7 +125,7 @@ def _measure(spec: Spec, repeat: int, invocation: str, stop: StopRequest, turns:
         tuning=tuning.in_effect(spec.training) if spec.training else {},
         limits=spec.limits,
         session=turns.session if turns else "",
-        turn_method=TURN_METHOD,
+        clock_method=CLOCK_METHOD,
         unpaired=turns.unpaired if turns else "",
     )
     _STORE.write_run(spec.cell, repeat, run)

@@ -25,7 +25,7 @@ class ChangeMessage(Message):
         "trainmark synthetic no longer uses the tuning onednn where a batch holds one sample"
     )
     STORED_WITH_WARNING = "an earlier release stored it with a warning"
-    EARLIER_TURNS = "an earlier release timed it in turns that left steps out"
+    EARLIER_CLOCK = "an earlier release timed it with a clock that could leave steps out"
     MORE_CHANGES = "and {count} more"
 
 

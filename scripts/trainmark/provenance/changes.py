@@ -16,7 +16,7 @@ from trainmark.provenance.files import CODE_SUFFIXES, file_state, listing_state,
 from trainmark.provenance.libraries import Library
 from trainmark.provenance.recorder import imported_packages
 from trainmark.schema.diagnostic import Diagnostic
-from trainmark.schema.run import TURN_METHOD, Loaded, Run
+from trainmark.schema.run import CLOCK_METHOD, Loaded, Run
 from trainmark.schema.spec import Spec
 from trainmark.system import machine, probe
 from trainmark.system.inputs import InputHasher
@@ -57,7 +57,7 @@ class CurrentState:
         found += [*self._in_variables(run, spec), *tuning_changes(spec, run)]
         # An edit of its inputs, or a lock that it lacked, would leave it without a number today.
         found += [ChangeMessage.STORED_WITH_WARNING()] if run.warnings else []
-        found += [ChangeMessage.EARLIER_TURNS()] if run.turns and run.turn_method < TURN_METHOD else []
+        found += [ChangeMessage.EARLIER_CLOCK()] if _needs_todays_clock(run, spec) else []
         return [*self._in_hardware(run, spec), *found] if can_run_here else found
 
     def _in_hardware(self, run: Run, spec: Spec) -> Iterator[Diagnostic]:
@@ -189,3 +189,10 @@ def unrecorded_edits(run: Run, siblings: Iterable[Run], root: Path) -> list[str]
         with suppress(OSError):
             edited += [name] if (root / name).stat().st_mtime > ended else []
     return edited
+
+
+def _needs_todays_clock(run: Run, spec: Spec) -> bool:
+    """Tell whether an earlier clock could have misread the run. Synthetic data has no cycles to cut short."""
+    built_in = spec.training
+    could_stop_mid_epoch = built_in and built_in.seconds and not built_in.is_synthetic
+    return run.clock_method < CLOCK_METHOD and bool(run.turns or run.timed or could_stop_mid_epoch)

@@ -15,7 +15,7 @@ from trainmark.schema.status import FAILURES, Status
 STORED_STATUSES = (Status.OK, Status.INTERRUPTED, *FAILURES)
 # Those that `expect` can turn into a result.
 EXPECTABLE_STATUSES = (Status.FAILED, Status.OOM, Status.TIMEOUT)
-TURN_METHOD = 1
+CLOCK_METHOD = 1
 
 
 @dataclass
@@ -110,8 +110,8 @@ class Run:
     step_shapes: str = ""
     # Why a hook could not time the loop.
     loop_problem: Diagnostic | None = None
-    # The method of its turns. Under 0, turns left steps out and hid waits for storage.
-    turn_method: int = 0
+    # Under 0, the clock could stop within a cycle, and turns left steps out and hid waits for storage.
+    clock_method: int = 0
     # Shared by the runs that one paired job started. Those of them that took turns are paired.
     session: str = ""
     turns: int = 0
