@@ -63,6 +63,7 @@ class Check(Keys):
 class EnvironmentKeys(Keys):
     python: v.FilledText | None = None
     prefix: v.ShellWords | None = None
+    image: v.FilledText | None = None
     inputs: v.Many[v.FilledText] = []
 
 

@@ -26,9 +26,10 @@ class Environment:
 
     python: str = ""
     prefix: str = ""
+    image: str = ""
 
     def __bool__(self) -> bool:
-        return bool(self.python or self.prefix)
+        return bool(self.python or self.prefix or self.image)
 
 
 @dataclass(frozen=True)
