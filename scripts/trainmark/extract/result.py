@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.plan import Notice, Plan
+from trainmark.schema.probes import ProbeFindings
 from trainmark.schema.profile import StepProfile
 from trainmark.schema.run import Run
 from trainmark.schema.status import Status
@@ -79,6 +80,8 @@ class RunDetail:
     traces: list[Path] = field(default_factory=list)
     timeline: Timeline = field(default_factory=Timeline)
     step_profile: StepProfile | None = None
+    # Of a run of probes.
+    findings: ProbeFindings | None = None
 
     @property
     def printed_nothing(self) -> bool:

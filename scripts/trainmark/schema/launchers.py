@@ -6,7 +6,7 @@ To add one, write its module under launch/launchers/ and give it a line here.
 from functools import partial
 from typing import NamedTuple
 
-from trainmark.schema.settings import CommandSettings, Settings, TrainingSettings
+from trainmark.schema.settings import CommandSettings, ProbeSettings, Settings, TrainingSettings
 from trainmark.schema.spec import Spec
 
 
@@ -64,12 +64,16 @@ COMMAND_LAUNCHERS = {
     "per_node": Launcher("commands.plain", has_ranks=False, starts_ranks=False),
     "torchrun": Launcher("commands.torchrun", starts_ranks=False, runs_script=True, package="torch"),
 }
+# One process on each node imports PyTorch, and then forks the ranks.
+_PROBE_LAUNCHER = Launcher("probe", starts_ranks=False, can_pair=False)
 
 
 def launcher_of(settings: Settings) -> Launcher:
     """Return the launcher of a cell. A kind of benchmark that names none has that of a plain command."""
     if isinstance(settings, TrainingSettings):
         return STRATEGY_LAUNCHERS[settings.strategy_facts.launcher]
+    if isinstance(settings, ProbeSettings):
+        return _PROBE_LAUNCHER
     name = settings.launcher if isinstance(settings, CommandSettings) else ""
     return COMMAND_LAUNCHERS[name or "none"]
 

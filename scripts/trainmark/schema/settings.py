@@ -11,13 +11,14 @@ from itertools import accumulate
 from pathlib import PurePath
 from typing import Any, ClassVar
 
-from trainmark.schema import catalog
+from trainmark.schema import catalog, probes
 from trainmark.schema.declaration import BUILTIN, COMMAND, LOGS, REQUIRED, setting
 
 _THREADS = {"cpu": 1, "gpu": 4}
 SECONDS = 10.0
 _EPOCHS_TO_TARGET = 100
 BATCH_SIZE = 32
+_PROBE_SECONDS = {"cpu": 0.8, "gpu": 3.0}
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,9 @@ class Settings:
     shell_folder: str = ""
     # For a short trial of `find_fastest`, the name of its benchmark. So a trial is never taken for a result.
     trial: str = ""
+    # For a cell of `trainmark accept`, which call and round it belongs to. So each measures anew, and none
+    # enters the history of a user's cell.
+    acceptance: str = ""
     partition: str = setting("", "on a cluster, the partition or queue", cluster_only=True)
     constraint: str = setting("", "on a cluster, the features that its nodes must have", cluster_only=True)
     nodelist: str = setting("", "on a cluster, the nodes to run on", cluster_only=True)
@@ -414,6 +418,37 @@ class CommandSettings(Settings):
     @property
     def shell_command(self) -> str:
         return self.command
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProbeSettings(Settings):
+    """The settings of the probes of one node, or of the link between two."""
+
+    kind = "probe"
+    marker = "probe"
+
+    probe: str = setting(
+        REQUIRED,
+        "the name of a [probe](probes.md#the-probes), several for one run as in `matmul+memory`, or `node` "
+        "for all but `link`",
+    )
+    # The config names no number of workers. The planner turns this into one for each GPU.
+    on_every_gpu: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._default("seconds", _PROBE_SECONDS.get(self.device, 0))
+
+    @property
+    def probes(self) -> list[str]:
+        """The probes that run. Only GPUs have a health to read, and one alone has no all-reduce."""
+        named = probes.OF_A_NODE if self.probe == probes.NODE else self.probe.split(probes.JOINER)
+        applies = {probes.HEALTH: self.on_gpu, probes.ALLREDUCE: self.workers > 1 or not self.on_gpu}
+        return [name for name in named if applies.get(name, True)]
+
+    @property
+    def name_words(self) -> list[str]:
+        return ["probe", self.probe]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,6 +10,7 @@ from trainmark.workloads.builtin import BuiltIn
 from trainmark.workloads.command import Command
 from trainmark.workloads.interface import Workload
 from trainmark.workloads.logs import Logs
+from trainmark.workloads.probe import Probes
 from trainmark.workloads.tasks import Tasks
 
 if TYPE_CHECKING:  # it imports pydantic
@@ -19,6 +20,7 @@ if TYPE_CHECKING:  # it imports pydantic
 KINDS: list[type[Workload[Any]]] = [
     Logs,
     Tasks,
+    Probes,
     Command,
     BuiltIn,
 ]

@@ -18,7 +18,7 @@ def peak_tflops(settings: Settings, gpu: str) -> float:
     if settings.strategy_args.with_cpu or not (settings.on_gpu and gpu):
         device = "its CPU cores" if settings.device == "cpu" else "its devices"
         raise UnknownPeak(MfuNotice.PEAK_UNKNOWN(device=device))
-    if not (peaks := _cards().get(gpu)):
+    if not (peaks := peaks_of(gpu)):
         raise UnknownPeak(MfuNotice.PEAK_UNKNOWN(device=gpu))
     if not (precisions := workload_of(settings).precisions):
         choices = [f"{peak:g} in {precision}" for precision, peak in peaks.items()]
@@ -26,6 +26,11 @@ def peak_tflops(settings: Settings, gpu: str) -> float:
     if not (known := [peaks[each] for each in precisions if each in peaks]):
         raise UnknownPeak(MfuNotice.NO_PEAK_IN_PRECISION(gpu=gpu, precision=precisions[-1]))
     return known[0]
+
+
+def peaks_of(gpu: str) -> dict[str, float]:
+    """Return the TFLOP/s of the card with exactly this name, by precision."""
+    return _cards().get(gpu, {})
 
 
 @cache

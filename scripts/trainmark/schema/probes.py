@@ -1,0 +1,68 @@
+"""The probes of a node or a link: their names, the lines of their log, and what is read from it."""
+
+from dataclasses import dataclass, field
+
+from trainmark.schema.diagnostic import Diagnostic
+from trainmark.schema.log_lines import LogLine
+from trainmark.schema.metric import Metric
+
+MATMUL, MEMORY, ALLREDUCE, STORAGE = "matmul", "memory", "allreduce", "storage"
+BITS, HEALTH, LINK = "bits", "health", "link"
+OF_A_NODE = (MATMUL, MEMORY, ALLREDUCE, STORAGE, BITS, HEALTH)
+# The value of `probe` that stands for all of `OF_A_NODE`.
+NODE = "node"
+# It joins the probes of one run, as in `matmul+memory`.
+JOINER = "+"
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A number that a probe prints."""
+
+    probe: str
+    title: str
+    unit: str = ""
+    better: str | None = "higher"
+
+    @property
+    def line(self) -> LogLine:
+        """Its line in the log. `where` names the worst GPU, or the slower direction of a link."""
+        return LogLine(f"{self.title}: {{value:.6g}} {self.unit}".rstrip() + "[, {where}]")
+
+    @property
+    def metric(self) -> Metric:
+        pattern = rf"^{self.title}: ([^\s,]+)"
+        return Metric(pattern, "last", self.unit, better=self.better, optional=True, per_worker=False)
+
+
+# By the names of their metrics. On a node with several GPUs, a rate is that of the worst.
+FIGURES = {
+    "matmul_rate": Figure(MATMUL, "Matrix products", "TFLOP/s"),
+    "memory_bandwidth": Figure(MEMORY, "Memory bandwidth", "GB/s"),
+    "allreduce_bus_bandwidth": Figure(ALLREDUCE, "All-reduce bus bandwidth", "GB/s"),
+    "link_bus_bandwidth": Figure(LINK, "Link bus bandwidth", "GB/s"),
+    "storage_write_rate": Figure(STORAGE, "Storage writes", "MiB/s"),
+    "storage_read_rate": Figure(STORAGE, "Storage reads", "MiB/s"),
+    "wrong_results": Figure(BITS, "Wrong results", better="lower"),
+    "gpu_count": Figure(HEALTH, "GPUs that answer", better=None),
+}
+METRICS = {name: figure.metric for name, figure in FIGURES.items()}
+
+SAMPLES = LogLine("Samples of {what}: {rates}")
+DIGEST = LogLine("Digest of seeded work: {digest}")
+# `code` is that of a member of `ProbeFault` in messages/probes.py, and `fields` are its fields in JSON.
+FAULT = LogLine("Fault in {probe}: {code} {fields}")
+
+
+@dataclass
+class ProbeFindings:
+    """What a run of probes has found. A run that is invalid or has failed has these too, as far as it got."""
+
+    # By the names in `FIGURES`.
+    values: dict[str, float] = field(default_factory=dict)
+    # For some of the values, whose they are: `on GPU 3 (GPU-5e1f...)`, or `from h2 to h1`.
+    where: dict[str, str] = field(default_factory=dict)
+    # Of the bits of seeded work. All sound nodes with the same processor, GPUs and libraries agree in it.
+    digest: str = ""
+    # For each probe, what is wrong whatever other nodes do, such as a sick GPU or a wrong sum.
+    faults: dict[str, list[Diagnostic]] = field(default_factory=dict)
