@@ -1,7 +1,7 @@
-# snakemake --profile profiles/generic
+# trainmark run my.yaml --profile THIS_FOLDER
 # For any scheduler that takes a job script. This submits with sbatch; docs/clusters.md has PBS and LSF.
 executor: cluster-generic
-jobs: 50
+jobs: unlimited              # if your site limits the jobs that you may have in the queue, give that number
 latency-wait: 60
 
 default-resources:
@@ -12,6 +12,8 @@ default-resources:
 
 cluster-generic-submit-cmd: >-
   sbatch --parsable --exclusive --threads-per-core=1
+  --job-name=trainmark-{wildcards.cell}-r{wildcards.repeat}
+  --comment=rule_train_wildcards_{wildcards.invocation}_{wildcards.cell}_{wildcards.repeat}
   --output=.snakemake/trainmark/logs/job-%j.log --time={resources.runtime}
   --nodes={resources.nodes} --ntasks-per-node=$(({resources.cpus_per_node} / {resources.cpus_per_task}))
   --cpus-per-task={resources.cpus_per_task}

@@ -1,7 +1,8 @@
-# snakemake --profile profiles/slurm
-# Nodes, tasks, cores and GPUs come from each cell. Copy this folder, and fill in your site's part.
+# trainmark run my.yaml --profile THIS_FOLDER
+# Nodes, tasks, cores and GPUs come from each cell. Fill in your site's part.
+# `trainmark submit` and `trainmark accept` take the default resources from here too.
 executor: slurm
-jobs: 50
+jobs: unlimited              # if your site limits the jobs that you may have in the queue, give that number
 latency-wait: 60
 
 default-resources:
@@ -16,6 +17,7 @@ default-resources:
 
 slurm-no-account: true       # remove this line if you give slurm_account
 slurm-no-requeue: true
+slurm-delete-logfiles-older-than: 0   # or the plugin removes the log folders of jobs that still wait
 # Works without slurmdbd too. Where jobs leave squeue at once (a short MinJobAge), sacct can tell why.
 slurm-status-command: squeue
 slurm-init-seconds-before-status-checks: 5

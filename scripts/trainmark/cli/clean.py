@@ -21,7 +21,7 @@ from trainmark.store import Store
 from trainmark.store.inventory import StoredCell, remove, running_repeats, stored_cells
 from trainmark.system.terminal import exit_on_user_error
 from trainmark.workflow import cluster, owner
-from trainmark.workflow.squeue import SqueueError
+from trainmark.workflow.slurm.commands import SlurmError
 
 _HOURS_IN = {"h": 1, "d": 24, "": 24, "w": 7 * 24}
 
@@ -105,7 +105,7 @@ def _in_use(cells: list[StoredCell]) -> set[str]:
     if any(cell.spec.settings.cluster for cell in cells) and shutil.which("squeue"):
         try:
             found |= {cell for cell, _ in cluster.queued_runs()}
-        except SqueueError as error:
+        except SlurmError as error:
             raise UserError(
                 f"squeue fails ({error}), so jobs may still use these cells. Try again when Slurm answers."
             ) from None

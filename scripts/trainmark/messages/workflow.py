@@ -18,6 +18,10 @@ class ClusterMessage(Message):
     JOB_MEMORY_LIMIT = "Slurm ended job {job} for lack of memory", _RAISE
     JOB_DEADLINE = "job {job} passed its Slurm deadline", "Submit it again"
     JOB_ENDED_EARLY = "job {job} ended before the run began", "See {log}"
+    JOB_NODES_OUT_OF_SERVICE = (
+        "Slurm job {job} was withdrawn, because it needs nodes that are out of service: {nodes}",
+        "Run again when they are back, or choose other nodes",
+    )
     JOB_REJECTED = "the scheduler rejected the job: {answer}", "Check partition, resources and the profile"
 
 

@@ -2,11 +2,10 @@
 
 import logging
 import re
-import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
+from typing import Any
 
 from snakemake_interface_logger_plugins.common import LogEvent
 
@@ -14,18 +13,21 @@ from trainmark.messages.errors import UserError
 from trainmark.messages.workflow import ClusterMessage
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.job import Member
+from trainmark.schema.plan import Plan
 from trainmark.schema.run import Run, is_settled, now
 from trainmark.schema.status import Status
 from trainmark.store import Store
 from trainmark.store.jobs import read_members
-from trainmark.workflow.squeue import SqueueError, own_jobs
+from trainmark.workflow import snakemake_internals
+from trainmark.workflow.slurm.commands import SlurmError
+from trainmark.workflow.slurm.submissions import job_name
+from trainmark.workflow.slurm.watch import GONE, OUT_OF_SERVICE, OverlookedJobs
+from trainmark.workflow.squeue import SlurmJob, own_jobs
 
-# In the place of a state, for a job that Slurm has forgotten.
-_GONE = "GONE"
 # What each of Slurm's states means for a run.
 _OUTCOMES: dict[str, tuple[Status, Callable[..., Diagnostic]]] = {
     "PREEMPTED": (Status.INTERRUPTED, ClusterMessage.JOB_PREEMPTED),
-    _GONE: (Status.INTERRUPTED, ClusterMessage.JOB_FORGOTTEN),
+    GONE: (Status.INTERRUPTED, ClusterMessage.JOB_FORGOTTEN),
     "CANCELLED": (Status.INTERRUPTED, ClusterMessage.JOB_CANCELLED),
     "NODE_FAIL": (Status.INTERRUPTED, ClusterMessage.JOB_NODE_FAILED),
     "BOOT_FAIL": (Status.INTERRUPTED, ClusterMessage.JOB_NODE_DID_NOT_BOOT),
@@ -36,26 +38,29 @@ _OUTCOMES: dict[str, tuple[Status, Callable[..., Diagnostic]]] = {
 # The plugins give the state of a job, and the scheduler's refusal of one, only inside their messages.
 _STATE = re.compile(r"SLURM status is: '(\w+)")
 _REFUSAL = re.compile(r"error message was '(.*?)'\.\n|(Error submitting [^:]*)", re.DOTALL)
-# The comment that Snakemake's plugin gives a job.
+# The comment that Snakemake's plugin, or our generic profile, gives a job.
 _COMMENT = re.compile(r"rule_\w*train\w*_wildcards_([0-9a-f]{8})_(.+)_(\d+)")
 
 
-def queued_runs() -> dict[tuple[str, int], str]:
-    """Return the runs of this folder that wait or run in Slurm, each with the number of its job."""
+def runs_of_jobs(jobs: dict[str, SlurmJob]) -> dict[tuple[str, int], str]:
+    """Return the runs of this folder that wait or run in these jobs, each with the number of its job."""
     return {
         (member.cell, member.repeat): number
-        for number, job in own_jobs().items()
-        if (run := _COMMENT.fullmatch(job.comment)) and not job.has_ended
-        if Path(job.folder).resolve() == Path.cwd()
+        for number, job in jobs.items()
+        if (run := _COMMENT.fullmatch(job.comment)) and not job.has_ended and job.is_of_this_folder
         for member in read_members(run[1], run[2], int(run[3]))
     }
+
+
+def queued_runs() -> dict[tuple[str, int], str]:
+    return runs_of_jobs(own_jobs())
 
 
 def left_in_queue(submits_to_slurm: bool) -> dict[tuple[str, int], str]:
     """Return the queued runs at the start of a workflow. Only one that submits to Slurm needs squeue."""
     try:
         return queued_runs()
-    except SqueueError as error:
+    except SlurmError as error:
         if not submits_to_slurm:
             return {}
         raise UserError(
@@ -64,32 +69,22 @@ def left_in_queue(submits_to_slurm: bool) -> dict[tuple[str, int], str]:
         ) from None
 
 
-@dataclass
-class OverlookedJobs:
-    """Finds the jobs for which Slurm's plugin would wait for ever: preempted, cancelled or forgotten."""
+def watch_jobs(workflow: Any, plan: Plan, invocation: str) -> None:
+    """Look after the jobs that the workflow submits to Slurm, through its plugin or a generic profile."""
+    if workflow.executor_plugin.name == "slurm":
 
-    _ended: set[str] = field(default_factory=set)
-    _has_warned: bool = False
+        def name_of(wildcards: Any) -> str:
+            if wildcards.get("invocation") != invocation:
+                return ""
+            # The cells of a search change from round to round.
+            names = (planned.benchmark for planned in plan.cells if planned.id == wildcards["cell"])
+            prefix = workflow.executor_settings.jobname_prefix
+            return job_name(*filter(None, [prefix, next(names, "trial"), invocation]))
 
-    def find_ended(self, jobs: dict[str, list[Path]]) -> dict[str, str]:
-        """Given each job's outputs, return a message for each job that has ended: empty if it ended well."""
-        try:
-            known = own_jobs()
-        except SqueueError as error:
-            if not self._has_warned:
-                print(f"squeue fails ({error}). Waiting until it answers again.", file=sys.stderr)
-            self._has_warned = True
-            return {}
-        before, self._has_warned = self._ended, False
-        self._ended = {job for job in jobs if job not in known or known[job].has_ended}
-        # Only at the second sight: the plugin may yet see it, and Slurm may requeue it.
-        states = {job: known[job].state if job in known else _GONE for job in self._ended & before}
-        return {
-            job: ""
-            if state == "COMPLETED" or (state == _GONE and all(path.exists() for path in jobs[job]))
-            else f"SLURM-job '{job}' has ended, SLURM status is: '{state}'. "
-            for job, state in states.items()
-        }
+        snakemake_internals.name_slurm_jobs(workflow, name_of)
+    elif not (getattr(workflow.executor_settings, "submit_cmd", None) or "").lstrip().startswith("sbatch"):
+        return
+    snakemake_internals.watch_active_jobs(workflow, OverlookedJobs().find_ended)
 
 
 class JobErrors(logging.Handler):
@@ -121,7 +116,7 @@ class JobErrors(logging.Handler):
         store, cell, repeat = self._store, member.cell, member.repeat
         run, spec = store.read_run(cell, repeat), store.read_spec(cell)
         own = run if run and run.invocation == self._invocation else None
-        if error.state == _GONE and own and own.ended:
+        if error.state == GONE and own and own.ended:
             return  # its runner has said more than Slurm still can
         outcome = _OUTCOMES.get(error.state)
         # What a lone job records as it is being ended may be a program that stopped early with status 0.
@@ -134,7 +129,8 @@ class JobErrors(logging.Handler):
             return
         else:
             # An expected failure is one of the program, which has not run.
-            status = Status.INTERRUPTED if Status.FAILED in spec.expect else Status.FAILED
+            is_failure = Status.FAILED not in spec.expect and error.state != OUT_OF_SERVICE
+            status = Status.FAILED if is_failure else Status.INTERRUPTED
             diagnostic = error.why_no_run_began()
         if not own:
             store.set_attempt_aside(cell, repeat)
@@ -155,6 +151,8 @@ class _JobError:
         return found[1] if (found := _STATE.search(self.message)) else ""
 
     def why_no_run_began(self) -> Diagnostic:
+        if self.state == OUT_OF_SERVICE:
+            return ClusterMessage.JOB_NODES_OUT_OF_SERVICE(job=self.job, nodes=self.message.split("\n")[1])
         if refusal := _REFUSAL.search(self.message):
             return ClusterMessage.JOB_REJECTED(answer=" ".join((refusal[1] or refusal[2]).split()))
         return ClusterMessage.JOB_ENDED_EARLY(job=self.job, log=self.log)

@@ -3,9 +3,19 @@
 Tests fail if an upgrade changes one of these names.
 """
 
+import os
+import subprocess
+import sys
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
+
+from trainmark.workflow.slurm.commands import CONFIG_VARIABLES
+
+_SLURM_PLUGIN = "snakemake_executor_plugin_slurm"
+# Snakemake's default for --seconds-between-status-checks.
+_USUAL_PAUSE = 10
 
 
 def default_resources(workflow: Any) -> dict[str, Any]:
@@ -40,13 +50,59 @@ def give_default_resource(workflow: Any, name: str, amount: int) -> None:
             rule.resources[name] = amount
 
 
+def mend_slurm_plugins() -> None:
+    """Make Slurm's two plugins keep SLURM_CONF, and the folders for the logs of jobs that still wait.
+
+    The first has no setting. The second has one, but a profile that was copied earlier lacks it.
+    """
+    kept = {name: os.environ[name] for name in CONFIG_VARIABLES if name in os.environ}
+    plugin: Any = sys.modules.get(_SLURM_PLUGIN)
+    if plugin:
+        delete = plugin.delete_slurm_environment
+
+        def delete_the_others() -> None:
+            delete()
+            os.environ.update(kept)
+
+        plugin.delete_slurm_environment = delete_the_others
+        plugin.delete_empty_dirs = lambda _folder: None
+    step: Any = sys.modules.get(f"{_SLURM_PLUGIN}_jobstep")
+    if step:
+
+        def start(*command: Any, env: dict[str, str], **options: Any) -> Any:
+            return subprocess.Popen(*command, env=env | kept, **options)
+
+        step.subprocess = SimpleNamespace(**vars(subprocess) | {"Popen": start})
+
+
+def name_slurm_jobs(workflow: Any, name_of: Callable[[Any], str]) -> None:
+    """Give a job the name that `name_of` finds for its wildcards, if it finds one.
+
+    The plugin names all jobs by one UUID, and asks for their states by it. It gets a list of all the names.
+    """
+    executor = workflow.scheduler._executor
+    plugin: Any = sys.modules[_SLURM_PLUGIN]
+    command_for, uuid = plugin.get_submit_command, executor.run_uuid
+    names = {uuid}
+
+    def named_command(job: Any, params: dict[str, Any], **more: Any) -> Any:
+        names.add(name := (not job.is_group() and name_of(job.wildcards)) or uuid)
+        executor.run_uuid = ",".join(sorted(names))
+        return command_for(job, params | {"run_uuid": name}, **more)
+
+    plugin.get_submit_command = named_command
+
+
 def watch_active_jobs(workflow: Any, find_ended: Callable[[dict[str, list[Path]]], dict[str, str]]) -> None:
     """After each check by Slurm's plugin, let `find_ended` end more jobs: with an error message, or none.
 
     The plugin has no setting for its status check, and loses or waits for ever for some jobs.
     """
     executor, reported = workflow.scheduler._executor, set()
-    check = executor.check_active_jobs
+    check, pause = (
+        executor.check_active_jobs,
+        workflow.remote_execution_settings.seconds_between_status_checks,
+    )
 
     def noting(report: Callable[..., None]) -> Callable[..., None]:
         def note_and_report(job_info: Any, *more: Any, **named: Any) -> None:
@@ -58,6 +114,8 @@ def watch_active_jobs(workflow: Any, find_ended: Callable[[dict[str, list[Path]]
     async def check_and_ask(jobs: list[Any]) -> AsyncIterator[Any]:
         async for _ in check(jobs):
             pass  # when its query fails, the plugin yields no job, and so would lose them all
+        if pause != _USUAL_PAUSE:  # which the plugin would ignore, and lengthen up to three minutes
+            executor.next_seconds_between_status_checks = pause
         active = {each.external_jobid: each for each in jobs if each.external_jobid not in reported}
         # squeue knows the jobs of this cluster only.
         outputs = {
@@ -68,7 +126,8 @@ def watch_active_jobs(workflow: Any, find_ended: Callable[[dict[str, list[Path]]
         for number, message in (find_ended(outputs) if outputs else {}).items():
             job = active.pop(number)
             if message:
-                executor.report_job_error(job, msg=message, aux_logs=[str(job.aux.get("slurm_logfile"))])
+                log = (job.aux or {}).get("slurm_logfile")
+                executor.report_job_error(job, msg=message, aux_logs=[str(log)] if log else [])
             else:
                 executor.report_job_success(job)
         for job in active.values():

@@ -1,42 +1,73 @@
 """Asks Slurm for the user's jobs."""
 
-import os
-import subprocess
+import re
+from pathlib import Path
 from typing import NamedTuple
+
+from trainmark.workflow.slurm.commands import SlurmError, ask
 
 _ENDED = (
     "BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED",
     "TIMEOUT",
 )  # fmt: skip
-_SECONDS = 120
-
-
-class SqueueError(Exception):
-    """squeue gave no answer, so there may be jobs that we do not know of."""
+# In the order of the fields of `SlurmJob`, after the job's number.
+_FIELDS = "%i %T %k %Z %j %r %S %P %D %N %n %x %f %b %L"
+# A constraint, a name and a folder may hold any printable character.
+_SEPARATOR = "\x1f"
+_NOTHING = ("(null)", "N/A")
 
 
 class SlurmJob(NamedTuple):
     state: str
     comment: str
     folder: str
+    name: str = ""
+    # Why it waits, and when it has started or is expected to.
+    reason: str = ""
+    start: str = ""
+    partition: str = ""
+    least_nodes: str = "1"
+    nodes: str = ""
+    required_nodes: str = ""
+    excluded_nodes: str = ""
+    constraint: str = ""
+    gres: str = ""
+    time_left: str = ""
 
     @property
     def has_ended(self) -> bool:
         return self.state in _ENDED
 
+    @property
+    def waits(self) -> bool:
+        return self.state == "PENDING"
 
-def own_jobs() -> dict[str, SlurmJob]:
-    """Return the user's jobs by their numbers. Slurm forgets a job some time after its end."""
-    command = ["squeue", "--me", "--all", "--array", "--states=all", "--noheader", "--format=%i|%T|%k|%Z"]
-    # Variables such as SQUEUE_PARTITION would hide jobs.
-    env = {name: text for name, text in os.environ.items() if not name.startswith("SQUEUE_")}
+    @property
+    def is_of_this_folder(self) -> bool:
+        return Path(self.folder).resolve() == Path.cwd()
+
+    @property
+    def node_count(self) -> int:
+        return int(self.least_nodes) if self.least_nodes.isdecimal() else 1
+
+    @property
+    def gpus_per_node(self) -> tuple[str, int]:
+        """Their type, which may be empty, and their number."""
+        found = re.search(r"gpu:(?:([^:,]+):)?(\d+)", self.gres)
+        return (found[1] or "", int(found[2])) if found else ("", 0)
+
+
+def own_jobs(only: str = "") -> dict[str, SlurmJob]:
+    """Return the user's jobs by their numbers, or only one. Slurm forgets a job some time after its end."""
+    layout = f"--format={_FIELDS.replace(' ', _SEPARATOR)}"
     try:
-        listing = subprocess.run(
-            command, env=env, capture_output=True, text=True, errors="replace", timeout=_SECONDS
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise SqueueError(getattr(error, "strerror", "no answer")) from None
-    if listing.returncode:
-        raise SqueueError(" ".join(listing.stderr.split()))
-    rows = (line.split("|", 3) for line in listing.stdout.splitlines())
-    return {row[0]: SlurmJob(*row[1:]) for row in rows if len(row) == 4}
+        chosen = f"--jobs={only}" if only else "--me"
+        listing = ask("squeue", chosen, "--all", "--array", "--states=all", "--noheader", layout)
+    except SlurmError as error:
+        if only and "Invalid job id" in str(error):
+            return {}
+        raise
+    rows = (
+        ["" if text in _NOTHING else text for text in line.split(_SEPARATOR)] for line in listing.split("\n")
+    )
+    return {row[0]: SlurmJob(*row[1:]) for row in rows if len(row) == len(_FIELDS.split())}

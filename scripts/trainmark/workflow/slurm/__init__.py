@@ -1,0 +1,1 @@
+"""Asks Slurm about its nodes and jobs, and submits whole allocations."""
