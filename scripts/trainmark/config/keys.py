@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from pydantic import Field, model_validator
 
 from trainmark.config import values as v
+from trainmark.config.hosts import Hosts
 from trainmark.config.metrics.keys import MetricKeys
 from trainmark.config.models import model_of
 from trainmark.config.settings import SETTINGS
@@ -159,6 +160,9 @@ class Config(Keys):
         "",
         description="the tag of the whole run. It follows each cell's own `tag`, and `compare`, `list` and "
         "`clean` match it whole",
+    )
+    hosts: Hosts = Field(
+        [], description="the [ssh hosts](hosts.md) to run on: a list, or the path of a hostfile"
     )
     baseline: v.FilledText | None = Field(None, description="earlier results to [compare](comparing.md) with")
     gate: bool = Field(

@@ -16,6 +16,7 @@ from pathlib import Path
 import psutil
 
 from trainmark.messages.errors import UserError
+from trainmark.schema.hosts import own_name
 
 LOOPBACK = "127.0.0.1"
 LOOPBACK_INTERFACE = "lo" if sys.platform == "linux" else "lo0"
@@ -32,12 +33,27 @@ def route_to(host: str, env: Mapping[str, str]) -> tuple[str, str]:
     own = _interfaces(socket.AF_INET)
     if chosen := {**os.environ, **env}.get(INTERFACE):
         if chosen not in own.values():
-            raise UserError(f"{INTERFACE} is {chosen}, and this node has {', '.join(own.values())}")
+            raise UserError(f"{INTERFACE} is {chosen}, and {own_name()} has {', '.join(own.values())}")
         return next(pair for pair in own.items() if pair[1] == chosen)
     with socket.socket(type=socket.SOCK_DGRAM) as probe:
         probe.connect((host, 9))  # sends nothing
         address = probe.getsockname()[0]
     return address, own[address]
+
+
+def address_of_login(ssh_connection: str) -> str:
+    """Return the IPv4 address of the interface through which a login came, unless that is loopback."""
+    called = "".join(ssh_connection.split()[2:3]).removeprefix("::ffff:")
+    own = _interfaces(socket.AF_INET)
+    if (interface := _interfaces(socket.AF_INET, socket.AF_INET6).get(called)) == LOOPBACK_INTERFACE:
+        return ""
+    return called if called in own else next((each for each in own if own[each] == interface), "")
+
+
+def first_address() -> str:
+    """Return the address of this machine's first interface that is not loopback, if it has one."""
+    own = _interfaces(socket.AF_INET)
+    return next((address for address in own if own[address] != LOOPBACK_INTERFACE), LOOPBACK)
 
 
 def nccl_variables(env: Mapping[str, str], nodes: int, is_local: bool = False) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """A strategy is a module with a class `Strategy`, which spreads the one training step over replicas."""
 
 import os
-import socket
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
+from trainmark.schema.hosts import own_name
 from trainmark.schema.settings import TrainingSettings
 from trainmark.train.errors import InputError
 from trainmark.train.trainer import header_lines
@@ -60,7 +60,7 @@ class BaseStrategy:
         versions["transport"] = self.transport
         visible, places = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(","), {}
         for index, device in enumerate(self.devices):
-            kind, host = device_kind(device), self.host_of(index) or socket.gethostname()
+            kind, host = device_kind(device), self.host_of(index) or own_name()
             name = visible[index] if kind == "gpu" and visible[index:] and visible[index] else device
             places[self.worker + index] = kind, f"{host}, {name}"
         return header_lines(versions, places)

@@ -1,7 +1,6 @@
 """A strategy is a module with a class `Strategy`, which spreads the one training step over processes."""
 
 import os
-import socket
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from typing import Any
@@ -11,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
+from trainmark.schema.hosts import own_name
 from trainmark.schema.settings import TrainingSettings
 from trainmark.train.errors import InputError
 from trainmark.train.trainer import header_lines
@@ -73,7 +73,7 @@ class BaseStrategy:
         versions = {"torch": torch.__version__, "transport": self.transport}
         if self.settings.hf_config:
             versions["transformers"] = import_module("transformers").__version__
-        return header_lines(versions, {self.rank: (kind, f"{socket.gethostname()}, {name}")})
+        return header_lines(versions, {self.rank: (kind, f"{own_name()}, {name}")})
 
     def distribute(self, module: nn.Module, has_unused_weights: bool) -> nn.Module:
         """Return what to call in the module's place. All processes start from the first one's weights."""
