@@ -3,7 +3,6 @@
 import math
 import os
 import shlex
-import socket
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -22,6 +21,7 @@ from trainmark.launch.process import Launch
 from trainmark.launch.spawners import PARENTS, spawner_for
 from trainmark.launch.supervisor import Limits, RunOutcome, supervise
 from trainmark.provenance.notes import Notes, hook_variables, notes_file, read_notes
+from trainmark.schema.hosts import own_name
 from trainmark.schema.run import now
 from trainmark.schema.spec import Spec
 from trainmark.system import machine
@@ -69,7 +69,7 @@ def local_context(spec: Spec, repeat: int) -> tuple[NodeContext, NodeReport]:
     hardware = machine.describe_hardware(gpus[: spec.settings.gpus_needed // spec.settings.nodes])
     physical = len(machine.physical_cores(cores))
     hardware |= {"physical_cores": physical} if oversubscribed and physical < len(cores) else {}
-    return NodeContext(spec, repeat, slots, cores), NodeReport(socket.gethostname(), hardware, oversubscribed)
+    return NodeContext(spec, repeat, slots, cores), NodeReport(own_name(), hardware, oversubscribed)
 
 
 def run_on_node(

@@ -1,7 +1,6 @@
 """Starts the workers, parameter servers that are spread over the nodes, and a coordinator on the first."""
 
 import json
-import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,6 +10,7 @@ from trainmark.launch.launchers.worker import training_process, with_confined_se
 from trainmark.launch.node_context import NodeContext
 from trainmark.launch.placement import Slot
 from trainmark.launch.process import Launch, Process
+from trainmark.schema.hosts import own_name
 
 
 @contextmanager
@@ -22,7 +22,7 @@ def launch(context: NodeContext) -> Iterator[Launch]:
     nodes = context.exchange({"chief": own[:1], "ps": own[1 : 1 + servers], "worker": own[1 + servers :]})
     cluster = {role: [address for node in nodes for address in node[role]] for role in ("ps", "worker")}
     cluster["chief"] = nodes[0]["chief"]
-    hosts = [host for host in context.exchange(socket.gethostname()) for _ in context.slots]
+    hosts = [host for host in context.exchange(own_name()) for _ in context.slots]
     anywhere = Slot(context.cores, gpus=[])
 
     def server(role: str, index: int, slot: Slot) -> Process:
