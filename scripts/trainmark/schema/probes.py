@@ -1,5 +1,6 @@
 """The probes of a node or a link: their names, the lines of their log, and what is read from it."""
 
+import json
 from dataclasses import dataclass, field
 
 from trainmark.schema.diagnostic import Diagnostic
@@ -52,6 +53,31 @@ SAMPLES = LogLine("Samples of {what}: {rates}")
 DIGEST = LogLine("Digest of seeded work: {digest}")
 # `code` is that of a member of `ProbeFault` in messages/probes.py, and `fields` are its fields in JSON.
 FAULT = LogLine("Fault in {probe}: {code} {fields}")
+
+
+def fault_line(probe: str, fault: Diagnostic) -> str:
+    return FAULT(probe=probe, code=fault.code, fields=json.dumps(fault.fields))
+
+
+def gpu_name(index: int, uuid: str) -> str:
+    return f"GPU {index} ({uuid})"
+
+
+# The variable in which the launcher gives the worker its `Layout`, as JSON.
+LAYOUT = "TRAINMARK_PROBE_LAYOUT"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a node has for a run of probes."""
+
+    # All nodes of the run, and which of them this is.
+    hosts: list[str]
+    node: int
+    # For each of its workers.
+    cores: list[list[int]]
+    gpus: list[str]
+    all_cores: list[int]
 
 
 @dataclass

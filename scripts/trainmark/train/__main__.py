@@ -1,7 +1,7 @@
 """`python PATH/train/__main__.py SPEC REPEAT DATA`: one process of a built-in run.
 
 With `--fork-server` as its only argument, it is the parent of many such processes. With `--hf`, it answers
-the planner's questions on models of transformers.
+the planner's questions on models of transformers. With `--probes SPEC REPEAT`, it runs a node's probes.
 Started by its path, so that any interpreter with the framework will do, and sees none of our other packages.
 """
 
@@ -19,6 +19,15 @@ def main(spec: str, repeat: str, data: str) -> None:
     with exit_on_input_error():
         run_dir = str(Path(spec).with_name(f"r{repeat}"))
         run_worker(stored["settings"], int(repeat), data, run_dir, why=stored.get("why", False))
+
+
+def probe(spec: str, repeat: str) -> None:
+    from trainmark.train.backends.shared.imports import import_without_collecting
+
+    import_without_collecting("torch")
+    from trainmark.train.probes.entry import run_probes
+
+    run_probes(json.loads(Path(spec).read_text())["settings"], Path(spec).with_name(f"r{repeat}"))
 
 
 def _import_own_package() -> None:
@@ -45,5 +54,7 @@ if sys.argv[1:] == ["--hf"]:
     from trainmark.train.hf_questions import answer_questions
 
     answer_questions()
+elif sys.argv[1] == "--probes":
+    probe(*sys.argv[2:])
 else:
     main(*_arguments())

@@ -14,6 +14,7 @@ from trainmark.extract.logs.totals import has_ranks
 from trainmark.extract.result import LayerTime, RunDetail
 from trainmark.extract.runs.other_sources import add_other_sources
 from trainmark.extract.runs.own_loop import check_own_loop
+from trainmark.extract.runs.probes import probe_problems, read_findings
 from trainmark.extract.runs.profile import read_profile
 from trainmark.extract.runs.timeline import around_faults, read_timeline
 from trainmark.extract.runs.training_log import TrainingLog
@@ -37,7 +38,7 @@ from trainmark.schema.log_lines import OWN_LOOP_METRICS
 from trainmark.schema.metric import RUNNER_UNITS
 from trainmark.schema.plan import PlannedCell
 from trainmark.schema.run import Run, is_settled
-from trainmark.schema.settings import TrainingSettings
+from trainmark.schema.settings import ProbeSettings, TrainingSettings
 from trainmark.schema.status import Status
 from trainmark.store import Located, Store
 from trainmark.store.log_tail import tail
@@ -102,6 +103,7 @@ def extract_run(planned: PlannedCell, repeat: int, store: Store) -> ExtractedRun
     for start, length in record.secrets:
         with suppress(OSError), Path(log).open("rb") as file:
             result.secrets.append(os.pread(file.fileno(), length, start).decode(errors="replace"))
+    detail.findings = read_findings(log, record) if isinstance(planned.spec.settings, ProbeSettings) else None
     if record.status == Status.OK:
         _read_log(planned, record, log, _read_to_its_end(planned, record, log), result)
     elif is_settled(record, planned.spec) and (reading := _read_up_to_its_limit(planned, record, log)):
@@ -207,6 +209,8 @@ def _problems(
         return problems
     if spec.training:
         problems = _judge_training(spec.training, planned, log, result) or problems
+    if result.detail.findings:
+        problems = probe_problems(result.detail.findings, spec, log) or problems
     if workload_of(planned).runs_users_program:
         problems = _judge_own_loop(planned, record, log, result) or problems
         if trained_apart := why_unsynchronised(spec, record):

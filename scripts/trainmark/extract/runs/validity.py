@@ -87,6 +87,10 @@ def as_planned(log: TrainingLog, spec: Spec) -> Iterator[Diagnostic]:
         planned = "cpu" if number == extra_cpu else spec.settings.device
         if (kind := kinds.get(number, "no device")) != planned:
             yield TrainingProblem.RAN_ON_OTHER_DEVICE(worker=number, used=kind, planned=planned)
+    yield from other_versions(log, spec)
+
+
+def other_versions(log: TrainingLog, spec: Spec) -> Iterator[Diagnostic]:
     for line in [each["versions"] for each in log[log_lines.SOFTWARE]] or ["nothing known"]:
         used = _software(line)
         for name, version in spec.software.items():

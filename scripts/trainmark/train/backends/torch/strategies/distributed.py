@@ -2,7 +2,6 @@
 
 import atexit
 import os
-import socket
 from datetime import timedelta
 
 import numpy as np
@@ -11,6 +10,7 @@ import torch.distributed as dist
 from numpy.typing import NDArray
 
 from trainmark.schema.settings import TrainingSettings
+from trainmark.train.backends.torch.rendezvous import rendezvous_store
 from trainmark.train.backends.torch.strategies import BaseStrategy
 
 # Ranks can lie minutes apart while they compile.
@@ -22,9 +22,8 @@ class Distributed(BaseStrategy):
         super().__init__(settings)
         self.transport = "nccl" if settings.on_gpu else "gloo"
         rank, size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
-        dist.init_process_group(
-            self.transport, store=_rendezvous_store(rank, size), rank=rank, world_size=size, timeout=_TIMEOUT
-        )
+        store = rendezvous_store(rank, size, _TIMEOUT)
+        dist.init_process_group(self.transport, store=store, rank=rank, world_size=size, timeout=_TIMEOUT)
         # After an error, NCCL would wait for collectives that the others never join. Gloo does not wait,
         # and may abort the exit if it is left open.
         if not settings.on_gpu:
@@ -57,10 +56,3 @@ class Distributed(BaseStrategy):
         rows = torch.empty(self.size, len(values), dtype=torch.float64)
         dist.all_gather(list(rows), torch.tensor(values, dtype=torch.float64), self._on_hosts)
         return np.asarray(rows)
-
-
-def _rendezvous_store(rank: int, size: int) -> dist.Store:
-    """Return the ranks' store, on a socket of ours. PyTorch's own would listen on every interface."""
-    address = os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"])
-    listener = socket.create_server(address, backlog=socket.SOMAXCONN).detach() if rank == 0 else None
-    return dist.TCPStore(*address, size, is_master=rank == 0, timeout=_TIMEOUT, master_listen_fd=listener)
