@@ -59,7 +59,8 @@ class Redactor:
         elif isinstance(data, dict):
             copy = self._masked_values(data)
         elif isinstance(data, list | tuple):
-            copy = type(data)([self.masked(each, name) for each in data])
+            # A named tuple is made from its items by `_make`.
+            copy = getattr(data, "_make", type(data))([self.masked(each, name) for each in data])
         elif isinstance(data, Path):
             copy = data if (text := self.masked(str(data), name)) == str(data) else Path(text)
         elif isinstance(data, Diagnostic):

@@ -9,6 +9,7 @@ from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.fastest import Contender, Standing
 from trainmark.schema.files import log_path
 from trainmark.schema.metric import LogWarning, Metric
+from trainmark.schema.nodes import Host, Trial
 from trainmark.schema.spec import Spec
 
 
@@ -135,6 +136,16 @@ class PlannedCell:
         return self.spec.cell
 
 
+@dataclass
+class PlannedAcceptance:
+    """What `trainmark accept` has planned. With the runs' readings, this gives its verdicts again."""
+
+    # Every host that was asked for, with those that could not be reached.
+    hosts: list[Host]
+    # By the id of its cell.
+    trials: dict[str, Trial] = field(default_factory=dict)
+
+
 @dataclass(kw_only=True)
 class Plan:
     cells: list[PlannedCell]
@@ -153,6 +164,7 @@ class Plan:
     inherited_env: dict[str, str]
     # The command line that started the workflow, for advice. It ends in the values of its --config.
     command: str = ""
+    acceptance: PlannedAcceptance | None = None
 
     @property
     def setting_columns(self) -> list[str]:

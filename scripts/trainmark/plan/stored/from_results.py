@@ -30,7 +30,8 @@ def stored_plan(store: Store) -> Plan:
         as_planned(spec, max(repeats))
         for spec in store.specs()
         if (repeats := store.repeats(spec.cell))
-        and not (spec.settings.trial or (spec.training and spec.training.conformance))
+        and not (spec.settings.trial or spec.settings.acceptance)
+        and not (spec.training and spec.training.conformance)
     ]
     if not cells:
         results = (store.root / RESULTS).absolute()
