@@ -20,7 +20,7 @@ _NAME = re.compile(rf"({_WORD}@)*{_WORD}", re.ASCII)
 _NODE_SET = re.compile(r"([\w.+@-]|\[\d{1,9}(-\d{1,9})?(,\d{1,9}(-\d{1,9})?)*\])+", re.ASCII)
 _LOOKS_LIKE_A_FILE = re.compile(r"/|\.(txt|csv|list|lst|conf|cfg|ini|ya?ml)$|file$|^(hosts|nodes)$", re.I)
 # How many ranks an MPI or DeepSpeed may put on a host. We ask each host for its cores and GPUs instead.
-_SLOTS = re.compile(r"\s((max[_-])?(slots|cpu|count)|slots[_-]max)\s*=\s*\d+|\s\d+$", re.I)
+_SLOTS = re.compile(r"\s((max[_-])?(slots|cpu|count)|slots[_-]max)\s*=\s*\d+|(?<![,;])\s\d+$", re.I)
 _COMMA_OUTSIDE_BRACKETS = re.compile(r"[,;](?![^[]*\])")
 _USE_AN_ALIAS = "Give the host an alias with its Port and User in ~/.ssh/config, and name the alias"
 
@@ -58,10 +58,11 @@ def _names_in_file(path: Path) -> Iterator[str]:
         raise ValueError(f"{path} {error}") from None
     except OSError as error:
         raise ValueError(f"cannot read {path}: {error.strerror}") from None
-    for number, line in enumerate(lines, start=1):
+    entries = {number: entry for number, line in enumerate(lines, start=1) if (entry := _entry(line))}
+    for number, entry in entries.items():
         try:
-            # A title, or a line of /etc/hosts, would otherwise pass for several hosts.
-            if len((entry := _entry(line)).split()) > 1:
+            # A title, a second column or a line of /etc/hosts would otherwise pass for several hosts.
+            if len(entry.split()) > 1 or (len(entries) > 1 and _COMMA_OUTSIDE_BRACKETS.search(entry)):
                 remedy = _USE_AN_ALIAS if "=" in entry else "Write one on each line, and # before a comment"
                 raise ValueError(f"'{entry}' is not one host. {remedy}")
             yield from _names_in(entry)
@@ -70,9 +71,9 @@ def _names_in_file(path: Path) -> Iterator[str]:
 
 
 def _entry(line: str) -> str:
-    """Return a line without its comment, its slots, and the spaces around its commas."""
+    """Return a line without its comment, its slots, its quotes, and the spaces around its commas."""
     text = line.replace("\ufeff", "").partition("#")[0].strip()  # joined files have a mark in their middle
-    return re.sub(r"\s*([,;])\s*", r"\1", _SLOTS.sub("", text)).strip()
+    return re.sub(r"\s*([,;])\s*", r"\1", _SLOTS.sub("", text.strip(",;").strip('"'))).strip()
 
 
 def _names_in(entry: str) -> Iterator[str]:
@@ -86,7 +87,7 @@ def _names_in(entry: str) -> Iterator[str]:
                 raise ValueError(f"in '{word}', the number after the colon counts slots. {_USE_AN_ALIAS}")
             word = counted[1]
         for name in _expanded(word) if "[" in word and _NODE_SET.fullmatch(word) else [word]:
-            if not _NAME.fullmatch(name):
+            if name.isdecimal() or not _NAME.fullmatch(name):  # ssh would take 8 for 0.0.0.8
                 raise ValueError(
                     f"{word!r} is no host. Give a name, an address, user@host, or a set such as h[1-4]"
                 )
