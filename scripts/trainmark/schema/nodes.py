@@ -1,6 +1,6 @@
 """The acceptance of a fleet: its hosts, the trials that they run, and what is concluded from those."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -54,7 +54,7 @@ class Trial(NamedTuple):
     hosts: tuple[str, ...]
     # From 1 in each round, among the trials with the same work and hosts.
     repeat: int = 1
-    # For `Work.PROBES`, the names of the values that are needed, and perhaps `BITS`. None stands for all.
+    # For `Work.PROBES`, the names of the speeds that are needed. None stands for all probes.
     probes: tuple[str, ...] | None = None
 
 
@@ -67,8 +67,8 @@ class Reading:
     values: Mapping[str, float] = field(default_factory=dict, hash=False)
     # The digest of the seeded work's result.
     bits: str | None = None
-    # The faults that the GPUs report. It is empty if they are healthy, and None if it was not read.
-    health: tuple[Diagnostic, ...] | None = None
+    # For each probe, what is wrong whatever the peers do. Healthy GPUs have nothing under `HEALTH`.
+    faults: Mapping[str, Sequence[Diagnostic]] = field(default_factory=dict, hash=False)
     failure: Diagnostic | None = None
     # Whether the failure says nothing against the hosts, as when another program disturbed the run.
     is_blameless: bool = False
