@@ -1,5 +1,7 @@
 """The entry point of the analysis: from the extracted runs to the tables and the exit status."""
 
+from pandas import DataFrame
+
 from trainmark.analysis import peers, tables
 from trainmark.analysis.checks import run_checks
 from trainmark.analysis.compare.comparison import ExitStatus
@@ -7,14 +9,16 @@ from trainmark.analysis.compare.comparisons import report_comparisons
 from trainmark.analysis.history.changes import add_histories
 from trainmark.analysis.machines import compare_machines
 from trainmark.analysis.measured_cell import MeasuredCell, collect_cells
+from trainmark.analysis.nodes.decision import decide
 from trainmark.analysis.notices import benchmark_notices
 from trainmark.analysis.objections import doubts, failures
-from trainmark.analysis.result import Analysis, Section
+from trainmark.analysis.result import Analysis, Fleet, Section
 from trainmark.analysis.scaling import efficiency
 from trainmark.analysis.scaling.diagnosis import diagnose, slowest_rank
 from trainmark.analysis.scaling.forecast import forecasts
 from trainmark.analysis.stats.estimate import Estimate
 from trainmark.analysis.stats.intervals import confidence_for, mean_interval
+from trainmark.extract.readings import readings_of
 from trainmark.extract.result import Extraction
 from trainmark.messages import advice
 from trainmark.plan import labels
@@ -24,16 +28,21 @@ from trainmark.schema.files import (
     FORECAST_CSV,
     HISTORY_CSV,
     LAYERS_CSV,
+    NODES_CSV,
     RATIOS_CSV,
     RUNS_CSV,
     SUMMARY_CSV,
 )
 from trainmark.schema.metric import LARGEST_BATCH_SIZE
+from trainmark.schema.nodes import Host
 from trainmark.schema.plan import Notice
+from trainmark.store.reports import OPTIONAL_TABLES
 from trainmark.workloads import workload_of
 
 
 def analyse(extraction: Extraction) -> Analysis:
+    if extraction.plan.acceptance:
+        return _analyse_fleet(extraction, extraction.plan.acceptance.hosts)
     plan, cells = extraction.plan, collect_cells(extraction)
     of_the_plan, notices = labels.by_benchmark(plan.notices), labels.by_benchmark(extraction.notices)
     sections = []
@@ -69,6 +78,33 @@ def analyse(extraction: Extraction) -> Analysis:
         exit_status=ExitStatus.FAILED if failed else ExitStatus.UNTESTED if untested else ExitStatus.PASSED,
         is_checking=bool(plan.checking),
         command=plan.command,
+    )
+
+
+def _analyse_fleet(extraction: Extraction, hosts: list[Host]) -> Analysis:
+    """Judge the hosts of an acceptance. Its cells are single runs, which are listed and never ranked."""
+    plan, cells = extraction.plan, collect_cells(extraction)
+    acceptance = decide(hosts, readings_of(extraction))
+    unit = next((cell.units["throughput"] for cell in cells if "throughput" in cell.units), "")
+    sections = [_section(name, members, []) for name, members in labels.by_benchmark(cells).items()]
+    return Analysis(
+        tables={
+            RUNS_CSV: tables.with_warnings(extraction.runs, cells, extraction.notices),
+            SUMMARY_CSV: tables.summary_table(plan, cells, extraction.notices),
+            NODES_CSV: tables.nodes_table(acceptance),
+            # Empty, so that none is left of an earlier report.
+            RATIOS_CSV: tables.ratios_table(plan, []),
+            HISTORY_CSV: tables.history_table([]),
+            **{name: DataFrame() for name in OPTIONAL_TABLES},
+        },
+        sections=sections,
+        conformance=[],
+        comparisons=[],
+        objections=[],
+        exit_status=ExitStatus(acceptance.exit_status),
+        is_checking=False,
+        command=plan.command,
+        fleet=Fleet(hosts, acceptance, unit),
     )
 
 

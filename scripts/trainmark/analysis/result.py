@@ -14,6 +14,7 @@ from trainmark.extract.logs.totals import is_known_total
 from trainmark.extract.result import Conformance, PastResult
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.metric import DERIVED_UNITS
+from trainmark.schema.nodes import Acceptance, Finding, Host, Verdict
 from trainmark.schema.status import Status
 
 if TYPE_CHECKING:  # pandas and NumPy would slow down the start of every command
@@ -156,6 +157,39 @@ class Section:
 
 
 @dataclass
+class Fleet:
+    """The hosts of an acceptance, and the verdicts on them."""
+
+    hosts: list[Host]
+    acceptance: Acceptance
+    # That of the training runs' throughput.
+    training_unit: str
+
+    @cached_property
+    def rows_by_host(self) -> dict[str, list[Finding]]:
+        rows: dict[str, list[Finding]] = {host.name: [] for host in self.hosts}
+        for row in self.acceptance.rows:
+            rows[row.host].append(row)
+        return rows
+
+    @cached_property
+    def verdicts(self) -> dict[str, Verdict]:
+        """Return the worst verdict on each host."""
+        found = {name: {row.verdict for row in rows} for name, rows in self.rows_by_host.items()}
+        return {
+            name: Verdict.BAD
+            if Verdict.BAD in own
+            else Verdict.OK
+            if own == {Verdict.OK}
+            else Verdict.UNKNOWN
+            for name, own in found.items()
+        }
+
+    def named(self, verdict: Verdict) -> list[str]:
+        return [name for name, own in self.verdicts.items() if own is verdict]
+
+
+@dataclass
 class Analysis:
     # By the names of their files.
     tables: "dict[Path, DataFrame]"
@@ -169,6 +203,8 @@ class Analysis:
     is_checking: bool
     # The command line that started the workflow, for advice.
     command: str
+    # The verdicts of `trainmark accept`, which take the place of the sections' findings.
+    fleet: Fleet | None = None
 
     @property
     def rows(self) -> list[MeasuredCell]:

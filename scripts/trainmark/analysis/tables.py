@@ -28,6 +28,7 @@ from trainmark.schema.columns import (
 )
 from trainmark.schema.fastest import FASTEST_COLUMNS, Standing
 from trainmark.schema.metric import DERIVED_UNITS
+from trainmark.schema.nodes import NODES_COLUMNS, Acceptance, Verdict
 from trainmark.schema.plan import Notice, Plan
 
 _PHASES = ("forward", "backward")
@@ -138,6 +139,16 @@ def fastest_table(plan: Plan, cells: list[MeasuredCell]) -> pd.DataFrame:
             row = [cell.benchmark, cell.id, entry.rank, *figure, tied]
             rows += [[*row, *map(cell.planned.columns.get, settings)]] if entry.rank else []
     return _table(rows, FASTEST_COLUMNS, settings)
+
+
+def nodes_table(acceptance: Acceptance) -> pd.DataFrame:
+    """A probe that could not be judged has no verdict."""
+    verdicts = {Verdict.OK: "ok", Verdict.BAD: "bad"}
+    rows = [
+        [row.host, verdicts.get(row.verdict), row.probe, row.value, row.median, row.reason]
+        for row in acceptance.rows
+    ]
+    return _table(rows, NODES_COLUMNS, [])
 
 
 def layers_table(plan: Plan, cells: list[MeasuredCell]) -> pd.DataFrame:

@@ -13,14 +13,14 @@ from trainmark.analysis.measured_cell import CheckVerdict, Outcome
 from trainmark.analysis.result import Analysis, Section
 from trainmark.analysis.why.explanation import explain_all
 from trainmark.plan import labels
-from trainmark.report import charts, markup
+from trainmark.report import charts, markup, node_map
 from trainmark.report.charts import Chart
 from trainmark.report.colours import NEUTRAL, PALETTE
 from trainmark.report.columns import page_columns, shared_settings
 from trainmark.report.pictures import Picture
-from trainmark.report.sentences import comparison_text, fastest, figures, remarks, why, wording
+from trainmark.report.sentences import comparison_text, fastest, figures, nodes, remarks, why, wording
 from trainmark.report.sentences.diagnosis import diagnosis_text
-from trainmark.report.sentences.findings import benchmark_findings, overall_findings
+from trainmark.report.sentences.findings import Findings, benchmark_findings, overall_findings
 from trainmark.report.sentences.trust import precision_in_words
 from trainmark.schema.columns import WARNINGS_SEPARATOR
 from trainmark.schema.run import now
@@ -48,7 +48,10 @@ def page(analysis: Analysis, drawn: list[tuple[Section, Chart]], pictures: dict[
         data=_packed({"benchmarks": benchmarks, "most": limits, "palette": PALETTE, "neutral": NEUTRAL}),
         machines=_machines(analysis),
         overall_findings=overall_findings(analysis),
-        findings={section.name: benchmark_findings(section) for section in analysis.sections},
+        findings={
+            section.name: Findings([], []) if analysis.fleet else benchmark_findings(section)
+            for section in analysis.sections
+        },
         precision=" ".join(precision_in_words(analysis.rows)),
         warnings=remarks.warnings(analysis),
         troubles=remarks.troubles(analysis),
@@ -75,6 +78,8 @@ def _templates() -> jinja2.Environment:
         "comparison_text": comparison_text,
         "fastest": fastest,
         "figures": figures,
+        "nodes": nodes,
+        "node_map": node_map,
         "wording": wording,
         "why": why,
         "explain_all": explain_all,

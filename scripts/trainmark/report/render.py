@@ -9,12 +9,19 @@ from trainmark.report import text
 from trainmark.report.page import page
 from trainmark.report.pictures import draw_pictures
 from trainmark.report.plots import all_charts
-from trainmark.schema.files import INDEX_HTML, SUMMARY_MD
+from trainmark.schema.files import EXCLUDE_TXT, INDEX_HTML, SUMMARY_MD
 from trainmark.system.printable import printable
 
 
 def render(analysis: Analysis) -> dict[Path, str | bytes]:
     """Return the contents of each file, by its path."""
+    if fleet := analysis.fleet:
+        bad = ",".join(fleet.acceptance.bad_hosts)
+        return {
+            EXCLUDE_TXT: bad and f"{bad}\n",
+            INDEX_HTML: printable(page(analysis, [], {})),
+            SUMMARY_MD: printable(text.markdown(analysis)),
+        }
     charts = [(section, _with_printable_text(chart)) for section, chart in all_charts(analysis.sections)]
     pictures, files = draw_pictures(charts)
     return {

@@ -4,11 +4,11 @@ from itertools import islice
 from textwrap import indent
 
 from trainmark.analysis.compare.comparison import Comparison
-from trainmark.analysis.result import Analysis, Section
+from trainmark.analysis.result import Analysis, Fleet, Section
 from trainmark.analysis.why.explanation import explain_all
 from trainmark.report.columns import short_columns, unpaired_ratio_metric
 from trainmark.report.markdown_text import escape
-from trainmark.report.sentences import comparison_text, figures, remarks, why, wording
+from trainmark.report.sentences import comparison_text, figures, nodes, remarks, why, wording
 from trainmark.report.sentences.diagnosis import diagnosis_text
 from trainmark.report.sentences.fastest import PASTE_HEADING, settings_to_paste
 from trainmark.report.sentences.findings import answers, benchmark_findings, overall_findings
@@ -24,6 +24,8 @@ _LOG_LINES = 6
 
 
 def markdown(analysis: Analysis) -> str:
+    if analysis.fleet:
+        return _fleet_markdown(analysis.fleet)
     lines = ["# trainmark report", "", _outcome(analysis), ""]
     precision = " ".join(precision_in_words(analysis.rows))
     lines += _bullets([*overall_findings(analysis), *filter(None, [precision])])
@@ -43,6 +45,13 @@ def markdown(analysis: Analysis) -> str:
     if analysis.conformance:
         lines += ["## Conformance", "", *_bullets(_conformance(analysis))]
     return "\n".join([*lines, "Values are means over n runs, with 95% intervals.", ""])
+
+
+def _fleet_markdown(fleet: Fleet) -> str:
+    lines = ["# trainmark report", "", escape(nodes.outcome(fleet)), "", *_bullets(nodes.findings(fleet))]
+    for kind, table in nodes.probe_tables(fleet):
+        lines += [f"## {escape(kind)}", "", *_markdown_table(table, _MOST_ROWS)]
+    return "\n".join([*lines, nodes.METHOD, ""])
 
 
 def comparison_markdown(comparison: Comparison, most_rows: int = _MOST_ROWS) -> str:
@@ -73,6 +82,8 @@ def _first(texts: list[str], most: int) -> list[str]:
 
 
 def terminal(analysis: Analysis) -> str:
+    if analysis.fleet:
+        return _fleet_text(analysis.fleet)
     if analysis.is_checking:
         return "\n".join(
             [*_conformance(analysis), "", _objections(analysis).strip() or "Conformance passed."]
@@ -84,6 +95,15 @@ def terminal(analysis: Analysis) -> str:
     blocks.append(_first([f"* {remark}" for remark in remarks.warnings(analysis)], _MOST_ROWS))
     blocks.append(_first(list(map(_trouble, remarks.troubles(analysis))), _MOST_ROWS))
     return "\n\n".join([*("\n".join(block) for block in blocks if block), _outcome(analysis)])
+
+
+def _fleet_text(fleet: Fleet) -> str:
+    blocks = [
+        f"{kind}\n{fitted_table_text(rows, header, left_columns=2)}"
+        for kind, (header, *rows) in nodes.probe_tables(fleet)
+    ]
+    blocks.append("\n".join(f"* {text}" for text in _first(nodes.findings(fleet), _MOST_ROWS)))
+    return "\n\n".join(filter(None, [*blocks, nodes.outcome(fleet), nodes.how_to_exclude(fleet)]))
 
 
 def _comparison_lines(comparison: Comparison) -> list[str]:

@@ -5,6 +5,7 @@ checked out of git, and when a write is interrupted. The page, the summary and t
 is a hash of their name and contents. A table is known by its header, and a JSON file by its keys.
 """
 
+import csv
 import hashlib
 import json
 import os
@@ -20,6 +21,7 @@ import webencodings
 from trainmark.messages.errors import UserError
 from trainmark.schema import columns, files
 from trainmark.schema.fastest import FASTEST_COLUMNS
+from trainmark.schema.nodes import NODES_COLUMNS, Verdict
 
 # How the name of a plot's file ends, for each kind of chart.
 PLOT_NAME_ENDING = (
@@ -33,6 +35,7 @@ _FIRST_COLUMNS = {
     files.HISTORY_CSV.name: columns.HISTORY_COLUMNS[:7],
     files.FORECAST_CSV.name: columns.FORECAST_COLUMNS[:7],
     files.FASTEST_CSV.name: FASTEST_COLUMNS,
+    files.NODES_CSV.name: NODES_COLUMNS,
     files.LAYERS_CSV.name: columns.LAYER_COLUMNS[:7],
 }
 _START_BYTES = 1024
@@ -63,6 +66,8 @@ def is_our_file(path: Path) -> bool:
             return _is_our_table(path)
         if path.name == files.STORED_PLAN.name:
             return _is_our_plan(path)
+        if path.name == files.EXCLUDE_TXT.name:
+            return _is_our_exclude_list(path)
         if path.suffix in (".md", ".html", ".svg", ".png"):
             contents = path.read_bytes()
             if seal := (_PNG_SEAL if path.suffix == ".png" else _TEXT_SEAL).search(contents):
@@ -79,6 +84,8 @@ def is_of_an_earlier_release(path: Path) -> bool:
 def sealed(path: Path, contents: str | bytes) -> bytes:
     """Return the contents with a seal that no viewer shows: a comment, or a PNG's text chunk."""
     raw = contents.encode() if isinstance(contents, str) else contents
+    if path.name == files.EXCLUDE_TXT.name:
+        return raw
     if path.suffix != ".png":
         return b"%s\n\n<!-- trainmark %s -->\n" % (raw.rstrip(), _hash(path, raw))
     chunk = b"tEXttrainmark\0" + _hash(path, raw)
@@ -116,6 +123,15 @@ def _is_our_plan(path: Path) -> bool:
     """Know a plan by its start if possible, since it can have many megabytes, or be cut short."""
     is_as_written = re.match(rb'\s*\{\s*"format_version": ?\d+,\s*"entries":', _start(path))
     return bool(is_as_written) or {"format_version", "entries"} <= json_object(path).keys()
+
+
+def _is_our_exclude_list(path: Path) -> bool:
+    """Know the list by the table beside it, since sbatch would take a seal for the name of a host."""
+    listed = set(re.findall(r"[^\s,]+", path.read_text(errors="replace")))
+    if not (listed and is_our_file(table := path.with_name(files.NODES_CSV.name))):
+        return not listed
+    rows = csv.reader(table.read_text(errors="replace").splitlines())
+    return listed == {row[0] for row in rows if row[1:2] == [Verdict.BAD]}
 
 
 def _looks_like_ours(path: Path, contents: bytes) -> bool:

@@ -36,6 +36,8 @@ def check_room_for_report(store: Store, plan: Plan) -> None:
         names.append(files.FASTEST_CSV)
     if any(planned.columns.get("profile") == "layers" for planned in plan.cells):
         names.append(files.LAYERS_CSV)
+    if plan.acceptance:
+        names += [files.NODES_CSV, files.EXCLUDE_TXT]
     refuse_foreign([*(store.root / name for name in names), *_named_like_plots_of(plan, store)])
 
 

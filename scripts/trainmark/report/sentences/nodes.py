@@ -1,0 +1,136 @@
+"""Words the verdicts of an acceptance."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator
+
+from trainmark.analysis.result import Fleet
+from trainmark.report.sentences import figures
+from trainmark.schema import probes
+from trainmark.schema.files import EXCLUDE_TXT
+from trainmark.schema.nodes import Cost, Finding, Kind, Verdict, Work
+
+METHOD = (
+    "A node is bad if it is over 5% slower than its peers, beyond noise and again when measured anew; or far "
+    "below its card's expected figure; or wrong in a bit; or unhealthy; or unreachable. A suspect's figures "
+    "come from its fresh runs, beside nodes that passed. Intervals are 95%."
+)
+_MOST_NAMES = 8
+
+
+def outcome(fleet: Fleet) -> str:
+    total, bad, unknown = len(fleet.hosts), fleet.named(Verdict.BAD), fleet.named(Verdict.UNKNOWN)
+    of_all = f"of {total:,} {'node' if total == 1 else 'nodes'}"
+    texts = [f"{len(bad):,} {of_all} {'are' if bad[1:] else 'is'} bad: {_names(bad)}."] if bad else []
+    if links := [link_name(link.hosts) for link in fleet.acceptance.bad_links]:
+        texts.append(f"Slow or broken between two good nodes: {_names(links)}.")
+    if unknown:
+        texts.append(f"{len(unknown):,} {of_all} could not be judged: {_names(unknown)}.")
+    if not texts and fleet.acceptance.exit_status:
+        texts.append("Not every link could be judged.")
+    return " ".join(texts) or ("The node passed." if total == 1 else f"All {total:,} nodes passed.")
+
+
+def how_to_exclude(fleet: Fleet) -> str:
+    return f"{EXCLUDE_TXT} lists the bad nodes for sbatch --exclude." if fleet.acceptance.bad_hosts else ""
+
+
+def findings(fleet: Fleet) -> list[str]:
+    """Return what is bad and what that costs, then what could not be judged, and then the notes."""
+    acceptance = fleet.acceptance
+    unknown_links = [link for link in acceptance.links if link.verdict is Verdict.UNKNOWN]
+    judged = [*acceptance.rows, *acceptance.bad_links, *unknown_links]
+
+    def reasons(verdict: Verdict) -> Iterator[str]:
+        return _reasons([each for each in judged if each.verdict is verdict and each.reason])
+
+    return [*reasons(Verdict.BAD), *_costs(fleet), *reasons(Verdict.UNKNOWN), *reasons(Verdict.OK)]
+
+
+def _reasons(rows: list[Finding]) -> Iterator[str]:
+    """Give each reason once, with all hosts and probes that have it."""
+    probes_by_host: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for row in rows:
+        probes_by_host[str(row.reason)][link_name(row.hosts)].append(row.probe)
+    for reason, by_host in probes_by_host.items():
+        concerned = dict.fromkeys(title(probe) for own in by_host.values() for probe in own)
+        yield f"{_names(list(by_host))} ({', '.join(concerned)}): {reason}"
+
+
+def _costs(fleet: Fleet) -> Iterator[str]:
+    unmeasured = defaultdict(list)
+    for cost in fleet.acceptance.costs:
+        if cost.loss is None:
+            unmeasured[str(cost.reason)].append(link_name(cost.hosts))
+        else:
+            yield _cost(cost, cost.loss, fleet.training_unit)
+    for reason, names in unmeasured.items():
+        yield f"The cost of {_names(names)} in training was not measured: {reason}"
+
+
+def _cost(cost: Cost, loss: float, unit: str) -> str:
+    name = link_name(cost.hosts)
+    rates = f"{value_text(cost.value)} {unit} with it, and {value_text(cost.reference)} on two good nodes"
+    if cost.interval is None:
+        return f"{name} cost {loss:z.0%} of the training throughput in a single run: {rates}."
+    low, high = cost.interval
+    if low <= 0:
+        return (
+            f"{name} costs at most {max(high, 0):.0%} of the training throughput, and perhaps none: {rates}."
+        )
+    return f"{name} costs {loss:.0%} [{low:.0%}, {high:.0%}] of the training throughput: {rates}."
+
+
+def probe_tables(fleet: Fleet) -> Iterator[tuple[str, list[list[str]]]]:
+    """Yield for each kind of node its description, and a table with a row for each probe."""
+    by_kind: dict[Kind, dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))
+    for host in fleet.hosts:
+        for row in fleet.rows_by_host[host.name]:
+            by_kind[host.kind][row.probe].append(row)
+    for kind, by_probe in by_kind.items():
+        if any(row.value is not None for rows in by_probe.values() for row in rows):
+            count = len({row.host for rows in by_probe.values() for row in rows})
+            header = ["probe", "unit", "median", "lowest", "on", "passed"]
+            table = [[title(name), unit(name, fleet), *_spread(rows)] for name, rows in by_probe.items()]
+            yield f"{count:,} × {_described(kind)}", [header, *table]
+
+
+def _spread(rows: list[Finding]) -> list[str]:
+    passed = f"{sum(row.verdict is Verdict.OK for row in rows):,} of {len(rows):,}"
+    if not (values := {row.host: row.value for row in rows if row.value is not None}):
+        return ["", "", "", passed]
+    worst = min(values, key=values.__getitem__)
+    return [value_text(statistics.median(values.values())), value_text(values[worst]), worst, passed]
+
+
+def _described(kind: Kind) -> str:
+    return ", ".join(filter(None, [kind.processor, kind.gpus and f"{kind.gpus} {kind.gpu}", kind.libraries]))
+
+
+def title(probe: str) -> str:
+    return probes.FIGURES[probe].title.lower() if probe in probes.FIGURES else probe
+
+
+def unit(probe: str, fleet: Fleet) -> str:
+    if probe == Work.TRAINING:
+        return fleet.training_unit
+    figure = probes.FIGURES.get("link_bus_bandwidth" if probe == Work.LINK else probe)
+    return figure.unit if figure else ""
+
+
+def value_text(value: float | None) -> str:
+    return "" if value is None else figures.rough(value)
+
+
+def against_peers(row: Finding) -> str:
+    """Write how far a value lies from the median of its peers."""
+    return figures.percent_change(row.value / row.median) if row.value is not None and row.median else ""
+
+
+def link_name(hosts: tuple[str, ...]) -> str:
+    return " – ".join(hosts)
+
+
+def _names(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMES:,} more" if names[_MOST_NAMES:] else ""
+    return ", ".join(names[:_MOST_NAMES]) + more
