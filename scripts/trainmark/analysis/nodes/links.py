@@ -1,0 +1,194 @@
+"""Judges the links, and tells a host whose every link is bad from one bad link between two good hosts."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from trainmark.analysis.nodes import survey
+from trainmark.analysis.nodes.attempts import Attempt, attempt_of, failure_note, first_fault, not_measured
+from trainmark.analysis.nodes.peers import Peers
+from trainmark.analysis.nodes.retest import (
+    Controls,
+    Stage,
+    Suspect,
+    is_open,
+    noise_note,
+    pooled_noise,
+    retest,
+    unfinished,
+)
+from trainmark.messages.nodes import NodeMessage
+from trainmark.schema.nodes import Finding, Trial, Verdict, Work
+
+Pair = tuple[str, ...]
+_LINK = str(Work.LINK)
+# If half of the hosts are bad, seven in sixteen still have a good partner among their three.
+_SHARE_WITH_A_GOOD_LINK = 0.35
+
+
+class Links:
+    """The links among peers. A link is as slow as its slower end, so a host's best link speaks for it."""
+
+    def __init__(self, peers: Peers) -> None:
+        self._peers = peers
+        self._attempts: dict[Pair, list[Attempt]] = defaultdict(list)
+        self._pairs_of: dict[str, list[Pair]] = {name: [] for name in peers.names}
+        for reading in peers.readings[Work.LINK]:
+            self._attempts[peers.in_order(*reading.trial.hosts)].append(attempt_of(reading, _LINK))
+        for pair in self._attempts:
+            for name in pair:
+                self._pairs_of[name].append(pair)
+        surveyed = {pair: own for pair, own in self._attempts.items() if own[0].round == 1}
+        self._round = survey.survey_round(surveyed.values())
+        firsts = {pair: survey.first_value(own, self._round) for pair, own in surveyed.items()}
+        self._first = {pair: -math.inf if value is None else value for pair, value in firsts.items()}
+        self._suspects: set[str] = set()
+        self._typical: list[Pair] = []
+        self._slow: list[Pair] = []
+        if values := [value for value in firsts.values() if value is not None]:
+            self._pick_suspects(values)
+
+    @property
+    def suspects(self) -> int:
+        return len(self._suspects) + sum(self._suspects.isdisjoint(pair) for pair in self._slow)
+
+    def _pick_suspects(self, values: list[float]) -> None:
+        noise = self._noise(values)
+        suspicious = survey.suspicious_shortfall(noise, self._peers)
+        self._note = noise_note(noise, suspicious) if len(values) > 1 else NodeMessage.NO_PEER_TO_COMPARE()
+        best = {name: max(self._surveyed(name).values(), default=-math.inf) for name in self._peers.names}
+        working = [value for value in best.values() if value > -math.inf]
+        level = survey.level_of(working, _SHARE_WITH_A_GOOD_LINK, survey.LEAST_SUSPICIOUS)
+        self._suspects = {name for name, value in best.items() if value < level - suspicious}
+        passed = {pair: value for pair, value in self._first.items() if self._suspects.isdisjoint(pair)}
+        self._level = statistics.median_high(value for value in passed.values() if value > -math.inf)
+        self._bar = survey.Bar(self._level, suspicious)
+        self._slow = [pair for pair, value in self._first.items() if value < self._bar.least]
+        typical = [pair for pair, value in passed.items() if abs(value - self._level) <= suspicious]
+        # A slow host may have had one lucky run. It must not pass for a good host with two bad links.
+        ends = [name for pair in self._slow if pair in passed for name in pair]
+        twice = {name for name in ends if ends.count(name) > 1}
+        self._typical = [pair for pair in typical if twice.isdisjoint(pair)]
+        if self._typical:
+            self._suspects |= twice
+        else:
+            self._typical = typical
+
+    def _noise(self, values: list[float]) -> float:
+        if len(values) < 3:
+            return 0
+        if self._peers.are_many:
+            return survey.spread_of(values)
+        # Among a few hosts, a slow one has so many of the links that it would pass for noise.
+        splits = (
+            [self._values(own), self._values(self._first.keys() - own)] for own in self._pairs_of.values()
+        )
+        return min(survey.spread_of(values), *(pooled_noise(split)[0] for split in splits))
+
+    def _values(self, pairs: Iterable[Pair]) -> list[float]:
+        """Return what the survey has measured of these pairs."""
+        return sorted(self._first[pair] for pair in pairs if self._first.get(pair, -math.inf) > -math.inf)
+
+    def _surveyed(self, name: str) -> dict[Pair, float]:
+        return {pair: self._first[pair] for pair in self._pairs_of[name] if pair in self._first}
+
+    def _fresh(self, pair: Pair) -> list[Attempt]:
+        return [each for each in self._attempts[pair] if each.round > self._round]
+
+    def _with_passed(self, suspect: str) -> list[Pair]:
+        """Return a suspect's pairs with the hosts that passed, for which only it can be blamed."""
+        return [pair for pair in self._pairs_of[suspect] if len(self._suspects.intersection(pair)) == 1]
+
+    def _as_suspect(self, name: str) -> Suspect:
+        pairs = self._with_passed(name)
+        return Suspect(
+            (name,),
+            _LINK,
+            sorted((a for p in pairs for a in self._fresh(p)), key=lambda a: a.round),
+            self._bar,
+        )
+
+    def judge(self, stage: Stage) -> tuple[list[Finding], list[Finding]]:
+        """Return a row for each host, and one for each link."""
+        if not self._typical:
+            return self._without_any_value(stage)
+        suspects = {name: self._as_suspect(name) for name in self._peers.in_order(*self._suspects)}
+        fresh = [each.fresh for each in suspects.values()]
+        fresh += [self._fresh(pair) for pair in self._slow if self._suspects.isdisjoint(pair)]
+        of_controls = (each for pair in self._typical for each in self._fresh(pair))
+        earlier = [self._values(self._typical), *(self._values(self._with_passed(name)) for name in suspects)]
+        controls = Controls(of_controls, fresh, earlier)
+        retested = {name: retest(suspect, controls, stage) for name, suspect in suspects.items()}
+        links = {pair: self._link(pair, retested, controls, stage) for pair in self._attempts}
+        for reading in self._peers.readings[Work.LINK]:
+            pair = self._peers.in_order(*reading.trial.hosts)
+            if (fault := first_fault(reading)) and links[pair].verdict is Verdict.OK:
+                reason = NodeMessage.FAULT_SEEN_ONCE(runs=len(self._attempts[pair]), cause=fault.cause)
+                links[pair] = replace(links[pair], verdict=Verdict.UNKNOWN, reason=reason)
+        rows = [self._row(name, retested, links) for name in self._peers.names]
+        return rows, list(links.values())
+
+    def _link(self, pair: Pair, retested: dict[str, Finding], controls: Controls, stage: Stage) -> Finding:
+        attempts, fresh = self._attempts[pair], self._fresh(pair)
+        values = [each.value for each in attempts if each.value is not None]
+        value = math.exp(statistics.median(values)) if values else None
+        link = Finding(pair, _LINK, Verdict.OK, value, math.exp(self._level), reason=failure_note(attempts))
+        ends = [retested[name] for name in pair if name in retested]
+        if bad := [end.host for end in ends if end.verdict is Verdict.BAD]:
+            return replace(link, verdict=Verdict.BAD, reason=NodeMessage.LINK_OF_A_BAD_HOST(hosts=bad))
+        if unsure := next((end for end in ends if end.verdict is Verdict.UNKNOWN), None):
+            return replace(link, verdict=Verdict.UNKNOWN, reason=unsure.reason)
+        # An end that is a little slow, and has passed, explains that much of a slow link.
+        explained = min([0, *(math.log(end.value / end.median) for end in ends if end.value and end.median)])
+        if values and self._first.get(pair, math.inf) >= self._bar.least + explained:
+            return link
+        return retest(
+            Suspect(pair, _LINK, fresh, self._bar, attempts[: len(attempts) - len(fresh)]), controls, stage
+        )
+
+    def _row(self, name: str, retested: dict[str, Finding], links: dict[Pair, Finding]) -> Finding:
+        own = [links[pair] for pair in self._pairs_of[name]]
+        if not (row := retested.get(name)):
+            values = [link.value for link in own if link.value and link.verdict is Verdict.OK]
+            value = statistics.median(values) if values else math.exp(max(self._surveyed(name).values()))
+            row = Finding((name,), _LINK, Verdict.OK, value, math.exp(self._level))
+        if row.verdict is not Verdict.OK:
+            return row
+        bad = (link for link in own if link.verdict is Verdict.BAD)
+        alone = (link for link in bad if not NodeMessage.LINK_OF_A_BAD_HOST.matches(link.reason))
+        if others := [other for link in alone for other in link.hosts if other != name]:
+            return replace(row, reason=NodeMessage.ONE_LINK_IS_BAD(hosts=others))
+        return row if row.reason else replace(row, reason=self._note)
+
+    def _without_any_value(self, stage: Stage) -> tuple[list[Finding], list[Finding]]:
+        """Without one link that works, nothing tells which end of a failed one is to blame."""
+
+        def unknown(hosts: Pair, pairs: list[Pair]) -> Finding:
+            reason = not_measured([each for pair in pairs for each in self._attempts[pair]])
+            finding = Finding(hosts, _LINK, Verdict.UNKNOWN, reason=reason)
+            return unfinished(finding) if stage.round <= self._round else finding
+
+        rows = [unknown((name,), pairs) for name, pairs in self._pairs_of.items()]
+        return rows, [unknown(pair, [pair]) for pair in self._attempts]
+
+    def next_trials(self, rows: Sequence[Finding], links: Sequence[Finding], stage: Stage) -> Iterator[Trial]:
+        """Pair each open suspect with a host that passed, and run good pairs beside them."""
+        if stage.round == self._round:
+            yield from survey.survey_trials(self._peers, Work.LINK, stage.round)
+            return
+        hosts = [row.host for row in rows if is_open(row)]
+        waiting = set(hosts)
+        pairs = [link.hosts for link in links if is_open(link) and waiting.isdisjoint(link.hosts)]
+        if not (self._typical and (hosts or pairs)):
+            return
+        good = self._peers.in_order(*{name for pair in self._typical for name in pair})
+        for repeat in range(1, stage.repeats + 1):
+            turn, busy = stage.round + repeat, {name for pair in pairs for name in pair}
+            partners = survey.in_turn([name for name in good if name not in busy] or good, len(hosts), turn)
+            due = [self._peers.in_order(name, partners[n % len(partners)]) for n, name in enumerate(hosts)]
+            busy.update(partners)
+            idle = [pair for pair in self._typical if busy.isdisjoint(pair)] or self._typical
+            due += pairs + survey.in_turn(idle, self._peers.controls, turn)
+            yield from (Trial(stage.round, Work.LINK, pair, repeat) for pair in due)

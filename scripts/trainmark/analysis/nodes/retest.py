@@ -1,0 +1,211 @@
+"""Judges a suspect by fresh runs, against controls: peers that passed, measured in the same rounds."""
+
+import math
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from trainmark.analysis.nodes.attempts import Attempt, blamed_failures, failure_note, not_measured
+from trainmark.analysis.nodes.survey import LEAST_SUSPICIOUS, Bar
+from trainmark.analysis.stats.intervals import LogDifference, quantile
+from trainmark.messages.nodes import NodeMessage
+from trainmark.schema.diagnostic import Diagnostic
+from trainmark.schema.nodes import Finding, Verdict
+
+ALLOWED_SHORTFALL = 0.05
+_LIMIT = math.log(1 - ALLOWED_SHORTFALL)
+# As in a comparison, an estimate of three times the threshold does not pass merely because it is unsure.
+_TOO_BAD_TO_PASS = math.log(1 - 3 * ALLOWED_SHORTFALL)
+# The chance of naming any host or link wrongly, over all suspects and rounds.
+_FALSE_ALARMS = 0.05
+# A suspect's runs in each round. It is judged after each, so that a clear case ends early.
+_REPEATS = {2: 1, 3: 1, 4: 1, 5: 2, 6: 4, 7: 7}
+# The share of runs that may meet a hiccup or fail by chance, whatever the noise is otherwise.
+_HICCUPS = 0.1
+_LEAST_NOISE = 0.002
+# With this many degrees of freedom within the rounds, drift from round to round need not count as noise.
+_ENOUGH_FREEDOM = 4
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The round that comes next, and the suspects of the whole fleet, which share the chance of an error."""
+
+    round: int
+    suspects: int = 1
+
+    @property
+    def repeats(self) -> int:
+        """A suspect's runs in this round. There are none once the retests have ended."""
+        return _REPEATS.get(self.round, 0)
+
+    @property
+    def repeats_left(self) -> int:
+        return sum(repeats for number, repeats in _REPEATS.items() if number >= self.round)
+
+    @property
+    def confidence(self) -> float:
+        # The first round of retests names nobody.
+        return 1 - _FALSE_ALARMS / self.suspects / (len(_REPEATS) - 1)
+
+    @property
+    def fewest_runs(self) -> int:
+        """So many runs must agree before hiccups are ruled out, for all suspects."""
+        return max(2, math.ceil(math.log(_FALSE_ALARMS / self.suspects, _HICCUPS) - 1e-9))
+
+
+class Controls:
+    """The controls' fresh values of one speed, and its noise from run to run."""
+
+    def __init__(
+        self, attempts: Iterable[Attempt], suspects: Iterable[Sequence[Attempt]], earlier: list[list[float]]
+    ) -> None:
+        """Each list in `earlier` has values of the survey that differ only by noise."""
+        self._rounds: dict[int, list[float]] = defaultdict(list)
+        for each in attempts:
+            if each.value is not None:
+                self._rounds[each.round].append(each.value)
+        self.medians = {number: statistics.median(values) for number, values in self._rounds.items()}
+        self.noise, self.freedom = pooled_noise(self._rounds.values())
+        if self.freedom < _ENOUGH_FREEDOM:
+            together = [value for values in self._rounds.values() for value in values]
+            self.noise, self.freedom = pooled_noise([together, *map(_values, suspects), *earlier])
+
+    def compare(self, fresh: Sequence[Attempt]) -> tuple[list[float], LogDifference] | None:
+        """Return the values that had controls beside them, and their mean difference from those."""
+        runs = [(each.round, each.value) for each in fresh if each.value is not None]
+        if not (runs := [run for run in runs if run[0] in self.medians]):
+            return None
+        gaps, count = [value - self.medians[number] for number, value in runs], len(runs)
+        rounds = Counter(number for number, _ in runs)
+        of_controls = sum((own / count) ** 2 * self._variance_of_median(n) for n, own in rounds.items())
+        error = self.noise * math.sqrt(1 / count + of_controls)
+        # One hiccup among its runs must widen its own interval, however steady the others are.
+        error = max(error, pooled_noise([gaps])[0] / math.sqrt(count))
+        return [value for _, value in runs], LogDifference(statistics.fmean(gaps), error, self.freedom)
+
+    def _variance_of_median(self, number: int) -> float:
+        count = len(self._rounds[number])
+        return (math.pi / 2 if count > 2 else 1) / count
+
+
+@dataclass(frozen=True)
+class Suspect:
+    hosts: tuple[str, ...]
+    probe: str
+    # Its runs since the survey.
+    fresh: Sequence[Attempt]
+    # The bar that it missed. One that kept up with its peers, and is only below its floor, has none.
+    bar: Bar | None
+    # Those runs of the survey that only it can be blamed for.
+    earlier: Sequence[Attempt] = ()
+    floor: float = 0
+
+
+def is_open(finding: Finding) -> bool:
+    """Tell whether more runs are needed for a verdict."""
+    return NodeMessage.ACCEPTANCE_UNFINISHED.matches(finding.reason)
+
+
+def unfinished(finding: Finding) -> Finding:
+    return replace(finding, verdict=Verdict.UNKNOWN, reason=NodeMessage.ACCEPTANCE_UNFINISHED())
+
+
+def keeps_failing(attempts: Sequence[Attempt], stage: Stage) -> Diagnostic | None:
+    failures = blamed_failures(attempts)
+    if len(failures) < max(stage.fewest_runs, len(attempts) / 2):
+        return None
+    return NodeMessage.PROBE_KEEPS_FAILING(
+        failures=len(failures), runs=len(attempts), cause=failures[-1].cause, advice=failures[-1].remedy
+    )
+
+
+def retest(suspect: Suspect, controls: Controls, stage: Stage) -> Finding:
+    """Return the verdict on a suspect, which `is_open` while it needs more runs."""
+    finding = Finding(suspect.hosts, suspect.probe, Verdict.UNKNOWN)
+    attempts, values = [*suspect.earlier, *suspect.fresh], _values(suspect.fresh)
+    if reason := keeps_failing(attempts, stage):
+        return replace(finding, verdict=Verdict.BAD, reason=reason)
+    if not values:
+        may_retry = stage.repeats and len(suspect.fresh) <= stage.fewest_runs
+        return unfinished(finding) if may_retry else replace(finding, reason=not_measured(attempts))
+    finding = replace(finding, value=math.exp(statistics.fmean(values)))
+    if compared := controls.compare(suspect.fresh):
+        finding = _with_ratio(finding, *compared)
+    if (value := math.exp(statistics.median(values))) < suspect.floor:
+        if len(values) < stage.fewest_runs and stage.repeats:
+            return unfinished(finding)
+        reason = NodeMessage.FAR_BELOW_ITS_CARD(
+            probe=suspect.probe, value=value, floor=suspect.floor, runs=len(values)
+        )
+        return replace(finding, verdict=Verdict.BAD, reason=reason)
+    if not suspect.bar:
+        return replace(finding, verdict=Verdict.OK)
+    if not compared:
+        may_retry = stage.repeats and len(values) <= stage.fewest_runs
+        return unfinished(finding) if may_retry else replace(finding, reason=NodeMessage.NO_PEER_RAN_BESIDE())
+    if len(values) == 1 and values[0] < suspect.bar.least and stage.repeats:
+        return unfinished(finding)  # a hiccup of its one control must not clear it
+    finding = _against_peers(finding, compared[1], len(compared[0]), suspect.bar, stage)
+    return finding if finding.reason else replace(finding, reason=failure_note(attempts))
+
+
+def _with_ratio(finding: Finding, values: list[float], difference: LogDifference) -> Finding:
+    mean = statistics.fmean(values)
+    interval = difference.interval(0.95) if difference.degrees_of_freedom else None
+    median = math.exp(mean - difference.centre)
+    return replace(finding, value=math.exp(mean), median=median, ratio_interval=interval)
+
+
+def _against_peers(finding: Finding, gap: LogDifference, runs: int, bar: Bar, stage: Stage) -> Finding:
+    shortfall = 1 - math.exp(gap.centre)
+    if gap.centre > -LEAST_SUSPICIOUS:
+        return replace(finding, verdict=Verdict.OK)
+    is_within_noise = gap.centre > -bar.suspicious
+    if not finding.ratio_interval:
+        return (
+            replace(finding, verdict=Verdict.OK)
+            if is_within_noise
+            else _undecided(finding, shortfall, runs, stage)
+        )
+    low, high = (1 - bound for bound in reversed(finding.ratio_interval))
+    facts = {"shortfall": shortfall, "probe": finding.probe, "low": low, "high": high}
+    factor = quantile(gap.degrees_of_freedom, stage.confidence)
+    if runs >= stage.fewest_runs and gap.centre + factor * gap.error < _LIMIT:
+        return replace(finding, verdict=Verdict.BAD, reason=NodeMessage.SLOWER_THAN_PEERS(**facts, runs=runs))
+    # More runs are of no use for a shortfall that all of them together would not prove.
+    last_margin = quantile(gap.degrees_of_freedom + stage.repeats_left, stage.confidence) * gap.error
+    last_margin *= math.sqrt(runs / (runs + stage.repeats_left))
+    may_be_proved = stage.repeats and gap.centre - gap.error + last_margin < _LIMIT
+    if not is_within_noise and (may_be_proved or gap.centre < _TOO_BAD_TO_PASS):
+        return _undecided(finding, shortfall, runs, stage)
+    reason = NodeMessage.SHORTFALL_NOT_CONFIRMED(**facts, allowed=ALLOWED_SHORTFALL)
+    return replace(finding, verdict=Verdict.OK, reason=reason)
+
+
+def _undecided(finding: Finding, shortfall: float, runs: int, stage: Stage) -> Finding:
+    if stage.repeats:
+        return unfinished(finding)
+    reason = NodeMessage.TOO_NOISY_TO_JUDGE(shortfall=shortfall, probe=finding.probe, runs=runs)
+    return replace(finding, reason=reason)
+
+
+def noise_note(noise: float, suspicious: float) -> Diagnostic | None:
+    """Say what a survey with this noise may have missed, unless that is little."""
+    hidden = 1 - math.exp(-suspicious - 2 * noise)
+    return NodeMessage.HIDDEN_BY_NOISE(noise=noise, hidden=hidden) if hidden > 2 * ALLOWED_SHORTFALL else None
+
+
+def _values(attempts: Sequence[Attempt]) -> list[float]:
+    return [each.value for each in attempts if each.value is not None]
+
+
+def pooled_noise(samples: Iterable[Sequence[float]]) -> tuple[float, int]:
+    """Return the standard deviation within the samples, and its degrees of freedom."""
+    squares, freedom = 0.0, 0
+    for sample in filter(None, samples):
+        mean = statistics.fmean(sample)
+        squares += sum((value - mean) ** 2 for value in sample)
+        freedom += len(sample) - 1
+    return max(_LEAST_NOISE, math.sqrt(squares / max(freedom, 1))), freedom
