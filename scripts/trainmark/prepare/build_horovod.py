@@ -13,6 +13,7 @@ from trainmark import horovod
 from trainmark.horovod.edits import edit_source
 from trainmark.horovod.nccl import NCCL_EDITS, nccl_options
 from trainmark.messages.errors import UserError
+from trainmark.prepare import wheelhouse
 from trainmark.prepare.waiting import locked, pause
 from trainmark.system import machine
 from trainmark.system.folders import workflow_root
@@ -61,10 +62,13 @@ class _Build:
         envs, tools, product = workflow_root() / "envs", self.work / "tools", self.work / "product"
         pip = ["-m", "pip", "--disable-pip-version-check", "--verbose"]
         as_is = ["--no-deps", "--no-build-isolation"]
-        self._step("fetching CMake", *pip, "install", "--target", tools, "-r", envs / "horovod-tools.txt")
+        origin = wheelhouse.pip_options(f"horovod-{horovod.VERSION}.tar.gz")
+        self._step(
+            "fetching CMake", *pip, "install", *origin, "--target", tools, "-r", envs / "horovod-tools.txt"
+        )
         self._step(
             "fetching the source and verifying its checksum",
-            *(*pip, "download", *as_is, "--no-binary", "horovod", "--require-hashes"),
+            *(*pip, "download", *origin, *as_is, "--no-binary", "horovod", "--require-hashes"),
             *("-r", envs / "horovod-source.txt"),
         )
         source = self._unpack()
@@ -135,7 +139,7 @@ class _Build:
                 f"the Horovod build failed while {activity}:\n"
                 + "".join(f"  {line.strip()[:300]}\n" for line in errors[:6] or lines[-6:])
                 + f"The whole log is {self.log}. The build needs a C++17 compiler and pip's package index; "
-                "strategy: single runs without Horovod."
+                "without internet, make wheelhouse collects what it needs. strategy: single runs without Horovod."
             )
 
 
