@@ -1,7 +1,9 @@
 """`trainmark doctor`: what this machine can run, and the remedy for what it cannot."""
 
 import shutil
+import subprocess
 from collections.abc import Iterator
+from contextlib import suppress
 
 from trainmark import horovod
 from trainmark.plan.conformance import plan_checks
@@ -13,12 +15,14 @@ from trainmark.schema.diagnostic import Diagnostic
 from trainmark.system import cuda, datasets, listening, machine
 from trainmark.system.file_contents import file_digest
 from trainmark.system.gpus import usable_gpus
+from trainmark.system.images import apptainer
 from trainmark.system.interpreter import OURS
 from trainmark.system.terminal import exit_on_user_error
 from trainmark.workloads.software import torch_obstacle
 
 # A subject, whether it is usable, and what was found or what to do.
 Finding = tuple[str, bool, str | Diagnostic]
+_SRUN_SECONDS = 10
 
 
 def doctor() -> None:
@@ -34,6 +38,8 @@ def examine() -> str:
         _pytorch(),
         *_strategies(),
         _scheduler(),
+        _apptainer(),
+        *_pyxis(),
         *map(_dataset, catalog.DATASETS),
     ]
     return table_text([("ok" if fine else "--", subject, str(text)) for subject, fine, text in findings])
@@ -112,6 +118,26 @@ def _scheduler() -> Finding:
         False,
         "none, so runs stay on this machine. For more nodes, run on a cluster's login node",
     )
+
+
+def _apptainer() -> Finding:
+    if not shutil.which("apptainer"):
+        return "Apptainer", False, "not on PATH. For an environment's image, load its module or install it"
+    if error := apptainer.why_broken():
+        return "Apptainer", False, f"cannot start a container ({error}). It needs user namespaces, or setuid"
+    return "Apptainer", True, "starts containers"
+
+
+def _pyxis() -> Iterator[Finding]:
+    if shutil.which("srun"):
+        with suppress(subprocess.TimeoutExpired):
+            options = subprocess.run(["srun", "--help"], capture_output=True, timeout=_SRUN_SECONDS).stdout
+            has_it = b"--container-image" in options
+            yield (
+                "pyxis",
+                has_it,
+                "srun has it" if has_it else "srun lacks it here. Use Apptainer for an image",
+            )
 
 
 def _dataset(name: str) -> Finding:

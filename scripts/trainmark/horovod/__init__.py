@@ -83,7 +83,7 @@ class Horovod:
         """Why it cannot be built here, or None if it can or need not be."""
         if not self.needs_build:
             return None
-        if self.interpreter.prefix and self.interpreter.python:
+        if self.interpreter.may_have_other_files and self.interpreter.python:
             return MachineMessage.NO_HOROVOD_IN_ENVIRONMENT(transport=self.transports[-1])
         if "nccl" in self.transports and not self.toolkit:
             return cuda.why_no_toolkit(self.interpreter, self.env)
@@ -180,9 +180,11 @@ def _installed(interpreter: Interpreter) -> Horovod | None:
         return None
     # The probe imports TensorFlow, which takes seconds, so its answer is kept until either package changes.
     files = sorted(folder.glob("tensorflow/mpi_lib*"))
-    key = digest([[(str(f), f.stat().st_ctime_ns) for f in files], interpreter.distribution("tensorflow")])
+    stamps = [(str(f), f.stat().st_ctime_ns) for f in files]
+    image = interpreter.image.contents if interpreter.image else ""
+    key = digest([stamps, interpreter.distribution("tensorflow"), image])
     remembered = user_cache() / "horovod" / f"transports-{key[:16]}.json"
-    if files and remembered.exists():
+    if (files or image) and remembered.exists():
         answer = remembered.read_text()
     else:
         command = interpreter.wrapped([interpreter.executable, "-c", _PROBE])

@@ -7,9 +7,11 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
+from trainmark.launch.container import surroundings_of
 from trainmark.launch.launchers import launch_for
 from trainmark.launch.monitors.load import LoadMeter
 from trainmark.launch.monitors.memory import MemoryPeak, oom_kill_count
@@ -84,7 +86,9 @@ def run_on_node(
     """Run the node's processes, or only the one of `local_rank`, and fill in `report`."""
     chosen = slice(None) if local_rank is None else slice(local_rank, local_rank + 1)
     deadline = time.monotonic() + (limits.timeout or limits.stall_timeout or math.inf)
+    gives_up = partial(_is_over, stop, deadline)
     with ExitStack() as held:
+        surroundings = held.enter_context(surroundings_of(context.spec, gives_up))
         launch = held.enter_context(launch_for(context))
         launch = replace(launch, processes=launch.processes[chosen])
         ranks = launch.ranks or launch.processes
@@ -103,15 +107,15 @@ def run_on_node(
         launch = replace(launch, processes=watched)
         if is_command:
             launch = held.enter_context(_with_end_marker(launch, Path(f"{notes}.end")))
-        spawner = held.enter_context(
-            spawner_for(context.spec, launch, lambda: bool(stop.signal_name) or time.monotonic() > deadline)
-        )
+        launch = replace(launch, processes=list(map(surroundings.around, launch.processes)))
+        spawner = held.enter_context(spawner_for(context.spec, launch, gives_up))
         coordinator = held.enter_context(
             _coordination(context, launch, turns, is_first=not (context.node or local_rank))
         )
         oom_kills, load = oom_kill_count(), LoadMeter(merged(context.slots).cores)
         memory = MemoryPeak(
-            has_neighbours=bool(turns or os.environ.get(PARENTS)), imported_bytes=spawner.imported_bytes
+            has_neighbours=bool(turns or os.environ.get(PARENTS)),
+            imported_bytes=spawner.imported_bytes,
         )
         if turns:
             turns.pauses = [load.paused, memory.paused]
@@ -123,7 +127,7 @@ def run_on_node(
                 each()
 
         report.outcome = supervise(launch, log, limits, stop, memory, sample, spawner, coordinator)
-        report.notes = read_notes(notes)
+        report.notes = read_notes(notes) | surroundings.notes
     report.ended, report.killed_for_memory = now(), oom_kill_count() > oom_kills
     report.start, report.import_time = spawner.name, spawner.import_seconds
     if coordinator and coordinator.loop:
@@ -140,6 +144,10 @@ def run_on_node(
         context.settings.strategy_args.ray_address
     ):  # Ray has placed the ranks, so these are the driver's alone
         report.figures.clear()
+
+
+def _is_over(stop: StopRequest, deadline: float) -> bool:
+    return bool(stop.signal_name) or time.monotonic() > deadline
 
 
 @contextmanager

@@ -7,7 +7,9 @@ from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 from trainmark.messages.errors import UserError
+from trainmark.messages.images import ImageMessage
 from trainmark.messages.provenance import RecordMessage
+from trainmark.provenance import images
 from trainmark.provenance.files import HASH_LENGTH
 from trainmark.provenance.git import git_state
 from trainmark.provenance.horovod_scripts import why_unsynchronised
@@ -18,6 +20,9 @@ from trainmark.schema.files import log_path
 from trainmark.schema.run import Run
 from trainmark.schema.spec import Spec
 from trainmark.schema.status import Status
+from trainmark.store import Store
+from trainmark.system.images import IMAGE, Image
+from trainmark.system.images.contents import contents_of
 from trainmark.system.inputs import InputHasher
 from trainmark.system.interpreter import Interpreter
 from trainmark.system.secrets import secret_env
@@ -33,7 +38,8 @@ class Provenance:
     """Create one just before a run starts. That raises UserError if the run would not be what its id says."""
 
     def __init__(self, spec: Spec) -> None:
-        self._spec = spec
+        self._spec, self._image = spec, Interpreter.of(spec.settings).image
+        self._digest = images.registry_digest(self._image) if self._image else ""
         with self._in_its_folder():
             self._note_start()
 
@@ -42,7 +48,26 @@ class Provenance:
         log = log_path(self._spec.cell, repeat)
         run = replace(run, secrets=_secret_places(log), log_bytes=_size_without_padding(log))
         with self._in_its_folder():
-            return self._with_record(run, notes)
+            run = self._with_record(run, notes)
+        return self._with_image(run, self._image, notes) if self._image else run
+
+    def _with_image(self, run: Run, image: Image, notes: Notes) -> Run:
+        """Add what the nodes found in the image. No cell may have numbers from two states of it."""
+        found = images.noted_software(notes)
+        run.software = (found[0] if found else {}) | run.software
+        if self._digest:
+            run.software[images.DIGEST] = self._digest
+        if not image.is_in_registry:
+            has_changed = contents_of(image.path) != self._spec.software.get(IMAGE)
+        else:
+            images.remember(self._spec, run.software)
+            store, cell = Store(), self._spec.cell
+            others = filter(None, (store.read_run(cell, repeat) for repeat in store.repeats(cell)))
+            states = [*found, *(each.software for each in others if each.status is Status.OK)]
+            has_changed = any(images.differ(run.software, each) for each in states)
+        if has_changed and run.status is not Status.INTERRUPTED:
+            return run.with_status(Status.INTERRUPTED, ImageMessage.IMAGE_CHANGED_MEANWHILE(image=image.name))
+        return run
 
     def _in_its_folder(self) -> AbstractContextManager[object]:
         """Go to the folder at which the command's relative paths start, if that is not the store's."""

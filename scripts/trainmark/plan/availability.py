@@ -4,6 +4,7 @@ import shutil
 
 from trainmark import horovod
 from trainmark.messages.plan import SkipMessage
+from trainmark.plan.images import obstacle_in
 from trainmark.plan.target import Target
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.spec import Spec
@@ -21,10 +22,17 @@ def skip_reason(spec: Spec, target: Target) -> Diagnostic | None:
         return SkipMessage.UNEVEN_NODES(workers=settings.workers, nodes=settings.nodes)
     if reason := target.obstacle(spec):
         return reason
-    if error := Interpreter.of(settings).obstacle:
-        return SkipMessage.ENVIRONMENT_DOES_NOT_START(error=error)
-    if reason := workload.missing_software():
+    if reason := _obstacle_in_environment(spec):
         return reason
     if spec.needs_mpirun and not (settings.cluster or shutil.which("mpirun")):
         return SkipMessage.NEEDS_MPIRUN()
     return (horovod.for_run(spec).obstacle if spec.uses_horovod else None) or listening.obstacle(spec)
+
+
+def _obstacle_in_environment(spec: Spec) -> Diagnostic | None:
+    interpreter = Interpreter.of(spec.settings)
+    if interpreter.image:
+        return obstacle_in(interpreter.image, spec)
+    if error := interpreter.obstacle:
+        return SkipMessage.ENVIRONMENT_DOES_NOT_START(error=error)
+    return workload_of(spec).missing_software()

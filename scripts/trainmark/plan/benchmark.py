@@ -14,6 +14,7 @@ from trainmark.messages.plan import PlanMessage
 from trainmark.plan import grid, identity, ranking
 from trainmark.plan.availability import skip_reason
 from trainmark.plan.checks import attach_checks
+from trainmark.plan.images import refuse_submitting
 from trainmark.plan.reading import Patterns, collect_patterns, with_optional_metrics
 from trainmark.plan.schedule.probes import check_searches
 from trainmark.plan.settings import columns, complete, matches, run_options
@@ -109,6 +110,7 @@ class BenchmarkPlanner:
         if (environment := known.get(name)) is None:
             hint = suggest(name, known) or "Define it under the top-level key environments."
             raise ConfigProblem((*self.place, "environment"), f"unknown environment '{name}'. {hint}")
+        refuse_submitting(environment.prefix or "", ("environments", name, "prefix"))
         interpreter = environment.model_dump(exclude={"inputs"}, exclude_none=True)
         return point | {"interpreter": interpreter, "inputs": point["inputs"] + environment.inputs}
 

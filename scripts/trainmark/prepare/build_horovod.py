@@ -138,8 +138,8 @@ class _Build:
             raise UserError(
                 f"the Horovod build failed while {activity}:\n"
                 + "".join(f"  {line.strip()[:300]}\n" for line in errors[:6] or lines[-6:])
-                + f"The whole log is {self.log}. The build needs a C++17 compiler and pip's package index; "
-                "without internet, make wheelhouse collects what it needs. strategy: single runs without Horovod."
+                + f"The whole log is {self.log}. The build needs a C++17 compiler and pip's package index, "
+                "or a wheelhouse in its place; strategy: single runs without Horovod."
             )
 
 

@@ -10,6 +10,7 @@ from trainmark.provenance.reader.cell import read_cell
 from trainmark.schema.launchers import launcher_of
 from trainmark.schema.spec import Spec
 from trainmark.system import probe
+from trainmark.system.images.sharing import HOSTS_OWN
 from trainmark.system.inputs import InputHasher
 from trainmark.system.interpreter import Interpreter
 
@@ -35,12 +36,14 @@ def find_dependencies(
     spec: Spec, hasher: InputHasher, inherited: Mapping[str, str] = os.environ
 ) -> Dependencies:
     settings, own = spec.settings, Interpreter.of(spec.settings)
+    if own.image:
+        inherited = {name: value for name, value in inherited.items() if name not in HOSTS_OWN}
     reader = read_cell(settings, inherited)
     interpreters = {
         Interpreter(python)
         for python in reader.interpreters - {own.executable}
-        # Behind a prefix, and on a cluster's node, that path may be another interpreter than it is here.
-        if not own.prefix and not (settings.cluster and is_system_program(Path(python)))
+        # In a container, and on a cluster's node, that path may be another interpreter than it is here.
+        if not own.may_have_other_files and not (settings.cluster and is_system_program(Path(python)))
     }
     # Without a command, the process is our own worker, which starts the hook by itself.
     has_command = bool(settings.shell_command)
@@ -60,8 +63,7 @@ def find_dependencies(
         library_folders=sorted({folder for each in interpreters for folder in each.library_folders}),
         pythons={version for each in interpreters if (version := each.versions().get("python"))},
         starts_python=is_started_by_us or bool(reader.interpreters),
-        # A prefix may lead into a container, whose files are not those that we see.
-        may_miss_hook=bool(own.prefix) or (reader.drops_python_path and has_command),
+        may_miss_hook=own.may_have_other_files or (reader.drops_python_path and has_command),
     )
 
 

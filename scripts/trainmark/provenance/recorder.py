@@ -19,6 +19,7 @@ from trainmark.provenance.reader.code_reader import read_source
 from trainmark.provenance.reader.python_text import PythonText
 from trainmark.schema.run import Loaded, Run
 from trainmark.schema.spec import Spec
+from trainmark.system.images import apptainer
 from trainmark.system.inputs import InputHasher
 from trainmark.train.hooks import loaded as hook
 
@@ -88,6 +89,8 @@ class Recorder:
         unread = {*read, *python.files_looked_for()} - written.keys() - code.keys()
         loaded.looked_for = self._existence(users_files(unread, spec, hasher))
         names = set(filter(variables.counts, before.shell_variables | python.variables()))
+        if spec.settings.interpreter.image:
+            names |= set(filter(variables.counts, apptainer.steering_variables()))
         names -= spec.settings.env.keys()
         inherited = names.union(run.inherited_env, loaded.speed_variables)
         loaded.job_variables = variables.set_by_the_job(inherited, spec.settings.cluster)

@@ -34,6 +34,9 @@ def facts() -> "dict[str, Any]":
     for package in _PACKAGES:
         if (spec := util.find_spec(package)) and spec.submodule_search_locations:
             folders[package] = next(iter(spec.submodule_search_locations))
+    torch_build = ""
+    with suppress(OSError, KeyError):
+        torch_build = Path(folders["torch"], "version.py").read_text()
     # Not sys.path, which depends on how this process was started.
     sites = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
     sites += site.getsitepackages()
@@ -47,6 +50,7 @@ def facts() -> "dict[str, Any]":
             for found in list(metadata.distributions(name=name))[:1]
         },
         "folders": folders,
+        "torch_build": torch_build,
         "sites": sites,
         "packages": packages(sites),
         "editable": sorted({folder for each in sites for folder in _editable_folders(Path(each))}),

@@ -67,10 +67,10 @@ def worker_process(
         env |= network.nccl_variables(settings.env, context.nodes, is_local)
         env |= {OWN_GPUS: ",".join(slot.gpus)}
     env |= first_imports(os.environ | env)
-    env |= interpreter.activation(os.environ | env)
+    env |= interpreter.activation(env if interpreter.image else os.environ | env)
     env |= watch_variables(settings)
     settings = replace(settings, setup=[keeping_the_hook(line, settings) for line in settings.setup])
-    return Process(with_setup_lines(settings, interpreter.wrapped(arguments)), env, slot.cores, name)
+    return Process(with_setup_lines(settings, interpreter.prefixed(arguments)), env, slot.cores, name)
 
 
 def with_confined_servers(context: NodeContext, process: Process, ports: Iterable[int] = ()) -> Process:

@@ -16,14 +16,15 @@ PARENTS = "TRAINMARK_PARENTS"
 
 
 def can_fork(spec: Spec) -> bool:
-    """Tell whether a cell's ranks can be forked. Setup lines, a prefix and MPI each need an exec."""
+    """Tell whether a cell's ranks can be forked. Setup lines, a prefix, an image and MPI need an exec."""
     settings = spec.training
     return bool(
         settings
         and CAN_PIN
         and settings.is_tuned("warm_start")
         and launcher_of(settings).can_fork
-        and not (settings.setup or settings.interpreter.prefix or settings.nodes > 1 or spec.needs_mpirun)
+        and not (settings.setup or settings.nodes > 1 or spec.needs_mpirun)
+        and not (settings.interpreter.prefix or settings.interpreter.image)
     )
 
 

@@ -88,6 +88,8 @@ def _plan_in(checkout: Checkout, other: Checkout, file: Path, only: int | None =
         for environment in config.environments.values():
             if environment.python and os.sep in environment.python:  # no revision holds one
                 environment.python = str(home / Path(environment.python).expanduser())
+            if environment.image and (home / environment.image).exists():
+                environment.image = str(home / environment.image)
         plan = plan_config(source, config, ThisMachine(), Store())
     if searching := next((each.benchmark for each in plan.cells if each.search), ""):
         raise UserError(f"{searching} searches its batch size, and both sides need the same. Give one size.")

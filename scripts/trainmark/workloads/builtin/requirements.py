@@ -32,7 +32,8 @@ def missing_software(settings: TrainingSettings) -> Diagnostic | None:
 def _missing_for_torch(settings: TrainingSettings, interpreter: Interpreter) -> Diagnostic | None:
     if obstacle := torch_obstacle(interpreter, settings.on_gpu):
         return obstacle
-    if settings.mode == "hybrid" and not (settings.cluster or settings.setup or horovod.compiler()):
+    may_find_another = settings.cluster or settings.setup or interpreter.image
+    if settings.mode == "hybrid" and not (may_find_another or horovod.compiler()):
         return SkipMessage.TORCH_COMPILE_NEEDS_COMPILER()
     return missing_transformers(interpreter) if catalog.is_hf(settings.model) else None
 
