@@ -116,6 +116,7 @@ def run_on_node(
         memory = MemoryPeak(
             has_neighbours=bool(turns or os.environ.get(PARENTS)),
             imported_bytes=spawner.imported_bytes,
+            helpers=surroundings.helpers,
         )
         if turns:
             turns.pauses = [load.paused, memory.paused]

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from trainmark.messages.provenance import ChangeMessage
-from trainmark.provenance import variables
+from trainmark.provenance import images, variables
 from trainmark.provenance.dependencies import Dependencies, find_dependencies
 from trainmark.provenance.files import CODE_SUFFIXES, file_state, listing_state, short_name, users_files
 from trainmark.provenance.libraries import Library
@@ -55,6 +55,7 @@ class CurrentState:
         now = self._dependencies[spec.cell]
         found = [*self._in_files(run, spec, now, outputs), *self._in_packages(run, now)]
         found += [*self._in_variables(run, spec), *tuning_changes(spec, run)]
+        found += images.changes(run, spec)
         # An edit of its inputs, or a lock that it lacked, would leave it without a number today.
         found += [ChangeMessage.STORED_WITH_WARNING()] if run.warnings else []
         found += [ChangeMessage.EARLIER_CLOCK()] if _needs_todays_clock(run, spec) else []

@@ -11,6 +11,7 @@ from trainmark.schema import catalog, log_lines
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.settings import TrainingSettings
 from trainmark.schema.spec import Spec
+from trainmark.system.images import IMAGE
 
 # All that a run which fails these checks still reports: what tells why, and nothing of its speed.
 KEPT_METRICS = re.compile(r"(train|validation|test)_\w+|parameters|startup_time")
@@ -94,7 +95,7 @@ def other_versions(log: TrainingLog, spec: Spec) -> Iterator[Diagnostic]:
     for line in [each["versions"] for each in log[log_lines.SOFTWARE]] or ["nothing known"]:
         used = _software(line)
         for name, version in spec.software.items():
-            if _release(used.get(name, "none")) != _release(version):
+            if name != IMAGE and _release(used.get(name, "none")) != _release(version):
                 yield TrainingProblem.RAN_WITH_OTHER_VERSION(
                     package=name, used=used.get(name, "none"), planned=version
                 )

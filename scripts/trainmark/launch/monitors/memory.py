@@ -28,8 +28,14 @@ _Size = TypeVar("_Size")
 
 
 class MemoryPeak:
-    def __init__(self, has_neighbours: bool = False, imported_bytes: int = 0) -> None:
-        """Start to measure. Neighbours, such as a warm parent or partners, share pages with the tree."""
+    def __init__(
+        self, has_neighbours: bool = False, imported_bytes: int = 0, helpers: tuple[str, ...] = ()
+    ) -> None:
+        """Start to measure. Neighbours, such as a warm parent or partners, share pages with the tree.
+
+        Processes with the names of `helpers` only keep a container up, and do not count.
+        """
+        self._helpers = helpers
         self._has_neighbours, self._imported = has_neighbours or bool(imported_bytes), imported_bytes
         self.interval = _SHORTEST_INTERVAL
         self._due = self._count_due = 0.0
@@ -47,7 +53,7 @@ class MemoryPeak:
         if time.monotonic() < self._due:
             return
         before = time.thread_time()
-        processes, forks = _tree()
+        processes, forks = _tree(self._helpers)
         sizes = {process: process_memory.resident(process) for process in processes}
         resident, without_forks = sum(sizes.values()), sum(sizes[each] for each in sizes if each not in forks)
         in_segments = _shared_segment_bytes(processes, self._started)
@@ -140,11 +146,14 @@ def oom_kill_count() -> int:
     return 0
 
 
-def _tree() -> tuple[list[psutil.Process], set[psutil.Process]]:
+def _tree(helpers: tuple[str, ...] = ()) -> tuple[list[psutil.Process], set[psutil.Process]]:
     """Return the processes that have memory of their own, and the forks among them."""
     by_id = {process.pid: process for process in process_tree.descendants()}
     processes, forks = [], set()
     for process in by_id.values():
+        with contextlib.suppress(psutil.Error):
+            if helpers and process.name() in helpers:
+                continue
         if parent := by_id.get(process_memory.forked_from(process)):
             if process_memory.shares_address_space(parent, process):
                 continue
