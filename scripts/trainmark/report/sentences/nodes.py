@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from trainmark.analysis.result import Fleet
+from trainmark.messages.nodes import NodeMessage
 from trainmark.report.sentences import figures
 from trainmark.schema import probes
 from trainmark.schema.files import EXCLUDE_TXT
@@ -42,7 +43,8 @@ def findings(fleet: Fleet) -> list[str]:
     judged = [*acceptance.rows, *acceptance.bad_links, *unknown_links]
 
     def reasons(verdict: Verdict) -> Iterator[str]:
-        return _reasons([each for each in judged if each.verdict is verdict and each.reason])
+        own = (each for each in judged if each.verdict is verdict and each.reason)
+        return _reasons([each for each in own if not NodeMessage.ONE_LINK_IS_BAD.matches(each.reason)])
 
     return [*reasons(Verdict.BAD), *_costs(fleet), *reasons(Verdict.UNKNOWN), *reasons(Verdict.OK)]
 
@@ -54,26 +56,24 @@ def _reasons(rows: list[Finding]) -> Iterator[str]:
         probes_by_host[str(row.reason)][link_name(row.hosts)].append(row.probe)
     for reason, by_host in probes_by_host.items():
         concerned = dict.fromkeys(title(probe) for own in by_host.values() for probe in own)
-        yield f"{_names(list(by_host))} ({', '.join(concerned)}): {reason}"
+        yield f"{_names(list(by_host))} ({', '.join(concerned)}): {reason.rstrip('.')}."
 
 
 def _costs(fleet: Fleet) -> Iterator[str]:
     unmeasured = defaultdict(list)
     for cost in fleet.acceptance.costs:
-        if cost.loss is None:
-            unmeasured[str(cost.reason)].append(link_name(cost.hosts))
-        else:
+        if cost.loss is not None:
             yield _cost(cost, cost.loss, fleet.training_unit)
+        elif not NodeMessage.COST_OF_NO_TRAINING.matches(cost.reason):
+            unmeasured[str(cost.reason).rstrip(".")].append(link_name(cost.hosts))
     for reason, names in unmeasured.items():
-        yield f"The cost of {_names(names)} in training was not measured: {reason}"
+        yield f"The cost of {_names(names)} in training was not measured: {reason}."
 
 
 def _cost(cost: Cost, loss: float, unit: str) -> str:
-    name = link_name(cost.hosts)
+    name = f"The link {link_name(cost.hosts)}" if cost.hosts[1:] else cost.hosts[0]
     rates = f"{value_text(cost.value)} {unit} with it, and {value_text(cost.reference)} on two good nodes"
-    if cost.interval is None:
-        return f"{name} cost {loss:z.0%} of the training throughput in a single run: {rates}."
-    low, high = cost.interval
+    low, high = cost.interval or (loss, loss)
     if low <= 0:
         return (
             f"{name} costs at most {max(high, 0):.0%} of the training throughput, and perhaps none: {rates}."

@@ -1,0 +1,87 @@
+"""The report of an acceptance, on simulated fleets."""
+
+import csv
+
+import pytest
+
+from benchmarks.simulated_fleet import Fleet, hosts_named
+from browser import chromium, opened, table
+from trainmark.analysis import result, tables
+from trainmark.analysis.compare.comparison import ExitStatus
+from trainmark.messages.errors import UserError
+from trainmark.messages.launch import RunMessage
+from trainmark.report.publish import publish
+from trainmark.report.text import terminal
+from trainmark.schema.files import EXCLUDE_TXT, INDEX_HTML, NODES_CSV
+from trainmark.schema.nodes import Host
+from trainmark.store import Store
+
+ODD_NAME = "<b>down</b>"
+
+
+def analysed(hosts, acceptance):
+    return result.Analysis(
+        {NODES_CSV: tables.nodes_table(acceptance)},
+        *([], [], [], []),
+        exit_status=ExitStatus(acceptance.exit_status),
+        is_checking=False,
+        command="",
+        fleet=result.Fleet(hosts, acceptance, "samples/s"),
+    )
+
+
+def accepted(hosts, speeds=()):
+    return analysed(hosts, Fleet(hosts, speeds=dict(speeds), noise=0.002).accept())
+
+
+@pytest.fixture(scope="module")
+def faulty():
+    down = Host(ODD_NAME, unreachable=RunMessage.COULD_NOT_RUN(error="no route"))
+    return accepted([*hosts_named(4), down], {("link", "h3"): 0.8})
+
+
+def test_the_files_name_the_bad_hosts_alone(faulty, tmp_path):
+    publish(faulty, Store(tmp_path))
+    with (tmp_path / NODES_CSV).open() as file:
+        rows = list(csv.DictReader(file))
+    assert list(rows[0]) == ["host", "verdict", "probe", "value", "median", "reason"]
+    bad = [row for row in rows if row["verdict"] != "ok"]
+    assert [(row["host"], row["probe"]) for row in bad] == [("h3", "link"), (ODD_NAME, "reachable")]
+    assert float(bad[0]["value"]) / float(bad[0]["median"]) == pytest.approx(0.8, abs=0.01)
+    assert (tmp_path / EXCLUDE_TXT).read_text() == f"h3,{ODD_NAME}\n"
+
+
+def test_the_terminal_says_what_the_fault_costs(faulty):
+    text = terminal(faulty)
+    assert "h3 costs 20% [" in text
+    assert f"2 of 5 nodes are bad: h3, {ODD_NAME}." in text
+
+
+def test_a_repaired_fleet_empties_the_list_but_an_edited_list_is_kept(faulty, tmp_path):
+    publish(faulty, store := Store(tmp_path))
+    publish(healthy := accepted(hosts_named(4)), store)
+    assert (tmp_path / EXCLUDE_TXT).read_text() == ""
+    assert terminal(healthy).endswith("All 4 nodes passed.")
+    (tmp_path / EXCLUDE_TXT).write_text("mine\n")
+    with pytest.raises(UserError, match=r"exclude\.txt would be replaced"):
+        publish(healthy, store)
+
+
+def test_a_host_without_readings_has_not_passed():
+    hosts = hosts_named(3)
+    acceptance = Fleet(hosts[:2], noise=0.002).accept()
+    assert "h3" in terminal(analysed(hosts, acceptance)).split("could not be judged:")[1]
+
+
+@pytest.mark.browser
+def test_the_map_shows_the_bad_host_and_its_links(faulty, tmp_path):
+    publish(faulty, Store(tmp_path))
+    with chromium() as browser, opened(browser, (tmp_path / INDEX_HTML).as_uri(), width=390) as page:
+        assert page.locator(".tiles .bad").all_inner_texts() == ["h3", ODD_NAME]
+        bad, good = (page.locator(f"svg.links line.{each}").all_text_contents() for each in ("bad", "ok"))
+        assert bad and all("h3" in name for name in bad)
+        assert good and not any("h3" in name for name in good)
+        assert [row["node"] for row in table(page, "table.nodes")] == ["h3", ODD_NAME, "h1", "h2", "h4"]
+        page.locator(".tiles .bad").last.click()
+        assert page.locator("tr:target th").inner_text() == ODD_NAME
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
