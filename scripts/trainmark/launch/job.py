@@ -4,6 +4,7 @@ import os
 from functools import partial
 
 from trainmark.launch.runner import TRY_AGAIN, run_once
+from trainmark.schema.pool import INSIDE_A_RUN
 from trainmark.store.jobs import read_members
 from trainmark.system.processes.process_tree import run_guarded
 
@@ -13,6 +14,7 @@ _TRIES = 3
 
 def run_job(cell: str, repeat: str, invocation: str) -> int:
     """Run the job whose first run is this one, and return 0 if its runs are results to keep."""
+    os.environ[INSIDE_A_RUN] = "1"
     job = partial(run_once, cell, int(repeat), invocation)
     if len(members := read_members(invocation, cell, int(repeat))) > 1:
         from trainmark.launch.pairing.job import run_paired

@@ -4,6 +4,7 @@ import errno
 import fcntl
 import os
 import re
+import socket
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -22,21 +23,46 @@ _POLL_SECONDS = 0.1
 
 
 @contextmanager
-def machine_lock(stop: StopRequest) -> Iterator[None]:
-    """Wait for the machine's lock, or until the job is told to stop. Raises UserError if there is none."""
-    path = os.environ.get(VARIABLE, _DEFAULT)
+def machine_lock(stop: StopRequest, is_shared: bool = False, waits: bool = True) -> Iterator[bool]:
+    """Wait for the machine's lock, or until the job is told to stop. Raises UserError if there is none.
+
+    Yields whether it is held. A shared lock keeps out only those who want the machine to themselves.
+    """
+    path, mode, is_held = (
+        os.environ.get(VARIABLE, _DEFAULT),
+        fcntl.LOCK_SH if is_shared else fcntl.LOCK_EX,
+        True,
+    )
     os.environ[VARIABLE] = ""  # a benchmark that runs trainmark itself has the lock already
     with ExitStack() as held:
         try:
             if path:
                 held.callback(os.close, lock := _open(path))
-                _wait_for(lock, stop)
+                is_held = _try_lock(lock, mode) or (waits and _wait_for(lock, mode, stop))
         except OSError as error:
             raise UserError(
                 f"the machine lock {path} cannot be taken ({error.strerror}), so another workflow could time "
                 f"a run at the same moment. Name another file: export {VARIABLE}=$HOME/trainmark.lock"
             ) from None
-        yield
+        yield is_held
+
+
+def lock_identity() -> str:
+    """Return a text that is equal wherever the lock is the same one, or "" if there is none."""
+    if not (path := os.environ.get(VARIABLE, _DEFAULT)):
+        return ""
+    with suppress(OSError):  # whoever takes the lock will say why that fails
+        file = os.fstat(lock := _open(path))
+        os.close(lock)
+        path = f"{file.st_dev}:{file.st_ino}"
+    return f"{boot_id()}:{path}"
+
+
+def boot_id() -> str:
+    """Return a text that is equal for all processes under one running kernel."""
+    with suppress(OSError):
+        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    return socket.gethostname()
 
 
 def _open(path: str) -> int:
@@ -49,11 +75,11 @@ def _open(path: str) -> int:
     return os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
 
 
-def _wait_for(lock: int, stop: StopRequest) -> None:
-    if not _try_lock(lock):
-        to_log_and_terminal(f"Another workflow is timing a run on this machine; waiting for {_holder(lock)}")
-        while not (stop.signal_name or _try_lock(lock)):
-            time.sleep(_POLL_SECONDS)
+def _wait_for(lock: int, mode: int, stop: StopRequest) -> bool:
+    to_log_and_terminal(f"Another workflow is timing a run on this machine; waiting for {_holder(lock)}")
+    while not (stop.signal_name or _try_lock(lock, mode)):
+        time.sleep(_POLL_SECONDS)
+    return not stop.signal_name
 
 
 def _holder(lock: int) -> str:
@@ -81,9 +107,9 @@ def file_lock(path: Path) -> Iterator[None]:
         yield
 
 
-def _try_lock(lock: int) -> bool:
+def _try_lock(lock: int, mode: int) -> bool:
     try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(lock, mode | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     return True

@@ -3,29 +3,33 @@
 import math
 import os
 import platform
+import resource
 import socket
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 from trainmark import __version__
 from trainmark.launch import exit_status, tuning
+from trainmark.launch.host_locks import locks_of_run
 from trainmark.launch.kept_files import KeptFiles
-from trainmark.launch.machine_lock import file_lock, machine_lock
+from trainmark.launch.machine_lock import file_lock
 from trainmark.launch.network.private_network import enter_private_network
 from trainmark.launch.node import NodeReport
 from trainmark.launch.pairing.turns import Turns
 from trainmark.launch.private_log import create_log, settle_log_mode
 from trainmark.launch.provenance import Provenance
+from trainmark.launch.remote import srun
 from trainmark.launch.starters import start_run
 from trainmark.messages.errors import UserError
 from trainmark.messages.launch import PairingMessage, RunMessage
 from trainmark.messages.loop import REFUSALS_OF_HOOKS
+from trainmark.messages.pool import PoolMessage
 from trainmark.provenance import notes
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.files import log_path, spec_path
+from trainmark.schema.pool import Reach, joined_hardware, lease_of
 from trainmark.schema.run import CLOCK_METHOD, Run, is_settled, now
 from trainmark.schema.spec import Spec
 from trainmark.schema.status import Status
@@ -43,11 +47,16 @@ from trainmark.system.terminal import exit_on_user_error, to_log_and_terminal
 TRY_ALONE = 75
 # The exit status of a run that was disturbed, as by other programs.
 TRY_AGAIN = 76
+# The exit status of a command that needs the processor, and so must not share its machine with other hosts.
+TRY_WITH_WHOLE_MACHINE = 77
 # After a longer stop, a framework's own time limits may have passed.
 _HARMLESS_WAIT_SECONDS = 30
 _SEARCHED_LINES = 200
 _STORE = Store()
 _LATE_SIGNAL_SECONDS = 1.0
+_SIGNAL_IN_ONE_STEP_SECONDS = 0.05
+# By these a command is known to need the processor: its wait in percent, or the work of a very short one.
+_LOAD_OF_A_NEIGHBOUR, _BUSY_SECONDS = 5, 0.2
 _TRUNCATED_LOG_BYTES = 2**20
 _COMBINE_NODES: dict[str, Callable[[list[float]], float]] = {
     "cpu_memory_peak": math.fsum,
@@ -63,9 +72,7 @@ def run_once(cell: str, repeat: int, invocation: str, stop: StopRequest, turns: 
     """Measure one repeat of a cell, and return 0 if the run is a result to keep."""
     with exit_on_user_error(to_log_and_terminal):
         spec = _STORE.read_spec(cell)
-        # On a cluster, the scheduler hands out the turns.
-        lock = nullcontext() if spec.settings.cluster else machine_lock(stop)
-        with lock, file_lock(spec_path(cell).with_name(f".r{repeat}.lock")):
+        with locks_of_run(spec, stop), file_lock(spec_path(cell).with_name(f".r{repeat}.lock")):
             # Another workflow may have finished this run since ours was planned.
             if is_settled(_STORE.read_run(cell, repeat), spec):
                 return 0
@@ -80,7 +87,7 @@ def run_once(cell: str, repeat: int, invocation: str, stop: StopRequest, turns: 
             _STORE.write_run(cell, repeat, replace(run, ended=now()))
         to_log_and_terminal(f"{log_path(cell, repeat)}: {_summary(run, spec)}", ends_a_run=True)
     if run.status is Status.INVALID:
-        return TRY_AGAIN
+        return TRY_WITH_WHOLE_MACHINE if PoolMessage.SHARED_ITS_MACHINE.matches(run.diagnostic) else TRY_AGAIN
     return TRY_ALONE if partners_fault else 0 if is_settled(run, spec) else 1
 
 
@@ -117,6 +124,7 @@ def _failure_due_to_pairing(run: Run, spec: Spec, turns: Turns, log: Path) -> Di
 
 
 def _measure(spec: Spec, repeat: int, invocation: str, stop: StopRequest, turns: Turns | None) -> Run:
+    lease = lease_of(spec)
     # This stands in run.json while the run lasts, and so is what remains after a power cut.
     run = Run(
         Status.INTERRUPTED,
@@ -124,7 +132,8 @@ def _measure(spec: Spec, repeat: int, invocation: str, stop: StopRequest, turns:
         started=now(),
         invocation=invocation,
         job_id=next((os.environ[n] for n in machine.JOB_ID_VARIABLES if n in os.environ), ""),
-        hosts=[socket.gethostname()],
+        origin=lease.origin if lease else "",
+        hosts=lease.hosts if lease else [socket.gethostname()],
         software={"trainmark": __version__, "system": platform.platform(), **spec.software},
         inherited_env=machine.inherited_env(),
         tuning=tuning.in_effect(spec.training) if spec.training else {},
@@ -138,7 +147,8 @@ def _measure(spec: Spec, repeat: int, invocation: str, stop: StopRequest, turns:
     try:
         create_log(log)
         provenance = Provenance(spec)
-        enter_private_network(spec)
+        if not (lease and lease.reach == Reach.SSH and not turns):  # the head must still reach the hosts
+            enter_private_network(spec)
         files = KeptFiles(spec, repeat)
         ended, reports = _start_and_wait(run, spec, repeat, stop, turns)
         files.keep()
@@ -156,11 +166,12 @@ def _measure(spec: Spec, repeat: int, invocation: str, stop: StopRequest, turns:
 def _start_and_wait(
     run: Run, spec: Spec, repeat: int, stop: StopRequest, turns: Turns | None
 ) -> tuple[Run, list[NodeReport]]:
-    log = log_path(spec.cell, repeat)
+    log, cpu_before = log_path(spec.cell, repeat), _cpu_seconds_of_children()
     with log.open("ab") as file:
         outcome, reports = start_run(spec, repeat, file, stop, turns)
-    if spec.settings.cluster:  # a scheduler signals the program first, and the runner a moment later
-        time.sleep(_LATE_SIGNAL_SECONDS)
+    cpu_seconds = _cpu_seconds_of_children() - cpu_before
+    end_of_job = _wait_for_the_scheduler(spec)
+    if spec.settings.cluster:
         outcome.signal_name = outcome.signal_name or stop.signal_name
     was_killed = any(each.killed_for_memory for each in reports)
     run = run.with_status(*exit_status.classify(outcome, log, was_killed, Status.OOM not in spec.expect))
@@ -169,9 +180,42 @@ def _start_and_wait(
     if outcome.exceeded_log_limit:
         _truncate(log)
     run = _with_reports(run, reports) if reports else run
+    if end_of_job:
+        run = run.with_status(Status.INTERRUPTED, end_of_job)
+    if run.status is Status.OK and _needs_the_whole_machine(run, spec, cpu_seconds):
+        run = run.with_status(Status.INVALID, PoolMessage.SHARED_ITS_MACHINE())
     if run.status is Status.OK and (disturbance := _disturbance(run, spec)):
         run = run.with_status(Status.INVALID, disturbance)
     return run, reports
+
+
+def _wait_for_the_scheduler(spec: Spec) -> Diagnostic | None:
+    """Wait for a signal that is on its way, and return why the allocation has ended, if it has.
+
+    A scheduler signals the program first, which may stop early with status 0, and the runner a moment later.
+    """
+    if (lease := lease_of(spec)) is None:
+        time.sleep(_LATE_SIGNAL_SECONDS if spec.settings.cluster else 0)
+    elif lease.reach == Reach.SRUN:
+        # Slurm marks a job as ended before it sends a signal, so its answer spares most of the wait.
+        state = srun.job_state(os.environ["SLURM_JOB_ID"])
+        time.sleep(_SIGNAL_IN_ONE_STEP_SECONDS if state else _LATE_SIGNAL_SECONDS)
+        return state.end if state else None
+    return None
+
+
+def _needs_the_whole_machine(run: Run, spec: Spec, cpu_seconds: float) -> bool:
+    """Tell whether a command that ran beside those of other hosts on one machine may have been slowed."""
+    lease = lease_of(spec)
+    if not (lease and lease.shares_machine and spec.settings.nodes == 1 and spec.other_load < 1):
+        return False
+    if run.other_load is None:  # over ssh, the runner's children are not the run's
+        return lease.reach == Reach.SRUN and cpu_seconds > _BUSY_SECONDS
+    return run.other_load > _LOAD_OF_A_NEIGHBOUR
+
+
+def _cpu_seconds_of_children() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 def _with_reports(run: Run, reports: list[NodeReport]) -> Run:
@@ -191,11 +235,7 @@ def _with_reports(run: Run, reports: list[NodeReport]) -> Run:
         for report in reports
         for gpu, cause in report.throttled_gpus.items()
     ]
-    run.hardware = dict(reports[0].hardware)
-    for part in ("cpu", "gpu", "driver"):
-        run.hardware[part] = " and ".join(sorted({report.hardware[part] for report in reports}))
-    if limits := {limit for report in reports if (limit := report.hardware.get("gpu_power_limit"))}:
-        run.hardware["gpu_power_limit"] = " and ".join(sorted(limits))
+    run.hardware = joined_hardware([report.hardware for report in reports])
     for name, join in _COMBINE_NODES.items():
         values = [value for report in reports if (value := report.figures.get(name)) is not None]
         setattr(run, name, join(values) if len(values) == len(reports) else None)

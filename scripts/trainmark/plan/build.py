@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from trainmark.config.earlier_results import EarlierResults
@@ -14,7 +15,7 @@ from trainmark.plan.benchmark import BenchmarkPlanner
 from trainmark.plan.schedule.due import repeats_so_far
 from trainmark.plan.schedule.partners import note_partner_runs
 from trainmark.plan.schedule.trials import enter_search
-from trainmark.plan.target import Target, ThisMachine
+from trainmark.plan.target import Cluster, PoolTarget, Target, ThisMachine
 from trainmark.schema.files import RUNS_CSV, runs_table
 from trainmark.schema.plan import Notice, Plan, PlannedCell
 from trainmark.store import Store
@@ -37,7 +38,7 @@ def plan_config(source: Source, config: Config, target: Target, store: Store) ->
     _refuse_oversize(source, config)
     store.refuse_newer_results()
     earlier = EarlierResults(store)
-    cells, notices, problems = _plan_benchmarks(config, target, earlier)
+    cells, notices, problems = _plan_benchmarks(config, target, earlier, store)
     baseline = Path(config.baseline).expanduser() if config.baseline else None
     if baseline and not (baseline := runs_table(baseline)).is_file():
         problems.append(ConfigProblem(("baseline",), f"there is no file {baseline}. {_NAME_A_BASELINE}"))
@@ -65,7 +66,7 @@ def plan_config(source: Source, config: Config, target: Target, store: Store) ->
 
 
 def _plan_benchmarks(
-    config: Config, target: Target, earlier: EarlierResults
+    config: Config, target: Target, earlier: EarlierResults, store: Store
 ) -> tuple[list[PlannedCell], list[Notice], list[ConfigProblem]]:
     """Plan each benchmark, also after a problem in another, so that all problems are shown at once."""
     cells, notices, problems = [], [], []
@@ -78,6 +79,7 @@ def _plan_benchmarks(
                 raise ConfigProblem((*place, "name"), f"an earlier benchmark is named '{name}'. Rename one")
             names.add(name)
             own = planner.cells(runs)
+            _choose_nodes(own, target, store)
             if benchmark.find_fastest:
                 enter_search(own, benchmark.find_fastest.budget, place)
                 planner.notices += [PlanMessage.SEARCH_TAKES_NO_TURNS()] if benchmark.paired else []
@@ -90,6 +92,16 @@ def _plan_benchmarks(
                 config.repeats_of(benchmark).max for planned in own if workload_of(planned).starts_runs
             )
     return cells, notices, problems
+
+
+def _choose_nodes(cells: list[PlannedCell], target: Target, store: Store) -> None:
+    """Note in the cells of one benchmark where their runs go, by which stored runs are judged too."""
+    runnable = [each for each in cells if workload_of(each).starts_runs and not each.skip_reason]
+    if isinstance(target, Cluster) and target.origin:
+        for planned in runnable:
+            planned.spec = replace(planned.spec, origin=target.origin)
+    if isinstance(target, PoolTarget):
+        target.nodes.give_hardware(runnable, store)
 
 
 def _why_the_gate_is_idle(baseline: Path | None, cells: list[PlannedCell]) -> str:

@@ -1,4 +1,4 @@
-"""Describes where the runs will go: to this machine, or to a cluster whose nodes we cannot see."""
+"""Describes where the runs will go: to this machine, to a cluster whose nodes we cannot see, or to a pool."""
 
 import re
 from collections.abc import Mapping
@@ -9,8 +9,11 @@ from typing import Any
 import yaml
 
 from trainmark.messages.errors import UserError
+from trainmark.messages.hosts import HostMessage
 from trainmark.messages.plan import PlanMessage, SkipMessage
+from trainmark.plan.nodes.chooser import NodeChooser
 from trainmark.schema.diagnostic import Diagnostic
+from trainmark.schema.pool import Pool, Reach
 from trainmark.schema.settings import Settings
 from trainmark.schema.spec import SCHEDULER_LIMITS, Spec
 from trainmark.system import machine
@@ -84,6 +87,8 @@ class Cluster:
     partition: str
     constraint: str
     limits: dict[str, str]
+    # Where the jobs go, if not to the default partition, and the cells do not say so: see `Pool.origin`.
+    origin: str = ""
 
     @property
     def hardware(self) -> dict[str, Any]:
@@ -100,6 +105,27 @@ class Cluster:
 
     def obstacle(self, spec: Spec) -> Diagnostic | None:
         return _between_slices(spec.settings) if _MIG_PROFILE.search(spec.settings.gpu_type) else None
+
+
+class PoolTarget(Cluster):
+    """The nodes of an allocation, or ssh hosts: a cluster whose nodes we hold, and have seen."""
+
+    pool: Pool
+
+    def __init__(self, pool: Pool) -> None:
+        super().__init__("gpu" if any(host.gpus for host in pool.hosts) else "cpu", "", "", {}, pool.origin)
+        self.pool, self.nodes = pool, NodeChooser(pool)
+
+    def place(self, settings: Settings) -> Settings:
+        device = settings.device or (
+            "gpu" if self.device == "gpu" and not _has_cpu_build(settings) else "cpu"
+        )
+        return replace(settings, cluster=True, device=device)
+
+    def obstacle(self, spec: Spec) -> Diagnostic | None:
+        if self.pool.reach is Reach.SSH and spec.needs_mpirun and spec.settings.nodes > 1:
+            return HostMessage.MPI_OVER_SSH()
+        return self.nodes.obstacle(spec) or super().obstacle(spec)
 
 
 Target = ThisMachine | Cluster

@@ -16,6 +16,7 @@ from trainmark.provenance.files import CODE_SUFFIXES, file_state, listing_state,
 from trainmark.provenance.libraries import Library
 from trainmark.provenance.recorder import imported_packages
 from trainmark.schema.diagnostic import Diagnostic
+from trainmark.schema.pool import SSH_ORIGIN, unlike_parts
 from trainmark.schema.run import CLOCK_METHOD, Loaded, Run
 from trainmark.schema.spec import Spec
 from trainmark.system import machine, probe
@@ -23,8 +24,6 @@ from trainmark.system.inputs import InputHasher
 from trainmark.system.withheld_tuning import withheld_switches
 
 _LONGEST_VALUE = 120
-# A kernel's update changes by a little how much memory it reports.
-_SAME_MEMORY_WITHIN = 0.1
 # Variables with these prefixes matter only to a run that loads one of these modules.
 _MODULES_BY_PREFIX = {
     ("TF_", "XLA_"): {"tensorflow", "jax", "jaxlib", "torch_xla"},
@@ -37,7 +36,7 @@ class CurrentState:
     """The files, packages, variables and hardware of this moment. It looks at each of them once."""
 
     def __init__(self, hardware: Mapping[str, Any]) -> None:
-        # The hardware is empty if the runs go to a cluster.
+        # The hardware is empty if the runs go to a cluster. In a pool, each cell has its own.
         self._hardware, self._tuning = hardware, machine.inherited_env()
         self._speed_variables = variables.speed_variables()
         self._env = dict(os.environ)  # decoded once, and not for each cell
@@ -62,16 +61,18 @@ class CurrentState:
         return [*self._in_hardware(run, spec), *found] if can_run_here else found
 
     def _in_hardware(self, run: Run, spec: Spec) -> Iterator[Diagnostic]:
-        then, now = run.hardware, self._hardware
+        then, now, on_gpu = run.hardware, spec.hardware or self._hardware, spec.settings.on_gpu
         if then and now:
-            parts = ["cpu", "cores"]
-            if spec.settings.on_gpu:
-                parts += ["gpu", "driver", "gpu_power_limit"]
-                firsts = now.get("first_gpus", [])[: spec.settings.gpus_needed]
-                now = {**now, **(firsts[-1] if firsts else {})}
-            if abs(then.get("memory_gib", 0) - now["memory_gib"]) > _SAME_MEMORY_WITHIN * now["memory_gib"]:
-                parts.append("memory_gib")
-            yield from _differences(parts, then, now, "unknown")
+            firsts = now.get("first_gpus", [])[: spec.settings.gpus_needed]
+            now = {**now, **(firsts[-1] if firsts else {})}
+            # Allocations on like nodes differ in their cores, of which a run takes only those it asks for.
+            with_cores = not spec.hardware or spec.origin == SSH_ORIGIN or run.oversubscribed
+            yield from _differences(unlike_parts(then, now, on_gpu, with_cores), then, now, "unknown")
+        # Where the nodes cannot be seen, only the place tells. Hosts and a cluster differ in their network.
+        place_counts = SSH_ORIGIN in (run.origin, spec.origin) or not (now or spec.settings.partition)
+        if place_counts and run.origin != spec.origin:
+            old, new = (origin or "the default partition" for origin in (run.origin, spec.origin))
+            yield ChangeMessage.VALUE_CHANGED(name="the place", old=old, new=new)
 
     def _in_files(self, run: Run, spec: Spec, now: Dependencies, outputs: set[str]) -> Iterator[Diagnostic]:
         # Earlier releases also listed files that are not the user's.

@@ -8,11 +8,14 @@ from enum import StrEnum
 from typing import Any
 
 from trainmark.schema.diagnostic import Diagnostic
+from trainmark.schema.spec import Spec
 
 # Tells a runner which hosts its job has.
 LEASE = "TRAINMARK_LEASE"
 # Set for all that a run starts. A benchmark that calls trainmark must leave the allocation to its workflow.
 INSIDE_A_RUN = "TRAINMARK_INSIDE_A_RUN"
+SSH_ORIGIN = "ssh hosts"
+GPU_PARTS = ("gpu", "driver", "gpu_power_limit")
 # A kernel's update changes by a little how much memory it reports.
 _SAME_MEMORY_WITHIN = 0.1
 
@@ -47,6 +50,8 @@ class Host:
     features: tuple[str, ...] = ()
     gpu_types: tuple[str, ...] = ()
     gres_gpus: int = 0
+    # Whether Slurm hands out its GPUs, so that a job may use only those that it was given.
+    has_gres_gpus: bool = False
 
     @property
     def kind(self) -> tuple[str, ...]:
@@ -78,7 +83,7 @@ class Pool:
     def origin(self) -> str:
         """Name these nodes, if a job that is submitted without a partition would never get them."""
         if self.reach is Reach.SSH:
-            return "ssh hosts"
+            return SSH_ORIGIN
         return "" if self.is_default_partition else origin_in(self.partition)
 
 
@@ -91,9 +96,8 @@ class Lease:
     """The hosts that one job has to itself."""
 
     reach: str
-    # In the order of the run's nodes.
     hosts: list[str]
-    # One of them for each machine lock that they have.
+    # For a runner that stays on the head, one host for each machine lock. Any other takes its own machine's.
     lock_hosts: list[str] = field(default_factory=list)
     # Other jobs of the pool may run on the same machine, since this one is not bound by the processor.
     shares_machine: bool = False
@@ -105,17 +109,32 @@ class Lease:
         return {LEASE: json.dumps(asdict(self))}
 
 
+def lease_of(spec: Spec) -> Lease | None:
+    """Return the lease of a cell's job. A local run has none, even where another run has started it."""
+    return own_lease() if spec.settings.cluster else None
+
+
 def own_lease() -> Lease | None:
     """Return the lease of the job that this process belongs to, if that runs in a pool."""
     return Lease(**json.loads(text)) if (text := os.environ.get(LEASE)) else None
 
 
-def unlike_parts(one: Mapping[str, Any], other: Mapping[str, Any], parts: list[str]) -> list[str]:
-    """Return those of these parts in which two descriptions of hardware differ."""
+def unlike_parts(
+    one: Mapping[str, Any], other: Mapping[str, Any], on_gpu: bool, with_cores: bool = True
+) -> list[str]:
+    """Return the parts in which two descriptions of hardware differ, of those that can change a number."""
+    parts = ["cpu", *(["cores"] if with_cores else []), *(GPU_PARTS if on_gpu else ())]
+    found = [part for part in parts if (one.get(part) or "") != (other.get(part) or "")]
+    memory = other.get("memory_gib", 0)
+    has_other_memory = memory and abs(one.get("memory_gib", 0) - memory) > _SAME_MEMORY_WITHIN * memory
+    return [*found, "memory_gib"] if has_other_memory else found
 
-    def differs(part: str) -> bool:
-        if part == "memory_gib":
-            return bool(abs(one.get(part, 0) - other[part]) > _SAME_MEMORY_WITHIN * other[part])
-        return (one.get(part) or "") != (other.get(part) or "")
 
-    return list(filter(differs, parts))
+def joined_hardware(nodes: list[dict[str, Any]]) -> dict[str, Any]:
+    """Describe the hardware of a run by that of its nodes, in whichever order they come."""
+    joined = {part: value for node in nodes[::-1] for part, value in node.items()}
+    for part in joined.keys() & {"cpu", *GPU_PARTS}:
+        joined[part] = " and ".join(sorted({node[part] for node in nodes if part in node}))
+    return joined | {
+        part: min(node[part] for node in nodes) for part in joined.keys() & {"cores", "memory_gib"}
+    }

@@ -1,4 +1,4 @@
-"""Executes the jobs of a scheduler one after the other, as the rules would, but without Snakemake."""
+"""Executes the jobs of a scheduler without Snakemake: one after the other, or side by side in a pool."""
 
 import math
 import os
@@ -22,10 +22,12 @@ from trainmark.plan.build import make_plan
 from trainmark.plan.schedule.jobs import Job
 from trainmark.schema.files import SCRATCH
 from trainmark.schema.plan import Plan
+from trainmark.schema.pool import Pool
 from trainmark.schema.spec import Spec
 from trainmark.store import Store
 from trainmark.store.jobs import write_members
 from trainmark.system.terminal import PROGRESS
+from trainmark.workflow.pool.dispatch import Dispatcher, Watcher
 from trainmark.workflow.rounds import Rounds
 from trainmark.workflow.rounds.scheduler import Scheduler
 from trainmark.workloads import workload_of
@@ -42,27 +44,46 @@ def measure(config: Path, overrides: Mapping[str, str] | None = None, rerun: str
     return plan
 
 
-def execute(scheduler: Scheduler, deadline: float = math.inf) -> None:
+def execute(
+    scheduler: Scheduler,
+    deadline: float = math.inf,
+    pool: Pool | None = None,
+    jobs: int | None = None,
+    watcher: Watcher | None = None,
+) -> None:
     """Run round after round, until the scheduler wants no more.
 
-    When `time.monotonic()` reaches the deadline, the job that runs is ended, and no other is started.
+    When `time.monotonic()` reaches the deadline, the jobs that run are ended, and no other is started.
+    In a pool, at most `jobs` run at once, and the end of its allocation raises `Stopped`.
     """
     invocation = os.urandom(4).hex()
+    dispatcher = pool and Dispatcher(pool, invocation, jobs, watcher, deadline)
     with ExitStack() as held:
+        held.callback(shutil.rmtree, SCRATCH / invocation, ignore_errors=True)
         while True:
-            scheduler.prepare(jobs := scheduler.next_round())
-            runs = [run for job in jobs for run in job]
-            for run in runs:
-                provide_for(run.spec, run.folder)
-            if PARENTS not in os.environ and any(can_fork(run.spec) for run in runs):
-                held.enter_context(warm_parents())
-            if WARM_RUNNER not in os.environ and (len(jobs) > 2 or scheduler.is_open_ended):
-                held.enter_context(warm_runner())
-            for job in jobs:
-                if time.monotonic() < deadline:
-                    run_job(job, invocation, deadline)
-            if not (jobs and scheduler.is_open_ended):
+            scheduler.prepare(due := scheduler.next_round())
+            provide_for_all(due)
+            if dispatcher:
+                dispatcher.run(due)
+            else:
+                _keep_warm(due, scheduler.is_open_ended, held)
+                for job in due:
+                    if time.monotonic() < deadline:
+                        run_job(job, invocation, deadline)
+            if not (due and scheduler.is_open_ended):
                 return
+
+
+def _keep_warm(jobs: list[Job], may_be_more: bool, held: ExitStack) -> None:
+    if PARENTS not in os.environ and any(can_fork(run.spec) for job in jobs for run in job):
+        held.enter_context(warm_parents())
+    if WARM_RUNNER not in os.environ and (len(jobs) > 2 or may_be_more):
+        held.enter_context(warm_runner())
+
+
+def provide_for_all(jobs: list[Job]) -> None:
+    for run in {(run.spec.cell, run.folder): run for job in jobs for run in job}.values():
+        provide_for(run.spec, run.folder)
 
 
 def provide_for(spec: Spec, folder: str) -> None:

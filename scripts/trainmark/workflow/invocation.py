@@ -3,14 +3,19 @@
 Results are not Snakemake outputs, because it deletes those when it reruns a job. Its jobs make markers in a
 scratch folder that lives as long as this invocation, and only for the runs that are due.
 
+In a pool, the runs are no jobs of Snakemake, which knows nothing of nodes and would need a thread of --cores
+for each. They are made as soon as it holds its lock, so that none of its own jobs works beside them.
+
 A cluster's node reads the Snakefile again. It plans nothing, and knows its run from spec.json alone.
 """
 
 import atexit
 import gc
 import logging
+import math
 import secrets
 import shutil
+import signal
 import subprocess
 import sys
 from collections.abc import Callable, Mapping
@@ -28,8 +33,9 @@ from trainmark.plan.build import plan_config
 from trainmark.plan.grid import MAX_RUNS
 from trainmark.plan.schedule.due import RunKey
 from trainmark.plan.schedule.jobs import Job
-from trainmark.plan.target import Cluster
+from trainmark.plan.target import Cluster, PoolTarget
 from trainmark.schema import files
+from trainmark.schema.pool import Pool
 from trainmark.schema.spec import Spec
 from trainmark.store import Store
 from trainmark.store.jobs import read_members, write_members
@@ -40,8 +46,9 @@ from trainmark.system.account import ensure_user_and_home
 from trainmark.system.folders import check_writable
 from trainmark.system.printable import printable
 from trainmark.system.processes.garbage_collector import without_garbage_collection
-from trainmark.system.terminal import exit_on_user_error, replace_unencodable_output
-from trainmark.workflow import cluster, freshness, options, owner, snakemake_internals
+from trainmark.system.terminal import exit_on_user_error, replace_unencodable_output, to_stderr
+from trainmark.workflow import cluster, direct, freshness, options, owner, snakemake_internals
+from trainmark.workflow.pool.dispatch import Dispatcher, Stopped
 from trainmark.workflow.resources import resource_functions
 from trainmark.workflow.rounds import Rounds
 from trainmark.workflow.scratch import Conclusion, Scratch
@@ -62,6 +69,7 @@ class _Work:
     rounds: Rounds
     # The runs that an earlier invocation left in Slurm's queue, each with the number of its job.
     queued: dict[RunKey, str]
+    pool: Pool | None = None
     # What the rule `all` asks for.
     target: Path = files.INDEX_HTML
     # The jobs of each round, in their order. A job is known by the first of its runs.
@@ -88,6 +96,7 @@ class Invocation:
     def __init__(
         self, workflow: Any, config: Mapping[str, Any], logger: logging.Logger, is_module: bool
     ) -> None:
+        snakemake_internals.mend_slurm_plugins()
         gc.freeze()  # searching Snakemake's modules for garbage would add half a second to every start
         ensure_user_and_home()
         self._workflow, self._logger, self._store = workflow, logger, Store()
@@ -132,7 +141,7 @@ class Invocation:
     def _find_work(self) -> _Work:
         workflow, asked = self._workflow, self._options
         options.refuse_no_hooks(workflow)
-        target = options.read_target(workflow)
+        target = options.read_target(workflow, asked.config)
         plan = plan_config(asked.source, asked.config, target, self._store)
         plan.command = asked.command
         refuse_foreign([files.STORED_PLAN])
@@ -140,8 +149,14 @@ class Invocation:
         if plan.baseline:
             check_size(plan.baseline)
         rounds = Rounds(plan, self._store, asked.rerun, self._checks_conformance)
-        on_cluster = isinstance(target, Cluster)
-        work = _Work(rounds, cluster.left_in_queue(options.uses_slurm_plugin(workflow)) if on_cluster else {})
+        if isinstance(target, PoolTarget):
+            work = _Work(rounds, {}, target.pool)
+            if not workflow.dryrun and workflow.execution_settings:
+                owner.clear_lock_of_ended_job()
+        elif isinstance(target, Cluster):
+            work = _Work(rounds, cluster.left_in_queue(options.uses_slurm_plugin(workflow)))
+        else:
+            work = _Work(rounds, {})
         if busy := sorted(job for (cell, _), job in work.queued.items() if cell in rounds.rerun):
             raise UserError(f"the jobs {', '.join(busy)} still work on these cells. Wait, or scancel them.")
         work.add_round()
@@ -199,6 +214,8 @@ class Invocation:
         if self._is_one_job:
             return []
         work = self.plan()
+        if work.pool:  # a dry run lists them all the same
+            return self._markers(0) if self._workflow.dryrun else []
         if not (work.rounds.is_open_ended and work.jobs[0]):
             return self._markers(0)
         number = 0
@@ -270,6 +287,9 @@ class Invocation:
         with exit_on_user_error():
             files.JOB_LOGS.mkdir(exist_ok=True)  # a scheduler makes no folder for its output
             self._prepare(work.jobs[0])
+            if work.pool:
+                self._run_in_pool(work, work.pool)
+                return
             runs = (run for job in work.jobs[0].values() for run in job)
             if workflow.local_exec and any(can_fork(run.spec) for run in runs):
                 self._held.enter_context(warm_parents())
@@ -277,10 +297,30 @@ class Invocation:
             if workflow.local_exec and (has_trials or len(work.jobs[0]) >= _JOBS_FOR_A_WARM_RUNNER):
                 self._held.enter_context(warm_runner())
 
+    def _run_in_pool(self, work: _Work, pool: Pool) -> None:
+        dispatcher = Dispatcher(pool, self.id, None, self._progress, math.inf)
+        try:
+            while jobs := list(work.jobs[-1].values()):
+                direct.provide_for_all(jobs)
+                dispatcher.run(jobs)
+                if not work.rounds.is_open_ended:
+                    break
+                work.add_round()
+                self._prepare(work.jobs[-1])
+        except Stopped as stopped:
+            # The report inherits this, and so has the seconds between Slurm's SIGTERM and its SIGKILL.
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            to_stderr(f"trainmark: {stopped}")
+            self._finish(has_failed=True)
+            raise SystemExit(2) from None
+        except KeyboardInterrupt:
+            self._held.close()
+            to_stderr("trainmark: interrupted. Run again to resume.")
+            raise SystemExit(1) from None
+
     def _watch_cluster(self) -> None:
         self._logger.addHandler(cluster.JobErrors(self._store, self.id))
-        if options.uses_slurm_plugin(self._workflow):
-            snakemake_internals.watch_active_jobs(self._workflow, cluster.OverlookedJobs().find_ended)
+        cluster.watch_jobs(self._workflow, self.plan().rounds.plan, self.id)
         if not self._is_module:  # or the node would parse the config as it is by then
             self._workflow.config_settings.configfiles = []
 

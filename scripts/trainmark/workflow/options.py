@@ -16,6 +16,7 @@ from trainmark.schema.files import REPORT_OUTPUTS
 from trainmark.system.folders import workflow_root
 from trainmark.system.terminal import exit_on_user_error
 from trainmark.workflow.command_line import to_measure_again, typed_command
+from trainmark.workflow.pool import choose_target
 from trainmark.workflow.snakemake_internals import default_resources
 
 
@@ -63,11 +64,11 @@ def read_options(workflow: Any, module_config: Mapping[str, Any], is_module: boo
     return Options(source, read_config(source, overrides), rerun, command)
 
 
-def read_target(workflow: Any) -> target.Target:
+def read_target(workflow: Any, config: Config) -> target.Target:
     defaults = {name: each.raw for name, each in default_resources(workflow).items()}
     # A dry run has an executor of its own, so there the profile is known by its resource.
     is_cluster = workflow.non_local_exec or (workflow.dryrun and target.DEVICE_RESOURCE in defaults)
-    return target.cluster(defaults) if is_cluster else target.ThisMachine()
+    return choose_target(config, target.cluster(defaults) if is_cluster else None)
 
 
 def uses_slurm_plugin(workflow: Any) -> bool:

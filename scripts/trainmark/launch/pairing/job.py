@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from trainmark.launch.machine_lock import machine_lock
+from trainmark.launch.host_locks import locks_of_run
 from trainmark.launch.pairing.turn_order import turn_order
 from trainmark.launch.pairing.turns import Turns
 from trainmark.launch.runner import TRY_AGAIN, TRY_ALONE, run_once
@@ -37,8 +37,7 @@ def run_paired(members: list[Member], invocation: str, stop: StopRequest) -> int
     """Run the members in turns. Return 0 if each is a result to keep, or only serves as a partner."""
     with exit_on_user_error(to_log_and_terminal), ExitStack() as held:
         specs = [Store(Path(member.folder)).read_spec(member.cell) for member in members]
-        if not specs[0].settings.cluster:
-            held.enter_context(machine_lock(stop))
+        held.enter_context(locks_of_run(specs[0], stop))
         if any(map(can_fork, specs)) and (specs[0].settings.cluster or PARENTS not in os.environ):
             held.enter_context(warm_parents())
         session = _Session(invocation, stop)

@@ -1,6 +1,6 @@
 """The ways to run a command on a host of a pool. Each is a module that gives a command line for it."""
 
-from trainmark.launch.remote import srun
+from trainmark.launch.remote import srun, ssh
 from trainmark.schema.pool import Reach
 
 
@@ -11,6 +11,4 @@ def command_on(reach: str, host: str, arguments: list[str], gres_gpus: int = 0) 
     """
     if reach == Reach.SRUN:
         return srun.command(host, arguments, gres_gpus)
-    from trainmark.launch.remote import ssh  # a runner under Slurm need not import it
-
     return ssh.command(host, arguments)

@@ -32,7 +32,10 @@ class Renewal:
         `specs` are the stored cells that make up its result: itself, or the probes of its search.
         """
         can_run = not planned.skip_reason
-        specs = [replace(spec, kept_files=planned.spec.kept_files) for spec in specs]
+        now = planned.spec
+        specs = [
+            replace(e, kept_files=now.kept_files, hardware=now.hardware, origin=now.origin) for e in specs
+        ]
         stale = {spec.cell: self._stale_runs(spec.cell, spec, can_run) for spec in specs}
         earlier = {spec.cell: self._earlier_runs(spec, stale[spec.cell], can_run) for spec in specs}
         changes = _shortened([each for runs in stale.values() for found in runs.values() for each in found])

@@ -15,16 +15,19 @@ from snakemake_interface_logger_plugins.common import LogEvent
 
 from trainmark.messages.grouping import kind_of
 from trainmark.plan.schedule.jobs import Job
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.plan import Plan
 from trainmark.store import Store
 from trainmark.store.log_tail import tail
 from trainmark.system.printable import printable
 from trainmark.system.terminal import PROGRESS, replace_unencodable_output
+from trainmark.workflow.pool.dispatch import Watcher
 from trainmark.workflow.progress.bar import bar_with_cells
 from trainmark.workflow.progress.tally import RunProgress
 
 # Seldom, since a run is being timed.
 _REDRAWS_PER_SECOND = 0.2
+_MOST_JOBS_TO_REDRAW_FOR = 8
 _LOG_LINES = 6
 
 
@@ -37,13 +40,13 @@ class _RunningJob:
     since: float
 
 
-class Progress(logging.Handler):
-    """Shows the progress from Snakemake's events. It reads a run's log before the next run starts."""
+class Progress(logging.Handler, Watcher):
+    """Shows the progress of Snakemake or a pool. It reads a run's log before the next run starts."""
 
     def __init__(self, store: Store) -> None:
         super().__init__()
         self._tally = RunProgress(store)
-        self._started: dict[int, _RunningJob] = {}
+        self._started: dict[Hashable, _RunningJob] = {}
         # The kinds of cause that have been shown. Each is shown once.
         self._said: set[Hashable] = set()
         replace_unencodable_output()
@@ -77,12 +80,23 @@ class Progress(logging.Handler):
                 title, [*map(Path, facts["log"])], runs, time.monotonic()
             )
         elif event in (LogEvent.JOB_FINISHED, LogEvent.JOB_ERROR):
-            if job := self._started.pop(facts.get("job_id", facts.get("jobid")), None):  # type: ignore[arg-type]
+            if job := self._started.pop(facts.get("job_id", facts.get("jobid")), None):
                 self._end(job, has_failed=event == LogEvent.JOB_ERROR)
         else:
             return
         if self._live.is_started:
             self._live.refresh()
+
+    def begin_job(self, job: Job, log: Path) -> None:
+        self._started[job[0].key] = _RunningJob(self._tally.title(job), [log], job, time.monotonic())
+
+    def end_job(self, job: Job, has_failed: bool) -> None:
+        self._end(self._started.pop(job[0].key), has_failed)
+        if self._live.is_started and len(self._started) <= _MOST_JOBS_TO_REDRAW_FOR:
+            self._live.refresh()
+
+    def lose_host(self, name: str, problem: Diagnostic) -> None:
+        self._say(f"{name} gets no more runs: {problem}")
 
     def _end(self, job: _RunningJob, has_failed: bool) -> None:
         ended = self._tally.note_end(job.runs, job.since) if job.runs else []

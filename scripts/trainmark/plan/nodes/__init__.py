@@ -1,0 +1,1 @@
+"""Which hosts of a pool a cell may run on."""
