@@ -1,0 +1,99 @@
+"""`trainmark accept`."""
+
+import os
+import shlex
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from trainmark.config.hosts import parse_hosts
+from trainmark.messages.errors import UserError
+from trainmark.schema.files import INDEX_HTML
+from trainmark.workflow.command_line import program
+
+if TYPE_CHECKING:
+    from trainmark.workflow.scratch import Conclusion
+
+_WHICH_NODES = (
+    "say which nodes to test: --hosts h1,h2 for machines with ssh, or --partition NAME or --nodelist n[1-4] "
+    "under Slurm. Inside an allocation of salloc or sbatch, its nodes are taken."
+)
+
+
+def accept(
+    file: Annotated[
+        Path | None, typer.Argument(help="A config with hosts, or defaults such as env, setup and device.")
+    ] = None,
+    hosts: Annotated[str | None, typer.Option(help="ssh hosts, as in h1,h[4-8], or a hostfile.")] = None,
+    partition: Annotated[str | None, typer.Option(help="All nodes of this partition, in one job.")] = None,
+    nodelist: Annotated[str | None, typer.Option(help="These nodes of Slurm, as in n[1-4].")] = None,
+    profile: Annotated[
+        Path | None, typer.Option(help="A Slurm profile, for its partition and account.")
+    ] = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Probe at most this many nodes or pairs at once.")
+    ] = None,
+    # These two are for the job that the command submits: what the user typed, and NODE=STATE.
+    submitted_as: Annotated[str, typer.Option(hidden=True)] = "",
+    withheld: Annotated[list[str] | None, typer.Option(hidden=True)] = None,
+) -> None:
+    """Test every node and name the bad ones. Exits with 1 if there is one, and 2 if it cannot tell."""
+    # pandas would slow down the help.
+    from trainmark.workflow.accept.session import Request, accept_nodes, own_folder, report_withheld
+    from trainmark.workflow.accept.site import read_site
+    from trainmark.workflow.slurm.nodes import expanded
+    from trainmark.workflow.slurm.whole_partition import run_on_all_nodes
+
+    with own_folder():
+        _check_options({"hosts": hosts, "partition": partition, "nodelist": nodelist, "profile": profile})
+        request = Request(read_site(file), submitted_as or shlex.join([*program(), *sys.argv[1:]]), jobs=jobs)
+        if submitted_as:
+            states = {name: state for name, _, state in (each.partition("=") for each in withheld or [])}
+            _conclude(accept_nodes(replace(request, withheld=states)))
+        asks_slurm = bool(partition or nodelist or profile)
+        if named := _parsed(hosts) if hosts else [] if asks_slurm else request.site.config.hosts:
+            _conclude(accept_nodes(replace(request, hosts=named)))
+        if "SLURM_JOB_ID" in os.environ:
+            _conclude(accept_nodes(replace(request, only=expanded(nodelist or ""))))
+        if not asks_slurm:
+            raise UserError(_WHICH_NODES)
+
+    def in_the_job(states: dict[str, str]) -> list[str]:
+        words = ["accept", f"--submitted-as={request.command}", *([f"--jobs={jobs}"] if jobs else [])]
+        words += [f"--withheld={name}={state}" for name, state in states.items()]
+        return [*words, str(file.absolute())] if file else words
+
+    outcome = run_on_all_nodes(in_the_job, profile=profile, partition=partition or "", nodelist=nodelist or "")
+    if outcome.exit_status is not None:
+        raise typer.Exit(outcome.exit_status)
+    with own_folder():
+        _conclude(report_withheld(replace(request, withheld=outcome.unavailable)))
+
+
+def _check_options(options: dict[str, str | Path | None]) -> None:
+    given = [name for name, value in options.items() if value is not None]
+    for name in given:
+        if not str(options[name]).strip():
+            raise UserError(f"--{name} is empty, perhaps because a shell variable is not set. Give it a value.")
+    if "hosts" in given and given[1:]:
+        raise UserError(f"--hosts is for ssh, and --{given[1]} for Slurm. Give only one of them.")
+    if "SLURM_JOB_ID" in os.environ and (submits := [name for name in given if name in ("partition", "profile")]):
+        raise UserError(
+            f"--{submits[0]} submits a job, which could wait for ever for the nodes of this allocation. "
+            "Leave it out to test those, or leave the allocation first."
+        )
+
+
+def _parsed(hosts: str) -> list[str]:
+    try:
+        return parse_hosts(hosts)
+    except ValueError as error:
+        raise UserError(f"--hosts: {error}.") from None
+
+
+def _conclude(conclusion: "Conclusion") -> NoReturn:
+    print(f"\n{conclusion.text}\nReport: {INDEX_HTML.absolute()}")
+    raise typer.Exit(conclusion.exit_status)

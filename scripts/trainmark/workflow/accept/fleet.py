@@ -1,0 +1,41 @@
+"""Describes the surveyed nodes of a pool as the hosts that an acceptance judges."""
+
+from collections.abc import Mapping
+
+from trainmark.extract.runs.floors import expected_figures
+from trainmark.messages.accept import HostProblem
+from trainmark.messages.errors import UserError
+from trainmark.schema import pool
+from trainmark.schema.nodes import Host, Kind
+
+
+def fleet_of(surveyed: pool.Pool | None, withheld: Mapping[str, str], device: str) -> list[Host]:
+    """Return those that answered, and then the others. `withheld` has Slurm's reason for each of its nodes."""
+    nodes, missing = (surveyed.hosts, surveyed.missing) if surveyed else ((), {})
+    if device == "gpu" and nodes and not any(map(_gpus_of, nodes)):
+        raise UserError(
+            "the config has device: gpu, and NVML finds no GPU on any node. Check nvidia-smi there. "
+            "Under Slurm, ask for the GPUs, as in: salloc --gres=gpu:8"
+        )
+    missing = missing | {name: HostProblem.WITHHELD(state=state) for name, state in withheld.items()}
+    return [
+        *(_host(node, [] if device == "cpu" else _gpus_of(node)) for node in nodes),
+        *(Host(name, unreachable=why) for name, why in missing.items()),
+    ]
+
+
+def _gpus_of(node: pool.Host) -> list[str]:
+    """Return the models of the GPUs that answer. Slurm may hand out devices that are none."""
+    return [model for model in node.gpus if model]
+
+
+def _host(node: pool.Host, gpus: list[str]) -> Host:
+    versions = node.libraries | ({"driver": node.hardware.get("driver", "")} if gpus else {})
+    kind = Kind(
+        processor=node.hardware.get("cpu", ""),
+        gpu=", ".join(sorted(set(gpus))),
+        gpus=len(gpus),
+        libraries=", ".join(f"{name} {version}" for name, version in sorted(versions.items())),
+    )
+    floors = {metric: each.floor for metric, each in expected_figures(kind.gpu, kind.gpus).items()}
+    return Host(node.name, kind, floors)

@@ -1,0 +1,116 @@
+"""The scheduler's policy for `trainmark accept`."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+
+from trainmark.analysis.nodes.decision import decide
+from trainmark.extract.extraction import extract
+from trainmark.extract.readings import readings_of
+from trainmark.messages.errors import UserError
+from trainmark.plan.schedule.due import DueRun
+from trainmark.plan.schedule.jobs import Job
+from trainmark.schema.diagnostic import Diagnostic
+from trainmark.schema.nodes import Acceptance, Host, Reading, Trial, Work
+from trainmark.schema.plan import Plan, PlannedAcceptance, PlannedCell
+from trainmark.store import Store
+from trainmark.system import machine
+from trainmark.workflow import owner
+from trainmark.workflow.rounds.scheduler import Policy
+
+# The round in which every host is measured. Those after it measure suspects again.
+_SURVEY = 1
+
+
+def plan_for(hosts: list[Host]) -> Plan:
+    """Return the plan of an acceptance that has no trials yet."""
+    acceptance, variables = PlannedAcceptance(list(hosts)), machine.inherited_env()
+    return Plan(cells=[], strict=False, notices=[], hardware={}, inherited_env=variables, acceptance=acceptance)
+
+
+class UntilJudged(Policy):
+    """Wants the trials that the decision asks for, until it asks for none. Each becomes a cell of `plan`."""
+
+    def __init__(
+        self,
+        hosts: list[Host],
+        cell_of: Callable[[Trial], PlannedCell],
+        store: Store,
+        on_round: Callable[[Acceptance, list[Trial]], None],
+    ) -> None:
+        """`on_round` is told of the verdicts so far, and of the trials that are about to run."""
+        self._cell_of, self._store, self._on_round = cell_of, store, on_round
+        self.plan = plan_for(hosts)
+        assert self.plan.acceptance
+        self._planned = self.plan.acceptance
+        self._readings: list[Reading] = []
+        # The cells that have no reading yet.
+        self._due: list[PlannedCell] = []
+
+    @property
+    def is_open_ended(self) -> bool:
+        return True
+
+    def lose(self, name: str, why: Diagnostic) -> None:
+        """Note that a host has stopped answering."""
+        hosts = self._planned.hosts
+        hosts[:] = [replace(host, unreachable=why) if host.name == name else host for host in hosts]
+
+    def revise(self) -> None:
+        """Read the round that has ended, and plan the next that has something to run."""
+        self._readings += self._read(self._due)
+        self._due = []
+        while not self._due:
+            self._refuse_if_nothing_runs()
+            acceptance = decide(self._planned.hosts, self._readings)
+            if not acceptance.trials:
+                return
+            self._add(acceptance.trials)
+        self._on_round(acceptance, [self._planned.trials[planned.id] for planned in self._due])
+
+    def select(self, jobs: list[Job]) -> list[Job]:
+        return [*jobs, *([DueRun(planned.spec, 1, folder=str(self._store.root))] for planned in self._due)]
+
+    def prepare(self, jobs: list[Job]) -> None:
+        owner.announce(self.plan)
+        for planned in self._due:
+            self._store.write_spec(planned.spec)
+            self._store.set_attempt_aside(planned.id, 1)  # or the runner would keep an interrupted call's run
+
+    def _add(self, trials: tuple[Trial, ...]) -> None:
+        cells = {trial: self._cell_of(trial) for trial in trials}
+        self.plan.cells += cells.values()
+        self._planned.trials |= {planned.id: trial for trial, planned in cells.items()}
+        known = self._read([planned for planned in cells.values() if planned.skip_reason])
+        known += self._resumed([planned for trial, planned in cells.items() if trial.round == _SURVEY])
+        self._readings += known
+        done = {reading.trial for reading in known}
+        self._due = [planned for trial, planned in cells.items() if trial not in done]
+
+    def _resumed(self, cells: list[PlannedCell]) -> list[Reading]:
+        """Return what an interrupted call has read, except for all that could count against a host.
+
+        The host may have been repaired since. A slow reading may stay, since it only makes a suspect.
+        """
+        stored = self._read([planned for planned in cells if self._store.read_run(planned.id, 1)])
+        sound = [reading for reading in stored if not (reading.failure or reading.faults)]
+        kinds = {host.name: host.kind for host in self._planned.hosts}
+        digests = [(kinds[reading.trial.hosts[0]], reading.bits) for reading in sound if reading.bits]
+        of_a_kind = Counter(kind for kind, _ in digests)
+        agreed = {bits for (kind, bits), count in Counter(digests).items() if 2 * count > of_a_kind[kind]}
+        return [reading for reading in sound if reading.bits in (None, *agreed)]
+
+    def _read(self, cells: list[PlannedCell]) -> list[Reading]:
+        plan = replace(self.plan, cells=cells)
+        return readings_of(extract(plan, self._store, with_history=False)) if cells else []
+
+    def _refuse_if_nothing_runs(self) -> None:
+        """What keeps the probes from running on every host is a fault of the set-up, and not of the hosts."""
+        probed = [reading for reading in self._readings if reading.trial.work is Work.PROBES]
+        if probed and all(reading.failure for reading in probed):
+            first = probed[0].trial
+            log = next(each.log(1) for each in self.plan.cells if self._planned.trials[each.id] == first)
+            see = f"\nIts log is {log}." if (self._store.root / log).exists() else ""
+            raise UserError(
+                f"the probes ran on no node, so none was judged. On {first.hosts[0]}: {probed[0].failure}{see}"
+            )
