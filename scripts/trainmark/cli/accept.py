@@ -66,7 +66,9 @@ def accept(
         words += [f"--withheld={name}={state}" for name, state in states.items()]
         return [*words, str(file.absolute())] if file else words
 
-    outcome = run_on_all_nodes(in_the_job, profile=profile, partition=partition or "", nodelist=nodelist or "")
+    outcome = run_on_all_nodes(
+        in_the_job, profile=profile, partition=partition or "", nodelist=nodelist or ""
+    )
     if outcome.exit_status is not None:
         raise typer.Exit(outcome.exit_status)
     with own_folder():
@@ -77,10 +79,14 @@ def _check_options(options: dict[str, str | Path | None]) -> None:
     given = [name for name, value in options.items() if value is not None]
     for name in given:
         if not str(options[name]).strip():
-            raise UserError(f"--{name} is empty, perhaps because a shell variable is not set. Give it a value.")
+            raise UserError(
+                f"--{name} is empty, perhaps because a shell variable is not set. Give it a value."
+            )
     if "hosts" in given and given[1:]:
         raise UserError(f"--hosts is for ssh, and --{given[1]} for Slurm. Give only one of them.")
-    if "SLURM_JOB_ID" in os.environ and (submits := [name for name in given if name in ("partition", "profile")]):
+    if "SLURM_JOB_ID" in os.environ and (
+        submits := [name for name in given if name in ("partition", "profile")]
+    ):
         raise UserError(
             f"--{submits[0]} submits a job, which could wait for ever for the nodes of this allocation. "
             "Leave it out to test those, or leave the allocation first."

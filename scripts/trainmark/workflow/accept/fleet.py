@@ -10,7 +10,7 @@ from trainmark.schema.nodes import Host, Kind
 
 
 def fleet_of(surveyed: pool.Pool | None, withheld: Mapping[str, str], device: str) -> list[Host]:
-    """Return those that answered, and then the others. `withheld` has Slurm's reason for each of its nodes."""
+    """Return those that answered, and then the others. `withheld` has the reasons of Slurm, by node."""
     nodes, missing = (surveyed.hosts, surveyed.missing) if surveyed else ((), {})
     if device == "gpu" and nodes and not any(map(_gpus_of, nodes)):
         raise UserError(

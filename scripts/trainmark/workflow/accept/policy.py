@@ -25,7 +25,9 @@ _SURVEY = 1
 def plan_for(hosts: list[Host]) -> Plan:
     """Return the plan of an acceptance that has no trials yet."""
     acceptance, variables = PlannedAcceptance(list(hosts)), machine.inherited_env()
-    return Plan(cells=[], strict=False, notices=[], hardware={}, inherited_env=variables, acceptance=acceptance)
+    return Plan(
+        cells=[], strict=False, notices=[], hardware={}, inherited_env=variables, acceptance=acceptance
+    )
 
 
 class UntilJudged(Policy):
@@ -112,5 +114,5 @@ class UntilJudged(Policy):
             log = next(each.log(1) for each in self.plan.cells if self._planned.trials[each.id] == first)
             see = f"\nIts log is {log}." if (self._store.root / log).exists() else ""
             raise UserError(
-                f"the probes ran on no node, so none was judged. On {first.hosts[0]}: {probed[0].failure}{see}"
+                f"no node could be probed, so none was judged. On {first.hosts[0]}: {probed[0].failure}{see}"
             )

@@ -49,7 +49,9 @@ class Progress:
         self._ended, self._due = 0, len(trials)
         counts = Counter(work for work, _ in dict.fromkeys((trial.work, trial.hosts) for trial in trials))
         works = [
-            _PHRASES[work].format(hosts=counted(n, "node"), links=counted(n, "link"), pairs=counted(n, "pair"))
+            _PHRASES[work].format(
+                hosts=counted(n, "node"), links=counted(n, "link"), pairs=counted(n, "pair")
+            )
             for work, n in counts.items()
         ]
         self._say(f"Round {trials[0].round} has {counted(len(trials), 'run')}: {', '.join(works)}.")

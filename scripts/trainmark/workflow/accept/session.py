@@ -65,7 +65,9 @@ def own_folder() -> Iterator[None]:
     try:
         lock = filelock.FileLock(_LOCK, blocking=False).acquire()
     except filelock.Timeout:
-        raise UserError("another acceptance runs in this folder. Wait for it, or use another folder.") from None
+        raise UserError(
+            "another acceptance runs in this folder. Wait for it, or use another folder."
+        ) from None
     with lock:
         _STORE.refuse_newer_results()
         earlier.set_verdicts_aside(_STORE)
@@ -114,7 +116,7 @@ def _survey(request: Request, progress: Progress) -> Pool:
 
 
 def _circumstances(request: Request, pool: Pool) -> str:
-    """Hash all that must be unchanged for the runs of an interrupted call to count. A host has its boot id."""
+    """Hash what must be unchanged for an interrupted call to resume. A reboot changes a host."""
     variables = machine.inherited_env() | {"interface": os.environ.get("TRAINMARK_INTERFACE", "")}
     hosts = [asdict(host) for host in pool.hosts]
     return digest([pool.reach, hosts, request.site.source.data, request.jobs, variables])

@@ -44,7 +44,7 @@ def read_site(file: Path | None) -> Site:
         "defaults": {name: defaults[name] for name in _DEFAULTS if name in defaults},
         "environments": source.data.get("environments", {}),
         "repeats": "1",
-        # What slows a node down is what we look for, and the peers that ran beside it tell noise from a fault.
+        # Load that slows a node down is a fault like any other. Fresh runs beside peers tell it from noise.
         "other_load": source.data.get("other_load", "100%"),
     }
     source.positions = {place: at for place, at in source.positions.items() if place[0] != "benchmarks"}
