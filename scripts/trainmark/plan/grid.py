@@ -63,7 +63,7 @@ def _stacks(
     for case_place, case in cases or [(place, Case())]:
         if not (kind := kind_chosen_by(benchmark, case) or kind_chosen_by(defaults)):
             raise ConfigProblem(
-                case_place, "give a model, for built-in training, or a command, logs or tasks"
+                case_place, "give a model, for built-in training, or a command, logs, tasks or a probe"
             )
         own, taken = [benchmark_level, _level(case, case_place)], names_of(kind.settings_kind)
         for level, level_place in zip(own, (place, case_place), strict=True):

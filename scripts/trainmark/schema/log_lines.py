@@ -46,7 +46,7 @@ class LogLine:
         template = re.sub(rf"(\{{{wanted}\b[^}}]*\}}[^{{\[]*).*", r"\1", template)
         pieces = ["^"]
         for name, spec, opening, closing, text in _PART.findall(template):
-            value = _NUMBER if spec else ".+" if template.endswith(f"{{{name}}}") else ".+?"
+            value = _NUMBER if spec else ".+" if template.rstrip("]").endswith(f"{{{name}}}") else ".+?"
             if name:
                 pieces.append(f"({value})" if name == wanted else value if wanted else f"(?P<{name}>{value})")
             else:

@@ -16,6 +16,11 @@ NODE = "node"
 JOINER = "+"
 
 
+def named_by(value: str) -> list[str]:
+    """Return the probes that a value of the setting `probe` stands for."""
+    return list(OF_A_NODE) if value == NODE else value.split(JOINER)
+
+
 @dataclass(frozen=True)
 class Figure:
     """A number that a probe prints."""

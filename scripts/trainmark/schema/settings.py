@@ -442,9 +442,8 @@ class ProbeSettings(Settings):
     @property
     def probes(self) -> list[str]:
         """The probes that run. Only GPUs have a health to read, and one alone has no all-reduce."""
-        named = probes.OF_A_NODE if self.probe == probes.NODE else self.probe.split(probes.JOINER)
         applies = {probes.HEALTH: self.on_gpu, probes.ALLREDUCE: self.workers > 1 or not self.on_gpu}
-        return [name for name in named if applies.get(name, True)]
+        return [name for name in probes.named_by(self.probe) if applies.get(name, True)]
 
     @property
     def name_words(self) -> list[str]:

@@ -18,7 +18,9 @@ from trainmark.config.metrics.units import direction
 from trainmark.messages.analysis import ComparisonObstacle
 from trainmark.messages.errors import UserError
 from trainmark.plan import labels
+from trainmark.schema import probes
 from trainmark.schema.plan import Plan, PlannedCell
+from trainmark.schema.settings import ProbeSettings
 from trainmark.schema.status import WITH_NUMBERS
 from trainmark.workloads import workload_of
 
@@ -48,21 +50,22 @@ def _between_environments(
             if not _frameworks_in(cells, first) & _frameworks_in(cells, other):
                 continue  # each framework has an environment of its own, and no cell a twin
             both = runs[(runs["benchmark"] == name) & runs["environment"].isin([first, other])]
-            old, new = (both[both["environment"] == each] for each in (first, other))
-            title = f"{name}: {other or 'our own environment'} against {first or 'our own environment'}"
-            try:
-                result = Comparison(title, main_metric(cells, both))
-                paired = partial(_paired, by_key)
-                yield compare_runs(old, new, result, by_axes=False, paired=paired)
-            except UserError as error:
-                # Cells that could not run here, or that have no twin, were never a comparison.
-                is_lost = _has_numbers(both) and not isinstance(error, NoMatch)
-                if is_lost or plan.gate:  # a gate says why it has nothing to judge
-                    yield Comparison(
-                        title,
-                        obstacle=ComparisonObstacle.COMPARISON_FAILED(error=str(error)),
-                        blocks_gate=is_lost,
-                    )
+            for metric in _gated_metrics(cells, both):
+                old, new = (_meant_for(metric, both[both["environment"] == each]) for each in (first, other))
+                title = f"{name}: {other or 'our own environment'} against {first or 'our own environment'}"
+                try:
+                    result = Comparison(title, metric)
+                    paired = partial(_paired, by_key)
+                    yield compare_runs(old, new, result, by_axes=False, paired=paired)
+                except UserError as error:
+                    # Cells that could not run here, or that have no twin, were never a comparison.
+                    is_lost = _has_numbers(both) and not isinstance(error, NoMatch)
+                    if is_lost or plan.gate:  # a gate says why it has nothing to judge
+                        yield Comparison(
+                            title,
+                            obstacle=ComparisonObstacle.COMPARISON_FAILED(error=str(error)),
+                            blocks_gate=is_lost,
+                        )
 
 
 def _frameworks_in(cells: list[PlannedCell], environment: str) -> set[str]:
@@ -96,7 +99,8 @@ def _with_baseline(plan: Plan, old_runs: pd.DataFrame, runs: pd.DataFrame, title
     benchmarks, members = defaultdict(list), labels.by_benchmark(plan.cells)
     both = pd.concat([side[["benchmark", "metric"]] for side in (old_runs, runs)])
     for name, cells in members.items():
-        benchmarks[main_metric(cells, both[both["benchmark"] == name])].append(name)
+        for metric in _gated_metrics(cells, both[both["benchmark"] == name]):
+            benchmarks[metric].append(name)
     # An old benchmark that the config does not name was renamed or dropped. It belongs to one comparison.
     unnamed = defaultdict(list)
     for name in set(old_runs["benchmark"]) - members.keys():
@@ -105,8 +109,8 @@ def _with_baseline(plan: Plan, old_runs: pd.DataFrame, runs: pd.DataFrame, title
         unnamed[metrics[0]].append(name)
     found = []
     for metric, names in benchmarks.items():
-        old = old_runs[old_runs["benchmark"].isin([*names, *unnamed[metric]])]
-        new = runs[runs["benchmark"].isin(names)]
+        old = _meant_for(metric, old_runs[old_runs["benchmark"].isin([*names, *unnamed[metric]])])
+        new = _meant_for(metric, runs[runs["benchmark"].isin(names)])
         if len(old) and (len(benchmarks) == 1 or _has_numbers(old) or _has_numbers(new)):
             found.append(_compare(old, new, Comparison(title, metric)))
     return found or [_compare(old_runs, runs, Comparison(title))]
@@ -125,6 +129,30 @@ def _compare(old: pd.DataFrame, new: pd.DataFrame, result: Comparison) -> Compar
 
 def _has_numbers(runs: pd.DataFrame) -> bool:
     return bool(runs["status"].isin(WITH_NUMBERS).any())
+
+
+def _gated_metrics(cells: list[PlannedCell], runs: pd.DataFrame) -> list[str]:
+    """Return the metrics by which a gate judges one benchmark. No rate of a probe stands for another."""
+    others = [planned for planned in cells if not isinstance(planned.spec.settings, ProbeSettings)]
+    measured = set(runs["metric"]) if len(others) < len(cells) else set()
+    rates = [
+        name for name, figure in probes.FIGURES.items() if figure.better == "higher" and name in measured
+    ]
+    if not rates:
+        return [main_metric(cells, runs)]
+    return list(dict.fromkeys([main_metric(others, runs), *rates])) if others else rates
+
+
+def _meant_for(metric: str, runs: pd.DataFrame) -> pd.DataFrame:
+    """Leave out the cells of probes that were never to measure this metric."""
+    if ProbeSettings.marker not in runs:
+        return runs
+    figure = probes.FIGURES.get(metric)
+    is_probe = runs["cell"].str.startswith(f"{ProbeSettings.kind}-") & (runs[ProbeSettings.marker] != "")
+    has_it = runs[ProbeSettings.marker].map(
+        lambda value: bool(figure and figure.probe in probes.named_by(value))
+    )
+    return runs[~is_probe | has_it.astype(bool)]
 
 
 def main_metric(cells: list[PlannedCell], runs: pd.DataFrame) -> str:

@@ -1,7 +1,6 @@
 """Starts the one process that runs a node's probes, and beside it the one that reads the GPUs' health."""
 
 import json
-import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from trainmark.launch.placement import merged
 from trainmark.launch.process import Launch, Process
 from trainmark.schema import probes
 from trainmark.schema.files import spec_path
+from trainmark.schema.hosts import own_name
 from trainmark.schema.settings import ProbeSettings
 from trainmark.system.folders import PACKAGE
 from trainmark.system.interpreter import Interpreter
@@ -23,7 +23,7 @@ from trainmark.system.interpreter import Interpreter
 def launch(context: NodeContext) -> Iterator[Launch]:
     settings, whole, name = context.settings, merged(context.slots), f"node{context.node}"
     assert isinstance(settings, ProbeSettings)
-    nodes = context.exchange([socket.gethostname(), context.address, *context.free_ports(1)])
+    nodes = context.exchange([own_name(), context.address, *context.free_ports(1)])
     _, address, port = nodes[0]
     layout = probes.Layout(
         hosts=[host for host, _, _ in nodes],

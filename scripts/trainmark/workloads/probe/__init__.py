@@ -45,7 +45,7 @@ class Probes(Workload[ProbeSettings]):
             if idle := next((key for key in _OF_TRAINING if key in point), None):
                 raise ConfigProblem((*place, idle), cls.refusal(idle, is_shared=True))
             probe = _in_standard_form(point["probe"], (*place, "probe"))
-            named = probes.OF_A_NODE if probe == probes.NODE else probe.split(probes.JOINER)
+            named = probes.named_by(probe)
             yield (
                 ({"nodes": 2} if probe == probes.LINK else {})
                 | point
