@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -35,7 +36,7 @@ class Slurm:
             "ip address add 192.0.2.1/24 dev near",
             "ip link set near up; ip link set far up",
             "mount --bind hosts /etc/hosts",
-            "mount --bind etc /etc/slurm",
+            f"export SLURM_CONF={folder}/etc/slurm.conf",
             *daemons,
             "touch ready; wait",
         ]
@@ -43,6 +44,8 @@ class Slurm:
             command = ["unshare", "--net", "--mount", "sh", "-ec", "\n".join(script)]
             self._holder = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
         self.prefix = ["nsenter", f"--target={self._holder.pid}", "--net", "--mount", "--wd=."]
+        # Only this variable leads to the cluster, so every test notices where it gets lost.
+        self.prefix += ["env", f"SLURM_CONF={folder}/etc/slurm.conf"]
 
     @property
     def pid(self):
@@ -58,10 +61,30 @@ class Slurm:
     def ask(self, *command):
         return subprocess.run([*self.prefix, *command], capture_output=True, text=True).stdout.split()
 
-    def stop(self):
+    @contextmanager
+    def drained(self, node, reason):
+        self.ask("scontrol", "update", f"NodeName={node}", "State=DRAIN", f"Reason={reason}")
+        try:
+            yield
+        finally:
+            self.ask("scontrol", "update", f"NodeName={node}", "State=RESUME")
+
+    @contextmanager
+    def opened(self, partition):
+        self.ask("scontrol", "update", f"PartitionName={partition}", "State=UP")
+        try:
+            yield
+        finally:
+            self.ask("scontrol", "update", f"PartitionName={partition}", "State=DOWN")
+
+    def clear(self):
+        """End all jobs, so that the next test finds the nodes free."""
         if jobs := self.ask("squeue", "-h", "-o", "%i"):
             self.ask("scancel", *jobs)
             wait_until(lambda: not self.ask("squeue", "-h"), seconds=60)
+
+    def stop(self):
+        self.clear()
         daemons = psutil.Process(self._holder.pid).children(recursive=True)
         for daemon in daemons:
             daemon.kill()
@@ -103,10 +126,11 @@ class Slurm:
             size = f"CPUs=8 RealMemory=4000 Gres=gpu:{kind}:2"
             lines.append(f"NodeName={node} NodeAddr=127.0.0.1 Port={port} {size}")
             devices.append(f"NodeName={node} Name=gpu Type={kind} File={folder}/gpu[0-1]\n")
-        lines += [
-            "PartitionName=urgent Nodes=ALL PriorityTier=9",
-            "PartitionName=closed Nodes=ALL State=DOWN",
-        ]
-        lines += ["PartitionName=main Nodes=ALL Default=YES", "PartitionName=held Nodes=ALL State=DOWN"]
+        # No daemon runs for this one, and only the partition `broken` has it.
+        lines.append('NodeName=n3 NodeAddr=127.0.0.1 Port=17003 CPUs=8 State=DRAIN Reason="bad fan"')
+        partitions = {"urgent": "PriorityTier=9", "closed": "State=DOWN", "main": "Default=YES"}
+        partitions |= {"held": "State=DOWN"}
+        lines += [f"PartitionName={name} Nodes={','.join(NODES)} {how}" for name, how in partitions.items()]
+        lines.append("PartitionName=broken Nodes=n2,n3 MaxTime=30")
         (folder / "etc/slurm.conf").write_text("\n".join(lines) + "\n")
         (folder / "etc/gres.conf").write_text("".join(devices))

@@ -15,12 +15,13 @@ from trainmark.plan.build import make_plan
 from trainmark.plan.schedule.trials import trial_of
 from trainmark.plan.stored.from_results import find_store
 from trainmark.plan.stored.lineage import search_key, settings_key
-from trainmark.plan.target import from_profile
+from trainmark.plan.target import Allocation
 from trainmark.report.terminal.stored_listing import list_cells
 from trainmark.store import Store
 from trainmark.store.inventory import StoredCell, remove, running_repeats, stored_cells
 from trainmark.system.terminal import exit_on_user_error
 from trainmark.workflow import cluster, owner
+from trainmark.workflow.pool import plan_as_run
 from trainmark.workflow.slurm.commands import SlurmError
 
 _HOURS_IN = {"h": 1, "d": 24, "": 24, "w": 7 * 24}
@@ -71,15 +72,22 @@ def _age(text: str) -> timedelta:
 
 def _absent(cells: list[StoredCell], config: Path, profile: Path | None) -> list[StoredCell]:
     """Return the cells whose settings the config lacks. Those under another tag are its history, and stay."""
-    plan = make_plan(config, {"gate": "false"}, from_profile(profile) if profile else None)
-    wanted = {settings_key(planned.spec) for planned in plan.cells + plan.conformance}
-    wanted |= {settings_key(trial_of(planned)) for planned in plan.cells if planned.fastest}
-    searches = {search_key(planned.spec) for planned in plan.cells if planned.search}
+    plan = plan_as_run(config, {"gate": "false"}, profile, Store())
+    on_cluster, planned_cells = not plan.hardware, plan.cells + plan.conformance
+    for device in ("cpu", "gpu") if on_cluster else ():  # an allocation's cells lack a profile's defaults
+        planned_cells += make_plan(config, {"gate": "false"}, Allocation(device, "", "", {})).cells
+    wanted = {settings_key(planned.spec) for planned in planned_cells}
+    wanted |= {settings_key(trial_of(planned)) for planned in planned_cells if planned.fastest}
+    searches = {search_key(planned.spec) for planned in planned_cells if planned.search}
     absent = [c for c in cells if settings_key(c.spec) not in wanted and search_key(c.spec) not in searches]
     # The config gives other settings on a cluster than here, so each place can only judge its own.
-    judged = [cell for cell in absent if cell.spec.settings.cluster == bool(profile)]
+    judged = [cell for cell in absent if cell.spec.settings.cluster == on_cluster]
+    if not profile:  # which may have given a cell its partition or constraint
+        judged = [c for c in judged if not (c.spec.settings.partition or c.spec.settings.constraint)]
     if others := len(absent) - len(judged):
         remedy = "this machine. Leave out --profile" if profile else "a cluster. Add --profile"
+        if on_cluster and not profile:
+            remedy = "other machines. Leave out hosts, or add --profile,"
         print(f"Kept: {counted(others, 'cell')} that ran on {remedy} to hold them against the config.")
     return judged
 

@@ -2,15 +2,17 @@
 
 import json
 import os
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from trainmark.config.json_schema import config_schema
-from trainmark.messages.errors import UserError
+from trainmark.messages.errors import UserError, suggest
 from trainmark.store.ownership import json_object, refuse_foreign
 from trainmark.system.file_contents import write_atomically
+from trainmark.system.folders import workflow_root
 from trainmark.system.interpreter import OURS
 from trainmark.system.terminal import exit_on_user_error
 
@@ -42,10 +44,41 @@ _TRAINING = """
 """
 
 
-def init(file: Annotated[Path, typer.Argument(help="Where to write it.")] = Path("config.yaml")) -> None:
+def init(
+    file: Annotated[
+        Path | None,
+        typer.Argument(help="Where to write it: config.yaml, or for a profile the folder profiles/KIND."),
+    ] = None,
+    profile: Annotated[
+        str | None,
+        typer.Option(
+            metavar="KIND", help="Write a cluster's profile in the place of a config: slurm, generic."
+        ),
+    ] = None,
+) -> None:
     """Write a starter config, and beside it the JSON Schema for your editor."""
     with exit_on_user_error():
-        print(write_starter(file))
+        if profile is None:
+            print(write_starter(file or Path("config.yaml")))
+        else:
+            print(write_profile(profile, file or Path("profiles", profile)))
+
+
+def write_profile(kind: str, folder: Path) -> str:
+    ours = {path.parent.name: path for path in sorted(workflow_root().glob("profiles/*/config.yaml"))}
+    if kind not in ours:
+        raise UserError(f"there is no profile '{kind}'. {suggest(kind, ours)}")
+    if folder.suffix in (".yaml", ".yml") or folder.is_file():
+        raise UserError(f"a profile is a folder, and {folder} names a file. Name a folder, or leave it out.")
+    if os.path.lexists(file := folder / "config.yaml"):
+        raise UserError(
+            f"{file} exists. Edit it, or name another folder: trainmark init --profile {kind} FOLDER"
+        )
+    write_atomically(file, ours[kind].read_bytes())
+    return (
+        f"Wrote {file}. Fill in your site's account and partition. "
+        f"Next: trainmark run config.yaml --profile {shlex.quote(str(folder))}"
+    )
 
 
 def write_starter(file: Path) -> str:

@@ -5,13 +5,12 @@ from typing import Annotated
 
 import typer
 
-from trainmark.plan.build import make_plan
-from trainmark.plan.target import from_profile
 from trainmark.report.terminal.plan_listing import list_plan
 from trainmark.store import Store
 from trainmark.system.terminal import exit_on_user_error
 from trainmark.workflow.command_line import program, to_measure_again
 from trainmark.workflow.options import default_config
+from trainmark.workflow.pool import plan_as_run
 from trainmark.workflow.rounds import Rounds
 
 
@@ -29,7 +28,7 @@ def plan(
     rerun = overrides.pop("rerun", "")
     with exit_on_user_error():
         file = file or default_config()
-        found = make_plan(file, overrides, from_profile(profile) if profile else None, store := Store())
+        found = plan_as_run(file, overrides, profile, store := Store())
         options = ["--profile", str(profile)] if profile else []
         found.command = to_measure_again([*program(), "run", str(file), *options], overrides)
         jobs = Rounds(found, store, rerun).next_round(at_once=True)

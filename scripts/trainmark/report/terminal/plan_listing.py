@@ -11,6 +11,7 @@ from trainmark.plan import labels
 from trainmark.plan.schedule.due import DueRun
 from trainmark.plan.schedule.durations import usual_seconds
 from trainmark.report.sentences.figures import duration
+from trainmark.report.terminal.node_hours import hours_needed
 from trainmark.schema.fastest import Contender, Standing
 from trainmark.schema.plan import Plan, PlannedCell, Search
 from trainmark.schema.run import is_settled
@@ -52,7 +53,9 @@ def _closing_lines(plan: Plan, store: Store, due: list[DueRun]) -> list[str]:
     ids = {planned.id for planned in plan.cells}
     skipped = {planned.id for planned in plan.cells if planned.skip_reason}
     lines = [f"Cells: {len(ids)}, of which skipped: {len(skipped)}. Runs due: {len(due)}."]
-    lines += [_time_needed(plan, store, due)] if due else []
+    if due:
+        usual = usual_seconds(plan, store, {run.spec.cell for run in due})
+        lines += [_time_needed(plan, usual, due), hours_needed([run.spec for run in due], usual)]
     if due and any(planned.precision for planned in plan.cells):
         lines.append("More may follow, until the intervals are as narrow as `within` asks.")
     if due and any(planned.search and not planned.search.largest for planned in plan.cells):
@@ -68,8 +71,7 @@ def _closing_lines(plan: Plan, store: Store, due: list[DueRun]) -> list[str]:
     return lines
 
 
-def _time_needed(plan: Plan, store: Store, due: list[DueRun]) -> str:
-    usual = usual_seconds(plan, store, {run.spec.cell for run in due})
+def _time_needed(plan: Plan, usual: dict[str, float], due: list[DueRun]) -> str:
     known = sum(usual.get(run.spec.cell, 0) + _SECONDS_BETWEEN_RUNS for run in due)
     together = " one after the other" if not plan.hardware else ""  # a cluster runs many at once
     if not (new := [run.spec.settings for run in due if run.spec.cell not in usual]):

@@ -12,6 +12,13 @@ from trainmark.workflow.squeue import SlurmJob
 _LAST_WORDS = re.compile(r"\*\*\* JOB \d+ ON \S+ CANCELLED AT \S+(?: DUE TO (TIME|PREEMPTION|NODE))?")
 _STATES = {"TIME": "TIMEOUT", "PREEMPTION": "PREEMPTED", "NODE": "NODE_FAIL", None: "CANCELLED"}
 _SEARCHED_LINES = 2000
+_ERROR = "trainmark: "
+
+
+def last_error(submission: Submission) -> str:
+    """Return the error with which trainmark has ended, as when it stopped just before the time limit."""
+    lines = tail(submission.log, _SEARCHED_LINES) if submission.exit_status else []
+    return next((line.removeprefix(_ERROR) for line in reversed(lines) if line.startswith(_ERROR)), "")
 
 
 def final_state(submission: Submission, job: SlurmJob | None) -> str:

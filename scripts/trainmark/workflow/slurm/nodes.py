@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException
+from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet
 
 from trainmark.messages.errors import UserError, suggest
+from trainmark.plan.nodes.fit import meets
 from trainmark.workflow.slurm.commands import SlurmError, ask
 
 # A node in one of these states takes no job until an administrator has seen to it.
@@ -26,7 +27,7 @@ class Node(NamedTuple):
     memory_mb: int
     # How many it has of each type. A GPU without a type is under "".
     gpus: dict[str, int]
-    features: frozenset[str]
+    features: tuple[str, ...]
     # The partition's limit for a job. None if it has none.
     most_minutes: int | None
     # Why it takes no jobs, as in "drained: bad fan". Empty if it does.
@@ -38,12 +39,8 @@ class Node(NamedTuple):
         return self.gpus.get(gpu_type, 0) if gpu_type else sum(self.gpus.values())
 
     def may_meet(self, constraint: str) -> bool:
-        """Judge features that are joined by either & or |. Slurm alone can judge a longer formula."""
-        if re.fullmatch(r"[\w.-]+([&,][\w.-]+)*", constraint):
-            return self.features.issuperset(re.split("[&,]", constraint))
-        if re.fullmatch(r"[\w.|-]+", constraint):
-            return not self.features.isdisjoint(constraint.split("|"))
-        return True
+        """Slurm alone can judge a constraint with counts or brackets."""
+        return not constraint or meets(constraint, self.features) is not False
 
 
 def listed_nodes() -> list[Node]:
@@ -87,7 +84,7 @@ def _node(
         int(cpus.rstrip("+")),
         int(memory.rstrip("+")),
         gpus,
-        frozenset(features.split(",")),
+        tuple(features.split(",")),
         minutes_in(limit),
         fault,
         responds="*" not in state,
@@ -101,14 +98,6 @@ def minutes_in(time: str) -> int | None:
     parts = [int(part) for part in found[2].split(":")]
     hours, minutes, seconds = [*parts, 0, 0][:3] if found[1] or len(parts) == 3 else [0, *parts, 0][:3]
     return 60 * (24 * int(found[1] or 0) + hours) + minutes + math.ceil(seconds / 60)
-
-
-def expanded(nodelist: str) -> list[str]:
-    """Return the names in a list such as n[1-4],m7."""
-    try:
-        return list(NodeSet(nodelist, resolver=RESOLVER_NOGROUP))
-    except NodeSetException:
-        raise UserError(f"'{nodelist}' is no list of nodes. Write it as n1,n2 or n[1-4].") from None
 
 
 def folded(names: Iterable[str]) -> str:

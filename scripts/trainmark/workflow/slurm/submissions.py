@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from trainmark.messages.errors import UserError
 from trainmark.schema.files import SCRATCH
@@ -15,6 +16,7 @@ from trainmark.schema.run import now
 from trainmark.system.file_contents import write_atomically
 from trainmark.workflow.slurm.commands import SlurmError, ask
 from trainmark.workflow.slurm.request import Request
+from trainmark.workflow.squeue import SlurmJob
 
 FOLDER = SCRATCH / "submitted"
 TRAINMARK = shlex.join([sys.executable, "-P", "-m", "trainmark"])
@@ -36,18 +38,25 @@ _REMEDIES = {
 _GENERAL_REMEDY = "Compare the request with `sinfo --Node --long`, and change the options or the resources."
 
 
+class Place(NamedTuple):
+    """What the cells of an allocation depend on."""
+
+    partition: str = ""
+    is_default_partition: bool = True
+    # What `device: auto` means there.
+    device: str = "cpu"
+
+
 @dataclass(frozen=True)
 class Submission:
     name: str
     # The command that submits what is left of the same work.
     again: str
-    partition: str
+    place: Place
     # For `trainmark submit`: the config, the copy that was made of it, and the values of --config.
     config: str = ""
     copy: str = ""
     overrides: dict[str, str] = field(default_factory=dict)
-    # What `device: auto` meant.
-    device: str = ""
     job: str = ""
     submitted: str = ""
 
@@ -61,6 +70,23 @@ class Submission:
         with suppress(FileNotFoundError, ValueError):
             return int(self.log.with_suffix(".exit").read_text())
         return None
+
+    @property
+    def last_sign_of_life(self) -> float:
+        """When one of its files was last written."""
+        return max(path.stat().st_mtime for path in FOLDER.glob(f"{self.job}.*"))
+
+    def job_in(self, queue: dict[str, SlurmJob]) -> SlurmJob | None:
+        """Another cluster that shares this folder may have a job of the same number."""
+        job = queue.get(self.job)
+        return job if job and job.is_of_this_folder else None
+
+    def is_active_in(self, queue: dict[str, SlurmJob]) -> bool:
+        return bool((job := self.job_in(queue)) and not job.has_ended and job.state != "COMPLETING")
+
+    def has_the_work_of(self, other: "Submission") -> bool:
+        same = self.place.partition == other.place.partition and self.overrides == other.overrides
+        return same and self.is_of(Path(other.config))
 
     def is_of(self, config: Path) -> bool:
         return bool(self.config) and Path(self.config).resolve() == config.resolve()
@@ -114,6 +140,7 @@ def submissions() -> list[Submission]:
     """Return those of this folder, oldest first."""
     found = []
     for path in FOLDER.glob("*.json"):
-        with suppress(OSError, ValueError, TypeError):
-            found.append(Submission(**json.loads(path.read_bytes())))
+        with suppress(OSError, ValueError, TypeError, KeyError):
+            fields = json.loads(path.read_bytes())
+            found.append(Submission(**fields | {"place": Place(*fields["place"])}))
     return sorted(found, key=lambda each: each.submitted)

@@ -3,8 +3,9 @@
 from contextlib import suppress
 
 from trainmark.messages.slurm import plain_reason
+from trainmark.system.node_sets import expand_nodes
 from trainmark.workflow.slurm.commands import SlurmError
-from trainmark.workflow.slurm.nodes import Node, describe_faults, expanded, faults_of, listed_nodes
+from trainmark.workflow.slurm.nodes import Node, describe_faults, faults_of, listed_nodes
 from trainmark.workflow.squeue import SlurmJob
 
 # Slurm gives these reasons also for nodes that are only busy or reserved, so sinfo has to tell.
@@ -24,10 +25,10 @@ def blocked_jobs(jobs: dict[str, SlurmJob]) -> dict[str, dict[str, str]]:
 
 def _blockers(job: SlurmJob, nodes: list[Node]) -> dict[str, str]:
     faults = faults_of(nodes)
-    if required := {name: faults[name] for name in expanded(job.required_nodes) if name in faults}:
+    if required := {name: faults[name] for name in expand_nodes(job.required_nodes) if name in faults}:
         return required
     gpu_type, gpus = job.gpus_per_node
-    partitions, excluded = job.partition.split(","), set(expanded(job.excluded_nodes))
+    partitions, excluded = job.partition.split(","), set(expand_nodes(job.excluded_nodes))
     fitting = [
         node
         for node in nodes

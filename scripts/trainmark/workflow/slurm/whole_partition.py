@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from trainmark.messages.errors import UserError
 from trainmark.messages.slurm import plain_ending
+from trainmark.system.node_sets import expand_nodes
 from trainmark.system.terminal import to_stderr
 from trainmark.workflow.command_line import program
 from trainmark.workflow.slurm.commands import SlurmError, ask, require_slurm
@@ -20,12 +21,11 @@ from trainmark.workflow.slurm.nodes import (
     choose_partition,
     cluster_nodes,
     describe_faults,
-    expanded,
     faults_of,
 )
 from trainmark.workflow.slurm.profile import profile_resources
 from trainmark.workflow.slurm.request import Request, site_options
-from trainmark.workflow.slurm.submissions import TRAINMARK, Submission, job_name, submit
+from trainmark.workflow.slurm.submissions import TRAINMARK, Place, Submission, job_name, submit
 from trainmark.workflow.slurm.waiting import blocked_jobs, why_it_waits
 from trainmark.workflow.squeue import SlurmJob, own_jobs
 
@@ -55,7 +55,7 @@ def run_on_all_nodes(
     """
     require_slurm("For machines that have only ssh, give --hosts.")
     resources = profile_resources(profile) | ({"slurm_account": account} if account else {})
-    everything, names = cluster_nodes(), set(expanded(nodelist))
+    everything, names = cluster_nodes(), set(expand_nodes(nodelist))
     partition = choose_partition(everything, partition or resources.get("slurm_partition", ""), names)
     constraint = "" if names else resources.get("constraint", "")
     nodes = [node for node in everything if node.partition == partition and node.may_meet(constraint)]
@@ -75,7 +75,7 @@ def run_on_all_nodes(
             extra=site_options(resources),
         )
         words = list(arguments(unavailable))
-        submission = Submission(job_name(words[0]), shlex.join([*program(), *sys.argv[1:]]), partition)
+        submission = Submission(job_name(words[0]), shlex.join([*program(), *sys.argv[1:]]), Place(partition))
         submission = submit(submission, request, f"{TRAINMARK} {shlex.join(words)}")
         left_out = f" Slurm withholds {describe_faults(unavailable)}." if unavailable else ""
         to_stderr(f"Submitted job {submission.job}: {request}.{left_out}")

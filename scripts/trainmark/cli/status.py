@@ -1,0 +1,25 @@
+"""`trainmark status`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trainmark.report.terminal.status_listing import list_progress
+from trainmark.workflow.status import find_progress
+
+
+def status(
+    file: Annotated[
+        Path | None, typer.Argument(help="The config; if left out, that of the latest start.")
+    ] = None,
+    config: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="As in the workflow: tag=TEXT.")
+    ] = None,
+    profile: Annotated[
+        Path | None, typer.Option(help="Count the runs for the cluster of this Snakemake profile.")
+    ] = None,
+) -> None:
+    """Say what is queued and why, what runs, and what is done. Changes nothing."""
+    overrides = {key: value for key, _, value in (item.partition("=") for item in config or [])}
+    print(list_progress(find_progress(file, overrides, profile)))
