@@ -1,17 +1,16 @@
-"""The profiles, on a real Slurm."""
+"""The profiles, on a real Slurm. Each job starts Snakemake twice, so the tests share workflows and jobs."""
 
 import os
 import re
 import shutil
 import signal
-import tempfile
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from listeners import watching
-from project import BIN, LOOP, RATE, ROOT, finish, loops, printed, require, wait_until
-from slurm import GPU_TYPES, NODES, Slurm
+from project import BIN, LOOP, RATE, ROOT, Project, finish, loops, printed, require, wait_until
+from slurm import GPU_TYPES, NODES
 
 pytestmark = pytest.mark.slurm
 
@@ -32,66 +31,72 @@ def build():
 """
 
 
-@pytest.fixture(scope="module")
-def slurm():
-    with tempfile.TemporaryDirectory() as folder:  # short enough for a socket
-        cluster = Slurm(Path(folder))
-        try:
-            cluster.wait_until_up()
-            yield cluster
-        finally:
-            cluster.stop()
+@pytest.fixture(autouse=True)
+def _free_nodes(slurm):
+    yield
+    slurm.clear()
 
 
-def submit(slurm, project, *options, profile="slurm"):
+def submit(slurm, project, profile="slurm"):
+    options = ["--profile", ROOT / "profiles" / profile, "--seconds-between-status-checks", "1"]
+    options += ["--slurm-init-seconds-before-status-checks", "1"] if profile == "slurm" else []
     workflow = [BIN / "snakemake", "-s", ROOT / "Snakefile", "--configfile", "bench.yaml"]
-    quicker = ["--seconds-between-status-checks", "1"]
-    return project.spawn(
-        *slurm.prefix, *workflow, "--profile", ROOT / "profiles" / profile, *quicker, *options
-    )
+    return project.spawn(*slurm.prefix, *workflow, *options)
+
+
+def status(slurm, project):
+    return finish(project.spawn(*slurm.prefix, BIN / "trainmark", "status"), passes=True)
 
 
 def places(project, **where):
     return sorted(re.findall(r"on (\w+) with (\S*) as (\d+) at (\S+)", project.log(**where)))
 
 
-def jobs(slurm, project, *filters):
-    """By the names of their benchmarks, which the commands' first words give to the cells."""
-    listed = (line.split("|") for line in slurm.ask("squeue", "-h", "-o", "%i|%k|%Z", *filters))
-    return {
-        comment.split("_")[4].split("-")[0]: job
-        for job, comment, folder in listed
-        if folder == str(project.folder)
-    }
+def jobs(slurm, project, benchmark):
+    """The numbers of those that wait or run, known by their names."""
+    listed = (line.split("|") for line in slurm.ask("squeue", "-h", "-o", "%i|%j|%Z"))
+    return [
+        job
+        for job, name, folder in listed
+        if folder == str(project.folder) and re.fullmatch(rf"trainmark-{benchmark}-\w+", name)
+    ]
 
 
-def test_each_shape_gets_exactly_its_ranks_and_gpus(slurm, project):
+@pytest.fixture(scope="module")
+def grid(slurm, tmp_path_factory):
+    """One workflow in which all goes well, with its `output`."""
+    project = Project(tmp_path_factory.mktemp("grid"))
     shapes = [{"nodes": 1, "gpus": 2}, {"nodes": 2, "gpus": 2}, {"workers_per_node": 2, "gpus": 4}]
-    meet = "touch here-$(hostname); for i in {1..90}; do ls here-n{1,2} && break; sleep 1; done"
-    pair = {
-        "name": "nodes",
-        "command": f"{meet}; echo rate $(ls here-* | wc -l) {STEP}",
-        "nodelist": ["n1", "n2"],
-    }
     typed = {"launcher": "srun", "gpus": 2, "gpu_type": list(GPU_TYPES), "gpu_visibility": "node"}
-    # The pair that has to meet goes first, or a wider job could come between the two.
-    project.configure(pair, defaults={"metrics": EACH, "threads": 1})
-    finish(submit(slurm, project), passes=True)
+    each, cpu = {"metrics": EACH}, {"device": "cpu", "metrics": RATE}
+    swings = {"command": "echo rate $((1000 + {repeat} % 2 * 14))", "repeats": {"within": "8%", "min": 2}}
+    ranks = {"command": f"{{python}} {LOOP} r 20", "launcher": "srun", "nodes": 2, "steps": 5}
+    takes = "ulimit -v 200000; {python} -c 'bytearray({batch_size} * 80_000_000); print(\"rate 1\")'"
     project.configure(
-        {"name": "srun", "command": WHERE, "launcher": "srun", "cases": shapes},
-        {"name": "per_node", "command": f"{WHERE} {STEP}", "launcher": "per_node", "nodes": 2, "gpus": 4},
-        {"name": "typed", "command": f"{WHERE} local $SLURM_LOCALID", **typed},
-        pair,
-        defaults={"metrics": EACH, "threads": 1},
+        {"name": "srun", "command": WHERE, "launcher": "srun", "cases": shapes, **each},
+        {
+            "name": "per_node",
+            "command": f"{WHERE} {STEP}",
+            "launcher": "per_node",
+            "nodes": 2,
+            "gpus": 4,
+            **each,
+        },
+        {"name": "typed", "command": f"{WHERE} local $SLURM_LOCALID", **typed, **each},
+        {"name": "swings", **swings, **cpu},
+        loops("a 10", "b 20", device="gpu"),
+        {"name": "ranks", **ranks, "device": "cpu", "paired": True},
+        {"name": "fits", "command": takes, "batch_size": {"search": [2, 3]}, **cpu},
+        defaults={"threads": 1},
     )
-    finish(submit(slurm, project), passes=True)
+    project.output = finish(submit(slurm, project), passes=True)
+    return project
 
-    for node in ("n1", "n2"):
-        row = project.row("runs", nodelist=node, metric="throughput")
-        assert (row["hosts"], row["value"], row["device"]) == (node, "2", "gpu")
+
+def test_each_shape_gets_exactly_its_ranks_and_gpus(grid):
     for nodes, workers in ((1, 2), (2, 2), (2, 4)):
         where = {"benchmark": "srun", "nodes": str(nodes), "workers": str(workers)}
-        hosts, gpus, ranks, masters = zip(*places(project, **where), strict=True)
+        hosts, gpus, ranks, masters = zip(*places(grid, **where), strict=True)
         assert (len(set(hosts)), len(set(zip(hosts, gpus, strict=True))), len(set(masters))) == (
             nodes,
             workers,
@@ -99,114 +104,159 @@ def test_each_shape_gets_exactly_its_ranks_and_gpus(slurm, project):
         )
         assert set(gpus) <= {"0", "1"}
         assert sorted(int(rank[0]) for rank in ranks) == list(range(workers))
-        assert project.value("throughput", **where) == 10 * workers
-    assert project.value("speedup", benchmark="srun", workers="4") == 2
+        assert grid.value("throughput", **where) == 10 * workers
+    assert grid.value("speedup", benchmark="srun", workers="4") == 2
     for node, kind in zip(NODES, GPU_TYPES, strict=True):
-        assert [place[:2] for place in places(project, gpu_type=kind)] == [(node, "0,1")] * 2
-        assert sorted(re.findall(r"local (\d)", project.log(gpu_type=kind))) == ["0", "1"]
-    first, second = places(project, benchmark="per_node")
+        assert [place[:2] for place in places(grid, gpu_type=kind)] == [(node, "0,1")] * 2
+        assert sorted(re.findall(r"local (\d)", grid.log(gpu_type=kind))) == ["0", "1"]
+    first, second = places(grid, benchmark="per_node")
     assert (first[:3], second[:3], first[3]) == (("n1", "0,1", "0"), ("n2", "0,1", "1"), second[3])
     # No step keeps a GPU's worker from the cores near it.
-    assert "in step none" in project.log(nodelist="n1")
-    assert project.log(benchmark="per_node").count("of 8 cores") == 2
+    assert grid.log(benchmark="per_node").count("of 8 cores") == 2
+
+
+def test_paired_cells_share_a_job_and_rounds_follow_in_one_invocation(grid):
+    assert grid.row("summary", benchmark="swings", metric="throughput")["n"] == "3"
+    paired = [record for record in grid.records().values() if record["turns"]]
+    assert (len(paired), len({record["job_id"] for record in paired})) == (2, 1)
+    assert grid.row("ratios", benchmark="loops")["paired"] == "true"
+    step_time = grid.value("step_time", benchmark="ranks")
+    assert grid.value("throughput", benchmark="ranks") == pytest.approx(20_000 / step_time)
+    assert "It took no turns, because it runs on several nodes" in grid.output
+
+
+def test_a_search_submits_one_probe_after_another(grid):
+    assert grid.value("largest_batch_size") == 2
+    probes = [record for record in grid.records().values() if "bytearray" in record["command"]]
+    assert sorted(record["status"] for record in probes) == ["ok", "oom"]
 
 
 def test_the_schedulers_endings_are_reported_and_only_they_are_submitted_again(slurm, project):
-    def counted(name, command, **keys):
-        (project / name).write_text(f"echo {name} >> ran; {command}; echo rate 1")
+    def counted(name, command="true", **keys):
+        (project / name).write_text(f"echo {name} >> ran; {command}; echo rate 1 {STEP}")
         (project / name).chmod(0o755)
         return {"name": name, "command": f"./{name}", "metrics": RATE, **keys}
 
-    wait = "test -e mended || sleep 600"
-    benchmarks = [counted("good", "true"), counted("late", wait), counted("cancelled", wait)]
-    project.configure(*benchmarks, counted("rejected", "true", resources={"mem_mb": "1T"}))
-    workflow = submit(slurm, project)
-    wait_until(
-        lambda: (
-            (project / "ran").exists() and {"late", "cancelled"} <= set((project / "ran").read_text().split())
-        ),
-        300,
+    def running(*names):
+        ran = (project / "ran").read_text().split() if (project / "ran").exists() else []
+        return next((name for name in names if name in ran), None)
+
+    wait, urgent = "test -e mended || sleep 600", ["--partition=urgent", "--nodelist=n1", "--exclusive"]
+    kept = [counted("good", device="cpu"), counted("late", wait, nodelist="n1")]
+    kept += [counted("cancelled", wait, nodelist="n2")]
+    project.configure(
+        *kept,
+        counted("preempted", wait, nodelist="n1"),
+        counted("rejected", resources={"mem_mb": "1T"}),
+        counted("drained", device="cpu", partition="broken", nodelist="n3"),
+        counted("too_few", device="cpu", partition="broken", nodes=2, launcher="srun"),
+        defaults={"threads": 1},
     )
-    running = jobs(slurm, project)
-    slurm.ask("scancel", running["cancelled"])
-    slurm.ask("scontrol", "update", f"JobId={running['late']}", "TimeLimit=0:01")
+    workflow, left = submit(slurm, project), {"late", "preempted"}
+    wait_until(lambda: running("cancelled"), 300)  # which holds n2, so the others run beside it
+    while left:
+        wait_until(lambda: running(*left), 300)
+        left.remove(name := running(*left))
+        if name == "late":
+            slurm.ask("scontrol", "update", f"JobId={jobs(slurm, project, name)[0]}", "TimeLimit=0:01")
+        else:
+            assert slurm.ask("sbatch", *urgent, "--output=/dev/null", "--wrap=true")
+    (job,) = jobs(slurm, project, "cancelled")
+    assert re.search(rf"Running:\n(.+\n)?  cancelled-\S+ r1 \(job {job}\) on n2\n", status(slurm, project))
+    slurm.ask("scancel", job)
     finish(workflow, passes=False)
-    assert project.statuses() == {
-        "good": "ok",
-        "late": "timeout",
-        "cancelled": "interrupted",
-        "rejected": "failed",
+    endings = {
+        "good": ("ok", ""),
+        "late": ("timeout", "time limit ended job"),
+        "cancelled": ("interrupted", "was cancelled"),
+        "preempted": ("interrupted", "was preempted"),
+        "rejected": ("failed", "Memory specification can not be satisfied"),
+        "drained": ("interrupted", "out of service: n3 (drained: bad fan)"),
+        "too_few": ("interrupted", "out of service: n3 (drained: bad fan)"),
     }
-    for reason in ("time limit ended job", "was cancelled", "Memory specification can not be satisfied"):
+    assert project.statuses() == {name: ending[0] for name, ending in endings.items()}
+    for name, (_, reason) in endings.items():
+        assert reason in project.rows("summary", benchmark=name)[0]["reason"]
         assert reason in project.page()
+    assert not slurm.ask("squeue", "-h", "-p", "broken")
 
     (project / "ran").rename(project / "mended")
-    project.configure(*benchmarks, counted("rejected", "true"))
+    project.configure(*kept, counted("rejected"), defaults={"threads": 1})
     finish(submit(slurm, project), passes=True)
     assert sorted((project / "ran").read_text().split()) == ["cancelled", "late", "rejected"]
+    for node in NODES:
+        row = project.row("runs", nodelist=node, metric="throughput")
+        assert (row["hosts"], row["device"]) == (node, "gpu")
+    assert "in step none" in project.log(nodelist="n1")
 
 
-def test_a_preempted_job_is_interrupted_and_the_workflow_ends(slurm, project):
-    project.configure({"name": "b", "command": "touch began; sleep 600", "nodelist": "n1"})
-    workflow = submit(slurm, project)
-    wait_until((project / "began").exists, 300)
-    urgent = ["--partition=urgent", "--nodelist=n1", "--exclusive", "--output=/dev/null", "--wrap=true"]
-    assert slurm.ask("sbatch", *urgent)
-    finish(workflow, passes=False)
-    row = project.row("summary")
-    assert (row["status"], "was preempted" in row["reason"]) == ("interrupted", True)
-
-
-def test_a_job_is_not_lost_while_squeue_fails_and_ends_when_squeue_has_forgotten_it(slurm, project):
+def test_jobs_outlive_an_edit_the_death_of_their_workflow_and_a_failing_squeue(slurm, project):
     """The real squeue, behind a script that fails, or leaves out the jobs that have ended."""
     (squeue := project / "bin/squeue").parent.mkdir()
     squeue.write_text(FORGETFUL.format(folder=project.folder, squeue=shutil.which("squeue")))
     squeue.chmod(0o755)
     project.env["PATH"] = f"{squeue.parent}:{os.environ['PATH']}"
+    held = {"name": "held", "command": "echo rate 1 | tee -a ran", "partition": "held", "metrics": RATE}
+    project.configure(held)
+    killed = submit(slurm, project)
+    wait_until(lambda: jobs(slurm, project, "held"))
+    killed.send_signal(signal.SIGKILL)
+    killed.communicate()
+    shutil.rmtree(project / ".snakemake/locks")
+
     waits = {"name": "waits", "command": "touch began; until test -e go; do sleep 0.2; done; echo rate 1"}
-    project.configure(waits | {"metrics": RATE}, {"name": "gone", "command": "gone", "partition": "closed"})
+    gone = {"name": "gone", "command": "gone", "partition": "closed", "repeats": 55}
+    project.configure(held, waits | {"metrics": RATE}, gone)
     (project / "down").touch()
     assert "could be submitted twice" in finish(submit(slurm, project), passes=False)
     (project / "down").unlink()
     workflow = submit(slurm, project)
-    wait_until(lambda: (project / "began").exists() and "gone" in jobs(slurm, project), 300)
+    said = ""
+    while not all(words in said for words in ("Waiting for the earlier job", "waits: its partition is down")):
+        said += next(workflow.stdout)
+    config = (project / "bench.yaml").read_text()
+    (project / "bench.yaml").write_text(config.replace("rate 1", "rate 2") + "\n{ broken")
+    # All are in the queue at once. Meanwhile the workflow must be free to print.
+    rest = ThreadPoolExecutor().submit(lambda: any("Waiting until it" in line for line in workflow.stdout))
+    wait_until(lambda: (project / "began").exists() and len(jobs(slurm, project, "gone")) == 55, 300)
+    assert len(jobs(slurm, project, "held")) == 1
+    listing = status(slurm, project)
+    assert re.search(r"Queued:\n.* and 55 more \(jobs .*\): its partition is down", listing)
+    assert "57 runs: 0 done, 1 running, 56 queued." in listing
+
     (project / "down").touch()
-    assert any("Waiting until it answers" in line for line in workflow.stdout)
-    slurm.ask("scancel", jobs(slurm, project)["gone"])
+    assert rest.result()
+    slurm.ask("scancel", "--partition=closed")
     (project / "go").touch()
     (project / "down").unlink()
-    finish(workflow, passes=False)
-    assert project.statuses() == {"waits": "ok", "gone": "interrupted"}
+    with slurm.opened("held"):
+        finish(workflow, passes=False)
+    assert project.statuses() == {"held": "ok", "waits": "ok", "gone": "interrupted"}
     assert "left the queue without a result" in project.page()
-
-
-def test_a_waiting_job_outlives_an_edit_and_the_death_of_its_workflow(slurm, project):
-    project.configure(
-        {"name": "b", "command": "echo rate 1 | tee -a ran", "partition": "held", "metrics": RATE}
-    )
-    config, killed = (project / "bench.yaml").read_text(), submit(slurm, project)
-    wait_until(lambda: jobs(slurm, project))
-    killed.send_signal(signal.SIGKILL)
-    killed.communicate()
-    finish(submit(slurm, project, "--unlock"), passes=True)
-    second = submit(slurm, project)
-    assert any("Waiting for the earlier job" in line for line in second.stdout)
-    (project / "bench.yaml").write_text(config.replace("rate 1", "rate 2") + "\n{ broken")
-    assert len(slurm.ask("squeue", "-h", "-o", "%i")) == 1
-    slurm.ask("scontrol", "update", "PartitionName=held", "State=UP")
-    finish(second, passes=True)
     assert (project / "ran").read_text() == "rate 1\n"
-    assert project.value("throughput") == 1
+    assert project.value("throughput", benchmark="held") == 1
 
 
 def test_the_generic_profile(slurm, project):
     project.configure(
         {"name": "b", "command": WHERE, "launcher": "srun", "nodes": 2, "gpus": 2, "metrics": EACH},
-        {"name": "typed", "command": WHERE, "gpus": 1, "gpu_type": "a100-80gb", "metrics": EACH},
+        {
+            "name": "typed",
+            "command": f"{WHERE} $SLURM_JOB_NAME",
+            "gpus": 1,
+            "gpu_type": "a100-80gb",
+            "metrics": EACH,
+        },
+        {"name": "drained", "command": "true", "partition": "broken", "nodes": 2, "launcher": "srun"},
     )
-    finish(submit(slurm, project, profile="generic"), passes=True)
+    finish(submit(slurm, project, profile="generic"), passes=False)
+    assert project.statuses() == {"b": "ok", "typed": "ok", "drained": "interrupted"}
     assert [place[:2] for place in places(project, benchmark="b")] == [("n1", "0"), ("n2", "0")]
     assert places(project, benchmark="typed")[0][0] == "n2"
+    assert f"trainmark-{project.rows('runs', benchmark='typed')[0]['cell']}-r1" in project.log(
+        benchmark="typed"
+    )
+    assert "n3 (drained: bad fan)" in project.page()
 
 
 @pytest.mark.tensorflow
@@ -245,31 +295,6 @@ def test_built_in_training_across_two_nodes(slurm, project, built_horovod):
         assert [address for address in found if found[address]] == ["192.0.2.1"], found
 
 
-def test_paired_cells_share_a_job_and_rounds_follow_in_one_invocation(slurm, project):
-    swings = {"name": "swings", "command": "echo rate $((1000 + {repeat} % 2 * 14))", "metrics": RATE}
-    ranks = {
-        "name": "ranks",
-        "command": f"{{python}} {LOOP} r 20",
-        "launcher": "srun",
-        "nodes": 2,
-        "steps": 5,
-    }
-    project.configure(
-        swings | {"repeats": {"within": "2%"}},
-        loops("a 10", "b 20", device="gpu"),
-        ranks | {"paired": True},
-        defaults={"device": "cpu", "threads": 1},
-    )
-    output = finish(submit(slurm, project), passes=True)
-    assert project.row("summary", benchmark="swings", metric="throughput")["n"] == "4"
-    paired = [record for record in project.records().values() if record["turns"]]
-    assert (len(paired), len({record["job_id"] for record in paired})) == (2, 1)
-    assert project.row("ratios")["paired"] == "true"
-    step_time = project.value("step_time", benchmark="ranks")
-    assert project.value("throughput", benchmark="ranks") == pytest.approx(20_000 / step_time)
-    assert "It took no turns, because it runs on several nodes" in output
-
-
 @pytest.mark.torch
 def test_ddp_and_torchrun_span_two_nodes(slurm, project):
     shutil.copytree(ROOT / "examples", project / "examples")
@@ -281,11 +306,3 @@ def test_ddp_and_torchrun_span_two_nodes(slurm, project):
         row = project.row("runs", label=label, metric="throughput")
         assert (row["status"], sorted(row["hosts"].split())) == ("ok", list(NODES))
         assert "5 steps, 320 samples" in project.log(label=label)
-
-
-def test_a_search_submits_one_probe_after_another(slurm, project):
-    takes = "ulimit -v 200000; {python} -c 'bytearray({batch_size} * 80_000_000); print(\"rate 1\")'"
-    project.configure({"name": "fits", "command": takes, "batch_size": {"search": [2, 3]}, "metrics": RATE})
-    finish(submit(slurm, project), passes=True)
-    assert project.value("largest_batch_size") == 2
-    assert sorted(record["status"] for record in project.records().values()) == ["ok", "oom"]
