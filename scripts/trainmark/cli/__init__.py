@@ -17,8 +17,8 @@ from trainmark.system.terminal import replace_unencodable_output
 
 # In the order of the help.
 _COMMANDS = (
-    "time", "plan", "run", "list", "show", "clean", "report", "compare", "ab", "init", "extract", "driver",
-    "accept", "doctor", "synthetic", "horovodrun",
+    "time", "plan", "run", "submit", "status", "list", "show", "clean", "report", "compare", "ab", "init",
+    "extract", "driver", "accept", "doctor", "synthetic", "horovodrun",
 )  # fmt: skip
 _PASSES_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 _OPTIONS: dict[str, dict[str, Any]] = {

@@ -1,5 +1,6 @@
 """Describes where the runs will go: to this machine, to a cluster whose nodes we cannot see, or to a pool."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -23,6 +24,8 @@ from trainmark.workloads import workload_of
 
 # The default resource by which a profile says what `device: auto` means on its cluster.
 DEVICE_RESOURCE = "cluster_device"
+# By this `trainmark submit` tells its job what `device: auto` meant when the job was sized.
+SUBMITTED_DEVICE = "TRAINMARK_CLUSTER_DEVICE"
 # Slurm names the type of a slice by its profile, as in 1g.10gb or nvidia_a100_3g.39gb.
 _MIG_PROFILE = re.compile(r"\dg\.\d+gb")
 
@@ -107,20 +110,25 @@ class Cluster:
         return _between_slices(spec.settings) if _MIG_PROFILE.search(spec.settings.gpu_type) else None
 
 
-class PoolTarget(Cluster):
-    """The nodes of an allocation, or ssh hosts: a cluster whose nodes we hold, and have seen."""
-
-    pool: Pool
-
-    def __init__(self, pool: Pool) -> None:
-        super().__init__("gpu" if any(host.gpus for host in pool.hosts) else "cpu", "", "", {}, pool.origin)
-        self.pool, self.nodes = pool, NodeChooser(pool)
+class Allocation(Cluster):
+    """Nodes that a workflow holds, or will hold. `device: auto` leaves their GPUs to frameworks with CUDA."""
 
     def place(self, settings: Settings) -> Settings:
         device = settings.device or (
             "gpu" if self.device == "gpu" and not _has_cpu_build(settings) else "cpu"
         )
         return replace(settings, cluster=True, device=device)
+
+
+class PoolTarget(Allocation):
+    """The nodes of an allocation, or ssh hosts: a cluster whose nodes we hold, and have seen."""
+
+    pool: Pool
+
+    def __init__(self, pool: Pool) -> None:
+        found = "gpu" if any(host.gpus for host in pool.hosts) else "cpu"
+        super().__init__(os.environ.get(SUBMITTED_DEVICE, found), "", "", {}, pool.origin)
+        self.pool, self.nodes = pool, NodeChooser(pool)
 
     def obstacle(self, spec: Spec) -> Diagnostic | None:
         if self.pool.reach is Reach.SSH and spec.needs_mpirun and spec.settings.nodes > 1:
