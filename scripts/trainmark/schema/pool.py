@@ -42,6 +42,8 @@ class Host:
     first_gpus: list[dict[str, str]] = field(default_factory=list, hash=False)
     # The versions of Python, the C library and the frameworks in trainmark's own interpreter.
     libraries: dict[str, str] = field(default_factory=dict, hash=False)
+    # Differs between machines, and after a restart.
+    boot: str = ""
     # Equal for hosts that are one machine with one machine lock. Empty where that lock is switched off.
     machine: str = ""
     # All cores of the machine, of which an allocation may have only some.
@@ -97,7 +99,7 @@ class Lease:
 
     reach: str
     hosts: list[str]
-    # For a runner that stays on the head, one host for each machine lock. Any other takes its own machine's.
+    # One host for each machine lock that the runner must take. Without any, it takes its own machine's.
     lock_hosts: list[str] = field(default_factory=list)
     # Other jobs of the pool may run on the same machine, since this one is not bound by the processor.
     shares_machine: bool = False

@@ -8,7 +8,7 @@ import sys
 from dataclasses import asdict
 
 from trainmark.launch.machine_lock import boot_id, lock_identity
-from trainmark.schema.pool import Host
+from trainmark.schema.pool import Host, Reach
 from trainmark.system import machine
 from trainmark.system.gpus import usable_gpus
 from trainmark.system.interpreter import OURS
@@ -25,6 +25,7 @@ def this_host(is_granted: bool = False) -> Host:
         gpus=tuple(gpu.model for gpu in gpus),
         first_gpus=[machine.describe_gpus(gpus[: index + 1]) for index in range(len(gpus))],
         libraries=OURS.versions() | nccl | {"libc": platform.libc_ver()[1]},
+        boot=boot_id(),
         machine=lock_identity(),
         installed_cores=os.cpu_count() or 0,
     )
@@ -32,4 +33,4 @@ def this_host(is_granted: bool = False) -> Host:
 
 if __name__ == "__main__":
     with exit_on_user_error():
-        print(json.dumps({"host": asdict(this_host(sys.argv[1] == "srun")), "boot": boot_id()}))
+        print(json.dumps({"host": asdict(this_host(is_granted=sys.argv[1] == Reach.SRUN))}))

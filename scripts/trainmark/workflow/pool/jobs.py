@@ -8,6 +8,7 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from trainmark.launch.machine_lock import lock_identity
 from trainmark.launch.remote import command_on
 from trainmark.launch.warm_runner import WARM_RUNNER
 from trainmark.plan.schedule.due import DueRun
@@ -29,10 +30,12 @@ _LATENCY_SECONDS = 60
 
 def lease_for(job: Job, pool: Pool, hosts: list[Host], shares_machine: bool) -> Lease:
     one_of_each = {host.machine: host.name for host in hosts if host.machine}
+    # A lock that the head has too is taken there, which spares a login.
+    has_remote_locks = _stays_on_the_head(job, pool.reach) and one_of_each.keys() != {lock_identity()}
     return Lease(
         pool.reach,
         [host.name for host in hosts],
-        lock_hosts=list(one_of_each.values()) if _stays_on_the_head(job, pool.reach) else [],
+        lock_hosts=list(one_of_each.values()) if has_remote_locks else [],
         shares_machine=shares_machine,
         gres_gpus=min(host.gres_gpus for host in hosts),
         origin=pool.origin,

@@ -46,9 +46,8 @@ def survey(pool: Pool, on_missing: OnMissing = lambda *_: None) -> Pool:
                     missing[name] = answer
                     on_missing(name, answer)
                     continue
-                own, boot = answer
-                found[name] = _joined(asked[future], own)
-                here += [(own.name != socket.gethostname(), name)] if boot == boot_id() else []
+                found[name] = _joined(asked[future], answer)
+                here += [(answer.name != socket.gethostname(), name)] if answer.boot == boot_id() else []
         finally:
             threads.shutdown(cancel_futures=True)
     return replace(
@@ -66,8 +65,8 @@ def _new_file() -> Iterator[Path]:
         yield Path(file.name).absolute()
 
 
-def _ask(host: Host, reach: Reach, file: Path) -> tuple[Host, str] | Diagnostic:
-    """Return what a host says of itself, with the id of its kernel, or else why it cannot be used."""
+def _ask(host: Host, reach: Reach, file: Path) -> Host | Diagnostic:
+    """Return what a host says of itself, or else why it cannot be used."""
     arguments = ["/bin/sh", "-c", _SCRIPT, "survey", str(file), sys.executable, reach]
     try:
         answer = subprocess.run(
@@ -82,8 +81,7 @@ def _ask(host: Host, reach: Reach, file: Path) -> tuple[Host, str] | Diagnostic:
         return HostMessage.HOST_LOGIN_STUCK(host=host.name, seconds=_SECONDS)
     for line in answer.stdout.splitlines():
         if line.startswith('{"host"'):
-            facts = json.loads(line)
-            return Host(**facts["host"]), facts["boot"]
+            return Host(**json.loads(line)["host"])
     return _why_it_failed(host.name, answer)
 
 
@@ -112,6 +110,7 @@ def _joined(listed: Host, own: Host) -> Host:
         gpus=gpus,
         first_gpus=first_gpus,
         libraries=own.libraries,
+        boot=own.boot,
         machine=own.machine,
         installed_cores=own.installed_cores,
     )
