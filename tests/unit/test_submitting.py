@@ -130,15 +130,24 @@ def test_without_slurm_submit_says_what_to_do_and_status_works(monkeypatch, plan
         submit(configure("device: cpu"))
     status()
     assert "Nothing has been submitted or measured" in capsys.readouterr().out
-    write_plan(Store(), made := plan("repeats: 3\nbenchmarks: [{name: b, command: x, device: cpu}]", tag="t"))
+    write_plan(
+        Store(),
+        made := plan(
+            "repeats: 4\nbenchmarks: [{name: b, command: x, metrics: {throughput: 'rate (.+)'}}]", tag="t"
+        ),
+    )
     Store().write_spec(spec := made.cells[0].spec)
     Store().write_run(spec.cell, 1, Run(Status.OK, started=now(), ended=now()))
     Store().write_run(spec.cell, 2, Run(Status.FAILED, "it broke", started=now(), ended=now()))
-    log_path(spec.cell, 1).touch()
+    Store().write_run(spec.cell, 3, Run(Status.OK, started=now(), ended=now()))
+    log_path(spec.cell, 1).write_text("rate 5\n")
+    log_path(spec.cell, 3).write_text("no number\n")
     before = {path: path.stat().st_mtime_ns for path in Path().rglob("*")}
     status()
     said = capsys.readouterr().out
-    assert f"{spec.cell} r2: failed: it broke" in said and "3 runs: 1 done, 1 failed, 1 due." in said
+    assert (
+        f"{spec.cell} r2: failed: it broke" in said and "4 runs: 1 done, 1 failed, 1 invalid, 1 due." in said
+    )
     assert {path: path.stat().st_mtime_ns for path in Path().rglob("*")} == before
 
 

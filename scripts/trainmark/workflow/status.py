@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from trainmark.extract.runs.run import extract_run
 from trainmark.messages.slurm import plain_ending
 from trainmark.plan.schedule.due import DueRun, RunKey
 from trainmark.plan.target import from_profile
 from trainmark.report.terminal.status_listing import JobState, Progress, RunState, Stage
-from trainmark.schema.plan import Plan
+from trainmark.schema.plan import Plan, PlannedCell
 from trainmark.schema.run import is_settled
 from trainmark.schema.status import FAILURES
 from trainmark.store import Store
@@ -88,6 +89,14 @@ def _job_state(
     )
 
 
+def _judged(planned: PlannedCell, repeat: int, store: Store) -> tuple[Stage, str]:
+    """A run may have ended well, and still have no number in its log."""
+    found = extract_run(planned, repeat, store).detail
+    if found.status in FAILURES and found.status not in planned.spec.expect:
+        return Stage.INVALID, found.reason
+    return Stage.DONE, ""
+
+
 def _run_states(
     plan: Plan,
     store: Store,
@@ -120,7 +129,7 @@ def _run_states(
         elif key in open_runs:
             stage, detail = Stage.DUE, run.reason if run and not is_settled(run, open_runs[key].spec) else ""
         elif cell in cells and is_settled(run, cells[cell].spec):
-            stage, detail = Stage.DONE, ""
+            stage, detail = _judged(cells[cell], repeat, store)
         else:
             stage, detail = Stage.SKIPPED, str(cells[cell].skip_reason or "")
         yield RunState(benchmarks.get(cell, ""), cell, repeat, stage, detail, job)

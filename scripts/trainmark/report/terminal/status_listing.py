@@ -20,6 +20,8 @@ class Stage(StrEnum):
     RUNNING = "running"
     QUEUED = "queued"
     FAILED = "failed"
+    # It has ended and is not tried again, but gives no number.
+    INVALID = "invalid"
     DUE = "due"
     SKIPPED = "skipped"
 
