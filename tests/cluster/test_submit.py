@@ -1,13 +1,24 @@
 """`trainmark submit` and `trainmark status`, on a real Slurm. tests/unit/test_submitting.py has the sizes."""
 
 import re
+import signal
 import subprocess
+import sys
 
 import pytest
 
 from project import BIN, RATE, finish, wait_until
 
 pytestmark = pytest.mark.slurm
+
+ON_ALL_NODES = """\
+from trainmark.workflow.slurm.whole_partition import run_on_all_nodes
+print(run_on_all_nodes(lambda unavailable: ["show", *unavailable], partition="broken"), flush=True)
+try:
+    run_on_all_nodes(lambda unavailable: ["--version"], partition="closed")
+except KeyboardInterrupt:
+    pass
+"""
 
 
 def test_one_job_waits_outlives_an_edit_runs_and_is_followed_to_its_end(slurm, project):
@@ -63,3 +74,14 @@ def test_a_refusal_by_sbatch_has_its_cause_and_leaves_no_job(slurm, project):
     assert ended.returncode == 2
     assert re.match(r"trainmark: sbatch refused the job: .*Invalid license", ended.stderr)
     assert not list(project.folder.glob(".snakemake/trainmark/submitted/*.json"))
+
+
+def test_a_job_on_all_nodes_leaves_out_the_drained_says_why_it_waits_and_ends_on_ctrl_c(slurm, project):
+    process, said = project.spawn(*slurm.prefix, sys.executable, "-c", ON_ALL_NODES), ""
+    while "waits: its partition is down" not in said:
+        said += next(process.stdout)
+    assert "1 node with 2 GPUs in the partition broken, for at most 30 min" in said
+    assert "\ntrainmark: " in said and "unavailable={'n3': 'drained: bad fan'}, exit_status=2" in said
+    process.send_signal(signal.SIGINT)
+    assert "Cancelled job" in finish(process, passes=True)
+    assert not slurm.ask("squeue", "-h", "-p", "closed")
