@@ -11,6 +11,9 @@ READY := $(VENV)/ready-$(TENSORFLOW)-$(firstword $(shell pwd -P | cksum))
 # PyTorch's CUDA libraries would overwrite TensorFlow's, so beside those it gets an environment of its own.
 TORCH_VENV := $(if $(filter cuda,$(TENSORFLOW)),.venv-torch,$(VENV))
 OFFLINE_VENV := .venv-offline
+# What `make wheelhouse` brings along: built-in data sets, and the configs of these models on the Hub.
+DATASETS ?= mnist cifar10 ptb
+MODELS ?=
 # The tests of one file share their runs. Status 5 below means that ARGS chose none of those that run alone.
 SIDE_BY_SIDE := --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
@@ -39,12 +42,25 @@ test-quick: $(READY)
 	$(BIN)/pytest $(SIDE_BY_SIDE) -m "not tensorflow and not torch and not slurm and not gpu" $(ARGS)
 
 # For a machine without internet. PYTHON must have the version that it has there.
+wheelhouse: TOOLS := wheelhouse/.tools
 wheelhouse:
 	rm -rf wheelhouse
-	$(PYTHON) -m pip wheel --constraint envs/pins.txt --constraint envs/trainers.txt --wheel-dir wheelhouse \
+	$(PYTHON) -m venv $(TOOLS)
+	$(TOOLS)/bin/pip wheel $(addprefix --constraint envs/,pins.txt torch.txt trainers.txt) --wheel-dir wheelhouse \
 		".[hf,test$(EXTRAS:%=,%)]" editables hatchling
+	$(TOOLS)/bin/pip wheel --requirement envs/horovod-tools.txt --wheel-dir wheelhouse
+	$(TOOLS)/bin/pip install --quiet --no-compile --no-index --find-links wheelhouse \
+		--requirement envs/horovod-tools.txt wheelhouse/trainmark-*.whl huggingface-hub
+	$(TOOLS)/bin/pip download --no-deps --no-build-isolation --no-binary horovod --require-hashes \
+		--requirement envs/horovod-source.txt --dest wheelhouse
+	mkdir -p wheelhouse/cache/trainmark wheelhouse/hub
+	set -e; for name in $(DATASETS); do XDG_CACHE_HOME="$$PWD/wheelhouse/cache" $(TOOLS)/bin/python -m trainmark.prepare $$name; done
+	set -e; for name in $(MODELS); do $(TOOLS)/bin/hf download $$name config.json --cache-dir wheelhouse/hub; done
+	rm -rf $(TOOLS)
+	echo "$(EXTRAS)" > wheelhouse/extras
 
 offline: $(OFFLINE_VENV)/ready
+	$(OFFLINE_VENV)/bin/python -m trainmark.prepare.wheelhouse
 
 GPU_PYTHONS := $(or $(wildcard .venv/bin/python .venv-torch/bin/python),$(OFFLINE_VENV)/bin/python)
 test-gpu: $(if $(wildcard .venv/bin/python),,offline)
@@ -94,10 +110,12 @@ $(VENV)/has-trainers: $(VENV)/has-torch envs/trainers.txt
 	touch $@
 
 # Sees the packages of PYTHON, such as its PyTorch, and adds what they lack without changing them.
-$(OFFLINE_VENV)/ready: pyproject.toml
-	@test -d wheelhouse || { echo "Run make setup, or bring wheelhouse/ from make wheelhouse on a machine with internet."; exit 1; }
+$(OFFLINE_VENV)/ready: pyproject.toml $(wildcard wheelhouse/extras)
+	@test -e wheelhouse/extras || { echo "Run make setup, or bring wheelhouse/ from make wheelhouse on a machine with internet."; exit 1; }
 	$(PYTHON) -m venv --clear --without-pip $(OFFLINE_VENV)
 	$(PYTHON) -c 'import site; print(*(f"import site; site.addsitedir({p!r})" for p in site.getsitepackages()), sep="\n")' \
 		> "$$(echo $(OFFLINE_VENV)/lib/python*)/site-packages/outer.pth"
-	$(OFFLINE_VENV)/bin/python "$$(echo wheelhouse/pip-*.whl)/pip" install --no-index --find-links wheelhouse --editable ".[hf,test$(EXTRAS:%=,%)]"
+	$(OFFLINE_VENV)/bin/python "$$(echo wheelhouse/pip-*.whl)/pip" install --no-index --find-links wheelhouse \
+		--editable ".[hf,test$$(sed 's/^./,&/' wheelhouse/extras)]"
+	test -e $(OFFLINE_VENV)/bin/horovodrun || install envs/horovodrun $(OFFLINE_VENV)/bin/
 	touch $@
