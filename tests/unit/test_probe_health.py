@@ -1,5 +1,6 @@
 """The probe `health`, with a faked NVML: the hardware is lacking."""
 
+import subprocess
 from types import SimpleNamespace as Fields
 
 import pynvml
@@ -7,8 +8,14 @@ import pytest
 
 from trainmark.extract.runs.floors import expected_figures
 from trainmark.extract.runs.probes import read_findings
+from trainmark.launch.launchers import launch_for
 from trainmark.launch.monitors.gpu_faults import FaultFinder
+from trainmark.launch.node_context import NodeContext
+from trainmark.launch.placement import Slot
+from trainmark.schema import probes
 from trainmark.schema.run import Run
+from trainmark.schema.settings import ProbeSettings
+from trainmark.schema.spec import Spec
 
 H100 = "NVIDIA H100 80GB HBM3"
 SOUND = {
@@ -117,3 +124,15 @@ def test_a_floor_needs_the_exact_card():
     assert "allreduce_bus_bandwidth" not in expected_figures(H100, 4)
     assert expected_figures("NVIDIA L40S", 8) == {"matmul_rate": (362, 90.5)}
     assert not any(expected_figures(name, 8) for name in ("", "NVIDIA L40", f"{H100} MIG 1g.10gb"))
+
+
+def test_the_launcher_starts_a_reader_that_prints_at_once_and_ends_with_the_worker():
+    settings = ProbeSettings(probe="health", device="gpu")
+    context = NodeContext(Spec("cell", settings, {}, {}, 1), 1, [Slot([0], ["GPU-that-is-not-there"])], [0])
+    with launch_for(context) as launch:
+        worker, reader = launch.processes
+    assert (worker.is_server, reader.is_server) == (False, True)
+    with subprocess.Popen(reader.arguments, stdout=subprocess.PIPE, text=True) as process:
+        fault = next(filter(None, map(probes.FAULT.parse, process.stdout)))
+        process.terminate()
+    assert fault["code"] == "gpu_does_not_answer"
