@@ -16,6 +16,8 @@ DATASETS ?= mnist cifar10 ptb
 MODELS ?=
 # The tests of one file share their runs. Status 5 below means that ARGS chose none of those that run alone.
 SIDE_BY_SIDE := --numprocesses 3 --dist loadfile --no-loadscope-reorder
+# Lets the tests shorten the start of each Python process that they cause.
+add_startup = cp tests/startup.pth "$$(echo $(1)/lib/python*)/site-packages/trainmark_tests.pth"
 
 .PHONY: run quick setup torch trainers test test-quick wheelhouse offline test-gpu bench lint format pins
 
@@ -35,10 +37,12 @@ trainers:
 	@$(MAKE) --no-print-directory VENV=$(TORCH_VENV) TENSORFLOW=cpu $(TORCH_VENV)/has-trainers
 
 test: trainers
+	$(call add_startup,$(TORCH_VENV))
 	$(TORCH_VENV)/bin/pytest $(SIDE_BY_SIDE) -m "not alone and not gpu" $(ARGS)
 	$(TORCH_VENV)/bin/pytest -m alone $(ARGS) || test $$? = 5
 
 test-quick: $(READY)
+	$(call add_startup,$(VENV))
 	$(BIN)/pytest $(SIDE_BY_SIDE) -m "not tensorflow and not torch and not slurm and not gpu" $(ARGS)
 
 # For a machine without internet. PYTHON must have the version that it has there.

@@ -1,8 +1,10 @@
 import os
+import runpy
 import shutil
 import subprocess
 import sys
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +18,10 @@ os.environ |= {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_NUM_THREADS": "1"}
 # Hugging Face's libraries must not call their Hub.
 os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
 
+# For this process, and through startup.pth for all that it starts.
+os.environ["PYTEST_STARTUP"] = str(Path(__file__).with_name("startup.py"))
+runpy.run_path(os.environ["PYTEST_STARTUP"])
+
 pytest.register_assert_rewrite("project")
 
 from project import Project, require  # noqa: E402
@@ -24,6 +30,19 @@ from project import Project, require  # noqa: E402
 def pytest_itemcollected(item):
     if item.get_closest_marker("trainers"):
         item.add_marker("torch")
+
+
+def pytest_collection_modifyitems(items):
+    """Long and waiting files start first, so that no worker is left alone with one at the end."""
+    folders = ["cluster", "gpu", "training", "workflow", "unit"]
+    # These come last in their folder, since Horovod may still be building.
+    with_horovod = {item.path for item in items if "built_horovod" in item.fixturenames}
+
+    def place(item):
+        folder = item.path.relative_to(Path(__file__).parent).parts[0]
+        return folders.index(folder) if folder in folders else 0, item.path in with_horovod
+
+    items.sort(key=place)
 
 
 def pytest_runtest_setup(item):

@@ -49,7 +49,7 @@ class Project:
         return subprocess.Popen(
             command,
             cwd=self.folder,
-            env=os.environ | self.env,
+            env=os.environ | {forks.FORKS: forks.shortcuts()[forks.FORKS]} | self.env,  # for the report
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -67,6 +67,15 @@ class Project:
 
     def trainmark(self, *arguments, passes=True):
         return self._output_of(BIN / "trainmark", *arguments, passes=passes)
+
+    def snakemake(self, *arguments, passes=True):
+        return self._output_of(BIN / "snakemake", *arguments, passes=passes)
+
+    def shell(self, script):
+        """Run a script of `sh` that calls `trainmark`."""
+        env = os.environ | forks.shortcuts() | {"PATH": f"{BIN}:{os.environ['PATH']}"} | self.env
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return finish(subprocess.Popen(["sh", script], cwd=self.folder, env=env, **streams), passes=True)
 
     def call(self, *arguments):
         """Run `trainmark`, and return the `CompletedProcess`, with stdout and stderr apart."""

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 import trainmark
-from project import BIN, RATE, ROOT, Project, finish
+from project import RATE, ROOT, Project, finish
 from trainmark.messages.errors import UserError
 
 PAGE = (ROOT / "docs/python.md").read_text()
@@ -97,7 +97,7 @@ def as_module(project, benchmark, *options, snakefile=None, passes=True):
     (project / "config.yaml").write_text(yaml.safe_dump({"theirs": 1, "trainmark": own}))
     handlers = "\nonstart:\n    print('their start')\n\nonerror:\n    print('their error')\n"
     (project / "Snakefile").write_text((snakefile or example("snakemake")) + handlers)
-    return finish(project.spawn(BIN / "snakemake", "--cores", "2", *options), passes)
+    return project.snakemake("--cores", "2", *options, passes=passes)
 
 
 def test_the_manuals_module_reaches_the_report(project):

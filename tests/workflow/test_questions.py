@@ -1,7 +1,6 @@
 """The recipes of docs/questions.md, as their examples run them."""
 
 import json
-import os
 import shutil
 
 import pytest
@@ -12,8 +11,7 @@ from project import BIN, RATE, ROOT, Project, finish, wait_until
 
 def script(folder, name):
     project = Project(folder)
-    project.env["PATH"] = f"{BIN}:{os.environ['PATH']}"
-    project.output = finish(project.spawn("sh", ROOT / "examples" / name), passes=True)
+    project.output = project.shell(ROOT / "examples" / name)
     return project
 
 

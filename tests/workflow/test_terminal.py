@@ -3,13 +3,13 @@
 import os
 import pty
 import re
-import shlex
 import subprocess
 import termios
 from contextlib import suppress
 
 import pytest
 
+import forks
 from project import BIN, RATE, Project, finish, wait_until
 from trainmark.store.log_tail import ANSI
 
@@ -67,7 +67,7 @@ def run_on_a_terminal(project, columns=80):
     termios.tcsetwinsize(theirs, (24, columns))
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
     command, seen = [BIN / "trainmark", "run", "bench.yaml"], b""
-    env = os.environ | {"TERM": "xterm", "COLUMNS": ""}
+    env = os.environ | forks.shortcuts() | {"TERM": "xterm", "COLUMNS": ""}
     with subprocess.Popen(command, cwd=project.folder, env=env, **streams) as run:
         os.close(theirs)
         with suppress(OSError):  # when the other end closes
@@ -110,7 +110,8 @@ def test_advice_to_measure_again_can_be_pasted_and_keeps_what_was_typed(project)
     typed = ("run", "bench.yaml", "--config", "tag=it's", "rerun_stale=false")
     (advice,) = set(re.findall(r"run: (.+)", project.trainmark(*typed)))
     assert project.value("throughput") == 1
-    finish(project.spawn(*shlex.split(advice)), passes=True)
+    (project / "advice.sh").write_text(advice)
+    project.shell("advice.sh")
     assert project.value("throughput", tag="it's") == 2
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from project import BIN, RATE, finish, loops
+from project import RATE, loops
 
 # The rate alternates around 1000 by `swing`.
 SWINGS = {
@@ -59,5 +59,5 @@ def test_rounds_work_in_a_module(project):
         f"module bench:\n    snakefile: trainmark.snakefile()\n    config: {own}\n"
         "use rule * from bench as bench_*\n"
     )
-    finish(project.spawn(BIN / "snakemake", "--cores", "2"), passes=True)
+    project.snakemake("--cores", "2")
     assert counts(project) == {"10": 5}
