@@ -17,4 +17,7 @@ jobs:
       options: --privileged --init
     steps:
       - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2  # for Apptainer
+        with:
+          init-shell: none
       - run: .ci/run
