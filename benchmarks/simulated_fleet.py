@@ -4,11 +4,19 @@ import math
 import random
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from trainmark.analysis.nodes.decision import decide
 from trainmark.schema.nodes import Acceptance, Host, Reading, Trial, Work
 
 SPEEDS = ("matmul", "memory", "allreduce", "write", "read")
+# The noise of hosts that share a virtual machine with two cores, and whose links have a limited rate.
+SHARED_MACHINE: dict[str, Any] = {
+    "noise": 0.14,
+    "noises": {"write": 0.25, "read": 0.25, "link": 0.015},
+    "hiccups": 0.04,
+    "drift": 0.3,
+}
 
 
 def hosts_named(count: int) -> list[Host]:
@@ -24,7 +32,7 @@ class Fleet:
     # The standard deviation of a run's logarithm, and that of the probes for which it is another.
     noise: float = 0.02
     noises: Mapping[str, float] = field(default_factory=dict)
-    # The share of values that a hiccup slows down, by up to 20 times their noise and at most by half.
+    # The share of values that a hiccup slows down, by up to five times their noise and at most by half.
     hiccups: float = 0
     # The share of the noise's variance that all hosts have in common, and that lasts for a few runs.
     drift: float = 0
@@ -58,5 +66,5 @@ class Fleet:
     def _scatter(self, probe: str) -> float:
         noise, chance = self.noises.get(probe, self.noise), self._chance
         score = math.sqrt(self.drift) * self._common + math.sqrt(1 - self.drift) * chance.gauss(0, 1)
-        hiccup = chance.uniform(0, min(0.5, 20 * noise)) if chance.random() < self.hiccups else 0
+        hiccup = chance.uniform(0, min(0.5, 5 * noise)) if chance.random() < self.hiccups else 0
         return math.exp(noise * score) * (1 - hiccup)

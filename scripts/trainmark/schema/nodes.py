@@ -10,6 +10,8 @@ from trainmark.schema.diagnostic import Diagnostic
 NODES_COLUMNS = ["host", "verdict", "probe", "value", "median", "reason"]
 # The checks that the decision knows by name. Any other name is a speed that a node's probes have measured.
 REACHABLE, GPUS, BITS, HEALTH = "reachable", "gpus", "bits", "health"
+# The round that measures every host. No host is named for its speed without the runs of later rounds.
+SURVEY_ROUND = 1
 
 
 class Kind(NamedTuple):
@@ -130,6 +132,8 @@ class Acceptance:
     costs: tuple[Cost, ...] = ()
     # The rounds that have readings.
     rounds: int = 0
+    # The hosts and links that the coming trials measure again. Each is among `rows` or `links` too.
+    suspects: tuple[Finding, ...] = ()
 
     @property
     def bad_hosts(self) -> list[str]:

@@ -14,7 +14,7 @@ from trainmark.analysis.nodes.retest import Stage, is_open, unfinished
 from trainmark.analysis.nodes.speeds import next_trials, speeds_of
 from trainmark.analysis.nodes.survey import survey_trials
 from trainmark.messages.nodes import NodeMessage
-from trainmark.schema.nodes import Acceptance, Finding, Host, Reading, Trial, Verdict, Work
+from trainmark.schema.nodes import SURVEY_ROUND, Acceptance, Finding, Host, Reading, Trial, Verdict, Work
 
 _WORKS = list(Work)
 
@@ -25,7 +25,7 @@ def decide(hosts: Sequence[Host], readings: Sequence[Reading]) -> Acceptance:
     Only whole rounds are judged, since a suspect's runs mean nothing without those of its controls.
     """
     readings = sorted(readings, key=lambda reading: _identity(reading.trial))
-    last = readings[-1].trial.round if readings else 1
+    last = readings[-1].trial.round if readings else SURVEY_ROUND
     before = _before_round(last, hosts, [reading for reading in readings if reading.trial.round < last])
     done = {_identity(reading.trial) for reading in readings}
     if due := tuple(trial for trial in before.trials if _identity(trial) not in done):
@@ -40,34 +40,35 @@ def _identity(trial: Trial) -> tuple[int, Work, int, tuple[str, ...]]:
 def _before_round(number: int, hosts: Sequence[Host], readings: Sequence[Reading]) -> Acceptance:
     rows = list(unfit_hosts(hosts))
     unfit = {row.host for row in rows}
-    kinds = by_kind([host for host in hosts if host.name not in unfit], readings)
+    fit = [host for host in hosts if host.name not in unfit]
+    kinds = by_kind(fit, readings)
     # The hosts whose links are compared with each other, and those of them that get their row from it.
     linked = [(peers, peers.names) for peers in kinds if len(peers.hosts) > 1]
     for peers in kinds:
-        if len(peers.hosts) == 1 and (pair := _with_a_stranger(peers, kinds, hosts)):
+        if len(peers.hosts) == 1 and (pair := _with_a_stranger(peers.hosts[0], fit)):
             linked.append((pair.take(readings), peers.names))
         elif len(peers.hosts) == 1 and len(kinds) > 1:
             reason = NodeMessage.NO_HOST_TO_LINK_WITH(gpus=peers.hosts[0].kind.gpus)
             rows.append(Finding((peers.names[0],), str(Work.LINK), Verdict.UNKNOWN, reason=reason))
-    found = _survey(kinds, linked) if number == 1 else _retests(number, kinds, linked)
+    found = _survey(kinds, linked) if number == SURVEY_ROUND else _retests(number, kinds, linked)
     places = {host.name: place for place, host in enumerate(hosts)}
     rows = sorted([*found.rows, *rows], key=lambda row: places[row.host])
-    links = sorted({link.hosts: link for link in found.links}.values(), key=lambda link: link.hosts)
+    links = sorted(
+        {link.hosts: link for link in found.links}.values(),
+        key=lambda link: [places[name] for name in link.hosts],
+    )
     judged = Acceptance(_in_order(found.trials), tuple(rows), tuple(links))
     if judged.trials:
-        return judged
+        return replace(judged, suspects=found.suspects)
     costs, trials = costs_of(judged, kinds, number)
     return replace(judged, trials=_in_order(trials), costs=tuple(costs))
 
 
-def _with_a_stranger(alone: Peers, kinds: Sequence[Peers], fleet: Sequence[Host]) -> Peers | None:
+def _with_a_stranger(host: Host, fleet: Sequence[Host]) -> Peers | None:
     """Pair the only host of a kind with one of another, which shows at least that its link works."""
-    [host] = alone.hosts
-    others = [peers for peers in kinds if peers is not alone and peers.hosts[0].kind.gpus == host.kind.gpus]
-    if not others:
-        return None
-    names = {host.name, max(others, key=lambda peers: len(peers.hosts)).names[0]}
-    return Peers([each for each in fleet if each.name in names])
+    alike = [each for each in fleet if each.kind.gpus == host.kind.gpus]
+    first = min(alike.index(host), len(alike) - 2)
+    return Peers(alike[first : first + 2]) if len(alike) > 1 else None
 
 
 def _survey(kinds: Sequence[Peers], linked: Sequence[tuple[Peers, list[str]]]) -> Acceptance:
@@ -80,7 +81,7 @@ def _survey(kinds: Sequence[Peers], linked: Sequence[tuple[Peers, list[str]]]) -
 
 def _retests(number: int, kinds: Sequence[Peers], linked: Sequence[tuple[Peers, list[str]]]) -> Acceptance:
     speeds, meshes = [speeds_of(peers) for peers in kinds], [Links(peers) for peers, _ in linked]
-    suspects = sum(len(speed.suspects) for own in speeds for speed in own)
+    suspects = len({each for own in speeds for speed in own for each in speed.suspicions})
     stage = Stage(number, max(1, suspects + sum(mesh.suspects for mesh in meshes)))
     trials: list[Trial] = []
     rows: list[Finding] = []
@@ -98,7 +99,9 @@ def _retests(number: int, kinds: Sequence[Peers], linked: Sequence[tuple[Peers, 
         judged = set(names)
         rows += (row for row in of_hosts if row.host in judged)
         links += of_links
-    return Acceptance(tuple(trials), tuple(rows), tuple(links))
+    waiting = {row.host for row in rows if row.probe == Work.LINK and is_open(row)}
+    again = filter(is_open, [*rows, *(link for link in links if waiting.isdisjoint(link.hosts))])
+    return Acceptance(tuple(trials), tuple(rows), tuple(links), suspects=tuple(again))
 
 
 def _with_all_probes(rows: Iterable[Finding], stage: Stage) -> Iterator[Trial]:

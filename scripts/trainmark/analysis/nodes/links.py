@@ -20,7 +20,7 @@ from trainmark.analysis.nodes.retest import (
     unfinished,
 )
 from trainmark.messages.nodes import NodeMessage
-from trainmark.schema.nodes import Finding, Trial, Verdict, Work
+from trainmark.schema.nodes import SURVEY_ROUND, Finding, Trial, Verdict, Work
 
 Pair = tuple[str, ...]
 _LINK = str(Work.LINK)
@@ -40,7 +40,7 @@ class Links:
         for pair in self._attempts:
             for name in pair:
                 self._pairs_of[name].append(pair)
-        surveyed = {pair: own for pair, own in self._attempts.items() if own[0].round == 1}
+        surveyed = {pair: own for pair, own in self._attempts.items() if own[0].round == SURVEY_ROUND}
         self._round = survey.survey_round(surveyed.values())
         firsts = {pair: survey.first_value(own, self._round) for pair, own in surveyed.items()}
         self._first = {pair: -math.inf if value is None else value for pair, value in firsts.items()}
@@ -55,18 +55,18 @@ class Links:
         return len(self._suspects) + sum(self._suspects.isdisjoint(pair) for pair in self._slow)
 
     def _pick_suspects(self, values: list[float]) -> None:
-        noise = self._noise(values)
-        suspicious = survey.suspicious_shortfall(noise, self._peers)
-        self._note = noise_note(noise, suspicious) if len(values) > 1 else NodeMessage.NO_PEER_TO_COMPARE()
         best = {name: max(self._surveyed(name).values(), default=-math.inf) for name in self._peers.names}
         working = [value for value in best.values() if value > -math.inf]
-        level = survey.level_of(working, _SHARE_WITH_A_GOOD_LINK, survey.LEAST_SUSPICIOUS)
-        self._suspects = {name for name, value in best.items() if value < level - suspicious}
+        bar = survey.Bar(
+            survey.level_of(working, _SHARE_WITH_A_GOOD_LINK), self._noise(values), self._peers.are_many
+        )
+        self._note = noise_note(bar) if len(values) > 1 else NodeMessage.NO_PEER_TO_COMPARE()
+        self._suspects = {name for name, value in best.items() if value < bar.least}
         passed = {pair: value for pair, value in self._first.items() if self._suspects.isdisjoint(pair)}
         self._level = statistics.median_high(value for value in passed.values() if value > -math.inf)
-        self._bar = survey.Bar(self._level, suspicious)
+        self._bar = bar._replace(level=self._level)
         self._slow = [pair for pair, value in self._first.items() if value < self._bar.least]
-        typical = [pair for pair, value in passed.items() if abs(value - self._level) <= suspicious]
+        typical = [pair for pair, value in passed.items() if self._bar.is_typical(value)]
         # A slow host may have had one lucky run. It must not pass for a good host with two bad links.
         ends = [name for pair in self._slow if pair in passed for name in pair]
         twice = {name for name in ends if ends.count(name) > 1}

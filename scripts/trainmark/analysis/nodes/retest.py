@@ -1,10 +1,12 @@
 """Judges a suspect by fresh runs, against controls: peers that passed, measured in the same rounds."""
 
+import itertools
 import math
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from trainmark.analysis.nodes.attempts import Attempt, blamed_failures, failure_note, not_measured
 from trainmark.analysis.nodes.survey import LEAST_SUSPICIOUS, Bar
@@ -24,6 +26,8 @@ _REPEATS = {2: 1, 3: 1, 4: 1, 5: 2, 6: 4, 7: 7}
 # The share of runs that may meet a hiccup or fail by chance, whatever the noise is otherwise.
 _HICCUPS = 0.1
 _LEAST_NOISE = 0.002
+# So many values of a round tell its usual noise well enough.
+_SAMPLE = 16
 # With this many degrees of freedom within the rounds, drift from round to round need not count as noise.
 _ENOUGH_FREEDOM = 4
 
@@ -55,6 +59,14 @@ class Stage:
         return max(2, math.ceil(math.log(_FALSE_ALARMS / self.suspects, _HICCUPS) - 1e-9))
 
 
+class _Compared(NamedTuple):
+    values: list[float]
+    # From the controls of the same rounds.
+    gap: LogDifference
+    # The noise that is left without hiccups and drift.
+    plain_noise: float
+
+
 class Controls:
     """The controls' fresh values of one speed, and its noise from run to run."""
 
@@ -68,12 +80,17 @@ class Controls:
                 self._rounds[each.round].append(each.value)
         self.medians = {number: statistics.median(values) for number, values in self._rounds.items()}
         self.noise, self.freedom = pooled_noise(self._rounds.values())
+        samples = list(self._rounds.values())
         if self.freedom < _ENOUGH_FREEDOM:
             together = [value for values in self._rounds.values() for value in values]
-            self.noise, self.freedom = pooled_noise([together, *map(_values, suspects), *earlier])
+            samples = [together, *map(_values, suspects), *earlier]
+            self.noise, self.freedom = pooled_noise(samples)
+        gaps = [abs(a - b) for sample in samples for a, b in itertools.combinations(sample[:_SAMPLE], 2)]
+        # Half of the gaps between normal values are smaller than about their deviation, hiccups or not.
+        self._usual_gap = statistics.median(gaps) if gaps else 0
 
-    def compare(self, fresh: Sequence[Attempt]) -> tuple[list[float], LogDifference] | None:
-        """Return the values that had controls beside them, and their mean difference from those."""
+    def compare(self, fresh: Sequence[Attempt]) -> _Compared | None:
+        """Compare those of the values that had controls beside them."""
         runs = [(each.round, each.value) for each in fresh if each.value is not None]
         if not (runs := [run for run in runs if run[0] in self.medians]):
             return None
@@ -82,8 +99,9 @@ class Controls:
         of_controls = sum((own / count) ** 2 * self._variance_of_median(n) for n, own in rounds.items())
         error = self.noise * math.sqrt(1 / count + of_controls)
         # One hiccup among its runs must widen its own interval, however steady the others are.
-        error = max(error, pooled_noise([gaps])[0] / math.sqrt(count))
-        return [value for _, value in runs], LogDifference(statistics.fmean(gaps), error, self.freedom)
+        own_noise, _ = pooled_noise([gaps])
+        gap = LogDifference(statistics.fmean(gaps), max(error, own_noise / math.sqrt(count)), self.freedom)
+        return _Compared([value for _, value in runs], gap, min(own_noise, self._usual_gap))
 
     def _variance_of_median(self, number: int) -> float:
         count = len(self._rounds[number])
@@ -114,7 +132,8 @@ def unfinished(finding: Finding) -> Finding:
 
 def keeps_failing(attempts: Sequence[Attempt], stage: Stage) -> Diagnostic | None:
     failures = blamed_failures(attempts)
-    if len(failures) < max(stage.fewest_runs, len(attempts) / 2):
+    rounds = {each.round for each in attempts if each.failure}
+    if len(rounds) < 2 or len(failures) < max(stage.fewest_runs, len(attempts) / 2):
         return None
     return NodeMessage.PROBE_KEEPS_FAILING(
         failures=len(failures), runs=len(attempts), cause=failures[-1].cause, advice=failures[-1].remedy
@@ -132,8 +151,8 @@ def retest(suspect: Suspect, controls: Controls, stage: Stage) -> Finding:
         return unfinished(finding) if may_retry else replace(finding, reason=not_measured(attempts))
     finding = replace(finding, value=math.exp(statistics.fmean(values)))
     if compared := controls.compare(suspect.fresh):
-        finding = _with_ratio(finding, *compared)
-    if (value := math.exp(statistics.median(values))) < suspect.floor:
+        finding = _with_ratio(finding, compared.values, compared.gap)
+    if (value := finding.value) and value < suspect.floor:
         if len(values) < stage.fewest_runs and stage.repeats:
             return unfinished(finding)
         reason = NodeMessage.FAR_BELOW_ITS_CARD(
@@ -147,7 +166,7 @@ def retest(suspect: Suspect, controls: Controls, stage: Stage) -> Finding:
         return unfinished(finding) if may_retry else replace(finding, reason=NodeMessage.NO_PEER_RAN_BESIDE())
     if len(values) == 1 and values[0] < suspect.bar.least and stage.repeats:
         return unfinished(finding)  # a hiccup of its one control must not clear it
-    finding = _against_peers(finding, compared[1], len(compared[0]), suspect.bar, stage)
+    finding = _against_peers(finding, compared, suspect.bar, stage)
     return finding if finding.reason else replace(finding, reason=failure_note(attempts))
 
 
@@ -158,11 +177,13 @@ def _with_ratio(finding: Finding, values: list[float], difference: LogDifference
     return replace(finding, value=math.exp(mean), median=median, ratio_interval=interval)
 
 
-def _against_peers(finding: Finding, gap: LogDifference, runs: int, bar: Bar, stage: Stage) -> Finding:
+def _against_peers(finding: Finding, compared: _Compared, bar: Bar, stage: Stage) -> Finding:
+    gap, runs = compared.gap, len(compared.values)
     shortfall = 1 - math.exp(gap.centre)
     if gap.centre > -LEAST_SUSPICIOUS:
         return replace(finding, verdict=Verdict.OK)
-    is_within_noise = gap.centre > -bar.suspicious
+    # The retests may show more noise than the survey of a few hosts could.
+    is_within_noise = gap.centre > -max(bar.suspicious, bar.at_noise(compared.plain_noise))
     if not finding.ratio_interval:
         return (
             replace(finding, verdict=Verdict.OK)
@@ -191,10 +212,14 @@ def _undecided(finding: Finding, shortfall: float, runs: int, stage: Stage) -> F
     return replace(finding, reason=reason)
 
 
-def noise_note(noise: float, suspicious: float) -> Diagnostic | None:
+def noise_note(bar: Bar) -> Diagnostic | None:
     """Say what a survey with this noise may have missed, unless that is little."""
-    hidden = 1 - math.exp(-suspicious - 2 * noise)
-    return NodeMessage.HIDDEN_BY_NOISE(noise=noise, hidden=hidden) if hidden > 2 * ALLOWED_SHORTFALL else None
+    hidden = 1 - math.exp(-bar.suspicious - 2 * bar.noise)
+    return (
+        NodeMessage.HIDDEN_BY_NOISE(noise=bar.noise, hidden=hidden)
+        if hidden > 2 * ALLOWED_SHORTFALL
+        else None
+    )
 
 
 def _values(attempts: Sequence[Attempt]) -> list[float]:

@@ -51,13 +51,9 @@ class Speed:
     def pick_suspects(self, noise: float) -> None:
         if not self._first:
             return
-        suspicious = survey.suspicious_shortfall(noise, self._peers)
-        self._note = (
-            noise_note(noise, suspicious) if len(self._first) > 1 else NodeMessage.NO_PEER_TO_COMPARE()
-        )
-        level = survey.level_of(self._first.values(), 0.5, survey.LEAST_SUSPICIOUS)
-        bar = survey.Bar(level, suspicious)
-        self.typical = [name for name, value in self._first.items() if abs(value - level) <= suspicious]
+        bar = survey.Bar(survey.level_of(self._first.values(), 0.5), noise, self._peers.are_many)
+        self._note = noise_note(bar) if len(self._first) > 1 else NodeMessage.NO_PEER_TO_COMPARE()
+        self.typical = [name for name, value in self._first.items() if bar.is_typical(value)]
         for host in self._peers.hosts:
             value, floor = self._first.get(host.name, -math.inf), host.floors.get(self.probe, 0)
             if (lags := value < bar.least) or math.exp(value) < floor:
@@ -84,6 +80,11 @@ class Speed:
             verdict, reason = Verdict.BAD if failing else Verdict.OK, failing or failure_note(attempts)
             value = math.exp(self._first[name])
             yield Finding((name,), self.probe, verdict, value, median, reason=reason or self._note)
+
+    @property
+    def suspicions(self) -> set[tuple[str, str]]:
+        """Name each suspicion. A run that failed raises only one, though it gave none of its speeds."""
+        return {(name, self.probe if name in self._first else self.work) for name in self.suspects}
 
     def has_value_of(self, name: str) -> bool:
         return any(each.value is not None for each in self._attempts[name])

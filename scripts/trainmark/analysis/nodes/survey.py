@@ -11,13 +11,13 @@ from typing import NamedTuple, TypeVar
 
 from trainmark.analysis.nodes.attempts import Attempt
 from trainmark.analysis.nodes.peers import Peers
-from trainmark.schema.nodes import Trial, Work
+from trainmark.schema.nodes import SURVEY_ROUND, Trial, Work
 
 T = TypeVar("T")
 # A little less than the shortfall that makes a host bad, so that one which is just beyond it gets its retest.
 LEAST_SUSPICIOUS = 0.04
-# However noisy the runs are, two thirds of the peers' speed earns a retest.
-_ALWAYS_SUSPICIOUS = 0.4
+# However noisy the runs are, half of the peers' speed earns a retest.
+_ALWAYS_SUSPICIOUS = math.log(2)
 # More values would hardly sharpen their spread, whose cost grows with the square of their number.
 _VALUES_FOR_A_SPREAD = 128
 
@@ -26,14 +26,25 @@ class Bar(NamedTuple):
     """The speed of a typical sound host, and how far below it a value must be to earn a retest."""
 
     level: float
-    suspicious: float
+    noise: float
+    among_many: bool
+
+    def at_noise(self, noise: float) -> float:
+        return min(_ALWAYS_SUSPICIOUS, max(LEAST_SUSPICIOUS, noise * (1 if self.among_many else 2)))
+
+    @property
+    def suspicious(self) -> float:
+        return self.at_noise(self.noise)
 
     @property
     def least(self) -> float:
         return self.level - self.suspicious
 
+    def is_typical(self, value: float) -> bool:
+        return abs(value - self.level) <= self.suspicious
 
-def survey_trials(peers: Peers, work: Work, number: int = 1) -> Iterator[Trial]:
+
+def survey_trials(peers: Peers, work: Work, number: int = SURVEY_ROUND) -> Iterator[Trial]:
     """Yield the trials of one work for all peers, as the round with that `number`."""
     if work is Work.LINK:
         yield from (Trial(number, work, pair) for pair in _pairs(peers))
@@ -59,19 +70,19 @@ def _pairs(peers: Peers) -> list[tuple[str, ...]]:
 
 def survey_round(attempts: Collection[Sequence[Attempt]]) -> int:
     """Return the round whose values are compared. A survey that mostly failed is run a second time."""
-    values = sum(any(each.round == 1 and each.value is not None for each in own) for own in attempts)
-    return 1 if 2 * values > len(attempts) else 2
+    values = sum(first_value(own, SURVEY_ROUND) is not None for own in attempts)
+    return SURVEY_ROUND if 2 * values > len(attempts) else SURVEY_ROUND + 1
 
 
 def first_value(attempts: Sequence[Attempt], number: int) -> float | None:
     return next((each.value for each in attempts if each.round == number and each.value is not None), None)
 
 
-def level_of(values: Collection[float], share: float, margin: float) -> float:
+def level_of(values: Collection[float], share: float) -> float:
     """Return the speed of a typical sound host, given that more than this share of the values is sound."""
     best_first = sorted(values, reverse=True)
     rough = best_first[int(share * (len(values) - 1))]
-    return statistics.median_low([value for value in values if value >= rough - margin])
+    return statistics.median_low([value for value in values if value >= rough - LEAST_SUSPICIOUS])
 
 
 def spread_of(values: Sequence[float]) -> float:
@@ -82,11 +93,6 @@ def spread_of(values: Sequence[float]) -> float:
         return 0.0
     rank = max(1, round((len(gaps) + 1) / 4))
     return gaps[rank - 1] / statistics.NormalDist(0, math.sqrt(2)).inv_cdf((1 + rank / (len(gaps) + 1)) / 2)
-
-
-def suspicious_shortfall(noise: float, peers: Peers) -> float:
-    """Return how far below the level a value must be to earn a retest."""
-    return min(_ALWAYS_SUSPICIOUS, max(LEAST_SUSPICIOUS, noise * (1 if peers.are_many else 2)))
 
 
 def in_turn(choices: Sequence[T], count: int, turn: int) -> list[T]:
