@@ -139,6 +139,24 @@ def test_a_bad_link_between_two_good_hosts_names_neither(count, is_dead):
     assert result.costs[0].loss == (None if is_dead else pytest.approx(0.3, abs=0.02))
 
 
+@pytest.mark.parametrize("count", [4, 5, 32])
+def test_a_host_with_two_bad_links_passes_by_its_others(count):
+    result = quiet(count, {("link", "h1", "h2"): 0.5, ("link", "h2", "h3"): 0.7}).accept()
+    assert faults(result) == set()
+    assert row(result, "h2", "link").value == pytest.approx(1, abs=0.02)
+    assert {link.hosts: round(link.value, 1) for link in result.bad_links} == {
+        ("h1", "h2"): 0.5,
+        ("h2", "h3"): 0.7,
+    }
+
+
+def test_a_suspect_that_was_cleared_is_not_judged_by_the_retests_of_its_bad_link():
+    unlucky = on("h2", "h4", rounds=[1], values={"link": 0.9})
+    result = quiet(32, {("link", "h3"): 0.8, ("link", "h1", "h2"): 0.5}, tamper=unlucky).accept()
+    assert faults(result) == {("h3", "link")}
+    assert [link.hosts for link in result.bad_links] == [("h1", "h2")]
+
+
 def test_the_map_blames_the_links_of_a_bad_host_on_it_and_the_cost_is_its_loss():
     result = quiet(4, {("link", "h3"): 0.8}).accept()
     assert len(result.links) == 6

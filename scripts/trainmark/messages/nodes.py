@@ -2,18 +2,18 @@
 
 from trainmark.messages import Message
 
-_REPAIR = "Have it checked, then run `trainmark accept` again"
-_WHEN_IDLE = "Run `trainmark accept` again while nothing else uses the hosts"
+_REPAIR = "Have it checked, then run trainmark accept again"
+_WHEN_IDLE = "Run trainmark accept again while nothing else uses the hosts"
 
 
 class NodeMessage(Message):
     SLOWER_THAN_PEERS = (
-        "{probe} is {shortfall:.0%} below the median of its peers ({low:.0%} to {high:.0%}), "
+        "it is {shortfall:.0%} below the median of its peers ({low:.0%} to {high:.0%}), "
         "in {runs:count fresh run}",
         _REPAIR,
     )
     FAR_BELOW_ITS_CARD = (
-        "{probe} is {value:.4g} in {runs:count fresh run}, and a sound card gives at least {floor:.4g}",
+        "it is {value:.4g} in {runs:count fresh run}, and a sound card gives at least {floor:.4g}",
         "Check its clocks, power limit, cooling and driver",
     )
     FEWER_GPUS_THAN_PEERS = (
@@ -23,17 +23,17 @@ class NodeMessage(Message):
     PROBE_KEEPS_FAILING = "{failures:count run} of {runs} failed: {cause}", "{advice}"
     PROBE_FAILED_AT_TIMES = "it passed, but {failures:count run} of {runs} failed: {cause}"
     PROBE_NOT_MEASURED = "it could not be measured: {cause}", "{advice}"
-    PROBE_GAVE_NO_VALUE = "the run gave no value for {probe}", "Read the run's log"
+    PROBE_GAVE_NO_VALUE = "the run gave no value for it", "Read the run's log"
     ACCEPTANCE_UNFINISHED = "the acceptance ended before this was judged", "Run the same command to resume"
 
     NO_PEER_TO_COMPARE = "its speed was compared with no other, since there is none of the same kind"
     HIDDEN_BY_NOISE = "runs scatter by {noise:.0%}, so a shortfall of less than {hidden:.0%} could go unseen"
     SHORTFALL_NOT_CONFIRMED = (
-        "{probe} is {shortfall:.0%} below the median of its peers ({low:.0%} to {high:.0%}), "
+        "it is {shortfall:.0%} below the median of its peers ({low:.0%} to {high:.0%}), "
         "which is not clearly more than the {allowed:.0%} allowed"
     )
     TOO_NOISY_TO_JUDGE = (
-        "{probe} is {shortfall:.0%} below the median of its peers, but {runs:count run} scatter too much "
+        "it is {shortfall:.0%} below the median of its peers, but {runs:count run} scatter too much "
         "to be sure",
         _WHEN_IDLE,
     )

@@ -26,7 +26,7 @@ def attempt_of(reading: Reading, probe: str) -> Attempt:
         return Attempt(number, None, reading.failure, reading.is_blameless)
     if 0 < value < math.inf:
         return Attempt(number, math.log(value))
-    return Attempt(number, None, NodeMessage.PROBE_GAVE_NO_VALUE(probe=probe))
+    return Attempt(number, None, NodeMessage.PROBE_GAVE_NO_VALUE())
 
 
 def first_fault(reading: Reading) -> Diagnostic | None:

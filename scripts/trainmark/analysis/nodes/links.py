@@ -2,9 +2,10 @@
 
 import math
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from trainmark.analysis.nodes import survey
 from trainmark.analysis.nodes.attempts import Attempt, attempt_of, failure_note, first_fault, not_measured
@@ -46,7 +47,7 @@ class Links:
         self._first = {pair: -math.inf if value is None else value for pair, value in firsts.items()}
         self._suspects: set[str] = set()
         self._typical: list[Pair] = []
-        self._slow: list[Pair] = []
+        self._slow: set[Pair] = set()
         if values := [value for value in firsts.values() if value is not None]:
             self._pick_suspects(values)
 
@@ -65,11 +66,11 @@ class Links:
         passed = {pair: value for pair, value in self._first.items() if self._suspects.isdisjoint(pair)}
         self._level = statistics.median_high(value for value in passed.values() if value > -math.inf)
         self._bar = bar._replace(level=self._level)
-        self._slow = [pair for pair, value in self._first.items() if value < self._bar.least]
+        self._slow = {pair for pair, value in self._first.items() if value < self._bar.least}
         typical = [pair for pair, value in passed.items() if self._bar.is_typical(value)]
         # A slow host may have had one lucky run. It must not pass for a good host with two bad links.
-        ends = [name for pair in self._slow if pair in passed for name in pair]
-        twice = {name for name in ends if ends.count(name) > 1}
+        ends = Counter(name for pair in self._slow if pair in passed for name in pair)
+        twice = {name for name, links in ends.items() if links > 1}
         self._typical = [pair for pair in typical if twice.isdisjoint(pair)]
         if self._typical:
             self._suspects |= twice
@@ -102,13 +103,11 @@ class Links:
         return [pair for pair in self._pairs_of[suspect] if len(self._suspects.intersection(pair)) == 1]
 
     def _as_suspect(self, name: str) -> Suspect:
-        pairs = self._with_passed(name)
-        return Suspect(
-            (name,),
-            _LINK,
-            sorted((a for p in pairs for a in self._fresh(p)), key=lambda a: a.round),
-            self._bar,
-        )
+        """Leave out the links that were slow before, if it has others, since they may be bad themselves."""
+        pairs = [pair for pair in self._with_passed(name) if self._fresh(pair)]
+        pairs = [pair for pair in pairs if pair not in self._slow] or pairs
+        fresh = sorted((each for pair in pairs for each in self._fresh(pair)), key=lambda each: each.round)
+        return Suspect((name,), _LINK, fresh, self._bar)
 
     def judge(self, stage: Stage) -> tuple[list[Finding], list[Finding]]:
         """Return a row for each host, and one for each link."""
@@ -116,7 +115,7 @@ class Links:
             return self._without_any_value(stage)
         suspects = {name: self._as_suspect(name) for name in self._peers.in_order(*self._suspects)}
         fresh = [each.fresh for each in suspects.values()]
-        fresh += [self._fresh(pair) for pair in self._slow if self._suspects.isdisjoint(pair)]
+        fresh += [self._fresh(pair) for pair in sorted(self._slow) if self._suspects.isdisjoint(pair)]
         of_controls = (each for pair in self._typical for each in self._fresh(pair))
         earlier = [self._values(self._typical), *(self._values(self._with_passed(name)) for name in suspects)]
         controls = Controls(of_controls, fresh, earlier)
@@ -185,10 +184,20 @@ class Links:
             return
         good = self._peers.in_order(*{name for pair in self._typical for name in pair})
         for repeat in range(1, stage.repeats + 1):
-            turn, busy = stage.round + repeat, {name for pair in pairs for name in pair}
+            turn, busy = stage.turn(repeat), {name for pair in pairs for name in pair}
             partners = survey.in_turn([name for name in good if name not in busy] or good, len(hosts), turn)
-            due = [self._peers.in_order(name, partners[n % len(partners)]) for n, name in enumerate(hosts)]
-            busy.update(partners)
+            due = [
+                self._with_partner(name, partners[n % len(partners)], good) for n, name in enumerate(hosts)
+            ]
+            busy.update(name for pair in due for name in pair)
             idle = [pair for pair in self._typical if busy.isdisjoint(pair)] or self._typical
             due += pairs + survey.in_turn(idle, self._peers.controls, turn)
             yield from (Trial(stage.round, Work.LINK, pair, repeat) for pair in due)
+
+    def _with_partner(self, suspect: str, in_turn: str, good: Sequence[str]) -> Pair:
+        """Pair a suspect with the host whose turn it is, or the next one whose link to it was not slow."""
+        start = good.index(in_turn)
+        pairs = (self._peers.in_order(suspect, name) for name in chain(good[start:], good[:start]))
+        return next(
+            (pair for pair in pairs if pair not in self._slow), self._peers.in_order(suspect, in_turn)
+        )

@@ -48,6 +48,10 @@ class Stage:
     def repeats_left(self) -> int:
         return sum(repeats for number, repeats in _REPEATS.items() if number >= self.round)
 
+    def turn(self, repeat: int) -> int:
+        """Count the repeats through all rounds, so that each can have other partners than the last."""
+        return sum(_REPEATS.values()) - self.repeats_left + repeat
+
     @property
     def confidence(self) -> float:
         # The first round of retests names nobody.
@@ -79,8 +83,8 @@ class Controls:
             if each.value is not None:
                 self._rounds[each.round].append(each.value)
         self.medians = {number: statistics.median(values) for number, values in self._rounds.items()}
-        self.noise, self.freedom = pooled_noise(self._rounds.values())
         samples = list(self._rounds.values())
+        self.noise, self.freedom = pooled_noise(samples)
         if self.freedom < _ENOUGH_FREEDOM:
             together = [value for values in self._rounds.values() for value in values]
             samples = [together, *map(_values, suspects), *earlier]
@@ -155,9 +159,7 @@ def retest(suspect: Suspect, controls: Controls, stage: Stage) -> Finding:
     if (value := finding.value) and value < suspect.floor:
         if len(values) < stage.fewest_runs and stage.repeats:
             return unfinished(finding)
-        reason = NodeMessage.FAR_BELOW_ITS_CARD(
-            probe=suspect.probe, value=value, floor=suspect.floor, runs=len(values)
-        )
+        reason = NodeMessage.FAR_BELOW_ITS_CARD(value=value, floor=suspect.floor, runs=len(values))
         return replace(finding, verdict=Verdict.BAD, reason=reason)
     if not suspect.bar:
         return replace(finding, verdict=Verdict.OK)
@@ -184,14 +186,12 @@ def _against_peers(finding: Finding, compared: _Compared, bar: Bar, stage: Stage
         return replace(finding, verdict=Verdict.OK)
     # The retests may show more noise than the survey of a few hosts could.
     is_within_noise = gap.centre > -max(bar.suspicious, bar.at_noise(compared.plain_noise))
+    if not finding.ratio_interval and is_within_noise:
+        return replace(finding, verdict=Verdict.OK)
     if not finding.ratio_interval:
-        return (
-            replace(finding, verdict=Verdict.OK)
-            if is_within_noise
-            else _undecided(finding, shortfall, runs, stage)
-        )
+        return _undecided(finding, shortfall, runs, stage)
     low, high = (1 - bound for bound in reversed(finding.ratio_interval))
-    facts = {"shortfall": shortfall, "probe": finding.probe, "low": low, "high": high}
+    facts = {"shortfall": shortfall, "low": low, "high": high}
     factor = quantile(gap.degrees_of_freedom, stage.confidence)
     if runs >= stage.fewest_runs and gap.centre + factor * gap.error < _LIMIT:
         return replace(finding, verdict=Verdict.BAD, reason=NodeMessage.SLOWER_THAN_PEERS(**facts, runs=runs))
@@ -208,18 +208,16 @@ def _against_peers(finding: Finding, compared: _Compared, bar: Bar, stage: Stage
 def _undecided(finding: Finding, shortfall: float, runs: int, stage: Stage) -> Finding:
     if stage.repeats:
         return unfinished(finding)
-    reason = NodeMessage.TOO_NOISY_TO_JUDGE(shortfall=shortfall, probe=finding.probe, runs=runs)
+    reason = NodeMessage.TOO_NOISY_TO_JUDGE(shortfall=shortfall, runs=runs)
     return replace(finding, reason=reason)
 
 
 def noise_note(bar: Bar) -> Diagnostic | None:
     """Say what a survey with this noise may have missed, unless that is little."""
     hidden = 1 - math.exp(-bar.suspicious - 2 * bar.noise)
-    return (
-        NodeMessage.HIDDEN_BY_NOISE(noise=bar.noise, hidden=hidden)
-        if hidden > 2 * ALLOWED_SHORTFALL
-        else None
-    )
+    if hidden <= 2 * ALLOWED_SHORTFALL:
+        return None
+    return NodeMessage.HIDDEN_BY_NOISE(noise=bar.noise, hidden=hidden)
 
 
 def _values(attempts: Sequence[Attempt]) -> list[float]:

@@ -141,5 +141,5 @@ def next_trials(
             typical = [name for name in speed.typical if name not in bad] or speed.typical
             idle = [name for name in typical if name not in running]
             lacking = peers.controls - (len(typical) - len(idle))
-            running.update(survey.in_turn(idle, lacking, stage.round + repeat))
+            running.update(survey.in_turn(idle, lacking, stage.turn(repeat)))
         yield from (Trial(stage.round, work, (name,), repeat, probes) for name in peers.in_order(*running))
