@@ -22,17 +22,17 @@ def skip_reason(spec: Spec, target: Target) -> Diagnostic | None:
         return SkipMessage.UNEVEN_NODES(workers=settings.workers, nodes=settings.nodes)
     if reason := target.obstacle(spec):
         return reason
-    if reason := _obstacle_in_environment(spec):
+    if reason := _obstacle_in_environment(spec, target):
         return reason
     if spec.needs_mpirun and not (settings.cluster or shutil.which("mpirun")):
         return SkipMessage.NEEDS_MPIRUN()
     return (horovod.for_run(spec).obstacle if spec.uses_horovod else None) or listening.obstacle(spec)
 
 
-def _obstacle_in_environment(spec: Spec) -> Diagnostic | None:
+def _obstacle_in_environment(spec: Spec, target: Target) -> Diagnostic | None:
     interpreter = Interpreter.of(spec.settings)
     if interpreter.image:
-        return obstacle_in(interpreter.image, spec)
+        return obstacle_in(interpreter.image, spec, target)
     if error := interpreter.obstacle:
         return SkipMessage.ENVIRONMENT_DOES_NOT_START(error=error)
     return workload_of(spec).missing_software()

@@ -7,9 +7,11 @@ from pathlib import PurePath
 
 from trainmark.config.source import ConfigProblem, Place
 from trainmark.messages.images import ImageMessage
+from trainmark.plan.target import PoolTarget, Target
 from trainmark.schema import catalog
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.launchers import launcher_of
+from trainmark.schema.pool import Reach
 from trainmark.schema.spec import Spec
 from trainmark.system.images import Image
 from trainmark.system.images.needs import needs_python, why_unusable
@@ -20,12 +22,12 @@ _SUBMITTING = ("srun", "salloc", "sbatch")
 _IMAGE_OPTION = "--container-image"
 
 
-def obstacle_in(image: Image, spec: Spec) -> Diagnostic | None:
+def obstacle_in(image: Image, spec: Spec, target: Target) -> Diagnostic | None:
     settings, interpreter = spec.settings, Interpreter.of(spec.settings)
     if reason := why_unusable(image, spec):
         return reason
     if image.is_for_pyxis:
-        return _obstacle_for_pyxis(image, spec)
+        return _obstacle_for_pyxis(image, spec, target)
     if needs_python(settings) and (error := interpreter.obstacle):
         return ImageMessage.IMAGE_WITHOUT_PYTHON(image=image.name, python=interpreter.executable, error=error)
     if missing := workload_of(spec).missing_software():  # its remedy would install on the host
@@ -33,8 +35,9 @@ def obstacle_in(image: Image, spec: Spec) -> Diagnostic | None:
     return None
 
 
-def _obstacle_for_pyxis(image: Image, spec: Spec) -> Diagnostic | None:
-    if not (spec.settings.cluster and shutil.which("srun")):
+def _obstacle_for_pyxis(image: Image, spec: Spec, target: Target) -> Diagnostic | None:
+    is_over_ssh = isinstance(target, PoolTarget) and target.pool.reach is Reach.SSH
+    if is_over_ssh or not (spec.settings.cluster and shutil.which("srun")):
         return ImageMessage.PYXIS_NEEDS_SLURM(image=image.name)
     if spec.training and catalog.is_hf(spec.training.model):
         return ImageMessage.PYXIS_HIDES_FROM_PLANNING(subject="a model of transformers", image=image.name)

@@ -1,4 +1,4 @@
-"""What a run found in an image that planning cannot look into, and whether that is still there."""
+"""What a run's container held beyond what its cell's id says, and whether that is still so."""
 
 import json
 import shutil
@@ -10,13 +10,14 @@ from functools import cache
 from pathlib import Path
 
 from trainmark.messages.provenance import ChangeMessage
+from trainmark.provenance import variables
 from trainmark.provenance.notes import Notes
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.run import Run
 from trainmark.schema.spec import Spec
 from trainmark.system.file_contents import digest, write_atomically
 from trainmark.system.folders import user_cache
-from trainmark.system.images import IMAGE, Image
+from trainmark.system.images import IMAGE, Image, apptainer
 from trainmark.system.interpreter import Interpreter
 
 # Among a run's software, the digest that the registry gave for its image's tag.
@@ -59,9 +60,13 @@ def remember(spec: Spec, software: dict[str, str]) -> None:
 
 
 def changes(run: Run, spec: Spec) -> Iterator[Diagnostic]:
-    """Yield how a registry's image differs from a run's. The contents of any other are in the cell's id."""
-    image = Interpreter.of(spec.settings).image
-    if not (image and image.is_in_registry):
+    """Yield how today's container would differ from a run's. The contents of a file are in the cell's id."""
+    if not (image := Interpreter.of(spec.settings).image):
+        return
+    if not image.is_for_pyxis:
+        new = apptainer.steering_variables() - run.variables.keys() - spec.settings.env.keys()
+        yield from (ChangeMessage.FILE_NEW(name=name) for name in sorted(filter(variables.counts, new)))
+    if not image.is_in_registry:
         return
     now = {DIGEST: _digest_at_planning(image) if DIGEST in run.software else ""}
     with suppress(OSError):

@@ -17,6 +17,7 @@ from trainmark.system.images import Image, sharing
 # The names of the processes that it keeps beside the program.
 HELPERS = ("apptainer", "starter", "starter-suid", "squashfuse", "squashfuse_ll", "fuse-overlayfs")
 _PREFIXES = ("APPTAINER", "SINGULARITY")
+_STEERING = re.compile(r"(APPTAINER|SINGULARITY)(ENV_\w+|_(BIND|BINDPATH|MOUNT|OVERLAY))")
 # These would cut a rank off from its variables, its GPUs or its neighbours.
 _ISOLATING = [
     f"{each}_{name}" for each in _PREFIXES for name in ("CLEANENV", "COMPAT", "CONTAIN", "CONTAINALL")
@@ -58,9 +59,8 @@ def why_broken() -> str:
 
 
 def steering_variables() -> set[str]:
-    """Return the names of the variables by which a user puts other files or variables into a container."""
-    mounting = {f"{each}_{name}" for each in _PREFIXES for name in ("BIND", "BINDPATH", "MOUNT", "OVERLAY")}
-    return mounting | {name for name in os.environ for each in _PREFIXES if name.startswith(f"{each}ENV_")}
+    """Return the variables that are set, and put other files or variables into a container."""
+    return set(filter(_STEERING.fullmatch, os.environ))
 
 
 def _command(image: Image, paths: Iterable[str | Path], options: Iterable[str]) -> list[str]:
