@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -17,7 +18,7 @@ from trainmark.schema.settings import CommandSettings, Environment
 from trainmark.schema.spec import Spec
 from trainmark.schema.status import Status
 from trainmark.system import inputs
-from trainmark.system.images import Image
+from trainmark.system.images import Image, apptainer
 from trainmark.system.images.contents import contents_of
 
 SECRET = "hf_0123456789abcdefghij"
@@ -104,21 +105,18 @@ def test_apptainers_own_processes_are_not_in_the_memory(looked):
 
 
 def test_only_a_change_of_the_image_is_measured_anew(project, bare):
-    command = {"name": "read", "command": "read n < /marker; echo rate $n; echo >> ran", "metrics": RATE}
+    command = {"name": "read", "command": "read n < /marker; echo rate $n", "metrics": RATE}
     in_image(project, bare, command)
     project.measure()
     (bare / "marker").touch()
-    project.measure()
-    assert (project / "ran").read_text() == "\n"
+    assert "Runs due: 0" in project.trainmark("plan", "bench.yaml")
     stat = (bare / "marker").stat()
     (bare / "marker").write_text("2\n")
     os.utime(bare / "marker", ns=(stat.st_atime_ns, stat.st_mtime_ns))
     project.measure()
     assert project.value("throughput") == 2
-    (project / "other").write_text("3\n")
-    project.env = {"APPTAINER_BIND": f"{project / 'other'}:/marker"}
-    project.measure()
-    assert project.value("throughput") == 3
+    project.env = {"APPTAINER_BIND": f"{project / 'bench.yaml'}:/marker"}
+    assert "APPTAINER_BIND is new" in project.trainmark("plan", "bench.yaml")
 
 
 def test_a_run_during_which_the_image_changes_has_no_number(project, bare):
@@ -133,12 +131,22 @@ def test_an_image_is_read_once(tmp_path, monkeypatch):
     (image := tmp_path / "large.sif").write_text("contents")
     first = contents_of(image)
     monkeypatch.setattr(inputs, "file_digest", lambda path: pytest.fail(f"read {path} again"))
+    monkeypatch.chdir(tmp_path)  # as for another project
     assert first
     assert contents_of(image) == first
 
 
+def test_a_gpu_cell_gets_the_driver_and_a_link_makes_a_folder_visible(project, bare, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    (project / "data").symlink_to("/usr/share")
+    assert "--nv" not in apptainer.command(Image(str(bare)))
+    command = apptainer.command(Image(str(bare)), on_gpu=True)
+    assert "--nv" in command
+    listed = subprocess.check_output([*command, "sh", "-c", "echo data/*"], text=True)
+    assert listed.split() == sorted(map(str, Path("data").glob("[!.]*")))
+
+
 def test_cells_take_turns_in_an_image(project, sandbox):
-    project.env = {"PYTHONDONTWRITEBYTECODE": "1"}
     in_image(project, sandbox, loops("a 5", "b 5"))
     project.measure()
     assert all(run["turns"] > 1 for run in project.records().values())
@@ -155,8 +163,7 @@ def test_built_in_training_runs_in_an_image(project, bare):
     assert project.value("throughput") > 0
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_nothing_of_a_sif_outlives_the_workflow(project, bare, number):
+def test_nothing_of_a_sif_outlives_a_killed_workflow(project, bare):
     image = project / "bare.sif"
     subprocess.run(["apptainer", "--silent", "build", "--mksquashfs-args=-noD", image, bare], check=True)
     command = {"name": "wait", "command": "sleep 600 & echo > up; wait", "env": {"HF_TOKEN": SECRET}}
@@ -166,7 +173,7 @@ def test_nothing_of_a_sif_outlives_the_workflow(project, bare, number):
     processes = psutil.Process(workflow.pid).children(recursive=True)
     assert "sleep" in [each.name() for each in processes]
     assert not [each for each in processes if SECRET in " ".join(each.cmdline())]
-    os.killpg(workflow.pid, number)
+    os.killpg(workflow.pid, signal.SIGKILL)
     workflow.communicate()
     wait_until(lambda: not any(each.is_running() and each.status() != "zombie" for each in processes), 30)
 

@@ -27,8 +27,9 @@ YOUNG_NS = 2_000_000_000
 class InputHasher:
     """Hashes contents, and remembers each hash for as long as the file's size and time stamps stay."""
 
-    def __init__(self) -> None:
-        self._cache_file = user_cache() / "hashes" / f"{digest(str(Path.cwd()))[:16]}.json"
+    def __init__(self, subject: Path | None = None) -> None:
+        """The hashes are remembered for the working directory, or for a `subject` that several may use."""
+        self._cache_file = user_cache() / "hashes" / f"{digest(str(subject or Path.cwd()))[:16]}.json"
         self._patterns: dict[str, dict[str, str]] = {}
         self._digests: dict[str, str] = {}
         self._is_cache_changed = False

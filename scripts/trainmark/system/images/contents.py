@@ -15,7 +15,7 @@ _COVERED = ("dev", "proc", "sys", "tmp")
 
 
 def contents_of(image: Path) -> str:
-    hasher = InputHasher()
+    hasher = InputHasher(image)
     try:
         if image.is_dir():
             return digest(sorted(_entries(str(image), "", hasher)))[:_HASH_LENGTH]
