@@ -103,8 +103,8 @@ class Lease:
     lock_hosts: list[str] = field(default_factory=list)
     # Other jobs of the pool may run on the same machine, since this one is not bound by the processor.
     shares_machine: bool = False
-    # The GPUs that its steps ask of Slurm on each node.
-    gres_gpus: int = 0
+    # For each host, the GPUs that Slurm has given the allocation there.
+    gres_gpus: list[int] = field(default_factory=list)
     origin: str = ""
 
     def as_variable(self) -> dict[str, str]:

@@ -29,12 +29,14 @@ def step(hosts: list[str], gres_gpus: int) -> list[str]:
     """Return an srun for these nodes, with all that the job has on them."""
     unset = [word for name in os.environ if _SHAPES_A_STEP.fullmatch(name) for word in ("-u", name)]
     nodes = [f"--nodes={len(hosts)}", f"--nodelist={','.join(hosts)}"]
-    options = ["--export=ALL", f"--immediate={_START_SECONDS}", "--job-name=trainmark", "--quiet"]
-    return ["env", *unset, "srun", *nodes, *all_of_the_node(gres_gpus), *options]
+    options = ["--export=ALL", f"--immediate={_START_SECONDS}", "--job-name=trainmark"]
+    return ["env", *unset, "srun", *nodes, *whole_nodes(gres_gpus), *options]
 
 
-def all_of_the_node(gres_gpus: int) -> list[str]:
-    gres = f"--gres=gpu:{gres_gpus}" if gres_gpus else "--gres=none"
+def whole_nodes(gres_gpus: int) -> list[str]:
+    """Return the options of a step that gets all that the job has on its nodes, with so many GPUs in all."""
+    # Slurm refuses a number for each node in a job whose GPUs are spread unevenly.
+    gres = f"--gpus={gres_gpus}" if gres_gpus else "--gres=none"
     # The pool keeps jobs apart. Slurm would wait for the step of the user's shell, or of the runner, to end.
     return ["--overlap", "--whole", "--cpu-bind=none", "--mem=0", gres]
 

@@ -10,7 +10,7 @@ from trainmark.launch.multi_node import run_tasks
 from trainmark.launch.node import NodeReport, local_context, run_on_node
 from trainmark.launch.pairing.turns import Turns
 from trainmark.launch.process import Process
-from trainmark.launch.remote.srun import all_of_the_node
+from trainmark.launch.remote.srun import whole_nodes
 from trainmark.launch.starters import mpirun, srun, ssh
 from trainmark.launch.supervisor import Limits, RunOutcome
 from trainmark.schema.launchers import task_count
@@ -40,5 +40,6 @@ def _starter(spec: Spec, lease: Lease | None) -> Process:
         return srun.starter(spec, lease)
     if not lease:
         return mpirun.starter(spec, job)
-    daemons = {"OMPI_MCA_plm_slurm_args": " ".join(all_of_the_node(lease.gres_gpus))}
+    # mpirun is on the first node, and makes a step for the others.
+    daemons = {"OMPI_MCA_plm_slurm_args": " ".join(whole_nodes(sum(lease.gres_gpus[1:])))}
     return mpirun.starter(spec, job, lease.hosts).with_env(daemons)

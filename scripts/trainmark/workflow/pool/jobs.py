@@ -37,7 +37,7 @@ def lease_for(job: Job, pool: Pool, hosts: list[Host], shares_machine: bool) -> 
         [host.name for host in hosts],
         lock_hosts=list(one_of_each.values()) if has_remote_locks else [],
         shares_machine=shares_machine,
-        gres_gpus=min(host.gres_gpus for host in hosts),
+        gres_gpus=[host.gres_gpus for host in hosts],
         origin=pool.origin,
     )
 
@@ -64,7 +64,7 @@ class PoolJob:
         command = [sys.executable, "-P", "-m", "trainmark.launch", first.spec.cell, str(first.repeat)]
         command, env = [*command, self.invocation], os.environ | variables | lease.as_variable()
         if not _stays_on_the_head(self.runs, lease.reach):
-            command = command_on(lease.reach, lease.hosts[0], command, lease.gres_gpus)
+            command = command_on(lease.reach, lease.hosts[0], command, lease.gres_gpus[0])
             env.pop(WARM_RUNNER, None)
             env |= {HOST: lease.hosts[0]} if task_count(first.spec) == 1 else {}
 
