@@ -54,6 +54,7 @@ class NodeReport:
     outcome: RunOutcome = field(default_factory=RunOutcome)
     ended: str = ""
     killed_for_memory: bool = False
+    cpu_seconds: float = 0.0
     # The keys are the names of fields of Run.
     figures: dict[str, float | None] = field(default_factory=dict)
     shared_gpus: list[str] = field(default_factory=list)
@@ -127,6 +128,7 @@ def run_on_node(
             for each in samplers:
                 each()
 
+        cpu_before = sum(os.times()[2:4])  # of the children that have ended
         report.outcome = supervise(launch, log, limits, stop, memory, sample, spawner, coordinator)
         report.notes = read_notes(notes) | surroundings.notes
     report.ended, report.killed_for_memory = now(), oom_kill_count() > oom_kills
