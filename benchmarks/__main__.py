@@ -6,6 +6,7 @@ import sys
 import tempfile
 
 from benchmarks import (
+    allocation,
     bookkeeping,
     dense_logs,
     fastest,
@@ -46,6 +47,7 @@ BENCHMARKS = {
     "fastest": (fastest.fastest, 300),
     "large_fleet": (fleet.large_fleet, 60),
     "small_fleet": (fleet.small_fleet, 300),
+    "allocation": (allocation.one_allocation, 3),
     "many_runs": (bookkeeping.many_runs, 1),
     "many_logs": (bookkeeping.many_logs, 3),
     "many_nights": (bookkeeping.many_nights, 3),
