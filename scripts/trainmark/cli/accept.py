@@ -10,13 +10,18 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from trainmark.config.hosts import parse_hosts
+from trainmark.config.values import parse_seconds
 from trainmark.messages.errors import UserError
 from trainmark.schema.files import INDEX_HTML
+from trainmark.system.node_sets import expand_nodes
 from trainmark.workflow.command_line import program
 
 if TYPE_CHECKING:
     from trainmark.workflow.scratch import Conclusion
 
+_SHORTEST_SECONDS = 0.01
+# Slurm's time limit for the job. A longer `--seconds` adds this many minutes for each second.
+_JOB_MINUTES, _MINUTES_PER_SECOND = 120, 3
 _WHICH_NODES = (
     "say which nodes to test: --hosts h1,h2 for machines with ssh, or --partition NAME or --nodelist n[1-4] "
     "under Slurm. Inside an allocation of salloc or sbatch, its nodes are taken."
@@ -36,6 +41,9 @@ def accept(
     jobs: Annotated[
         int | None, typer.Option(min=1, help="Probe at most this many nodes or pairs at once.")
     ] = None,
+    seconds: Annotated[
+        str | None, typer.Option(help="How long each probe and training run is timed: seconds, or 2m.")
+    ] = None,
     # These two are for the job that the command submits: what the user typed, and NODE=STATE.
     submitted_as: Annotated[str, typer.Option(hidden=True)] = "",
     withheld: Annotated[list[str] | None, typer.Option(hidden=True)] = None,
@@ -44,12 +52,12 @@ def accept(
     # pandas would slow down the help.
     from trainmark.workflow.accept.session import Request, accept_nodes, own_folder, report_withheld
     from trainmark.workflow.accept.site import read_site
-    from trainmark.workflow.slurm.nodes import expanded
     from trainmark.workflow.slurm.whole_partition import run_on_all_nodes
 
     with own_folder():
         _check_options({"hosts": hosts, "partition": partition, "nodelist": nodelist, "profile": profile})
-        request = Request(read_site(file), submitted_as or shlex.join([*program(), *sys.argv[1:]]), jobs=jobs)
+        command = submitted_as or shlex.join([*program(), *sys.argv[1:]])
+        request = Request(read_site(file), command, jobs=jobs, seconds=_duration(seconds))
         if submitted_as:
             states = {name: state for name, _, state in (each.partition("=") for each in withheld or [])}
             _conclude(accept_nodes(replace(request, withheld=states)))
@@ -57,17 +65,22 @@ def accept(
         if named := _parsed(hosts) if hosts else [] if asks_slurm else request.site.config.hosts:
             _conclude(accept_nodes(replace(request, hosts=named)))
         if "SLURM_JOB_ID" in os.environ:
-            _conclude(accept_nodes(replace(request, only=expanded(nodelist or ""))))
+            _conclude(accept_nodes(replace(request, only=expand_nodes(nodelist or ""))))
         if not asks_slurm:
             raise UserError(_WHICH_NODES)
 
     def in_the_job(states: dict[str, str]) -> list[str]:
         words = ["accept", f"--submitted-as={request.command}", *([f"--jobs={jobs}"] if jobs else [])]
+        words += [f"--seconds={seconds}"] if seconds else []
         words += [f"--withheld={name}={state}" for name, state in states.items()]
         return [*words, str(file.absolute())] if file else words
 
     outcome = run_on_all_nodes(
-        in_the_job, profile=profile, partition=partition or "", nodelist=nodelist or ""
+        in_the_job,
+        profile=profile,
+        partition=partition or "",
+        nodelist=nodelist or "",
+        minutes=_JOB_MINUTES + round(_MINUTES_PER_SECOND * request.seconds),
     )
     if outcome.exit_status is not None:
         raise typer.Exit(outcome.exit_status)
@@ -98,6 +111,17 @@ def _parsed(hosts: str) -> list[str]:
         return parse_hosts(hosts)
     except ValueError as error:
         raise UserError(f"--hosts: {error}.") from None
+
+
+def _duration(seconds: str | None) -> float:
+    """Return 0 if it is not given."""
+    try:
+        value = 0.0 if seconds is None else parse_seconds(seconds)
+    except ValueError as error:
+        raise UserError(f"--seconds: {error}.") from None
+    if seconds is not None and value < _SHORTEST_SECONDS:
+        raise UserError(f"--seconds: give at least {_SHORTEST_SECONDS:g}.")
+    return value
 
 
 def _conclude(conclusion: "Conclusion") -> NoReturn:

@@ -18,8 +18,10 @@ from trainmark.store import Store
 from trainmark.workflow.accept.site import Site
 
 # Many times what a run takes. On GPUs, a thousand nodes may be loading CUDA from one file server.
-_TIMEOUTS = {"cpu": "2m", "gpu": "5m"}
-_TRAINING = {
+_TIMEOUTS = {"cpu": 120, "gpu": 300}
+# No run has more than this, with its warm-ups.
+_TIMED_PARTS = 20
+_TRAINING: dict[str, dict[str, Any]] = {
     "cpu": {"model": "mnist_mlp", "batch_size": 256, "warmup": 3, "seconds": 1.5},
     # GPT-2 small, at a size that keeps a large card busy and fits into 16 GB.
     "gpu": {"model": "gpt", "batch_size": 8, "warmup": 10, "seconds": 10},
@@ -29,8 +31,11 @@ _TRAINING = {
 class TrialPlanner:
     """Plans each shape of trial once, and copies that cell for the hosts of all others like it."""
 
-    def __init__(self, site: Site, hosts: Iterable[Host], target: Target, store: Store) -> None:
-        self._site, self._target, self._store = site, target, store
+    def __init__(
+        self, site: Site, hosts: Iterable[Host], target: Target, store: Store, seconds: float = 0
+    ) -> None:
+        """`seconds` replaces the time for which each probe and training run is measured."""
+        self._site, self._target, self._store, self._seconds = site, target, store, seconds
         self._kinds = {host.name: host.kind for host in hosts}
         self._shapes: dict[str, PlannedCell] = {}
 
@@ -41,14 +46,14 @@ class TrialPlanner:
         label, nodelist = f"{' and '.join(trial.hosts)}, {when}", ",".join(trial.hosts)
         settings = replace(shape.spec.settings, nodelist=nodelist, acceptance=when, tag=call)
         made = identity.make_spec(settings, shape.spec.inputs)
-        spec = replace(shape.spec, cell=made.cell, settings=made.settings)
+        spec = replace(shape.spec, cell=made.cell, settings=made.settings, hardware={})
         obstacle = self._target.obstacle(spec)
         return replace(
             shape, spec=spec, label=label, columns=columns(spec.settings, label), skip_reason=obstacle
         )
 
     def _shape(self, trial: Trial) -> PlannedCell:
-        keys = _benchmark(trial, [self._kinds[name] for name in trial.hosts])
+        keys = _benchmark(trial, [self._kinds[name] for name in trial.hosts], self._seconds)
         if (shape := json.dumps(keys)) not in self._shapes:
             source, config = self._site.with_benchmark(keys | {"nodelist": ",".join(trial.hosts)})
             (planned,) = plan_config(source, config, self._target, self._store).cells
@@ -58,12 +63,18 @@ class TrialPlanner:
         return self._shapes[shape]
 
 
-def _benchmark(trial: Trial, kinds: list[Kind]) -> dict[str, Any]:
+def _benchmark(trial: Trial, kinds: list[Kind], seconds: float) -> dict[str, Any]:
     """Return the trial as a benchmark of a config. Of two unlike nodes, it uses what both have."""
     gpus = min(kind.gpus for kind in kinds)
     device, workers = "gpu" if gpus else "cpu", len(kinds) * max(gpus, 1)
-    keys = {"name": str(trial.work), "device": device, "nodes": len(kinds), "workers": workers}
-    keys |= {"timeout": _TIMEOUTS[device]}
+    keys: dict[str, Any] = {
+        "name": str(trial.work),
+        "device": device,
+        "nodes": len(kinds),
+        "workers": workers,
+    }
+    keys |= {"timeout": f"{_TIMEOUTS[device] + _TIMED_PARTS * seconds:f}"}
+    keys |= {"seconds": f"{seconds:f}"} if seconds else {}
     if trial.work is Work.LINK:
         return keys | {"probe": probes.LINK}
     if trial.work is Work.PROBES:
@@ -72,7 +83,7 @@ def _benchmark(trial: Trial, kinds: list[Kind]) -> dict[str, Any]:
     if gpus:
         lacks_bfloat16 = any(peaks and "bfloat16" not in peaks for peaks in (peaks_of(k.gpu) for k in kinds))
         keys |= {"precision": "mixed_float16" if lacks_bfloat16 else "mixed_bfloat16"}
-    return keys | _TRAINING[device]
+    return _TRAINING[device] | keys
 
 
 def _probes_for(figures: tuple[str, ...] | None) -> str:

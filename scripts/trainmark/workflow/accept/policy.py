@@ -11,15 +11,12 @@ from trainmark.messages.errors import UserError
 from trainmark.plan.schedule.due import DueRun
 from trainmark.plan.schedule.jobs import Job
 from trainmark.schema.diagnostic import Diagnostic
-from trainmark.schema.nodes import Acceptance, Host, Reading, Trial, Work
+from trainmark.schema.nodes import SURVEY_ROUND, Acceptance, Host, Reading, Trial, Work
 from trainmark.schema.plan import Plan, PlannedAcceptance, PlannedCell
 from trainmark.store import Store
 from trainmark.system import machine
 from trainmark.workflow import owner
 from trainmark.workflow.rounds.scheduler import Policy
-
-# The round in which every host is measured. Those after it measure suspects again.
-_SURVEY = 1
 
 
 def plan_for(hosts: list[Host]) -> Plan:
@@ -84,7 +81,7 @@ class UntilJudged(Policy):
         self.plan.cells += cells.values()
         self._planned.trials |= {planned.id: trial for trial, planned in cells.items()}
         known = self._read([planned for planned in cells.values() if planned.skip_reason])
-        known += self._resumed([planned for trial, planned in cells.items() if trial.round == _SURVEY])
+        known += self._resumed([planned for trial, planned in cells.items() if trial.round == SURVEY_ROUND])
         self._readings += known
         done = {reading.trial for reading in known}
         self._due = [planned for trial, planned in cells.items() if trial not in done]

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 
 from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException
 
-from trainmark.analysis.nodes.retest import is_open
 from trainmark.messages.errors import counted
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.nodes import Acceptance, Host, Trial, Work
@@ -44,7 +43,7 @@ class Progress:
         if newly_bad := [name for name in so_far.bad_hosts if name not in self._named]:
             self._named.update(newly_bad)
             self._say(f"Found bad: {_folded(newly_bad)}.")
-        if trials[0].round > 1 and (suspects := _suspects(so_far)):
+        if suspects := _suspects(so_far):
             self._say(f"Not yet clear: {suspects}.")
         self._ended, self._due = 0, len(trials)
         counts = Counter(work for work, _ in dict.fromkeys((trial.work, trial.hosts) for trial in trials))
@@ -68,10 +67,10 @@ class Progress:
 
 
 def _suspects(so_far: Acceptance) -> str:
-    """Name the hosts that need more runs for a verdict, each with its probes."""
+    """Name the hosts and links that need more runs for a verdict, each with its probes."""
     probes: dict[str, list[str]] = {}
-    for row in filter(is_open, so_far.rows):
-        probes.setdefault(row.host, []).append(row.probe)
+    for row in so_far.suspects:
+        probes.setdefault(" with ".join(row.hosts), []).append(row.probe)
     named = [f"{host} ({', '.join(own)})" for host, own in probes.items()]
     if more := named[_MOST_NAMED:]:
         named[_MOST_NAMED:] = [f"and {len(more)} more"]

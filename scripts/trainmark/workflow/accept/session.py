@@ -55,6 +55,8 @@ class Request:
     # The nodes that Slurm could not put into the allocation, each with its state and reason.
     withheld: Mapping[str, str] = field(default_factory=dict)
     jobs: int | None = None
+    # How long each probe and training run is timed. With 0, each has its own default.
+    seconds: float = 0
 
 
 @contextmanager
@@ -85,7 +87,7 @@ def accept_nodes(request: Request) -> Conclusion:
     call = Call(_STORE, _circumstances(request, pool))
     if call.is_resumed:
         to_stderr("An interrupted acceptance of these nodes is resumed.")
-    planner = TrialPlanner(request.site, hosts, PoolTarget(pool), _STORE)
+    planner = TrialPlanner(request.site, hosts, PoolTarget(pool), _STORE, request.seconds)
     policy = UntilJudged(hosts, partial(planner.cell, call=call.name), _STORE, progress.begin_round)
     with call.resumable():
         direct.execute(Scheduler([policy]), pool=pool, jobs=request.jobs, watcher=_Watcher(policy, progress))
@@ -119,7 +121,7 @@ def _circumstances(request: Request, pool: Pool) -> str:
     """Hash what must be unchanged for an interrupted call to resume. A reboot changes a host."""
     variables = machine.inherited_env() | {"interface": os.environ.get("TRAINMARK_INTERFACE", "")}
     hosts = [asdict(host) for host in pool.hosts]
-    return digest([pool.reach, hosts, request.site.source.data, request.jobs, variables])
+    return digest([pool.reach, hosts, request.site.source.data, request.jobs, request.seconds, variables])
 
 
 def _report(plan: Plan, request: Request) -> Conclusion:
