@@ -12,7 +12,7 @@ READY := $(VENV)/ready-$(TENSORFLOW)-$(firstword $(shell pwd -P | cksum))
 TORCH_VENV := $(if $(filter cuda,$(TENSORFLOW)),.venv-torch,$(VENV))
 OFFLINE_VENV := .venv-offline
 # What `make wheelhouse` brings along: built-in data sets, and the configs of these models on the Hub.
-DATASETS ?= mnist cifar10 ptb
+DATASETS ?= mnist fashion_mnist cifar10 ptb
 MODELS ?=
 # The tests of one file share their runs. Status 5 below means that ARGS chose none of those that run alone.
 SIDE_BY_SIDE := --numprocesses 3 --dist loadfile --no-loadscope-reorder
