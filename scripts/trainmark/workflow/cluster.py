@@ -2,6 +2,7 @@
 
 import logging
 import re
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,6 +18,7 @@ from trainmark.schema.plan import Plan
 from trainmark.schema.run import Run, is_settled, now
 from trainmark.schema.status import Status
 from trainmark.store import Store
+from trainmark.store.inventory import running_repeats
 from trainmark.store.jobs import read_members
 from trainmark.workflow import snakemake_internals
 from trainmark.workflow.slurm.commands import SlurmError
@@ -24,6 +26,8 @@ from trainmark.workflow.slurm.submissions import job_name
 from trainmark.workflow.slurm.watch import GONE, OUT_OF_SERVICE, OverlookedJobs
 from trainmark.workflow.squeue import SlurmJob, own_jobs
 
+# Slurm kills what is left of a job after KillWait, which is 30 s by default.
+_LONGEST_ENDING_SECONDS = 40
 # What each of Slurm's states means for a run.
 _OUTCOMES: dict[str, tuple[Status, Callable[..., Diagnostic]]] = {
     "PREEMPTED": (Status.INTERRUPTED, ClusterMessage.JOB_PREEMPTED),
@@ -114,6 +118,10 @@ class JobErrors(logging.Handler):
 
     def _record(self, member: Member, error: "_JobError", is_paired: bool) -> None:
         store, cell, repeat = self._store, member.cell, member.repeat
+        # Slurm calls a job ended while its runner may still be writing the record that ours is to replace.
+        deadline = time.monotonic() + _LONGEST_ENDING_SECONDS
+        while repeat in running_repeats(store, cell) and error.job and time.monotonic() < deadline:
+            time.sleep(0.1)
         run, spec = store.read_run(cell, repeat), store.read_spec(cell)
         own = run if run and run.invocation == self._invocation else None
         if error.state == GONE and own and own.ended:
