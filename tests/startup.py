@@ -9,6 +9,11 @@ import sys
 gc.set_threshold(100_000, 20, 50)
 atexit.register(gc.freeze)
 
+# Each job on Slurm starts Snakemake twice, which would import pandas for a report that no job writes.
+if sys.orig_argv[1:3] == ["-m", "snakemake"]:
+    unused = sys.modules["snakemake_executor_plugin_slurm.efficiency_report"] = type(sys)("efficiency_report")
+    unused.create_efficiency_report = None
+
 if sys.orig_argv[1:3] == ["-P", "-m"] and "PYTEST_FORKS" in os.environ:
     sys.path.append(os.path.dirname(os.environ["PYTEST_STARTUP"]))  # noqa: PTH120
     import fork_client
