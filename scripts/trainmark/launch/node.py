@@ -130,6 +130,7 @@ def run_on_node(
 
         cpu_before = sum(os.times()[2:4])  # of the children that have ended
         report.outcome = supervise(launch, log, limits, stop, memory, sample, spawner, coordinator)
+        report.cpu_seconds = sum(os.times()[2:4]) - cpu_before
         report.notes = read_notes(notes) | surroundings.notes
     report.ended, report.killed_for_memory = now(), oom_kill_count() > oom_kills
     report.start, report.import_time = spawner.name, spawner.import_seconds

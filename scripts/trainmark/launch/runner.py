@@ -3,7 +3,6 @@
 import math
 import os
 import platform
-import resource
 import socket
 import time
 from collections.abc import Callable
@@ -166,10 +165,9 @@ def _measure(spec: Spec, repeat: int, invocation: str, stop: StopRequest, turns:
 def _start_and_wait(
     run: Run, spec: Spec, repeat: int, stop: StopRequest, turns: Turns | None
 ) -> tuple[Run, list[NodeReport]]:
-    log, cpu_before = log_path(spec.cell, repeat), _cpu_seconds_of_children()
+    log = log_path(spec.cell, repeat)
     with log.open("ab") as file:
         outcome, reports = start_run(spec, repeat, file, stop, turns)
-    cpu_seconds = _cpu_seconds_of_children() - cpu_before
     end_of_job = _wait_for_the_scheduler(spec)
     if spec.settings.cluster:
         outcome.signal_name = outcome.signal_name or stop.signal_name
@@ -182,7 +180,7 @@ def _start_and_wait(
     run = _with_reports(run, reports) if reports else run
     if end_of_job:
         run = run.with_status(Status.INTERRUPTED, end_of_job)
-    if run.status is Status.OK and _needs_the_whole_machine(run, spec, cpu_seconds):
+    if run.status is Status.OK and _needs_the_whole_machine(run, spec, reports):
         run = run.with_status(Status.INVALID, PoolMessage.SHARED_ITS_MACHINE())
     if run.status is Status.OK and (disturbance := _disturbance(run, spec)):
         run = run.with_status(Status.INVALID, disturbance)
@@ -204,18 +202,14 @@ def _wait_for_the_scheduler(spec: Spec) -> Diagnostic | None:
     return None
 
 
-def _needs_the_whole_machine(run: Run, spec: Spec, cpu_seconds: float) -> bool:
+def _needs_the_whole_machine(run: Run, spec: Spec, reports: list[NodeReport]) -> bool:
     """Tell whether a command that ran beside those of other hosts on one machine may have been slowed."""
     lease = lease_of(spec)
     if not (lease and lease.shares_machine and spec.settings.nodes == 1 and spec.other_load < 1):
         return False
-    if run.other_load is None:  # over ssh, the runner's children are not the run's
-        return lease.reach == Reach.SRUN and cpu_seconds > _BUSY_SECONDS
+    if run.other_load is None:
+        return sum(report.cpu_seconds for report in reports) > _BUSY_SECONDS
     return run.other_load > _LOAD_OF_A_NEIGHBOUR
-
-
-def _cpu_seconds_of_children() -> float:
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 def _with_reports(run: Run, reports: list[NodeReport]) -> Run:
