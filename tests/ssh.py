@@ -58,6 +58,10 @@ class Hosts:
     def on(self, name):
         return ["nsenter", f"--target={self._holders[name].pid}", "--net", "--mount", "--uts", "--wd=."]
 
+    def holder(self, name):
+        """The process above all others on a host, which is its sshd."""
+        return self._holders[name]
+
     def limit(self, name, rate):
         """Hold what a host sends to a rate such as `400mbit`."""
         self._shell(name, f"tc qdisc replace dev eth0 root tbf rate {rate} burst 256kb latency 50ms")
