@@ -15,7 +15,7 @@ import ssh as private
 from listeners import watching
 from project import BIN, RATE, ROOT, Project, finish, printed, require, wait_until
 from trainmark.launch.remote import ssh
-from trainmark.launch.remote.over_ssh import SILENCE_SECONDS
+from trainmark.launch.remote.over_ssh.heartbeat import SILENCE_SECONDS
 
 # A login that talks, has variables of its own, and knows nothing of a Bourne shell's syntax.
 ODD_LOGIN = """\
@@ -157,7 +157,7 @@ def test_a_run_inherits_what_its_record_says_and_shows_its_secret_to_nobody(host
     project.env = {"NCCL_ALGO": "ring", "SIZE": "12"}
     command = (
         'echo "rate $SIZE with $NCCL_ALGO ${NCCL_DEBUG-quiet} ${#API_TOKEN}"; '
-        'echo "seen $(grep -lsFf <(echo "$API_TOKEN") /proc/[0-9]*/cmdline -r results .snakemake | wc -l) times"'
+        'echo seen $(grep -lsrFf <(echo "$API_TOKEN") /proc/[0-9]*/cmdline results .snakemake | wc -l)'
     )
     metrics = {"throughput": RATE["throughput"] | {"across_ranks": "sum"}}
     benchmark = {"name": "b", "command": command, "launcher": "per_node", "nodes": 2, "metrics": metrics}

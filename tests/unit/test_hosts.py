@@ -2,6 +2,7 @@
 
 import os
 import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,7 +10,7 @@ from trainmark.config.hosts import parse_hosts
 from trainmark.config.source import read_source
 from trainmark.config.validation import read_config
 from trainmark.launch.network import shared_folder
-from trainmark.launch.remote.over_ssh import failures, variables
+from trainmark.launch.remote.over_ssh import failures, heartbeat, variables
 from trainmark.messages.errors import UserError
 from trainmark.provenance.variables import counts
 from trainmark.system import network
@@ -124,6 +125,22 @@ def test_a_login_through_loopback_gives_other_hosts_no_address(monkeypatch):
 def test_only_a_busy_sshd_is_asked_again(errors, code, is_tried_again):
     problem = failures.explain("h1", errors, is_status_of_ssh=True)
     assert (problem.code, failures.is_worth_another_try(problem, errors)) == (code, is_tried_again)
+
+
+@pytest.mark.parametrize(
+    ("sent", "heard", "was_cut"),
+    [
+        ([0, 1, 2, 3], [500, 501, 502.9, 503], False),
+        ([0, 1, 16, 17], [500, 501, 516, 517], False),  # a busy head
+        ([0, 1, 2, 3], [500, 501, 510, 510], True),
+    ],
+)
+def test_a_link_that_was_down_for_a_while_is_told_from_a_busy_head(monkeypatch, sent, heard, was_cut):
+    listener, beats = heartbeat.Listener(0, on_end=lambda: None), iter(f"{at}\n".encode() for at in sent)
+    monkeypatch.setattr(listener, "_next_chunk", lambda: next(beats, b""))
+    monkeypatch.setattr(heartbeat, "time", SimpleNamespace(monotonic=iter(heard).__next__))
+    listener.run()
+    assert listener.was_cut() == was_cut
 
 
 def test_tasks_meet_in_a_folder_whose_listing_is_cached(tmp_path, monkeypatch):

@@ -10,6 +10,5 @@ input, where no other user can see it:
 """
 
 READY = b"trainmark-host-is-ready\n"
-HEARTBEAT_SECONDS = 1.0
-# How long a host waits for a heartbeat.
-SILENCE_SECONDS = 20
+# The command's length goes before it.
+LENGTH_BYTES = 4

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 
-from trainmark.launch.remote.over_ssh import HEARTBEAT_SECONDS, READY, SILENCE_SECONDS, failures
+from trainmark.launch.remote.over_ssh import LENGTH_BYTES, READY, failures, heartbeat
 
 _CONNECT_SECONDS = 10
 _KEEP_ALIVE_SECONDS = 2
@@ -22,7 +22,7 @@ _OPTIONS = {
     "ConnectionAttempts": 1,
     # A little longer than the host waits, so that it has ended its processes when the head gives it up.
     "ServerAliveInterval": _KEEP_ALIVE_SECONDS,
-    "ServerAliveCountMax": SILENCE_SECONDS // _KEEP_ALIVE_SECONDS + 1,
+    "ServerAliveCountMax": heartbeat.SILENCE_SECONDS // _KEEP_ALIVE_SECONDS + 1,
     # A shared connection would have none of these options, and would outlive us.
     "ControlPath": "none",
     "ClearAllForwardings": "yes",
@@ -58,7 +58,8 @@ class Connection:
     def __init__(self, host: str, arguments: Sequence[str], env: Mapping[str, str]) -> None:
         self._line = _line_for_sh(env)
         raw = {os.fsencode(name): os.fsencode(value) for name, value in env.items()}
-        self._command = pickle.dumps((list(map(os.fsencode, arguments)), raw))
+        command = pickle.dumps((list(map(os.fsencode, arguments)), raw))
+        self._command = len(command).to_bytes(LENGTH_BYTES) + command
         self.process = subprocess.Popen(
             ssh_arguments(host),
             stdin=subprocess.PIPE,
@@ -95,7 +96,7 @@ class Connection:
         """Send the command, and heartbeats until `must_end`, which may wait for the seconds that it gets."""
         with closing(self._input):
             self._send(self._command)
-            while not must_end(HEARTBEAT_SECONDS) and self._send(b"."):
+            while self._send(heartbeat.beat()) and not must_end(heartbeat.SECONDS):
                 pass
 
     def copy_output(self, write: Callable[[int, bytes], None], gives_up: Callable[[], bool]) -> None:
@@ -105,13 +106,13 @@ class Connection:
                 write(stream, text)
         with self._selector() as selector:
             while self._open_streams and not gives_up():
-                for stream, chunk in self._read(selector, wait=HEARTBEAT_SECONDS):
+                for stream, chunk in self._read(selector, wait=heartbeat.SECONDS):
                     write(stream, chunk)
 
     def close(self) -> int:
         """Return the exit status of ssh, which is killed if we have given it up."""
         with suppress(subprocess.TimeoutExpired):
-            return self.process.wait(0 if self._open_streams else SILENCE_SECONDS)
+            return self.process.wait(0 if self._open_streams else heartbeat.SILENCE_SECONDS)
         self.process.kill()
         return self.process.wait()
 

@@ -2,41 +2,34 @@
 
 import os
 import pickle
-import select
 import signal
 import socket
 import subprocess
 import sys
-import threading
-from contextlib import suppress
 
-from trainmark.launch.remote.over_ssh import READY, SILENCE_SECONDS, variables
+from trainmark.launch.remote.over_ssh import LENGTH_BYTES, READY, heartbeat, variables
 from trainmark.launch.remote.ssh import UNREACHED
-from trainmark.system.processes.process_tree import StopRequest, die_with, run_guarded
+from trainmark.system.processes.process_tree import StopRequest, die_with, end_descendants, run_guarded
 
 _SHELL_SIGNAL_BASE = 128
 _NOT_FOUND = 127
 
 
-def _watch_the_head(has_fallen_silent: threading.Event) -> None:
-    """Stop this process when its input ends or falls silent. A cut link closes nothing."""
-    with suppress(OSError):
-        while is_heard := select.select([0], [], [], SILENCE_SECONDS)[0]:
-            if not os.read(0, 2**16):
-                break
-        if not is_heard:
-            has_fallen_silent.set()
-    os.kill(os.getpid(), signal.SIGTERM)
+def _receive(size: int) -> bytes:
+    """Read without a buffer, which would swallow the first heartbeats."""
+    data = b""
+    while len(data) < size:
+        if not (chunk := os.read(0, size - len(data))):
+            raise SystemExit(1)
+        data += chunk
+    return data
 
 
 def _serve(stop: StopRequest) -> int:
     for stream in (1, 2):
         os.write(stream, READY)
-    signal.alarm(SILENCE_SECONDS)  # which kills this process, if the link is cut before the command is here
-    try:
-        arguments, raw = pickle.load(sys.stdin.buffer)
-    except (EOFError, pickle.UnpicklingError):
-        return 1
+    signal.alarm(heartbeat.SILENCE_SECONDS)  # kills this process, if the link is cut just now
+    arguments, raw = pickle.loads(_receive(int.from_bytes(_receive(LENGTH_BYTES))))
     signal.alarm(0)
     sent = {os.fsdecode(name): os.fsdecode(value) for name, value in raw.items()}
     env, parent = variables.on_this_host(sent, os.environ) | {"HOSTNAME": socket.gethostname()}, os.getpid()
@@ -47,17 +40,18 @@ def _serve(stop: StopRequest) -> int:
     except OSError as error:
         print(f"trainmark: cannot start {os.fsdecode(arguments[0])}: {error.strerror}", file=sys.stderr)
         return _NOT_FOUND
-    has_fallen_silent = threading.Event()
-    threading.Thread(target=_watch_the_head, args=[has_fallen_silent], daemon=True).start()
+    head = heartbeat.Listener(0, on_end=lambda: os.kill(parent, signal.SIGTERM))
+    head.start()
     status = _wait_for(child, stop)
-    return UNREACHED if has_fallen_silent.is_set() else status
+    end_descendants()
+    return UNREACHED if head.was_cut() else status
 
 
 def _wait_for(child: subprocess.Popen[bytes], stop: StopRequest) -> int:
     """Sleep until the child ends or a signal comes, so as to take no time from a run."""
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
-    signal.set_wakeup_fd(wake)
+    signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
     signal.signal(signal.SIGCHLD, lambda number, frame: None)
     while (code := child.poll()) is None and not stop.signal_name:
         os.read(woken, 2**10)
