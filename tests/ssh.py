@@ -120,6 +120,9 @@ class Hosts:
             "AuthenticationMethods": "publickey",
             "StrictModes": "no",
             "PidFile": "none",
+            # This machine's own login scripts may be slow, and may leave a lock behind when they are killed.
+            "SetEnv": f'"HOME={folder}"',
+            "PermitUserRC": "no",
         }
         (folder / "ssh_config").write_text("\n".join([*aliases, *map(" ".join, client.items()), ""]))
         (folder / "sshd_config").write_text("\n".join([sshd_config, *map(" ".join, server.items()), ""]))
