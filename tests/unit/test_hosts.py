@@ -112,7 +112,7 @@ def test_a_login_through_loopback_gives_other_hosts_no_address(monkeypatch):
     ("errors", "code", "is_tried_again"),
     [
         ("ssh: connect to host h1 port 22: Connection timed out", "host_silent", False),
-        ("Connection timed out during banner exchange", "host_silent", False),
+        ("Connection timed out during banner exchange", "host_silent", True),
         ("kex_exchange_identification: read: Connection reset by peer", "host_unreachable", True),
         (
             "channel 0: open failed: connect failed: No route to host\n"
@@ -124,7 +124,7 @@ def test_a_login_through_loopback_gives_other_hosts_no_address(monkeypatch):
 )
 def test_only_a_busy_sshd_is_asked_again(errors, code, is_tried_again):
     problem = failures.explain("h1", errors, is_status_of_ssh=True)
-    assert (problem.code, failures.is_worth_another_try(problem, errors)) == (code, is_tried_again)
+    assert (problem.code, failures.tries_for(problem, errors) > 1) == (code, is_tried_again)
 
 
 @pytest.mark.parametrize(

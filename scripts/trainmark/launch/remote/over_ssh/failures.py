@@ -12,6 +12,8 @@ NO_FOLDER, NO_PYTHON = "trainmark-host-lacks-folder", "trainmark-host-lacks-pyth
 _LONGEST_DETAIL = 200
 # sshd drops some connections while many others are logging in, as on a jump host.
 _TURNED_AWAY = re.compile(r"_exchange_identification: (Connection closed|read: Connection reset)")
+# The host is up, and it or the head was too busy for the exchange of keys.
+_SLOW_HANDSHAKE = re.compile(r"timed out during banner exchange|Connection to \S+ port \d+ timed out")
 # The first that matches counts.
 _BY_WORDS_OF_SSH = {
     r"HOST IDENTIFICATION HAS CHANGED|[Hh]ost key for .* has changed": HostMessage.HOST_KEY_CHANGED,
@@ -39,5 +41,8 @@ def explain(host: str, errors: str, is_status_of_ssh: bool) -> Diagnostic:
     return HostMessage.HOST_UNREACHABLE(host=host, detail=detail)
 
 
-def is_worth_another_try(problem: Diagnostic, errors: str) -> bool:
-    return HostMessage.HOST_UNREACHABLE.matches(problem) and bool(_TURNED_AWAY.search(errors))
+def tries_for(problem: Diagnostic, errors: str) -> int:
+    """Return how often a login that fails in this way is tried. Only a crowd of logins passes by itself."""
+    if HostMessage.HOST_UNREACHABLE.matches(problem) and _TURNED_AWAY.search(errors):
+        return 7
+    return 2 if _SLOW_HANDSHAKE.search(errors) else 1

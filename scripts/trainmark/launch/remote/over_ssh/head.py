@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 from trainmark.launch.remote import ssh
@@ -27,7 +28,6 @@ _SHELL_SIGNAL_BASE = 128
 # A login costs the head processor time, and too many at once would run into ssh's time limit.
 _LOGINS_AT_ONCE = 64
 _LOGIN_SECONDS = 60
-_TRIES = 7
 # A host ends its processes in a few seconds, and ssh gives up a cut link within half a minute.
 _ENDING_SECONDS = 40
 _LONGEST_HELD_LINE = 2**20
@@ -68,7 +68,7 @@ class Tasks:
             self._fail(HostMessage.SSH_MISSING(host=host))
             return None
         env = variables.to_send(os.environ) | {HOST: host, ssh.TASK_VARIABLE: str(number)}
-        for tried in range(_TRIES):
+        for tried in count():
             if self._must_end.wait(random.uniform(0, 2**tried - 1) / 2):
                 return None
             connection, deadline = Connection(host, self._arguments, env), time.monotonic() + _LOGIN_SECONDS
@@ -79,7 +79,7 @@ class Tasks:
             problem = failures.explain(host, connection.errors, status == ssh.UNREACHED)
             if time.monotonic() > deadline:
                 problem = HostMessage.HOST_LOGIN_STUCK(host=host, seconds=_LOGIN_SECONDS)
-            if not failures.is_worth_another_try(problem, connection.errors):
+            if tried + 1 >= failures.tries_for(problem, connection.errors):
                 break
         self._fail(problem)
         return None
@@ -150,5 +150,5 @@ def _report(problems: list[Diagnostic]) -> None:
 
 
 if __name__ == "__main__":
-    count = int(sys.argv[1])
-    os._exit(main(sys.argv[2 : 2 + count], sys.argv[2 + count :]))
+    end_of_hosts = 2 + int(sys.argv[1])
+    os._exit(main(sys.argv[2:end_of_hosts], sys.argv[end_of_hosts:]))
