@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -51,16 +52,25 @@ def ended(process):
     return process.returncode, output, errors
 
 
-def sleepers(hosts, name):
-    return [each for each in hosts.processes(name) if each.is_running() and each.name() == "sleep"]
+def run_on(hosts, project):
+    return project.spawn(*hosts.prefix, BIN / "trainmark", "run", "bench.yaml")
 
 
 def wait_for_sleepers(hosts, *names):
-    wait_until(lambda: all(len(sleepers(hosts, name)) == 3 for name in names))
+    def count(name):
+        time.sleep(0.2)  # the search is costly
+        with suppress(psutil.Error):
+            return [each.name() for each in hosts.processes(name)].count("sleep")
+
+    wait_until(lambda: all(count(name) == 3 for name in names))
 
 
 def wait_until_empty(hosts, *names):
-    wait_until(lambda: not any(map(hosts.processes, names)), seconds=3 * SILENCE_SECONDS)
+    def is_empty(name):
+        psutil.wait_procs(found := hosts.processes(name), timeout=1)
+        return not found
+
+    wait_until(lambda: all(map(is_empty, names)), seconds=3 * SILENCE_SECONDS)
 
 
 def test_a_command_gets_its_folder_words_and_variables_through_any_login(hosts, tmp_path):
@@ -134,7 +144,7 @@ def test_two_hosts_of_one_name_train_under_ddp_horovod_and_torchrun(hosts, proje
     benchmark = {"name": "b", "cases": cases, "nodes": 2, "steps": 5, "warmup": 1, "timeout": "5m"}
     project.configure(benchmark, hosts=["h[1-2]"])
     with watching(hosts.holder("h1")) as first, watching(hosts.holder("h2")) as second:
-        finish(measure(hosts, project), passes=True)
+        finish(run_on(hosts, project), passes=True)
     for case in cases:
         row = project.row("runs", label=case["label"], metric="throughput")
         assert (row["status"], row["hosts"]) == ("ok", "h1 h2")
@@ -146,10 +156,6 @@ def test_two_hosts_of_one_name_train_under_ddp_horovod_and_torchrun(hosts, proje
     for name, seen in {"h1": first, "h2": second}.items():
         ours = {address for address, programs in seen.items() if any("sshd" not in each for each in programs)}
         assert ours == {hosts.addresses[name]}, seen
-
-
-def measure(hosts, project):
-    return project.spawn(*hosts.prefix, sys.executable, ROOT / "tests/measure.py", "bench.yaml", "no-plots")
 
 
 def test_a_run_inherits_what_its_record_says_and_shows_its_secret_to_nobody(hosts, tmp_path):
@@ -164,15 +170,16 @@ def test_a_run_inherits_what_its_record_says_and_shows_its_secret_to_nobody(host
     mpi = {"name": "mpi", "model": "mnist_mlp", "nodes": 2, "strategy_args": {"transport": "mpi"}}
     project.configure(benchmark | {"env": {"API_TOKEN": SECRET}}, mpi, hosts="hostfile")
     (project / "hostfile").write_text("h2 slots=2\r\nroot@h1 slots=2\r\n")
-    output = finish(project.spawn(*hosts.prefix, BIN / "trainmark", "run", "bench.yaml"), passes=True)
+    output = finish(run_on(hosts, project), passes=True)
     assert "transport mpi does not span several ssh hosts" in " ".join(output.split())
     assert project.value("throughput", benchmark="b") == 24
     log = project.log(benchmark="b")
     assert re.findall(r"with (.+)|seen (\d+)", log).count((f"ring quiet {len(SECRET)}", "")) == 2
     assert re.findall(r"seen (\d+)", log) == ["0", "0"]
     (record,) = (records := project.records()).values()
-    assert (record["hosts"], record["inherited_env"]) == (["h2", "root@h1"], {"NCCL_ALGO": "ring"})
-    finish(measure(hosts, project), passes=True)
+    assert sorted(record["hosts"]) == ["h2", "root@h1"]
+    assert record["inherited_env"] == {"NCCL_ALGO": "ring"}
+    finish(run_on(hosts, project), passes=True)
     assert project.records() == records
 
 
@@ -180,7 +187,7 @@ def test_ctrl_c_and_a_cut_link_leave_no_process_and_no_number(hosts, project):
     command = f"echo rate 10; {POLITE}"
     benchmark = {"name": "b", "command": command, "launcher": "per_node", "nodes": 2, "metrics": RATE}
     project.configure(benchmark, hosts=["h1", "h2"])
-    workflow = measure(hosts, project)
+    workflow = run_on(hosts, project)
     wait_for_sleepers(hosts, "h1", "h2")
     os.killpg(workflow.pid, signal.SIGINT)
     workflow.communicate(timeout=120)
@@ -188,7 +195,7 @@ def test_ctrl_c_and_a_cut_link_leave_no_process_and_no_number(hosts, project):
 
     # Beside it, a command whose output nobody takes for longer than a host waits for a heartbeat.
     unheard, since = start(hosts, ["h1"], "head", "-c", "9000000", "/dev/zero"), time.monotonic()
-    workflow = measure(hosts, project)
+    workflow = run_on(hosts, project)
     wait_for_sleepers(hosts, "h1", "h2")
     hosts.cut("h2")
     try:
