@@ -30,6 +30,11 @@ exec "$SSH_ORIGINAL_COMMAND"
 STUBBORN = "setsid sleep 601 & setsid sh -c 'trap \"\" TERM; exec sleep 602' & exec sleep 603"
 POLITE = "setsid sleep 601 & setsid sleep 602 & exec sleep 603"
 SECRET = "hunter2-Zq81xw0Lk"
+TELLS_ITS_VARIABLES = (
+    'seen=$(grep -lsrFf <(echo "$API_TOKEN") /proc/[0-9]*/cmdline results .snakemake | wc -l); '
+    'echo "rate $SIZE with $NCCL_ALGO ${NCCL_DEBUG-quiet}, a secret of ${#API_TOKEN} in $seen files and '
+    'command lines"'
+)
 
 
 @pytest.fixture(scope="module")
@@ -142,56 +147,40 @@ def test_two_hosts_of_one_name_train_under_ddp_horovod_and_torchrun(hosts, proje
         {"label": "torchrun", "command": "examples/torchrun_script.py", "launcher": "torchrun"},
     ]
     benchmark = {"name": "b", "cases": cases, "nodes": 2, "steps": 5, "warmup": 1, "timeout": "5m"}
-    project.configure(benchmark, hosts=["h[1-2]"])
+    mpi = {"name": "mpi", "model": "mnist_mlp", "nodes": 2, "strategy_args": {"transport": "mpi"}}
+    project.configure(benchmark, mpi, hosts=["h[1-2]"])
     with watching(hosts.holder("h1")) as first, watching(hosts.holder("h2")) as second:
-        finish(run_on(hosts, project), passes=True)
+        output = finish(run_on(hosts, project), passes=True)
+    assert "transport mpi does not span several ssh hosts" in " ".join(output.split())
     for case in cases:
         row = project.row("runs", label=case["label"], metric="throughput")
-        assert (row["status"], row["hosts"]) == ("ok", "h1 h2")
+        assert (row["status"], sorted(row["hosts"].split())) == ("ok", ["h1", "h2"])
     for label in ("ddp", "horovod"):
         weights = [line.split()[0] for line in printed(project, "Final weights", label=label)]
         assert len(weights) == 2 and len(set(weights)) == 1
         places = [printed(project, f"Worker {rank}", label=label)[0][:9] for rank in (0, 1)]
-        assert places == ["cpu on h1", "cpu on h2"]
+        assert sorted(places) == ["cpu on h1", "cpu on h2"]
     for name, seen in {"h1": first, "h2": second}.items():
         ours = {address for address, programs in seen.items() if any("sshd" not in each for each in programs)}
         assert ours == {hosts.addresses[name]}, seen
 
 
-def test_a_run_inherits_what_its_record_says_and_shows_its_secret_to_nobody(hosts, tmp_path):
+def test_ctrl_c_and_a_cut_link_leave_no_process_and_lose_only_their_run(hosts, tmp_path):
     project = Project(tmp_path / "Ann's runs")
     project.env = {"NCCL_ALGO": "ring", "SIZE": "12"}
-    command = (
-        'echo "rate $SIZE with $NCCL_ALGO ${NCCL_DEBUG-quiet} ${#API_TOKEN}"; '
-        'echo seen $(grep -lsrFf <(echo "$API_TOKEN") /proc/[0-9]*/cmdline results .snakemake | wc -l)'
-    )
     metrics = {"throughput": RATE["throughput"] | {"across_ranks": "sum"}}
+    command = f"{TELLS_ITS_VARIABLES}; test {{repeat}} = 1 && exit; {POLITE}"
     benchmark = {"name": "b", "command": command, "launcher": "per_node", "nodes": 2, "metrics": metrics}
-    mpi = {"name": "mpi", "model": "mnist_mlp", "nodes": 2, "strategy_args": {"transport": "mpi"}}
-    project.configure(benchmark | {"env": {"API_TOKEN": SECRET}}, mpi, hosts="hostfile")
+    project.configure(benchmark | {"env": {"API_TOKEN": SECRET}}, hosts="hostfile", repeats=2)
     (project / "hostfile").write_text("h2 slots=2\r\nroot@h1 slots=2\r\n")
-    output = finish(run_on(hosts, project), passes=True)
-    assert "transport mpi does not span several ssh hosts" in " ".join(output.split())
-    assert project.value("throughput", benchmark="b") == 24
-    log = project.log(benchmark="b")
-    assert re.findall(r"with (.+)|seen (\d+)", log).count((f"ring quiet {len(SECRET)}", "")) == 2
-    assert re.findall(r"seen (\d+)", log) == ["0", "0"]
-    (record,) = (records := project.records()).values()
-    assert sorted(record["hosts"]) == ["h2", "root@h1"]
-    assert record["inherited_env"] == {"NCCL_ALGO": "ring"}
-    finish(run_on(hosts, project), passes=True)
-    assert project.records() == records
-
-
-def test_ctrl_c_and_a_cut_link_leave_no_process_and_no_number(hosts, project):
-    command = f"echo rate 10; {POLITE}"
-    benchmark = {"name": "b", "command": command, "launcher": "per_node", "nodes": 2, "metrics": RATE}
-    project.configure(benchmark, hosts=["h1", "h2"])
     workflow = run_on(hosts, project)
     wait_for_sleepers(hosts, "h1", "h2")
     os.killpg(workflow.pid, signal.SIGINT)
     workflow.communicate(timeout=120)
     wait_until_empty(hosts, "h1", "h2")
+    brief, long = project.records().values()
+    assert (brief["status"], long["status"]) == ("ok", "interrupted")
+    assert (sorted(brief["hosts"]), brief["inherited_env"]) == (["h2", "root@h1"], {"NCCL_ALGO": "ring"})
 
     # Beside it, a command whose output nobody takes for longer than a host waits for a heartbeat.
     unheard, since = start(hosts, ["h1"], "head", "-c", "9000000", "/dev/zero"), time.monotonic()
@@ -200,13 +189,18 @@ def test_ctrl_c_and_a_cut_link_leave_no_process_and_no_number(hosts, project):
     hosts.cut("h2")
     try:
         wait_until_empty(hosts, "h2")
-        assert "the connection to h2 was lost" in " ".join(finish(workflow, passes=False).split())
+        assert "lost h2" in " ".join(finish(workflow, passes=False).split())
     finally:
         hosts.mend("h2")
-    (record,) = project.records().values()
-    assert record["status"] == "interrupted" and "the connection to h2 was lost" in record["reason"]
-    assert [row["value"] for row in project.rows("summary") if row["value"]] == []
     assert time.monotonic() - since > SILENCE_SECONDS
     status, output, _ = ended(unheard)
     assert (status, len(output)) == (0, 9_000_000)
     wait_until_empty(hosts, "h1")
+
+    kept, long = project.records().values()
+    assert kept == brief, "the second call found it stale"
+    assert long["status"] == "interrupted" and "lost h2" in long["reason"]
+    assert [row["value"] for row in project.rows("runs", repeat="2") if row["value"]] == []
+    assert float(project.row("runs", repeat="1", metric="throughput")["value"]) == 24
+    told = re.findall(r"with (.+)", project.log(repeat="1"))
+    assert told == [f"ring quiet, a secret of {len(SECRET)} in 0 files and command lines"] * 2
