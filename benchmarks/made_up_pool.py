@@ -31,6 +31,7 @@ class MadeUpPool:
     hosts: list[Host]
     missing: dict[str, Diagnostic] = field(default_factory=dict)
     noise: float = 0
+    seed: int = 0
     # The speed of all that a host takes part in, where it is not 1, and its digest, where that is not 0.
     speeds: dict[str, float] = field(default_factory=dict)
     digests: dict[str, str] = field(default_factory=dict)
@@ -39,7 +40,7 @@ class MadeUpPool:
     started: list[Spec] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._chance = random.Random(0)
+        self._chance = random.Random(self.seed)
 
     @contextmanager
     def in_place_of_hosts(self) -> Iterator[None]:
@@ -86,5 +87,5 @@ class MadeUpPool:
             yield f"Initial weights: 0a on replica {number} of {workers}"
             yield f"Final weights: 0b on replica {number} of {workers}"
         yield from ("Parameters: 1000", "Startup time: 1 s", "Training loss 0.5, on 100 examples")
-        yield f"Step time: {1000 / rate:f} ms"
+        yield from (f"Timed: 100 steps, 100 samples, {100 / rate:f} s", f"Step time: {1000 / rate:f} ms")
         yield f"Throughput: {rate:f} samples/s in total, {rate / workers:f} per worker"

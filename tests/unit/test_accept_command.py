@@ -98,7 +98,8 @@ def test_a_call_is_not_resumed_once_something_has_changed(pool, monkeypatch, cha
     if change == "reboot":
         pool.hosts[3] = replace(pool.hosts[3], boot="second")
     elif change == "hours":
-        monkeypatch.setattr(time, "time", lambda later=time.time() + 7200: later)
+        later = time.time() + 7200
+        monkeypatch.setattr(time, "time", lambda: later)
     elif change == "settings":
         options += ["--jobs", "1"]
     else:

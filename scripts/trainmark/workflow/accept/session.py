@@ -89,8 +89,13 @@ def accept_nodes(request: Request) -> Conclusion:
         to_stderr("An interrupted acceptance of these nodes is resumed.")
     planner = TrialPlanner(request.site, hosts, PoolTarget(pool), _STORE, request.seconds)
     policy = UntilJudged(hosts, partial(planner.cell, call=call.name), _STORE, progress.begin_round)
-    with call.resumable():
-        direct.execute(Scheduler([policy]), pool=pool, jobs=request.jobs, watcher=_Watcher(policy, progress))
+    watcher = _Watcher(policy, progress)
+    try:
+        with call.resumable():
+            direct.execute(Scheduler([policy]), pool=pool, jobs=request.jobs, watcher=watcher)
+    except KeyboardInterrupt:
+        to_stderr(f"Interrupted, so no node has a verdict. To resume, run: {request.command}")
+        raise
     return _report(policy.plan, request)
 
 
