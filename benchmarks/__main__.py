@@ -6,6 +6,7 @@ import sys
 import tempfile
 
 from benchmarks import (
+    acceptance,
     allocation,
     bookkeeping,
     dense_logs,
@@ -47,6 +48,9 @@ BENCHMARKS = {
     "fastest": (fastest.fastest, 300),
     "large_fleet": (fleet.large_fleet, 60),
     "small_fleet": (fleet.small_fleet, 300),
+    "many_hosts": (acceptance.many_hosts, 1),
+    "slow_host": (acceptance.slow_host, 10),
+    "sound_hosts": (acceptance.sound_hosts, 10),
     "allocation": (allocation.one_allocation, 3),
     "many_runs": (bookkeeping.many_runs, 1),
     "many_logs": (bookkeeping.many_logs, 3),
