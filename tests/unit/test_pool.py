@@ -22,7 +22,7 @@ from trainmark.schema.status import Status
 from trainmark.store import Store
 from trainmark.system.machine import inherited_env
 from trainmark.system.processes.process_tree import StopRequest
-from trainmark.workflow.pool.allocation import allocation_from, with_node_facts
+from trainmark.workflow.pool.allocation import allocation_from, silent_nodes, with_node_facts
 from trainmark.workflow.pool.leases import Leases, Request
 from trainmark.workflow.pool.stopping import Ending
 from trainmark.workflow.rounds import Rounds
@@ -221,6 +221,15 @@ def test_a_pool_stops_in_time_for_the_report(folder, monkeypatch, left, limit, i
     monkeypatch.setenv("PATH", str(folder))
     assert srun.job_state("7").end is None
     assert PoolMessage.ALLOCATION_TIME_LIMIT.matches(Ending("7").reason()) == is_over
+
+
+def test_only_a_node_that_is_down_or_silent_is_suspected(folder, monkeypatch):
+    (folder / "sinfo").write_text(
+        "#!/bin/sh\nprintf '%s\\n' 'a mixed*' 'b allocated' 'c down' 'd draining'\n"
+    )
+    (folder / "sinfo").chmod(0o755)
+    monkeypatch.setenv("PATH", str(folder))
+    assert silent_nodes() == {"a", "c"}
 
 
 def test_a_run_waits_for_the_locks_of_its_hosts_without_holding_any(folder, monkeypatch):

@@ -54,3 +54,9 @@ def with_node_facts(pool: Pool, listing: str) -> Pool:
         for host in pool.hosts
     ]
     return replace(pool, hosts=tuple(hosts), is_default_partition=f" {pool.partition}* " in listing)
+
+
+def silent_nodes() -> set[str]:
+    """Return the nodes that Slurm takes for down, or that have not answered it lately."""
+    listing = srun.ask("sinfo", "--all", "--Node", "--noheader", "--format=%N %T").stdout
+    return set(re.findall(r"(?m)^(\S+) (?:down|\S*\*)", listing))

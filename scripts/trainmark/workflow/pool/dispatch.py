@@ -11,6 +11,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from trainmark.launch.runner import TRY_WITH_WHOLE_MACHINE
+from trainmark.launch.warm_runner import WARM_RUNNER
 from trainmark.launch.warm_runner.server import warm_runner
 from trainmark.messages.pool import PoolMessage
 from trainmark.plan.nodes.chooser import NodeChooser
@@ -22,6 +23,7 @@ from trainmark.schema.status import Status
 from trainmark.store import Store
 from trainmark.system.terminal import PROGRESS, to_stderr
 from trainmark.workflow.pool import head
+from trainmark.workflow.pool.allocation import silent_nodes
 from trainmark.workflow.pool.jobs import PoolJob, lease_for
 from trainmark.workflow.pool.leases import Leases, Request
 from trainmark.workflow.pool.stopping import Ending
@@ -29,6 +31,7 @@ from trainmark.workflow.pool.stopping import Stopped as Stopped
 from trainmark.workflow.pool.survey import survey
 
 _LONGEST_SLEEP_SECONDS = 1.0
+_SECONDS_BETWEEN_ROLL_CALLS = 20
 # A runner gives its processes three seconds, and ssh may have to give up a cut link.
 _SECONDS_TO_END = 45
 # A host's failure can look like any of these.
@@ -85,8 +88,11 @@ class Dispatcher:
             held.enter_context(self._ending.hearing_signals(lambda: self._ended.put(None)))
             if self._pool.head:
                 held.enter_context(head.on_last_cores())
-            if self._pool.reach is Reach.SSH and len(jobs) > 2:
+            if self._pool.reach is Reach.SSH and len(jobs) > 2 and WARM_RUNNER not in os.environ:
                 held.enter_context(warm_runner())
+            if self._pool.reach is Reach.SRUN:  # ssh notices a dead host by itself
+                held.callback((is_over := threading.Event()).set)
+                threading.Thread(target=self._end_jobs_on_dead_nodes, args=[is_over], daemon=True).start()
             reason = None
             try:
                 self._give_up_hopeless()
@@ -130,11 +136,24 @@ class Dispatcher:
             if started.process.wait() == 0:
                 started.job.wait_for_records()
             is_suspect = any(not run or run.status in _SUSPECT for run in started.job.records())
-            if is_suspect and not (self._ending.signal or self._ending.ask_slurm()):
-                own = tuple(self._hosts[name] for name in started.hosts)
-                started.lost = survey(replace(self._pool, hosts=own)).missing
+            if is_suspect and not (started.lost or self._ending.signal or self._ending.ask_slurm()):
+                started.lost = self._dead_among(started.hosts)
         finally:
             self._ended.put(started)
+
+    def _end_jobs_on_dead_nodes(self, is_over: threading.Event) -> None:
+        """srun waits for a step whose node has died for as long as the allocation lasts."""
+        while not is_over.wait(_SECONDS_BETWEEN_ROLL_CALLS):
+            silent, running = silent_nodes(), list(self._running)
+            suspects = [name for started in running for name in started.hosts if name in silent]
+            dead = self._dead_among(suspects) if suspects else {}
+            for started in running:
+                if lost := {name: dead[name] for name in started.hosts if name in dead}:
+                    started.lost = lost
+                    started.process.terminate()
+
+    def _dead_among(self, names: list[str]) -> dict[str, Diagnostic]:
+        return survey(replace(self._pool, hosts=tuple(self._hosts[name] for name in names))).missing
 
     def _collect(self) -> None:
         """Sleep until a job ends, and then see to all that have."""
