@@ -1,5 +1,6 @@
 """`trainmark submit` and `trainmark status`, on a real Slurm. tests/unit/test_submitting.py has the sizes."""
 
+import json
 import re
 import signal
 import subprocess
@@ -59,6 +60,8 @@ def test_one_job_waits_outlives_an_edit_runs_and_is_followed_to_its_end(slurm, p
     assert "This job runs it as it was" in log
     assert [project.value("throughput", benchmark=name) for name in ("auto", "cpu")] == [18, 1], log
     assert {record["job_id"] for record in project.records().values()} == {job}
+    advised = json.loads((project / "results/plan.json").read_text())["command"]
+    assert advised.endswith("trainmark submit bench.yaml --partition held --config")
 
     # The login node plans the same cells as the job did, also where it has no Slurm.
     (project / "bench.yaml").write_text(config)

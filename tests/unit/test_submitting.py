@@ -191,7 +191,7 @@ def test_a_config_has_one_job_at_a_time_and_a_folder_one_that_runs(cluster, caps
     ],
 )
 def test_status_says_how_a_job_ended_and_how_to_go_on(cluster, capsys, state, log, words):
-    submit(configure("gpus: 1"), account="me", config=["tag=t", "rerun=*"])
+    submit(configure("gpus: 1"), account="me", config=["tag=t"], further=["rerun=*"])
     cluster.states = {"1": state} if state else {}
     submissions.submissions()[0].log.write_text(log)
     capsys.readouterr()

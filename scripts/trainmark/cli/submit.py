@@ -22,6 +22,8 @@ from trainmark.workflow.slurm.profile import profile_resources
 
 def submit(
     file: Annotated[Path, typer.Argument(help="The config.")],
+    # As for Snakemake, one --config may have several values. Advice in a report is written so.
+    further: Annotated[list[str] | None, typer.Argument(hidden=True)] = None,
     partition: Annotated[str, typer.Option(help="The partition. Cells for another are left out.")] = "",
     account: Annotated[str, typer.Option(help="The account that pays.")] = "",
     constraint: Annotated[str, typer.Option(help="The features that all nodes must have.")] = "",
@@ -41,7 +43,12 @@ def submit(
 ) -> None:
     """Ask Slurm for one allocation that runs all that is due, and return."""
     read_source(file)
-    overrides = {key: value for key, _, value in (item.partition("=") for item in config or [])}
+    if further and not (config and all("=" in word for word in further)):
+        raise UserError(
+            f"submit takes one config, and was also given {shlex.join(further)}. Submit each alone."
+        )
+    settings = [*(config or []), *(further or [])]
+    overrides = {key: value for key, _, value in (item.partition("=") for item in settings)}
     defaults = profile_resources(profile)
     wishes = Wishes(partition, account, constraint, nodelist, nodes or 0, _minutes(time), defaults)
     require_slurm(f"To measure on this machine or on ssh hosts, run: trainmark run {file}")

@@ -16,7 +16,7 @@ from trainmark.store import Store
 from trainmark.store.reports import check_room_for_report
 from trainmark.system.file_contents import file_digest, write_atomically
 from trainmark.workflow import cluster, direct, owner
-from trainmark.workflow.command_line import program
+from trainmark.workflow.command_line import TYPED_COMMAND, program
 from trainmark.workflow.rounds import Rounds
 from trainmark.workflow.slurm import submissions
 from trainmark.workflow.slurm.commands import SlurmError
@@ -28,9 +28,9 @@ from trainmark.workflow.slurm.submissions import FOLDER, TRAINMARK, Submission
 from trainmark.workflow.slurm.time_limit import GUESSED_MINUTES, estimate
 from trainmark.workflow.squeue import SlurmJob, own_jobs
 
-# The copy is run only after an edit, so that otherwise the report's advice names the user's own file.
+# The copy is run only after an edit, so that otherwise a message names the user's own file.
 _COMMANDS = """\
-export {device}
+export {variables}
 config={file}
 if ! cmp -s "$config" {copy}; then
     config={copy}
@@ -148,10 +148,12 @@ def _provide_for(jobs: list[Job], store: Store) -> None:
 
 def _commands(submission: Submission) -> str:
     settings = [f"{key}={value}" for key, value in submission.overrides.items()]
+    # The report's advice is read on the login node, where `trainmark run` would measure the wrong machine.
+    variables = {SUBMITTED_DEVICE: submission.place.device, TYPED_COMMAND: submission.again}
     return _COMMANDS.format(
         file=shlex.quote(submission.config if submission.config[0] != "-" else f"./{submission.config}"),
         copy=shlex.quote(submission.copy),
-        device=f"{SUBMITTED_DEVICE}={submission.place.device}",
+        variables=" ".join(f"{name}={shlex.quote(text)}" for name, text in variables.items()),
         trainmark=TRAINMARK,
         options=shlex.join(["--config", *settings] if settings else []),
     )
