@@ -27,5 +27,6 @@ def run(context: typer.Context, file: Annotated[Path, typer.Argument(help="The c
     workflow = ["--configfile", str(file), "--snakefile", str(workflow_root() / "Snakefile")]
     # A later --cores overrides this one; timed runs take turns whatever it says.
     arguments = [*workflow, "--logger", "trainmark", "--cores", "8", "--rerun-incomplete", *context.args]
-    os.environ[TYPED_COMMAND] = shlex.join([*program(), "run", str(file), *context.args])
+    # A job of `trainmark submit` has that command here already.
+    os.environ.setdefault(TYPED_COMMAND, shlex.join([*program(), "run", str(file), *context.args]))
     os.execv(sys.executable, [sys.executable, "-P", "-m", "snakemake", *arguments])
