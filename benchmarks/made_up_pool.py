@@ -61,7 +61,9 @@ class MadeUpPool:
         hosts, store = spec.settings.nodelist.split(","), Store()
         if store.read_run(spec.cell, 1):  # as a runner keeps a result
             return
-        record = self.before_run(spec) or Run(Status.OK, started=now(), ended=now(), hosts=hosts)
+        record = self.before_run(spec) or Run(
+            Status.OK, started=now(), ended=now(), hosts=hosts, wall_time=10.0
+        )
         self.started.append(spec)
         store.write_run(spec.cell, 1, record)
         software = "Software: " + ", ".join(f"{name} {version}" for name, version in spec.software.items())

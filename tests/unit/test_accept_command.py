@@ -121,6 +121,7 @@ def test_what_fails_on_every_host_is_no_verdict_and_the_next_call_starts_anew(po
     pool.before_run = lambda _: CRASH
     output = accept(pool, exits=2)
     assert "libcuda.so is missing" in output
+    assert not any(spec.training for spec in pool.started)
     assert not Path("reports/nodes.csv").exists()
     pool.before_run = lambda _: None
     assert "is resumed" not in accept(pool)
@@ -131,6 +132,16 @@ def test_a_host_that_can_reach_no_other_is_bad(pool):
     pool.before_run = lambda spec: cut if spec.settings.nodes > 1 and "h2" in spec.settings.nodelist else None
     accept(pool, exits=1)
     assert excluded() == "h2"
+
+
+def test_a_host_that_hangs_is_bad_and_is_waited_for_only_once(pool):
+    hung = Run(Status.TIMEOUT, diagnostic=RunMessage.TIMEOUT(seconds=90, limit="timeout"))
+    pool.before_run = lambda spec: hung if "h2" in spec.settings.nodelist else None
+    accept(pool, exits=1)
+    assert excluded() == "h2"
+    first, *later = [spec.timeout for spec in pool.started if "h2" in spec.settings.nodelist]
+    assert (first, set(later)) == (90, {40})
+    assert {spec.timeout for spec in pool.started if "h2" not in spec.settings.nodelist} == {90}
 
 
 def test_a_host_that_is_lost_on_the_way_is_bad_and_the_others_are_judged(pool, project, monkeypatch):
@@ -156,9 +167,11 @@ def test_jobs_limits_the_runs_at_once(pool, monkeypatch):
     assert limits == [2]
 
 
-def test_without_pytorch_no_host_is_called_bad(pool, monkeypatch):
+@pytest.mark.parametrize("options", [["--hosts", "h[1-4]"], ["--partition", "main"]])
+def test_without_pytorch_nothing_is_started_or_submitted(pool, monkeypatch, options):
+    monkeypatch.setenv("PATH", "")
     monkeypatch.setattr(Interpreter, "distribution", lambda *_: None)
-    assert "pip install torch" in accept(pool, exits=2)
+    assert "pip install torch" in accept(pool, *options, exits=2)
     assert not pool.started
 
 

@@ -50,6 +50,7 @@ def accept(
 ) -> None:
     """Test every node and name the bad ones. Exits with 1 if there is one, and 2 if it cannot tell."""
     # pandas would slow down the help.
+    from trainmark.workflow.accept.cells import refuse_missing_software
     from trainmark.workflow.accept.session import Request, accept_nodes, own_folder, report_withheld
     from trainmark.workflow.accept.site import read_site
     from trainmark.workflow.slurm.whole_partition import run_on_all_nodes
@@ -68,6 +69,7 @@ def accept(
             _conclude(accept_nodes(replace(request, only=expand_nodes(nodelist or ""))))
         if not asks_slurm:
             raise UserError(_WHICH_NODES)
+        refuse_missing_software(request.site)
 
     def in_the_job(states: dict[str, str]) -> list[str]:
         words = ["accept", f"--submitted-as={request.command}", *([f"--jobs={jobs}"] if jobs else [])]

@@ -10,15 +10,16 @@ from trainmark.messages.errors import UserError
 from trainmark.plan import identity
 from trainmark.plan.build import plan_config
 from trainmark.plan.settings import columns
-from trainmark.plan.target import Target
+from trainmark.plan.target import Target, cluster
 from trainmark.schema import probes
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.nodes import Host, Kind, Trial, Work
 from trainmark.schema.plan import PlannedCell
 from trainmark.store import Store
 from trainmark.workflow.accept.site import Site
 
 # Many times what a run takes. On GPUs, a thousand nodes may be loading CUDA from one file server.
-_TIMEOUTS = {"cpu": 120, "gpu": 300}
+_TIMEOUTS = {"cpu": 90, "gpu": 300}
 # No run has more than this, with its warm-ups.
 _TIMED_PARTS = 20
 _TRAINING: dict[str, dict[str, Any]] = {
@@ -58,9 +59,21 @@ class TrialPlanner:
             source, config = self._site.with_benchmark(keys | {"nodelist": ",".join(trial.hosts)})
             (planned,) = plan_config(source, config, self._target, self._store).cells
             if planned.skip_reason and not self._target.obstacle(planned.spec):
-                raise UserError(f"no node can be tested: {planned.skip_reason}")
+                raise _untestable(planned.skip_reason)
             self._shapes[shape] = replace(planned, skip_reason=None)
         return self._shapes[shape]
+
+
+def refuse_missing_software(site: Site) -> None:
+    """Refuse now what a job would find out only after its wait in the queue."""
+    source, config = site.with_benchmark(_benchmark(Trial(1, Work.PROBES, ("",)), [Kind()], 0))
+    (planned,) = plan_config(source, config, cluster({}), Store()).cells
+    if planned.skip_reason:
+        raise _untestable(planned.skip_reason)
+
+
+def _untestable(reason: Diagnostic) -> UserError:
+    return UserError(f"no node can be tested: {reason}")
 
 
 def _benchmark(trial: Trial, kinds: list[Kind], seconds: float) -> dict[str, Any]:

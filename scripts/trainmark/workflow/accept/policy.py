@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import takewhile
 
 from trainmark.analysis.nodes.decision import decide
 from trainmark.extract.extraction import extract
@@ -16,6 +17,7 @@ from trainmark.schema.plan import Plan, PlannedAcceptance, PlannedCell
 from trainmark.store import Store
 from trainmark.system import machine
 from trainmark.workflow import owner
+from trainmark.workflow.accept.patience import Patience
 from trainmark.workflow.rounds.scheduler import Policy
 
 
@@ -45,6 +47,7 @@ class UntilJudged(Policy):
         self._readings: list[Reading] = []
         # The cells that have no reading yet.
         self._due: list[PlannedCell] = []
+        self._patience = Patience()
 
     @property
     def is_open_ended(self) -> bool:
@@ -56,25 +59,38 @@ class UntilJudged(Policy):
         hosts[:] = [replace(host, unreachable=why) if host.name == name else host for host in hosts]
 
     def revise(self) -> None:
-        """Read the round that has ended, and plan the next that has something to run."""
-        self._readings += self._read(self._due)
-        self._due = []
-        while not self._due:
-            self._refuse_if_nothing_runs()
-            acceptance = decide(self._planned.hosts, self._readings)
-            if not acceptance.trials:
-                return
+        """Read the runs that have ended. Once a round has, plan the next that has something to run."""
+        ended = self._next_cells()
+        self._readings += self._read(ended)
+        del self._due[: len(ended)]
+        self._refuse_if_nothing_runs()
+        while not self._due and (acceptance := decide(self._planned.hosts, self._readings)).trials:
             self._add(acceptance.trials)
-        self._on_round(acceptance, [self._planned.trials[planned.id] for planned in self._due])
+            self._refuse_if_nothing_runs()
+            if self._due:
+                self._on_round(acceptance, list(map(self._trial, self._due)))
+        for planned in self._next_cells():
+            planned.spec = self._patience.limited(self._trial(planned), planned.spec)
 
     def select(self, jobs: list[Job]) -> list[Job]:
-        return [*jobs, *([DueRun(planned.spec, 1, folder=str(self._store.root))] for planned in self._due)]
+        return [*jobs, *([DueRun(each.spec, 1, folder=str(self._store.root))] for each in self._next_cells())]
 
     def prepare(self, jobs: list[Job]) -> None:
         owner.announce(self.plan)
-        for planned in self._due:
+        for planned in self._next_cells():
             self._store.write_spec(planned.spec)
             self._store.set_attempt_aside(planned.id, 1)  # or the runner would keep an interrupted call's run
+
+    def _trial(self, planned: PlannedCell) -> Trial:
+        return self._planned.trials[planned.id]
+
+    def _next_cells(self) -> list[PlannedCell]:
+        """Return the first of the due cells. The survey's probes go alone, to show which hosts hang."""
+        return list(takewhile(self._is_first_probe, self._due)) or list(self._due)
+
+    def _is_first_probe(self, planned: PlannedCell) -> bool:
+        trial = self._trial(planned)
+        return trial.round == SURVEY_ROUND and trial.work is Work.PROBES
 
     def _add(self, trials: tuple[Trial, ...]) -> None:
         cells = {trial: self._cell_of(trial) for trial in trials}
@@ -100,15 +116,20 @@ class UntilJudged(Policy):
         return [reading for reading in sound if reading.bits in (None, *agreed)]
 
     def _read(self, cells: list[PlannedCell]) -> list[Reading]:
-        plan = replace(self.plan, cells=cells)
-        return readings_of(extract(plan, self._store, with_history=False)) if cells else []
+        if not cells:
+            return []
+        extraction = extract(replace(self.plan, cells=cells), self._store, with_history=False)
+        for run in extraction.details:
+            self._patience.learn_from(self._planned.trials[run.cell], run)
+        return readings_of(extraction)
 
     def _refuse_if_nothing_runs(self) -> None:
         """What keeps the probes from running on every host is a fault of the set-up, and not of the hosts."""
         probed = [reading for reading in self._readings if reading.trial.work is Work.PROBES]
-        if probed and all(reading.failure for reading in probed):
+        is_waiting = any(map(self._is_first_probe, self._due))
+        if probed and not is_waiting and all(reading.failure for reading in probed):
             first = probed[0].trial
-            log = next(each.log(1) for each in self.plan.cells if self._planned.trials[each.id] == first)
+            log = next(each.log(1) for each in self.plan.cells if self._trial(each) == first)
             see = f"\nIts log is {log}." if (self._store.root / log).exists() else ""
             raise UserError(
                 f"no node could be probed, so none was judged. On {first.hosts[0]}: {probed[0].failure}{see}"
