@@ -7,7 +7,7 @@ import pytest
 
 import pyxis
 from images import PYTHON_PATH, make_sandbox, require_apptainer
-from project import BIN, RATE, ROOT, finish
+from project import BIN, ROOT, finish
 from slurm import Slurm
 
 pytestmark = pytest.mark.slurm
@@ -28,13 +28,6 @@ def slurm():
             cluster.stop()
 
 
-def configure(project, **keys):
-    command = f"{HOLDS_MEMORY}; read n < /marker; echo rate $n with $OF_IMAGE $CONTESTED on $HOSTNAME"
-    metrics = {"throughput": RATE["throughput"] | {"across_ranks": "sum"}}
-    benchmark = {"name": "boxed", "command": command, "metrics": metrics, "env": {"CONTESTED": "cell"}}
-    project.configure(benchmark | {"environment": "ngc"} | keys, environments={"ngc": {"image": REFERENCE}})
-
-
 def test_planning_submits_no_job(slurm, project):
     (project / "wrapper").write_text('#!/bin/sh\nexec srun "$@"\n')
     (project / "wrapper").chmod(0o755)
@@ -52,16 +45,15 @@ def test_planning_submits_no_job(slurm, project):
 def test_two_nodes_run_in_the_image_and_a_moved_tag_is_not_mixed_in(slurm, project, tmp_path):
     image = make_sandbox(tmp_path / "image")
     project.env = pyxis.install(tmp_path, image) | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
-    salloc = [*slurm.prefix, "salloc", "--nodes=2", BIN / "trainmark"]
-    configure(project, launcher="per_node", nodes=2, workers=2)
-    finish(project.spawn(*salloc, "run", "bench.yaml"), passes=True)
-    assert project.value("throughput") == 2
-    assert "with image cell on n2" in project.log()
-    assert 2 * 128 < project.value("cpu_memory_peak") < 2 * 150
-    assert "torch=9.9" in project.row("runs", metric="throughput")["software"]
-    assert "Runs due: 0" in finish(project.spawn(*salloc, "plan", "bench.yaml"), passes=True)
+    moves_the_tag = f"echo Version: 10.0 > {image}{PYTHON_PATH}/torch-9.9.dist-info/METADATA"
+    reports = "read n < /marker; echo rate $n with $OF_IMAGE $CONTESTED on $HOSTNAME"
+    benchmark = {"name": "boxed", "command": f"{HOLDS_MEMORY}; {reports}; {moves_the_tag}", "repeats": 2}
+    benchmark |= {"launcher": "per_node", "nodes": 2, "workers": 2, "env": {"CONTESTED": "cell"}}
+    project.configure(benchmark | {"environment": "ngc"}, environments={"ngc": {"image": REFERENCE}})
+    finish(project.spawn(*slurm.prefix, "salloc", "--nodes=2", BIN / "trainmark", "run", "bench.yaml"), False)
 
-    (image / PYTHON_PATH[1:] / "torch-9.9.dist-info/METADATA").write_text("Name: torch\nVersion: 10.0\n")
-    configure(project, launcher="per_node", nodes=2, workers=2, repeats=2)
-    assert "has changed" in finish(project.spawn(*salloc, "run", "bench.yaml"), passes=False)
-    assert "Runs due: 2" in finish(project.spawn(*salloc, "plan", "bench.yaml"), passes=True)
+    first, second = sorted(project.records().values(), key=lambda run: run["started"])
+    assert (first["status"], first["software"]["torch"]) == ("ok", "9.9")
+    assert 2 * 128 < first["cpu_memory_peak"] < 2 * 150
+    assert "rate 1 with image cell on n2" in project.log()
+    assert second["diagnostic"]["code"] == "image_changed_meanwhile"

@@ -248,3 +248,13 @@ def test_a_tag_that_the_registry_has_moved_makes_a_run_stale(tmp_path, monkeypat
     old, new = (Run(Status.OK, software={images.DIGEST: each}) for each in ("sha256:old", "sha256:new"))
     assert list(images.changes(old, spec))
     assert not list(images.changes(new, spec))
+
+
+def test_other_packages_behind_a_tag_make_earlier_runs_stale(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    settings = CommandSettings(command="true", interpreter=Environment(image="image:1"))
+    spec, run = Spec("cell", settings, {}, {}, None), Run(Status.OK, software={"image": "old"})
+    images.remember(spec, run.software)
+    assert not list(images.changes(run, spec))
+    images.remember(spec, {"image": "new"})
+    assert list(images.changes(run, spec))
