@@ -1,6 +1,7 @@
 """The names of ssh hosts, the variables that they get, and the folder through which their tasks meet."""
 
 import os
+import socket
 import threading
 from types import SimpleNamespace
 
@@ -10,6 +11,7 @@ from trainmark.config.hosts import parse_hosts
 from trainmark.config.source import read_source
 from trainmark.config.validation import read_config
 from trainmark.launch.network import shared_folder
+from trainmark.launch.network.addresses import agree_on_address
 from trainmark.launch.remote.over_ssh import failures, heartbeat, variables
 from trainmark.messages.errors import UserError
 from trainmark.provenance.variables import counts
@@ -141,6 +143,14 @@ def test_a_link_that_was_down_for_a_while_is_told_from_a_busy_head(monkeypatch, 
     monkeypatch.setattr(heartbeat, "time", SimpleNamespace(monotonic=iter(heard).__next__))
     listener.run()
     assert listener.was_cut() == was_cut
+
+
+def test_a_node_that_cannot_call_its_neighbour_names_both():
+    with socket.socket() as deaf:
+        deaf.bind((network.LOOPBACK, 0))
+        told = iter([network.LOOPBACK, deaf.getsockname()])
+        with pytest.raises(UserError, match=r"h2 cannot reach h1 at 127.0.0.1 \(Connection refused\)"):
+            agree_on_address(["h1", "h2"], 1, lambda own: [next(told), own], {}, by_ssh=False)
 
 
 def test_tasks_meet_in_a_folder_whose_listing_is_cached(tmp_path, monkeypatch):
