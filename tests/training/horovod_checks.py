@@ -3,6 +3,7 @@
 import gc
 import hashlib
 import json
+from functools import cache
 
 import horovod.keras
 import horovod.tensorflow as hvd
@@ -43,10 +44,14 @@ def digest(variables):
     return hashlib.sha256(flat(variables).tobytes()).hexdigest()
 
 
+@cache
+def weights_of_one_process(optimizer):
+    return flat(fitted(net(0), optimizer(), x=X.reshape(-1, 4), y=Y.reshape(-1, 1)).weights)
+
+
 def from_one_process(model, optimizer=sgd):
     """How far it is from plain Keras on both ranks' data."""
-    alone = fitted(net(0), optimizer(), x=X.reshape(-1, 4), y=Y.reshape(-1, 1))
-    return float(np.abs(flat(model.weights) - flat(alone.weights)).max())
+    return float(np.abs(flat(model.weights) - weights_of_one_process(optimizer)).max())
 
 
 def fit():

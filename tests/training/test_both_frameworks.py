@@ -111,9 +111,11 @@ def test_every_model_has_the_same_size_arithmetic_and_output(twins, model, param
     first, second = twins(model=model, batch_size=1, optimizer="sgd")
     assert first.describe().parameters == second.describe().parameters == parameters
     assert first.count_flops() == second.count_flops() == pytest.approx(flops, rel=0.01)
+    # The small GPT above is compared over its whole context.
+    part = np.s_[:, :64] if model == "gpt" else np.s_[:]
     with torch.no_grad():
-        theirs = second.learner.model.eval()(second.learner.first_batch[0]).numpy()
-    ours = first.learner.model(first.learner.first_batch[0], training=False).numpy()
+        theirs = second.learner.model.eval()(second.learner.first_batch[0][part]).numpy()
+    ours = first.learner.model(first.learner.first_batch[0][part], training=False).numpy()
     assert np.abs(theirs - ours).max() < 1e-3 * np.abs(ours).max()
 
 

@@ -12,7 +12,10 @@ from trainmark.schema.settings_data import to_stored
 
 pytestmark = [pytest.mark.tensorflow, pytest.mark.usefixtures("seldom_polling")]
 
-SMALL = "--model mnist_mlp --num-warmup-batches 1 --num-batches-per-iter 1 --num-iters 2 --no-cuda"
+# On images of 224 pixels, the other small models have tens of millions of weights.
+SMALL = (
+    "--model resnet20 --batch-size 1 --num-warmup-batches 1 --num-batches-per-iter 1 --num-iters 2 --no-cuda"
+)
 
 
 def check(process, workers):

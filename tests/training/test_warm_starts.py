@@ -40,7 +40,7 @@ def measured(tmp_path_factory, built_horovod):
     project.configure(
         {"name": "own", **own, "tuning": [True, {"warm_start": False}]},
         {"name": "other_env", **own, "env": {"OWN": "2"}, "strategy": "single", "workers": 1},
-        {"name": "hangs", **own, "model_args": {"hang": True}, "timeout": 30, "expect": ["timeout"]},
+        {"name": "hangs", **own, "model_args": {"hang": True}, "timeout": 15, "expect": ["timeout"]},
         {"name": "alone", **digits},
         {"name": "paired", **digits, "paired": True, "strategy": ["horovod", "multi_worker"]},
     )

@@ -27,6 +27,8 @@ def serve(import_framework: Callable[[], None]) -> list[str]:
 
     This returns only in a rank, and gives it its arguments.
     """
+    if _has_startup_hook():
+        os._exit(1)
     import_framework()
     import_seconds = time.time() - float(os.environ["TRAINMARK_LAUNCHED_AT"])
     sys.stdout.flush()
@@ -42,16 +44,16 @@ def serve(import_framework: Callable[[], None]) -> list[str]:
     os._exit(0)
 
 
-def _is_safe_to_fork() -> bool:
-    """Tell whether a forked rank would be the same as a new process.
-
-    A fork takes along neither threads nor a GPU's context, and a start-up hook expects to run in each rank.
-    """
+def _has_startup_hook() -> bool:
+    """Tell whether the user has a hook, which expects to run in each rank. A distribution's own does not."""
     hooks = [
         sys.modules[name].__file__ or "" for name in ("sitecustomize", "usercustomize") if name in sys.modules
     ]
-    if any(Path(hook).parent != Path(os.__file__).parent for hook in hooks):  # a distribution's own does not
-        return False
+    return any(Path(hook).parent != Path(os.__file__).parent for hook in hooks)
+
+
+def _is_safe_to_fork() -> bool:
+    """Tell whether a fork would be like a new process. It takes along no thread and no GPU's context."""
     if os.fork() == 0:  # OpenBLAS ends its threads for the first fork, and starts them again when needed
         os._exit(0)
     os.wait()
