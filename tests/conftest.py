@@ -18,6 +18,10 @@ os.environ |= {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_NUM_THREADS": "1"}
 # Hugging Face's libraries must not call their Hub.
 os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
 
+# The frameworks spend a tenth of their time on page faults. Other tests keep small pages, as some count them.
+HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+os.environ.pop("GLIBC_TUNABLES", None)
+
 # For this process, and through startup.pth for all that it starts.
 os.environ["PYTEST_STARTUP"] = str(Path(__file__).with_name("startup.py"))
 runpy.run_path(os.environ["PYTEST_STARTUP"])
@@ -45,7 +49,15 @@ def pytest_collection_modifyitems(items):
     items.sort(key=place)
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes():
+    os.environ.update(HUGE_PAGES)  # the workers train too
+
+
 def pytest_runtest_setup(item):
+    os.environ.pop("GLIBC_TUNABLES", None)
+    if item.get_closest_marker("torch") or item.get_closest_marker("tensorflow"):
+        os.environ.update(HUGE_PAGES)
     if item.get_closest_marker("torch"):
         require(find_spec("torch"), "PyTorch, which `make test` installs")
     if item.get_closest_marker("trainers"):

@@ -34,6 +34,7 @@ COLD = '{"warm_start": false}'
 @pytest.fixture(scope="module")
 def measured(tmp_path_factory, built_horovod):
     project = Project(tmp_path_factory.mktemp("warm") / "project")
+    project.env["GLIBC_TUNABLES"] = ""  # memory is compared with the pages that users have
     (project / "net.py").write_text(MODEL)
     own = {"model": "net.py:build", "env": {"OWN": "1"}, **SHORT}
     digits = {"model": "mnist_mlp", "dataset": "mnist_5k", **SHORT, "steps": 40}
