@@ -104,7 +104,8 @@ def _spread(rows: list[Finding]) -> list[str]:
 
 
 def _described(kind: Kind) -> str:
-    return ", ".join(filter(None, [kind.processor, kind.gpus and f"{kind.gpus} {kind.gpu}", kind.libraries]))
+    gpus = f"{kind.gpus} {kind.gpu}" if kind.gpus else ""
+    return ", ".join(filter(None, [kind.processor, gpus, kind.libraries]))
 
 
 def title(probe: str) -> str:
