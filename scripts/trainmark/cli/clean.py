@@ -110,7 +110,7 @@ def _remove(chosen: list[StoredCell], stored: list[StoredCell], for_real: bool) 
 
 def _in_use(cells: list[StoredCell]) -> set[str]:
     found = owner.cells_in_use() | {cell.id for cell in cells if running_repeats(Store(), cell.id)}
-    if any(cell.spec.settings.cluster for cell in cells) and shutil.which("squeue"):
+    if cluster.may_have_jobs(cell.spec for cell in cells) and shutil.which("squeue"):
         try:
             found |= {cell for cell, _ in cluster.queued_runs()}
         except SlurmError as error:

@@ -3,7 +3,7 @@
 import logging
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,7 +15,9 @@ from trainmark.messages.workflow import ClusterMessage
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.job import Member
 from trainmark.schema.plan import Plan
+from trainmark.schema.pool import SSH_ORIGIN
 from trainmark.schema.run import Run, is_settled, now
+from trainmark.schema.spec import Spec
 from trainmark.schema.status import Status
 from trainmark.store import Store
 from trainmark.store.inventory import running_repeats
@@ -54,6 +56,11 @@ def runs_of_jobs(jobs: dict[str, SlurmJob]) -> dict[tuple[str, int], str]:
         if (run := _COMMENT.fullmatch(job.comment)) and not job.has_ended and job.is_of_this_folder
         for member in read_members(run[1], run[2], int(run[3]))
     }
+
+
+def may_have_jobs(specs: Iterable[Spec]) -> bool:
+    """Tell whether a scheduler is worth asking. A machine may have Slurm's commands, and no Slurm."""
+    return any(spec.settings.cluster and spec.origin != SSH_ORIGIN for spec in specs)
 
 
 def queued_runs() -> dict[tuple[str, int], str]:

@@ -56,6 +56,8 @@ def find_progress(file: Path | None, overrides: Mapping[str, str], profile: Path
 
 def _ask_slurm() -> tuple[dict[str, SlurmJob], str]:
     """Return the jobs of this folder, and why they are not known, if that is so."""
+    if not (submissions() or cluster.may_have_jobs(Store().specs())):
+        return {}, ""
     if not commands.is_installed():
         return {}, "there is no Slurm on this machine" if submissions() else ""
     try:
