@@ -24,7 +24,8 @@ def measure(rank: Rank) -> None:
     folder = rank.seat.run_dir
     # Direct input and output need memory that starts at a page.
     written, read = (np.frombuffer(mmap.mmap(-1, _MEBIBYTES * 2**20), np.uint64) for _ in range(2))
-    generator, times = np.random.default_rng(), []
+    generator = np.random.default_rng()
+    times: list[tuple[float, float]] = []
     started = time.monotonic()
     while len(times) <= FEWEST_SAMPLES or time.monotonic() - started < rank.settings.seconds:
         # New noise each time, which no file system can compress or know from before.
