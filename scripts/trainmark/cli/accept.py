@@ -82,6 +82,7 @@ def accept(
         profile=profile,
         partition=partition or "",
         nodelist=nodelist or "",
+        account=request.site.account,
         minutes=_JOB_MINUTES + round(_MINUTES_PER_SECOND * request.seconds),
     )
     if outcome.exit_status is not None:

@@ -23,6 +23,11 @@ class Site:
     def device(self) -> str:
         return str(next(iter(self.config.defaults.device), "auto"))
 
+    @property
+    def account(self) -> str:
+        """Slurm's account. The other resources are sized for a run of the user's."""
+        return str(self.config.defaults.resources.get("slurm_account", ""))
+
     def with_benchmark(self, keys: dict[str, Any]) -> tuple[Source, Config]:
         """Return the config with this one benchmark. A timeout among the defaults replaces its own."""
         if "timeout" in self.config.defaults.model_fields_set:
@@ -60,10 +65,11 @@ def _problems(config: Config, has_benchmarks: bool) -> list[ConfigProblem]:
     ]
     if has_benchmarks:
         return problems
+    taken = (*_DEFAULTS, "resources")
     # In a file that is there only for the acceptance, these would be left out against the user's wish.
     problems += [
-        ConfigProblem(("defaults", name), f"an acceptance takes only {', '.join(_DEFAULTS)}. Remove it")
-        for name in sorted(defaults.model_fields_set - set(_DEFAULTS))
+        ConfigProblem(("defaults", name), f"an acceptance takes only {', '.join(taken)}. Remove it")
+        for name in sorted(defaults.model_fields_set - set(taken))
     ]
     if config.environments and not defaults.environment:
         remedy = f"Add: defaults: {{environment: {next(iter(config.environments))}}}"
