@@ -157,6 +157,17 @@ def test_a_suspect_that_was_cleared_is_not_judged_by_the_retests_of_its_bad_link
     assert [link.hosts for link in result.bad_links] == [("h1", "h2")]
 
 
+def test_a_link_is_not_named_for_the_shortfall_of_an_end_that_barely_passed():
+    speeds = {("link", "h3"): 0.955, ("link", "h3", "h4"): 0.925}
+    first_link = on("h3", "h4", rounds=[1], values={"link": 0.85})
+    result = quiet(32, speeds, tamper=first_link).accept()
+    assert NodeMessage.SHORTFALL_NOT_CONFIRMED.matches(row(result, "h3", "link").reason)
+    assert result.exit_status == 0
+    assert [link.hosts for link in quiet(32, speeds | {("link", "h3", "h4"): 0.8}).accept().bad_links] == [
+        ("h3", "h4")
+    ]
+
+
 def test_the_map_blames_the_links_of_a_bad_host_on_it_and_the_cost_is_its_loss():
     result = quiet(4, {("link", "h3"): 0.8}).accept()
     assert len(result.links) == 6

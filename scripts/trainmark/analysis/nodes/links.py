@@ -11,6 +11,7 @@ from trainmark.analysis.nodes import survey
 from trainmark.analysis.nodes.attempts import Attempt, attempt_of, failure_note, first_fault, not_measured
 from trainmark.analysis.nodes.peers import Peers
 from trainmark.analysis.nodes.retest import (
+    ALLOWED_SHORTFALL,
     Controls,
     Stage,
     Suspect,
@@ -143,9 +144,8 @@ class Links:
         explained = min([0, *(math.log(end.value / end.median) for end in ends if end.value and end.median)])
         if values and self._first.get(pair, math.inf) >= self._bar.least + explained:
             return link
-        return retest(
-            Suspect(pair, _LINK, fresh, self._bar, attempts[: len(attempts) - len(fresh)]), controls, stage
-        )
+        suspect = Suspect(pair, _LINK, fresh, self._bar, attempts[: len(attempts) - len(fresh)])
+        return _unless_slow_by_an_end(retest(suspect, controls, stage), ends)
 
     def _row(self, name: str, retested: dict[str, Finding], links: dict[Pair, Finding]) -> Finding:
         own = [links[pair] for pair in self._pairs_of[name]]
@@ -201,3 +201,15 @@ class Links:
         return next(
             (pair for pair in pairs if pair not in self._slow), self._peers.in_order(suspect, in_turn)
         )
+
+
+def _unless_slow_by_an_end(link: Finding, ends: Sequence[Finding]) -> Finding:
+    """A link is not to blame for the shortfall of an end that passed only for want of proof."""
+    if not (NodeMessage.SLOWER_THAN_PEERS.matches(link.reason) and link.ratio_interval):
+        return link
+    for end in ends:
+        if end.reason and NodeMessage.SHORTFALL_NOT_CONFIRMED.matches(end.reason):
+            of_the_end = 1 - end.reason.fields["shortfall"]
+            if link.ratio_interval[1] > (1 - ALLOWED_SHORTFALL) * of_the_end:
+                return replace(link, verdict=Verdict.OK, reason=end.reason)
+    return link
