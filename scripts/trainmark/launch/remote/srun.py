@@ -25,7 +25,7 @@ class JobState(NamedTuple):
     time_limit: float = math.inf
 
 
-def step(hosts: list[str], gres_gpus: int) -> list[str]:
+def step(hosts: list[str], gres_gpus: list[int]) -> list[str]:
     """Return an srun for these nodes, with all that the job has on them."""
     unset = [word for name in os.environ if _SHAPES_A_STEP.fullmatch(name) for word in ("-u", name)]
     nodes = [f"--nodes={len(hosts)}", f"--nodelist={','.join(hosts)}"]
@@ -33,17 +33,19 @@ def step(hosts: list[str], gres_gpus: int) -> list[str]:
     return ["env", *unset, "srun", *nodes, *whole_nodes(gres_gpus), *options]
 
 
-def whole_nodes(gres_gpus: int) -> list[str]:
-    """Return the options of a step that gets all that the job has on its nodes, with so many GPUs in all."""
-    # Slurm refuses a number for each node in a job whose GPUs are spread unevenly.
-    gres = f"--gpus={gres_gpus}" if gres_gpus else "--gres=none"
+def whole_nodes(gres_gpus: list[int]) -> list[str]:
+    """Return the options of a step that gets what the job has on its nodes, given the GPUs on each."""
+    each = min(gres_gpus, default=0)
+    gres = [f"--gpus={each * len(gres_gpus)}"] if each else ["--gres=none"]
+    # A total alone leaves some nodes short. A number for each node is refused if it is over the job's mean.
+    gres += [f"--gres=gpu:{each}"] if each and len(gres_gpus) > 1 else []
     # The pool keeps jobs apart. Slurm would wait for the step of the user's shell, or of the runner, to end.
-    return ["--overlap", "--whole", "--cpu-bind=none", "--mem=0", gres]
+    return ["--overlap", "--whole", "--cpu-bind=none", "--mem=0", *gres]
 
 
 def command(host: str, arguments: list[str], gres_gpus: int = 0) -> list[str]:
     # Without its status, srun passes the first SIGINT on.
-    return [*step([host], gres_gpus), "--ntasks=1", "--mpi=none", "--disable-status", *arguments]
+    return [*step([host], [gres_gpus]), "--ntasks=1", "--mpi=none", "--disable-status", *arguments]
 
 
 def ask(*command: str) -> subprocess.CompletedProcess[str]:

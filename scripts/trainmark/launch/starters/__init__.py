@@ -41,5 +41,5 @@ def _starter(spec: Spec, lease: Lease | None) -> Process:
     if not lease:
         return mpirun.starter(spec, job)
     # mpirun is on the first node, and makes a step for the others.
-    daemons = {"OMPI_MCA_plm_slurm_args": " ".join(whole_nodes(sum(lease.gres_gpus[1:])))}
+    daemons = {"OMPI_MCA_plm_slurm_args": " ".join(whole_nodes(lease.gres_gpus[1:]))}
     return mpirun.starter(spec, job, lease.hosts).with_env(daemons)

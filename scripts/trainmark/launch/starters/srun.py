@@ -12,7 +12,7 @@ def starter(spec: Spec, lease: Lease | None = None) -> Process:
     """Without a lease, the job is the run's own."""
     total, nodes = task_count(spec), spec.settings.nodes
     if lease:  # the allocation may have been made for fewer tasks
-        srun = [*step(lease.hosts, sum(lease.gres_gpus)), "--overcommit"]
+        srun = [*step(lease.hosts, lease.gres_gpus), "--overcommit"]
     else:
         # A number of cores would all come from the first socket, and a GPU's worker needs those near it.
         cores = "--whole" if spec.settings.on_gpu else f"--cpus-per-task={cores_per_task(spec)}"

@@ -69,4 +69,6 @@ def plan_as_run(file: Path, overrides: Mapping[str, str], profile: Path | None, 
     """Plan a config for the target that `trainmark run` would have here."""
     source = read_source(file)
     config = read_config(source, overrides)
-    return plan_config(source, config, choose_target(config, profile and from_profile(profile)), store)
+    return plan_config(
+        source, config, choose_target(config, from_profile(profile) if profile else None), store
+    )

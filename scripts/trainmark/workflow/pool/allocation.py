@@ -48,8 +48,8 @@ def allocation_from(details: str, job: str) -> Pool:
 def with_node_facts(pool: Pool, listing: str) -> Pool:
     rows = {row[0]: row for line in listing.splitlines() if len(row := line.split(" ", 3)) == 4}
     hosts = [
-        replace(host, features=tuple(row[3].split(",")), has_gres_gpus=bool(_GPUS.search(row[2])))
-        if (row := rows.get(host.name))
+        replace(host, features=tuple(own[3].split(",")), has_gres_gpus=bool(_GPUS.search(own[2])))
+        if (own := rows.get(host.name))
         else host
         for host in pool.hosts
     ]

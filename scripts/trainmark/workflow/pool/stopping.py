@@ -55,7 +55,7 @@ class Ending:
     def reason(self) -> Diagnostic | None:
         if self.signal or time.monotonic() >= self._ask_at:
             self.ask_slurm()
-        return self._of_the_job or (self.signal and RunMessage.STOPPED(signal=self.signal.name))
+        return self._of_the_job or (RunMessage.STOPPED(signal=self.signal.name) if self.signal else None)
 
     def ask_slurm(self) -> bool:
         """Return whether the allocation is at its end."""
