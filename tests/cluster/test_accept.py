@@ -51,7 +51,7 @@ def accepted(tmp_path_factory):
 def test_a_host_that_is_down_is_named_before_anything_runs(accepted):
     project, output = accepted
     assert verdicts(project, "h2") == {"reachable": "bad"}
-    assert output.index("h2 is bad") < output.index("Round 1")
+    assert output.index("h2 is unreachable") < output.index("Round 1")
 
 
 def test_a_host_with_wrong_bits_is_named_once_it_has_shown_them_again(accepted):

@@ -37,7 +37,7 @@ class Progress:
 
     def name_missing(self, name: str, why: Diagnostic) -> None:
         self._named.add(name)
-        self._say(f"{name} is bad: {why}")
+        self._say(f"{why}." if name in why.cause else f"{name}: {why}.")
 
     def begin_round(self, so_far: Acceptance, trials: list[Trial]) -> None:
         if newly_bad := [name for name in so_far.bad_hosts if name not in self._named]:
