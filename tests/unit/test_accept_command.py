@@ -25,6 +25,8 @@ from trainmark.workflow.accept.fleet import fleet_of
 from trainmark.workflow.accept.session import own_folder
 from trainmark.workflow.accept.site import read_site
 from trainmark.workflow.pool.dispatch import Dispatcher
+from trainmark.workflow.slurm import whole_partition
+from trainmark.workflow.slurm.whole_partition import Outcome
 
 pytestmark = pytest.mark.torch
 
@@ -121,6 +123,7 @@ def test_what_fails_on_every_host_is_no_verdict_and_the_next_call_starts_anew(po
     pool.before_run = lambda _: CRASH
     output = accept(pool, exits=2)
     assert "libcuda.so is missing" in output
+    assert "train.log ends in:" in output
     assert not any(spec.training for spec in pool.started)
     assert not Path("reports/nodes.csv").exists()
     pool.before_run = lambda _: None
@@ -173,6 +176,14 @@ def test_without_pytorch_nothing_is_started_or_submitted(pool, monkeypatch, opti
     monkeypatch.setattr(Interpreter, "distribution", lambda *_: None)
     assert "pip install torch" in accept(pool, *options, exits=2)
     assert not pool.started
+
+
+def test_a_partition_whose_nodes_are_all_drained_still_gets_its_report(pool, project, monkeypatch):
+    nothing_ran = Outcome({"n1": "drained: bad fan", "n2": "down: no power"}, None)
+    monkeypatch.setattr(whole_partition, "run_on_all_nodes", lambda *_, **__: nothing_ran)
+    accept(pool, "--partition", "main", exits=1)
+    assert excluded() == "n1,n2"
+    assert "no power" in project.row("nodes", host="n2")["reason"]
 
 
 def test_a_project_keeps_its_results_and_its_report(pool, project):

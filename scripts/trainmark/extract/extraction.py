@@ -46,9 +46,11 @@ def extract(plan: Plan, store: Store, with_history: bool = True) -> Extraction:
     columns = [*RUN_COLUMNS, *plan.setting_columns, *PROVENANCE_COLUMNS, REDUCE]
     blank = dict.fromkeys(columns, "") | {"value": math.nan}
     rows = [blank | row for planned, run in runs for row in _rows(planned, run, redactor)]
+    # An acceptance that could get none of its nodes has no cells.
+    table = pd.DataFrame(rows, columns=None if rows else columns, dtype=object)
     extraction = Extraction(
         plan=plan,
-        runs=pd.DataFrame(rows, dtype=object).astype({"repeat": int, "value": float}),
+        runs=table.astype({"repeat": int, "value": float}),
         details=[run.detail for _, run in runs],
         conformance=read_conformance(plan, store),
         history=[each for each in history if (each.benchmark, each.planned_cell) not in refused],

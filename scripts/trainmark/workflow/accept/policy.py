@@ -20,6 +20,8 @@ from trainmark.workflow import owner
 from trainmark.workflow.accept.patience import Patience
 from trainmark.workflow.rounds.scheduler import Policy
 
+_LOG_LINES = 5
+
 
 def plan_for(hosts: list[Host]) -> Plan:
     """Return the plan of an acceptance that has no trials yet."""
@@ -128,9 +130,10 @@ class UntilJudged(Policy):
         probed = [reading for reading in self._readings if reading.trial.work is Work.PROBES]
         is_waiting = any(map(self._is_first_probe, self._due))
         if probed and not is_waiting and all(reading.failure for reading in probed):
-            first = probed[0].trial
-            log = next(each.log(1) for each in self.plan.cells if self._trial(each) == first)
-            see = f"\nIts log is {log}." if (self._store.root / log).exists() else ""
+            first = next(each for each in self.plan.cells if self._trial(each) == probed[0].trial)
+            (run,) = extract(replace(self.plan, cells=[first]), self._store, with_history=False).details
+            end = "".join(f"\n  {line}" for line in run.log_tail.splitlines()[-_LOG_LINES:])
             raise UserError(
-                f"no node could be probed, so none was judged. On {first.hosts[0]}: {probed[0].failure}{see}"
+                f"no node could be probed, so none was judged. On {probed[0].trial.hosts[0]}: {run.reason}."
+                + (f"\n{run.log} ends in:{end}" if end else "")
             )
