@@ -44,7 +44,8 @@ def pytest_collection_modifyitems(items):
 
     def place(item):
         folder = item.path.relative_to(Path(__file__).parent).parts[0]
-        return folders.index(folder) if folder in folders else 0, item.path in with_horovod
+        is_longest = item.path.name == "test_slurm.py"
+        return not is_longest, folders.index(folder) if folder in folders else 0, item.path in with_horovod
 
     items.sort(key=place)
 
