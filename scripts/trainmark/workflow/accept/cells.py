@@ -27,6 +27,8 @@ _TRAINING: dict[str, dict[str, Any]] = {
     # GPT-2 small, at a size that keeps a large card busy and fits into 16 GB.
     "gpu": {"model": "gpt", "batch_size": 8, "warmup": 10, "seconds": 10},
 }
+# A large batch would hide a slow link behind the processor's noise.
+_COST_ON_CPUS = {"batch_size": 32, "seconds": 2.5}
 
 
 class TrialPlanner:
@@ -96,7 +98,7 @@ def _benchmark(trial: Trial, kinds: list[Kind], seconds: float) -> dict[str, Any
     if gpus:
         lacks_bfloat16 = any(peaks and "bfloat16" not in peaks for peaks in (peaks_of(k.gpu) for k in kinds))
         keys |= {"precision": "mixed_float16" if lacks_bfloat16 else "mixed_bfloat16"}
-    return _TRAINING[device] | keys
+    return _TRAINING[device] | (_COST_ON_CPUS if trial.work is Work.COST and not gpus else {}) | keys
 
 
 def _probes_for(figures: tuple[str, ...] | None) -> str:
