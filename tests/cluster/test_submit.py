@@ -58,6 +58,7 @@ def test_one_job_waits_outlives_an_edit_runs_and_is_followed_to_its_end(slurm, p
     wait_until(lambda: not slurm.ask("squeue", "-h"), 300)
     log = (project / f".snakemake/trainmark/submitted/{job}.log").read_text()
     assert "This job runs it as it was" in log
+    assert not list(project.folder.glob(".snakemake/trainmark/submitted/*.yaml"))  # it holds the secret
     assert [project.value("throughput", benchmark=name) for name in ("auto", "cpu")] == [18, 1], log
     assert {record["job_id"] for record in project.records().values()} == {job}
     advised = json.loads((project / "results/plan.json").read_text())["command"]
@@ -68,6 +69,7 @@ def test_one_job_waits_outlives_an_edit_runs_and_is_followed_to_its_end(slurm, p
     assert "Nothing is due" in trainmark(*submit)
     said = project.trainmark("status")
     assert f"Job {job} (bench.yaml) has finished" in said and "2 runs: 2 done." in said
+    assert not list(project.folder.glob(".snakemake/trainmark/submitted/*.yaml"))
 
 
 def test_a_refusal_by_sbatch_has_its_cause_and_leaves_no_job(slurm, project):

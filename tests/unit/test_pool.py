@@ -7,17 +7,20 @@ from dataclasses import replace
 
 import pytest
 
-from trainmark.launch import host_locks
+from trainmark.launch import host_locks, placement
 from trainmark.launch.machine_lock import VARIABLE
 from trainmark.launch.remote import srun
 from trainmark.messages.pool import PoolMessage
 from trainmark.plan.build import make_plan
 from trainmark.plan.nodes.chooser import Choice
 from trainmark.plan.nodes.fit import meets
-from trainmark.plan.target import Cluster, PoolTarget
+from trainmark.plan.target import SUBMITTED_DEFAULTS, Allocation, Cluster, PoolTarget
+from trainmark.provenance.changes import CurrentState
 from trainmark.schema.files import log_path
-from trainmark.schema.pool import LEASE, Host, Lease, Pool, Reach
+from trainmark.schema.pool import LEASE, CellDefaults, Host, Lease, Pool, Reach
 from trainmark.schema.run import CLOCK_METHOD, Run
+from trainmark.schema.settings import ProbeSettings
+from trainmark.schema.spec import Spec
 from trainmark.schema.status import Status
 from trainmark.store import Store
 from trainmark.system.machine import inherited_env
@@ -57,7 +60,8 @@ def due_after_measuring(target, folder, **keys):
     rounds.prepare([runs])
     for run in runs:
         facts = {"hardware": run.spec.hardware, "origin": run.spec.origin, "inherited_env": inherited_env()}
-        store.write_run(*run.key, Run(Status.OK, clock_method=CLOCK_METHOD, **facts))
+        hosts = [target.pool.hosts[0].name] if isinstance(target, PoolTarget) else []
+        store.write_run(*run.key, Run(Status.OK, clock_method=CLOCK_METHOD, hosts=hosts, **facts))
         log_path(*run.key).touch()
     return len(runs)
 
@@ -116,6 +120,39 @@ def test_results_count_again_only_on_like_nodes(folder):
     assert due_after_measuring(Cluster("gpu", "", "", {}), folder) == 0
     assert due_after_measuring(allocation(*h100s), folder) == 2
     assert due_after_measuring(PoolTarget(Pool(Reach.SSH, tuple(h100s))), folder) == 2
+
+
+def test_results_of_an_ssh_host_count_only_while_it_is_named(folder):
+    def due_on(*names):
+        return due_after_measuring(PoolTarget(Pool(Reach.SSH, tuple(map(host, names)))), folder)
+
+    assert [due_on("h1"), due_on("h2", "h1"), due_on("h2"), due_on("h1")] == [2, 0, 2, 0]
+
+
+def test_each_partition_has_its_own_results_which_a_profile_for_it_shares(folder):
+    def in_partition(name):
+        return allocation(host("n1"), partition=name, is_default_partition=False)
+
+    targets = [in_partition("a"), in_partition("b"), in_partition("a"), Cluster("gpu", "b", "", {})]
+    assert [due_after_measuring(target, folder) for target in targets] == [2, 2, 0, 0]
+
+
+@pytest.mark.parametrize("option", ["partition", "constraint", "nodelist"])
+def test_a_submitted_job_plans_the_cells_that_its_options_name(folder, monkeypatch, option):
+    defaults = CellDefaults("gpu", **{option: "n1"})
+    [planned] = plan_of(Allocation(defaults), folder).cells
+    assert getattr(planned.spec.settings, option) == "n1"
+    monkeypatch.setenv(SUBMITTED_DEFAULTS, json.dumps(defaults))
+    [in_job] = plan_of(allocation(host("n1", features=("n1",)), partition="n1"), folder).cells
+    assert (in_job.id, in_job.skip_reason) == (planned.id, None)
+
+
+def test_a_probe_is_stale_on_other_nodes_of_its_kind():
+    spec = Spec("probe", ProbeSettings(probe="link", nodes=2, cluster=True), {}, {}, 1)
+    run = Run(Status.OK, hosts=["n1", "n2"])
+    assert not list(CurrentState({}, ["n1", "n2", "n3"])._in_hardware(run, spec))
+    [change] = CurrentState({}, ["n1", "n3"])._in_hardware(run, spec)
+    assert change.fields == {"name": "n2"}
 
 
 @pytest.mark.parametrize("facts", [{"reach": Reach.SSH}, {"is_default_partition": False}])
@@ -202,7 +239,7 @@ def test_an_allocation_has_the_gpus_and_features_that_slurm_lists():
         ("n10", (), 0),
     ]
     assert (pool.hosts[0].features, pool.hosts[2].has_gres_gpus) == (("ib", "nvme"), True)
-    assert pool.origin == "the partition big"
+    assert PoolTarget(pool).partition == "big"
 
 
 @pytest.mark.parametrize(
@@ -255,3 +292,12 @@ def test_a_run_waits_for_the_locks_of_its_hosts_without_holding_any(folder, monk
     assert seen[:2] == ["Another workflow is timing a run on b; waiting for it", True]
     assert is_free("a")
     assert is_free("b")
+
+
+@pytest.mark.parametrize(
+    ("threads", "shares"), [(2, [[0, 1, 4, 5], [2, 3, 6, 7]]), (3, [[*range(8)], [*range(8)]])]
+)
+def test_nodes_that_are_one_machine_divide_its_cores_if_they_suffice(monkeypatch, threads, shares):
+    monkeypatch.setattr(placement, "physical_cores", lambda _: [[0, 4], [1, 5], [2, 6], [3, 7]])
+    settings = ProbeSettings(probe="link", device="cpu", nodes=2, workers=2, threads=threads)
+    assert [placement.own_share(settings, [*range(8)], node, 2) for node in range(2)] == shares

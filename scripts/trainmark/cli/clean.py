@@ -3,6 +3,7 @@
 import contextlib
 import re
 import shutil
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated
@@ -17,6 +18,8 @@ from trainmark.plan.stored.from_results import find_store
 from trainmark.plan.stored.lineage import search_key, settings_key
 from trainmark.plan.target import Allocation
 from trainmark.report.terminal.stored_listing import list_cells
+from trainmark.schema.pool import CellDefaults
+from trainmark.schema.spec import Spec
 from trainmark.store import Store
 from trainmark.store.inventory import StoredCell, remove, running_repeats, stored_cells
 from trainmark.system.terminal import exit_on_user_error
@@ -75,7 +78,7 @@ def _absent(cells: list[StoredCell], config: Path, profile: Path | None) -> list
     plan = plan_as_run(config, {"gate": "false"}, profile, Store())
     on_cluster, planned_cells = not plan.hardware, plan.cells + plan.conformance
     for device in ("cpu", "gpu") if on_cluster else ():  # an allocation's cells lack a profile's defaults
-        planned_cells += make_plan(config, {"gate": "false"}, Allocation(device, "", "", {})).cells
+        planned_cells += make_plan(config, {"gate": "false"}, Allocation(CellDefaults(device))).cells
     wanted = {settings_key(planned.spec) for planned in planned_cells}
     wanted |= {settings_key(trial_of(planned)) for planned in planned_cells if planned.fastest}
     searches = {search_key(planned.spec) for planned in planned_cells if planned.search}
@@ -84,12 +87,18 @@ def _absent(cells: list[StoredCell], config: Path, profile: Path | None) -> list
     judged = [cell for cell in absent if cell.spec.settings.cluster == on_cluster]
     if not profile:  # which may have given a cell its partition or constraint
         judged = [c for c in judged if not (c.spec.settings.partition or c.spec.settings.constraint)]
+    # `trainmark submit` may have given it its nodes.
+    judged = [c for c in judged if settings_key(_without_nodelist(c.spec)) not in wanted]
     if others := len(absent) - len(judged):
         remedy = "this machine. Leave out --profile" if profile else "a cluster. Add --profile"
         if on_cluster and not profile:
             remedy = "other machines. Leave out hosts, or add --profile,"
         print(f"Kept: {counted(others, 'cell')} that ran on {remedy} to hold them against the config.")
     return judged
+
+
+def _without_nodelist(spec: Spec) -> Spec:
+    return replace(spec, settings=replace(spec.settings, nodelist=""))
 
 
 def _remove(chosen: list[StoredCell], stored: list[StoredCell], for_real: bool) -> None:

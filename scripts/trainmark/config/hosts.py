@@ -35,7 +35,7 @@ def parse_hosts(value: object, folders: Sequence[Path] = (Path(),)) -> list[str]
         if not names:
             raise ValueError(f"{file} names no host. Write one on each line")
     else:
-        words = (word for item in items for word in _entry(item).split())
+        words = (word for item in items for word in _entry(str(item)).split())
         if not (names := _without_duplicates(name for word in words for name in _names_in(word))):
             raise ValueError("no host is named. Give at least one")
     return names

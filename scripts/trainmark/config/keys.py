@@ -137,7 +137,7 @@ class Config(Keys):
     benchmarks: list[Benchmark] = Field(
         min_length=1,
         description="a list; each has a unique `name`, and a [`model`](training.md), "
-        "a [`command`](commands.md), or [`logs` or `tasks`](logs.md); "
+        "a [`command`](commands.md), a [`probe`](probes.md), or [`logs` or `tasks`](logs.md); "
         "and maybe [`checks`](comparing.md#checks), a [`forecast`](questions.md#what-will-it-cost) "
         "and [`find_fastest`](fastest.md)",
     )

@@ -12,11 +12,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from trainmark.launch.machine_lock import boot_id
 from trainmark.launch.monitors.memory import MemoryPeak
 from trainmark.launch.network import shared_folder
 from trainmark.launch.network.addresses import agree_on_address
 from trainmark.launch.network.private_network import enter_private_network
 from trainmark.launch.node import NodeReport, local_context, run_on_node
+from trainmark.launch.placement import own_share
 from trainmark.launch.process import Launch, Process
 from trainmark.launch.remote import ssh
 from trainmark.launch.supervisor import Limits, RunOutcome, supervise
@@ -27,6 +29,7 @@ from trainmark.schema.hosts import HOST, own_name
 from trainmark.schema.launchers import task_count
 from trainmark.schema.spec import Spec
 from trainmark.store import Store
+from trainmark.system import machine
 from trainmark.system.processes.process_tree import StopRequest, run_guarded
 from trainmark.system.terminal import exit_on_user_error
 
@@ -122,7 +125,8 @@ def _run_part(spec: Spec, repeat: int, number: int, folder: Path, stop: StopRequ
         os.environ[HOST] = os.environ.get("SLURMD_NODENAME", "")
     if tasks == 1:
         enter_private_network(spec)
-    context, report = local_context(spec, repeat)
+    share = _share_of_the_machine(spec, number // per_node, exchange) if nodes > 1 else None
+    context, report = local_context(spec, repeat, share)
     report.host = own_name()
     context = replace(context, node=number // per_node, nodes=nodes, exchange=exchange)
     context = replace(context, first_node_has_ended=lambda: any(folder.glob("report-000000*")))
@@ -134,6 +138,15 @@ def _run_part(spec: Spec, repeat: int, number: int, folder: Path, stop: StopRequ
     local_rank = number % per_node if per_node > 1 else None
     run_on_node(context, report, sys.stdout.buffer, Limits(), stop, local_rank)
     return report
+
+
+def _share_of_the_machine(spec: Spec, node: int, exchange: shared_folder.Exchange) -> list[int]:
+    """Nodes that are containers of one machine would otherwise all pin their workers to its first cores."""
+    cores = machine.usable_cores()
+    machines = exchange(f"{boot_id()} {cores}")
+    return own_share(
+        spec.settings, cores, machines[:node].count(machines[node]), machines.count(machines[node])
+    )
 
 
 if __name__ == "__main__":

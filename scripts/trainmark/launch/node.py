@@ -65,10 +65,11 @@ class NodeReport:
     notes: Notes = field(default_factory=dict)
 
 
-def local_context(spec: Spec, repeat: int) -> tuple[NodeContext, NodeReport]:
+def local_context(spec: Spec, repeat: int, share: list[int] | None = None) -> tuple[NodeContext, NodeReport]:
+    """`share` has the cores that its workers may take, if those are not all."""
     on_gpu, cores = spec.settings.on_gpu, machine.usable_cores()
     gpus = usable_gpus(granted=spec.settings.cluster) if on_gpu else []
-    slots, oversubscribed = place(spec.settings, cores, gpus)
+    slots, oversubscribed = place(spec.settings, share or cores, gpus)
     hardware = machine.describe_hardware(gpus[: spec.settings.gpus_needed // spec.settings.nodes])
     physical = len(machine.physical_cores(cores))
     hardware |= {"physical_cores": physical} if oversubscribed and physical < len(cores) else {}

@@ -61,6 +61,15 @@ def _on_whole_cores(physical: list[list[int]], threads: int, near: list[frozense
     return [sorted(cpus) for cpus in found] if all(len(cpus) == threads for cpus in found) else []
 
 
+def own_share(settings: Settings, cores: list[int], position: int, sharers: int) -> list[int]:
+    """Return the cores for one of a run's nodes that are really one machine, if there are enough for each."""
+    physical = physical_cores(cores)
+    if settings.on_gpu or len(physical) < sharers * settings.threads * settings.workers_per_node:
+        return cores
+    each = len(physical) // sharers
+    return sorted(cpu for core in physical[position * each : (position + 1) * each] for cpu in core)
+
+
 def merged(slots: list[Slot]) -> Slot:
     """Return one slot with all these cores and GPUs, for a program that starts its own workers."""
     return Slot(sorted({core for slot in slots for core in slot.cores}), [g for s in slots for g in s.gpus])

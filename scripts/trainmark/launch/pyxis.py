@@ -80,7 +80,7 @@ def _srun(image: Image, paths: list[Path], on_gpu: bool) -> list[str]:
     node = os.environ.get("SLURMD_NODENAME", socket.gethostname())
     gpus = int(os.environ.get("SLURM_GPUS_ON_NODE", 0)) if on_gpu else 0
     return [
-        *(*srun.step([node], gpus), "--ntasks=1", "--mpi=none"),
+        *(*srun.step([node], [gpus]), "--ntasks=1", "--mpi=none"),
         f"--container-image={image.name.removeprefix('docker://') if image.is_in_registry else image.path}",
         f"--container-mounts={','.join(f'{path}:{path}' for path in paths)}",
         f"--container-workdir={Path.cwd()}",

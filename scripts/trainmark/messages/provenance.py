@@ -17,6 +17,7 @@ class ChangeMessage(Message):
     FOLDER_CHANGED = "the folder {name} has other files"
     # Of a package, of Python, of a variable or of a part of the hardware.
     VALUE_CHANGED = "{name} was {old}, and is {new}"
+    HOST_LEFT_OUT = "it ran on {name}, which is not among the hosts"
     HIDDEN_VALUE_CHANGED = "{name} has another value"
     PACKAGE_FILES_CHANGED = "the files of {name} {version} have changed"
     MODULE_INSTALLED = "the module {name}, which it looked for, is installed now"

@@ -56,6 +56,7 @@ def plan_config(source: Source, config: Config, target: Target, store: Store) ->
         baseline=baseline,
         notices=notices,
         hardware=target.hardware,
+        hosts=[host.name for host in target.pool.hosts] if isinstance(target, PoolTarget) else config.hosts,
         inherited_env=machine.inherited_env(),
     )
     earlier.find_renamed(plan)

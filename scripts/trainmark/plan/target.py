@@ -1,5 +1,6 @@
 """Describes where the runs will go: to this machine, to a cluster whose nodes we cannot see, or to a pool."""
 
+import json
 import os
 import re
 from collections.abc import Mapping
@@ -14,7 +15,7 @@ from trainmark.messages.hosts import HostMessage
 from trainmark.messages.plan import PlanMessage, SkipMessage
 from trainmark.plan.nodes.chooser import NodeChooser
 from trainmark.schema.diagnostic import Diagnostic
-from trainmark.schema.pool import Pool, Reach
+from trainmark.schema.pool import CellDefaults, Pool, Reach
 from trainmark.schema.settings import Settings
 from trainmark.schema.spec import SCHEDULER_LIMITS, Spec
 from trainmark.system import machine
@@ -24,8 +25,8 @@ from trainmark.workloads import workload_of
 
 # The default resource by which a profile says what `device: auto` means on its cluster.
 DEVICE_RESOURCE = "cluster_device"
-# By this `trainmark submit` tells its job what `device: auto` meant when the job was sized.
-SUBMITTED_DEVICE = "TRAINMARK_CLUSTER_DEVICE"
+# By this `trainmark submit` tells its job the `CellDefaults` with which it has planned, as JSON.
+SUBMITTED_DEFAULTS = "TRAINMARK_SUBMITTED_DEFAULTS"
 # Slurm names the type of a slice by its profile, as in 1g.10gb or nvidia_a100_3g.39gb.
 _MIG_PROFILE = re.compile(r"\dg\.\d+gb")
 
@@ -90,7 +91,7 @@ class Cluster:
     partition: str
     constraint: str
     limits: dict[str, str]
-    # Where the jobs go, if not to the default partition, and the cells do not say so: see `Pool.origin`.
+    # See `Pool.origin`.
     origin: str = ""
 
     @property
@@ -113,21 +114,26 @@ class Cluster:
 class Allocation(Cluster):
     """Nodes that a workflow holds, or will hold. `device: auto` leaves their GPUs to frameworks with CUDA."""
 
+    def __init__(self, defaults: CellDefaults, origin: str = "") -> None:
+        super().__init__(defaults.device, defaults.partition, defaults.constraint, {}, origin)
+        self._nodelist = defaults.nodelist
+
     def place(self, settings: Settings) -> Settings:
-        device = settings.device or (
-            "gpu" if self.device == "gpu" and not _has_cpu_build(settings) else "cpu"
-        )
-        return replace(settings, cluster=True, device=device)
+        on_gpu = not settings.device and self.device == "gpu" and not _has_cpu_build(settings)
+        device = settings.device or ("gpu" if on_gpu else "cpu")
+        return super().place(replace(settings, device=device, nodelist=settings.nodelist or self._nodelist))
 
 
 class PoolTarget(Allocation):
     """The nodes of an allocation, or ssh hosts: a cluster whose nodes we hold, and have seen."""
 
-    pool: Pool
-
     def __init__(self, pool: Pool) -> None:
-        found = "gpu" if any(host.gpus for host in pool.hosts) else "cpu"
-        super().__init__(os.environ.get(SUBMITTED_DEVICE, found), "", "", {}, pool.origin)
+        if submitted := os.environ.get(SUBMITTED_DEFAULTS):
+            defaults = CellDefaults(*json.loads(submitted))
+        else:
+            device = "gpu" if any(host.gpus for host in pool.hosts) else "cpu"
+            defaults = CellDefaults(device, "" if pool.is_default_partition else pool.partition)
+        super().__init__(defaults, pool.origin)
         self.pool, self.nodes = pool, NodeChooser(pool)
 
     def obstacle(self, spec: Spec) -> Diagnostic | None:

@@ -18,6 +18,7 @@ from trainmark.provenance.recorder import imported_packages
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.pool import SSH_ORIGIN, unlike_parts
 from trainmark.schema.run import CLOCK_METHOD, Loaded, Run
+from trainmark.schema.settings import ProbeSettings
 from trainmark.schema.spec import Spec
 from trainmark.system import machine, probe
 from trainmark.system.inputs import InputHasher
@@ -35,9 +36,10 @@ _SYNTHETIC_AT_BATCH_1 = re.compile(r"\btrainmark\s+synthetic\b(?!.*--no-tuning).
 class CurrentState:
     """The files, packages, variables and hardware of this moment. It looks at each of them once."""
 
-    def __init__(self, hardware: Mapping[str, Any]) -> None:
+    def __init__(self, hardware: Mapping[str, Any], hosts: Iterable[str] = ()) -> None:
         # The hardware is empty if the runs go to a cluster. In a pool, each cell has its own.
         self._hardware, self._tuning = hardware, machine.inherited_env()
+        self._hosts = set(hosts)
         self._speed_variables = variables.speed_variables()
         self._env = dict(os.environ)  # decoded once, and not for each cell
         self.hasher = InputHasher()
@@ -68,11 +70,12 @@ class CurrentState:
             # Allocations on like nodes differ in their cores, of which a run takes only those it asks for.
             with_cores = not spec.hardware or spec.origin == SSH_ORIGIN or run.oversubscribed
             yield from _differences(unlike_parts(then, now, on_gpu, with_cores), then, now, "unknown")
-        # Where the nodes cannot be seen, only the place tells. Hosts and a cluster differ in their network.
-        place_counts = SSH_ORIGIN in (run.origin, spec.origin) or not (now or spec.settings.partition)
-        if place_counts and run.origin != spec.origin:
-            old, new = (origin or "the default partition" for origin in (run.origin, spec.origin))
+        if run.origin != spec.origin:
+            old, new = (origin or "a scheduler's cluster" for origin in (run.origin, spec.origin))
             yield ChangeMessage.VALUE_CHANGED(name="the place", old=old, new=new)
+        # Rented machines with the same parts may have another network, and a probe is about its very nodes.
+        elif self._hosts and (spec.origin == SSH_ORIGIN or isinstance(spec.settings, ProbeSettings)):
+            yield from (ChangeMessage.HOST_LEFT_OUT(name=h) for h in run.hosts if h not in self._hosts)
 
     def _in_files(self, run: Run, spec: Spec, now: Dependencies, outputs: set[str]) -> Iterator[Diagnostic]:
         # Earlier releases also listed files that are not the user's.

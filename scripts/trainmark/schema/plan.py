@@ -160,6 +160,8 @@ class Plan:
     notices: list[Notice]
     # The hardware of this machine. It is empty if the runs go to a cluster.
     hardware: dict[str, Any]
+    # The nodes of the allocation, or the ssh hosts, if the runs go to a pool.
+    hosts: list[str] = field(default_factory=list)
     baseline: Path | None = None
     inherited_env: dict[str, str]
     # The command line that started the workflow, for advice. It ends in the values of its --config.

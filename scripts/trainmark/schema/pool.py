@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.spec import Spec
@@ -46,6 +46,8 @@ class Host:
     boot: str = ""
     # Equal for hosts that are one machine with one machine lock. Empty where that lock is switched off.
     machine: str = ""
+    # Equal for two names that lead to one host.
+    identity: str = ""
     # All cores of the machine, of which an allocation may have only some.
     installed_cores: int = 0
     # The rest is known only under Slurm: the node's features, and the types and number of the job's GPUs.
@@ -83,14 +85,18 @@ class Pool:
 
     @property
     def origin(self) -> str:
-        """Name these nodes, if a job that is submitted without a partition would never get them."""
-        if self.reach is Reach.SSH:
-            return SSH_ORIGIN
-        return "" if self.is_default_partition else origin_in(self.partition)
+        """Tell ssh hosts from a scheduler's cluster, since results of the one never count for the other."""
+        return SSH_ORIGIN if self.reach is Reach.SSH else ""
 
 
-def origin_in(partition: str) -> str:
-    return f"the partition {partition}"
+class CellDefaults(NamedTuple):
+    """What an allocation gives the cells that do not say it themselves, as a profile's defaults do."""
+
+    # What `device: auto` means there.
+    device: str = "cpu"
+    partition: str = ""
+    constraint: str = ""
+    nodelist: str = ""
 
 
 @dataclass(frozen=True)

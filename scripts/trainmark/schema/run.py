@@ -79,7 +79,7 @@ class Run:
     other_load: float | None = None
     steal: float | None = None
     job_id: str = ""
-    # The pool that it ran in, unless that lay in the default partition: see `Pool.origin`.
+    # Whether it ran on ssh hosts: see `Pool.origin`.
     origin: str = ""
     oversubscribed: bool = False
     processes: list[dict[str, Any]] = field(default_factory=list)

@@ -71,7 +71,7 @@ class Spec:
     kept_files: list[str] = field(default_factory=list)
     # In a pool, the hardware that all its runs must have, as run.json describes it.
     hardware: dict[str, Any] = field(default_factory=dict)
-    # Where on a cluster its runs go, if not to the default partition: see `Pool.origin`.
+    # Whether its runs go to ssh hosts: see `Pool.origin`.
     origin: str = ""
     # The part of its tag that the benchmark gave it; the rest is the run's. None from earlier releases.
     own_tag: str | None = None

@@ -15,7 +15,7 @@ from trainmark.plan.stored.plan_file import read_plan
 from trainmark.plan.target import Allocation, Cluster, Target, ThisMachine
 from trainmark.schema.files import SCRATCH, STORED_PLAN
 from trainmark.schema.plan import Plan
-from trainmark.schema.pool import SSH_ORIGIN
+from trainmark.schema.pool import SSH_ORIGIN, CellDefaults
 from trainmark.store import Store
 from trainmark.workflow.rounds import Rounds
 
@@ -58,7 +58,7 @@ def replan(
     config = read_config(source, {key: text for key, text in overrides.items() if key != "rerun"})
     if targets is None:
         # To ask ssh hosts for their hardware would disturb the runs on them.
-        on_hosts: list[Target] = [Allocation(device, "", "", {}, SSH_ORIGIN) for device in ("cpu", "gpu")]
+        on_hosts: list[Target] = [Allocation(CellDefaults(device), SSH_ORIGIN) for device in ("cpu", "gpu")]
         targets = on_hosts if config.hosts else [ThisMachine(), *_clusters_of(latest)]
     known = {planned.id: planned for planned in latest.cells} if latest else {}
     plans = [(plan_config(source, config, target, store := Store()), store) for target in targets]
@@ -73,14 +73,13 @@ def _clusters_of(plan: Plan | None) -> Iterator[Target]:
     """Yield each target that may have placed the plan's cells."""
     specs = [planned.spec for planned in plan.cells if planned.spec.settings.cluster] if plan else []
     places = {(s.settings.device, s.settings.partition, s.settings.constraint, s.origin) for s in specs}
-    for device, origin in sorted({(place[0], place[3]) for place in places}):
-        yield Allocation(device, "", "", {}, origin)
     defaults = {
         (device, *own, origin)
         for device, partition, constraint, origin in places
         for own in product([partition, ""], [constraint, ""])
     }
     for device, partition, constraint, origin in sorted(defaults):
+        yield Allocation(CellDefaults(device, partition, constraint), origin)
         yield Cluster(device, partition, constraint, {}, origin)
 
 

@@ -69,8 +69,8 @@ def mend_slurm_plugins() -> None:
     step: Any = sys.modules.get(f"{_SLURM_PLUGIN}_jobstep")
     if step:
 
-        def start(*command: Any, env: dict[str, str], **options: Any) -> Any:
-            return subprocess.Popen(*command, env=env | kept, **options)
+        def start(command: Any, *, env: dict[str, str], **options: Any) -> Any:
+            return subprocess.Popen(command, env=env | kept, **options)
 
         step.subprocess = SimpleNamespace(**vars(subprocess) | {"Popen": start})
 

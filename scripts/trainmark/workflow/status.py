@@ -6,7 +6,7 @@ from pathlib import Path
 from trainmark.extract.runs.run import extract_run
 from trainmark.messages.slurm import plain_ending
 from trainmark.plan.schedule.due import DueRun, RunKey
-from trainmark.plan.target import from_profile
+from trainmark.plan.target import Allocation, from_profile
 from trainmark.report.terminal.status_listing import JobState, Progress, RunState, Stage
 from trainmark.schema.plan import Plan, PlannedCell
 from trainmark.schema.run import is_settled
@@ -17,7 +17,6 @@ from trainmark.workflow import cluster, owner
 from trainmark.workflow.latest_start import due_in, last_start, latest_plan, replan, tag_of
 from trainmark.workflow.slurm import commands
 from trainmark.workflow.slurm.ending import final_state, last_error
-from trainmark.workflow.slurm.planning import target_in
 from trainmark.workflow.slurm.submissions import Submission, submissions
 from trainmark.workflow.slurm.waiting import blocked_jobs, why_it_waits
 from trainmark.workflow.squeue import SlurmJob, own_jobs
@@ -36,11 +35,11 @@ def find_progress(file: Path | None, overrides: Mapping[str, str], profile: Path
     blocked = blocked_jobs(queue)
     jobs = [_job_state(each, queue, blocked, problem) for each in active or filter(None, [last])]
     plan, due = latest, None
-    if last and last.config and not profile:
+    if last and last.config and not profile and (active or Path(last.config).exists()):
         waits = bool(active) and queue[last.job].waits
         asked = overrides or {key: text for key, text in last.overrides.items() if key != "rerun" or waits}
-        config = Path(last.copy if active or not Path(last.config).exists() else last.config)
-        plan, due, store = replan(config, asked, [target_in(last.place)], None)
+        config = Path(last.copy if active and Path(last.copy).exists() else last.config)
+        plan, due, store = replan(config, asked, [Allocation(last.defaults)], None)
     elif file or profile or (latest is None and not jobs and Path("config.yaml").exists()):
         targets = [from_profile(profile)] if profile else None
         plan, due, store = replan(file or Path("config.yaml"), overrides or tag_of(latest), targets, latest)

@@ -6,6 +6,7 @@ import platform
 import socket
 import sys
 from dataclasses import asdict
+from pathlib import Path
 
 from trainmark.launch.machine_lock import boot_id, lock_identity
 from trainmark.schema.pool import Host, Reach
@@ -27,8 +28,14 @@ def this_host(is_granted: bool = False) -> Host:
         libraries=OURS.versions() | nccl | {"libc": platform.libc_ver()[1]},
         boot=boot_id(),
         machine=lock_identity(),
+        identity=f"{boot_id()} {socket.gethostname()} {_network_namespace()}",
         installed_cores=os.cpu_count() or 0,
     )
+
+
+def _network_namespace() -> str:
+    link = Path("/proc/self/ns/net")
+    return str(link.readlink()) if link.is_symlink() else ""
 
 
 if __name__ == "__main__":

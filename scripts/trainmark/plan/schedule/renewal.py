@@ -22,7 +22,7 @@ class Renewal:
     """Plans the moves between a cell and its history. It makes none, so that a dry run changes nothing."""
 
     def __init__(self, plan: Plan, store: Store) -> None:
-        self._store, self._now = store, CurrentState(plan.hardware)
+        self._store, self._now = store, CurrentState(plan.hardware, plan.hosts)
         # For each cell, what has changed since the runs that it no longer counts.
         self.causes: dict[str, list[Diagnostic]] = {}
 

@@ -31,13 +31,23 @@ def find_pool(hosts: Sequence[str] = (), on_missing: OnMissing = lambda *_: None
     """Survey these ssh hosts, or else the allocation that this process is in. Without either, return None."""
     os.environ.pop(LEASE, None)  # that of a run which has started this workflow
     if hosts:
-        return survey(Pool(Reach.SSH, tuple(map(Host, hosts))), on_missing)
+        pool = survey(Pool(Reach.SSH, tuple(map(Host, hosts))), on_missing)
+        _refuse_twins(pool)
+        return pool
     if not (job := os.environ.get("SLURM_JOB_ID")) or INSIDE_A_RUN in os.environ:
         return None
     if not shutil.which("srun"):  # as in a container
         to_stderr(f"There is no srun here, so the runs stay on this node of Slurm job {job}.")
         return None
     return survey(read_allocation(job), on_missing)
+
+
+def _refuse_twins(pool: Pool) -> None:
+    """A run on two names of one host would pass for one on two nodes."""
+    first_names: dict[str, str] = {}
+    for host in pool.hosts:
+        if (first := first_names.setdefault(host.identity, host.name)) != host.name:
+            raise UserError(f"{first} and {host.name} are the same host. Name it once.")
 
 
 def choose_target(config: Config, of_profile: Target | None = None) -> Target:

@@ -112,5 +112,6 @@ def _joined(listed: Host, own: Host) -> Host:
         libraries=own.libraries,
         boot=own.boot,
         machine=own.machine,
+        identity=own.identity,
         installed_cores=own.installed_cores,
     )

@@ -1,7 +1,10 @@
 """Submits the due runs of a config as one job."""
 
+import json
+import secrets
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,11 +13,11 @@ from trainmark.extract.redaction import Redactor
 from trainmark.launch.machine_lock import file_lock
 from trainmark.messages.errors import UserError, counted
 from trainmark.plan.schedule.jobs import Job
-from trainmark.plan.target import SUBMITTED_DEVICE
+from trainmark.plan.target import SUBMITTED_DEFAULTS
 from trainmark.schema.plan import Plan
 from trainmark.store import Store
 from trainmark.store.reports import check_room_for_report
-from trainmark.system.file_contents import file_digest, write_atomically
+from trainmark.system.file_contents import write_atomically
 from trainmark.workflow import cluster, direct, owner
 from trainmark.workflow.command_line import TYPED_COMMAND, program
 from trainmark.workflow.rounds import Rounds
@@ -30,6 +33,7 @@ from trainmark.workflow.squeue import SlurmJob, own_jobs
 
 # The copy is run only after an edit, so that otherwise a message names the user's own file.
 _COMMANDS = """\
+trap "rm -f {copy}" EXIT
 export {variables}
 config={file}
 if ! cmp -s "$config" {copy}; then
@@ -41,13 +45,16 @@ fi
 
 def submit_config(file: Path, overrides: Mapping[str, str], wishes: Wishes, again: str) -> str:
     """Submit what is due, unless a job has it already, and return what to tell the user."""
-    copy = _copy_of(file)
-    with file_lock(FOLDER / ".lock"):  # two calls at once would both find no job
+    FOLDER.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # Without the lock, two calls at once would both find no job.
+    with file_lock(FOLDER / ".lock"), _copy_of(file) as copy:
         nodes, queue = cluster_nodes(), _queue()
         rest = {key: value for key, value in overrides.items() if key != "rerun"}
-        plan, store, place = plan_for_allocation(file, rest, wishes, nodes)
-        new = Submission(submissions.job_name(file.stem), again, place, str(file), str(copy), dict(overrides))
+        plan, store, partition, defaults = plan_for_allocation(file, rest, wishes, nodes)
+        name = submissions.job_name(file.stem)
+        new = Submission(name, again, partition, defaults, str(file), str(copy), dict(overrides))
         active = [each for each in submissions.submissions() if each.is_active_in(queue)]
+        _remove_copies_of_ended_jobs(active)
         if same := next((each for each in active if each.has_the_work_of(new)), None):
             return _already_there(same, new, queue[same.job])
         if not (jobs := Rounds(plan, store, overrides.get("rerun", "")).next_round(at_once=True)):
@@ -55,7 +62,7 @@ def submit_config(file: Path, overrides: Mapping[str, str], wishes: Wishes, agai
         if not active:
             _refuse_other_workflow(queue)
         check_room_for_report(store, plan)
-        fitted = fit(jobs, wishes, place.partition, nodes)
+        fitted = fit(jobs, wishes, partition, nodes)
         request, notes = _with_time_limit(fitted, plan, store, wishes, nodes)
         _provide_for(fitted.jobs, store)
         if new.config_has_changed:
@@ -73,11 +80,22 @@ def submit_config(file: Path, overrides: Mapping[str, str], wishes: Wishes, agai
     return Redactor(plan).text("\n".join(lines))
 
 
-def _copy_of(file: Path) -> Path:
-    FOLDER.mkdir(mode=0o700, parents=True, exist_ok=True)
-    copy = FOLDER / f"{file_digest(file)[:12]}.yaml"
-    write_atomically(copy, file.read_bytes(), private=True)
-    return copy
+@contextmanager
+def _copy_of(file: Path) -> Iterator[Path]:
+    """Copy the config, and keep the copy only if a job gets it, since it may hold secrets."""
+    write_atomically(copy := FOLDER / f"{secrets.token_hex(6)}.yaml", file.read_bytes(), private=True)
+    try:
+        yield copy
+    finally:
+        if all(each.copy != str(copy) for each in submissions.submissions()):
+            copy.unlink()
+
+
+def _remove_copies_of_ended_jobs(active: list[Submission]) -> None:
+    """A job removes its own copy, unless it was killed or never started."""
+    for each in submissions.submissions():
+        if each.copy and each not in active:
+            Path(each.copy).unlink(missing_ok=True)
 
 
 def _queue() -> dict[str, SlurmJob]:
@@ -91,7 +109,7 @@ def _queue() -> dict[str, SlurmJob]:
 
 def _already_there(old: Submission, new: Submission, job: SlurmJob) -> str:
     state = f"{old.job} already {'waits' if job.waits else 'runs'}"
-    if old.copy != new.copy:
+    if old.config_has_changed:
         raise UserError(
             f"job {state} for {new.config} as it was before your edit, so nothing was submitted. "
             f"Submit again when it has ended, or after: scancel {old.job}"
@@ -149,7 +167,7 @@ def _provide_for(jobs: list[Job], store: Store) -> None:
 def _commands(submission: Submission) -> str:
     settings = [f"{key}={value}" for key, value in submission.overrides.items()]
     # The report's advice is read on the login node, where `trainmark run` would measure the wrong machine.
-    variables = {SUBMITTED_DEVICE: submission.place.device, TYPED_COMMAND: submission.again}
+    variables = {SUBMITTED_DEFAULTS: json.dumps(submission.defaults), TYPED_COMMAND: submission.again}
     return _COMMANDS.format(
         file=shlex.quote(submission.config if submission.config[0] != "-" else f"./{submission.config}"),
         copy=shlex.quote(submission.copy),

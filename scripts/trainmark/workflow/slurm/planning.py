@@ -7,25 +7,21 @@ from trainmark.config.source import read_source
 from trainmark.config.validation import read_config
 from trainmark.messages.errors import UserError
 from trainmark.plan.build import plan_config
-from trainmark.plan.target import DEVICE_RESOURCE, Allocation, Target
+from trainmark.plan.nodes.fit import meets
+from trainmark.plan.target import DEVICE_RESOURCE, Allocation
 from trainmark.schema.plan import Plan
-from trainmark.schema.pool import origin_in
+from trainmark.schema.pool import CellDefaults
 from trainmark.store import Store
 from trainmark.system.node_sets import expand_nodes
 from trainmark.workflow.slurm.fit import JOB_FOR_EACH_RUN, Wishes
 from trainmark.workflow.slurm.nodes import Node, choose_partition
-from trainmark.workflow.slurm.submissions import Place
 from trainmark.workloads import workload_of
-
-
-def target_in(place: Place) -> Target:
-    origin = "" if place.is_default_partition else origin_in(place.partition)
-    return Allocation(place.device, "", "", {}, origin)
 
 
 def plan_for_allocation(
     file: Path, overrides: Mapping[str, str], wishes: Wishes, cluster: list[Node]
-) -> tuple[Plan, Store, Place]:
+) -> tuple[Plan, Store, str, CellDefaults]:
+    """Return the plan and its store, the job's partition, and what the cells take from the job."""
     source = read_source(file)
     config = read_config(source, overrides)
     if config.hosts:
@@ -33,14 +29,22 @@ def plan_for_allocation(
             f"{file} names ssh hosts, which need no job. Remove `hosts`, or run: trainmark run {file}"
         )
     # Which partition the cells name is known only once they are planned.
-    draft = plan_config(source, config, target_in(Place()), Store())
+    draft = plan_config(source, config, Allocation(CellDefaults()), Store())
     partition = _partition(draft, file, wishes, cluster)
     nodes = [node for node in cluster if node.partition == partition and node.may_meet(wishes.constraint)]
     has_gpus = any(node.gpu_count() for node in nodes) and wishes.defaults.get(DEVICE_RESOURCE) != "cpu"
-    place = Place(
-        partition, any(node.is_in_default_partition for node in nodes), "gpu" if has_gpus else "cpu"
+    # The same as under the profile, so that the two share their results.
+    of_profile = "" if wishes.partition else wishes.defaults.get("slurm_partition", "")
+    is_default = any(node.is_in_default_partition for node in nodes)
+    constraint = wishes.constraint or wishes.defaults.get("constraint", "")
+    defaults = CellDefaults(
+        "gpu" if has_gpus else "cpu",
+        partition=of_profile or ("" if is_default else partition),
+        # One with counts or brackets is about the whole allocation, and no single run can be held to it.
+        constraint="" if meets(constraint, ()) is None else constraint,
+        nodelist=wishes.nodelist,
     )
-    return plan_config(source, config, target_in(place), store := Store()), store, place
+    return plan_config(source, config, Allocation(defaults), store := Store()), store, partition, defaults
 
 
 def _partition(plan: Plan, file: Path, wishes: Wishes, cluster: list[Node]) -> str:

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
 
 from trainmark.messages.errors import UserError
 from trainmark.schema.files import SCRATCH
+from trainmark.schema.pool import CellDefaults
 from trainmark.schema.run import now
 from trainmark.system.file_contents import write_atomically
 from trainmark.workflow.slurm.commands import SlurmError, ask
@@ -38,21 +38,13 @@ _REMEDIES = {
 _GENERAL_REMEDY = "Compare the request with `sinfo --Node --long`, and change the options or the resources."
 
 
-class Place(NamedTuple):
-    """What the cells of an allocation depend on."""
-
-    partition: str = ""
-    is_default_partition: bool = True
-    # What `device: auto` means there.
-    device: str = "cpu"
-
-
 @dataclass(frozen=True)
 class Submission:
     name: str
     # The command that submits what is left of the same work.
     again: str
-    place: Place
+    partition: str
+    defaults: CellDefaults = field(default_factory=CellDefaults)
     # For `trainmark submit`: the config, the copy that was made of it, and the values of --config.
     config: str = ""
     copy: str = ""
@@ -85,8 +77,8 @@ class Submission:
         return bool((job := self.job_in(queue)) and not job.has_ended and job.state != "COMPLETING")
 
     def has_the_work_of(self, other: "Submission") -> bool:
-        same = self.place.partition == other.place.partition and self.overrides == other.overrides
-        return same and self.is_of(Path(other.config))
+        is_there = self.partition == other.partition and self.defaults == other.defaults
+        return is_there and self.overrides == other.overrides and self.is_of(Path(other.config))
 
     def is_of(self, config: Path) -> bool:
         return bool(self.config) and Path(self.config).resolve() == config.resolve()
@@ -142,5 +134,5 @@ def submissions() -> list[Submission]:
     for path in FOLDER.glob("*.json"):
         with suppress(OSError, ValueError, TypeError, KeyError):
             fields = json.loads(path.read_bytes())
-            found.append(Submission(**fields | {"place": Place(*fields["place"])}))
+            found.append(Submission(**fields | {"defaults": CellDefaults(*fields["defaults"])}))
     return sorted(found, key=lambda each: each.submitted)

@@ -52,7 +52,7 @@ class OverlookedJobs:
                 ask("scancel", number)
             except SlurmError:
                 continue
-            messages[number] = f"{_message(number, OUT_OF_SERVICE)}\n{describe_faults(blocked[number])}"
+            messages[number] = f"{_message(number, OUT_OF_SERVICE)}\n{describe_faults(blocked[number])}\n"
         self._blocked = set(blocked)
         for number, job in jobs.items():
             if (

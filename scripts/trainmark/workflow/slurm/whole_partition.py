@@ -25,7 +25,7 @@ from trainmark.workflow.slurm.nodes import (
 )
 from trainmark.workflow.slurm.profile import profile_resources
 from trainmark.workflow.slurm.request import Request, site_options
-from trainmark.workflow.slurm.submissions import TRAINMARK, Place, Submission, job_name, submit
+from trainmark.workflow.slurm.submissions import TRAINMARK, Submission, job_name, submit
 from trainmark.workflow.slurm.waiting import blocked_jobs, why_it_waits
 from trainmark.workflow.squeue import SlurmJob, own_jobs
 
@@ -75,7 +75,7 @@ def run_on_all_nodes(
             extra=site_options(resources),
         )
         words = list(arguments(unavailable))
-        submission = Submission(job_name(words[0]), shlex.join([*program(), *sys.argv[1:]]), Place(partition))
+        submission = Submission(job_name(words[0]), shlex.join([*program(), *sys.argv[1:]]), partition)
         submission = submit(submission, request, f"{TRAINMARK} {shlex.join(words)}")
         left_out = f" Slurm withholds {describe_faults(unavailable)}." if unavailable else ""
         to_stderr(f"Submitted job {submission.job}: {request}.{left_out}")
