@@ -2,6 +2,7 @@
 
 import math
 import random
+import statistics
 from collections import Counter
 from dataclasses import replace
 
@@ -120,6 +121,46 @@ def test_a_suspect_is_compared_with_peers_that_ran_in_the_same_round(later, spee
     assert row(result, "h2", "write").median == pytest.approx(later, rel=0.02)
 
 
+@pytest.mark.parametrize("count", [4, 6, 32])
+def test_each_value_is_from_the_same_rounds_as_its_median(count):
+    def ten_times_faster_later(reading):
+        factor = 10 if reading.trial.round > 1 else 1
+        return replace(reading, values={name: value * factor for name, value in reading.values.items()})
+
+    speeds = {("link", "h3"): 0.8, ("matmul", "h3"): 0.8}
+    result = quiet(count, speeds, tamper=ten_times_faster_later).accept()
+    for each in (*result.rows, *result.links):
+        if each.value:
+            true = speeds.get((each.probe, "h3"), 1) if "h3" in each.hosts else 1
+            assert each.value / each.median == pytest.approx(true, abs=0.03), each
+
+
+def test_one_lucky_link_is_not_the_median_of_the_others():
+    result = quiet(3, tamper=on("h2", "h3", rounds=[1], values={"link": 1.6})).accept()
+    assert result.exit_status == 0
+    for each in result.links:
+        assert each.median == pytest.approx(1, abs=0.02)
+    assert row(result, "h2", "link").value == pytest.approx(row(result, "h2", "link").median, rel=0.02)
+
+
+@pytest.mark.parametrize("noisy", ["training", "allreduce", "link"])
+def test_the_note_on_noise_has_the_scatter_of_its_own_probe(noisy):
+    results = [Fleet(hosts_named(4), seed, noise=0.005, noises={noisy: 0.3}).accept() for seed in range(20)]
+    notes = [each for r in results for each in r.rows if NodeMessage.HIDDEN_BY_NOISE.matches(each.reason)]
+    assert {each.probe for each in notes} == {noisy}
+    assert all(each.reason for result in results for each in result.rows if each.probe == noisy)
+    assert statistics.median(each.reason.fields["noise"] for each in notes) == pytest.approx(0.3, abs=0.08)
+
+
+@pytest.mark.parametrize("probe", ["training", "write", "link"])
+def test_a_slow_host_that_passes_is_seldom_slower_than_its_row_allows(probe):
+    fleets = (Fleet(hosts_named(4), seed, {(probe, "h3"): 0.8}, noises={probe: 0.1}) for seed in range(30))
+    rows = [row(fleet.accept(), "h3", probe) for fleet in fleets]
+    notes = [each.reason.fields if each.reason else {} for each in rows if each.verdict is Verdict.OK]
+    assert notes
+    assert sum(note.get("hidden", note.get("high", 0.1)) < 0.2 for note in notes) <= 3
+
+
 @pytest.mark.parametrize("count", [1, 4, 40])
 def test_a_fleet_that_is_slow_throughout_fails_by_its_cards_floor(count):
     hosts = [replace(host, floors={"matmul": 1.5, "memory": 0.5}) for host in hosts_named(count)]
@@ -204,8 +245,24 @@ def test_kinds_are_judged_apart_and_a_host_of_its_own_kind_has_its_link_tried():
     result = quiet(hosts, speeds | {("matmul", "h6"): 0.4}, tamper=own_bits).accept()
     assert faults(result) == {("h6", "matmul")}
     assert all(
-        NodeMessage.NO_PEER_TO_COMPARE.matches(row(result, "h9", p).reason) for p in ("matmul", "link")
+        NodeMessage.NO_PEER_TO_COMPARE.matches(row(result, "h9", p).reason)
+        for p in ("matmul", "link", "bits")
     )
+
+
+@pytest.mark.parametrize(
+    ("versions", "unjudged"),
+    [
+        ("112", {("h3", probe) for probe in (*SPEEDS, "training", "bits", "link")}),
+        ("11122", {("h4", "link"), ("h5", "link")}),
+        ("111222", set()),
+    ],
+)
+def test_a_host_does_not_pass_because_its_libraries_leave_it_without_peers(versions, unjudged):
+    hosts = [Host(f"h{n}", Kind(libraries=f"libc 2, torch {each}")) for n, each in enumerate(versions, 1)]
+    result = quiet(hosts).accept()
+    assert (faults(result), result.bad_hosts, result.exit_status) == (unjudged, [], 2 if unjudged else 0)
+    assert all("it has torch 2 where" in row(result, *each).reason.cause for each in unjudged)
 
 
 @pytest.mark.parametrize(

@@ -1,19 +1,21 @@
 """The report of an acceptance, on simulated fleets."""
 
 import csv
+from dataclasses import replace
 
 import pytest
 
-from benchmarks.simulated_fleet import Fleet, hosts_named
+from benchmarks.simulated_fleet import SHARED_MACHINE, Fleet, hosts_named
 from browser import chromium, opened, table
 from trainmark.analysis import result, tables
 from trainmark.analysis.compare.comparison import ExitStatus
 from trainmark.messages.errors import UserError
 from trainmark.messages.launch import RunMessage
 from trainmark.report.publish import publish
+from trainmark.report.sentences import nodes
 from trainmark.report.text import terminal
 from trainmark.schema.files import EXCLUDE_TXT, INDEX_HTML, NODES_CSV
-from trainmark.schema.nodes import Host
+from trainmark.schema.nodes import Cost, Host, Kind
 from trainmark.store import Store
 
 ODD_NAME = "<b>down</b>"
@@ -55,6 +57,34 @@ def test_the_terminal_says_what_the_fault_costs(faulty):
     text = terminal(faulty)
     assert "h3 costs 20% [" in text
     assert f"2 of 5 nodes are bad: h3, {ODD_NAME}." in text
+
+
+def test_a_cost_that_is_unsure_still_has_what_was_measured(faulty):
+    costs = (Cost(("h3",), 0.2, (-0.8, 0.65), 800, 1000),)
+    text = terminal(analysed(faulty.fleet.hosts, replace(faulty.fleet.acceptance, costs=costs)))
+    assert "at most 65% of the training throughput, and perhaps none. Its few runs gave 20% less" in text
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_summary_has_the_figures_of_the_table(seed):
+    hosts = hosts_named(4)
+    fleet = analysed(hosts, Fleet(hosts, seed, {("link", "h3"): 0.8}, **SHARED_MACHINE).accept()).fleet
+    rows = {(row.host, row.probe): row for row in fleet.acceptance.rows}
+    [(_, (_, *lines))] = nodes.probe_tables(fleet)
+    for probe, _, median, worst, host, _ in (line for line in lines if line[0] != "bits"):
+        row = rows[host, probe]
+        assert (median, worst) == (nodes.value_text(row.median), nodes.value_text(row.value))
+    assert lines[-1][4] == "h3"
+    hidden = [(probe, row.reason.fields.get("hidden")) for (_, probe), row in rows.items() if row.reason]
+    assert all(f"{share:.0%} in {probe}" in nodes.findings(fleet)[-1] for probe, share in hidden if share)
+
+
+def test_a_note_names_only_the_probes_of_its_own_hosts():
+    fleet = accepted([*hosts_named(2), Host("h3", Kind("other"))]).fleet
+    assert [text.partition(":")[0] for text in nodes.findings(fleet)] == [
+        "h1, h2 (link)",
+        "h3 (matmul, memory, allreduce, write, read, training, bits, link)",
+    ]
 
 
 def test_a_repaired_fleet_empties_the_list_but_an_edited_list_is_kept(faulty, tmp_path):

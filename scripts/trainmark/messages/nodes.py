@@ -26,8 +26,12 @@ class NodeMessage(Message):
     PROBE_GAVE_NO_VALUE = "the run gave no value for it", "Read the run's log"
     ACCEPTANCE_UNFINISHED = "the acceptance ended before this was judged", "Run the same command to resume"
 
-    NO_PEER_TO_COMPARE = "its speed was compared with no other, since there is none of the same kind"
-    HIDDEN_BY_NOISE = "runs scatter by {noise:.0%}, so a shortfall of less than {hidden:.0%} could go unseen"
+    NO_PEER_TO_COMPARE = "it was compared with no other, since there is none of the same kind"
+    OTHER_LIBRARIES = (
+        "it has {own} where {hosts:count host} with the same hardware had {usual}, so it lacks peers",
+        "Install the same versions on all, and run trainmark accept again",
+    )
+    HIDDEN_BY_NOISE = "runs scatter by {noise:.0%}, and a shortfall of up to {hidden:.0%} could go unseen"
     SHORTFALL_NOT_CONFIRMED = (
         "it is {shortfall:.0%} below the median of its peers ({low:.0%} to {high:.0%}), "
         "which is not clearly more than the {allowed:.0%} allowed"

@@ -90,7 +90,7 @@ class Finding:
     hosts: tuple[str, ...]
     probe: str
     verdict: Verdict
-    # For a suspect, both come from its fresh runs and those of the peers that ran beside it.
+    # Both come from the same rounds: the survey, or a suspect's fresh runs and those of the peers beside it.
     value: float | None = None
     median: float | None = None
     # The 95% interval of the value over the median. Only a suspect has one.

@@ -9,7 +9,7 @@ from dataclasses import replace
 from trainmark.analysis.nodes.cost import costs_of
 from trainmark.analysis.nodes.faults import fault_rows
 from trainmark.analysis.nodes.links import Links
-from trainmark.analysis.nodes.peers import Peers, by_kind, unfit_hosts
+from trainmark.analysis.nodes.peers import Peers, by_kind, unfit_hosts, unless_set_apart_by_libraries
 from trainmark.analysis.nodes.retest import Stage, is_open, unfinished
 from trainmark.analysis.nodes.speeds import next_trials, speeds_of
 from trainmark.analysis.nodes.survey import survey_trials
@@ -52,7 +52,9 @@ def _before_round(number: int, hosts: Sequence[Host], readings: Sequence[Reading
             rows.append(Finding((peers.names[0],), str(Work.LINK), Verdict.UNKNOWN, reason=reason))
     found = _survey(kinds, linked) if number == SURVEY_ROUND else _retests(number, kinds, linked)
     places = {host.name: place for place, host in enumerate(hosts)}
-    rows = sorted([*found.rows, *rows], key=lambda row: places[row.host])
+    rows = sorted(
+        [*unless_set_apart_by_libraries(found.rows, kinds), *rows], key=lambda row: places[row.host]
+    )
     links = sorted(
         {link.hosts: link for link in found.links}.values(),
         key=lambda link: [places[name] for name in link.hosts],

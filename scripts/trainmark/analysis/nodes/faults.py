@@ -38,6 +38,8 @@ def fault_rows(peers: Peers, stage: Stage) -> Iterator[Finding]:
             elif probe == BITS and not expected:
                 reason = NodeMessage.BITS_WITHOUT_MAJORITY(digests=distinct, hosts=len(peers.hosts))
                 yield _unknown(row, reason, len(own) < _RUNS_WITHOUT_MAJORITY, stage)
+            elif probe == BITS and len(peers.hosts) == 1:
+                yield replace(row, reason=NodeMessage.NO_PEER_TO_COMPARE())
             else:
                 yield row
 

@@ -20,6 +20,8 @@ from trainmark.analysis.nodes.retest import (
     pooled_noise,
     retest,
     unfinished,
+    with_fresh_figures,
+    with_note,
 )
 from trainmark.messages.nodes import NodeMessage
 from trainmark.schema.nodes import SURVEY_ROUND, Finding, Trial, Verdict, Work
@@ -62,11 +64,10 @@ class Links:
         bar = survey.Bar(
             survey.level_of(working, _SHARE_WITH_A_GOOD_LINK), self._noise(values), self._peers.are_many
         )
-        self._note = noise_note(bar) if len(values) > 1 else NodeMessage.NO_PEER_TO_COMPARE()
         self._suspects = {name for name, value in best.items() if value < bar.least}
         passed = {pair: value for pair, value in self._first.items() if self._suspects.isdisjoint(pair)}
-        self._level = statistics.median_high(value for value in passed.values() if value > -math.inf)
-        self._bar = bar._replace(level=self._level)
+        level = statistics.median_high(value for value in passed.values() if value > -math.inf)
+        self._bar = bar._replace(level=level)
         self._slow = {pair for pair, value in self._first.items() if value < self._bar.least}
         typical = [pair for pair, value in passed.items() if self._bar.is_typical(value)]
         # A slow host may have had one lucky run. It must not pass for a good host with two bad links.
@@ -121,20 +122,30 @@ class Links:
         earlier = [self._values(self._typical), *(self._values(self._with_passed(name)) for name in suspects)]
         controls = Controls(of_controls, fresh, earlier)
         retested = {name: retest(suspect, controls, stage) for name, suspect in suspects.items()}
-        links = {pair: self._link(pair, retested, controls, stage) for pair in self._attempts}
+        # Among a few hosts, a bad one has half of the links.
+        bad = {name for name, row in retested.items() if row.verdict is Verdict.BAD}
+        median = self._median_of(filter(bad.isdisjoint, self._first))
+        links = {pair: self._link(pair, median, retested, controls, stage) for pair in self._attempts}
         for reading in self._peers.readings[Work.LINK]:
             pair = self._peers.in_order(*reading.trial.hosts)
             if (fault := first_fault(reading)) and links[pair].verdict is Verdict.OK:
                 reason = NodeMessage.FAULT_SEEN_ONCE(runs=len(self._attempts[pair]), cause=fault.cause)
                 links[pair] = replace(links[pair], verdict=Verdict.UNKNOWN, reason=reason)
-        rows = [self._row(name, retested, links) for name in self._peers.names]
-        return rows, list(links.values())
+        return self._rows(retested, links), list(links.values())
 
-    def _link(self, pair: Pair, retested: dict[str, Finding], controls: Controls, stage: Stage) -> Finding:
+    def _median_of(self, pairs: Iterable[Pair]) -> float | None:
+        """Return the median speed of these pairs in the survey."""
+        return statistics.median(map(math.exp, values)) if (values := self._values(pairs)) else None
+
+    def _link(
+        self, pair: Pair, median: float | None, retested: dict[str, Finding], controls: Controls, stage: Stage
+    ) -> Finding:
         attempts, fresh = self._attempts[pair], self._fresh(pair)
-        values = [each.value for each in attempts if each.value is not None]
-        value = math.exp(statistics.median(values)) if values else None
-        link = Finding(pair, _LINK, Verdict.OK, value, math.exp(self._level), reason=failure_note(attempts))
+        link = Finding(pair, _LINK, Verdict.OK, reason=failure_note(attempts))
+        if value := self._median_of([pair]):
+            link = replace(link, value=value, median=median)
+        else:
+            link = with_fresh_figures(link, fresh, controls)
         ends = [retested[name] for name in pair if name in retested]
         if bad := [end.host for end in ends if end.verdict is Verdict.BAD]:
             return replace(link, verdict=Verdict.BAD, reason=NodeMessage.LINK_OF_A_BAD_HOST(hosts=bad))
@@ -142,24 +153,30 @@ class Links:
             return replace(link, verdict=Verdict.UNKNOWN, reason=unsure.reason)
         # An end that is a little slow, and has passed, explains that much of a slow link.
         explained = min([0, *(math.log(end.value / end.median) for end in ends if end.value and end.median)])
-        if values and self._first.get(pair, math.inf) >= self._bar.least + explained:
+        if link.value and self._first.get(pair, math.inf) >= self._bar.least + explained:
             return link
         suspect = Suspect(pair, _LINK, fresh, self._bar, attempts[: len(attempts) - len(fresh)])
         return _unless_slow_by_an_end(retest(suspect, controls, stage), ends)
 
-    def _row(self, name: str, retested: dict[str, Finding], links: dict[Pair, Finding]) -> Finding:
-        own = [links[pair] for pair in self._pairs_of[name]]
-        if not (row := retested.get(name)):
-            values = [link.value for link in own if link.value and link.verdict is Verdict.OK]
-            value = statistics.median(values) if values else math.exp(max(self._surveyed(name).values()))
-            row = Finding((name,), _LINK, Verdict.OK, value, math.exp(self._level))
-        if row.verdict is not Verdict.OK:
-            return row
-        bad = (link for link in own if link.verdict is Verdict.BAD)
-        alone = (link for link in bad if not NodeMessage.LINK_OF_A_BAD_HOST.matches(link.reason))
-        if others := [other for link in alone for other in link.hosts if other != name]:
-            return replace(row, reason=NodeMessage.ONE_LINK_IS_BAD(hosts=others))
-        return row if row.reason else replace(row, reason=self._note)
+    def _rows(self, retested: dict[str, Finding], links: dict[Pair, Finding]) -> list[Finding]:
+        """A host that was no suspect has the survey's median of those of its links that passed."""
+        passed = {pair for pair, link in links.items() if link.verdict is Verdict.OK}
+        values = {
+            name: self._median_of(passed.intersection(own)) or self._median_of(own)
+            for name, own in self._pairs_of.items()
+        }
+        median = statistics.median(filter(None, values.values()))
+        rows = [
+            _naming_bad_links(
+                retested.get(name) or Finding((name,), _LINK, Verdict.OK, values[name], median),
+                [links[pair] for pair in own],
+            )
+            for name, own in self._pairs_of.items()
+        ]
+        if len(self._values(self._first)) == 1:
+            return with_note(rows, NodeMessage.NO_PEER_TO_COMPARE())
+        runs = (each for pair in sorted(passed) for each in self._attempts[pair])
+        return with_note(rows, noise_note(self._bar, runs))
 
     def _without_any_value(self, stage: Stage) -> tuple[list[Finding], list[Finding]]:
         """Without one link that works, nothing tells which end of a failed one is to blame."""
@@ -201,6 +218,15 @@ class Links:
         return next(
             (pair for pair in pairs if pair not in self._slow), self._peers.in_order(suspect, in_turn)
         )
+
+
+def _naming_bad_links(row: Finding, own: Sequence[Finding]) -> Finding:
+    bad = (link for link in own if link.verdict is Verdict.BAD)
+    alone = (link for link in bad if not NodeMessage.LINK_OF_A_BAD_HOST.matches(link.reason))
+    others = [other for link in alone for other in link.hosts if other != row.host]
+    if others and row.verdict is Verdict.OK:
+        return replace(row, reason=NodeMessage.ONE_LINK_IS_BAD(hosts=others))
+    return row
 
 
 def _unless_slow_by_an_end(link: Finding, ends: Sequence[Finding]) -> Finding:

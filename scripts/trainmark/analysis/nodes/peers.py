@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from trainmark.messages.nodes import NodeMessage
 from trainmark.schema.nodes import GPUS, REACHABLE, Finding, Host, Kind, Reading, Verdict, Work
@@ -68,6 +68,26 @@ def _fuller_kind(own: Kind, kinds: Counter[Kind]) -> int:
         if hosts >= kinds[own] or 2 * own.gpus > other.gpus
     )
     return max(fuller, default=0)
+
+
+def unless_set_apart_by_libraries(rows: Sequence[Finding], kinds: Sequence[Peers]) -> Iterator[Finding]:
+    """A host that was set up unlike the others with its hardware must not pass for want of peers."""
+    reasons = {}
+    for peers in kinds:
+        own = peers.hosts[0].kind
+        alike = (each for each in kinds if each.hosts[0].kind._replace(libraries=own.libraries) == own)
+        usual = max((each for each in alike if each is not peers), key=lambda p: len(p.hosts), default=None)
+        if usual and len(usual.hosts) >= len(peers.hosts):
+            ours, theirs = (set(each.hosts[0].kind.libraries.split(", ")) for each in (peers, usual))
+            reason = NodeMessage.OTHER_LIBRARIES(
+                own=", ".join(sorted(ours - theirs or ours)),
+                usual=", ".join(sorted(theirs - ours or theirs)),
+                hosts=len(usual.hosts),
+            )
+            reasons |= dict.fromkeys(peers.names, reason)
+    for row in rows:
+        is_unjudged = row.host in reasons and NodeMessage.NO_PEER_TO_COMPARE.matches(row.reason)
+        yield replace(row, verdict=Verdict.UNKNOWN, reason=reasons[row.host]) if is_unjudged else row
 
 
 def by_kind(hosts: Sequence[Host], readings: Sequence[Reading]) -> list[Peers]:

@@ -153,9 +153,8 @@ def retest(suspect: Suspect, controls: Controls, stage: Stage) -> Finding:
     if not values:
         may_retry = stage.repeats and len(suspect.fresh) <= stage.fewest_runs
         return unfinished(finding) if may_retry else replace(finding, reason=not_measured(attempts))
-    finding = replace(finding, value=math.exp(statistics.fmean(values)))
-    if compared := controls.compare(suspect.fresh):
-        finding = _with_ratio(finding, compared.values, compared.gap)
+    compared = controls.compare(suspect.fresh)
+    finding = with_fresh_figures(finding, suspect.fresh, controls)
     if (value := finding.value) and value < suspect.floor:
         if len(values) < stage.fewest_runs and stage.repeats:
             return unfinished(finding)
@@ -172,8 +171,12 @@ def retest(suspect: Suspect, controls: Controls, stage: Stage) -> Finding:
     return finding if finding.reason else replace(finding, reason=failure_note(attempts))
 
 
-def _with_ratio(finding: Finding, values: list[float], difference: LogDifference) -> Finding:
-    mean = statistics.fmean(values)
+def with_fresh_figures(finding: Finding, fresh: Sequence[Attempt], controls: Controls) -> Finding:
+    """Add the value of these runs, and the median of the controls that ran beside them."""
+    if not (compared := controls.compare(fresh)):
+        values = _values(fresh)
+        return replace(finding, value=math.exp(statistics.fmean(values)) if values else None)
+    mean, difference = statistics.fmean(compared.values), compared.gap
     interval = difference.interval(0.95) if difference.degrees_of_freedom else None
     median = math.exp(mean - difference.centre)
     return replace(finding, value=math.exp(mean), median=median, ratio_interval=interval)
@@ -212,12 +215,25 @@ def _undecided(finding: Finding, shortfall: float, runs: int, stage: Stage) -> F
     return replace(finding, reason=reason)
 
 
-def noise_note(bar: Bar) -> Diagnostic | None:
-    """Say what a survey with this noise may have missed, unless that is little."""
-    hidden = 1 - math.exp(-bar.suspicious - 2 * bar.noise)
+def noise_note(bar: Bar, passed: Iterable[Attempt]) -> Diagnostic | None:
+    """Say what may have been missed, unless that is little. `passed` has the runs of all that passed."""
+    noise, margin = bar.noise, 2.0
+    rounds: dict[int, list[Attempt]] = defaultdict(list)
+    for each in passed:
+        rounds[each.round].append(each)
+    scatter, freedom = pooled_noise(map(_values, rounds.values()))
+    if freedom and not bar.among_many:
+        # The bar of a few hosts leans on other probes, and is low, so that no fault passes for noise.
+        noise, margin = scatter, max(margin, quantile(freedom, 0.95))
+    hidden = 1 - math.exp(-max(bar.suspicious, bar.at_noise(noise)) - margin * noise)
     if hidden <= 2 * ALLOWED_SHORTFALL:
         return None
-    return NodeMessage.HIDDEN_BY_NOISE(noise=bar.noise, hidden=hidden)
+    return NodeMessage.HIDDEN_BY_NOISE(noise=noise, hidden=hidden)
+
+
+def with_note(rows: Iterable[Finding], note: Diagnostic | None) -> list[Finding]:
+    """Give the note to each row that has passed and has none."""
+    return [row if row.reason else replace(row, reason=note) for row in rows]
 
 
 def _values(attempts: Sequence[Attempt]) -> list[float]:

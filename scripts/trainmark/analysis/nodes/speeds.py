@@ -4,7 +4,6 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from trainmark.analysis.nodes import survey
 from trainmark.analysis.nodes.attempts import Attempt, attempt_of, failure_note, not_measured
@@ -18,6 +17,7 @@ from trainmark.analysis.nodes.retest import (
     noise_note,
     retest,
     unfinished,
+    with_note,
 )
 from trainmark.messages.nodes import NodeMessage
 from trainmark.schema.nodes import Finding, Trial, Verdict, Work
@@ -52,7 +52,7 @@ class Speed:
         if not self._first:
             return
         bar = survey.Bar(survey.level_of(self._first.values(), 0.5), noise, self._peers.are_many)
-        self._note = noise_note(bar) if len(self._first) > 1 else NodeMessage.NO_PEER_TO_COMPARE()
+        self._bar = bar
         self.typical = [name for name, value in self._first.items() if bar.is_typical(value)]
         for host in self._peers.hosts:
             value, floor = self._first.get(host.name, -math.inf), host.floors.get(self.probe, 0)
@@ -63,23 +63,27 @@ class Speed:
                     (host.name,), self.probe, fresh, bar if lags else None, earlier, floor
                 )
 
-    def rows(self, stage: Stage) -> Iterator[Finding]:
+    def rows(self, stage: Stage) -> list[Finding]:
         if not self._first:
-            yield from (self._without_any_value(name, stage) for name in self._peers.names)
-            return
+            return [self._without_any_value(name, stage) for name in self._peers.names]
+        rows = list(self._judged(stage))
+        if len(self._first) == 1:
+            return with_note(rows, NodeMessage.NO_PEER_TO_COMPARE())
+        passed = (each for row in rows if row.verdict is Verdict.OK for each in self._attempts[row.host])
+        return with_note(rows, noise_note(self._bar, passed))
+
+    def _judged(self, stage: Stage) -> Iterator[Finding]:
         of_controls = (each for name in self.typical for each in self._fresh(name))
         controls = Controls(of_controls, (each.fresh for each in self.suspects.values()), [self._twice])
         median = statistics.median(map(math.exp, self._first.values()))
         for name, attempts in self._attempts.items():
             if name in self.suspects:
-                row = retest(self.suspects[name], controls, stage)
-                is_plain = row.verdict is Verdict.OK and not row.reason
-                yield replace(row, reason=self._note) if is_plain else row
+                yield retest(self.suspects[name], controls, stage)
                 continue
             failing = keeps_failing(attempts, stage)
             verdict, reason = Verdict.BAD if failing else Verdict.OK, failing or failure_note(attempts)
             value = math.exp(self._first[name])
-            yield Finding((name,), self.probe, verdict, value, median, reason=reason or self._note)
+            yield Finding((name,), self.probe, verdict, value, median, reason=reason)
 
     @property
     def suspicions(self) -> set[tuple[str, str]]:

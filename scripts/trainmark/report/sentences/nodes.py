@@ -1,8 +1,7 @@
 """Words the verdicts of an acceptance."""
 
-import statistics
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from trainmark.analysis.result import Fleet
 from trainmark.messages.nodes import NodeMessage
@@ -17,6 +16,9 @@ METHOD = (
     "come from its fresh runs, beside nodes that passed. Intervals are 95%."
 )
 _MOST_NAMES = 8
+_VAGUE_COST = 0.1
+_FOR_A_NARROWER_COST = " Longer runs, as with --seconds 30, scatter less."
+_SAID_ELSEWHERE = (NodeMessage.ONE_LINK_IS_BAD, NodeMessage.HIDDEN_BY_NOISE)
 
 
 def outcome(fleet: Fleet) -> str:
@@ -44,19 +46,34 @@ def findings(fleet: Fleet) -> list[str]:
 
     def reasons(verdict: Verdict) -> Iterator[str]:
         own = (each for each in judged if each.verdict is verdict and each.reason)
-        return _reasons([each for each in own if not NodeMessage.ONE_LINK_IS_BAD.matches(each.reason)])
+        return _reasons([each for each in own if not any(m.matches(each.reason) for m in _SAID_ELSEWHERE)])
 
-    return [*reasons(Verdict.BAD), *_costs(fleet), *reasons(Verdict.UNKNOWN), *reasons(Verdict.OK)]
+    notes = [*reasons(Verdict.OK), *_hidden_by_noise(acceptance.rows)]
+    return [*reasons(Verdict.BAD), *_costs(fleet), *reasons(Verdict.UNKNOWN), *notes]
+
+
+def _hidden_by_noise(rows: Iterable[Finding]) -> Iterator[str]:
+    """Give one figure for each probe, which is the largest among the kinds of node."""
+    hidden: dict[str, float] = defaultdict(float)
+    for row in rows:
+        if row.reason and NodeMessage.HIDDEN_BY_NOISE.matches(row.reason):
+            hidden[row.probe] = max(hidden[row.probe], row.reason.fields["hidden"])
+    if hidden:
+        shares = ", ".join(f"{share:.0%} in {title(probe)}" for probe, share in hidden.items())
+        yield f"Runs scatter so much that a shortfall could go unseen: up to {shares}."
 
 
 def _reasons(rows: list[Finding]) -> Iterator[str]:
-    """Give each reason once, with all hosts and probes that have it."""
+    """Give each reason once for all hosts that have it in the same probes."""
     probes_by_host: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         probes_by_host[str(row.reason)][link_name(row.hosts)].append(row.probe)
     for reason, by_host in probes_by_host.items():
-        concerned = dict.fromkeys(title(probe) for own in by_host.values() for probe in own)
-        yield f"{_names(list(by_host))} ({', '.join(concerned)}): {reason.rstrip('.')}."
+        hosts_by_probes = defaultdict(list)
+        for host, own in by_host.items():
+            hosts_by_probes[", ".join(map(title, own))].append(host)
+        for concerned, hosts in hosts_by_probes.items():
+            yield f"{_names(hosts)} ({concerned}): {reason.rstrip('.')}."
 
 
 def _costs(fleet: Fleet) -> Iterator[str]:
@@ -75,8 +92,10 @@ def _cost(cost: Cost, loss: float, unit: str) -> str:
     rates = f"{value_text(cost.value)} {unit} with it, and {value_text(cost.reference)} on two good nodes"
     low, high = cost.interval or (loss, loss)
     if low <= 0:
+        seen = f"{loss:.0%} less" if loss > 0 else "no less"
         return (
-            f"{name} costs at most {max(high, 0):.0%} of the training throughput, and perhaps none: {rates}."
+            f"{name} costs at most {max(high, 0):.0%} of the training throughput, and perhaps none. "
+            f"Its few runs gave {seen}: {rates}." + (_FOR_A_NARROWER_COST if high > _VAGUE_COST else "")
         )
     return f"{name} costs {loss:.0%} [{low:.0%}, {high:.0%}] of the training throughput: {rates}."
 
@@ -90,17 +109,23 @@ def probe_tables(fleet: Fleet) -> Iterator[tuple[str, list[list[str]]]]:
     for kind, by_probe in by_kind.items():
         if any(row.value is not None for rows in by_probe.values() for row in rows):
             count = len({row.host for rows in by_probe.values() for row in rows})
-            header = ["probe", "unit", "median", "lowest", "on", "passed"]
+            header = ["probe", "unit", "median", "worst", "on", "passed"]
             table = [[title(name), unit(name, fleet), *_spread(rows)] for name, rows in by_probe.items()]
             yield f"{count:,} × {_described(kind)}", [header, *table]
 
 
 def _spread(rows: list[Finding]) -> list[str]:
+    """Show the worst row as nodes.csv has it, since only its own median is from the same rounds."""
     passed = f"{sum(row.verdict is Verdict.OK for row in rows):,} of {len(rows):,}"
-    if not (values := {row.host: row.value for row in rows if row.value is not None}):
+    ranked = [
+        (row.verdict is not Verdict.BAD, row.value / row.median if row.median else 1, row.value, place)
+        for place, row in enumerate(rows)
+        if row.value is not None
+    ]
+    if not ranked:
         return ["", "", "", passed]
-    worst = min(values, key=values.__getitem__)
-    return [value_text(statistics.median(values.values())), value_text(values[worst]), worst, passed]
+    worst = rows[min(ranked)[-1]]
+    return [value_text(worst.median), value_text(worst.value), worst.host, passed]
 
 
 def _described(kind: Kind) -> str:
