@@ -119,6 +119,18 @@ def test_a_resumed_call_names_no_host_for_what_it_did_before_its_repair(pool):
     assert "is resumed" in accept(pool)
 
 
+@pytest.mark.parametrize(
+    ("hosts", "wrong", "runs"),
+    [(2, ["h1"], 3), (2, ["h1"], 1), (4, ["h1", "h2", "h3"], 3), (4, ["h1", "h2"], 9)],
+)
+def test_bits_from_before_a_repair_have_no_vote(pool, hosts, wrong, runs):
+    del pool.hosts[hosts:]
+    pool.digests = dict.fromkeys(wrong, "bad")
+    interrupt(pool, runs)
+    pool.digests.clear()
+    assert "is resumed" in accept(pool)
+
+
 def test_what_fails_on_every_host_is_no_verdict_and_the_next_call_starts_anew(pool):
     pool.before_run = lambda _: CRASH
     output = accept(pool, exits=2)
@@ -205,6 +217,22 @@ def test_a_project_keeps_its_results_and_its_report(pool, project):
     assert project.rows("nodes")
 
 
+def test_a_call_that_measures_nothing_leaves_the_verdicts_and_says_so(pool, monkeypatch):
+    pool.speeds["h3"] = 0.8
+    accept(pool, exits=1)
+    Path("gpu.yaml").write_text("hosts: [h1]\ndefaults: {device: gpu}")
+    with monkeypatch.context() as without_slurm:
+        without_slurm.setenv("PATH", "")
+        for options in (["--partition", "nope"], ["--hosts", ""], ["missing.yaml"], ["gpu.yaml"]):
+            assert "still those of the earlier acceptance" in accept(pool, *options, exits=2)
+            assert (excluded(), Path("reports/earlier").exists()) == ("h3", False)
+    pool.before_run = lambda _: CRASH
+    output = accept(pool, exits=2)
+    assert "have moved to reports/earlier/" in output
+    assert "still those" not in output
+    assert not Path("reports/exclude.txt").exists()
+
+
 @pytest.mark.parametrize(
     ("config", "options", "said"),
     [
@@ -222,6 +250,15 @@ def test_a_request_that_cannot_be_met_is_refused(pool, config, options, said):
     Path("site.yaml").write_text(config)
     assert said in accept(pool, "site.yaml", *options, exits=2)
     assert not pool.started
+
+
+def test_only_the_libraries_that_the_trials_use_part_peers():
+    usual = {"python": "3.11", "libc": "2.36", "torch": "2.8", "nvidia-nccl-cu12": "2.27", "keras": "3.16"}
+    nodes = [replace(made_up_host(name), libraries=usual | {name: "0"}) for name in usual]
+    first, *others = fleet_of(
+        Pool(Reach.SSH, (replace(made_up_host("h"), libraries=usual), *nodes)), {}, "auto"
+    )
+    assert [host.name for host in others if host.kind == first.kind] == ["keras"]
 
 
 def test_a_list_of_the_users_own_is_not_overwritten(pool):

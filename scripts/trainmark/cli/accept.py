@@ -3,6 +3,8 @@
 import os
 import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
@@ -12,7 +14,7 @@ import typer
 from trainmark.config.hosts import parse_hosts
 from trainmark.config.values import parse_seconds
 from trainmark.messages.errors import UserError
-from trainmark.schema.files import INDEX_HTML
+from trainmark.schema.files import EXCLUDE_TXT, INDEX_HTML, NODES_CSV
 from trainmark.system.node_sets import expand_nodes
 from trainmark.workflow.command_line import program
 
@@ -28,6 +30,25 @@ _WHICH_NODES = (
 )
 
 
+@contextmanager
+def _naming_earlier_verdicts() -> Iterator[None]:
+    """Say with an error that the verdicts in the folder are not those of this call."""
+
+    def written() -> int | None:
+        return NODES_CSV.stat().st_mtime_ns if os.access(NODES_CSV, os.F_OK) else None
+
+    before = written()
+    try:
+        yield
+    except UserError as error:
+        if before is None or written() != before:
+            raise
+        raise UserError(
+            f"{error}\n{NODES_CSV} and {EXCLUDE_TXT} are still those of the earlier acceptance."
+        ) from None
+
+
+@_naming_earlier_verdicts()
 def accept(
     file: Annotated[
         Path | None, typer.Argument(help="A config with hosts, or defaults such as env, setup and device.")

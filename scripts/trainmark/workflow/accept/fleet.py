@@ -8,6 +8,9 @@ from trainmark.messages.errors import UserError
 from trainmark.schema import pool
 from trainmark.schema.nodes import Host, Kind
 
+# How the names of the libraries begin that the trials run on. Another framework's version parts no peers.
+_USED = ("python", "libc", "torch", "nvidia")
+
 
 def fleet_of(surveyed: pool.Pool | None, withheld: Mapping[str, str], device: str) -> list[Host]:
     """Return those that answered, and then the others. `withheld` has the reasons of Slurm, by node."""
@@ -30,7 +33,8 @@ def _gpus_of(node: pool.Host) -> list[str]:
 
 
 def _host(node: pool.Host, gpus: list[str]) -> Host:
-    versions = node.libraries | ({"driver": node.hardware.get("driver", "")} if gpus else {})
+    versions = {name: version for name, version in node.libraries.items() if name.startswith(_USED)}
+    versions |= {"driver": node.hardware.get("driver", "")} if gpus else {}
     kind = Kind(
         processor=node.hardware.get("cpu", ""),
         gpu=", ".join(sorted(set(gpus))),

@@ -1,6 +1,6 @@
 """The scheduler's policy for `trainmark accept`."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import takewhile
@@ -12,7 +12,7 @@ from trainmark.messages.errors import UserError
 from trainmark.plan.schedule.due import DueRun
 from trainmark.plan.schedule.jobs import Job
 from trainmark.schema.diagnostic import Diagnostic
-from trainmark.schema.nodes import SURVEY_ROUND, Acceptance, Host, Reading, Trial, Work
+from trainmark.schema.nodes import SURVEY_ROUND, Acceptance, Host, Kind, Reading, Trial, Work
 from trainmark.schema.plan import Plan, PlannedAcceptance, PlannedCell
 from trainmark.store import Store
 from trainmark.system import machine
@@ -49,6 +49,8 @@ class UntilJudged(Policy):
         self._readings: list[Reading] = []
         # The cells that have no reading yet.
         self._due: list[PlannedCell] = []
+        # The cells whose bits are from an interrupted call, until this one has probed all other hosts.
+        self._resumed_bits: dict[Trial, PlannedCell] = {}
         self._patience = Patience()
 
     @property
@@ -65,6 +67,7 @@ class UntilJudged(Policy):
         ended = self._next_cells()
         self._readings += self._read(ended)
         del self._due[: len(ended)]
+        self._repeat_disputed_bits()
         self._refuse_if_nothing_runs()
         while not self._due and (acceptance := decide(self._planned.hosts, self._readings)).trials:
             self._add(acceptance.trials)
@@ -99,10 +102,12 @@ class UntilJudged(Policy):
         self.plan.cells += cells.values()
         self._planned.trials |= {planned.id: trial for trial, planned in cells.items()}
         known = self._read([planned for planned in cells.values() if planned.skip_reason])
-        known += self._resumed([planned for trial, planned in cells.items() if trial.round == SURVEY_ROUND])
-        self._readings += known
-        done = {reading.trial for reading in known}
+        resumed = self._resumed([planned for trial, planned in cells.items() if trial.round == SURVEY_ROUND])
+        self._readings += known + resumed
+        done = {reading.trial for reading in known + resumed}
         self._due = [planned for trial, planned in cells.items() if trial not in done]
+        self._resumed_bits = {reading.trial: cells[reading.trial] for reading in resumed if reading.bits}
+        self._repeat_disputed_bits()
 
     def _resumed(self, cells: list[PlannedCell]) -> list[Reading]:
         """Return what an interrupted call has read, except for all that could count against a host.
@@ -110,12 +115,23 @@ class UntilJudged(Policy):
         The host may have been repaired since. A slow reading may stay, since it only makes a suspect.
         """
         stored = self._read([planned for planned in cells if self._store.read_run(planned.id, 1)])
-        sound = [reading for reading in stored if not (reading.failure or reading.faults)]
+        return [reading for reading in stored if not (reading.failure or reading.faults)]
+
+    def _repeat_disputed_bits(self) -> None:
+        """Where peers differ, a resumed digest has no vote: even most hosts may have been repaired since."""
+        if not self._resumed_bits:
+            return
         kinds = {host.name: host.kind for host in self._planned.hosts}
-        digests = [(kinds[reading.trial.hosts[0]], reading.bits) for reading in sound if reading.bits]
-        of_a_kind = Counter(kind for kind, _ in digests)
-        agreed = {bits for (kind, bits), count in Counter(digests).items() if 2 * count > of_a_kind[kind]}
-        return [reading for reading in sound if reading.bits in (None, *agreed)]
+        digests: dict[Kind, set[str]] = defaultdict(set)
+        for reading in self._readings:
+            if reading.bits:
+                digests[kinds[reading.trial.hosts[0]]].add(reading.bits)
+        disputed = [trial for trial in self._resumed_bits if len(digests[kinds[trial.hosts[0]]]) > 1]
+        again = {trial: self._resumed_bits.pop(trial) for trial in disputed}
+        self._readings = [reading for reading in self._readings if reading.trial not in again]
+        self._due[:0] = again.values()
+        if not any(map(self._is_first_probe, self._due)):
+            self._resumed_bits.clear()
 
     def _read(self, cells: list[PlannedCell]) -> list[Reading]:
         if not cells:

@@ -14,9 +14,11 @@ from trainmark.plan.stored.plan_file import write_plan
 from trainmark.plan.target import PoolTarget
 from trainmark.schema import files
 from trainmark.schema.diagnostic import Diagnostic
+from trainmark.schema.nodes import Acceptance, Trial
 from trainmark.schema.plan import Plan
 from trainmark.schema.pool import Pool
 from trainmark.store import Store
+from trainmark.store.earlier_reports import set_report_aside, set_verdicts_aside
 from trainmark.store.ownership import refuse_foreign
 from trainmark.store.reports import check_room_for_report
 from trainmark.system import machine
@@ -24,7 +26,6 @@ from trainmark.system.file_contents import digest
 from trainmark.system.folders import check_writable
 from trainmark.system.terminal import to_stderr
 from trainmark.workflow import direct
-from trainmark.workflow.accept import earlier
 from trainmark.workflow.accept.calls import Call
 from trainmark.workflow.accept.cells import TrialPlanner
 from trainmark.workflow.accept.fleet import fleet_of
@@ -61,7 +62,7 @@ class Request:
 
 @contextmanager
 def own_folder() -> Iterator[None]:
-    """Keep other acceptances out of the working directory, and make room there for this one's report."""
+    """Keep other acceptances out of the working directory, and check that there is room for the report."""
     check_writable()
     _LOCK.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -72,7 +73,6 @@ def own_folder() -> Iterator[None]:
         ) from None
     with lock:
         _STORE.refuse_newer_results()
-        earlier.set_verdicts_aside(_STORE)
         refuse_foreign([files.STORED_PLAN])
         check_room_for_report(_STORE, plan_for([]))
         yield
@@ -88,7 +88,9 @@ def accept_nodes(request: Request) -> Conclusion:
     if call.is_resumed:
         to_stderr("An interrupted acceptance of these nodes is resumed.")
     planner = TrialPlanner(request.site, hosts, PoolTarget(pool), _STORE, request.seconds)
-    policy = UntilJudged(hosts, partial(planner.cell, call=call.name), _STORE, progress.begin_round)
+    policy = UntilJudged(
+        hosts, partial(planner.cell, call=call.name), _STORE, partial(_begin_round, progress)
+    )
     watcher = _Watcher(policy, progress)
     try:
         with call.resumable():
@@ -97,6 +99,13 @@ def accept_nodes(request: Request) -> Conclusion:
         to_stderr(f"Interrupted, so no node has a verdict. To resume, run: {request.command}")
         raise
     return _report(policy.plan, request)
+
+
+def _begin_round(progress: Progress, so_far: Acceptance, due: list[Trial]) -> None:
+    """The earlier verdicts hold until a node is measured anew."""
+    if folder := set_verdicts_aside(_STORE):
+        to_stderr(f"The earlier verdicts, with {files.EXCLUDE_TXT.name}, have moved to {folder}.")
+    progress.begin_round(so_far, due)
 
 
 def report_withheld(request: Request) -> Conclusion:
@@ -131,7 +140,7 @@ def _circumstances(request: Request, pool: Pool) -> str:
 
 def _report(plan: Plan, request: Request) -> Conclusion:
     plan.command = request.command
-    if folder := earlier.set_report_aside(_STORE):
+    if folder := set_report_aside(_STORE):
         to_stderr(f"The report that was here has moved to {folder}. Its results are as they were.")
     write_plan(_STORE, plan)
     return report_on(plan, _STORE)
