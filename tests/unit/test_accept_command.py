@@ -217,6 +217,20 @@ def test_a_project_keeps_its_results_and_its_report(pool, project):
     assert project.rows("nodes")
 
 
+def test_a_run_keeps_a_copy_of_the_acceptance_and_leaves_its_exclude_list(pool, project):
+    pool.speeds["h3"] = 0.8
+    accept(pool, exits=1)
+    before = {
+        path.name: path.read_bytes() for path in [*Path("reports").glob("*.*"), Path("results/plan.json")]
+    }
+    project.configure({"name": "mine", "command": "echo rate 5", "metrics": RATE}, defaults={"repeats": 1})
+    project.measure()
+    [kept] = Path("reports/earlier").iterdir()
+    assert {path.name: path.read_bytes() for path in kept.glob("*.*")} == before
+    assert excluded() == "h3"
+    assert {row["benchmark"] for row in project.rows("runs")} == {"mine"}
+
+
 def test_a_call_that_measures_nothing_leaves_the_verdicts_and_says_so(pool, monkeypatch):
     pool.speeds["h3"] = 0.8
     accept(pool, exits=1)

@@ -8,6 +8,7 @@ from trainmark.plan.schedule.jobs import Job, form_jobs
 from trainmark.plan.stored.plan_file import write_plan
 from trainmark.provenance import variables
 from trainmark.store import Store, history
+from trainmark.store.earlier_reports import set_acceptance_aside
 from trainmark.store.migrations import protect_secrets
 from trainmark.system.terminal import to_stderr
 from trainmark.workflow.rounds.agenda import Agenda
@@ -32,6 +33,8 @@ class Repeats(Policy):
         variables.tell_jobs()
         if self._is_first_round:
             protect_secrets(store.root, Store(store.root).specs())
+            if folder := set_acceptance_aside(store):
+                to_stderr(f"The report of the acceptance has moved to {folder}. Its exclude list stays.")
         self._is_first_round = False
         history.make_moves(store)
         while self.agenda.outdated:
