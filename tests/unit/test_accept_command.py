@@ -275,6 +275,13 @@ def test_only_the_libraries_that_the_trials_use_part_peers():
     assert [host.name for host in others if host.kind == first.kind] == ["keras"]
 
 
+def test_a_host_that_lacks_pytorch_is_bad_beside_those_that_have_it(pool):
+    pool.hosts[:3] = [replace(host, libraries={"torch": "2.8"}) for host in pool.hosts[:3]]
+    pool.before_run = lambda spec: CRASH if "h4" in spec.settings.nodelist else None
+    accept(pool, exits=1)
+    assert excluded() == "h4"
+
+
 def test_a_list_of_the_users_own_is_not_overwritten(pool):
     Path("reports").mkdir()
     Path("reports/exclude.txt").write_text("n7")

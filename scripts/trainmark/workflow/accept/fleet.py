@@ -1,6 +1,8 @@
 """Describes the surveyed nodes of a pool as the hosts that an acceptance judges."""
 
+from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 
 from trainmark.extract.runs.floors import expected_figures
 from trainmark.messages.accept import HostProblem
@@ -21,10 +23,20 @@ def fleet_of(surveyed: pool.Pool | None, withheld: Mapping[str, str], device: st
             "Under Slurm, ask for the GPUs, as in: salloc --gres=gpu:8"
         )
     missing = missing | {name: HostProblem.WITHHELD(state=state) for name, state in withheld.items()}
+    hosts = [_host(node, [] if device == "cpu" else _gpus_of(node)) for node in nodes]
+    whole = Counter(host.kind for host, node in zip(hosts, nodes, strict=True) if "torch" in node.libraries)
     return [
-        *(_host(node, [] if device == "cpu" else _gpus_of(node)) for node in nodes),
+        *(host if host.kind in whole else _among_peers(host, whole) for host in hosts),
         *(Host(name, unreachable=why) for name, why in missing.items()),
     ]
+
+
+def _among_peers(host: Host, kinds: Counter[Kind]) -> Host:
+    """A host without PyTorch is no kind of its own, on which runs would fail with no peer to show it up."""
+    alike = (
+        kind for kind, _ in kinds.most_common() if kind._replace(libraries=host.kind.libraries) == host.kind
+    )
+    return replace(host, kind=next(alike, host.kind))
 
 
 def _gpus_of(node: pool.Host) -> list[str]:
