@@ -136,7 +136,7 @@ def main(rank):
     os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(WORKERS))
     torch.set_num_threads(1)
     dist.init_process_group("gloo", f"file://{sys.argv[1]}/store", rank=rank, world_size=WORKERS)
-    dist.init_process_group = distributed._rendezvous_store = lambda *_, **__: None  # all share this group
+    dist.init_process_group = distributed.rendezvous_store = lambda *_, **__: None  # all share this group
     count_exchanges()
     found = {}
     for layout, keys in LAYOUTS.items():
