@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from trainmark.messages.nodes import NodeMessage
+from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.nodes import GPUS, REACHABLE, Finding, Host, Kind, Reading, Verdict, Work
 
 # From this many peers on, their spread tells the noise, and more runs side by side take no more time.
@@ -72,7 +73,7 @@ def _fuller_kind(own: Kind, kinds: Counter[Kind]) -> int:
 
 def unless_set_apart_by_libraries(rows: Sequence[Finding], kinds: Sequence[Peers]) -> Iterator[Finding]:
     """A host that was set up unlike the others with its hardware must not pass for want of peers."""
-    reasons = {}
+    reasons: dict[str, Diagnostic] = {}
     for peers in kinds:
         own = peers.hosts[0].kind
         alike = (each for each in kinds if each.hosts[0].kind._replace(libraries=own.libraries) == own)
