@@ -48,15 +48,16 @@ class LoadMeter:
 
     def figures(self, own_seconds_elsewhere: float = 0.0) -> dict[str, float | None]:
         """Return other load and steal in percent of the run's time, once the run's processes are reaped."""
-        seconds, busy, stolen, ours = (
+        seconds, busy, stolen, of_the_runner, of_the_run = (
             now - then for now, then in zip(self._read(), self._started, strict=True)
         )
         if seconds < _SHORTEST_SECONDS:
             return {"other_load": None, "steal": None}
-        ours += own_seconds_elsewhere
+        of_the_run += own_seconds_elsewhere
         share = 100 / (seconds * len(self._cores))
         # Its threads also wait for each other, and others may use the cores that it leaves idle.
-        other_load = min(max(0, busy - ours) * share, 100 * self._waiting_share(seconds, ours))
+        of_others = max(0, busy - of_the_runner - of_the_run)
+        other_load = min(of_others * share, 100 * self._waiting_share(seconds, of_the_run))
         return {
             "other_load": round(other_load, 1) if self._threads else None,
             "steal": round(stolen * share, 1),
@@ -72,12 +73,12 @@ class LoadMeter:
         waited_seconds = cpu_seconds * waited / ran if ran else 0.0
         return waited_seconds / max(seconds, cpu_seconds + waited_seconds)
 
-    def _read(self) -> tuple[float, float, float, float]:
+    def _read(self) -> tuple[float, ...]:
         times = [each for core, each in enumerate(psutil.cpu_times(percpu=True)) if core in self._cores]
         usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
         return (
             time.monotonic(),
             sum(each.user + each.nice + each.system for each in times),
             sum(getattr(each, "steal", 0) for each in times),
-            sum(usage.ru_utime + usage.ru_stime for usage in usages),
+            *(usage.ru_utime + usage.ru_stime for usage in usages),
         )
