@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,6 +14,17 @@ from project import require, wait_until
 NODES = ("n1", "n2")
 GPU_TYPES = ("v100", "a100-80gb")
 TOOLS = ("slurmctld", "slurmd", "sbatch", "munged", "unshare", "nsenter", "ip")
+
+
+@contextmanager
+def running_slurm():
+    with tempfile.TemporaryDirectory() as folder:  # short enough for a socket
+        cluster = Slurm(Path(folder))
+        try:
+            cluster.wait_until_up()
+            yield cluster
+        finally:
+            cluster.stop()
 
 
 class Slurm:

@@ -1,14 +1,11 @@
 """Images for pyxis, on a real Slurm with a stand-in for the plugin."""
 
-import tempfile
-from pathlib import Path
-
 import pytest
 
 import pyxis
 from images import PYTHON_PATH, make_sandbox, require_apptainer
 from project import BIN, ROOT, finish
-from slurm import Slurm
+from slurm import running_slurm
 
 pytestmark = pytest.mark.slurm
 
@@ -19,13 +16,8 @@ HOLDS_MEMORY = "{python} -c 'import time; held = b\"x\" * 2**27; time.sleep(0.5)
 @pytest.fixture(scope="module")
 def slurm():
     require_apptainer()
-    with tempfile.TemporaryDirectory() as folder:  # short enough for a socket
-        cluster = Slurm(Path(folder))
-        try:
-            cluster.wait_until_up()
-            yield cluster
-        finally:
-            cluster.stop()
+    with running_slurm() as cluster:
+        yield cluster
 
 
 def test_planning_submits_no_job(slurm, project):

@@ -156,6 +156,14 @@ class Section:
         return [name for name in dict.fromkeys(names) if any(name in row.estimates for row in self.rows)]
 
 
+def _worst_verdict(rows: list[Finding]) -> Verdict:
+    """A host without rows has not passed."""
+    verdicts = {row.verdict for row in rows}
+    if Verdict.BAD in verdicts:
+        return Verdict.BAD
+    return Verdict.OK if verdicts == {Verdict.OK} else Verdict.UNKNOWN
+
+
 @dataclass
 class Fleet:
     """The hosts of an acceptance, and the verdicts on them."""
@@ -175,15 +183,7 @@ class Fleet:
     @cached_property
     def verdicts(self) -> dict[str, Verdict]:
         """Return the worst verdict on each host."""
-        found = {name: {row.verdict for row in rows} for name, rows in self.rows_by_host.items()}
-        return {
-            name: Verdict.BAD
-            if Verdict.BAD in own
-            else Verdict.OK
-            if own == {Verdict.OK}
-            else Verdict.UNKNOWN
-            for name, own in found.items()
-        }
+        return {name: _worst_verdict(rows) for name, rows in self.rows_by_host.items()}
 
     def named(self, verdict: Verdict) -> list[str]:
         return [name for name, own in self.verdicts.items() if own is verdict]

@@ -8,7 +8,7 @@ import typer
 from trainmark.report.terminal.plan_listing import list_plan
 from trainmark.store import Store
 from trainmark.system.terminal import exit_on_user_error
-from trainmark.workflow.command_line import program, to_measure_again
+from trainmark.workflow.command_line import overrides_in, program, to_measure_again
 from trainmark.workflow.options import default_config
 from trainmark.workflow.pool import plan_as_run
 from trainmark.workflow.rounds import Rounds
@@ -24,7 +24,7 @@ def plan(
     ] = None,
 ) -> None:
     """List the cells of a config, which of them would run, and why. Changes nothing."""
-    overrides = {key: value for key, _, value in (item.partition("=") for item in config or [])}
+    overrides = overrides_in(config or [])
     rerun = overrides.pop("rerun", "")
     with exit_on_user_error():
         file = file or default_config()

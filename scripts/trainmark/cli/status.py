@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from trainmark.report.terminal.status_listing import list_progress
+from trainmark.workflow.command_line import overrides_in
 from trainmark.workflow.status import find_progress
 
 
@@ -21,5 +22,5 @@ def status(
     ] = None,
 ) -> None:
     """Say what is queued and why, what runs, and what is done. Changes nothing."""
-    overrides = {key: value for key, _, value in (item.partition("=") for item in config or [])}
+    overrides = overrides_in(config or [])
     print(list_progress(find_progress(file, overrides, profile)))

@@ -12,7 +12,7 @@ from trainmark.config.source import read_source
 from trainmark.config.values import parse_seconds
 from trainmark.messages.errors import UserError
 from trainmark.system.folders import check_writable
-from trainmark.workflow.command_line import program
+from trainmark.workflow.command_line import overrides_in, program
 from trainmark.workflow.slurm.allocation import submit_config
 from trainmark.workflow.slurm.commands import require_slurm
 from trainmark.workflow.slurm.fit import Wishes
@@ -48,7 +48,7 @@ def submit(
             f"submit takes one config, and was also given {shlex.join(further)}. Submit each alone."
         )
     settings = [*(config or []), *(further or [])]
-    overrides = {key: value for key, _, value in (item.partition("=") for item in settings)}
+    overrides = overrides_in(settings)
     defaults = profile_resources(profile)
     wishes = Wishes(partition, account, constraint, nodelist, nodes or 0, _minutes(time), defaults)
     require_slurm(f"To measure on this machine or on ssh hosts, run: trainmark run {file}")

@@ -6,8 +6,6 @@ from trainmark.schema import probes
 from trainmark.schema.nodes import Reading, Trial, Work
 from trainmark.schema.status import Status
 
-_SPEEDS = [name for name, figure in probes.FIGURES.items() if figure.better == "higher"]
-
 
 def readings_of(extraction: Extraction) -> list[Reading]:
     """Return a reading for each cell of an acceptance's plan, whatever has become of its run."""
@@ -27,7 +25,7 @@ def _reading(trial: Trial, run: RunDetail, throughput: float | None) -> Reading:
         return Reading(trial, failure=run.diagnostic, is_blameless=_is_blameless(run))
     if trial.work in (Work.TRAINING, Work.COST):
         return Reading(trial, {str(trial.work): throughput} if throughput else {})
-    speeds = {name: found.values[name] for name in _SPEEDS if name in found.values}
+    speeds = {name: found.values[name] for name in probes.RATES if name in found.values}
     if trial.work is Work.LINK:
         speeds = {str(trial.work): value for value in speeds.values()}
     return Reading(trial, speeds, bits=found.digest or None, faults=found.faults)

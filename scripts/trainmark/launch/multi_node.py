@@ -127,7 +127,6 @@ def _run_part(spec: Spec, repeat: int, number: int, folder: Path, stop: StopRequ
         enter_private_network(spec)
     share = _share_of_the_machine(spec, number // per_node, exchange) if nodes > 1 else None
     context, report = local_context(spec, repeat, share)
-    report.host = own_name()
     context = replace(context, node=number // per_node, nodes=nodes, exchange=exchange)
     context = replace(context, first_node_has_ended=lambda: any(folder.glob("report-000000*")))
     if len(set(hosts := exchange(report.host))) != nodes:

@@ -52,6 +52,7 @@ FIGURES = {
     "wrong_results": Figure(BITS, "Wrong results", better="lower"),
     "gpu_count": Figure(HEALTH, "GPUs that answer", better=None),
 }
+RATES = [name for name, figure in FIGURES.items() if figure.better == "higher"]
 METRICS = {name: figure.metric for name, figure in FIGURES.items()}
 
 SAMPLES = LogLine("Samples of {what}: {rates}")

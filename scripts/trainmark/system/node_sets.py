@@ -1,6 +1,7 @@
 """Lists of nodes as Slurm writes them, such as n[1-4],m7."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 
 from trainmark.messages.errors import UserError
@@ -13,6 +14,17 @@ def expand_nodes(nodelist: str) -> tuple[str, ...]:
     for part in re.findall(r"(?:\[[^\]]*\]|[^,\s])+", nodelist):
         names += _expanded(part) if "[" in part else [part]
     return tuple(dict.fromkeys(names))
+
+
+def folded(names: Iterable[str]) -> str:
+    """Write names as such a list, as far as they allow it."""
+    from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException  # slow to import
+
+    names = list(names)
+    try:
+        return str(NodeSet.fromlist(names, resolver=RESOLVER_NOGROUP))
+    except NodeSetException:  # as for user@host
+        return ",".join(names)
 
 
 def _expanded(pattern: str) -> list[str]:

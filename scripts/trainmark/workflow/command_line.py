@@ -4,7 +4,7 @@ import os
 import shlex
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import dropwhile
 from pathlib import Path
 
@@ -25,6 +25,11 @@ def program() -> list[str]:
 def typed_command() -> list[str]:
     """Return what the user typed. This works once, since the runs must not inherit the variable."""
     return shlex.split(os.environ.pop(TYPED_COMMAND, "")) or [*program(), *sys.argv[1:]]
+
+
+def overrides_in(settings: Iterable[str]) -> dict[str, str]:
+    """Read the values of --config, each of which is KEY=VALUE."""
+    return {key: value for key, _, value in (item.partition("=") for item in settings)}
 
 
 def to_measure_again(command: list[str], overrides: Mapping[str, str]) -> str:

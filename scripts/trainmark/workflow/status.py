@@ -69,6 +69,7 @@ def _job_state(
     submission: Submission, queue: dict[str, SlurmJob], blocked: dict[str, dict[str, str]], problem: str
 ) -> JobState:
     job, is_active = submission.job_in(queue), submission.is_active_in(queue)
+    has_ended = not is_active
     if job and job.waits:
         words = f"waits: {why_it_waits(job, blocked.get(submission.job))}"
     elif job and is_active:
@@ -77,8 +78,7 @@ def _job_state(
     elif (state := final_state(submission, job if job and job.has_ended else None)) or not problem:
         words = plain_ending(state, submission.exit_status)
     else:
-        words = "has not ended, as far as its files tell"
-    has_ended = not is_active and not words.startswith("has not")
+        words, has_ended = "has not ended, as far as its files tell", False
     return JobState(
         submission.job,
         submission.config or submission.name,

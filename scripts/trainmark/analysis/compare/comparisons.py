@@ -135,9 +135,7 @@ def _gated_metrics(cells: list[PlannedCell], runs: pd.DataFrame) -> list[str]:
     """Return the metrics by which a gate judges one benchmark. No rate of a probe stands for another."""
     others = [planned for planned in cells if not isinstance(planned.spec.settings, ProbeSettings)]
     measured = set(runs["metric"]) if len(others) < len(cells) else set()
-    rates = [
-        name for name, figure in probes.FIGURES.items() if figure.better == "higher" and name in measured
-    ]
+    rates = [name for name in probes.RATES if name in measured]
     if not rates:
         return [main_metric(cells, runs)]
     return list(dict.fromkeys([main_metric(others, runs), *rates])) if others else rates

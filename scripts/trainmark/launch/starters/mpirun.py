@@ -23,8 +23,7 @@ def starter(spec: Spec, slurm_job: str, hosts: Sequence[str] = ()) -> Process:
     if slurm_job:  # Snakemake's plugin has removed the variables from which mpirun would know
         env["SLURM_NODELIST"] = ",".join(hosts) or _nodes_of(slurm_job)
         env["SLURM_TASKS_PER_NODE"] = f"{each_node}(x{spec.settings.nodes})"
-        options = f"--cpu-bind=none --cpus-per-task={cores_per_task(spec) * each_node}"
-        env["OMPI_MCA_plm_slurm_args"] = f"{options} --overlap" if hosts else options
+        env["OMPI_MCA_plm_slurm_args"] = f"--cpu-bind=none --cpus-per-task={cores_per_task(spec) * each_node}"
     if not spec.settings.cluster:
         env |= listening.mpi_on_loopback(os.environ)
     shape = ["-np", str(task_count(spec)), "--map-by", f"ppr:{each_node}:node", "--oversubscribe"]

@@ -2,13 +2,11 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable
-
-from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException
 
 from trainmark.messages.errors import counted
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.nodes import Acceptance, Host, Trial, Work
+from trainmark.system.node_sets import folded
 from trainmark.system.terminal import to_stderr
 
 _QUIET_SECONDS = 30
@@ -33,7 +31,7 @@ class Progress:
             gpus = f"{host.kind.gpus} x {host.kind.gpu}" if host.kind.gpus else "on the CPU"
             by_kind.setdefault(f"{host.kind.processor}, {gpus}", []).append(host.name)
         for kind, names in by_kind.items():
-            self._say(f"Testing {counted(len(names), 'node')}: {_folded(names)} ({kind}).")
+            self._say(f"Testing {counted(len(names), 'node')}: {folded(names)} ({kind}).")
 
     def name_missing(self, name: str, why: Diagnostic) -> None:
         self._named.add(name)
@@ -42,7 +40,7 @@ class Progress:
     def begin_round(self, so_far: Acceptance, trials: list[Trial]) -> None:
         if newly_bad := [name for name in so_far.bad_hosts if name not in self._named]:
             self._named.update(newly_bad)
-            self._say(f"Found bad: {_folded(newly_bad)}.")
+            self._say(f"Found bad: {folded(newly_bad)}.")
         if suspects := _suspects(so_far):
             self._say(f"Not yet clear: {suspects}.")
         self._ended, self._due = 0, len(trials)
@@ -75,11 +73,3 @@ def _suspects(so_far: Acceptance) -> str:
     if more := named[_MOST_NAMED:]:
         named[_MOST_NAMED:] = [f"and {len(more)} more"]
     return ", ".join(named)
-
-
-def _folded(names: Iterable[str]) -> str:
-    names = list(names)
-    try:
-        return str(NodeSet.fromlist(names, resolver=RESOLVER_NOGROUP))
-    except NodeSetException:  # as for user@host
-        return ",".join(names)

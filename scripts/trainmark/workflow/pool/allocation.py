@@ -7,10 +7,9 @@ from trainmark.launch.remote import srun
 from trainmark.messages.errors import UserError
 from trainmark.schema.pool import Host, Pool, Reach
 from trainmark.system.node_sets import expand_nodes
+from trainmark.workflow.slurm.nodes import GRES_GPUS
 
 _TO_RUN_HERE = "To run on this machine alone: unset SLURM_JOB_ID"
-# As in gpu:2(IDX:0-1) or gpu:a100:1(IDX:3).
-_GPUS = re.compile(r"(?:^|,)gpu:(?:([^:,(]+):)?(\d+)")
 
 
 def read_allocation(job: str) -> Pool:
@@ -39,7 +38,7 @@ def allocation_from(details: str, job: str) -> Pool:
         raise UserError(f"SLURM_JOB_ID is {job}, and that job is {state.lower() or 'gone'}. {_TO_RUN_HERE}")
     hosts = {name: Host(name) for name in expand_nodes(nodes)}
     for names, gres in re.findall(r"(?m)^ +Nodes=(\S+) .*\bGRES=(\S*)", own):
-        gpus = [(kind, int(count)) for kind, count in _GPUS.findall(gres) if int(count)]
+        gpus = [(kind, int(count)) for kind, count in GRES_GPUS.findall(gres) if int(count)]
         types, count = tuple(kind for kind, _ in gpus), sum(count for _, count in gpus)
         hosts |= {name: Host(name, gpu_types=types, gres_gpus=count) for name in expand_nodes(names)}
     return Pool(Reach.SRUN, tuple(hosts.values()), job=job, partition=partition)
@@ -48,7 +47,7 @@ def allocation_from(details: str, job: str) -> Pool:
 def with_node_facts(pool: Pool, listing: str) -> Pool:
     rows = {row[0]: row for line in listing.splitlines() if len(row := line.split(" ", 3)) == 4}
     hosts = [
-        replace(host, features=tuple(own[3].split(",")), has_gres_gpus=bool(_GPUS.search(own[2])))
+        replace(host, features=tuple(own[3].split(",")), has_gres_gpus=bool(GRES_GPUS.search(own[2])))
         if (own := rows.get(host.name))
         else host
         for host in pool.hosts

@@ -8,8 +8,8 @@ from trainmark.messages.errors import UserError, counted
 from trainmark.plan.schedule.jobs import Job
 from trainmark.schema.launchers import cores_per_task, task_count
 from trainmark.schema.spec import Spec
-from trainmark.system.node_sets import expand_nodes
-from trainmark.workflow.slurm.nodes import Node, describe_faults, faults_of, folded
+from trainmark.system.node_sets import expand_nodes, folded
+from trainmark.workflow.slurm.nodes import Node, describe_faults, faults_of
 from trainmark.workflow.slurm.request import SITE_OPTIONS, Request, site_options
 
 JOB_FOR_EACH_RUN = "or give each run a job of its own with `trainmark run FILE --profile DIR`"

@@ -6,15 +6,15 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet
-
 from trainmark.messages.errors import UserError, suggest
 from trainmark.plan.nodes.fit import meets
+from trainmark.system.node_sets import folded
 from trainmark.workflow.slurm.commands import SlurmError, ask
 
 # A node in one of these states takes no job until an administrator has seen to it.
 _OUT_OF_SERVICE = ("down", "drain", "fail", "inval", "future")
-_GPUS = re.compile(r"(?:^|,)gpu:(?:([^:,(]+):)?(\d+)")
+# The type and number of GPUs, as in gpu:2(IDX:0-1) or gpu:a100:1(IDX:3).
+GRES_GPUS = re.compile(r"(?:^|,)gpu:(?:([^:,(]+):)?(\d+)")
 
 
 class Node(NamedTuple):
@@ -71,7 +71,7 @@ def _node(
     why: str,
 ) -> Node:
     gpus: dict[str, int] = {}
-    for gpu_type, count in _GPUS.findall(gres):
+    for gpu_type, count in GRES_GPUS.findall(gres):
         gpus[gpu_type] = gpus.get(gpu_type, 0) + int(count)
     fault = ""
     # A node that is being rebooted comes back by itself.
@@ -98,10 +98,6 @@ def minutes_in(time: str) -> int | None:
     parts = [int(part) for part in found[2].split(":")]
     hours, minutes, seconds = [*parts, 0, 0][:3] if found[1] or len(parts) == 3 else [0, *parts, 0][:3]
     return 60 * (24 * int(found[1] or 0) + hours) + minutes + math.ceil(seconds / 60)
-
-
-def folded(names: Iterable[str]) -> str:
-    return str(NodeSet.fromlist(list(names), resolver=RESOLVER_NOGROUP))
 
 
 def choose_partition(nodes: list[Node], wanted: str, names: Iterable[str] = ()) -> str:

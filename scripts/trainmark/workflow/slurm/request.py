@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from trainmark.messages.errors import UserError, counted
-from trainmark.workflow.slurm.nodes import folded
+from trainmark.system.node_sets import folded
 
 # The resources that pass to sbatch as they are, each with its option.
 SITE_OPTIONS = {"slurm_account": "--account", "qos": "--qos", "reservation": "--reservation"}
