@@ -7,12 +7,21 @@ from markupsafe import Markup
 
 from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.messages.advice import text_to_paste
+from trainmark.report.finding import Finding
 from trainmark.schema.diagnostic import Diagnostic
 
 
 def address(row: MeasuredCell) -> str:
     """Return the part after the # of the link to a cell."""
     return f"cell={quote(f'{row.benchmark}/{row.id}')}"
+
+
+def with_links(finding: Finding) -> Markup:
+    link = Markup('<a href="#{}">{}</a>')
+    return Markup().join(
+        part if isinstance(part, str) else link.format(address(part.cell), part.text)
+        for part in finding.parts
+    )
 
 
 def linked(text: str, rows: list[MeasuredCell]) -> Markup:

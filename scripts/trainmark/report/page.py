@@ -85,6 +85,7 @@ def _templates() -> jinja2.Environment:
         "explain_all": explain_all,
         "address": markup.address,
         "linked": markup.linked,
+        "with_links": markup.with_links,
         "with_code": markup.with_code,
         "diagnosis_text": diagnosis_text,
         "page_columns": page_columns,

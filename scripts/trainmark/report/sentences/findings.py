@@ -40,7 +40,7 @@ class Findings(NamedTuple):
 
 
 def benchmark_findings(section: Section) -> Findings:
-    searched = list(fastest_findings(section))
+    searched = list(map(str, fastest_findings(section)))
     leaders = [] if searched else _few(list(_leaders(section)), "in the table")
     sized = [effect for facet in _facets(section) for effect in _effects(section, facet)]
     effects = _few([text for _, text in sorted(sized, key=lambda effect: -effect[0])], "in the table")
@@ -57,7 +57,7 @@ def benchmark_findings(section: Section) -> Findings:
 
 def answers(section: Section) -> list[str]:
     """Return the findings that a benchmark's table does not show, and that the terminal therefore prints."""
-    found = [*fastest_findings(section), *gain_from_workers(section), *_lengths(section)]
+    found = [*map(str, fastest_findings(section)), *gain_from_workers(section), *_lengths(section)]
     return [*found, *_special_findings(section)]
 
 
@@ -67,7 +67,7 @@ def _lengths(section: Section) -> list[str]:
 
 def _special_findings(section: Section) -> list[str]:
     kinds = machine_findings, search_findings, forecast_findings, history_findings
-    return [text for findings in kinds for text in findings(section)]
+    return [str(text) for findings in kinds for text in findings(section)]
 
 
 def _few(texts: list[str], where: str) -> list[str]:
