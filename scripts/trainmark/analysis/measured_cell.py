@@ -18,7 +18,7 @@ from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.plan import Bound, PlannedCell
 from trainmark.schema.run import Run, hardware_models
 from trainmark.schema.settings import Settings
-from trainmark.schema.status import WITH_NUMBERS, Status
+from trainmark.schema.status import CHECK_FAILED, WITH_NUMBERS, Status
 from trainmark.workloads import all_metrics, workload_of
 
 
@@ -31,7 +31,7 @@ class Outcome(StrEnum):
     TIMEOUT = Status.TIMEOUT
     INTERRUPTED = Status.INTERRUPTED
     PARTIAL = Status.PARTIAL
-    CHECK_FAILED = "check failed"
+    CHECK_FAILED = CHECK_FAILED
     STALE = Status.STALE
     OK = Status.OK
     PENDING = Status.PENDING
@@ -145,7 +145,7 @@ class MeasuredCell(Cell):
     # For each main metric, its value over that of the reference. Empty for the reference itself.
     # Where samples differ in length, the entry for `throughput` is a ratio of tokens.
     ratios: dict[str, Ratio] = field(default_factory=dict)
-    # In a report of several folders, the cell with its settings on the first machine that has one.
+    # In a report of several folders, the cell with its settings on the reference machine.
     twin: "MeasuredCell | None" = field(default=None, repr=False)
     probes: list[Probe] = field(default_factory=list)
     layers: list[LayerTime] = field(default_factory=list)

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from trainmark.analysis.fastest.outcome import search_outcomes
-from trainmark.analysis.measured_cell import MeasuredCell, collect_cells
+from trainmark.analysis.measured_cell import CheckResult, MeasuredCell, collect_cells
 from trainmark.analysis.notices import disturbances
 from trainmark.analysis.result import Section
 from trainmark.analysis.stats.intervals import mean_interval
@@ -66,7 +66,8 @@ def _with_warnings_by(runs: pd.DataFrame, key: list[str], warnings: Mapping[Any,
 def summary_table(plan: Plan, cells: list[MeasuredCell], notices: list[Notice]) -> pd.DataFrame:
     rows = []
     for cell, own in _notices_of(cells, notices):
-        shared = {"benchmark": cell.benchmark, "cell": cell.id, "status": cell.status, "reason": cell.reason}
+        reason = "; ".join(dict.fromkeys(filter(None, [cell.reason, *map(_why_failed, cell.failed_checks)])))
+        shared = {"benchmark": cell.benchmark, "cell": cell.id, "status": cell.outcome, "reason": reason}
         shared |= cell.planned.columns | {WARNINGS: _joined(each.text for each in own)}
         figures: list[dict[str, object]] = []
         for metric, (value, low, high) in cell.estimates.items():
@@ -77,6 +78,14 @@ def summary_table(plan: Plan, cells: list[MeasuredCell], notices: list[Notice]) 
             )
         rows += [each | shared for each in figures or [{}]]
     return pd.DataFrame(rows, columns=[*SUMMARY_COLUMNS, *plan.setting_columns, WARNINGS], dtype=object)
+
+
+def _why_failed(check: CheckResult) -> str:
+    """Name the metric as the column `metric` does, and leave the value unrounded like the column `value`."""
+    limits = " and ".join(f"at {word} {limit:.15g}" for word, limit in check.bound.limits.items())
+    subject = "the median of its runs" if check.is_median else "it"
+    found = "it has no value" if check.value is None else f"{subject} is {check.value:.15g}"
+    return f"{check.bound.metric} must be {limits}, but {check.obstacle or found}"
 
 
 def ratios_table(plan: Plan, cells: list[MeasuredCell]) -> pd.DataFrame:

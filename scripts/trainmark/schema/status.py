@@ -20,6 +20,8 @@ class Status(StrEnum):
     PARTIAL = "partial"
 
 
+# What a report and summary.csv show in the place of `ok`, for a cell that has failed a check.
+CHECK_FAILED = "check failed"
 WITH_NUMBERS = (Status.OK, Status.STALE)
 # A run that is pending, skipped or interrupted says nothing about its cell.
 FAILURES = (Status.INVALID, Status.FAILED, Status.OOM, Status.TIMEOUT)

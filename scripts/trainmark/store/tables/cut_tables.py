@@ -6,7 +6,7 @@ runs.csv and summary.csv list the same cells in the same order, so each shows wh
 import pandas as pd
 
 from trainmark.schema.columns import CELL_KEY, MACHINE
-from trainmark.schema.status import Status
+from trainmark.schema.status import CHECK_FAILED, Status
 
 # The last rows of every run that we have started ourselves.
 _CLOSING_METRICS = {"wall_time", "cpu_memory_peak"}
@@ -36,7 +36,8 @@ def lacks_last_figures(summary: pd.DataFrame, runs: pd.DataFrame) -> bool:
     measured, figures = _last_cell(runs), _last_cell(summary)
     counts = measured["metric"].value_counts()
     in_every_run = {metric for metric in _CLOSING_METRICS if counts.get(metric) == counts.max()}
-    return set(figures["status"]) == {Status.OK} and not in_every_run <= set(figures["metric"])
+    has_all_runs = set(figures["status"]) <= {Status.OK, CHECK_FAILED}
+    return has_all_runs and not in_every_run <= set(figures["metric"])
 
 
 def ends_inside_a_run(runs: pd.DataFrame) -> bool:
