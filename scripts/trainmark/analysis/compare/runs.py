@@ -61,6 +61,11 @@ def compare_runs(
     pairs, labels = _pairs(old, new, by_axes), _labels(old)
     timed = {before: found for before, after in pairs.items() if (found := read_speeds(before, after))}
     measured: Pairs = {}
+
+    def add(change: Change, after: ComparedCell) -> None:
+        change.new_cell = after.benchmark, after.id
+        result.changes.append(change)
+
     for before in _distinct(old, pairs):
         label, after = labels[before], pairs.get(before)
         if after is None:
@@ -68,14 +73,12 @@ def compare_runs(
         elif cannot_run(before, after):
             continue
         elif change := without_a_ratio(label, before, after, across_hardware):
-            result.changes.append(change)
+            add(change, after)
         elif _are_the_same_runs(before, after, in_all_metrics=False):
             reason = Untested.NOT_MEASURED_ANEW()
-            result.changes.append(
-                Change(label, reason=reason, blocks_gate=not same_runs_pass, can_be_dropped=True)
-            )
+            add(Change(label, reason=reason, blocks_gate=not same_runs_pass, can_be_dropped=True), after)
         elif before in timed and timed[before].refusal:
-            result.changes.append(Change(label, reason=timed[before].refusal, blocks_gate=True))
+            add(Change(label, reason=timed[before].refusal, blocks_gate=True), after)
         else:
             measured[before] = after
     if not result.count(Verdict.BROKEN) and not any(
@@ -90,7 +93,7 @@ def compare_runs(
         judge(samples, result.threshold, in_rounds), measured.items(), strict=True
     ):
         _describe(change, before, after, timed.get(before))
-        result.changes.append(change)
+        add(change, after)
     if len(metrics := {after.metric for after in measured.values()}) == 1:
         result.metric = metrics.pop()
     result.differences = differences(pairs)
