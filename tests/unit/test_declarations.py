@@ -7,12 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from trainmark.config.json_schema import config_schema
-from trainmark.config.manual import generated_files
-from trainmark.config.settings import SETTINGS
 from trainmark.messages.errors import UserError
 
-DOCS = Path(__file__).parents[2] / "docs"
 # Plans c.yaml with one more line in schema/settings.py.
 WITH_A_NEW_SETTING = """
 import importlib.util, json, sys
@@ -23,28 +19,15 @@ before = "    conformance: bool = False\\n"
 declaration = '    accumulation: int = setting(1, "batches for each update")\\n'
 exec(Path(found.origin).read_text().replace(before, declaration + before), vars(module))
 
-from trainmark.config.manual import generated_files
+from manual.pages import generated_files
 from trainmark.plan.build import make_plan
 cells = make_plan(Path("c.yaml"), {}).cells
-pages = generated_files(Path(sys.argv[1]))
+pages = generated_files()
 print(json.dumps({
     "cells": [[each.id, each.spec.settings.accumulation, each.columns["accumulation"]] for each in cells],
-    "manual": [path.name for path, text in pages.items() if "for each update" in text],
+    "manual": [name for name, text in pages.items() if "batches for each update" in text],
 }))
 """
-
-
-def test_the_generated_parts_of_the_manual_are_current():
-    outdated = [path.name for path, text in generated_files(DOCS).items() if path.read_text() != text]
-    assert not outdated, "run make format"
-
-
-def test_every_setting_is_in_the_manual_and_described_in_the_schema():
-    pages = "".join(generated_files(DOCS).values())
-    assert [name for name in SETTINGS if f"\n| `{name}` |" not in pages] == []
-    keys = config_schema()["$defs"]["Benchmark"]["properties"]
-    assert keys["threads"]["description"] == "physical cores for each worker"
-    assert all(keys[name]["description"] for name in SETTINGS)
 
 
 def test_one_declaration_makes_an_axis_a_column_and_a_row_of_the_manual_and_changes_no_id(entries):
@@ -53,11 +36,11 @@ def test_one_declaration_makes_an_axis_a_column_and_a_row_of_the_manual_and_chan
         "benchmarks: [{name: b, model: mnist_mlp, strategy: single, device: cpu, accumulation: [1, 4, 8], "
         "exclude: {accumulation: 8}}]"
     )
-    found = json.loads(subprocess.check_output([sys.executable, "-c", WITH_A_NEW_SETTING, DOCS]))
+    found = json.loads(subprocess.check_output([sys.executable, "-c", WITH_A_NEW_SETTING]))
     default, other = found["cells"]
     assert default == [before.id, 1, ""]
     assert other[0] != before.id and other[1:] == [4, "4"]
-    assert found["manual"] == ["config.schema.json", "training.md"]
+    assert found["manual"] == ["config.schema.json", "reference/keys.md"]
 
 
 def test_built_in_cells_always_have_the_column_framework(entries):

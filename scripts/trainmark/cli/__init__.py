@@ -29,6 +29,11 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 _UNGUARDED = ("synthetic", "horovodrun")
 
 
+def exit_statuses(command: str) -> dict[int, str]:
+    """Return what the exit statuses of a command mean. One that gives only 0, and 2 on an error, has none."""
+    return getattr(import_module(f"{__name__}.{command}"), "EXIT_STATUSES", {})
+
+
 class _Commands(TyperGroup):
     """Imports only the command that was asked for, since all of them would take a third of a second."""
 
@@ -40,7 +45,8 @@ class _Commands(TyperGroup):
             module = import_module(f"{__name__}.{name}")
             function = getattr(module, "list_stored" if name == "list" else name)
             alone = typer.Typer(add_completion=False)
-            alone.command(name, **_OPTIONS.get(name, {}))(
+            statuses = (f"Exit status {number}: {text}" for number, text in exit_statuses(name).items())
+            alone.command(name, epilog="\n\n".join(statuses), **_OPTIONS.get(name, {}))(
                 function if name in _UNGUARDED else guarded(function)
             )
             self.add_command(typer.main.get_command(alone), name)

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from trainmark.cli.compare import EXIT_STATUSES as EXIT_STATUSES
 from trainmark.cli.compare import AllowMissing, Better, Strict, Threshold, ask, print_comparison, title
 from trainmark.cli.result_files import JsonFile, JunitFile, result_files
 from trainmark.config.values import parse_seconds
@@ -16,26 +17,53 @@ from trainmark.system.terminal import exit_on_user_error
 
 
 def ab(
-    old: Annotated[str, typer.Argument(help="A git revision, or a folder.")],
-    new: Annotated[str, typer.Argument(help="The same; . is the working tree as it is.")],
-    file: Annotated[Path, typer.Argument(help="The config, for both sides.")] = Path("config.yaml"),
+    old: Annotated[str, typer.Argument(help="The code before the change: a git revision, or a folder.")],
+    new: Annotated[
+        str,
+        typer.Argument(
+            help="The code after the change. `.` is the working tree, with its uncommitted edits."
+        ),
+    ],
+    file: Annotated[Path, typer.Argument(help="The config, which is used for both sides.")] = Path(
+        "config.yaml"
+    ),
     threshold: Threshold = "5%",
-    metric: Annotated[str, typer.Option(help="By default, the main metric of each benchmark.")] = "",
+    metric: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME", help="The metric to compare. By default, the main metric of each benchmark."
+        ),
+    ] = "",
     better: Better = None,
     strict: Strict = False,
     allow_missing: AllowMissing = False,
-    budget: Annotated[str, typer.Option(help="The time for all rounds: seconds, or 90s, 10m, 2h.")] = "10m",
+    budget: Annotated[
+        str,
+        typer.Option(
+            metavar="DURATION",
+            help="The time for all rounds, including those of `--why` and `--bisect`. A cell that "
+            "has no verdict by then is inconclusive.",
+        ),
+    ] = "10m",
     output: Annotated[
-        Path | None, typer.Option(help="A new or empty folder that keeps both sides, and a report.")
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Keep both sides with their logs in this folder, which must be new or empty. The "
+            "report is `DIR/new/reports/index.html`.",
+        ),
     ] = None,
     why: Annotated[
-        bool, typer.Option("--why", help="Say where the time goes in every cell, slower or not.")
+        bool,
+        typer.Option("--why", help="Say where the time goes in every cell, and not only in the slower ones."),
     ] = False,
-    bisect: Annotated[bool, typer.Option("--bisect", help="Find the first slow commit.")] = False,
+    bisect: Annotated[
+        bool, typer.Option("--bisect", help="Also find the first slow commit between the two revisions.")
+    ] = False,
     json: JsonFile = None,
     junit: JunitFile = None,
 ) -> None:
-    """Measure two states of your code against each other. Exit statuses are those of compare."""
+    """Measure two versions of your code in turns, and say whether the new one is slower."""
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # which cleans up
     with exit_on_user_error(), result_files(json, junit, inputs=[file]) as write:
         # pandas would slow down every command.

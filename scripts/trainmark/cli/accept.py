@@ -29,6 +29,12 @@ _WHICH_NODES = (
     "under Slurm. Inside an allocation of salloc or sbatch, its nodes are taken."
 )
 
+EXIT_STATUSES = {
+    0: "Every node was tested, and none is bad.",
+    1: "A node is bad, or a link between two good nodes is.",
+    2: "Something could not be judged, or the test could not start or did not finish.",
+}
+
 
 @contextmanager
 def _naming_earlier_verdicts() -> Iterator[None]:
@@ -51,25 +57,46 @@ def _naming_earlier_verdicts() -> Iterator[None]:
 @_naming_earlier_verdicts()
 def accept(
     file: Annotated[
-        Path | None, typer.Argument(help="A config with hosts, or defaults such as env, setup and device.")
+        Path | None,
+        typer.Argument(
+            help="An optional config with `hosts`, or with `defaults` such as `env`, `setup` and `device`."
+        ),
     ] = None,
-    hosts: Annotated[str | None, typer.Option(help="ssh hosts, as in h1,h[4-8], or a hostfile.")] = None,
-    partition: Annotated[str | None, typer.Option(help="All nodes of this partition, in one job.")] = None,
-    nodelist: Annotated[str | None, typer.Option(help="These nodes of Slurm, as in n[1-4].")] = None,
+    hosts: Annotated[
+        str | None,
+        typer.Option(help="Test these ssh hosts: names such as `h1,h[4-8]`, or the path of a hostfile."),
+    ] = None,
+    partition: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Test all nodes of this Slurm partition, in one job.")
+    ] = None,
+    nodelist: Annotated[
+        str | None, typer.Option(metavar="NODES", help="Test these Slurm nodes, such as `n[1-4]`.")
+    ] = None,
     profile: Annotated[
-        Path | None, typer.Option(help="A Slurm profile, for its partition and account.")
+        Path | None,
+        typer.Option(metavar="DIR", help="Take the partition and account from this Snakemake profile."),
     ] = None,
     jobs: Annotated[
-        int | None, typer.Option(min=1, help="Probe at most this many nodes or pairs at once.")
+        int | None,
+        typer.Option(
+            min=1,
+            help="Probe at most this many nodes or pairs at once, to spare the shared folder and the "
+            "network. By default, all at once.",
+        ),
     ] = None,
     seconds: Annotated[
-        str | None, typer.Option(help="How long each probe and training run is timed: seconds, or 2m.")
+        str | None,
+        typer.Option(
+            metavar="DURATION",
+            help="How long each probe and training run is timed. Raise it to find a fault that shows "
+            "only once a card is hot.",
+        ),
     ] = None,
     # These two are for the job that the command submits: what the user typed, and NODE=STATE.
     submitted_as: Annotated[str, typer.Option(hidden=True)] = "",
     withheld: Annotated[list[str] | None, typer.Option(hidden=True)] = None,
 ) -> None:
-    """Test every node and name the bad ones. Exits with 1 if there is one, and 2 if it cannot tell."""
+    """Test every node of a cluster, and name the bad ones."""
     # pandas would slow down the help.
     from trainmark.workflow.accept.cells import refuse_missing_software
     from trainmark.workflow.accept.session import Request, accept_nodes, own_folder, report_withheld

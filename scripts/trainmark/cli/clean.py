@@ -32,18 +32,20 @@ _HOURS_IN = {"h": 1, "d": 24, "": 24, "w": 7 * 24}
 
 def clean(
     folder: Annotated[Path, typer.Argument(help="The folder with results/ in it.")] = Path(),
-    tag: Annotated[str | None, typer.Option(help="Cells with this tag, which may be a glob.")] = None,
+    tag: Annotated[str | None, typer.Option(help="Only cells with this tag, which may be a glob.")] = None,
     older_than: Annotated[
-        str | None, typer.Option(help="Cells last run before this age, such as 30d.")
+        str | None,
+        typer.Option(metavar="AGE", help="Only cells that last ran longer ago than this, such as 30d."),
     ] = None,
     not_in: Annotated[
-        Path | None, typer.Option(help="Cells whose settings this config does not have.")
+        Path | None, typer.Option(metavar="FILE", help="Only cells that this config does not have.")
     ] = None,
     profile: Annotated[
-        Path | None, typer.Option(help="For --not-in: the profile that submitted them.")
+        Path | None,
+        typer.Option(metavar="DIR", help="With `--not-in`: the Snakemake profile that submitted the cells."),
     ] = None,
     yes: Annotated[
-        bool, typer.Option("--yes", help="Remove them. Without this, they are only listed.")
+        bool, typer.Option("--yes", help="Really remove the cells. Without this, they are only listed.")
     ] = False,
 ) -> None:
     """Remove the stored cells that meet all of the given conditions. Cells in use always stay."""

@@ -20,12 +20,24 @@ from trainmark.system.terminal import exit_on_user_error
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-Threshold = Annotated[str, typer.Option(help="The change that matters.")]
-Better = Annotated[str | None, typer.Option(help="higher or lower, if the metric does not say.")]
-Strict = Annotated[bool, typer.Option("--strict", help="Inconclusive and missing cells fail too.")]
+Threshold = Annotated[
+    str, typer.Option(metavar="PERCENT", help="The smallest slowdown that counts as a regression.")
+]
+Better = Annotated[
+    str | None,
+    typer.Option(metavar="WAY", help="`higher` or `lower`: which is better, if the metric does not say."),
+]
+Strict = Annotated[bool, typer.Option("--strict", help="Also fail if a cell is inconclusive or missing.")]
 AllowMissing = Annotated[
     bool, typer.Option("--allow-missing", help="Pass although some cells were not measured on both sides.")
 ]
+
+EXIT_STATUSES = {
+    0: "Every cell was tested, and no slowdown was found.",
+    1: "A cell is slower or broken. With `--strict`, also if one is inconclusive or missing. This "
+    "goes before 2.",
+    2: "It could not tell: a cell could not be tested, no cells match, or the input is unusable.",
+}
 
 
 class _Side(NamedTuple):
@@ -36,21 +48,33 @@ class _Side(NamedTuple):
 
 
 def compare(
-    old: Annotated[str, typer.Argument(help="A runs.csv, a folder with reports/ in it, or a tag.")],
-    new: str,
+    old: Annotated[
+        str,
+        typer.Argument(help="The earlier results: a `runs.csv`, a folder with `reports/` in it, or a tag."),
+    ],
+    new: Annotated[str, typer.Argument(help="The later results, given in any of the same ways.")],
     threshold: Threshold = "5%",
-    metric: str = "throughput",
+    metric: Annotated[str, typer.Option(metavar="NAME", help="The metric to compare.")] = "throughput",
     better: Better = None,
     strict: Strict = False,
     allow_missing: AllowMissing = False,
     across_hardware: Annotated[
-        bool, typer.Option("--across-hardware", help="Compare two machines with other processors or GPUs.")
+        bool,
+        typer.Option(
+            "--across-hardware", help="Compare although the two sides ran on different processors or GPUs."
+        ),
     ] = False,
-    folder: Annotated[Path | None, typer.Option(help="Where the tags' results are, if not here.")] = None,
+    folder: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="The folder whose `results/` holds the tags. By default, the working directory.",
+        ),
+    ] = None,
     json: JsonFile = None,
     junit: JunitFile = None,
 ) -> None:
-    """Compare two sets of results. Exits with 1 on a regression, and with 2 if it could not tell."""
+    """Compare two sets of stored results, and say whether the new one is slower."""
     from trainmark.analysis.compare.refusals import missing
     from trainmark.analysis.compare.runs import compare_runs  # pandas would slow down every command
     from trainmark.report.comparison_result import result_of

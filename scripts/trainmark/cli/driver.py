@@ -30,15 +30,39 @@ from trainmark.workloads.tasks.task_file import NoSuchFlag, Task, read_tasks
 
 TASK_FILE = Path("task_config_template.cfg")
 
+EXIT_STATUSES = {
+    0: "The task ran, and every metric was read.",
+    1: "The task failed or diverged, or a metric is missing.",
+    2: "The task file or the options are unusable.",
+}
+
 
 def driver(
-    task_name: Annotated[str, typer.Option(help="A section of ./task_config_template.cfg.")],
-    num_gpus: Annotated[int | None, typer.Option(min=0, help="Rewrites --gpus; 0 removes it.")] = None,
-    epochs: Annotated[int | None, typer.Option(min=1)] = None,
-    kvstore: str | None = None,
-    dtype: str | None = None,
-    framework: Annotated[str, typer.Option(help="Stands first in each key of the result.")] = "",
-    metrics_suffix: Annotated[str, typer.Option(help="Stands last in each key.")] = "",
+    task_name: Annotated[
+        str, typer.Option(metavar="NAME", help="The task to run: a section of `./task_config_template.cfg`.")
+    ],
+    num_gpus: Annotated[
+        int | None,
+        typer.Option(
+            min=0,
+            help="Rewrite the task's `--gpus` or `--num_gpus`, or remove it with 0. A list of "
+            "devices is kept if this is the task's `num_gpus`, and is refused otherwise.",
+        ),
+    ] = None,
+    epochs: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            help="Rewrite the task's `--epochs` or `--num-epochs`. A task without the flag runs as "
+            "it stands, with a notice.",
+        ),
+    ] = None,
+    kvstore: Annotated[
+        str | None, typer.Option(help="Rewrite `--kvstore` or `--kv-store` in the same way.")
+    ] = None,
+    dtype: Annotated[str | None, typer.Option(help="Rewrite `--dtype` in the same way.")] = None,
+    framework: Annotated[str, typer.Option(help="A prefix for each key of the result.")] = "",
+    metrics_suffix: Annotated[str, typer.Option(help="A suffix for each key of the result.")] = "",
 ) -> None:
     """Run one dl_benchmark task, and write ./dlbenchmark_result.json."""
     flags = {"epochs": epochs, "kvstore": kvstore, "dtype": dtype}

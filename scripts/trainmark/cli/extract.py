@@ -25,6 +25,12 @@ from trainmark.system.terminal import exit_on_user_error
 
 _NAMED = re.compile(r"([A-Za-z_]\w*)=(.+)", re.DOTALL)
 
+EXIT_STATUSES = {
+    0: "The log was read.",
+    1: "A metric is missing or cannot be trusted, or the log ends badly.",
+    2: "The file or the options are unusable.",
+}
+
 
 def extract(
     log: Annotated[
@@ -32,47 +38,77 @@ def extract(
     ],
     format: Annotated[
         str | None,
-        typer.Option(help="A name, or your own FILE.toml. Detected, if nothing else says what to read."),
+        typer.Option(
+            metavar="NAME",
+            help="A known format, or the path of your own `.toml` file. Without a format, pattern or "
+            "field, the format is detected.",
+        ),
     ] = None,
     pattern: Annotated[
         list[str] | None,
         typer.Option(
             metavar="[NAME=]REGEX",
-            help=r"Your own metric. Name a regex that itself starts with word=, as in 'loss=loss=(\S+)'.",
+            help="Read a metric with this regular expression. If that itself starts with a word and "
+            "`=`, give it a name, as in `loss=loss=(\\S+)`.",
         ),
     ] = None,
     field: Annotated[
         list[str] | None,
-        typer.Option(metavar="[NAME=]FIELD", help="A CSV column, a dotted JSON key, or a TensorBoard tag."),
+        typer.Option(
+            metavar="[NAME=]FIELD",
+            help="Read a metric from a CSV column, a dotted JSON key or a TensorBoard tag.",
+        ),
     ] = None,
     where: Annotated[
-        str | None, typer.Option(metavar="FIELD=VALUE", help="Read a field only in these records.")
+        str | None,
+        typer.Option(metavar="FIELD=VALUE", help="Read a field only in the records with this value."),
     ] = None,
     reduce: Annotated[
         str | None,
         typer.Option(
-            help="For your patterns and fields, as are the next four. The default follows their kind."
+            help="For your patterns and fields: how the matches become one number, such as `average` "
+            "or `last`. The default depends on the kind of metric."
         ),
     ] = None,
-    skip: int | None = None,
-    unit: str | None = None,
-    across_ranks: str | None = None,
-    per_worker: Annotated[
-        bool | None, typer.Option(help="Whether the number is one worker's, or the total.")
+    skip: Annotated[
+        int | None, typer.Option(help="For your patterns and fields: the matches to leave out at the start.")
     ] = None,
-    rank_prefix: Annotated[bool | None, typer.Option(help="Whether a leading `N: ` is a rank.")] = None,
+    unit: Annotated[str | None, typer.Option(help="For your patterns and fields: their unit.")] = None,
+    across_ranks: Annotated[
+        str | None,
+        typer.Option(
+            help="For your patterns and fields: how ranks are combined. Give `first`, `sum`, `mean`, "
+            "`max` or `pool`."
+        ),
+    ] = None,
+    per_worker: Annotated[
+        bool | None,
+        typer.Option(
+            help="For your patterns and fields: whether the number is one worker's, and not the total."
+        ),
+    ] = None,
+    rank_prefix: Annotated[
+        bool | None,
+        typer.Option(
+            help="Whether a number at the start of a line, as in `2: `, is a rank. By default the "
+            "log decides."
+        ),
+    ] = None,
     run: Annotated[
-        str | None, typer.Option(help="Which of several runs in the log to read: its number, last or all.")
+        str | None,
+        typer.Option(help="Which of several runs in the log to read: its number, `last` or `all`."),
     ] = None,
     workers: Annotated[
-        int | None, typer.Option(min=1, help="Turns a rate per device into the total.")
+        int | None,
+        typer.Option(min=1, help="The number of workers, which turns a rate per device into the total."),
     ] = None,
     expect: Annotated[
-        list[str] | None, typer.Option(help="failed, oom or timeout: read a log that ends so all the same.")
+        list[str] | None,
+        typer.Option(metavar="STATUS", help="Read the log although it ends as `failed`, `oom` or `timeout`."),
     ] = None,
-    lines: Annotated[int, typer.Option(min=0, help="Matched lines to show for each metric.")] = 3,
+    lines: Annotated[int, typer.Option(min=0, help="How many matched lines to show for each metric.")] = 3,
 ) -> None:
-    """Show each metric of a log, with the lines that it matched."""
+    """Read the metrics of one log, and show the lines that they came from."""
     keys = {"reduce": reduce, "skip": skip, "unit": unit, "across_ranks": across_ranks}
     keys |= {"per_worker": per_worker, "rank_prefix": rank_prefix, "run": run, "where": where}
     options: dict[str, object] = {key: value for key, value in keys.items() if value is not None}

@@ -14,9 +14,18 @@ from trainmark.system.gpus import usable_gpus
 from trainmark.system.interpreter import OURS
 from trainmark.system.terminal import exit_on_user_error
 
+EXIT_STATUSES = {
+    0: "Horovod's launcher succeeded. Any other status of the launcher is passed on too.",
+    1: "Horovod could not be built.",
+    2: "The launcher cannot be started here.",
+}
+
 
 def horovodrun(context: typer.Context) -> None:
-    """Run Horovod's own launcher, with the Horovod that trainmark uses. Builds that first if need be."""
+    """Run Horovod's own launcher, with the Horovod that trainmark uses.
+
+    All arguments go to that launcher. Horovod is built first if need be.
+    """
     with exit_on_user_error():
         transport = horovod.planned_transport(Settings(device="gpu" if usable_gpus() else "cpu"))
         wanted, python = horovod.find(transport=transport), [sys.executable, "-P", "-m"]

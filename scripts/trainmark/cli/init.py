@@ -47,12 +47,15 @@ _TRAINING = """
 def init(
     file: Annotated[
         Path | None,
-        typer.Argument(help="Where to write it: config.yaml, or for a profile the folder profiles/KIND."),
+        typer.Argument(
+            help="Where to write. By default `config.yaml`, or for a profile the folder `profiles/KIND`."
+        ),
     ] = None,
     profile: Annotated[
         str | None,
         typer.Option(
-            metavar="KIND", help="Write a cluster's profile in the place of a config: slurm, generic."
+            metavar="KIND",
+            help="Write a Snakemake profile for a cluster instead of a config: `slurm` or `generic`.",
         ),
     ] = None,
 ) -> None:

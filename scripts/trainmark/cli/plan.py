@@ -15,15 +15,20 @@ from trainmark.workflow.rounds import Rounds
 
 
 def plan(
-    file: Annotated[Path | None, typer.Argument(help="The config; config.yaml if left out.")] = None,
+    file: Annotated[Path | None, typer.Argument(help="The config. By default, `config.yaml`.")] = None,
     config: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=VALUE", help="As in the workflow: tag=TEXT, rerun=GLOB.")
+        list[str] | None,
+        typer.Option(
+            metavar="KEY=VALUE",
+            help="Override a top-level key of the config, as for `trainmark run`. Give the option "
+            "once for each key.",
+        ),
     ] = None,
     profile: Annotated[
-        Path | None, typer.Option(help="Plan for the cluster of this Snakemake profile.")
+        Path | None, typer.Option(metavar="DIR", help="Plan for the cluster of this Snakemake profile.")
     ] = None,
 ) -> None:
-    """List the cells of a config, which of them would run, and why. Changes nothing."""
+    """List the cells of a config, which of them would run, why, and for how long. Changes nothing."""
     overrides = overrides_in(config or [])
     rerun = overrides.pop("rerun", "")
     with exit_on_user_error():

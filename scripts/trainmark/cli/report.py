@@ -18,13 +18,21 @@ from trainmark.system.terminal import exit_on_user_error
 
 def report(
     folders: Annotated[
-        list[Path] | None, typer.Argument(help="The folder with results/ in it, or one for each machine.")
+        list[Path] | None,
+        typer.Argument(
+            help="The folder with `results/` in it, or one folder for each machine. By default, the "
+            "working directory."
+        ),
     ] = None,
     output: Annotated[
-        Path | None, typer.Option(help="Write to OUTPUT/reports/, with a column machine.")
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Write the report to `DIR/reports/`, with a column `machine`. Several folders need this.",
+        ),
     ] = None,
 ) -> None:
-    """Render stored results, or set those of several machines side by side. Trains nothing."""
+    """Write the report of stored results, or of several machines side by side. Runs nothing."""
     with (
         without_garbage_collection()
     ):  # imported here, since pandas and matplotlib would slow down every command

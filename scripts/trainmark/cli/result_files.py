@@ -14,9 +14,11 @@ from trainmark.report.result_formats import Result, as_json, as_junit
 from trainmark.system.secrets import secret_env
 from trainmark.system.secrets.masking import Masker
 
-JsonFile = Annotated[Path | None, typer.Option("--json", help="Also write the result to this JSON file.")]
+JsonFile = Annotated[
+    Path | None, typer.Option("--json", metavar="FILE", help="Also write the result to this JSON file.")
+]
 JunitFile = Annotated[
-    Path | None, typer.Option("--junit", help="Also write the result to this file, as JUnit's XML.")
+    Path | None, typer.Option("--junit", metavar="FILE", help="Also write the result to this JUnit XML file.")
 ]
 
 

@@ -14,9 +14,20 @@ from trainmark.system.terminal import exit_on_user_error
 from trainmark.workflow import owner
 from trainmark.workflow.command_line import TYPED_COMMAND, program
 
+EXIT_STATUSES = {
+    0: "Every run is ok, stale, skipped or ended as expected, and no check or gate failed.",
+    1: "A run, a check or the gate failed, or every cell was skipped. With `strict: true`, also if one was.",
+    2: "The config or the folder is unusable, or the gate could not test a cell.",
+}
+
 
 def run(context: typer.Context, file: Annotated[Path, typer.Argument(help="The config.")]) -> None:
-    """Measure what is due and write the report. Further options go to Snakemake."""
+    """Measure the cells of a config that have no current result, and write the report.
+
+    Any further options go to Snakemake, such as `--profile DIR` for a cluster. `--config KEY=VALUE ...`
+    overrides top-level keys of the config. `--config rerun=GLOB` archives the runs of the cells whose id or
+    benchmark name matches, and measures them again.
+    """
     with exit_on_user_error():
         read_source(file)  # Snakemake would parse it first, and word a syntax error less well
         check_writable()

@@ -25,7 +25,7 @@ from trainmark.workloads import workload_of
 
 
 def show(
-    cell: Annotated[str, typer.Argument(help="Its id or folder, a part of the id, or a glob.")],
+    cell: Annotated[str, typer.Argument(help="The cell's id or folder, a part of its id, or a glob.")],
     folder: Annotated[Path, typer.Option(help="The folder with results/ in it.")] = Path(),
 ) -> None:
     """Show one stored cell: its settings, its numbers and each of its runs."""

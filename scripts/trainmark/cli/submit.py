@@ -24,24 +24,46 @@ def submit(
     file: Annotated[Path, typer.Argument(help="The config.")],
     # As for Snakemake, one --config may have several values. Advice in a report is written so.
     further: Annotated[list[str] | None, typer.Argument(hidden=True)] = None,
-    partition: Annotated[str, typer.Option(help="The partition. Cells for another are left out.")] = "",
-    account: Annotated[str, typer.Option(help="The account that pays.")] = "",
-    constraint: Annotated[str, typer.Option(help="The features that all nodes must have.")] = "",
-    nodelist: Annotated[str, typer.Option(help="Take just these nodes.")] = "",
+    partition: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME", help="The partition to submit to. Cells that name another are left out."
+        ),
+    ] = "",
+    account: Annotated[str, typer.Option(metavar="NAME", help="The Slurm account to charge.")] = "",
+    constraint: Annotated[
+        str, typer.Option(metavar="FEATURES", help="The features that all nodes must have.")
+    ] = "",
+    nodelist: Annotated[str, typer.Option(metavar="NODES", help="Use exactly these nodes.")] = "",
     nodes: Annotated[
-        int | None, typer.Option(min=1, help="How many nodes; by default as few as the cells need.")
+        int | None,
+        typer.Option(
+            min=1,
+            help="The number of nodes. By default, as few as the cells need. With more, runs go side "
+            "by side.",
+        ),
     ] = None,
     time: Annotated[
-        str, typer.Option(help="The time limit, such as 90m, 2h or 1:30:00; by default an estimate.")
+        str,
+        typer.Option(
+            metavar="DURATION",
+            help="The job's time limit, such as 90m, 2h or 1:30:00. By default, trainmark estimates it.",
+        ),
     ] = "",
     profile: Annotated[
-        Path | None, typer.Option(help="Take partition, account and the like from this Snakemake profile.")
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Take the partition, account and other defaults from this Snakemake profile."
+        ),
     ] = None,
     config: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=VALUE", help="As in the workflow: tag=TEXT, rerun=GLOB.")
+        list[str] | None,
+        typer.Option(
+            metavar="KEY=VALUE", help="Override a top-level key of the config, as for `trainmark run`."
+        ),
     ] = None,
 ) -> None:
-    """Ask Slurm for one allocation that runs all that is due, and return."""
+    """Submit one Slurm job that measures all that is due in a config. Does not wait for it."""
     read_source(file)
     if further and not (config and all("=" in word for word in further)):
         raise UserError(

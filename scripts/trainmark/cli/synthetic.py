@@ -33,19 +33,23 @@ def synthetic(
     model: Annotated[
         str, typer.Option(help="A built-in image model, or one of keras.applications.")
     ] = "ResNet50",
-    batch_size: Annotated[int, typer.Option(min=1, help="For each worker.")] = 32,
+    batch_size: Annotated[int, typer.Option(min=1, help="The images in one worker's batch.")] = 32,
     fp16_allreduce: Annotated[
         bool, typer.Option("--fp16-allreduce", help="Send gradients as float16.")
     ] = False,
-    num_warmup_batches: Annotated[int, typer.Option(min=0, help="Untimed batches.")] = 10,
-    num_batches_per_iter: Annotated[int, typer.Option(min=1, help="Batches in each timed iteration.")] = 10,
-    num_iters: Annotated[int, typer.Option(min=1, help="Timed iterations.")] = 10,
+    num_warmup_batches: Annotated[
+        int, typer.Option(min=0, help="The batches before the timing starts.")
+    ] = 10,
+    num_batches_per_iter: Annotated[
+        int, typer.Option(min=1, help="The batches in each timed iteration.")
+    ] = 10,
+    num_iters: Annotated[int, typer.Option(min=1, help="The number of timed iterations.")] = 10,
     no_cuda: Annotated[bool, typer.Option("--no-cuda", help="Use no GPU.")] = False,
     no_tuning: Annotated[
         bool, typer.Option("--no-tuning", help="Keep the defaults of TensorFlow and Horovod, and do not pin.")
     ] = False,
 ) -> None:
-    """Horovod's synthetic benchmark, for Keras 3. Runs alone or under horovodrun."""
+    """Run Horovod's synthetic benchmark, ported to Keras 3, alone or under horovodrun."""
     counts = {"warmup": num_warmup_batches, "batches_per_iter": num_batches_per_iter, "iters": num_iters}
     with exit_on_user_error():
         exec_synthetic(model, batch_size, fp16_allreduce, use_gpu=not no_cuda, tuned=not no_tuning, **counts)

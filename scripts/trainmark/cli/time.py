@@ -15,36 +15,91 @@ from trainmark.messages.errors import UserError
 from trainmark.schema.files import INDEX_HTML
 from trainmark.system import placeholders
 
+EXIT_STATUSES = {
+    0: "Every command was timed, even if one is slower than the first.",
+    1: "A command failed.",
+    2: "A command could not be timed or compared, or the options are wrong.",
+    130: "It was interrupted with Ctrl-C. The finished rounds are printed.",
+}
+
 
 def time(
     commands: Annotated[
-        list[str], typer.Argument(help='Shell commands that train, each in quotes: "python train.py".')
+        list[str],
+        typer.Argument(
+            help='Shell commands that train, each in quotes, such as "python train.py". The others '
+            "are compared with the first."
+        ),
     ],
     param: Annotated[
         list[str] | None,
-        typer.Option(help="lr=0.1,0.01 times a command once with each value in place of {lr}."),
+        typer.Option(
+            metavar="NAME=V1,V2",
+            help="Time a command once with each value in place of `{NAME}`. Several params give "
+            "every combination. Write `\\,` for a comma inside a value.",
+        ),
     ] = None,
-    seconds: Annotated[str, typer.Option(help="How long each run is timed, after its warm-up.")] = "2",
-    within: Annotated[str, typer.Option(help="Repeat until each ratio is known this well.")] = "3%",
-    budget: Annotated[str, typer.Option(help="The time for all rounds: seconds, or 90s, 10m, 2h.")] = "5m",
+    seconds: Annotated[
+        str,
+        typer.Option(
+            metavar="DURATION",
+            help="How long each run is timed after its warm-up. Raise it to cover something rare, "
+            "such as validation after a long epoch.",
+        ),
+    ] = "2",
+    within: Annotated[
+        str,
+        typer.Option(
+            metavar="PERCENT",
+            help="Add rounds until each ratio is known this precisely. For a single command, this "
+            "applies to its rate.",
+        ),
+    ] = "3%",
+    budget: Annotated[
+        str,
+        typer.Option(
+            metavar="DURATION",
+            help="The time for all rounds, such as 90s or 10m. A run is taken to hang after half of "
+            "it (at least a minute) plus `--seconds`.",
+        ),
+    ] = "5m",
     samples: Annotated[
-        str, typer.Option(help="What one rank trains on in a step, where that cannot be seen.")
+        str,
+        typer.Option(
+            metavar="N",
+            help="The samples that one rank trains on in a step, if trainmark cannot count them. It "
+            "applies to all commands, and may be a param such as `'{batch}'`.",
+        ),
     ] = "",
     warmup: Annotated[
-        int | None, typer.Option(min=0, help="The steps of the warm-up. By default, until they are steady.")
+        int | None,
+        typer.Option(
+            min=0,
+            help="The steps after the first that are not timed. By default, trainmark waits until "
+            "the step times have settled.",
+        ),
     ] = None,
     why: Annotated[
-        bool, typer.Option("--why", help="Also profile, and name the phases and operators that differ.")
+        bool,
+        typer.Option("--why", help="Also profile some steps, and name the phases and operators that differ."),
     ] = False,
     other_load: Annotated[
-        str, typer.Option(help="The share of its time that a run may wait behind other programs.")
+        str,
+        typer.Option(
+            metavar="PERCENT",
+            help="A run does not count if it waited for a core, because of other programs, for more "
+            "than this share of its time. 100% accepts any run.",
+        ),
     ] = "25%",
     json: JsonFile = None,
     output: Annotated[
-        Path | None, typer.Option(help="A new or empty folder that keeps the results and a report.")
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Keep the logs and a report in this folder, which must be new or empty."
+        ),
     ] = None,
 ) -> None:
-    """Time training commands against the first. Exits with 1 if one fails, and 2 if one cannot be timed."""
+    """Time the training steps of one or more commands, and say which is faster."""
     # pandas would slow down every command.
     from trainmark.report.terminal.timing import as_result, summary
     from trainmark.workflow.timing.commands import Request

@@ -10,6 +10,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, ValidationInfo
 
+from trainmark.config.choices import Accepts
 from trainmark.store.text import NotText, decode
 
 _MOST_HOSTS = 100_000
@@ -130,4 +131,4 @@ def _validate(value: object, info: ValidationInfo) -> list[str]:
     return parse_hosts(value, (info.context or {}).get("folders", [Path()]))
 
 
-Hosts = Annotated[list[str], BeforeValidator(_validate)]
+Hosts = Annotated[list[str], BeforeValidator(_validate), Accepts("a list, or the path of a hostfile")]

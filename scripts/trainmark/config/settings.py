@@ -16,7 +16,7 @@ class _ForThePlanner:
 
     gpus: int = setting(
         0,
-        "`gpus: N` is `device: gpu, workers: N`; `gpus: 0` is one CPU worker",
+        "A shorthand: `gpus: N` means `device: gpu, workers: N`, and `gpus: 0` means one worker on the CPU.",
         accepts="Natural",
         group="workers",
         identity=True,
@@ -25,22 +25,30 @@ class _ForThePlanner:
     )
     workers_per_node: int = setting(
         0,
-        "the workers on each node; with `nodes`, `workers` is their product",
+        "The number of workers on each node. With `nodes`, it gives `workers` as their product.",
         accepts="Workers",
         identity=True,
     )
     inputs: list[str] = setting(
         [],
-        "files, folders or globs whose contents the cell depends on",
+        "Files, folders or globs that the cell depends on. When their contents change, it is measured again.",
         axis=False,
         identity=True,
         adds_up=True,
     )
     flops_per_sample: float = setting(
-        0, "the work in one sample, for [MFU](mfu.md)", axis=False, also_for=LOGS
+        0,
+        "The floating-point operations of the forward and backward pass for one sample. Give it "
+        "for commands, logs and models that trainmark cannot count. If `throughput` counts "
+        "tokens, give those of one token.",
+        axis=False,
+        also_for=LOGS,
     )
     peak_tflops: float = setting(
-        0, "the peak rate of one device, for [MFU](mfu.md)", axis=False, also_for=LOGS
+        0,
+        "The peak TFLOP/s of one worker's GPU or cores. It overrides trainmark's table of cards.",
+        axis=False,
+        also_for=LOGS,
     )
 
 

@@ -22,7 +22,7 @@ from pydantic import (
 )
 
 from trainmark.config.arguments import check_function
-from trainmark.config.choices import choice, one_of
+from trainmark.config.choices import Accepts, choice, listed, one_of
 from trainmark.config.metrics.keys import check_regex
 from trainmark.config.metrics.own_format import FormatName as FormatName
 from trainmark.config.shares import parse_share
@@ -239,12 +239,14 @@ Workers = Annotated[int, Field(ge=1, le=100_000)]
 Repeats = Annotated[int, Field(ge=1, le=100_000)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 Positive = Annotated[float, Field(gt=0)]
-Duration = Annotated[Positive, BeforeValidator(parse_seconds)]
-Limit = Annotated[Positive | None, BeforeValidator(_limit)]
-LogLimit = Annotated[ByteSize, AfterValidator(lambda size: int(size) or LOG_LIMIT)]
-Share = Annotated[float, BeforeValidator(parse_positive_share)]
-ShareUpToAll = Annotated[float, BeforeValidator(parse_share_up_to_all)]
-Warmup = Annotated[int | str, BeforeValidator(_warmup)]
+Duration = Annotated[Positive, BeforeValidator(parse_seconds), Accepts("a duration")]
+Limit = Annotated[Positive | None, BeforeValidator(_limit), Accepts("a duration, or `none`")]
+LogLimit = Annotated[
+    ByteSize, AfterValidator(lambda size: int(size) or LOG_LIMIT), Accepts("a size, such as `500MiB`")
+]
+Share = Annotated[float, BeforeValidator(parse_positive_share), Accepts("a percentage")]
+ShareUpToAll = Annotated[float, BeforeValidator(parse_share_up_to_all), Accepts("a percentage")]
+Warmup = Annotated[int | str, BeforeValidator(_warmup), Accepts("`auto`, or a whole number")]
 Text = Annotated[str, AfterValidator(_text)]
 FilledText = Annotated[str, Field(pattern=r"\S"), AfterValidator(_text), AfterValidator(str.strip)]
 Env = dict[Annotated[str, AfterValidator(_variable)], Text]
@@ -254,30 +256,43 @@ MetricName = Annotated[str, AfterValidator(_metric_name)]
 Resources = Annotated[
     dict[Annotated[str, AfterValidator(_resource)], FilledText], AfterValidator(_in_plain_units)
 ]
-Regex = Annotated[str, Field(min_length=1), AfterValidator(check_regex)]
+Regex = Annotated[str, Field(min_length=1), AfterValidator(check_regex), Accepts("a regular expression")]
 ShellWords = Annotated[FilledText, AfterValidator(_shell_words)]
 
 Launcher = Annotated[str, *choice(COMMAND_LAUNCHERS)]
 GpuType = Annotated[FilledText, AfterValidator(_gpu_type)]
 ExpectedStatuses = Many[Annotated[str, *choice(status.value for status in EXPECTABLE_STATUSES)]]
-ModelName = Annotated[str, BeforeValidator(_model), _offering(catalog.MODELS)]
-DatasetName = Annotated[str, BeforeValidator(_dataset), _offering([catalog.SYNTHETIC, *catalog.DATASETS])]
+ModelName = Annotated[
+    str,
+    BeforeValidator(_model),
+    _offering(catalog.MODELS),
+    Accepts(f"{listed(catalog.MODELS)}, a name from `keras.applications`, `hf:NAME`, `file.py:function`"),
+]
+DatasetName = Annotated[
+    str,
+    BeforeValidator(_dataset),
+    _offering([catalog.SYNTHETIC, *catalog.DATASETS]),
+    Accepts(f"{listed([catalog.SYNTHETIC, *catalog.DATASETS])}, `file.py:function`"),
+]
 Framework = Annotated[str, *choice(catalog.FRAMEWORKS, pytorch=catalog.TORCH)]
 Mode = Annotated[str, *choice(catalog.MODES, **catalog.MODE_ALIASES)]
 Tuning = Annotated[
     dict[Annotated[str, BeforeValidator(one_of(catalog.TUNING_SWITCHES))], bool],
     WrapValidator(_switches),
     WithJsonSchema({"type": ["boolean", "object"], "propertyNames": {"enum": list(catalog.TUNING_SWITCHES)}}),
+    Accepts("`true`, `false`, or a mapping of switches"),
 ]
 Arguments = Annotated[dict[str, Any], AfterValidator(_typed)]
 Target = Annotated[
-    dict[Annotated[str, BeforeValidator(one_of(catalog.TARGETS))], float], AfterValidator(_target)
+    dict[Annotated[str, BeforeValidator(one_of(catalog.TARGETS))], float],
+    AfterValidator(_target),
+    Accepts("a mapping, such as `{validation_accuracy: 0.97}`"),
 ]
-DataPath = Annotated[FilledText, AfterValidator(os.path.normpath)]
+DataPath = Annotated[FilledText, AfterValidator(os.path.normpath), Accepts("a path")]
 
 
 class SearchKeys(Keys):
-    search: Many[Count]
+    search: Many[Count] = Field(description="The smallest and the largest size to try.")
 
     @model_validator(mode="after")
     def _check(self) -> "SearchKeys":
@@ -297,4 +312,8 @@ def number_or_keys(number: Any, keys: type[Keys], convert: Callable[[int], objec
     )
 
 
-BatchSize = Annotated[SearchKeys, number_or_keys(Count, SearchKeys)]
+BatchSize = Annotated[
+    SearchKeys,
+    number_or_keys(Count, SearchKeys),
+    Accepts("a whole number from 1, or `{search: [LOW, HIGH]}`"),
+]

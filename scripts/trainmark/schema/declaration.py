@@ -1,6 +1,6 @@
 """How a setting is declared: as the field of a dataclass, which a worker reads with the standard library.
 
-config/ derives from these declarations the keys of a config, its JSON Schema and the tables of the manual.
+The keys of a config, its JSON Schema and docs/reference/keys.md are all derived from these declarations.
 """
 
 from collections.abc import Collection
@@ -13,7 +13,7 @@ BUILTIN, COMMAND, LOGS = "builtin", "command", "logs"
 
 @dataclass(frozen=True, kw_only=True)
 class Declaration:
-    # Its sentence for the manual and for an editor, in Markdown.
+    # Its sentences for the manual and for an editor, in Markdown. Links are relative to docs/.
     doc: str
     # The name of the type in config/values.py that checks it. Without one, the annotation decides: an int is
     # at least 1, a float is positive, and a str is not empty.

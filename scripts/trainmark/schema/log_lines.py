@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from trainmark.schema.metric import Metric
+from trainmark.schema.metric import Logged, Metric
 
 _PART = re.compile(r"\{(\w+)(?::([^}]*))?\}|(\[)|(\])|([^{\[\]]+)")
 _OPTIONAL = re.compile(r"\[([^\]]*\{(\w+)[^\]]*)\]")
@@ -133,49 +133,233 @@ CHECK = LogLine("Check {name}: {outcome}, {seen}")
 CHECKED = LogLine("Checked: {replicas:d} replicas")
 
 
-def _metric(line: LogLine, name: str, unit: str = "", better: str | None = "lower", **keys: Any) -> Metric:
+def _metric(
+    line: LogLine, name: str, unit: str = "", better: str | None = "lower", *, meaning: str, **keys: Any
+) -> Logged:
     metric = Metric(line.pattern(name), "last", unit, better=better, optional=True, per_worker=False)
-    return replace(metric, **keys)
+    return Logged(replace(metric, **keys), meaning)
 
 
-def _quality(split: str, name: str) -> Metric:
+def _quality(split: str, name: str) -> Logged:
+    what = "accuracy, from 0 to 1," if name == "accuracy" else name
+    when = (
+        "over the last epoch, or else over all timed steps"
+        if split == "train"
+        else f"on the {split} data, after the last step"
+    )
     is_optional = (split, name) != ("train", "loss")
     return _metric(
-        QUALITY[split], name, better="higher" if name == "accuracy" else "lower", optional=is_optional
+        QUALITY[split],
+        name,
+        better="higher" if name == "accuracy" else "lower",
+        optional=is_optional,
+        meaning=f"The {what} {when}.",
     )
 
 
+OF_TRAINING = {
+    "throughput": _metric(
+        THROUGHPUT,
+        "total",
+        "samples/s",
+        "higher",
+        optional=False,
+        meaning="The samples of all workers, divided by the timed seconds.",
+    ),
+    "throughput_per_worker": _metric(
+        THROUGHPUT,
+        "each",
+        "samples/s",
+        "higher",
+        optional=False,
+        meaning="`throughput` divided by the number of workers.",
+    ),
+    "step_time": _metric(
+        STEP_TIME,
+        "ms",
+        "ms",
+        optional=False,
+        meaning="The mean time of a step, which is one update of the weights.",
+    ),
+    "total_training_time": _metric(
+        TIMED,
+        "seconds",
+        "s",
+        optional=False,
+        meaning="The length of the timed part, without start-up, warm-up and validation.",
+    ),
+    "startup_time": _metric(
+        STARTUP,
+        "seconds",
+        "s",
+        optional=False,
+        meaning="The time from the launch to the end of the first step: imports, loading data, "
+        "tracing and compiling. The imports count even if a [warm start](method.md#warm-starts) "
+        "spared them.",
+    ),
+    "parameters": _metric(
+        PARAMETERS,
+        "count",
+        better=None,
+        optional=False,
+        meaning="The number of the model's weights, trainable or not.",
+    ),
+    "train_loss": _quality("train", "loss"),
+    "train_accuracy": _quality("train", "accuracy"),
+    "validation_loss": _quality("validation", "loss"),
+    "validation_accuracy": _quality("validation", "accuracy"),
+    "train_perplexity": _quality("train", "perplexity"),
+    "validation_perplexity": _quality("validation", "perplexity"),
+    "test_loss": _quality("test", "loss"),
+    "test_accuracy": _quality("test", "accuracy"),
+    "test_perplexity": _quality("test", "perplexity"),
+    "epoch_time": _metric(EPOCH, "seconds", "s", reduce="average", meaning="The mean time of an epoch."),
+    "time_to_target": _metric(
+        TARGET_REACHED, "seconds", "s", meaning="With `target`: the timed seconds until it was reached."
+    ),
+}
+OF_PROFILES = {
+    "forward_time": _metric(
+        WHOLE_NET, "forward", "ms", meaning="With `layers`: the forward pass of the whole model."
+    ),
+    "backward_time": _metric(
+        WHOLE_NET, "backward", "ms", meaning="With `layers`: the backward pass of the whole model."
+    ),
+    "input_time": _metric(
+        BREAKDOWN, "input", "ms", meaning="The time that reading real data adds to a step."
+    ),
+    "compute_time": _metric(
+        BREAKDOWN,
+        "compute",
+        "ms",
+        meaning="The time that a typical rank needs for a batch that is already there.",
+    ),
+    "communication_time": _metric(
+        BREAKDOWN,
+        "communication",
+        "ms",
+        meaning="How much longer the whole step takes than its slowest rank. This is the part of the "
+        "gradient exchange that computing does not hide.",
+    ),
+    "waiting_time": _metric(
+        BREAKDOWN, "waiting", "ms", meaning="How much longer the slowest rank takes than the typical one."
+    ),
+    "slowest_rank": _metric(
+        SLOWEST_RANK,
+        "rank",
+        better=None,
+        meaning="The rank that took at least 25% and 2 ms longer than the typical one in every round. "
+        "A cell names a rank only if most of its repeats do.",
+    ),
+    "gradient_size": _metric(
+        GRADIENT_SIZE,
+        "mebibytes",
+        "MiB",
+        better=None,
+        meaning="The gradients that each replica contributes to a step.",
+    ),
+    "allreduce_time": _metric(
+        ALL_REDUCE,
+        "ms",
+        "ms",
+        meaning="The time of the all-reduce alone, which is the exchange that averages the gradients.",
+    ),
+    "allreduce_bus_bandwidth": _metric(
+        ALL_REDUCE,
+        "bandwidth",
+        "GB/s",
+        "higher",
+        meaning="The speed of the all-reduce, to compare with the speed of your link. For n replicas "
+        "it is bytes / time × 2(n-1)/n.",
+    ),
+}
+OF_FAULTS = {
+    "recovery_time": _metric(
+        RECOVERED,
+        "seconds",
+        "s",
+        reduce="max",
+        meaning="The time from the last step before a change of workers to the end of the first step "
+        "after it. For a join, it includes the newcomer's start. Of several changes, the worst "
+        "counts.",
+    ),
+    "lost_steps": _metric(
+        RECOVERED,
+        "lost",
+        reduce="max",
+        meaning="The steps since the last commit, which had to be taken again. Of several changes, "
+        "the worst counts.",
+    ),
+}
+OF_WORK = {
+    "gpu_allocator_peak": _metric(
+        ALLOCATOR_PEAK,
+        "mebibytes",
+        "MiB",
+        across_ranks="max",
+        meaning="The peak memory on one GPU, as the framework itself counts it.",
+    ),
+    "tokens_per_second": _metric(
+        TOKENS,
+        "total",
+        "tokens/s",
+        "higher",
+        meaning="For text: the tokens of all workers in a second, without padding.",
+    ),
+    "flops_per_sample": _metric(
+        FLOPS,
+        "count",
+        "FLOP",
+        better=None,
+        meaning="The arithmetic of one sample's forward and backward pass, as trainmark [counts it](mfu.md).",
+    ),
+    "energy_per_sample": _metric(
+        ENERGY,
+        "joules",
+        "J",
+        meaning="The energy of the run's GPUs during the timed part, divided by its samples.",
+    ),
+}
+OF_CHECKPOINTS = {
+    "checkpoint_stall": _metric(
+        CHECKPOINT_SAVE,
+        "stall",
+        "s",
+        meaning="The training time that one save costs. For `sync`, this is the whole save. For "
+        "`async`, it is the wait for the copy to host memory, plus the time by which the steps "
+        "during the save are slower than those before and after it.",
+    ),
+    "checkpoint_save_time": _metric(
+        CHECKPOINT_SAVE,
+        "seconds",
+        "s",
+        meaning="The time from the call until the last worker's file has been flushed to the disk.",
+    ),
+    "checkpoint_save_rate": _metric(
+        CHECKPOINT_SAVE, "rate", "MiB/s", "higher", meaning="The size divided by the time to save."
+    ),
+    "checkpoint_load_time": _metric(
+        CHECKPOINT_LOAD,
+        "seconds",
+        "s",
+        meaning="The time until the last worker has its shards on its device. The files are first "
+        "dropped from each node's page cache, but a file server may still have them in its own.",
+    ),
+    "checkpoint_load_rate": _metric(
+        CHECKPOINT_LOAD, "rate", "MiB/s", "higher", meaning="The size divided by the time to load."
+    ),
+    "checkpoint_size": _metric(
+        CHECKPOINT,
+        "size",
+        "MiB",
+        better=None,
+        meaning="The size of all its files. Weights that several workers hold are saved once.",
+    ),
+}
 # Rank 0 prints these, for all workers together. Their order is that of the tables.
 METRICS = {
-    "throughput": _metric(THROUGHPUT, "total", "samples/s", "higher", optional=False),
-    "throughput_per_worker": _metric(THROUGHPUT, "each", "samples/s", "higher", optional=False),
-    "step_time": _metric(STEP_TIME, "ms", "ms", optional=False),
-    "total_training_time": _metric(TIMED, "seconds", "s", optional=False),
-    "startup_time": _metric(STARTUP, "seconds", "s", optional=False),
-    "parameters": _metric(PARAMETERS, "count", better=None, optional=False),
-    **{f"{s}_{name}": _quality(s, name) for s in ("train", "validation") for name in ("loss", "accuracy")},
-    **{f"{split}_perplexity": _quality(split, "perplexity") for split in ("train", "validation")},
-    **{f"test_{name}": _quality("test", name) for name in ("loss", "accuracy", "perplexity")},
-    "epoch_time": _metric(EPOCH, "seconds", "s", reduce="average"),
-    "time_to_target": _metric(TARGET_REACHED, "seconds", "s"),
-    **{f"{name}_time": _metric(WHOLE_NET, name, "ms") for name in ("forward", "backward")},
-    **{f"{n}_time": _metric(BREAKDOWN, n, "ms") for n in ("input", "compute", "communication", "waiting")},
-    "slowest_rank": _metric(SLOWEST_RANK, "rank", better=None),
-    "gradient_size": _metric(GRADIENT_SIZE, "mebibytes", "MiB", better=None),
-    "allreduce_time": _metric(ALL_REDUCE, "ms", "ms"),
-    "allreduce_bus_bandwidth": _metric(ALL_REDUCE, "bandwidth", "GB/s", "higher"),
-    "recovery_time": _metric(RECOVERED, "seconds", "s", reduce="max"),
-    "lost_steps": _metric(RECOVERED, "lost", reduce="max"),
-    "gpu_allocator_peak": _metric(ALLOCATOR_PEAK, "mebibytes", "MiB", across_ranks="max"),
-    "tokens_per_second": _metric(TOKENS, "total", "tokens/s", "higher"),
-    "flops_per_sample": _metric(FLOPS, "count", "FLOP", better=None),
-    "energy_per_sample": _metric(ENERGY, "joules", "J"),
-    "checkpoint_stall": _metric(CHECKPOINT_SAVE, "stall", "s"),
-    "checkpoint_save_time": _metric(CHECKPOINT_SAVE, "seconds", "s"),
-    "checkpoint_save_rate": _metric(CHECKPOINT_SAVE, "rate", "MiB/s", "higher"),
-    "checkpoint_load_time": _metric(CHECKPOINT_LOAD, "seconds", "s"),
-    "checkpoint_load_rate": _metric(CHECKPOINT_LOAD, "rate", "MiB/s", "higher"),
-    "checkpoint_size": _metric(CHECKPOINT, "size", "MiB", better=None),
+    name: each.metric
+    for name, each in (OF_TRAINING | OF_PROFILES | OF_FAULTS | OF_WORK | OF_CHECKPOINTS).items()
 }
 
 
@@ -192,18 +376,67 @@ OWN_LOOP = {
         *(STEP_RATE, SAMPLES_OF_A_STEP, THROUGHPUT, TOKENS_OF_A_STEP, TOKENS, ENERGY),
     )
 }
-OWN_LOOP_METRICS = {
-    "throughput": _metric(OWN_LOOP[THROUGHPUT], "total", "samples/s", "higher"),
-    "throughput_per_worker": _metric(OWN_LOOP[THROUGHPUT], "each", "samples/s", "higher"),
-    "tokens_per_second": _metric(OWN_LOOP[TOKENS], "total", "tokens/s", "higher"),
-    "steps_per_second": _metric(OWN_LOOP[STEP_RATE], "rate", "steps/s", "higher"),
-    "step_time": _metric(OWN_LOOP[STEP_TIME], "ms", "ms"),
-    "input_time": _metric(OWN_LOOP[INPUT_TIME], "ms", "ms"),
-    "between_epochs_time": _metric(OWN_LOOP[BETWEEN_EPOCHS], "ms", "ms"),
-    "epoch_ends": _metric(OWN_LOOP[COVERED], "epoch_ends", better=None),
-    "samples_per_step": _metric(OWN_LOOP[SAMPLES_OF_A_STEP], "count", better=None),
-    "tokens_per_step": _metric(OWN_LOOP[TOKENS_OF_A_STEP], "count", better=None),
-    "total_training_time": _metric(OWN_LOOP[TIMED], "seconds", "s"),
-    "startup_time": _metric(OWN_LOOP[STARTUP], "seconds", "s"),
-    "energy_per_sample": _metric(OWN_LOOP[ENERGY], "joules", "J"),
+OF_OWN_LOOP = {
+    "throughput": _metric(
+        OWN_LOOP[THROUGHPUT],
+        "total",
+        "samples/s",
+        "higher",
+        meaning="The samples of all ranks, divided by the timed seconds.",
+    ),
+    "throughput_per_worker": _metric(
+        OWN_LOOP[THROUGHPUT],
+        "each",
+        "samples/s",
+        "higher",
+        meaning="`throughput` divided by the number of workers.",
+    ),
+    "tokens_per_second": _metric(
+        OWN_LOOP[TOKENS],
+        "total",
+        "tokens/s",
+        "higher",
+        meaning="The tokens of all ranks in a second, where an unedited script shows them.",
+    ),
+    "steps_per_second": _metric(
+        OWN_LOOP[STEP_RATE], "rate", "steps/s", "higher", meaning="The steps in a second."
+    ),
+    "step_time": _metric(OWN_LOOP[STEP_TIME], "ms", "ms", meaning="The mean time of a step."),
+    "input_time": _metric(
+        OWN_LOOP[INPUT_TIME],
+        "ms",
+        "ms",
+        meaning="The part of a step that went to waiting for the data loader.",
+    ),
+    "between_epochs_time": _metric(
+        OWN_LOOP[BETWEEN_EPOCHS],
+        "ms",
+        "ms",
+        meaning="The time between two epochs, such as for validation, divided by the steps of an "
+        "epoch. The rates and `step_time` leave this time out.",
+    ),
+    "epoch_ends": _metric(
+        OWN_LOOP[COVERED],
+        "epoch_ends",
+        better=None,
+        meaning="How many ends of epochs the timed part covered. With none, the time between epochs "
+        "is unknown.",
+    ),
+    "samples_per_step": _metric(
+        OWN_LOOP[SAMPLES_OF_A_STEP], "count", better=None, meaning="The samples of all ranks in one step."
+    ),
+    "tokens_per_step": _metric(
+        OWN_LOOP[TOKENS_OF_A_STEP], "count", better=None, meaning="The tokens of all ranks in one step."
+    ),
+    "total_training_time": _metric(OWN_LOOP[TIMED], "seconds", "s", meaning="The length of the timed part."),
+    "startup_time": _metric(
+        OWN_LOOP[STARTUP], "seconds", "s", meaning="The time from the launch to the end of the first step."
+    ),
+    "energy_per_sample": _metric(
+        OWN_LOOP[ENERGY],
+        "joules",
+        "J",
+        meaning="The energy of the run's GPUs during the timed part, divided by its samples.",
+    ),
 }
+OWN_LOOP_METRICS = {name: each.metric for name, each in OF_OWN_LOOP.items()}

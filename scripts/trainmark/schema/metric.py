@@ -2,27 +2,79 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from trainmark.schema.formula import names_in
 
-# Measured by the runner, or derived from other metrics, and so never read from a log.
-RUNNER_UNITS = {
-    "wall_time": "s",
-    "cpu_memory_peak": "MiB",
-    "gpu_memory_peak": "MiB",
-    "gpu_utilization": "%",
-    "energy": "J",
+
+class Computed(NamedTuple):
+    """A metric that is measured by the runner, or derived from others, and so is never read from a log."""
+
+    unit: str
+    # For docs/reference/metrics.md, in Markdown. Links are relative to docs/.
+    meaning: str
+
+
+RUNNER_METRICS = {
+    "wall_time": Computed(
+        "s", "The time of the whole run, including its start-up, but not its waits for a turn."
+    ),
+    "cpu_memory_peak": Computed(
+        "MiB",
+        "The [peak memory](method.md#memory) of all the run's processes, with shared pages counted once.",
+    ),
+    "gpu_memory_peak": Computed(
+        "MiB", "The most memory in use on any one of the run's GPUs, sampled through NVML every 0.25 s."
+    ),
+    "gpu_utilization": Computed("%", "The mean utilization of the run's GPUs, over the whole run."),
+    "energy": Computed("J", "The energy that all the run's GPUs used, over the whole run."),
 }
-DERIVED_UNITS = {"speedup": "x", "scaling_efficiency": "%"}
+DERIVED_METRICS = {
+    "speedup": Computed(
+        "x", "The cell's throughput divided by that of the same settings with the fewest workers."
+    ),
+    "scaling_efficiency": Computed(
+        "%", "The speedup as a share of the ideal. Twice the workers at twice the throughput is 100%."
+    ),
+}
 LARGEST_BATCH_SIZE = "largest_batch_size"
+SEARCH_METRICS = {
+    LARGEST_BATCH_SIZE: Computed(
+        "", "With `batch_size: {search: [LOW, HIGH]}`: the largest batch of one worker that fits into memory."
+    ),
+}
 # These follow from a run's throughput, unless the config has a metric of that name.
-UTILIZATION_UNITS = {"flops_per_sample": "FLOP", "tflops": "TFLOP/s", "mfu": "%"}
+UTILIZATION_METRICS = {
+    "flops_per_sample": Computed(
+        "FLOP", "The arithmetic of the forward and backward pass for one sample, such as one sequence."
+    ),
+    "tflops": Computed(
+        "TFLOP/s", "The arithmetic that one worker does in a second: `flops_per_sample` times its throughput."
+    ),
+    "mfu": Computed(
+        "%",
+        "Model FLOPs utilization: `tflops` as a share of the device's peak. A value over 100 "
+        "cannot be right, and is left out. So is `tflops` then, if it rests on your own "
+        "`flops_per_sample`.",
+    ),
+}
+FAULT_METRICS = {
+    "throughput_before": Computed(
+        "samples/s",
+        "The throughput until the number of workers first changed, including the time for commits.",
+    ),
+    "throughput_after": Computed(
+        "samples/s", "The throughput after the last change, including the time for commits."
+    ),
+}
+RUNNER_UNITS = {name: each.unit for name, each in RUNNER_METRICS.items()}
+DERIVED_UNITS = {name: each.unit for name, each in DERIVED_METRICS.items()}
+UTILIZATION_UNITS = {name: each.unit for name, each in UTILIZATION_METRICS.items()}
 
 
 @dataclass(frozen=True)
 class Metric:
-    """A pattern, and how its matches become one number. docs/commands.md explains each key."""
+    """A pattern, and how its matches become one number. config/metrics/keys.py describes each key."""
 
     pattern: str
     reduce: str = "average"
@@ -118,6 +170,14 @@ class Metric:
     def changed(self, **keys: Any) -> "Metric":
         """Return the metric with these keys changed in each of its variants."""
         return replace(self, **keys, otherwise=self.otherwise and self.otherwise.changed(**keys))
+
+
+class Logged(NamedTuple):
+    """A metric that trainmark prints and reads. Its meaning stands apart, since plans store a `Metric`."""
+
+    metric: Metric
+    # For docs/reference/metrics.md, in Markdown. Links are relative to docs/.
+    meaning: str
 
 
 @dataclass(frozen=True)

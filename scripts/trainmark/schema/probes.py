@@ -29,6 +29,8 @@ class Figure:
     title: str
     unit: str = ""
     better: str | None = "higher"
+    # For docs/reference/metrics.md.
+    meaning: str = field(kw_only=True)
 
     @property
     def line(self) -> LogLine:
@@ -43,14 +45,42 @@ class Figure:
 
 # By the names of their metrics. On a node with several GPUs, a rate is that of the worst.
 FIGURES = {
-    "matmul_rate": Figure(MATMUL, "Matrix products", "TFLOP/s"),
-    "memory_bandwidth": Figure(MEMORY, "Memory bandwidth", "GB/s"),
-    "allreduce_bus_bandwidth": Figure(ALLREDUCE, "All-reduce bus bandwidth", "GB/s"),
-    "link_bus_bandwidth": Figure(LINK, "Link bus bandwidth", "GB/s"),
-    "storage_write_rate": Figure(STORAGE, "Storage writes", "MiB/s"),
-    "storage_read_rate": Figure(STORAGE, "Storage reads", "MiB/s"),
-    "wrong_results": Figure(BITS, "Wrong results", better="lower"),
-    "gpu_count": Figure(HEALTH, "GPUs that answer", better=None),
+    "matmul_rate": Figure(
+        MATMUL, "Matrix products", "TFLOP/s", meaning="The speed of multiplying large random matrices."
+    ),
+    "memory_bandwidth": Figure(
+        MEMORY,
+        "Memory bandwidth",
+        "GB/s",
+        meaning="The speed of copying a buffer that is too large for the caches. Each byte counts "
+        "twice, as read and as written.",
+    ),
+    "allreduce_bus_bandwidth": Figure(
+        ALLREDUCE,
+        "All-reduce bus bandwidth",
+        "GB/s",
+        meaning="The speed of summing a large tensor over the node's n workers: bytes / time × "
+        "2(n-1)/n, as in nccl-tests.",
+    ),
+    "link_bus_bandwidth": Figure(
+        LINK,
+        "Link bus bandwidth",
+        "GB/s",
+        meaning="The speed of large messages between two nodes, in the slower direction.",
+    ),
+    "storage_write_rate": Figure(
+        STORAGE, "Storage writes", "MiB/s", meaning="The speed of writing files into the run's folder."
+    ),
+    "storage_read_rate": Figure(
+        STORAGE, "Storage reads", "MiB/s", meaning="The speed of reading those files back."
+    ),
+    "wrong_results": Figure(
+        BITS,
+        "Wrong results",
+        better="lower",
+        meaning="How many checks of seeded arithmetic failed. A sound node has 0.",
+    ),
+    "gpu_count": Figure(HEALTH, "GPUs that answer", better=None, meaning="The number of GPUs that answer."),
 }
 RATES = [name for name, figure in FIGURES.items() if figure.better == "higher"]
 METRICS = {name: figure.metric for name, figure in FIGURES.items()}

@@ -37,15 +37,30 @@ class Environment:
 class StrategyArgs:
     """The keys of `strategy_args`. Each strategy takes those that the catalog lists for it."""
 
-    with_cpu: bool = setting(False, "adds a replica on the CPU beside the GPUs")
-    parameter_servers: int = setting(1, "the number of parameter servers", accepts="Workers")
-    gpus_per_worker: int = setting(1, "the GPUs of each worker of `parameter_server`", accepts="Workers")
-    min_workers: int = setting(1, "the fewest workers with which elastic training goes on")
-    commit_every: int = setting(10, "the steps between two commits of the elastic state")
-    ray_address: str = setting("", "the Ray cluster to use, in place of a private one")
-    transport: str = setting("", "what carries Horovod's gradients", choices=catalog.TRANSPORTS)
+    with_cpu: bool = setting(False, "For `mirrored`: add a replica on the CPU beside those on the GPUs.")
+    parameter_servers: int = setting(1, "For `parameter_server`: the number of servers.", accepts="Workers")
+    gpus_per_worker: int = setting(
+        1, "For `parameter_server`: the number of GPUs of each worker.", accepts="Workers"
+    )
+    min_workers: int = setting(
+        1, "For `horovod_elastic`: training goes on as long as this many workers are left."
+    )
+    commit_every: int = setting(
+        10, "For `horovod_elastic`: the steps between two commits of the training state."
+    )
+    ray_address: str = setting(
+        "",
+        "For `horovod_ray`: the address of a running Ray cluster. Without it, trainmark starts a "
+        "private one.",
+    )
+    transport: str = setting(
+        "", "For `horovod`: the library that carries the gradients.", choices=catalog.TRANSPORTS
+    )
     shards: int = setting(
-        0, "the workers among which `hsdp` shards each weight", accepts="Workers", shown_default="a node's"
+        0,
+        "For `hsdp`: the number of workers among which each weight is sharded.",
+        accepts="Workers",
+        shown_default="the workers of a node",
     )
 
 
@@ -53,11 +68,13 @@ class StrategyArgs:
 class Fault:
     """A worker that is killed or slowed, or some that join."""
 
-    kill: int | None = setting(None, "the worker that gets SIGKILL", accepts="Natural")
-    slow: int | None = setting(None, "the worker that sleeps in each step", accepts="Natural")
-    join: int = setting(0, "the number of workers that join", accepts="Workers")
-    step: int = setting(0, "the step after which it happens", accepts="Natural")
-    ms: float = setting(0, "how long the slow worker sleeps")
+    kill: int | None = setting(None, "The worker that gets SIGKILL, counted from 0.", accepts="Natural")
+    slow: int | None = setting(
+        None, "The worker that sleeps in each step, counted from 0.", accepts="Natural"
+    )
+    join: int = setting(0, "The number of workers that join the run.", accepts="Workers")
+    step: int = setting(0, "The fault happens after this step of the timed part.", accepts="Natural")
+    ms: float = setting(0, "With `slow`: the milliseconds that the worker sleeps.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,18 +87,28 @@ class Settings:
 
     device: str = setting(
         "",
-        "`cpu`, `gpu`, or `auto`: a GPU if this machine, and for built-in training its framework, has one",
+        "Where to train. `auto` takes a GPU if the machine has one. For built-in training, the "
+        "framework must support it too.",
         choices=("cpu", "gpu"),
         unset="auto",
         also_for=LOGS,
     )
     workers: int = setting(
-        1, "workers, each with one GPU or its own cores", accepts="Workers", group="workers", also_for=LOGS
+        1,
+        "The number of workers on all nodes together. Each has one GPU, or CPU cores of its own.",
+        accepts="Workers",
+        group="workers",
+        also_for=LOGS,
     )
     nodes: int = setting(
-        1, "the nodes of a [cluster](clusters.md) that share the workers", accepts="Workers", also_for=LOGS
+        1,
+        "The number of [cluster](clusters.md) nodes over which the workers are spread evenly.",
+        accepts="Workers",
+        also_for=LOGS,
     )
-    threads: int = setting(0, "physical cores for each worker", shown_default="1 on CPU, 4 per GPU")
+    threads: int = setting(
+        0, "The number of physical CPU cores for each worker.", shown_default="1 on CPU, 4 per GPU"
+    )
     cluster: bool = False
     # For `trainmark time`: the folder of the user's shell. The command runs there as typed, with every core
     # and GPU, and may start ranks of its own. Results stay in the runner's working directory.
@@ -91,21 +118,29 @@ class Settings:
     # For a cell of `trainmark accept`, which call and round it belongs to. So each measures anew, and none
     # enters the history of a user's cell.
     acceptance: str = ""
-    partition: str = setting("", "on a cluster, the partition or queue", cluster_only=True)
-    constraint: str = setting("", "on a cluster, the features that its nodes must have", cluster_only=True)
-    nodelist: str = setting("", "on a cluster, the nodes to run on", cluster_only=True)
+    partition: str = setting("", "The partition or queue to submit to.", cluster_only=True)
+    constraint: str = setting(
+        "", "The features that the nodes must have, as for Slurm's `--constraint`.", cluster_only=True
+    )
+    nodelist: str = setting("", "The nodes to run on, such as `gpu[01-02]`.", cluster_only=True)
     gpu_type: str = setting(
-        "", "on a cluster, the TYPE of Slurm's `gpu:TYPE:N`", accepts="GpuType", cluster_only=True
+        "",
+        "The type of GPU to ask for: the TYPE in Slurm's `gpu:TYPE:N`.",
+        accepts="GpuType",
+        cluster_only=True,
     )
     strategy_args: StrategyArgs = setting(
-        StrategyArgs(), "the arguments of the [strategy](strategies.md)", only_for=BUILTIN
+        StrategyArgs(), "The arguments of the strategy. Each strategy takes only its own.", only_for=BUILTIN
     )
     faults: list[Fault] = setting(
-        [], "workers that [fail, slow down or join](strategies.md)", only_for=BUILTIN
+        [],
+        "Workers that fail, slow down or join during the run. Only a list of lists is an axis.",
+        only_for=BUILTIN,
     )
     params: dict[str, str] = setting(
         {},
-        "values for the [placeholders](commands.md) of the command. Each is an axis, and has a column",
+        "Values for your own [placeholders](commands.md#placeholders): `{lr: [0.1, 0.01]}` fills "
+        "`{lr}` in the command. Each param is an axis, and has a column in the tables.",
         accepts="Text",
         adds_up=True,
         column=False,
@@ -113,7 +148,7 @@ class Settings:
     )
     timed: bool = setting(
         False,
-        "time the training steps of an [unedited script](unedited.md)",
+        "Time the training steps of a PyTorch or Keras script [without editing it](unedited.md).",
         axis=False,
         column=True,
         only_for=COMMAND,
@@ -121,8 +156,8 @@ class Settings:
     )
     samples: int = setting(
         0,
-        "with `timed: true`, what one rank trains on in a step, where that "
-        "[cannot be seen](unedited.md#samples)",
+        "With `timed: true`: the samples that one rank trains on in a step. Give it only if "
+        "trainmark [cannot count them](unedited.md#samples).",
         axis=False,
         column=True,
         only_for=COMMAND,
@@ -130,20 +165,28 @@ class Settings:
     )
     seconds: float = setting(
         0,
-        "how long built-in training, `timed: true` or a command's [`trainmark.timed`](timed.md) measures",
+        "How long to measure after the warm-up. The run goes on to the end of a "
+        f"[cycle](method.md#cycles). Each probe takes {_PROBE_SECONDS['cpu']:g} s on a CPU and "
+        f"{_PROBE_SECONDS['gpu']:g} s on a GPU by default.",
         accepts="Duration",
         shown_default=f"{SECONDS:g}",
         group="length",
         timing=True,
     )
-    steps: int = setting(0, "in place of `seconds`, the steps to measure", group="length", timing=True)
+    steps: int = setting(
+        0, "Measure this many steps, instead of a number of `seconds`.", group="length", timing=True
+    )
     warmup: int | str = setting(
-        "auto", "the steps before the measurement: `auto`, or a number", accepts="Warmup", timing=True
+        "auto",
+        "The steps after the first that are not timed. `auto` waits until the step times have "
+        "[settled](method.md#the-clock).",
+        accepts="Warmup",
+        timing=True,
     )
     batch_size: int = setting(
         0,
-        "for each worker: weak scaling. `{search: [LOW, HIGH]}` finds "
-        "[the largest that fits](questions.md#what-fits)",
+        "The samples in one worker's batch, so more workers do more work (weak scaling). "
+        "`{search: [LOW, HIGH]}` finds [the largest that fits](questions.md#what-fits).",
         accepts="BatchSize",
         shown_default=str(BATCH_SIZE),
         group="batch",
@@ -151,31 +194,46 @@ class Settings:
     )
     global_batch_size: int = setting(
         0,
-        "in place of `batch_size`, the samples of a step, split evenly among the workers and any "
-        "`accumulation`: strong scaling",
+        "Instead of `batch_size`: the samples in a step of all workers together (strong scaling). "
+        "They are split evenly among the workers and any `accumulation`.",
         group="batch",
         also_for=LOGS,
     )
-    seed: int = setting(0, "repeat N, counted from 1, uses `seed + N`", accepts="Seed", shown_default="0")
+    seed: int = setting(
+        0,
+        "The base of the random seeds. Repeat N, counted from 1, uses `seed + N`.",
+        accepts="Seed",
+        shown_default="0",
+    )
     env: dict[str, str] = setting(
         {},
-        "extra environment variables. Of one that looks like a [secret](results.md#secrets), such as "
-        "`HF_TOKEN`, only a short hash is stored",
+        "Extra environment variables, such as `{NCCL_ALGO: Ring}`. Of a value that looks like a "
+        "[secret](security.md#secrets), only a short hash is stored.",
         accepts="Env",
         adds_up=True,
     )
     tag: str = setting(
         "",
-        "free text that makes a new cell, such as a date or a driver version",
+        "Free text, such as a date or a driver version. Another tag makes a new cell, which is "
+        "measured again.",
         accepts="Text",
         also_for=LOGS,
     )
-    environment: str = setting("", "a name from [`environments`](config.md#environments)")
+    environment: str = setting(
+        "", "The interpreter or container to run in: a name from the top-level key `environments`."
+    )
     interpreter: Environment = Environment()
-    setup: list[str] = setting([], "shell lines before each process", axis=False, adds_up=True, column=True)
+    setup: list[str] = setting(
+        [],
+        "Shell lines that run before each process starts, such as `module load cuda`.",
+        axis=False,
+        adds_up=True,
+        column=True,
+    )
     paired: bool = setting(
         False,
-        "a benchmark's cells [take turns](precision.md#paired-turns); not in a case",
+        "The benchmark's cells [take turns](precision.md#paired-turns) of a few steps, so that a "
+        "drift of the machine affects them all alike. A case cannot set this.",
         axis=False,
         in_case=False,
     )
@@ -245,73 +303,126 @@ class TrainingSettings(Settings):
     kind = BUILTIN
     marker = "model"
 
-    framework: str = setting(catalog.TENSORFLOW, "or `torch`", accepts="Framework")
-    model: str = setting(REQUIRED, "a [model](training.md#models), in any letter case", accepts="ModelName")
+    framework: str = setting(
+        catalog.TENSORFLOW,
+        "The framework that trains. A model named `hf:NAME` implies `torch`.",
+        accepts="Framework",
+    )
+    model: str = setting(
+        REQUIRED,
+        "The [model](training.md#models) to train. Letter case does not matter.",
+        accepts="ModelName",
+    )
     model_args: dict[str, Any] = setting(
         {},
-        "its arguments. A list is an axis where a built-in model takes a single value, as in "
-        "`{layers: [2, 4]}`; any other list is passed whole",
+        "The model's arguments. Where a built-in model takes a single value, a list is an axis, "
+        "as in `{layers: [2, 4]}`. Any other list is passed whole.",
         accepts="Arguments",
     )
     # For a model of transformers, the keys of its config.json after `model_args`, as planning found them.
     hf_config: dict[str, Any] = field(default_factory=dict)
     image_size: int = setting(
-        0, "the side of the input; real images are resized to it", shown_default="the model's, or the data's"
+        0,
+        "The side of the input images, in pixels. Real images are resized to it.",
+        shown_default="the model's, or the data's",
     )
-    sequence_length: int = setting(0, "the tokens in a sample of text", shown_default="the model's")
-    dataset: str = setting(catalog.SYNTHETIC, "a [data set](training.md#data)", accepts="DatasetName")
-    dataset_args: dict[str, Any] = setting({}, "its arguments", accepts="Arguments")
-    data_path: str = setting("", "a local copy, in the place of the download", accepts="DataPath")
-    mode: str = setting("", "see [modes](training.md#modes)", accepts="Mode", shown_default="`hybrid`")
+    sequence_length: int = setting(
+        0, "The number of tokens in a sample of text.", shown_default="the model's"
+    )
+    dataset: str = setting(
+        catalog.SYNTHETIC,
+        "The [data](training.md#data) to train on. `synthetic` is one random batch that stays on the device.",
+        accepts="DatasetName",
+    )
+    dataset_args: dict[str, Any] = setting(
+        {}, "The data set's arguments, such as `{buckets: [10, 20, 40]}`.", accepts="Arguments"
+    )
+    data_path: str = setting(
+        "", "A local copy of the data set, so that it is not downloaded.", accepts="DataPath"
+    )
+    mode: str = setting(
+        "",
+        "How the training step is [executed](training.md#modes). `eager` is another name for "
+        "`imperative`, `graph` for `symbolic`, and `compile` for `hybrid`.",
+        accepts="Mode",
+        shown_default="`hybrid`",
+    )
     strategy: str = setting(
-        "", "see [strategies](strategies.md)", choices=catalog.STRATEGIES, shown_default="`horovod`"
+        "",
+        "How the workers [share the training](strategies.md).",
+        choices=catalog.STRATEGIES,
+        shown_default="`horovod`; for PyTorch `ddp`, or `fsdp` with `tensor_parallel`",
     )
-    tensor_parallel: int = setting(1, "the workers that share each layer and one batch", accepts="Workers")
-    accumulation: int = setting(1, "the batches of `batch_size` for each update. A step is an update")
+    tensor_parallel: int = setting(
+        1,
+        "For PyTorch: the number of workers that split each layer among them, and share one batch.",
+        accepts="Workers",
+    )
+    accumulation: int = setting(
+        1, "The number of batches whose gradients are added up for one update. A step is one update."
+    )
     activation_checkpointing: bool = setting(
-        False, "each block computes its activations again in the backward pass, to save memory"
+        False, "Save memory by computing each block's activations again in the backward pass."
     )
     precision: str = setting(
-        "float32", "or `mixed_bfloat16`, or `mixed_float16` with loss scaling", choices=catalog.PRECISIONS
+        "float32",
+        "The number format of the computation. `mixed_float16` uses loss scaling.",
+        choices=catalog.PRECISIONS,
     )
-    tf32: bool = setting(True, "GPUs may multiply float32 matrices in TensorFloat-32")
-    fp16_allreduce: bool = setting(False, "Horovod or DDP sends gradients as float16")
+    tf32: bool = setting(
+        True, "Let GPUs multiply float32 matrices in the faster, less precise TensorFloat-32."
+    )
+    fp16_allreduce: bool = setting(False, "With Horovod or `ddp`: send the gradients as float16.")
     # The switches that are off, or False for all.
     tuning: dict[str, bool] | bool = setting(
         {},
-        "false, or single switches such as `{pinning: false}`: see [tuning](training.md#tuning)",
+        "Use trainmark's [faster defaults](training.md#tuning) for the framework. `{pinning: "
+        "false}` turns off one of them, and `false` all.",
         accepts="Tuning",
         shown_default="true",
     )
     optimizer: str = setting(
         "",
-        ", ".join(f"`{name}`" for name in catalog.OPTIMIZERS),
+        "The optimizer that updates the weights.",
         choices=catalog.OPTIMIZERS,
         shown_default="the model's",
     )
     optimizer_args: dict[str, float] = field(default_factory=dict)
     learning_rate: float = setting(
         0,
-        "the rate for one batch. On real data it is multiplied by the batches of a step (`workers` times "
-        "`accumulation`, over `tensor_parallel`), rising over the first epoch (100 steps if epochs are "
-        "unknown), unless `global_batch_size` is given",
+        "The learning rate for one batch. On real data without `global_batch_size`, it is "
+        "multiplied by the batches of a step (`workers` × `accumulation` / `tensor_parallel`). It "
+        "rises to that value over the first epoch, or over 100 steps if the length of an epoch "
+        "is unknown.",
         shown_default="the model's",
     )
-    epochs: int = setting(0, "in place of `seconds` or `steps`, the epochs to measure", group="length")
+    epochs: int = setting(
+        0,
+        "Measure this many epochs, instead of `seconds` or `steps`. In a benchmark of `tasks`, it "
+        "rewrites the task's flag.",
+        group="length",
+    )
     target: dict[str, float] = setting(
         {},
-        "such as `{validation_accuracy: 0.97}`: stop after the first epoch that meets it, within `seconds`, "
-        f"`steps` or `epochs`, or else {_EPOCHS_TO_TARGET} epochs. A run that misses it is `invalid`",
+        "Stop after the first epoch that reaches this quality. A run that has not reached it "
+        f"within its `seconds`, `steps` or `epochs` (by default {_EPOCHS_TO_TARGET} epochs) is "
+        "`invalid`.",
         accepts="Target",
     )
     profile: str = setting(
         "",
-        "[`layers` or `trace`](training.md#profiles), or [`breakdown`](diagnosis.md)",
+        "Profile after the timed part. [`layers`](training.md#profiles) times each layer, `trace` "
+        "records a trace, and [`breakdown`](diagnosis.md) splits a step into input, compute, "
+        "communication and waiting.",
         choices=catalog.PROFILES,
         unset="none",
     )
     checkpoint: str = setting(
-        "", "`sync` or `async`: also measure saving and loading", choices=catalog.CHECKPOINTS, unset="none"
+        "",
+        "For PyTorch: also measure how long a [checkpoint](pytorch.md#checkpoints) takes to save "
+        "and to load.",
+        choices=catalog.CHECKPOINTS,
+        unset="none",
     )
     conformance: bool = False
     batch_size: int = BATCH_SIZE
@@ -403,10 +514,20 @@ class CommandSettings(Settings):
     kind = COMMAND
     marker = "command"
 
-    command: str = setting(REQUIRED, "the [command line](commands.md), which a shell runs")
-    launcher: str = setting("", "what [starts it](commands.md)", accepts="Launcher", unset="none")
+    command: str = setting(
+        REQUIRED, "The [command line](commands.md) that trains. `bash` runs it in the working directory."
+    )
+    launcher: str = setting(
+        "",
+        "[How the command is started](commands.md#launchers): once, once on each node, or once "
+        "for each worker.",
+        accepts="Launcher",
+        unset="none",
+    )
     gpu_visibility: str = setting(
-        "own", "a rank sees its `own` GPU, or all those of the run on its `node`", choices=("own", "node")
+        "own",
+        "Which GPUs a rank sees: only its `own`, or all that the run has on its `node`.",
+        choices=("own", "node"),
     )
     # The name of the dl_benchmark task that the command comes from.
     task: str = ""
@@ -429,8 +550,8 @@ class ProbeSettings(Settings):
 
     probe: str = setting(
         REQUIRED,
-        "the name of a [probe](probes.md#the-probes), several for one run as in `matmul+memory`, or `node` "
-        "for all but `link`",
+        "The [probe](probes.md) to run. `matmul+memory` runs several in one run, and `node` runs "
+        "all but `link`.",
     )
     # The config names no number of workers. The planner turns this into one for each GPU.
     on_every_gpu: bool = False

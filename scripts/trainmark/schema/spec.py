@@ -25,46 +25,52 @@ class Spec:
     # Not part of the cell's identity: these follow the config whenever a run is due.
     timeout: float | None = setting(
         None,
-        "the longest that a run may take: seconds, or `90s`, `10m`, `2h`",
+        "A run that takes longer is stopped, and gets the status `timeout`.",
         accepts="Limit",
         shown_default="none",
         axis=False,
     )
     stall_timeout: float | None = setting(
         1800.0,
-        "the longest that a run may print nothing; `none` turns it off",
+        "A run that prints nothing for this long is stopped, and gets the status `timeout`.",
         accepts="Limit",
         shown_default="`30m`",
         axis=False,
     )
     expect: list[str] = setting(
         [],
-        "of `oom`, `failed` and `timeout`, the statuses that count as a stored result. Some such runs "
-        "[keep their speed](logs.md#how-a-log-ends)",
+        "Endings that count as a result. Such a run is not tried again, and does not fail the "
+        "workflow. Some such runs [keep their speed](logs.md#how-a-log-ends).",
         accepts="ExpectedStatuses",
         axis=False,
     )
     resources: dict[str, str] = setting(
-        {}, "Snakemake resources for a cluster job", accepts="Resources", axis=False, adds_up=True
+        {},
+        "Snakemake resources for the run's [cluster job](clusters.md), such as `{account: "
+        "my_project, time: 30m, memory: 64G}`.",
+        accepts="Resources",
+        axis=False,
+        adds_up=True,
     )
     log_limit: int = setting(
         LOG_LIMIT,
-        "a run that prints more is stopped, and keeps the first MiB",
+        "A run that prints more than this is stopped. Only the first MiB of its log is kept.",
         accepts="LogLimit",
         shown_default="`2GiB`",
         axis=False,
     )
     other_load: float = setting(
         OTHER_LOAD,
-        "the share of its time that a run may [wait behind other programs](method.md#isolation); "
-        "`100%` accepts any",
+        "The share of its time that a run may [wait for a core](method.md#isolation) because of "
+        "other programs. A run that waits longer is tried twice more, and is then `invalid`. "
+        "`100%` accepts any run.",
         accepts="ShareUpToAll",
         shown_default="`25%`",
         axis=False,
     )
     why: bool = setting(
         False,
-        "profile some steps after the timed part, and say [where the time goes](why.md)",
+        "Profile some more steps after the timed part, and say [where the time goes](why.md).",
         axis=False,
     )
     # The files outside a run's folder that metrics read, and that the runner therefore copies into it.

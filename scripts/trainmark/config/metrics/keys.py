@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
-from trainmark.config.choices import choice
+from trainmark.config.choices import Accepts, choice
 from trainmark.config.metrics.fields import field_keys
 from trainmark.config.metrics.formats import format_names, load_format
 from trainmark.config.metrics.kinds import with_default_reduce
@@ -58,25 +58,82 @@ def _condition(text: str) -> str:
     return _filled(text)
 
 
+_Regex = Annotated[str, AfterValidator(check_regex), Accepts("a regular expression")]
+
+
 class MetricKeys(BaseModel, extra="forbid", allow_inf_nan=False):
     # Without these two, the keys change a format's metric.
-    pattern: Annotated[str, AfterValidator(_one_group)] | None = None
-    field: Annotated[str, AfterValidator(_filled)] | None = None
-    where: Annotated[str, AfterValidator(_condition)] | None = None
-    file: Annotated[str, AfterValidator(_filled)] | None = None
-    reduce: Annotated[str, *choice(_REDUCTIONS, mean="average", sum="total")] | None = None
-    unit: str = Metric.unit
-    scale: float = Metric.scale
-    better: Annotated[str, *choice(["higher", "lower"])] | None = None
-    skip: int | None = Field(default=None, ge=0)
-    most: int | None = Field(default=None, ge=1)
-    optional: bool = Metric.optional
-    across_ranks: Annotated[str, *choice(["first", "sum", "mean", "max", "pool"])] | None = None
-    per_worker: bool | None = None
-    rank_prefix: bool | None = None
-    run: Annotated[int | str, AfterValidator(_run)] | None = None
-    restart: Annotated[str, AfterValidator(check_regex)] | None = None
-    after: Annotated[str, AfterValidator(check_regex)] | None = None
+    pattern: Annotated[str, AfterValidator(_one_group), Accepts("a regular expression")] | None = Field(
+        default=None,
+        description="What to look for in each line of the log. The number is the pattern's one "
+        "group, or the group named `value`. Groups named `step` and `epoch` say [where the run "
+        "is](commands.md#restarts-and-several-runs).",
+    )
+    field: Annotated[str, AfterValidator(_filled)] | None = Field(
+        default=None,
+        description="Instead of `pattern`: a [CSV column, a dotted JSON key or a TensorBoard "
+        "tag](fields.md).",
+    )
+    where: Annotated[str, AfterValidator(_condition)] | None = Field(
+        default=None, description="With `field`: read only the records with this value, as in `mode=train`."
+    )
+    file: Annotated[str, AfterValidator(_filled)] | None = Field(
+        default=None,
+        description="Read a [file that the command writes](fields.md) instead of its log, such as "
+        "`{run_dir}/metrics.csv`.",
+    )
+    reduce: Annotated[str, *choice(_REDUCTIONS, mean="average", sum="total")] | None = Field(
+        default=None,
+        description="How the matches become one number. [By "
+        "default](commands.md#how-values-are-reduced) a rate is `harmonic`, a loss or accuracy is "
+        "`last`, and anything else is `average`.",
+    )
+    unit: str = Field(
+        default=Metric.unit,
+        description="The unit to show. If it is a unit of time, a match with another, such as "
+        "`950ms`, is converted.",
+    )
+    scale: float = Field(default=Metric.scale, description="A factor by which the number is multiplied.")
+    better: Annotated[str, *choice(["higher", "lower"])] | None = Field(
+        default=None, description="Which direction is an improvement."
+    )
+    skip: int | None = Field(
+        default=None,
+        ge=0,
+        description="The number of matches to leave out at the start. By default that is the "
+        "[warm-up](commands.md#warm-up), or none if you give `reduce`.",
+    )
+    most: int | None = Field(default=None, ge=1, description="More matches than this are an error.")
+    optional: bool = Field(
+        default=Metric.optional, description="A run whose log lacks this metric is still `ok`."
+    )
+    across_ranks: Annotated[str, *choice(["first", "sum", "mean", "max", "pool"])] | None = Field(
+        default=None,
+        description="How the ranks' numbers are combined, after each rank's lines are reduced. "
+        "The default, `first`, takes the lowest rank. `pool` reduces the lines of all ranks "
+        "together.",
+    )
+    per_worker: bool | None = Field(
+        default=None,
+        description="Whether the number is one worker's. `true` multiplies it by `workers`, or "
+        "divides a `throughput` that is a time. `false` says that it is the total. By default "
+        "[the log decides](commands.md#one-workers-rate-or-the-total).",
+    )
+    rank_prefix: bool | None = Field(
+        default=None, description="The benchmark's `rank_prefix`, for this metric alone."
+    )
+    run: Annotated[int | str, AfterValidator(_run), Accepts("a number from 1, `last` or `all`")] | None = (
+        Field(
+            default=None,
+            description="Which of [several runs](commands.md#restarts-and-several-runs) in one log is read.",
+        )
+    )
+    restart: _Regex | None = Field(
+        default=None, description="A line that the program prints whenever it starts."
+    )
+    after: _Regex | None = Field(
+        default=None, description="Count only the first match after each line with this pattern."
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -13,7 +13,7 @@ from typing import Annotated, Any, get_type_hints
 from pydantic import BeforeValidator, TypeAdapter, ValidationError, ValidationInfo, WithJsonSchema
 from pydantic_core import to_json
 
-from trainmark.config.choices import one_of
+from trainmark.config.choices import Accepts, one_of
 from trainmark.config.metrics.fields import field_keys
 from trainmark.config.metrics.formats import Format, build_format, format_names, load_format, read_keys
 from trainmark.config.metrics.formats.quantities import keys_of_quantity
@@ -49,7 +49,10 @@ def _in_config(given: object, info: ValidationInfo) -> str:
 
 
 FormatName = Annotated[
-    str, BeforeValidator(_in_config), WithJsonSchema({"type": "string", "examples": format_names()})
+    str,
+    BeforeValidator(_in_config),
+    WithJsonSchema({"type": "string", "examples": format_names()}),
+    Accepts("a [format's name](reference/metrics.md#log-formats), or `PATH.toml`"),
 ]
 
 
