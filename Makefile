@@ -85,7 +85,7 @@ format: $(READY)
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 	$(BIN)/snakefmt Snakefile rules
-	$(BIN)/python -m trainmark.config.manual docs
+	$(BIN)/python -m manual
 
 # Needs uv. Keeps the versions in envs/pins.txt; ARGS=--upgrade renews them.
 pins:
