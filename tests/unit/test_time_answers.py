@@ -138,6 +138,13 @@ def test_a_disturbed_round_is_left_out_and_a_command_that_is_always_disturbed_is
     assert [each.letter for each in timing.unknown] == ["A"]
 
 
+def test_a_budget_that_a_disturbed_run_has_used_up_blames_the_load_and_not_the_start():
+    cell = judged([(Status.INTERRUPTED, None)]).commands[0].cell
+    assert "need longer to start" in said(judge_commands([cell], 0.03))
+    cell.runs[0].earlier_attempts = [Status.INVALID]
+    assert "its first run was disturbed" in said(judge_commands([cell], 0.03))
+
+
 def test_steps_of_other_shapes_get_no_ratio_and_do_not_stop_the_others():
     timing = judged([100], [50], [200], shapes=["[8]", "[16]", "[8]"])
     assert [(cell.value, cell.ratio) for cell in as_result(timing).cells] == [(100, 1), (50, None), (200, 2)]

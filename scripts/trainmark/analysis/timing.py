@@ -162,6 +162,8 @@ def _problem_of(run: RunDetail) -> Diagnostic:
     """Return why a run gave no numbers, with a remedy that needs no config."""
     why = run.diagnostic
     if not why or run.status is Status.PENDING or RunMessage.STOPPED.matches(why):
+        if Status.INVALID in run.earlier_attempts:
+            return TimingMessage.TIME_NO_UNDISTURBED_RUN()
         return TimingMessage.TIME_NO_WHOLE_RUN()
     if RunMessage.GPUS_THROTTLED.matches(why):
         return TimingMessage.TIME_THROTTLED(cause=why.cause)

@@ -248,7 +248,7 @@ class RunNotice(Message):
 
     WARM_UP_UNSETTLED = (
         "Step times did not settle in {steps} steps of warm-up.",
-        "Free the machine, or set warmup.",
+        "Free the machine, or set warmup (or --warmup) to a number of steps.",
     )
     OPTIMIZER_REPLACED = _REPLACED, "To come close to it, add: optimizer: {own}, learning_rate: {own_rate:g}"
     UNKNOWN_OPTIMIZER_REPLACED = _REPLACED, "Choose the nearest with the key optimizer: {choices:list}"
@@ -262,7 +262,7 @@ class RunNotice(Message):
     NO_EPOCH_END = (
         "It was timed within an epoch of about {seconds:.0f} s, so nothing that happens between epochs is in "
         "its figures.",
-        "To cover that, time that many seconds.",
+        "To cover that, raise seconds (or --seconds) to the length of an epoch.",
     )
     LOOP_ENDED_EARLY = (
         "Its loop ended before the {wanted:g} {unit} that were to be timed, so its figures are those of a "

@@ -8,6 +8,10 @@ class TimingMessage(Message):
         "the time was up before its first run had ended",
         "If the commands need longer to start, raise --budget",
     )
+    TIME_NO_UNDISTURBED_RUN = (
+        "its first run was disturbed, and the time was up before another had ended",
+        "Stop other programs and run again, or accept them with: --other-load 100%",
+    )
     TIME_RUN_TOO_LONG = (
         "its run had not ended after {seconds:g} s",
         "If it needs longer to start, raise --budget",

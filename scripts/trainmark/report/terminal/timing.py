@@ -138,7 +138,8 @@ def _warnings(timing: Timing) -> Iterator[str]:
     for found in by_kind.values():
         gravest = max((warning for _, warning in found), key=size_of)
         letters = ", ".join(dict.fromkeys(letter for letter, _ in found))
-        yield f"{letters}: {gravest.cause if RERUN_FIELD in gravest.fields else gravest}"
+        text = f"{gravest.cause.removesuffix('.')}." if RERUN_FIELD in gravest.fields else gravest
+        yield f"{letters}: {text}"
 
 
 def _problem(command: CommandSpeed, timing: Timing) -> str:
