@@ -19,7 +19,7 @@ SIDE_BY_SIDE := --numprocesses 3 --dist loadfile --no-loadscope-reorder
 # Lets the tests shorten the start of each Python process that they cause.
 add_startup = cp tests/startup.pth "$$(echo $(1)/lib/python*)/site-packages/trainmark_tests.pth"
 
-.PHONY: run quick setup torch trainers test test-quick wheelhouse offline test-gpu bench lint format pins
+.PHONY: run quick setup torch trainers test test-quick wheelhouse offline test-gpu bench docs lint format pins
 
 run: $(READY)
 	$(BIN)/snakemake --logger trainmark --cores 8 $(ARGS)
@@ -72,6 +72,9 @@ test-gpu: $(if $(wildcard .venv/bin/python),,offline)
 
 bench: trainers
 	$(TORCH_VENV)/bin/python -m benchmarks $(ARGS)
+
+docs: $(READY)
+	$(BIN)/mkdocs build $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
