@@ -86,6 +86,12 @@ def test_a_cell_whose_files_hold_no_secret_has_ordinary_modes(ran, benchmark):
     assert cell.stat().st_mode == (ran / "reports").stat().st_mode
 
 
+def test_no_other_user_can_make_the_file_that_ends_a_run(project):
+    project.configure({"name": "x", "command": 'stat -c %a "${TRAINMARK_END_MARKER%/*}" > mode'}, repeats=1)
+    project.measure()
+    assert (project / "mode").read_text() == "700\n"
+
+
 def test_secrets_in_env_reach_the_program_filled_and_are_not_stored(ran):
     assert ran.value("throughput", benchmark="env") == len("Zqenv7xW9")
     assert ran.log(benchmark="filled") == "rate 1 run-1\n"

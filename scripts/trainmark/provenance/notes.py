@@ -16,9 +16,13 @@ Notes = dict[str, dict[str, int]]
 
 @contextmanager
 def notes_file() -> Iterator[Path]:
-    """Provide a file for the notes on the node's own disk, where appending is quick and atomic."""
-    with tempfile.NamedTemporaryFile(prefix="trainmark-loaded-") as file:
-        yield Path(file.name)
+    """Provide a file for the notes on the node's own disk, where appending is quick and atomic.
+
+    Its folder keeps other users out, since a file beside it tells the runner to end the run.
+    """
+    with tempfile.TemporaryDirectory(prefix="trainmark-", ignore_cleanup_errors=True) as folder:
+        (notes := Path(folder, "loaded")).touch()
+        yield notes
 
 
 def hook_variables(notes: Path, env: Mapping[str, str], is_command: bool) -> dict[str, str]:
