@@ -55,8 +55,6 @@ class Change:
     detectable: float | None = None
     # The ids of the old and the new cell, if both have numbers.
     cells: tuple[str, str] | None = None
-    # The benchmark and the id of the new cell, unless the new side lacks it.
-    new_cell: tuple[str, str] | None = None
     # Whether a slowdown may hide here, so that no gate passes. `reason` says why.
     blocks_gate: bool = False
     # Whether one side has no measurement of its own, which `--allow-missing` accepts.

@@ -61,11 +61,6 @@ def compare_runs(
     pairs, labels = _pairs(old, new, by_axes), _labels(old)
     timed = {before: found for before, after in pairs.items() if (found := read_speeds(before, after))}
     measured: Pairs = {}
-
-    def add(change: Change, after: ComparedCell) -> None:
-        change.new_cell = after.benchmark, after.id
-        result.changes.append(change)
-
     for before in _distinct(old, pairs):
         label, after = labels[before], pairs.get(before)
         if after is None:
@@ -73,12 +68,14 @@ def compare_runs(
         elif cannot_run(before, after):
             continue
         elif change := without_a_ratio(label, before, after, across_hardware):
-            add(change, after)
+            result.changes.append(change)
         elif _are_the_same_runs(before, after, in_all_metrics=False):
             reason = Untested.NOT_MEASURED_ANEW()
-            add(Change(label, reason=reason, blocks_gate=not same_runs_pass, can_be_dropped=True), after)
+            result.changes.append(
+                Change(label, reason=reason, blocks_gate=not same_runs_pass, can_be_dropped=True)
+            )
         elif before in timed and timed[before].refusal:
-            add(Change(label, reason=timed[before].refusal, blocks_gate=True), after)
+            result.changes.append(Change(label, reason=timed[before].refusal, blocks_gate=True))
         else:
             measured[before] = after
     if not result.count(Verdict.BROKEN) and not any(
@@ -93,7 +90,7 @@ def compare_runs(
         judge(samples, result.threshold, in_rounds), measured.items(), strict=True
     ):
         _describe(change, before, after, timed.get(before))
-        add(change, after)
+        result.changes.append(change)
     if len(metrics := {after.metric for after in measured.values()}) == 1:
         result.metric = metrics.pop()
     result.differences = differences(pairs)
