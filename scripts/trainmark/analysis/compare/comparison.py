@@ -3,9 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from trainmark.schema.diagnostic import Diagnostic
+
+if TYPE_CHECKING:  # pandas would slow down the start of every command
+    from trainmark.analysis.compare.compared_cells import ComparedCell
 
 _MOST_NAMED = 4
 
@@ -55,6 +58,8 @@ class Change:
     detectable: float | None = None
     # The ids of the old and the new cell, if both have numbers.
     cells: tuple[str, str] | None = None
+    # The old and the new cell with their runs, as far as there are any.
+    sides: "tuple[ComparedCell | None, ComparedCell | None]" = field(default=(None, None), repr=False)
     # Whether a slowdown may hide here, so that no gate passes. `reason` says why.
     blocks_gate: bool = False
     # Whether one side has no measurement of its own, which `--allow-missing` accepts.

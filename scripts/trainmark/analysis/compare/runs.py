@@ -63,21 +63,22 @@ def compare_runs(
     measured: Pairs = {}
     for before in _distinct(old, pairs):
         label, after = labels[before], pairs.get(before)
-        if after is None:
-            result.changes += [missing(label, Untested.NO_MATCHING_CELL())] if before.ok_repeats else []
-        elif cannot_run(before, after):
+        if cannot_run(before, after) if after else not before.ok_repeats:
             continue
+        if after is None:
+            refused = missing(label, Untested.NO_MATCHING_CELL())
         elif change := without_a_ratio(label, before, after, across_hardware):
-            result.changes.append(change)
+            refused = change
         elif _are_the_same_runs(before, after, in_all_metrics=False):
             reason = Untested.NOT_MEASURED_ANEW()
-            result.changes.append(
-                Change(label, reason=reason, blocks_gate=not same_runs_pass, can_be_dropped=True)
-            )
+            refused = Change(label, reason=reason, blocks_gate=not same_runs_pass, can_be_dropped=True)
         elif before in timed and timed[before].refusal:
-            result.changes.append(Change(label, reason=timed[before].refusal, blocks_gate=True))
+            refused = Change(label, reason=timed[before].refusal, blocks_gate=True)
         else:
             measured[before] = after
+            continue
+        refused.sides = before, after
+        result.changes.append(refused)
     if not result.count(Verdict.BROKEN) and not any(
         a.numbers and b.numbers and not unit_change(a, b) for a, b in pairs.items()
     ):
@@ -102,6 +103,7 @@ def compare_runs(
 def _describe(change: Change, old: ComparedCell, new: ComparedCell, speeds: Speeds | None) -> None:
     """Add to a judged cell what its values are of, and what qualifies them."""
     change.metric, change.unit, change.cells = new.metric, new.unit, (old.id, new.id)
+    change.sides = old, new
     change.new_interval = mean_interval(new.numbers)[1:]
     change.samples_per_step = work_per_step(new, "samples_per_step")
     change.tokens_per_step = work_per_step(new, "tokens_per_step")

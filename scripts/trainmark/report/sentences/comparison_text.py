@@ -89,6 +89,12 @@ def table(comparison: Comparison) -> list[list[str]]:
     ]
 
 
+def key(position: int, change: Change) -> str:
+    """Return the name of a row's dialog in the page. `position` counts the report's comparisons from 1."""
+    old = change.sides[0]
+    return f"comparison-{position}:{f'{old.benchmark}/{old.id}' if old else change.label}"
+
+
 def worst_first(comparison: Comparison) -> list[Change]:
     def rank(change: Change) -> tuple[bool, int, float]:
         passes = not (change.blocks_gate or change.is_regression)

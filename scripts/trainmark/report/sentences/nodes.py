@@ -111,7 +111,7 @@ def probe_tables(fleet: Fleet) -> Iterator[tuple[str, list[list[str]]]]:
             count = len({row.host for rows in by_probe.values() for row in rows})
             header = ["probe", "unit", "median", "worst", "on", "passed"]
             table = [[title(name), unit(name, fleet), *_spread(rows)] for name, rows in by_probe.items()]
-            yield f"{count:,} × {_described(kind)}", [header, *table]
+            yield f"{count:,} × {described(kind)}", [header, *table]
 
 
 def _spread(rows: list[Finding]) -> list[str]:
@@ -128,7 +128,7 @@ def _spread(rows: list[Finding]) -> list[str]:
     return [value_text(worst.median), value_text(worst.value), worst.host, passed]
 
 
-def _described(kind: Kind) -> str:
+def described(kind: Kind) -> str:
     gpus = f"{kind.gpus} {kind.gpu}" if kind.gpus else ""
     return ", ".join(filter(None, [kind.processor, gpus, kind.libraries]))
 
@@ -151,6 +151,11 @@ def value_text(value: float | None) -> str:
 def against_peers(row: Finding) -> str:
     """Write how far a value lies from the median of its peers."""
     return figures.percent_change(row.value / row.median) if row.value is not None and row.median else ""
+
+
+def key(host: str) -> str:
+    """Return the name of a node's dialog in the page."""
+    return f"node:{host}"
 
 
 def link_name(hosts: tuple[str, ...]) -> str:

@@ -1,10 +1,15 @@
 const NOT_OK = "not ok";
+// With fewer pixels on the screen, a table or a plot is not what the reader is looking at.
+const SEEN_HEIGHT = 100;
+
+const topOf = (node) => node.getBoundingClientRect().top;
 
 // One benchmark's controls, and the plots and tables that follow them.
 class Benchmark {
   constructor(section, data, shared) {
     Object.assign(this, { section, data, shared });
-    this.table = new Table(section.querySelector("table.data"));
+    this.table = new Table(section.querySelector("table.data"), `${data.name}:`);
+    this.bar = section.querySelector(".choice");
     this.pivot = element("div");
     this.count = element("p", { class: "count", role: "status" });
     this.filters = data.axes.map(([axis, values]) => this.filter(`${data.name}.${axis}`, inWords(axis), distinct(values), (index, value) => values[index] === value));
@@ -15,13 +20,15 @@ class Benchmark {
     }
     this.clear = element("button", { click: () => this.choose(this.filters.map(({ key }) => [key, null])) }, "Show all cells");
     if (this.filters.length) {
-      section.querySelector(".choice").append(element("div", { class: "controls" }, this.filters.map(({ label }) => label), this.clear), this.count);
+      this.bar.append(element("div", { class: "controls" }, this.filters.map(({ label }) => label), this.clear), this.count);
     }
     this.pivotMenus = this.makePivotMenus();
     this.printedCount = element("p", { class: "count" });
     const download = element("button", { click: () => this.download() }, "Download CSV");
-    const controls = element("div", { class: "controls" }, this.pivotMenus.map(({ label }) => label), download);
-    this.table.table.parentElement.before(controls, this.printedCount, this.pivot);
+    this.controls = element("div", { class: "controls" }, this.pivotMenus.map(({ label }) => label), download);
+    this.table.box.before(this.controls, this.printedCount, this.pivot);
+    this.filterHasChanged = watcher(this.filters.map(({ key }) => key));
+    this.viewHasChanged = watcher(this.pivotMenus.map(({ key }) => key));
   }
 
   // An option's value is JSON, since an axis can have the empty text as a value.
@@ -41,16 +48,56 @@ class Benchmark {
     });
   }
 
-  // The control that was used stays where it is on the screen, although the plots above it change in height.
-  choose(choices) {
-    const used = document.activeElement;
-    const before = used.getBoundingClientRect().top;
-    for (const [key, value] of choices) address.set(key, value);
-    this.draw();
-    if (used.offsetParent) scrollBy(0, used.getBoundingClientRect().top - before);
+  // Where a page should start whose address has a choice about this benchmark.
+  get chosenPlace() {
+    const isUsed = (menus) => menus.some(({ key }) => address.get(key) !== null);
+    return isUsed(this.pivotMenus) || this.table.chosenPlace ? this.controls : isUsed(this.filters) && this.section;
   }
 
-  draw() {
+  // What the reader was looking at stays where it is on the screen, although the plots change in height.
+  choose(choices) {
+    const isFilter = this.filters.some(({ key }) => key === choices[0][0]);
+    const place = isFilter ? this.placeInView() : this.controls;
+    const before = topOf(place);
+    address.choose([...choices, [this.table.keys.length, null]]);
+    this.follow();
+    const plots = this.section.querySelector(".charts");
+    const same = place.isConnected ? place : [...plots.children].find((each) => each.dataset.name === place.dataset.name);
+    // What began above the screen may now end there, so it starts again below the filters.
+    const wanted = place === this.bar ? before : Math.max(same ? before : 0, this.coveredHeight);
+    scrollPageTo(scrollY + topOf(same ?? plots) - wanted);
+  }
+
+  // The filters, unless they have followed the reader down the page. Then the table, or else a plot.
+  placeInView() {
+    if (!this.coveredHeight || topOf(this.bar) > 0) return this.bar;
+    if (topOf(this.table.box.hidden ? this.pivot : this.table.box) < innerHeight - SEEN_HEIGHT) return this.controls;
+    const plots = [...this.section.querySelector(".charts").children];
+    return plots.find((plot) => plot.getBoundingClientRect().bottom > this.coveredHeight + SEEN_HEIGHT) ?? this.controls;
+  }
+
+  // How much of the screen the filters hide while they stick to its top.
+  get coveredHeight() {
+    return getComputedStyle(this.bar).position === "sticky" ? this.bar.offsetHeight : 0;
+  }
+
+  follow() {
+    const [isRefiltered, isOtherView] = [this.filterHasChanged(), this.viewHasChanged()];
+    if (isRefiltered) {
+      this.drawFilters();
+      this.resize();
+    }
+    if (isRefiltered || isOtherView) this.drawTables();
+    else this.table.follow();
+  }
+
+  resize() {
+    this.section.style.setProperty("--covered", `${this.coveredHeight}px`);
+    this.drawCharts();
+    this.table.pinAxes();
+  }
+
+  drawFilters() {
     const active = this.filters.map((filter) => ({ ...filter, value: address.get(filter.key) })).filter(({ value }) => value !== null);
     for (const { key, select } of this.filters) {
       select.value = JSON.stringify(address.get(key));
@@ -63,19 +110,17 @@ class Benchmark {
     this.count.textContent = terms ? `${this.cells.size.toLocaleString("en")} of ${all}: ${terms}` : all;
     this.printedCount.textContent = terms && `Filtered to ${this.count.textContent}`;
     this.clear.hidden = !terms;
-    this.drawCharts();
-    this.drawTables((row) => isChosen[row.dataset.index]);
   }
 
-  drawTables(isChosen) {
+  drawTables() {
     for (const { key, select } of this.pivotMenus) {
       select.selectedIndex = Math.max(0, [...select.options].findIndex((option) => option.value === address.get(key)));
     }
     const [view, rowAxis, columnAxis, heading] = this.pivotMenus.map(({ select }) => select.value);
     const isPivot = view === "pivot";
     for (const { label } of this.pivotMenus.slice(1)) label.hidden = !isPivot;
-    this.table.table.parentElement.hidden = isPivot;
-    this.table.show(isChosen);
+    this.table.box.hidden = isPivot;
+    this.table.follow((row) => this.cells.has(this.data.cells[row.dataset.index]));
     const valueColumn = this.table.headings.findIndex((each) => each.matches(".metric") && each.textContent === heading);
     this.pivot.replaceChildren(...(isPivot ? pivotTable(this.data, this.table, { rowAxis, columnAxis, valueColumn }) : []));
   }

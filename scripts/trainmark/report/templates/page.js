@@ -8,59 +8,59 @@ async function unpack() {
 // Whatever goes wrong below, the plain page comes back.
 addEventListener("error", () => document.documentElement.matches(".ready") || document.documentElement.classList.remove("js"));
 
-const { benchmarks: data, ...shared } = await unpack();
+const { benchmarks: data, dialogs, ...shared } = await unpack();
 const benchmarks = [...document.querySelectorAll(".benchmark")].map((section, index) => new Benchmark(section, data[index], shared));
-for (const table of document.querySelectorAll(".comparison table.data")) new Table(table).show(() => true);
-const dialog = document.querySelector("dialog");
+const tables = [...document.querySelectorAll("table.sortable")].map((table) => new Table(table, `${table.id}-`));
+const dialog = new ResultDialog(document.querySelector("dialog"), data, dialogs);
 
-function showCell() {
-  const wanted = address.get("cell");
-  if (wanted === null) return dialog.close();
-  const [title, body] = [dialog.querySelector("h2"), dialog.querySelector("div")];
-  title.textContent = "This report has no such cell";
-  body.textContent = `The address names ${wanted}. A cell gets a new id when its settings change.`;
-  for (const { name, cells, labels, details } of data) {
-    const index = cells.findIndex((cell) => `${name}/${cell}` === wanted);
-    if (index < 0) continue;
-    title.textContent = `${name}: ${labels[index]}`;
-    body.innerHTML = details[index]; // escaped when the report was written
-  }
-  if (!dialog.open) dialog.showModal();
-}
-
+// Brings the page to what the address says: when it opens, on Back and Forward, and after a link to a heading.
 function followAddress() {
-  benchmarks.forEach((benchmark) => benchmark.draw());
-  const keys = [...address.choices.keys()];
-  const chosen = benchmarks.find((each) => [...each.filters, ...each.pivotMenus].some(({ key }) => keys.includes(key)));
-  chosen?.section.scrollIntoView();
-  showCell();
+  address.read();
+  for (const each of [...tables, ...benchmarks]) each.follow();
+  const heading = document.getElementById(address.heading);
+  document.querySelector(".target")?.classList.remove("target");
+  heading?.classList.add("target");
+  for (let folded = heading; (folded = folded?.parentElement.closest("details")); ) folded.open = true;
+  const place = heading ?? [...benchmarks, ...tables].map((each) => each.chosenPlace).find(Boolean);
+  const visited = history.state; // it is null for an address that is new to this tab
+  if (heading || !visited) place?.scrollIntoView();
+  scrollPageTo(visited?.scrollY ?? scrollY);
+  dialog.follow();
 }
 
-// A link to a cell keeps the filter.
+// A click anywhere in a row counts for the link that names the row, unless the reader is selecting text.
+function clickedLink({ target }) {
+  const row = getSelection().isCollapsed ? target.closest(":is(.data, .sortable) tbody tr") : null;
+  return target.closest("a") ?? row?.querySelector(".name a");
+}
+
+// A link within the page keeps the reader's choices.
 addEventListener("click", (event) => {
-  const link = event.target.closest("a[href^='#cell=']");
-  if (!link || event.ctrlKey || event.metaKey) return;
-  event.preventDefault();
-  address.set("cell", new URLSearchParams(link.getAttribute("href").slice(1)).get("cell"));
-  showCell();
+  const href = clickedLink(event)?.getAttribute("href");
+  if (!href?.startsWith("#") || event.ctrlKey || event.metaKey) return;
+  if (href.startsWith("#cell=")) {
+    event.preventDefault();
+    dialog.open(new URLSearchParams(href.slice(1)).get("cell"));
+  } else if (!href.includes("=")) {
+    event.preventDefault();
+    address.rememberScroll();
+    address.choices.delete("cell");
+    location.hash = address.withHeading(href.slice(1));
+    document.getElementById(address.heading)?.scrollIntoView(); // also if the address was this one already
+  }
 });
-dialog.addEventListener("close", () => dialog.open || address.set("cell", null));
-dialog.addEventListener("click", (event) => {
-  const { left, right, top, bottom } = dialog.getBoundingClientRect();
-  const isInside = left <= event.x && event.x <= right && top <= event.y && event.y <= bottom;
-  if (event.target === dialog && !isInside) dialog.close();
-});
-addEventListener("hashchange", () => address.read() && followAddress());
+addEventListener("popstate", followAddress);
+addEventListener("scrollend", () => address.rememberScroll());
 
 let drawnWidth = innerWidth;
 addEventListener("resize", () => {
-  if (innerWidth !== drawnWidth) benchmarks.forEach((benchmark) => benchmark.draw());
+  if (innerWidth !== drawnWidth) benchmarks.forEach((benchmark) => benchmark.resize());
   drawnWidth = innerWidth;
 });
 addEventListener("beforeprint", () => {
   for (const details of document.querySelectorAll("details:not(.reference, .reference *)")) details.open = true;
 });
 
-address.read();
+history.scrollRestoration = "manual"; // the browser would restore it before the plots are drawn
 followAddress();
 document.documentElement.classList.add("ready");
