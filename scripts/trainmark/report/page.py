@@ -14,6 +14,7 @@ from trainmark.analysis.result import Analysis, Section
 from trainmark.analysis.why.explanation import explain_all
 from trainmark.plan import labels
 from trainmark.report import charts, markup, node_map
+from trainmark.report.all_dialogs import all_dialogs
 from trainmark.report.charts import Chart
 from trainmark.report.colours import NEUTRAL, PALETTE
 from trainmark.report.columns import page_columns, shared_settings
@@ -40,12 +41,13 @@ def page(analysis: Analysis, drawn: list[tuple[Section, Chart]], pictures: dict[
     ]
     limits = {"bars": charts.MOST_BARS, "panels": charts.MOST_PANELS, "legend": charts.MOST_IN_A_LEGEND}
     limits["withPoints"] = charts.MOST_WITH_POINTS
+    for_charts = {"most": limits, "palette": PALETTE, "neutral": NEUTRAL}
     longest_first = sorted(analysis.conformance, key=lambda each: -len(each.checks))
     template = _templates().get_template("index.html")
     return template.render(
         analysis=analysis,
         benchmarks=benchmarks,
-        data=_packed({"benchmarks": benchmarks, "most": limits, "palette": PALETTE, "neutral": NEUTRAL}),
+        data=_packed({"benchmarks": benchmarks, "dialogs": all_dialogs(analysis), **for_charts}),
         machines=_machines(analysis),
         overall_findings=overall_findings(analysis),
         findings={
