@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from manual import commands, keys, metrics
+from manual import commands, environment, keys, messages, metrics
 from trainmark.config.json_schema import config_schema
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -16,4 +16,6 @@ def generated_files() -> dict[str, str]:
         "reference/keys.md": keys.text(),
         "reference/commands.md": commands.text(),
         "reference/metrics.md": metrics.text(),
+        "reference/environment.md": environment.text(),
+        "reference/messages.md": messages.text(),
     }

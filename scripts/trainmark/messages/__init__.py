@@ -19,14 +19,14 @@ class Message(Enum):
     """
 
     def __init__(self, cause: str, remedy: str = "") -> None:
-        self._cause, self._remedy = cause, remedy
+        self.templates = cause, remedy
 
     @property
     def code(self) -> str:
         return self.name.lower()
 
     def __call__(self, **fields: Any) -> Diagnostic:
-        cause, remedy = (_Formatter().format(text, **fields) for text in (self._cause, self._remedy))
+        cause, remedy = (_Formatter().format(text, **fields) for text in self.templates)
         return Diagnostic(self.code, cause, remedy, fields)
 
     def matches(self, diagnostic: Diagnostic | None) -> bool:
