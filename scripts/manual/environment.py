@@ -14,8 +14,7 @@ READ = {
     "strategy starts even if its servers would [listen on every "
     "interface](security.md#what-listens).",
     "TRAINMARK_CHECKPOINT_DIR": "The folder to which `checkpoint` [saves](pytorch.md#checkpoints). "
-    "The default is the run's own folder. Give it in the cell's `env`, so that each folder has its "
-    "own results.",
+    "The default is the run's own folder. Give it in the cell's `env`.",
     "TRAINMARK_DATA_MIRROR": "Download the built-in [data sets](training.md#data) from "
     "`MIRROR/NAME/FILE` instead of their usual addresses.",
     "TRAINMARK_TRACEBACK": "With `1`, an internal error of trainmark prints its traceback.",

@@ -24,9 +24,11 @@ EXIT_STATUSES = {
 def run(context: typer.Context, file: Annotated[Path, typer.Argument(help="The config.")]) -> None:
     """Measure the cells of a config that have no current result, and write the report.
 
-    Any further options go to Snakemake, such as `--profile DIR` for a cluster. `--config KEY=VALUE ...`
-    overrides top-level keys of the config. `--config rerun=GLOB` archives the runs of the cells whose id or
-    benchmark name matches, and measures them again.
+    Any further options go to Snakemake, such as `--profile DIR` for a cluster.
+
+    `--config KEY=VALUE ...` overrides top-level keys of the config, such as `repeats` and `tag`.
+
+    `--config rerun=GLOB` archives and repeats the runs of the cells whose id or benchmark name matches.
     """
     with exit_on_user_error():
         read_source(file)  # Snakemake would parse it first, and word a syntax error less well
