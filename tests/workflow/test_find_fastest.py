@@ -83,3 +83,12 @@ def test_a_crash_and_an_unfair_rate_leave_no_winner(project):
     assert "Add a metric tokens_per_second" in output and "in a short trial, the command exited" in output
     assert project.statuses() == {"lengths": "skipped", "crash": "failed"}
     assert not (project / "reports/fastest.csv").exists()
+
+
+def test_a_trial_that_the_budget_stops_asks_for_more_budget(project):
+    project.configure({"name": "slow", "command": "sleep 60", "find_fastest": {"budget": 1.5}})
+    plan = project.trainmark("plan", "bench.yaml")
+    assert "Its budget has about 2 s left, or up to 0.000417 node-hours." in plan
+    assert "They should take" not in plan
+    said = project.trainmark("run", "bench.yaml", passes=False)
+    assert "repeat 1: timeout: its trial was stopped after" in said and "Raise timeout" not in said

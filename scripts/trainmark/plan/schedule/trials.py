@@ -1,11 +1,13 @@
 """The short trials of `find_fastest`, and what a config must not ask of such a search."""
 
+import math
 from dataclasses import replace
 
 from trainmark.config.source import ConfigProblem, Place
 from trainmark.plan import identity
 from trainmark.schema.fastest import FEWEST_FRESH_RUNS, Contender
 from trainmark.schema.plan import PlannedCell
+from trainmark.schema.run import Run
 from trainmark.schema.settings import SECONDS, Settings
 from trainmark.schema.spec import Spec
 from trainmark.schema.status import Status
@@ -39,6 +41,13 @@ def trial_of(planned: PlannedCell) -> Spec:
     settings = replace(settings, warmup=spec.settings.warmup, trial=planned.benchmark)
     made = identity.make_spec(settings, spec.inputs)
     return replace(spec, cell=made.cell, settings=made.settings, why=False, timing_outside_id={})
+
+
+def was_cut_short(record: Run, spec: Spec) -> bool:
+    """Tell whether the budget has ended a trial, and not the config's own limit, which `spec` has."""
+    timed_out = record.diagnostic is not None and record.diagnostic.fields.get("limit") == "timeout"
+    is_our_limit = record.limits.get("timeout", math.inf) < (spec.timeout or math.inf)
+    return timed_out and is_our_limit and bool(spec.settings.trial)
 
 
 def trial_seconds(timed_seconds: float) -> float:

@@ -22,6 +22,12 @@ def hours_needed(runs: list[Spec], usual: Mapping[str, float]) -> str:
     return f"If each takes an hour, they need {_hours(runs, lambda _: 3600)}."
 
 
+def most_hours(cells: list[Spec], seconds: float) -> str:
+    """Say what it costs to run the widest of these cells for that long."""
+    widest = max(cells, key=lambda spec: (spec.settings.nodes, spec.settings.gpus_needed))
+    return _hours([widest], lambda _: seconds)
+
+
 def _limit(spec: Spec) -> float:
     """Return the seconds after which a run is ended, or 0 if it never is."""
     runtime = 60 * spec.limits.get("runtime", 0) if spec.settings.cluster else 0
@@ -31,7 +37,7 @@ def _limit(spec: Spec) -> float:
 def _hours(runs: list[Spec], seconds_of: Callable[[Spec], float]) -> str:
     nodes = sum(seconds_of(spec) * spec.settings.nodes for spec in runs) / 3600
     gpus = sum(seconds_of(spec) * spec.settings.gpus_needed for spec in runs) / 3600
-    return f"{_figure(nodes)} node-hours and {_figure(gpus)} GPU-hours"
+    return f"{_figure(nodes)} node-hours" + (f" and {_figure(gpus)} GPU-hours" if gpus else "")
 
 
 def _figure(hours: float) -> str:

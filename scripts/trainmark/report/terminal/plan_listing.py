@@ -1,6 +1,7 @@
 """Lists a plan as `trainmark plan` prints it."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 from trainmark import horovod
 from trainmark.extract.redaction import Redactor
@@ -11,7 +12,7 @@ from trainmark.plan import labels
 from trainmark.plan.schedule.due import DueRun
 from trainmark.plan.schedule.durations import usual_seconds
 from trainmark.report.sentences.figures import duration
-from trainmark.report.terminal.node_hours import hours_needed
+from trainmark.report.terminal.node_hours import hours_needed, most_hours
 from trainmark.schema.fastest import Contender, Standing
 from trainmark.schema.plan import Plan, PlannedCell, Search
 from trainmark.schema.run import is_settled
@@ -53,15 +54,16 @@ def _closing_lines(plan: Plan, store: Store, due: list[DueRun]) -> list[str]:
     ids = {planned.id for planned in plan.cells}
     skipped = {planned.id for planned in plan.cells if planned.skip_reason}
     lines = [f"Cells: {len(ids)}, of which skipped: {len(skipped)}. Runs due: {len(due)}."]
-    if due:
-        usual = usual_seconds(plan, store, {run.spec.cell for run in due})
-        lines += [_time_needed(plan, usual, due), hours_needed([run.spec for run in due], usual)]
+    # A trial is only the next step of its search, whose budget says how long all steps take.
+    if full := [run for run in due if not run.spec.settings.trial]:
+        usual = usual_seconds(plan, store, {run.spec.cell for run in full})
+        lines += [_time_needed(plan, usual, full), hours_needed([run.spec for run in full], usual)]
     if due and any(planned.precision for planned in plan.cells):
         lines.append("More may follow, until the intervals are as narrow as `within` asks.")
     if due and any(planned.search and not planned.search.largest for planned in plan.cells):
         lines.append("More follow, until each search has found its largest batch size.")
-    if due and any(planned.fastest for planned in plan.cells):
-        lines.append("More follow, until find_fastest has measured its winner within the budget.")
+    if due:
+        lines += _budgets_left(plan)
     if not plan.rerun_stale and any(planned.changes for planned in plan.cells):
         lines.append(f"To measure the changed cells again, {as_command(RERUN_STALE, plan.command)}")
     if any(run.spec.uses_horovod and horovod.for_run(run.spec).needs_build for run in due):
@@ -83,6 +85,17 @@ def _time_needed(plan: Plan, usual: dict[str, float], due: list[DueRun]) -> str:
         f"They should take more than {duration(known + timed)}{together}. "
         f"For {len(new)} of them no stored run tells how long; only their timed seconds are counted."
     )
+
+
+def _budgets_left(plan: Plan) -> Iterator[str]:
+    for benchmark, cells in labels.by_benchmark(plan.cells).items():
+        if undecided := [p for p in cells if p.fastest and p.fastest.standing is Standing.UNDECIDED]:
+            left = max(0, *(p.fastest.budget - p.fastest.spent for p in undecided if p.fastest))
+            hours = most_hours([p.spec for p in undecided], left)
+            yield (
+                f"In '{benchmark}', find_fastest adds runs as it goes. "
+                f"Its budget has about {duration(left)} left, or up to {hours}."
+            )
 
 
 def _search_progress(search: Search) -> str:

@@ -10,10 +10,12 @@ from typing import NamedTuple, TypeVar
 from trainmark.extract.redaction import Redactor
 from trainmark.extract.runs.run import extract_run
 from trainmark.messages.errors import counted
+from trainmark.messages.fastest import FastestMessage
 from trainmark.plan import labels
 from trainmark.plan.schedule.due import DueRun
 from trainmark.plan.schedule.durations import usual_seconds
 from trainmark.plan.schedule.jobs import Job
+from trainmark.plan.schedule.trials import trial_of, was_cut_short
 from trainmark.report.sentences import figures
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.plan import Plan, PlannedCell
@@ -74,9 +76,9 @@ class RunProgress:
                 names = labels.cell_labels([redactor.masked(planned) for planned in cells])
                 prefix = f"{name}: " if len(benchmarks) > 1 or len(cells) == 1 else ""
                 found |= {each.id: CellSoFar(prefix + names[redactor.text(each.id)], each) for each in due}
-                for spec in (run.spec for run in runs if run.spec.cell in tried):
-                    title = f"{prefix}trial of {names[redactor.text(tried[spec.cell].id)]}"
-                    found[spec.cell] = CellSoFar(title, replace(tried[spec.cell], spec=spec))
+                for trial, planned in tried.items():
+                    title = f"{prefix}trial of {names[redactor.text(planned.id)]}"
+                    found[trial] = CellSoFar(title, replace(planned, spec=trial_of(planned)))
         found |= {each.id: CellSoFar(each.benchmark) for each in plan.conformance if each.id in new}
         self.cells = self.cells | found
         for run in runs:
@@ -122,10 +124,16 @@ class RunProgress:
         cell = self.cells[run.spec.cell]
         self.ended += run.repeat not in cell.statuses  # it may be tried again
         status, diagnostic, number = self._outcome(cell, run)
+        if status is Status.TIMEOUT and self._budget_has_ended(cell, run):
+            diagnostic = FastestMessage.TRIAL_TOO_LONG(seconds=run.spec.timeout)
         cell.statuses[run.repeat], cell.last_ended = status, self._last_end
         result = number or ("not run" if status is Status.PENDING else status)
         line = f"[{self.ended}/{self.due}] {cell.name}, repeat {run.repeat}: {result}"
         return EndedRun(line, self.masked(diagnostic))
+
+    def _budget_has_ended(self, cell: CellSoFar, run: DueRun) -> bool:
+        record = self._store.read_run(run.spec.cell, run.repeat)
+        return bool(record and cell.planned and was_cut_short(record, cell.planned.spec))
 
     def _outcome(self, cell: CellSoFar, run: DueRun) -> tuple[Status, Diagnostic | None, str]:
         """Return a run's status, the reason for it, and its main number with the unit."""

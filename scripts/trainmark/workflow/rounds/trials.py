@@ -17,7 +17,7 @@ from trainmark.extract.runs.run import extract_run
 from trainmark.messages.fastest import FastestMessage
 from trainmark.plan import labels
 from trainmark.plan.schedule.due import DueRun, RunKey
-from trainmark.plan.schedule.trials import extra_seconds, trial_of
+from trainmark.plan.schedule.trials import extra_seconds, trial_of, was_cut_short
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.fastest import Contender, Standing
 from trainmark.schema.plan import PlannedCell
@@ -178,19 +178,12 @@ class Trials:
                 continue
             if (key, record.started) not in self._known:
                 run = extract_run(planned, repeat, store)
-                status = Status.INTERRUPTED if _was_cut_short(record, planned) else run.detail.status
+                status = Status.INTERRUPTED if was_cut_short(record, planned.spec) else run.detail.status
                 self._known[key, record.started] = _Ended(
                     key, record, status, run.numbers, run.total_is_assumed
                 )
             found.append(self._known[key, record.started])
         return found
-
-
-def _was_cut_short(record: Run, planned: PlannedCell) -> bool:
-    """Tell whether the budget has ended a trial, and not a limit of the config."""
-    timed_out = record.diagnostic is not None and record.diagnostic.fields.get("limit") == "timeout"
-    is_our_limit = record.limits.get("timeout", math.inf) < (planned.spec.timeout or math.inf)
-    return timed_out and is_our_limit and bool(planned.spec.settings.trial)
 
 
 def _with_speed(attempt: Attempt, trial: _Ended, metric: str, is_time: bool) -> Attempt:
