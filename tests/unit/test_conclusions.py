@@ -12,7 +12,8 @@ from trainmark.plan.build import make_plan
 from trainmark.plan.target import cluster
 from trainmark.report import text
 from trainmark.report.sentences import remarks
-from trainmark.report.sentences.findings import benchmark_findings, overall_findings
+from trainmark.report.sentences.findings import benchmark_findings, calm_comparisons
+from trainmark.report.sentences.problems import problems
 from trainmark.schema.files import RATIOS_CSV, log_path
 from trainmark.schema.run import Run, now
 from trainmark.store import Store
@@ -44,7 +45,9 @@ def objections(analysis):
 
 
 def findings(analysis):
-    return " ".join(benchmark_findings(analysis.sections[0]).all + overall_findings(analysis))
+    wrong = [problem.finding for found in problems(analysis).values() for problem in found]
+    routine = [*benchmark_findings(analysis.sections[0]).all, *calm_comparisons(analysis)]
+    return " ".join(map(str, wrong + routine))
 
 
 def test_a_cell_is_called_fastest_only_if_the_interval_says_so():
@@ -136,7 +139,7 @@ def test_a_baseline_and_earlier_tags_are_shown():
     shown("gpus: 1", [[99, 100, 101]], top="tag: monday")
     Path("reports/runs.csv").rename("monday.csv")
     analysis = shown("gpus: 1", [[79, 80, 81]], top="tag: tuesday\nbaseline: monday.csv")
-    assert "Against the baseline monday.csv: 1 slower" in findings(analysis)
+    assert "Against the baseline monday.csv: 1 GPU is slower, -20.0%" in findings(analysis)
     (history,) = (each for each in analysis.sections[0].history if each.metric == "throughput")
     assert [(past.tag, past.samples["throughput"][0]) for past in history.results] == [
         ("monday", 99),
@@ -158,7 +161,7 @@ def test_the_gate_fails_on_a_slower_environment_only_if_it_is_on():
     steady, slower = [99, 100, 101], [79, 80, 81]
     failing = shown("environment: [a, b]", [steady, slower], top=ENVIRONMENTS)
     assert objections(failing) == ["the gate found 1 regression"]
-    assert "* b is slower, -20.0%" in text.terminal(failing)
+    assert "* b: b against a: b, 1 GPU is slower, -20.0%" in text.terminal(failing)
     assert not shown("environment: [a, b]", [slower, steady], top=ENVIRONMENTS).objections
     assert not shown("environment: [a, b]", [steady, slower], top=ENVIRONMENTS[11:]).objections
 
@@ -213,9 +216,8 @@ def test_environments_that_share_no_cell_get_no_comparison():
 
 def test_a_collapse_after_the_middle_of_a_series_is_a_headline():
     analysis = shown("gpus: [1, 2, 4]", [[99, 101], [379, 381], [119, 121]])
-    assert (
-        "Speed peaks before the most workers: 2 GPUs gave 3.1"
-        in benchmark_findings(analysis.sections[0]).headlines[1]
+    assert "Speed peaks before the most workers: 2 GPUs gave 3.1" in str(
+        benchmark_findings(analysis.sections[0]).headlines[1]
     )
 
 

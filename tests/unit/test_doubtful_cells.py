@@ -70,7 +70,7 @@ def objections(analysis):
 
 
 def findings(analysis):
-    return " ".join(benchmark_findings(analysis.sections[0]).all)
+    return " ".join(map(str, benchmark_findings(analysis.sections[0]).all))
 
 
 def test_a_cell_most_of_whose_runs_failed_has_no_value():

@@ -53,9 +53,8 @@ def test_it_doubles_bisects_and_repeats_the_largest(plan):
     made, analysis = play(plan(SEARCH), up_to(45))
     assert made == [*((size, 1) for size in (4, 8, 16, 32, 64, 48, 40, 44, 46, 45)), (45, 2), (45, 3)]
     assert not analysis.objections
-    assert (
-        "the largest batch size that fits is 45. Of the sizes tried, 16 was fastest"
-        in answers(analysis.sections[0])[0]
+    assert "the largest batch size that fits is 45. Of the sizes tried, 16 was fastest" in str(
+        answers(analysis.sections[0])[0]
     )
     assert play(plan(SEARCH), up_to(45))[0] == []
 
@@ -64,7 +63,7 @@ def test_it_doubles_bisects_and_repeats_the_largest(plan):
 def test_it_is_exact_wherever_the_limit_lies(plan, limit):
     _, analysis = play(plan(SEARCH), up_to(limit))
     assert largest(analysis) == min(limit, 100)
-    assert ("the search ends there" in answers(analysis.sections[0])[0]) == (limit >= 100)
+    assert ("the search ends there" in str(answers(analysis.sections[0])[0])) == (limit >= 100)
 
 
 def test_an_interrupted_search_shows_no_number_and_resumes(plan):

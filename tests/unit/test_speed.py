@@ -113,7 +113,7 @@ def test_a_report_shows_steps_without_samples_and_ranks_only_those_that_are_alik
     (section,) = analyse(extract(plan, Store())).sections
     assert (section.main_metrics[0], section.rows[0].headline) == ("steps_per_second",) * 2
     assert bool(section.rows[1].ratios) == is_ranked
-    assert ("not ranked" not in " ".join(benchmark_findings(section).all)) == is_ranked
+    assert ("not ranked" not in " ".join(map(str, benchmark_findings(section).all))) == is_ranked
 
 
 def test_a_run_that_saw_no_end_of_an_epoch_does_not_pass_for_a_fast_one():

@@ -51,7 +51,7 @@ def analyse(extraction: Extraction) -> Analysis:
         notices[name] += benchmark_notices(members, series)
         section = _section(name, members, series)
         _add_notices(section, of_the_plan[name] + notices[name], plan.command)
-        section.machine_comparisons = compare_machines(section, extraction.runs)
+        section.machine_comparisons = compare_machines(section, extraction.runs, plan.cells[0].machine)
         sections.append(section)
     add_histories(sections, extraction.history)
     warnings = [notice for each in notices.values() for notice in each]
@@ -135,7 +135,7 @@ def _add_notices(section: Section, notices: list[Notice], command: str) -> None:
     for notice in notices:
         if notice.text not in by_text:
             by_text[notice.text] = advice.with_command(notice.diagnostic, command)
-    section.alerts = list(dict.fromkeys(by_text[each.text] for each in notices if each.is_finding))
+    section.alerts = {by_text[each.text]: cells.get(each.cell) for each in notices if each.is_finding}
     for text, cell in dict.fromkeys((each.text, each.cell) for each in notices if not each.is_finding):
         concerned = section.notices.setdefault(by_text[text], [])
         if cell:

@@ -1,13 +1,11 @@
-"""Holds each machine's cells against their twins on an earlier machine, in a report of several folders."""
-
-from itertools import combinations
+"""Holds each machine's cells against their twins on the reference machine, in a report of several folders."""
 
 import pandas as pd
 
 from trainmark.analysis import peers
 from trainmark.analysis.compare.compared_cells import ComparedCell, compared_cells
 from trainmark.analysis.compare.differences import changed_settings, differences
-from trainmark.analysis.compare.matching import match_by_axes, match_by_settings
+from trainmark.analysis.compare.matching import Pairs, match_by_axes, match_by_settings
 from trainmark.analysis.compare.refusals import why_reduced_differently
 from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.analysis.result import MachineComparison, Section
@@ -17,8 +15,11 @@ from trainmark.schema.diagnostic import Diagnostic
 from trainmark.workloads import workload_of
 
 
-def compare_machines(section: Section, runs: pd.DataFrame) -> list[MachineComparison]:
-    """Give the cells their twins and their ratios to them, and return how each pair of machines compares."""
+def compare_machines(section: Section, runs: pd.DataFrame, first: str) -> list[MachineComparison]:
+    """Give the cells their twins on the machine `first` and their ratios to them, and compare the machines.
+
+    No other machine stands in for a cell that `first` lacks, since a column of ratios has one meaning.
+    """
     machines = list(dict.fromkeys(row.planned.machine for row in section.rows))
     if len(machines) < 2 or not section.main_metrics:
         return []
@@ -28,15 +29,10 @@ def compare_machines(section: Section, runs: pd.DataFrame) -> list[MachineCompar
         name: compared_cells(own[own[MACHINE] == name].drop(columns=MACHINE), metric) for name in machines
     }
     for row in section.rows:
-        row.ratios = {}  # a column of ratios has one meaning
-    for first, second in combinations(machines, 2):
-        pairs = match_by_settings(sides[first], sides[second])
-        pairs |= match_by_axes(sides[first], sides[second], pairs)
-        pairs = {
-            old: new for old, new in pairs.items() if old.numbers and new.numbers and not rows[new.id].twin
-        }
-        if not pairs and first != machines[0]:
-            continue
+        row.ratios = {}
+    for second in (name for name in machines if name != first):
+        pairs = _twins(sides[first], sides[second]) if first in sides else {}
+        matched = set(pairs.values())
         refusals = {old: why for old, new in pairs.items() if (why := _why_no_ratio(old, new, rows))}
         pairs = {old: new for old, new in pairs.items() if old not in refusals}
         for old, new in pairs.items():
@@ -50,9 +46,16 @@ def compare_machines(section: Section, runs: pd.DataFrame) -> list[MachineCompar
             refusals=sorted(set(refusals.values()), key=str),
             changed_settings=sorted({name for pair in pairs.items() for name in changed_settings(*pair)}),
             differences=differences(pairs),
+            without_twin=[rows[new.id] for new in sides[second] if new.numbers and new not in matched],
         )
         found.append(comparison)
     return found
+
+
+def _twins(reference: list[ComparedCell], cells: list[ComparedCell]) -> Pairs:
+    pairs = match_by_settings(reference, cells)
+    pairs |= match_by_axes(reference, cells, pairs)
+    return {old: new for old, new in pairs.items() if old.numbers and new.numbers}
 
 
 def _why_no_ratio(old: ComparedCell, new: ComparedCell, rows: dict[str, MeasuredCell]) -> Diagnostic | None:

@@ -1,5 +1,6 @@
 """One statement of a report, which knows the cells that it names and whether it is bad news."""
 
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -47,3 +48,8 @@ class Finding:
     @property
     def is_wrong(self) -> bool:
         return self.gravity is not Gravity.ROUTINE
+
+
+def joined(names: Iterable[Part]) -> list[Part]:
+    """Put semicolons between names, which have commas of their own."""
+    return [part for name in names for part in ("; ", name)][1:]

@@ -21,7 +21,8 @@ from trainmark.report.columns import page_columns, shared_settings
 from trainmark.report.pictures import Picture
 from trainmark.report.sentences import comparison_text, fastest, figures, nodes, remarks, why, wording
 from trainmark.report.sentences.diagnosis import diagnosis_text
-from trainmark.report.sentences.findings import Findings, benchmark_findings, overall_findings
+from trainmark.report.sentences.findings import Findings, benchmark_findings, calm_comparisons
+from trainmark.report.sentences.problems import EXPECTED_TITLE, PROBLEMS_TITLE, expected_troubles, problems
 from trainmark.report.sentences.trust import precision_in_words
 from trainmark.schema.columns import WARNINGS_SEPARATOR
 from trainmark.schema.run import now
@@ -49,14 +50,15 @@ def page(analysis: Analysis, drawn: list[tuple[Section, Chart]], pictures: dict[
         benchmarks=benchmarks,
         data=_packed({"benchmarks": benchmarks, "dialogs": all_dialogs(analysis), **for_charts}),
         machines=_machines(analysis),
-        overall_findings=overall_findings(analysis),
+        problems={} if analysis.fleet else problems(analysis),
+        calm_comparisons=calm_comparisons(analysis),
         findings={
             section.name: Findings([], []) if analysis.fleet else benchmark_findings(section)
             for section in analysis.sections
         },
         precision=" ".join(precision_in_words(analysis.rows)),
         warnings=remarks.warnings(analysis),
-        troubles=remarks.troubles(analysis),
+        expected=expected_troubles(analysis),
         conformance_checks=list(dict.fromkeys(name for each in longest_first for name in each.checks)),
         has_plain_details=len(analysis.rows) <= _MOST_PLAIN_DETAILS,
         picture_of=lambda chart: pictures.get(id(chart)),
@@ -76,7 +78,9 @@ def _templates() -> jinja2.Environment:
     )
     templates.globals |= {
         "CheckVerdict": CheckVerdict,
+        "EXPECTED_TITLE": EXPECTED_TITLE,
         "Outcome": Outcome,
+        "PROBLEMS_TITLE": PROBLEMS_TITLE,
         "comparison_text": comparison_text,
         "fastest": fastest,
         "figures": figures,
@@ -145,7 +149,7 @@ def _spreadsheet(section: Section) -> Iterator[list[object]]:
     for name in [*metrics, *(["ratio"] if section.ratio_metric else [])]:
         unit = section.units.get(name)
         header += [f"{name} ({unit})" if unit else name, f"{name} ci_low", f"{name} ci_high"]
-    yield [*header, "warnings"]
+    yield [*header, *(["reference"] if section.ratio_metric else []), "warnings"]
     for row in section.rows:
         estimates = [row.estimates.get(name) for name in metrics]
         if section.ratio_metric:
@@ -156,6 +160,7 @@ def _spreadsheet(section: Section) -> Iterator[list[object]]:
             *map(row.planned.columns.get, settings),
             len(row.counted),
             *(value for estimate in estimates for value in estimate or (None, None, None)),
+            *([row.reference.id if row.ratios else None] if section.ratio_metric else []),
             WARNINGS_SEPARATOR.join(map(str, row.warnings)),
         ]
 

@@ -1,5 +1,6 @@
 """Writes a report as Markdown, and as text for the terminal."""
 
+from collections.abc import Sequence
 from itertools import islice
 from textwrap import indent
 
@@ -11,14 +12,20 @@ from trainmark.report.markdown_text import escape
 from trainmark.report.sentences import comparison_text, figures, nodes, remarks, why, wording
 from trainmark.report.sentences.diagnosis import diagnosis_text
 from trainmark.report.sentences.fastest import PASTE_HEADING, settings_to_paste
-from trainmark.report.sentences.findings import answers, benchmark_findings, overall_findings
-from trainmark.report.sentences.remarks import Remark
+from trainmark.report.sentences.findings import answers, benchmark_findings
+from trainmark.report.sentences.problems import (
+    EXPECTED_TITLE,
+    PROBLEMS_TITLE,
+    Problem,
+    expected_troubles,
+    problems,
+)
 from trainmark.report.sentences.trust import precision_in_words
 from trainmark.report.terminal.table import fitted_table_text
 from trainmark.schema.status import Status
 
 _MOST_ROWS = 40
-_MOST_CHECKS = 5
+_MOST_ALIKE = 4
 _MOST_EXPLANATIONS = 5
 _LOG_LINES = 6
 
@@ -28,11 +35,14 @@ def markdown(analysis: Analysis) -> str:
         return _fleet_markdown(analysis.fleet)
     lines = ["# trainmark report", "", _outcome(analysis), ""]
     precision = " ".join(precision_in_words(analysis.rows))
-    lines += _bullets([*overall_findings(analysis), *filter(None, [precision])])
+    if wrong := problems(analysis):
+        lines += [f"## {PROBLEMS_TITLE}", ""]
+    for heading, its_problems in wrong.items():
+        lines += [f"### {heading}", "", *_problems_markdown(its_problems), ""]
     lines += map(comparison_markdown, analysis.comparisons)
-    for title, gather in (("Cells that are not ok", remarks.troubles), ("Warnings", remarks.warnings)):
+    for title, gather in (("Warnings", remarks.warnings), (EXPECTED_TITLE, expected_troubles)):
         if found := gather(analysis):
-            lines += [f"## {title}", "", *_bullets(list(map(str, found)))]
+            lines += [f"## {title}", "", *_bullets(found)]
     for section in analysis.sections:
         lines += [f"## {escape(section.name)}", "", *_bullets(benchmark_findings(section).all)]
         for settings in settings_to_paste(section):
@@ -44,7 +54,16 @@ def markdown(analysis: Analysis) -> str:
         lines += [why.as_markdown(*why.with_names(each)) for each in islice(explained, _MOST_ROWS)]
     if analysis.conformance:
         lines += ["## Conformance", "", *_bullets(_conformance(analysis))]
-    return "\n".join([*lines, "Values are means over n runs, with 95% intervals.", ""])
+    return "\n".join([*lines, f"Values are means over n runs, with 95% intervals. {precision}".strip(), ""])
+
+
+def _problems_markdown(found: list[Problem]) -> list[str]:
+    lines = []
+    for problem in found[:_MOST_ROWS]:
+        ending = f" Its log ends with: {problem.last_words}" if problem.last_words else ""
+        lines.append(f"- {escape(f'{problem.finding}{ending}')}")
+        lines += (f"    - {escape(text)}" for text in _under(problem))
+    return lines + [f"- {text}" for text in _rest(found, _MOST_ROWS)]
 
 
 def _fleet_markdown(fleet: Fleet) -> str:
@@ -73,12 +92,20 @@ def _markdown_table(table: list[list[str]], most_rows: int) -> list[str]:
     return [header, "|---|---|" + "---:|" * (len(table[0]) - 2), *rows, "", *more]
 
 
-def _bullets(texts: list[str]) -> list[str]:
+def _under(problem: Problem) -> list[str]:
+    return _first([*filter(None, [problem.since]), *problem.others], _MOST_ALIKE)
+
+
+def _bullets(texts: Sequence[object]) -> list[str]:
     return [*(f"- {escape(text)}" for text in _first(texts, _MOST_ROWS)), ""] if texts else []
 
 
-def _first(texts: list[str], most: int) -> list[str]:
-    return [*texts[:most], f"and {len(texts) - most:,} more in the report"] if texts[most:] else texts
+def _first(items: Sequence[object], most: int) -> list[str]:
+    return [*map(str, items[:most]), *_rest(items, most)]
+
+
+def _rest(items: Sequence[object], most: int) -> list[str]:
+    return [f"and {len(items) - most:,} more in the report"] if items[most:] else []
 
 
 def terminal(analysis: Analysis) -> str:
@@ -91,9 +118,12 @@ def terminal(analysis: Analysis) -> str:
     blocks = [_section_lines(section) + _winners_settings(section) for section in analysis.sections]
     explained = (each for section in analysis.sections for each in explain_all(section.rows))
     blocks += ([why.as_text(*why.with_names(each))] for each in islice(explained, _MOST_EXPLANATIONS))
-    blocks += map(_comparison_lines, analysis.comparisons)
-    blocks.append(_first([f"* {remark}" for remark in remarks.warnings(analysis)], _MOST_ROWS))
-    blocks.append(_first(list(map(_trouble, remarks.troubles(analysis))), _MOST_ROWS))
+    blocks.append([f"{each.title}: {comparison_text.outcome(each)}" for each in analysis.comparisons])
+    for gather in (expected_troubles, remarks.warnings):
+        blocks.append(_first([f"* {remark}" for remark in gather(analysis)], _MOST_ROWS))
+    # What is wrong comes last, since the end of the output is what stays on the screen.
+    for heading, found in problems(analysis).items():
+        blocks.append([f"{heading}:", *_first(list(map(_problem_text, found)), _MOST_ROWS)])
     return "\n\n".join([*("\n".join(block) for block in blocks if block), _outcome(analysis)])
 
 
@@ -104,13 +134,6 @@ def _fleet_text(fleet: Fleet) -> str:
     ]
     blocks.append("\n".join(f"* {text}" for text in _first(nodes.findings(fleet), _MOST_ROWS)))
     return "\n\n".join(filter(None, [*blocks, nodes.outcome(fleet), nodes.how_to_exclude(fleet)]))
-
-
-def _comparison_lines(comparison: Comparison) -> list[str]:
-    changes = map(comparison_text.sentence, comparison.regressions + comparison.untested())
-    remedies = (f"Not tested: {text}" for text in comparison_text.remedies(comparison))
-    texts = [*_first(list(changes), _MOST_ROWS), *remedies]
-    return [f"{comparison.title}: {comparison_text.outcome(comparison)}", *(f"* {text}" for text in texts)]
 
 
 def _section_lines(section: Section) -> list[str]:
@@ -128,11 +151,7 @@ def _section_lines(section: Section) -> list[str]:
         lines.append("The cells took turns. Their own intervals include the machine's drift; ratios do not.")
     elif ratio_metric:
         lines.append(wording.unpaired_method(section, ratio_metric))
-    failed = [
-        f"{each.cell.label}: check failed: {wording.check(each, section)}" for each in section.failed_checks
-    ]
-    notes = _first([*found, *map(str, section.alerts), *_diagnoses(section)], _MOST_ROWS)
-    return lines + [f"* {text}" for text in [*notes, *_first(failed, _MOST_CHECKS)]]
+    return lines + [f"* {text}" for text in _first([*found, *_diagnoses(section)], _MOST_ROWS)]
 
 
 def _winners_settings(section: Section) -> list[str]:
@@ -140,13 +159,12 @@ def _winners_settings(section: Section) -> list[str]:
     return [f"{PASTE_HEADING}\n{indent(settings, '    ')}" for settings in settings_to_paste(section)]
 
 
-def _trouble(remark: Remark) -> str:
-    """Give a failure with the end of one log, unless the config expects that failure."""
-    cell = remark.cells[0]
-    if cell.is_as_expected or not (run := cell.bad_runs[0]).record:
-        return f"* {remark}"
-    place = f"{wording.before_log_path(run)} {run.log}{':' if run.log_tail else '.'}"
-    return "\n".join([f"* {remark}", f"  {place}", *wording.end_of_log(run, _LOG_LINES)])
+def _problem_text(problem: Problem) -> str:
+    lines = [f"* {problem.finding}", *(f"  {text}" for text in _under(problem))]
+    if run := problem.run:
+        lines.append(f"  {wording.before_log_path(run)} {run.log}{':' if run.log_tail else '.'}")
+        lines += wording.end_of_log(run, _LOG_LINES)
+    return "\n".join(lines)
 
 
 def _outcome(analysis: Analysis) -> str:
@@ -180,7 +198,10 @@ def _table(section: Section, ratio_metric: str) -> list[list[str]]:
         for row in (sorted(shown, key=lambda row: row.severity) if is_cut else shown)
     ]
     headings = [wording.heading(metric, section) for metric in metrics]
-    return [["cell", "status", "n", *headings, *(["ratio"] if ratio_metric else [])], *rows]
+    return [
+        ["cell", "status", "n", *headings, *([wording.ratio_heading(section)] if ratio_metric else [])],
+        *rows,
+    ]
 
 
 def _diagnoses(section: Section) -> list[str]:

@@ -1,222 +1,126 @@
-"""Makes the findings of a report. None calls anything faster unless its interval says so."""
+"""Chooses and orders the routine findings of a report. What is wrong goes before them: see `problems`."""
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
-from trainmark.analysis import peers
-from trainmark.analysis.lengths import fair_metric
-from trainmark.analysis.measured_cell import CheckVerdict, MeasuredCell
+from trainmark.analysis.measured_cell import CheckVerdict
 from trainmark.analysis.result import Analysis, Section
-from trainmark.analysis.stats.estimate import Estimate
 from trainmark.messages.errors import counted
-from trainmark.plan import labels
-from trainmark.report.columns import shown_metrics
-from trainmark.report.sentences import comparison_text, figures, wording
+from trainmark.report.finding import Finding, Gravity, joined
+from trainmark.report.sentences import comparison_text, wording
 from trainmark.report.sentences.diagnosis import diagnosis_text
+from trainmark.report.sentences.effects import effects
 from trainmark.report.sentences.fastest import fastest_findings
 from trainmark.report.sentences.forecast import forecast_findings
 from trainmark.report.sentences.history import history_findings
+from trainmark.report.sentences.leaders import leaders
 from trainmark.report.sentences.machines import machine_findings
 from trainmark.report.sentences.scaling_findings import gain_from_workers, ranked_scaling
 from trainmark.report.sentences.search import search_findings
 from trainmark.report.sentences.trust import weak_basis
-from trainmark.schema.columns import MACHINE, WORK_COLUMNS
 from trainmark.schema.status import Status
 
 _MOST_OF_A_KIND = 3
+_MOST_LEADERS = 12
 _STATUS_VERBS = {Status.FAILED: "failed", Status.OOM: "ran out of memory", Status.TIMEOUT: "timed out"}
-_APART = " They were not measured together, so drift of the machine is part of that."
 
 
 class Findings(NamedTuple):
-    """What a report says of one benchmark."""
+    """What a report says of one benchmark, apart from what is wrong."""
 
-    all: list[str]
-    # The few of them with which the page opens.
-    headlines: list[str]
+    all: list[Finding]
+    # Those for the page's overview, which has one for each axis of the grid.
+    headlines: list[Finding]
+
+    @property
+    def others(self) -> list[Finding]:
+        return [finding for finding in self.all if finding not in self.headlines]
 
 
 def benchmark_findings(section: Section) -> Findings:
-    searched = list(map(str, fastest_findings(section)))
-    leaders = [] if searched else _few(list(_leaders(section)), "in the table")
-    sized = [effect for facet in _facets(section) for effect in _effects(section, facet)]
-    effects = _few([text for _, text in sorted(sized, key=lambda effect: -effect[0])], "in the table")
-    gain, special = list(gain_from_workers(section)), _special_findings(section)
-    alerts, tally = _few(list(map(str, section.alerts)), "in summary.csv"), list(_tally(section))
-    found = [*gain, *leaders, *effects, *_lengths(section), *ranked_scaling(section), *_diagnosis(section)]
-    # Of many models, the first one's leader would answer nothing.
-    opening = [*gain, *(leaders if len(leaders) == 1 else []), *effects[:1]][:2] or leaders
+    searched = _routine(list(_found(fastest_findings(section))))
+    best = [] if searched else list(leaders(section))
+    gain, scaling, settings = (
+        list(gain_from_workers(section)),
+        list(ranked_scaling(section)),
+        effects(section),
+    )
+    by_axis, details = [each.summary for each in settings], chain(*(each.details for each in settings))
+    special = [_routine(kind) for kind in _special_findings(section)]
+    tally = list(map(Finding, _tally(section)))
+    found = [*gain, *best, *by_axis, *details, *_lengths(section), *scaling, *_diagnosis(section)]
+    opening = [*gain, *_leaders_in_short(best, section), *by_axis, *scaling]
     return Findings(
-        all=[*searched, *found, *special, *alerts, *_failed_checks(section), *tally],
-        headlines=[*searched, *opening, *_few(special, "below"), *alerts, *tally],
+        all=[*searched, *found, *chain(*special), *tally],
+        headlines=[*searched, *opening, *chain(*map(_few, special)), *tally],
     )
 
 
-def answers(section: Section) -> list[str]:
+def _found(findings):  # TRANSITION
+    return (each if isinstance(each, Finding) else Finding(each) for each in findings)
+
+
+def answers(section: Section) -> list[Finding]:
     """Return the findings that a benchmark's table does not show, and that the terminal therefore prints."""
-    found = [*map(str, fastest_findings(section)), *gain_from_workers(section), *_lengths(section)]
-    return [*found, *_special_findings(section)]
+    found = [*_found(fastest_findings(section)), *gain_from_workers(section), *_lengths(section)]
+    return _routine([*found, *chain(*_special_findings(section))])
 
 
-def _lengths(section: Section) -> list[str]:
-    return list(filter(None, [wording.lengths_method(section)]))
+def bad_news(section: Section) -> list[Finding]:
+    """Return what a benchmark's searches, history and nodes show to be wrong."""
+    found = chain(_found(fastest_findings(section)), *_special_findings(section))
+    return [finding for finding in found if finding.is_wrong]
 
 
-def _special_findings(section: Section) -> list[str]:
-    kinds = machine_findings, search_findings, forecast_findings, history_findings
-    return [str(text) for findings in kinds for text in findings(section)]
-
-
-def _few(texts: list[str], where: str) -> list[str]:
-    more = len(texts) - _MOST_OF_A_KIND
-    return [*texts[:_MOST_OF_A_KIND], f"And {more:,} more like these, {where}."] if more > 1 else texts
-
-
-def overall_findings(analysis: Analysis) -> list[str]:
-    found = [
-        f"{comparison_text.verdict(each)}. {each.title}: {comparison_text.outcome(each)}"
+def calm_comparisons(analysis: Analysis) -> list[Finding]:
+    """Sum up the comparisons that have found nothing wrong."""
+    return [
+        Finding(f"{comparison_text.verdict(each)}. {each.title}: {comparison_text.outcome(each)}")
         for each in analysis.comparisons
+        if not (each.regressions or each.untested() or each.blocks_gate)
     ]
-    harmless = Status.OK, Status.SKIPPED, Status.PENDING
-    if failing := [each.strategy for each in analysis.conformance if each.status not in harmless]:
-        found.append(f"Conformance did not pass for {', '.join(failing)}. The section Conformance says why.")
-    return found
 
 
-def _leaders(section: Section) -> Iterator[str]:
-    if not section.main_metrics:
-        return
-    main = section.main_metrics[0]
-    groups = [rows for each in section.by_work if (rows := [row for row in each if main in row.estimates])]
-    scope = " for its model and data" if len(groups) > 1 else ""
-    for rows in groups:
-        if not (metric := fair_metric(rows, main)):
-            continue  # `lengths_method` says why
-        group = [row for row in rows if metric in row.estimates]
-        is_lower = group[0].better(metric) == "lower"
-        best, *others = sorted(group, key=partial(_standing, group, main, metric), reverse=not is_lower)
-        value = wording.quantity(best, metric, section)
-        if not others:
-            yield f"{best.label}: {wording.title(metric)} {value}.{_quality(best, metric, section)}"
-        elif peers.count_other_steps(group, metric):
-            yield (
-                f"{counted(len(group), 'cell')} are not ranked, since their steps may be different work. "
-                "Give the samples of a step with: samples: N"
-            )
-        elif peers.are_comparable(group):
-            # To be first it has to beat them all, so the runner-up speaks only if no other is in doubt.
-            in_doubt = (other for other in others if (_ratio(best, other, metric, is_lower).low or 0) <= 1)
-            yield _lead(best, next(in_doubt, others[0]), metric, value, is_lower, scope)
-        else:
-            cause = (
-                "stale" if any(row.is_stale for row in group) else "from other hardware or another release"
-            )
-            yield f"{counted(len(group), 'cell')} are not ranked, since some results are {cause}."
+def _routine(findings: list[Finding]) -> list[Finding]:
+    return [finding for finding in findings if not finding.is_wrong]
 
 
-def _standing(group: list[MeasuredCell], main: str, metric: str, row: MeasuredCell) -> float:
-    """Return what a cell is ranked by: its paired ratio if all have one, since means include drift."""
-    if row.took_turns and all(
-        c is row.reference or (main in c.ratios and c.ratios[main].is_paired) for c in group
-    ):
-        return row.ratios[main].estimate.value if row.ratios else 1.0
-    return row.estimates[metric].value
+def _special_findings(section: Section) -> list[list[Finding]]:
+    kinds = machine_findings, search_findings, forecast_findings, history_findings, _alerts
+    return [list(_found(findings(section))) for findings in kinds]
 
 
-def _ratio(best: MeasuredCell, other: MeasuredCell, metric: str, is_lower: bool) -> Estimate:
-    if min(best.values(metric) + other.values(metric)) <= 0:
-        return Estimate(1)
-    return peers.ratio_of(*((other, best) if is_lower else (best, other)), metric).estimate
+def _few(findings: list[Finding], most: int = _MOST_OF_A_KIND) -> list[Finding]:
+    more = len(findings) - most
+    return [*findings[:most], Finding(f"And {more:,} more like these, below.")] if more > 1 else findings
 
 
-def _lead(
-    best: MeasuredCell, second: MeasuredCell, metric: str, value: str, is_lower: bool, scope: str
-) -> str:
-    is_in_tokens = metric == fair_metric(best.same_work) != "throughput"
-    name = "rate in tokens" if is_in_tokens else wording.title(metric)
-    extreme = f"{'lowest' if is_lower else 'highest'} {name}{scope}"
-    plain = f"The {extreme}, {value}, was measured for {best.label}"
-    if min(best.values(metric) + second.values(metric)) <= 0:
-        return f"{plain}."
-    lead = _ratio(best, second, metric, is_lower)
-    if lead.low is None and best.values(metric)[1:]:
-        return f"{plain}. With a single run, {second.label} cannot be ranked."
-    if lead.low is None:
-        return f"{plain}; single runs cannot rank it."
-    if lead.low <= 1:
-        return f"{plain}, but the runs cannot tell it from {second.label}."
-    is_apart = best.planned.machine == second.planned.machine and not peers.were_measured_together(
-        best, second
-    )
-    caveat = _APART if is_apart else ""
-    opening = (
-        f"{best.label} is fastest{scope}, at"
-        if metric == "throughput" or is_in_tokens
-        else f"{best.label} has the {extreme},"
-    )
-    margin = f"{figures.times(lead)} {'below' if is_lower else 'that of'}"
-    return f"{opening} {value}: {margin} {second.label}.{caveat}"
+def _leaders_in_short(best: list[Finding], section: Section) -> list[Finding]:
+    """Name the winners of several models in one sentence. Their figures are in the benchmark's section."""
+    winners = [finding.cells[0] for finding in best if finding.cells]
+    if len(best) <= _MOST_OF_A_KIND or len(winners) < len(best) or len(best) == len(section.rows):
+        return _few(best, _MOST_LEADERS)
+    more = f"; and {len(winners) - _MOST_LEADERS:,} more, below" if winners[_MOST_LEADERS:] else ""
+    opening = "The cell that measured best for each model and data: "
+    return [Finding(opening, *joined(winners[:_MOST_LEADERS]), f"{more}.")]
 
 
-def _quality(row: MeasuredCell, shown: str, section: Section) -> str:
-    metrics = [
-        name for name in shown_metrics(section)[:_MOST_OF_A_KIND] if name != shown and name in row.estimates
-    ]
-    return "".join(
-        f" Its {wording.title(name)} is {wording.quantity(row, name, section)}." for name in metrics
-    )
+def _lengths(section: Section) -> list[Finding]:
+    return [Finding(text)] if (text := wording.lengths_method(section)) else []
 
 
-def _facets(section: Section) -> list[str]:
-    if len(section.rows) < 3:  # of two cells, the leader's sentence says all
-        return []
-    varying = labels.varying_columns([row.planned for row in section.rows])
-    left_out = [*WORK_COLUMNS, *labels.PLACEMENT, "nodelist", "command", "seed"]
-    left_out += [MACHINE] if section.rows[0].planned.machine else []
-    return [name for name in varying if name not in left_out]
+def _alerts(section: Section) -> Iterator[Finding]:
+    for alert, cell in section.alerts.items():
+        yield Finding(cell, f": {alert}", gravity=Gravity.DOUBT) if cell else Finding(str(alert))
 
 
-def _effects(section: Section, facet: str) -> Iterator[tuple[float, str]]:
-    """Say what each value of a setting does against its first. Each text comes with its largest ratio."""
-    groups = peers.peer_groups(section.rows, facet)
-    values = list(dict.fromkeys(value for group in groups for value in group))
-    for other in values[1:] if len(values) <= 1 + _MOST_OF_A_KIND else ():
-        pairs = [(group[other], group[values[0]]) for group in groups if {other, values[0]} <= group.keys()]
-        pairs = list(filter(peers.are_comparable, pairs))
-        names = [labels.named(facet, value or "none") for value in (other, values[0])]
-        both_ways = ([peers.speed_ratio(a, b) for a, b in pairs], [peers.speed_ratio(b, a) for a, b in pairs])
-        ahead = [[ratio.value for ratio in way if (ratio.low or 0) > 1] for way in both_ways]
-        unit = ", counting tokens," if any(fair_metric(pair) != "throughput" for pair in pairs) else ""
-        claims = [
-            f"{names[side]} is {figures.span(ratios)} as fast as {names[1 - side]}{unit} "
-            f"in {len(ratios)} of {len(pairs)} pairs"
-            for side, ratios in enumerate(ahead)
-            if ratios
-        ]
-        if claims:
-            rest = "; the runs cannot tell the others apart" if sum(map(len, ahead)) < len(pairs) else ""
-            caveat = "" if all(peers.were_measured_together(*pair) for pair in pairs) else _APART
-            yield max(chain(*ahead)), f"{'; '.join(claims)}{rest}.{caveat}{weak_basis(chain(*pairs))}"
-        elif pairs:
-            yield 1, f"The runs cannot tell {names[0]} from {names[1]}."
-
-
-def _diagnosis(section: Section) -> Iterator[str]:
+def _diagnosis(section: Section) -> Iterator[Finding]:
     blamed = [(sum(d.lost.values()), row) for row in section.rows if (d := row.diagnosis) and d.bottleneck]
     if blamed:
         _, row = max(blamed, key=lambda pair: (pair[0], pair[1].label))
-        yield f"{row.label}: {diagnosis_text(row)}"
-
-
-def _failed_checks(section: Section) -> Iterator[str]:
-    failed = section.failed_checks
-    for check in failed[:_MOST_OF_A_KIND]:
-        yield f"A check failed for {check.cell.label}: {wording.check(check, section)}."
-    if more := failed[_MOST_OF_A_KIND:]:
-        yield f"And {len(more):,} more failed."
+        yield Finding(row, f": {diagnosis_text(row)}")
 
 
 def _tally(section: Section) -> Iterator[str]:

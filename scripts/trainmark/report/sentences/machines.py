@@ -4,25 +4,41 @@ from collections.abc import Iterator
 
 from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.analysis.result import Section
+from trainmark.report.finding import Finding, Part
 from trainmark.report.sentences import comparison_text, figures, wording
 
 _MOST_DIFFERENCES = 12
 
 
-def machine_findings(section: Section) -> Iterator[str]:
+def machine_findings(section: Section) -> Iterator[Finding]:
     for each in section.machine_comparisons:
         metric = section.main_metrics[0]
-        yield from (f"No ratio of {each.second} to {each.first}: {reason}" for reason in each.refusals)
+        yield from (Finding(f"No ratio of {each.second} to {each.first}: {why}") for why in each.refusals)
         if compared := [row for row in each.twins if metric in row.ratios]:
-            yield f"{each.second} against {each.first}: {_outcome(compared, metric)}"
-            if changed := " and ".join(each.changed_settings):
-                yield f"Their cells also differ in {changed}, which is part of that."
+            changed = " and ".join(each.changed_settings)
             differences = [*map(comparison_text.difference, each.differences)] or [
                 "nothing that was recorded"
             ]
-            yield f"What differs: {wording.shortened(differences, _MOST_DIFFERENCES)}."
-        elif not (each.twins or each.refusals):
-            yield f"No cell of {each.second} has a twin with numbers on {each.first}. Run one config on both."
+            yield Finding(
+                f"{each.second} against {each.first}: {_outcome(compared, metric)}",
+                *_extremes(compared, metric),
+                f" Their cells also differ in {changed}, which is part of that." if changed else "",
+                f" What differs: {wording.shortened(differences, _MOST_DIFFERENCES)}.",
+            )
+        if lacking := each.without_twin:
+            yield Finding(
+                lacking[0],
+                f" and {len(lacking) - 1:,} more of its cells have" if lacking[1:] else " has",
+                f" no ratio, for lack of such a result on {each.first}, the reference. Run one config on "
+                "all machines, or name another folder first.",
+            )
+
+
+def _extremes(rows: list[MeasuredCell], metric: str) -> list[Part]:
+    lowest, *others = sorted(rows, key=lambda row: row.ratios[metric].estimate.value)
+    if not others:
+        return [" That is for ", lowest, "."]
+    return [" The ratio is lowest for ", lowest, ", and highest for ", others[-1], "."]
 
 
 def _outcome(rows: list[MeasuredCell], metric: str) -> str:

@@ -2,16 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.analysis.result import Analysis, Section
+from trainmark.extract.result import RunDetail
 from trainmark.messages.advice import with_command
+from trainmark.messages.analysis import Objection
 from trainmark.messages.grouping import kind_of, size_of, without_digits
 from trainmark.messages.launch import RunMessage
+from trainmark.report.finding import Finding, Gravity, Link, Part, joined
 from trainmark.schema.diagnostic import Diagnostic
-from trainmark.schema.status import Status
+from trainmark.schema.status import FAILURES, Status
 
 _NAMED_CELLS = 3
 
@@ -25,12 +28,18 @@ class Remark:
     # Without any, it is about whole benchmarks.
     cells: list[MeasuredCell]
     # Names the cells, ready to stand before the diagnostic.
-    subject: str
+    subject: Finding
     # The status of the cells, unless it is a warning.
     status: Status | None = None
+    gravity: Gravity = Gravity.ROUTINE
+
+    @property
+    def finding(self) -> Finding:
+        said = f"{self.status}: {self.diagnostic}" if self.status else str(self.diagnostic)
+        return Finding(*self.subject.parts, said, gravity=self.gravity)
 
     def __str__(self) -> str:
-        return f"{self.subject}{f'{self.status}: ' if self.status else ''}{self.diagnostic}"
+        return str(self.finding)
 
 
 class _Occurrence(NamedTuple):
@@ -54,22 +63,45 @@ def warnings(analysis: Analysis) -> list[Remark]:
 
 def troubles(analysis: Analysis) -> list[Remark]:
     """Return the causes of the cells that are not ok, the worst first."""
-    groups: dict[tuple[Status, Hashable], list[_Occurrence]] = defaultdict(list)
+    needs_all = Objection.ALL_CELLS_SKIPPED, Objection.SKIPPED_UNDER_STRICT
+    may_skip = not any(kind.matches(each) for kind in needs_all for each in analysis.objections)
+    groups: dict[tuple[Status, Gravity, Hashable], list[_Occurrence]] = defaultdict(list)
     for cell in sorted(analysis.rows, key=lambda cell: cell.severity):
         if cell.diagnostic:
             shown = with_command(cell.diagnostic, analysis.command)
-            groups[cell.status, _kind_of_trouble(cell)].append(_Occurrence(shown, cell.benchmark, cell))
-    return [_remark(group, analysis.sections, status) for (status, _), group in groups.items()]
+            key = cell.status, _gravity(cell, may_skip), _kind_of_trouble(cell)
+            groups[key].append(_Occurrence(shown, cell.benchmark, cell))
+    return [
+        replace(_remark(group, analysis.sections), status=status, gravity=gravity)
+        for (status, gravity, _), group in groups.items()
+    ]
+
+
+def _gravity(cell: MeasuredCell, may_skip: bool) -> Gravity:
+    """A failure that the config expects is no bad news, and neither is a cell that could be skipped."""
+    unexpected = {run.status for run in cell.bad_runs if run.status not in cell.planned.spec.expect}
+    if unexpected.intersection(FAILURES):
+        return Gravity.FAILURE
+    harmless = {Status.SKIPPED} if may_skip else set()
+    return Gravity.DOUBT if cell.is_stale or unexpected - harmless else Gravity.ROUTINE
 
 
 def _kind_of_trouble(cell: MeasuredCell) -> Hashable:
     run = cell.deciding_run
     if not (run and run.diagnostic and cell.diagnostic):
         return None
-    # Where the run names no cause, the last line of its log does.
-    is_unexplained = RunMessage.CRASHED_WITHOUT_EXCEPTION.matches(run.diagnostic)
-    last_line = without_digits(run.log_tail.rpartition("\n")[2]) if is_unexplained else ""
-    return cell.diagnostic.code, run.status, kind_of(run.diagnostic), last_line
+    return cell.diagnostic.code, run.status, kind_of(run.diagnostic), without_digits(last_words(run))
+
+
+def last_words(run: RunDetail) -> str:
+    """Return the last line of the log if the run names no cause, since that line then does."""
+    is_unexplained = run.diagnostic and RunMessage.CRASHED_WITHOUT_EXCEPTION.matches(run.diagnostic)
+    return run.log_tail.rpartition("\n")[2] if is_unexplained else ""
+
+
+def link(cell: MeasuredCell, sections: list[Section]) -> Link:
+    """Name a cell outside its benchmark's section."""
+    return Link(f"{cell.benchmark}: {cell.label}" if sections[1:] else cell.label, cell)
 
 
 def _apart_if_few(group: list[_Occurrence]) -> Iterator[list[_Occurrence]]:
@@ -83,22 +115,22 @@ def _apart_if_few(group: list[_Occurrence]) -> Iterator[list[_Occurrence]]:
         yield from alike.values()
 
 
-def _remark(group: list[_Occurrence], sections: list[Section], status: Status | None = None) -> Remark:
+def _remark(group: list[_Occurrence], sections: list[Section]) -> Remark:
     cells = list(dict.fromkeys(each.cell for each in group if each.cell))
     benchmarks = list(dict.fromkeys(each.benchmark for each in group))
     is_uniform = len({str(each.diagnostic) for each in group}) == 1
-    return Remark(group[0].diagnostic, cells, _subject(cells, benchmarks, sections, is_uniform), status)
+    return Remark(group[0].diagnostic, cells, Finding(*_subject(cells, benchmarks, sections, is_uniform)))
 
 
 def _subject(
     cells: list[MeasuredCell], benchmarks: list[str], sections: list[Section], is_uniform: bool
-) -> str:
+) -> list[Part]:
     has_several = len(sections) > 1
     if not cells:
-        return f"{', '.join(benchmarks)}: " if has_several else ""
-    names = [f"{c.benchmark}: {c.label}" if has_several else c.label for c in cells[:_NAMED_CELLS]]
+        return [f"{', '.join(benchmarks)}: "] if has_several else []
+    links = [link(cell, sections) for cell in cells[:_NAMED_CELLS]]
     if is_uniform and 1 < len(cells) == sum(len(each.rows) for each in sections if each.name in benchmarks):
-        return f"All cells of {', '.join(benchmarks)}: " if has_several else "All cells: "
+        return [f"All cells of {', '.join(benchmarks)}: " if has_several else "All cells: "]
     if is_uniform and len(cells) <= _NAMED_CELLS:
-        return f"{'; '.join(names)}: "
-    return f"{len(cells):,} cells, such as {names[0]}: " if cells[1:] else f"{names[0]}: "
+        return [*joined(links), ": "]
+    return [f"{len(cells):,} cells, such as " if cells[1:] else "", links[0], ": "]

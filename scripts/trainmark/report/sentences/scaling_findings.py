@@ -8,13 +8,14 @@ from trainmark.analysis.peers import are_comparable, speed_ratio
 from trainmark.analysis.result import Section
 from trainmark.analysis.stats.estimate import Estimate
 from trainmark.plan import labels
+from trainmark.report.finding import Finding, Link, Part
 from trainmark.report.sentences import figures
 from trainmark.report.sentences.trust import weak_basis
 
 _CLEAR_IN_ONE_RUN = 1.1
 
 
-def gain_from_workers(section: Section) -> Iterator[str]:
+def gain_from_workers(section: Section) -> Iterator[Finding]:
     """Say whether more workers help. Each series is judged at its most workers against its fewest."""
     ends = [(series[0], series[-1]) for series in section.series if series[-1].workers > series[0].workers]
     if not ends:
@@ -26,11 +27,19 @@ def gain_from_workers(section: Section) -> Iterator[str]:
         ((few, many),) = counts
         subject = f"a second {kind}" if (few, many) == (1, 2) else f"going from {few} to {many} {kind}s"
     speedups = [top.estimates["speedup"] for _, top in ends]
-    yield _judged(speedups, subject) + weak_basis(cell for pair in ends for cell in pair)
+    caveat = weak_basis(cell for pair in ends for cell in pair)
+    yield Finding(_judged(speedups, subject), *_worst_loss([top for _, top in ends]), caveat)
     yield from _early_peak(section.series)
 
 
-def _early_peak(all_series: list[list[MeasuredCell]]) -> Iterator[str]:
+def _worst_loss(tops: list[MeasuredCell]) -> list[Part]:
+    losses = [top for top in tops if (top.estimates["speedup"].high or 1) < 1]
+    if not (losses and tops[1:]):
+        return []
+    return [" It slows down most for ", min(losses, key=lambda top: top.estimates["speedup"].value), "."]
+
+
+def _early_peak(all_series: list[list[MeasuredCell]]) -> Iterator[Finding]:
     """Say where speed peaks before the most workers, which the two ends of a series would hide."""
     peaks = []
     for series in all_series:
@@ -43,9 +52,12 @@ def _early_peak(all_series: list[list[MeasuredCell]]) -> Iterator[str]:
     if peaks:
         lead, best, top = max(peaks, key=lambda peak: peak[0].value)
         cases = f" in {len(peaks):,} of {len(all_series):,} cases" if all_series[1:] else ""
-        yield (
-            f"Speed peaks before the most workers{cases}: {best.label} gave {figures.times(lead)} the speed "
-            f"of {labels.placement(top.planned)}."
+        yield Finding(
+            f"Speed peaks before the most workers{cases}: ",
+            best,
+            f" gave {figures.times(lead)} the speed of ",
+            _by_workers(top),
+            ".",
         )
 
 
@@ -76,10 +88,10 @@ def _judged(speedups: list[Estimate], subject: str) -> str:
     return f"Of {total:,} cases, {subject} {', '.join(claims[:-1])}, and {claims[-1]}."
 
 
-def ranked_scaling(section: Section) -> Iterator[str]:
+def ranked_scaling(section: Section) -> Iterator[Finding]:
     """Rank the series that span the same worker counts, since efficiency falls with every doubling."""
     if len(section.series) < 2:
-        yield from map(_speedup, section.series)
+        yield from (Finding(*_speedup(series)) for series in section.series)
         return
     ((usual, count),) = Counter(map(_span, section.series)).most_common(1)
     alike = [series for series in section.series if _span(series) == usual]
@@ -87,16 +99,26 @@ def ranked_scaling(section: Section) -> Iterator[str]:
         return
     ordered = sorted(alike, key=lambda series: -_efficiency(series).value)
     best, worst = ordered[0], ordered[-1]
-    ranked = {
-        "Best": (best, all(_scales_better(best, other) for other in ordered[1:])),
-        "Worst": (worst, all(_scales_better(other, worst) for other in ordered[:-1])),
-    }
-    for rank, (series, stands_apart) in ranked.items():
+    ranked = [
+        ("Worst", "lowest", worst, all(_scales_better(other, worst) for other in ordered[:-1])),
+        ("Best", "highest", best, all(_scales_better(best, other) for other in ordered[1:])),
+    ]
+    if not any(stands_apart for *_, stands_apart in ranked):
+        low, high = (f"{_efficiency(series).value:.0f}% (" for series in (worst, best))
+        yield Finding(
+            f"Scaling efficiency runs from {low}",
+            worst[-1],
+            f") to {high}",
+            best[-1],
+            "); the runs cannot rank the series.",
+        )
+        return
+    for rank, extreme, series, stands_apart in ranked:
         if stands_apart:
-            yield f"{rank} measured scaling, {series[-1].series_label}: {_speedup(series)}"
-    if not any(stands_apart for _, stands_apart in ranked.values()):
-        ends = (f"{_efficiency(series).value:.0f}% ({series[-1].label})" for series in (worst, best))
-        yield f"Scaling efficiency runs from {' to '.join(ends)}; the runs cannot rank the series."
+            yield Finding(f"{rank} measured scaling, ", *_speedup(series))
+        else:
+            opening = f"The {extreme} scaling efficiency, {_efficiency(series).value:.0f}%, was measured for "
+            yield Finding(opening, series[-1], ", but the runs cannot tell its series from all others.")
 
 
 def _span(series: list[MeasuredCell]) -> tuple[int, int]:
@@ -112,11 +134,17 @@ def _scales_better(one: list[MeasuredCell], other: list[MeasuredCell]) -> bool:
     return low is not None and high is not None and low > high
 
 
-def _speedup(series: list[MeasuredCell]) -> str:
+def _speedup(series: list[MeasuredCell]) -> list[Part]:
     base, top = series[0], series[-1]
     what = "speed" if top.better("throughput") == "lower" else "throughput"
-    return (
-        f"{labels.placement(top.planned)} give {figures.times(top.estimates['speedup'])} the {what} of "
-        f"{labels.placement(base.planned)}, an efficiency of {_efficiency(series).value:.0f}%."
-        f"{weak_basis([base, top])}"
-    )
+    return [
+        Link(": ".join(filter(None, [top.series_label, labels.placement(top.planned)])), top),
+        f" give {figures.times(top.estimates['speedup'])} the {what} of ",
+        _by_workers(base),
+        f", an efficiency of {_efficiency(series).value:.0f}%.{weak_basis([base, top])}",
+    ]
+
+
+def _by_workers(cell: MeasuredCell) -> Link:
+    """Link to a cell of a series that the sentence has named already."""
+    return Link(labels.placement(cell.planned), cell)

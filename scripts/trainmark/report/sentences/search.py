@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.analysis.result import Section
 from trainmark.plan import labels
+from trainmark.report.finding import Finding, Link
 from trainmark.report.sentences import figures
 from trainmark.schema.metric import LARGEST_BATCH_SIZE
 
@@ -12,7 +13,7 @@ from trainmark.schema.metric import LARGEST_BATCH_SIZE
 _PROBE_NOISE = 0.1
 
 
-def search_findings(section: Section) -> Iterator[str]:
+def search_findings(section: Section) -> Iterator[Finding]:
     if not any(row.planned.search for row in section.rows):
         return
     names = labels.cell_labels([row.planned for row in section.rows], without="batch_size")
@@ -21,7 +22,7 @@ def search_findings(section: Section) -> Iterator[str]:
             largest = f"the largest batch size that fits is {search.largest:,}."
             if search.largest == search.high:
                 largest = f"{search.high:,} fits, and the search ends there. Raise its end to find the limit."
-            yield f"{names[row.id]}: {largest} {_fastest(row, search.largest)}".strip()
+            yield Finding(Link(names[row.id], row), f": {largest} {_fastest(row, search.largest)}".rstrip())
 
 
 def _fastest(row: MeasuredCell, largest: int) -> str:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from trainmark.analysis.measured_cell import MeasuredCell
 
+MEASURED_APART = " They were not measured together, so drift of the machine is part of that."
+
 
 def precision_in_words(cells: list[MeasuredCell]) -> Iterator[str]:
     measured = [cell.estimates[cell.headline] for cell in cells if cell.headline in cell.estimates]

@@ -91,6 +91,10 @@ def ratio_figure(row: MeasuredCell, section: Section, metric: str = "") -> str:
     return with_interval(ratio.estimate, "ratio") + (" (unpaired)" if is_odd else "")
 
 
+def ratio_heading(section: Section) -> str:
+    return f"ratio to {section.machine_comparisons[0].first}" if section.compares_machines else "ratio"
+
+
 def ratio_title(section: Section, metric: str) -> str:
     names = section.divided(metric) or [metric]
     return " or ".join(title(name) if name == metric else heading(name, section) for name in names)
@@ -129,7 +133,8 @@ def pairing_method(section: Section) -> str:
         return ""
     divided = ratio_title(section, section.ratio_metric)
     if section.compares_machines:
-        return f"Ratio is {divided} over that of the matching cell on the first machine."
+        first = section.machine_comparisons[0].first
+        return f"Ratio is {divided} over that of the matching cell on {first}, the reference machine."
     return (
         f"Ratio is {divided} over that of the reference, the first cell with the same "
         "model and data. The cells took turns, so the drift of the machine is part of each cell's own "
