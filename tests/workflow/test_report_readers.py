@@ -92,7 +92,7 @@ def test_the_address_holds_the_cell_and_the_filter(page, browser, grid):
         assert outdated.locator(".choice .count").inner_text() == "0 of 180 cells: model = alexnet"
 
 
-@pytest.mark.parametrize("place", [".benchmark > .item", "#troubles .checks", ".bar"])
+@pytest.mark.parametrize("place", [".benchmark > .item", "#troubles .problem:has-text('check failed')", ".bar"])
 def test_findings_checks_and_bars_link_to_the_details(page, place):
     link = page.locator(f"{place} a").first
     link.click()
@@ -118,8 +118,8 @@ def test_what_failed_is_marked_counted_and_first_with_its_cause(page, grid):
     assert efficiencies == sorted(efficiencies)
     assert {row["status"] for row in rows[22:]} == {"ok"}
     troubles = page.locator("#troubles").inner_text()
-    assert all(text in troubles for text in ("5 cells", "18 of 36 checks failed", "and 15 more"))
-    assert "And 3 more" in page.locator(".benchmark").inner_text()  # of the six winners
+    assert all(text in troubles for text in ("5 cells", "failed for 18 of 36 cells", "17 more like it"))
+    assert page.locator(".benchmark > .item", has_text="is fastest for its model").count() == len(MODELS)
     choose(page, status="not ok")
     assert len(table(page)) == 22
     for text in (troubles, grid.output, (grid / "reports/summary.md").read_text()):

@@ -60,6 +60,8 @@ class MachineComparison:
     refusals: list[Diagnostic]
     changed_settings: list[str]
     differences: list[Difference]
+    # The cells of the second that have a number, where the first has none.
+    without_twin: list[MeasuredCell]
 
 
 @dataclass
@@ -73,8 +75,8 @@ class Section:
     checks: list[CheckResult]
     # Each warning with the cells that it is about; with none, it is about the benchmark.
     notices: dict[Diagnostic, list[MeasuredCell]] = field(default_factory=dict)
-    # The warnings that belong among the findings.
-    alerts: list[Diagnostic] = field(default_factory=list)
+    # The warnings that belong among the findings, each with the cell that it is about, if there is one.
+    alerts: dict[Diagnostic, MeasuredCell | None] = field(default_factory=dict)
     history: list[History] = field(default_factory=list)
     forecasts: "list[Forecast]" = field(default_factory=list)
     forecast_refusals: "list[RefusedForecast]" = field(default_factory=list)
