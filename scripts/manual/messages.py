@@ -1,6 +1,7 @@
 """docs/reference/messages.md: the diagnostics of messages/, for a reader who searches for one."""
 
 import re
+from collections import defaultdict
 from importlib import import_module
 from pkgutil import iter_modules
 from string import Formatter
@@ -34,15 +35,12 @@ _CODE = re.compile(r"(`[^`]+`)")
 
 def text() -> str:
     subject_of = {module: title for title, (_, modules) in _SUBJECTS.items() for module in modules.split()}
-    items: dict[str, list[str]] = {title: [] for title in _SUBJECTS}
+    found: dict[str, list[Message]] = {title: [] for title in _SUBJECTS}
     for group in _groups():
-        items[subject_of[group.__module__.rpartition(".")[2]]] += [
-            _item(each) for each in group if _helps(each)
-        ]
+        found[subject_of[group.__module__.rpartition(".")[2]]] += filter(_helps, group)
     blocks = [paragraph(_OPENING)]
     for title, (target, _) in _SUBJECTS.items():
-        link = f"See also [{target.partition('#')[0]}]({target})."
-        blocks += [f"## {title}", link, "\n".join(dict.fromkeys(items[title]))]
+        blocks += [f"## {title}", f"[More on this subject]({target})", _items(found[title])]
     return page("reference/messages.md", "Messages", "`scripts/trainmark/messages/`", blocks)
 
 
@@ -58,9 +56,15 @@ def _helps(message: Message) -> bool:
     return all(any(words.strip() for words, *_ in Formatter().parse(each)) for each in message.templates)
 
 
-def _item(message: Message) -> str:
-    cause, remedy = (_as_markdown(_with_capitals(each)).removesuffix(".") for each in message.templates)
-    return f"- **{cause}.** {remedy}."
+def _items(listed: list[Message]) -> str:
+    """Return an item for each cause, with all the remedies that it can have."""
+    remedies = defaultdict(list)
+    for message in listed:
+        cause, remedy = (_as_markdown(_with_capitals(each)).removesuffix(".") for each in message.templates)
+        remedies[cause].append(f"{remedy}.")
+    return "\n".join(
+        f"- **{cause}.** {' *Or:* '.join(dict.fromkeys(own))}" for cause, own in remedies.items()
+    )
 
 
 def _with_capitals(template: str) -> str:
