@@ -1,5 +1,6 @@
-# Where does the time of a pass go in the four nets of soumith/convnet-benchmarks, at its batch
-# sizes? See the layer plots, and reports/layers.csv. On a CPU, lower the batch sizes.
+# Which layers take the time in four classic convnets? The models and batch sizes are those of
+# soumith/convnet-benchmarks. The result is in the report's layer plots, and in reports/layers.csv.
+# On a CPU, lower the batch sizes.
 repeats: 3
 
 benchmarks:

@@ -1,4 +1,5 @@
-# Which of these 24 cells trains fastest? All of them would take about a quarter of an hour on two cores.
+# Which of these 24 combinations trains fastest? Measuring all of them would take about a quarter of an hour
+# on two cores. find_fastest drops the slow ones early, to finish within its budget. See docs/fastest.md.
 repeats: 5
 
 benchmarks:

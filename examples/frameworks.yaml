@@ -1,6 +1,6 @@
-# Is this model faster in TensorFlow or in PyTorch? Both train the same layers on the same batches, in turns.
-# PyTorch is an extra, which docs/pytorch.md tells how to install.
-repeats: {within: 5%, max: 10}
+# Is this model faster in TensorFlow or in PyTorch? Both train the same layers on the same batches.
+# It needs both frameworks. See "Comparing with TensorFlow" in docs/pytorch.md.
+repeats: {within: 5%, max: 10}    # until the result is known to 5%, but at most 10 times
 
 benchmarks:
   - name: frameworks
@@ -10,4 +10,4 @@ benchmarks:
     strategy: single
     batch_size: 64
     seconds: 3
-    paired: true
+    paired: true    # the runs take turns, so that the machine's noise cancels

@@ -1,5 +1,5 @@
-# What does sharding cost GPT-2 small, and how much of the GPUs' peak does it use?
-# On a cluster, add 16 and 32 to gpus, with workers_per_node, and pass --profile.
+# How much slower is GPT-2 small under FSDP than under DDP, and how much of the GPUs' peak does it use?
+# It needs PyTorch and GPUs. For several nodes, see docs/clusters.md.
 repeats: 3
 
 benchmarks:

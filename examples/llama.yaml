@@ -1,5 +1,6 @@
 # How fast does one node of 8 GPUs train the shape of Llama 3 8B, and what does tensor parallelism cost?
-# The weights are random, so nothing is downloaded. It needs transformers, and 80 GB on each GPU.
+# The weights are random, so nothing is downloaded. It needs PyTorch, transformers, and 80 GB on each GPU.
+# See docs/language-models.md.
 repeats: 3
 
 benchmarks:

@@ -1,5 +1,5 @@
-# Does a second worker shorten the way to 98% on MNIST, and not only the step?
-# The data set is fetched once. Offline, add data_path to the defaults.
+# Does a second worker reach 98% accuracy on MNIST sooner, or does it only raise the throughput?
+# The data set is downloaded once. Without internet, add data_path to the defaults, with the path of a copy.
 repeats: 3
 defaults: {model: mnist_cnn, dataset: mnist, batch_size: 64}
 

@@ -1,9 +1,9 @@
-# What does each execution mode cost in a whole training? These are the six tasks of dl_benchmark:
-# ResNet50 on CIFAR-10 and an LSTM on the Penn Treebank, each in three modes. They take hours on
-# eight GPUs; for a first look, put `steps: 5` in the place of each `epochs`.
+# How do TensorFlow's execution modes compare over a whole training? This trains ResNet50 on CIFAR-10 and an
+# LSTM on the Penn Treebank, each in three modes. It takes hours on eight GPUs. For a first look, replace each
+# `epochs` with `steps: 5`.
 #
-# Its speed is `throughput` here, and its training_acc and validation_acc are `train_accuracy` and
-# `validation_accuracy`. The other metrics keep their names.
+# If you come from dl_benchmark, these are its six tasks. Its metrics speed, training_acc and validation_acc are
+# called throughput, train_accuracy and validation_accuracy here. The others keep their names.
 repeats: 3
 defaults: {gpus: 8}
 

@@ -1,8 +1,8 @@
-# What do the logs that you already have say about scaling? Nothing runs here. Run it from the top folder.
-# These logs are the output of own-script.yaml on two cores. docs/logs.md explains the path, and lists the
-# formats that spare you the patterns.
+# What do logs that you already have say about scaling? This example trains nothing. It reads logs that
+# own-script.yaml wrote on two cores. Run it from the repository's root. See docs/logs.md.
 benchmarks:
   - name: old_logs
+    # The names in braces take each log's settings from its file name.
     logs: examples/old-logs/batch{batch_size}-{workers}workers-run{repeat}.log
     device: cpu
     metrics:

@@ -1,5 +1,5 @@
-# Reads the logs of a program that trainmark has no format for. Nothing runs here. Run it from the top folder.
-# The program and its logs are made up. docs/formats.md explains my_tool.toml.
+# Reads the logs of a made-up program with a custom format, my_tool.toml, and trains nothing.
+# Run it from the repository's root. See docs/formats.md.
 benchmarks:
   - name: my_tool
     logs: examples/my-tool-logs/{workers}gpus.log

@@ -1,5 +1,5 @@
-# How does your own script scale, and what does its batch size change? Any framework will do: this one
-# needs nothing but Python. Run it from the top folder. docs/commands.md explains every key.
+# How does your own script scale, and how does the batch size change its speed? The script can use any
+# framework, and this one needs only Python. Run it from the repository's root. See docs/commands.md.
 repeats: 3
 
 benchmarks:
@@ -7,11 +7,12 @@ benchmarks:
     command: "{python} examples/own_script.py --batch-size {batch_size} --lr {lr} --seed {seed}"
     inputs: [examples/own_script.py]
     device: cpu
-    launcher: srun                      # once for each worker, with or without Slurm
+    launcher: srun         # starts the command once for each worker, with or without Slurm
     workers: [1, 2]
     batch_size: [8, 64]
     params: {lr: 0.1}
-    require: ['^done$']
+    require: ['^done$']    # a run whose log lacks this line is invalid
     metrics:
+      # Each rank prints its own rate, so they are summed. The first epoch is skipped as warm-up.
       throughput: {pattern: 'Speed: (\S+) samples/sec', skip: 1, reduce: harmonic, across_ranks: sum, unit: samples/s}
       loss: {pattern: 'loss=(\S+)', reduce: last, better: lower}

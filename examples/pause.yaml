@@ -1,4 +1,5 @@
-# For nights.sh and machines.sh: a step that takes as many seconds as the variable PAUSE says.
+# A stand-in for a training script, which nights.sh and machines.sh use. It sleeps for $PAUSE seconds, and
+# prints the speed of one step of 32 samples that took so long.
 repeats: 3
 
 benchmarks:

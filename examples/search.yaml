@@ -1,4 +1,5 @@
-# Which batch size is the largest that fits, and which is the fastest? Run it from the top folder.
+# Which is the largest batch size that fits into memory, and which is the fastest?
+# Run it from the repository's root. See docs/questions.md.
 repeats: 3
 
 benchmarks:

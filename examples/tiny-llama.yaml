@@ -1,4 +1,5 @@
-# A Llama of 3 million weights, with random values, on one core and on two. It needs transformers.
+# How fast does a tiny Llama of 3 million random weights train on one CPU core, and on two?
+# It needs PyTorch and transformers. See docs/language-models.md.
 benchmarks:
   - name: tiny-llama
     model: hf:llama
