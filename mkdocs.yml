@@ -68,6 +68,7 @@ nav:
       - reference/environment.md
       - glossary.md
   - troubleshooting.md
+  - reference/messages.md
   - security.md
   - The project:
       - performance.md
