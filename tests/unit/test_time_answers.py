@@ -140,7 +140,7 @@ def test_a_disturbed_round_is_left_out_and_a_command_that_is_always_disturbed_is
 
 def test_a_budget_that_a_disturbed_run_has_used_up_blames_the_load_and_not_the_start():
     cell = judged([(Status.INTERRUPTED, None)]).commands[0].cell
-    assert "need longer to start" in said(judge_commands([cell], 0.03))
+    assert "needs longer to start" in said(judge_commands([cell], 0.03))
     cell.runs[0].earlier_attempts = [Status.INVALID]
     assert "its first run was disturbed" in said(judge_commands([cell], 0.03))
 

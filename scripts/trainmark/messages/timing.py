@@ -2,11 +2,14 @@
 
 from trainmark.messages import Message
 
+# A script whose steps cannot be seen looks the same as one that has not started to train.
+_OR_UNSEEN = "If it trains without PyTorch or Keras' fit, wrap its loader in trainmark.timed"
+
 
 class TimingMessage(Message):
     TIME_NO_WHOLE_RUN = (
         "the time was up before its first run had ended",
-        "If the commands need longer to start, raise --budget",
+        f"If it needs longer to start, raise --budget. {_OR_UNSEEN}",
     )
     TIME_NO_UNDISTURBED_RUN = (
         "its first run was disturbed, and the time was up before another had ended",
@@ -14,7 +17,7 @@ class TimingMessage(Message):
     )
     TIME_RUN_TOO_LONG = (
         "its run had not ended after {seconds:g} s",
-        "If it needs longer to start, raise --budget",
+        f"If it needs longer to start, raise --budget. {_OR_UNSEEN}",
     )
     TIME_DISTURBED = "{cause}", "Stop them and run again, or accept that with: --other-load 100%"
     TIME_THROTTLED = "{cause}", "Check its cooling and power supply, or accept that with: --other-load 100%"
