@@ -8,13 +8,14 @@ import pandas as pd
 from trainmark.extract.redaction import Redactor
 from trainmark.extract.result import Extraction
 from trainmark.extract.runs.conformance import read_conformance, refuse_nonconforming
-from trainmark.extract.runs.provenance import software_facts
+from trainmark.extract.runs.provenance import packages_of, software_facts
 from trainmark.extract.runs.run import ExtractedRun
 from trainmark.extract.runs.search import read_probes, runs_of
 from trainmark.extract.runs.untagged_ranks import refuse_untagged_ranks
 from trainmark.extract.stored.history import read_history
 from trainmark.messages.errors import UserError
 from trainmark.plan.schedule.partners import note_partner_runs
+from trainmark.schema import packages
 from trainmark.schema.columns import (
     DISTURBED_FACT,
     DIVERGED_FACT,
@@ -45,7 +46,11 @@ def extract(plan: Plan, store: Store, with_history: bool = True) -> Extraction:
     redactor = Redactor(plan, printed=(secret for _, run in runs for secret in run.secrets))
     columns = [*RUN_COLUMNS, *plan.setting_columns, *PROVENANCE_COLUMNS, REDUCE]
     blank = dict.fromkeys(columns, "") | {"value": math.nan}
-    rows = [blank | row for planned, run in runs for row in _rows(planned, run, redactor)]
+    rows, listed = [], set[object]()
+    for planned, run in runs:
+        own = [blank | row for row in _rows(planned, run, redactor)]
+        _list_packages(own[0], run.detail.record, listed, redactor)
+        rows += own
     # An acceptance that could get none of its nodes has no cells.
     table = pd.DataFrame(rows, columns=None if rows else columns, dtype=object)
     extraction = Extraction(
@@ -93,6 +98,16 @@ def _rows(planned: PlannedCell, run: ExtractedRun, redactor: Redactor) -> Iterat
         yield row | {"metric": name, "value": float(f"{value:.15g}")} | how
     if not run.numbers:
         yield row
+
+
+def _list_packages(
+    row: dict[str, object], record: Run | None, listed: set[object], redactor: Redactor
+) -> None:
+    """Add a run's packages to its row, unless an earlier row of its benchmark and environment has them."""
+    found = packages_of(record) if record else {}
+    if found and (key := (row["benchmark"], row.get("environment"), frozenset(found.items()))) not in listed:
+        listed.add(key)
+        row["software"] = f"{row['software']}; {packages.LIST_FACT}={redactor.text(packages.as_text(found))}"
 
 
 def _step_shapes(planned: PlannedCell, record: Run) -> str:

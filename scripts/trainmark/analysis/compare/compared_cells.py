@@ -3,12 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import pandas as pd
 
 from trainmark.analysis.cell import Cell, RunRow, facts_in, rows_by_cell
+from trainmark.schema import packages
 from trainmark.schema.columns import (
     CELL_KEY,
     PROVENANCE_COLUMNS,
@@ -30,6 +31,8 @@ class ComparedCell(Cell):
     columns: dict[str, str]
     # The metric that is compared. The next fields are about it.
     metric: str
+    # For each hash of packages, their versions, as far as its table lists them.
+    package_lists: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.read(self.metric)
@@ -81,6 +84,7 @@ class ComparedCell(Cell):
         ):
             for name, value in ({"hosts": hosts} | facts_in(hardware) | facts_in(software)).items():
                 found[name].update(filter(None, [value]))
+        found.pop(packages.LIST_FACT, None)
         return found
 
     @property
@@ -99,7 +103,18 @@ def compared_cells(runs: pd.DataFrame, metric: str) -> list[ComparedCell]:
     # A spreadsheet may have added decimals to the repeats.
     rows = rows_by_cell(runs.assign(repeat=runs["repeat"].astype(str).str.removesuffix(".0")))
     firsts = runs.drop_duplicates(CELL_KEY)[[*CELL_KEY, *names]].to_numpy(object).tolist()
+    lists = _package_lists(set(runs.get("software", ())))
     return [
-        ComparedCell(benchmark, cell, rows[benchmark, cell], dict(zip(names, settings, strict=True)), metric)
+        ComparedCell(
+            benchmark, cell, rows[benchmark, cell], dict(zip(names, settings, strict=True)), metric, lists
+        )
         for benchmark, cell, *settings in firsts
     ]
+
+
+def _package_lists(software: set[str]) -> dict[str, dict[str, str]]:
+    return {
+        facts.get(packages.HASH_FACT, ""): packages.from_text(facts[packages.LIST_FACT])
+        for facts in map(facts_in, software)
+        if packages.LIST_FACT in facts
+    }
