@@ -7,11 +7,35 @@ import pytest
 from test_conclusions import HARDWARE, findings, shown
 
 import trainmark
-from trainmark.analysis.history.change_points import find_steps, latest_departure
-from trainmark.analysis.history.changes import FALSE_DEPARTURES, FALSE_STEPS
+from trainmark.analysis.analyse import analyse
+from trainmark.analysis.compare.comparison import Comparison
+from trainmark.analysis.compare.runs import compare_runs
+from trainmark.analysis.history.change_points import find_steps
+from trainmark.analysis.history.changes import FALSE_STEPS, find_changes
+from trainmark.analysis.result import History
+from trainmark.analysis.stats.estimate import Estimate
+from trainmark.extract.extraction import extract
+from trainmark.plan.build import make_plan
+from trainmark.plan.target import cluster
 from trainmark.report import text
+from trainmark.report.finding import Gravity
+from trainmark.report.sentences import comparison_text
+from trainmark.report.sentences.history import history_findings
+from trainmark.schema.files import RUNS_CSV
+from trainmark.schema.run import Run
+from trainmark.store import Store
 
 NIGHTS, NOISE, TRIALS = 60, 0.03, 400
+
+
+def judged(values, cells=1):
+    history = History(None, "", [], list(map(Estimate, values)))
+    find_changes(history, cells)
+    return history
+
+
+def slope(start, end, ratio):
+    return ratio ** np.interp(np.arange(NIGHTS), (start, end), (0, 1))
 
 
 def test_a_lasting_step_is_placed_within_a_night():
@@ -19,7 +43,7 @@ def test_a_lasting_step_is_placed_within_a_night():
     for _ in range(TRIALS):
         night, values = random.integers(5, NIGHTS - 5), random.normal(100, 100 * NOISE, NIGHTS)
         values[night:] *= random.choice([0.9, 1.1])
-        steps = find_steps(list(values), FALSE_STEPS)
+        steps = judged(values).steps
         placed += len(steps) == 1 and abs(steps[0].position - night) <= 1
     print(f"placed: {placed / TRIALS:.1%}")
     assert placed >= 0.9 * TRIALS
@@ -28,11 +52,37 @@ def test_a_lasting_step_is_placed_within_a_night():
 def test_a_flat_history_raises_few_findings():
     random, alarms = np.random.default_rng(2), 0
     for _ in range(TRIALS):
-        values = list(random.normal(100, 100 * NOISE, NIGHTS))
-        steps = find_steps(values, FALSE_STEPS)
-        alarms += bool(steps or latest_departure(values, steps, FALSE_DEPARTURES))
+        alarms += judged(random.normal(100, 100 * NOISE, NIGHTS)).has_changed
     print(f"alarms: {alarms / TRIALS:.1%}")
     assert alarms <= 0.05 * TRIALS
+
+
+def test_many_flat_histories_raise_no_more_findings_than_one():
+    reports = np.random.default_rng(3).normal(100, 100 * NOISE, (40, 20, 30))
+    alarms = sum(any(judged(cell, len(report)).has_changed for cell in report) for report in reports)
+    print(f"reports with an alarm: {alarms / len(reports):.1%}")
+    assert alarms <= 0.1 * len(reports)
+
+
+def test_a_slow_decline_is_found_and_its_interval_holds_its_size():
+    series = np.random.default_rng(4).normal(100, 100 * NOISE, (TRIALS // 4, NIGHTS)) * slope(
+        0, NIGHTS - 1, 0.9
+    )
+    found = [trend.ratio for values in series if (trend := judged(values).trend)]
+    held = sum(ratio.low <= 0.9 <= ratio.high for ratio in found)
+    print(f"found: {len(found) / len(series):.1%}, held: {held / len(found):.1%}")
+    assert len(found) >= 0.75 * len(series)
+    assert held >= 0.93 * len(found)
+
+
+def test_a_step_and_a_later_decline_are_told_apart():
+    history = judged(
+        np.random.default_rng(5).normal(100, 0.5, NIGHTS) * slope(14, 15, 0.8) * slope(30, 59, 0.9)
+    )
+    assert [(step.position, step.ratio) for step in history.steps] == [(15, pytest.approx(0.8, abs=0.01))]
+    assert history.trend.start == pytest.approx(30, abs=2)
+    assert history.trend.ratio.value == pytest.approx(0.9, abs=0.01)
+    assert not history.latest
 
 
 def test_one_bad_night_is_no_step():
@@ -69,6 +119,46 @@ def test_the_last_night_alone_is_not_called_a_step():
 def test_a_step_of_two_nights_is_said_once():
     said = findings(nights(100, 100, 100, 50, 50))
     assert ("dropped by 50.0%" in said, "One result cannot tell" in said) == (True, False)
+
+
+def gravities(analysis):
+    return [each.gravity for each in history_findings(analysis.sections[0])]
+
+
+def test_a_drop_is_bad_news_until_it_is_made_good():
+    assert gravities(nights(100, 100, 100, 50, 50)) == [Gravity.DECLINE]
+    assert gravities(nights(100, 100, first=6)) == [Gravity.ROUTINE] * 2
+
+
+def test_failures_under_one_tag_are_dated_by_the_first_attempt():
+    shown("gpus: 1", [[100]], top="tag: old")
+    (cell,) = (row.id for row in shown("gpus: 1", [[100]]).rows)
+    Store().archive_runs(cell)
+    for day in (1, 2, 3):
+        Store().set_attempt_aside(cell, 1)
+        Store().write_run(cell, 1, Run("failed", started=f"2999-01-0{day}T00:00:00+00:00"))
+    analysis = analyse(extract(make_plan(Path("c.yaml"), {}, cluster({})), Store()))
+    said = text.markdown(analysis)
+    assert "has failed since 2999-01-01, 3 times in a row. Its last good result is of tag old" in said
+    assert "Nothing recorded differed" in said, "what a failed run lacks is no change"
+    assert gravities(analysis) == [Gravity.FAILURE]
+
+
+def test_packages_are_listed_once_and_never_shown_as_hashes():
+    old, new = (
+        shown("gpus: [1, 2]", [[99, 101]] * 2, top=f"tag: v{version}", packages={"numpy": version}).tables[
+            RUNS_CSV
+        ]
+        for version in ("2.1", "2.10")
+    )
+    assert old["software"].str.contains("numpy").sum() == 1
+
+    def differences(old, new):
+        return comparison_text.differences(compare_runs(old, new, Comparison("")))[1:]
+
+    assert differences(old, new) == ["numpy: 2.1 → 2.10"]
+    unlisted = old.assign(software=old["software"].str.replace("; installed=numpy 2.1", ""))
+    assert differences(unlisted, new) == ["packages: one set → another (one table does not list them)"]
 
 
 def test_other_hardware_is_no_part_of_the_history():

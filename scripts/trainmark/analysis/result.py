@@ -10,12 +10,14 @@ from trainmark.analysis.lengths import fair_metric
 from trainmark.analysis.measured_cell import CheckResult, CheckVerdict, MeasuredCell
 from trainmark.analysis.stats.estimate import Estimate
 from trainmark.analysis.why.explanation import Explained
+from trainmark.config.metrics.units import direction
 from trainmark.extract.logs.totals import is_known_total
 from trainmark.extract.result import Conformance, PastResult
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.metric import DERIVED_UNITS
 from trainmark.schema.nodes import Acceptance, Finding, Host, Verdict
 from trainmark.schema.status import Status
+from trainmark.workloads import all_metrics
 
 if TYPE_CHECKING:  # pandas and NumPy would slow down the start of every command
     from pandas import DataFrame
@@ -32,6 +34,21 @@ class Step:
     before: float
     after: float
 
+    @property
+    def ratio(self) -> float:
+        return self.after / self.before
+
+
+@dataclass(frozen=True)
+class Trend:
+    """A gradual change of level."""
+
+    # The indices of the last result before it, and of the result by which it is complete.
+    start: int
+    end: int
+    # The level at its end over that at its start, apart from any steps.
+    ratio: Estimate
+
 
 @dataclass
 class History:
@@ -41,11 +58,53 @@ class History:
     metric: str
     results: list[PastResult]
     estimates: list[Estimate]
+    # The cell's results without numbers.
+    failures: list[PastResult] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
+    trend: Trend | None = None
+    # The fitted value at each result, if there is a step or a trend.
+    level: list[float] = field(default_factory=list)
     # Where the last result alone has left the level.
     latest: Step | None = None
     # Whether its hardware is that of the cell's newest result.
     is_current: bool = True
+
+    def is_worse(self, ratio: float) -> bool:
+        """Tell whether a change by this ratio is for the worse. It is not if the metric has no better end."""
+        own = all_metrics(self.cell.planned).get(self.metric)
+        # The unit is that of the past, since a cell that has failed has none.
+        better = direction(self.metric, self.results[-1].units[self.metric], own.better if own else None)
+        return better == ("higher" if ratio < 1 else "lower")
+
+    def is_still_worse(self, before: float, after: float) -> bool:
+        """Tell whether a change of level was for the worse, and at least half of it is left."""
+        return self.is_worse(after / before) and self.is_worse(2 * self.level[-1] / (before + after))
+
+    @property
+    def has_a_past(self) -> bool:
+        return len(self.results) + len(self.failures) > 1
+
+    @property
+    def has_changed(self) -> bool:
+        return bool(self.steps or self.trend or self.latest)
+
+    @property
+    def has_worsened(self) -> bool:
+        changes = [(step.before, step.after) for step in self.steps]
+        if self.trend:
+            changes.append((before := self.level[self.trend.start], before * self.trend.ratio.value))
+        return any(self.is_still_worse(*each) for each in changes) or bool(
+            self.latest and self.is_worse(self.latest.ratio)
+        )
+
+
+@dataclass
+class Outage:
+    """The failures with which a cell's history ends, oldest first."""
+
+    cell: MeasuredCell
+    failures: list[PastResult]
+    last_good: PastResult | None
 
 
 @dataclass
@@ -78,6 +137,7 @@ class Section:
     # The warnings that belong among the findings, each with the cell that it is about, if there is one.
     alerts: dict[Diagnostic, MeasuredCell | None] = field(default_factory=dict)
     history: list[History] = field(default_factory=list)
+    outages: list[Outage] = field(default_factory=list)
     forecasts: "list[Forecast]" = field(default_factory=list)
     forecast_refusals: "list[RefusedForecast]" = field(default_factory=list)
     machine_comparisons: list[MachineComparison] = field(default_factory=list)
@@ -109,6 +169,19 @@ class Section:
         return self._measured([*rates, *declared, "time_to_target", *quality]) or self._measured(
             ["wall_time"]
         )
+
+    @cached_property
+    def watched_metrics(self) -> list[str]:
+        """Return the metrics whose history is reported. Without numbers today, the past says which."""
+        declared = ["throughput", *(name for row in self.rows for name in row.planned.metrics)]
+        stored = {each.metric for each in self.history}
+        return (
+            self.main_metrics or [name for name in dict.fromkeys(declared) if name in stored] or ["wall_time"]
+        )
+
+    @property
+    def watched_histories(self) -> list[History]:
+        return [each for each in self.history if each.is_current and each.metric in self.watched_metrics]
 
     @cached_property
     def by_work(self) -> list[list[MeasuredCell]]:

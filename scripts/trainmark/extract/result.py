@@ -111,6 +111,13 @@ class PastResult:
     # All that is known of the circumstances of its runs, such as commit, driver and host.
     facts: dict[str, str]
     packages: dict[str, str]
+    # One that has failed has no samples.
+    status: Status = Status.OK
+    reason: str = ""
+
+    @property
+    def has_failed(self) -> bool:
+        return self.status is not Status.OK
 
 
 @dataclass

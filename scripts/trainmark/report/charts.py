@@ -39,6 +39,8 @@ class Point(NamedTuple):
     cell: str = ""
     text: str = ""
     has_failed: bool = False
+    # The id of the dialog that a click opens, where the point is an earlier result or a forecast.
+    opens: str = ""
 
 
 @dataclass
@@ -48,7 +50,8 @@ class Line:
     label: str = ""
     colour: str = ""
     # `plain` has no markers. A `span` is shaded from its first x to its last.
-    style: Literal["measured", "plain", "guide", "bound", "forecast", "span"] = "measured"
+    # `failed` is crosses at the foot of the plot, whatever their y.
+    style: Literal["measured", "plain", "guide", "bound", "forecast", "span", "failed"] = "measured"
 
 
 @dataclass
@@ -56,6 +59,10 @@ class Panel:
     title: str
     lines: list[Line]
     has_log_y: bool = False
+    # They take the place of the chart's.
+    ticks: list[tuple[float, str]] = field(default_factory=list)
+    # If not, the axis fits the values, so that a change of a few percent can be seen.
+    starts_at_zero: bool = True
 
 
 @dataclass(kw_only=True)
@@ -94,6 +101,16 @@ def point_of(row: MeasuredCell, x: float, estimate: Estimate, text: str) -> Poin
 def work_of(row: MeasuredCell) -> str:
     """Name the model and data. A command has the name of the built-in cells that it is ranked with."""
     return ", ".join(filter(None, row.planned.work[1:]))
+
+
+def fitted_range(points: list[Point]) -> tuple[float, float]:
+    """Return the ends of an axis that does not start at zero. lines.js does the same.
+
+    It spans at least a tenth of the values, so that noise looks small. A wild interval runs off its ends.
+    """
+    low, high = min(point.y for point in points), max(point.y for point in points)
+    margin = max(0.3 * (high - low), 0.05 * max(abs(low), abs(high))) or 1
+    return max(low - margin, 0) if low >= 0 else low - margin, high + margin
 
 
 def panels_to_draw(count: int) -> int:

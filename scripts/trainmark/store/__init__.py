@@ -104,11 +104,13 @@ class Store:
 
     def earlier_attempts(self, cell: str, repeat: int) -> list[Status]:
         """Return the status of each attempt at this repeat that was set aside."""
+        return [run.status if run else Status.INTERRUPTED for run in self.read_attempts(cell, repeat)]
+
+    def read_attempts(self, cell: str, repeat: int) -> list[Run | None]:
         names = sorted(names_in(f"{self.root}/{RESULTS}/{cell}/attempts"))
-        runs = (
+        return [
             self._read_record(cell, f"attempts/{name}") for name in names if name.startswith(f"r{repeat}-")
-        )
-        return [run.status if run else Status.INTERRUPTED for run in runs]
+        ]
 
     def set_attempt_aside(self, cell: str, repeat: int) -> None:
         if (folder := self.root / run_dir(cell, repeat)).exists():

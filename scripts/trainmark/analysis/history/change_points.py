@@ -13,7 +13,7 @@ from trainmark.analysis.stats.intervals import quantile
 # A level lasts for at least this many results.
 _SHORTEST = 2
 # Results that agree better than this do so by chance, or by rounding.
-_LEAST_NOISE = 0.0025
+LEAST_NOISE = 0.0025
 _SPIKE_DEVIATIONS = 4
 _FEWEST_BEFORE_LATEST = 4
 
@@ -26,13 +26,15 @@ def find_steps(values: Sequence[float], false_alarms: float) -> list[Step]:
         return []
     import ruptures  # takes a second, and most reports have no history
 
-    logs = _without_spikes(np.log(values))
+    logs = without_spikes(np.log(values))
     search = ruptures.KernelCPD(kernel="linear", min_size=_SHORTEST).fit(logs - logs.mean())
     for count in range(min(len(logs) // _SHORTEST - 1, 2 + len(logs) // 10), 0, -1):
         *starts, _ = map(int, search.predict(n_bkps=count))
         levels = np.split(logs, starts)
         noise, degrees_of_freedom = _noise(levels)
-        limit = noise * quantile(degrees_of_freedom, 1 - false_alarms / len(logs) / 2)
+        # Chance makes two steps at once, up and down again, and those have many more places to be.
+        places = math.comb(len(logs), min(count, 2))
+        limit = noise * quantile(degrees_of_freedom, 1 - false_alarms / places / 2)
         if all(_distance(before, after) > limit for before, after in pairwise(levels)):
             means = pairwise(math.exp(level.mean()) for level in levels)
             return [Step(start, *pair) for start, pair in zip(starts, means, strict=True)]
@@ -43,7 +45,7 @@ def latest_departure(values: Sequence[float], steps: list[Step], false_alarms: f
     """Return the last value as a step, if it lies outside the prediction interval of the level before."""
     if len(values) <= _FEWEST_BEFORE_LATEST:
         return None
-    levels = np.split(_without_spikes(np.log(values))[:-1], [step.position for step in steps])
+    levels = np.split(without_spikes(np.log(values))[:-1], [step.position for step in steps])
     noise, degrees_of_freedom = _noise(levels)
     if _distance(levels[-1], np.log(values[-1:])) <= noise * quantile(
         degrees_of_freedom, 1 - false_alarms / 2
@@ -52,9 +54,9 @@ def latest_departure(values: Sequence[float], steps: list[Step], false_alarms: f
     return Step(len(values) - 1, math.exp(levels[-1].mean()), values[-1])
 
 
-def _without_spikes(logs: Values) -> Values:
+def without_spikes(logs: Values) -> Values:
     """Replace single outliers by their neighbours' median: one bad night is no step, and must hide none."""
-    noise = max(_LEAST_NOISE, float(np.median(np.abs(np.diff(logs)))) / 0.6745 / math.sqrt(2))
+    noise = max(LEAST_NOISE, float(np.median(np.abs(np.diff(logs)))) / 0.6745 / math.sqrt(2))
     medians = np.pad(np.median(np.lib.stride_tricks.sliding_window_view(logs, 3), axis=1), 1, "edge")
     return np.where(np.abs(logs - medians) > _SPIKE_DEVIATIONS * noise, medians, logs)
 
@@ -63,7 +65,7 @@ def _noise(levels: list[Values]) -> tuple[float, int]:
     """Return the standard deviation within the levels, and its degrees of freedom."""
     degrees_of_freedom = sum(len(level) - 1 for level in levels)
     squares = sum(float(((level - level.mean()) ** 2).sum()) for level in levels)
-    return max(_LEAST_NOISE, math.sqrt(squares / degrees_of_freedom)), degrees_of_freedom
+    return max(LEAST_NOISE, math.sqrt(squares / degrees_of_freedom)), degrees_of_freedom
 
 
 def _distance(before: Values, after: Values) -> float:

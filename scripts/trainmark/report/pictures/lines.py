@@ -17,6 +17,7 @@ from trainmark.report.charts import (
     Line,
     LineChart,
     Panel,
+    fitted_range,
     panels_to_draw,
 )
 from trainmark.report.colours import FAILED, INK, NEUTRAL
@@ -59,7 +60,8 @@ def draw(chart: LineChart) -> tuple[Figure, list[str]]:
     # Given outright, since matplotlib would drop a name that starts with an underscore.
     texts = [textwrap.fill(f" {label}", 48) for label in legend]
     per_row = 4 if max(map(len, texts), default=0) < 24 else 2
-    figure.legend(list(legend.values()), texts, loc="outside lower center", ncols=per_row)
+    if legend:
+        figure.legend(list(legend.values()), texts, loc="outside lower center", ncols=per_row)
     return figure, [line.points[-1].text for line in measured[:_MOST_IN_WORDS]]
 
 
@@ -77,6 +79,9 @@ def _draw_line(axes: Axes, line: Line, number: int) -> Artist:
     x, y, low, high = np.array([point[:4] for point in line.points], dtype=float).T
     if line.style == "span":
         return axes.axvspan(x[0], x[-1], color=NEUTRAL, alpha=0.2, linewidth=0)
+    if line.style == "failed":
+        at_the_foot = axes.get_xaxis_transform()
+        return axes.plot(x, y + 0.04, "x", color=FAILED, markersize=5, transform=at_the_foot)[0]
     style: dict[str, Any] = {"color": line.colour or INK} | _STYLES.get(line.style, {})
     if line.style == "forecast":
         axes.fill_between(x, low, high, color=line.colour, alpha=0.15, linewidth=0)
@@ -95,13 +100,20 @@ def _label_axes(axes: Axes, chart: LineChart, panel: Panel, columns: int) -> Non
     if chart.has_log_x:
         axes.set_xscale("log")
         axes.xaxis.set_minor_locator(NullLocator())
-    if chart.ticks:
-        texts = ["\n".join(textwrap.fill(part, 16) for part in text.split("\n")) for _, text in chart.ticks]
-        needed = len(texts) * (1 + max(len(part) for text in texts for part in text.split("\n")))
+    if ticks := panel.ticks or chart.ticks:
+        texts = ["\n".join(textwrap.fill(part, 16) for part in text.split("\n")) for _, text in ticks]
+        gap = 4 if panel.ticks else 1  # dates that nearly touch read as one
+        needed = len(texts) * (gap + max(len(part) for text in texts for part in text.split("\n")))
         every = -math.ceil(needed * columns / _CHARACTERS_OF_ALL_TICKS)  # backwards, to keep the last
-        axes.set_xticks([x for x, _ in chart.ticks][::every], texts[::every])
+        axes.set_xticks([x for x, _ in ticks][::every], texts[::every])
     if panel.has_log_y:
         axes.set_yscale("log", base=2)
         axes.yaxis.set_major_formatter("{x:,g}")
+    elif not panel.starts_at_zero:
+        axes.set_ylim(
+            fitted_range([p for line in panel.lines if line.style != "failed" for p in line.points])
+        )
+        axes.yaxis.set_major_formatter("{x:,.10g}")
+        axes.set_xlim(ticks[0][0] - 0.5 - len(ticks) / 50, ticks[-1][0] + 0.5 + len(ticks) / 50)
     else:
         axes.set_ylim(min(0, *(p.y for line in panel.lines for p in line.points)), 1.05 * axes.get_ylim()[1])

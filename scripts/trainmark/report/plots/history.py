@@ -1,68 +1,80 @@
-"""Plots the same settings under several tags or software versions, in the order of their measurement."""
+"""Plots each cell's stored results in the order of their measurement, on an axis of its own."""
 
-from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
 
 from trainmark.analysis.result import History, Section
+from trainmark.analysis.stats.estimate import Estimate
 from trainmark.extract.result import PastResult
-from trainmark.report.charts import MOST_IN_A_LEGEND, Chart, Line, LineChart, Panel, Point, point_of
+from trainmark.report.charts import Chart, Line, LineChart, Panel, Point
 from trainmark.report.colours import Looks
-from trainmark.report.sentences import figures, wording
+from trainmark.report.sentences import wording
+from trainmark.report.sentences.history import occasion
+from trainmark.report.sentences.history_details import failure, quantity, result_id
 
 
 def charts(section: Section, looks: Looks) -> Iterator[Chart]:
-    metric = (section.main_metrics or ["throughput"])[0]
-    histories = [
-        each for each in section.history if each.metric == metric and each.is_current and each.results[1:]
+    """Yield a chart for the first metric, and for each other one in which something has changed."""
+    watched = [each for each in section.watched_histories if each.has_a_past]
+    failing = {outage.cell for outage in section.outages}
+    watched.sort(key=lambda each: (each.cell not in failing, not each.has_worsened, not each.has_changed))
+    for metric in section.watched_metrics:
+        is_first = metric == section.watched_metrics[0]
+        histories = [each for each in watched if each.metric == metric and (is_first or each.has_changed)]
+        if not histories:
+            continue
+        heading, unit = wording.heading(metric, section), histories[0].results[-1].units[metric]
+        # A benchmark without numbers today has no units.
+        heading += f" ({unit})" if unit and metric not in section.units else ""
+        several = " Each cell has its own axis, and those with a finding come first." if histories[1:] else ""
+        yield LineChart(
+            name="history" if is_first else f"{metric}-history",
+            title=f"{heading} over time",
+            caption=f"The same settings, with 95% intervals. An axis need not start at zero.{several}",
+            x_label="",
+            panels=[_panel(each, looks[each.cell].colour) for each in histories],
+        )
+
+
+def _panel(history: History, colour: str) -> Panel:
+    cell = history.cell
+    results = sorted([*history.results, *history.failures], key=lambda each: each.started)
+    places = {id(result): x for x, result in enumerate(results)}
+
+    def point(result: PastResult, estimate: Estimate, outcome: str) -> Point:
+        text = f"{cell.label}, {occasion(result)}: {outcome}"
+        return Point(places[id(result)], *estimate, cell.id, text, opens=result_id(cell, result))
+
+    measured = [
+        point(result, estimate, quantity(result, history.metric, estimate))
+        for result, estimate in zip(history.results, history.estimates, strict=True)
     ]
-    # Those with a step are what the reader is looking for.
-    shown = sorted(histories, key=lambda each: not (each.steps or each.latest))[:MOST_IN_A_LEGEND]
-    results = sorted((past for each in shown for past in each.results), key=lambda past: past.started)
-    occasions, seen = {}, Counter[tuple[str, str]]()
-    for past, name in zip(results, _occasions(results), strict=True):
-        seen[key := (past.planned_cell, name)] += 1  # more than once, if its inputs changed under one tag
-        occasions[id(past)] = name if seen[key] == 1 else f"{name} ({seen[key]})"
-    dates: dict[str, str] = {}
-    for past in results:
-        dates.setdefault(occasions[id(past)], past.started[:10])
-    if len(order := list(dates)) < 2:
-        return
-    lines: list[Line] = []
-    for history in shown:
-        places = [order.index(occasions[id(past)]) for past in history.results]
-        lines += _lines(history, places, order, looks[history.cell].colour)
-    more = f" These are {len(shown)} of {len(histories)} cells; history.csv has all."
-    yield LineChart(
-        name="history",
-        title=f"{wording.heading(metric, section)} over time",
-        caption=f"The same settings, with 95% intervals.{more if histories[len(shown) :] else ''}",
-        x_label="",
-        panels=[Panel("", lines)],
-        ticks=[
-            (x, name if dates[name] in name else f"{dates[name]}\n{name}") for x, name in enumerate(order)
-        ],
+    lines = [
+        Line(measured, "", colour),
+        Line(list(_level(history, measured)), "fitted level", style="plain"),
+        Line(
+            [point(each, Estimate(0), failure(each)) for each in history.failures], "failed", style="failed"
+        ),
+    ]
+    return Panel(
+        cell.label, [each for each in lines if each.points], ticks=_ticks(results), starts_at_zero=False
     )
 
 
-def _lines(history: History, places: list[int], occasions: list[str], colour: str) -> Iterator[Line]:
-    row = history.cell
-    own = sorted(zip(places, history.estimates, strict=True), key=lambda pair: pair[0])
-    points = [point_of(row, x, y, f"{figures.with_interval(y)} under {occasions[x]}") for x, y in own]
-    yield Line(points, row.label, colour)
-    if history.steps:
-        ends = [places[0], *(places[step.position] - 0.5 for step in history.steps), places[-1]]
-        levels = [history.steps[0].before, *(step.after for step in history.steps)]
-        corners = [Point(x, y, cell=row.id) for xs, y in zip(pairwise(ends), levels, strict=True) for x in xs]
-        yield Line(corners, "level", style="plain")
+def _level(history: History, measured: list[Point]) -> Iterator[Point]:
+    steps = {step.position: step for step in history.steps}
+    for position, (level, point) in enumerate(zip(history.level, measured, strict=False)):
+        if step := steps.get(position):
+            yield from (Point(point.x - 0.5, y, cell=point.cell) for y in (step.before, step.after))
+        yield Point(point.x, level, cell=point.cell)
 
 
-def _occasions(results: list[PastResult]) -> list[str]:
-    """Name each result by its tag, and by those versions that are not the same throughout."""
-    versions = Counter(name for name, _ in {pair for past in results for pair in past.software.items()})
-    changing = {name for name, count in versions.items() if count > 1}
-    return [
-        ", ".join(filter(None, [past.tag, *(f"{n} {v}" for n, v in past.software.items() if n in changing)]))
-        or "no tag"
-        for past in results
-    ]
+def _ticks(results: list[PastResult]) -> list[tuple[float, str]]:
+    """Name each result by its date, and by its tag or else the versions that are not the same throughout."""
+    versions = {pair for result in results for pair in result.software.items()}
+    changing = {name for name, version in versions if results[-1].software.get(name) != version}
+    ticks: list[tuple[float, str]] = []
+    for x, result in enumerate(results):
+        date = result.started[:10]
+        name = result.tag or ", ".join(f"{n} {v}" for n, v in result.software.items() if n in changing)
+        ticks.append((x, name if date in name else f"{date}\n{name}".strip()))
+    return ticks

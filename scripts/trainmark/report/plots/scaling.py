@@ -12,6 +12,7 @@ from trainmark.analysis.stats.estimate import Estimate
 from trainmark.report.charts import Chart, Line, LineChart, Panel, Point, point_of, work_of
 from trainmark.report.colours import Looks, is_split_by_work
 from trainmark.report.sentences import figures, wording
+from trainmark.report.sentences.forecast_details import forecast_id
 
 Series = list[MeasuredCell]
 # Beyond this ratio of the most workers to the fewest, their axis is logarithmic.
@@ -109,5 +110,5 @@ def _forecast(forecasts: list[Forecast], metric: str) -> list[Point]:
             factor *= largest.workers / each.workers
         estimate = Estimate(each.throughput, each.low, each.high).times(factor)
         text = f"forecast for {each.workers:,} workers: about {figures.rough(estimate.value)}"
-        points.append(Point(each.workers, *estimate, largest.id, text))
+        points.append(Point(each.workers, *estimate, largest.id, text, opens=forecast_id(each)))
     return points

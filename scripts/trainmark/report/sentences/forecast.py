@@ -4,13 +4,15 @@ from collections.abc import Iterator
 
 from trainmark.analysis.result import Section
 from trainmark.analysis.scaling.forecast import Basis, Forecast
+from trainmark.analysis.stats.estimate import Estimate
+from trainmark.report.finding import Finding
 from trainmark.report.sentences.figures import rough
 
 
-def forecast_findings(section: Section) -> Iterator[str]:
-    yield from map(_forecast, section.forecasts)
+def forecast_findings(section: Section) -> Iterator[Finding]:
+    yield from (Finding(_forecast(each)) for each in section.forecasts)
     for label, reason in section.forecast_refusals:
-        yield f"No forecast{_for_series(label)}: {reason}."
+        yield Finding(f"No forecast{_for_series(label)}: {reason}.")
 
 
 def _for_series(label: str) -> str:
@@ -27,15 +29,26 @@ def _forecast(forecast: Forecast) -> str:
     ]
     if forecast.hours and request and request.samples:
         work = f"{request.samples:,.0f} {unit.partition('/')[0] if '/' in unit else 'samples'}"
-        cost = f", and cost about {_with_range(forecast.cost, forecast)}" if forecast.cost else ""
-        sentences.append(f"{work} would take about {_with_range(forecast.hours, forecast, ' hours')}{cost}.")
-    return " ".join([*sentences, _assumption(forecast), *map(str, forecast.warnings)])
+        cost = f", and cost about {with_range(forecast.cost, rate_of(forecast))}" if forecast.cost else ""
+        hours = with_range(forecast.hours, rate_of(forecast), " hours")
+        sentences.append(f"{work} would take about {hours}{cost}.")
+    return " ".join([*sentences, *caveats(forecast)])
 
 
-def _with_range(amount: float, forecast: Forecast, unit: str = "") -> str:
-    """Give an amount that falls as throughput rises, with the range that follows from the forecast's."""
-    least = rough(amount * forecast.throughput / forecast.high)
-    most = forecast.low and rough(amount * forecast.throughput / forecast.low)
+def caveats(forecast: Forecast) -> list[str]:
+    return [_assumption(forecast), *map(str, forecast.warnings)]
+
+
+def rate_of(forecast: Forecast) -> Estimate:
+    return Estimate(forecast.throughput, forecast.low, forecast.high)
+
+
+def with_range(amount: float, rate: Estimate, unit: str = "") -> str:
+    """Give an amount that falls as throughput rises, with the range that follows from the throughput's."""
+    if not rate.high:
+        return f"{rough(amount)}{unit}"
+    least = rough(amount * rate.value / rate.high)
+    most = rate.low and rough(amount * rate.value / rate.low)
     return f"{rough(amount)}{unit} ({f'{least} to {most}' if most else f'at least {least}'})"
 
 

@@ -1,4 +1,5 @@
 const MARKERS = ["M-3.5,0a3.5,3.5 0 1,0 7,0a3.5,3.5 0 1,0-7,0", "M-3,-3h6v6h-6z", "M0,-4.5l4.5,4.5l-4.5,4.5l-4.5,-4.5z", "M0,-4.5l4.2,7.5h-8.4z"];
+const CROSS = "M-3,-3l6,6m0,-6l-6,6";
 const MARGIN = { left: 44, right: 14, top: 8 };
 const PLOT_HEIGHT = 170;
 const CHARACTER = 6.5;
@@ -9,7 +10,7 @@ const PANEL_WIDTH = 307;
 function lineChart(chart, view) {
   const chosen = chart.panels.map((panel) => chosenLines(panel, view)).filter(({ lines }) => lines.some(isMeasured));
   if (!chosen.length || (hasLines(chart.panels) && !hasLines(chosen))) return null;
-  const panels = chosen.slice(0, view.most.panels);
+  const panels = chosen.slice(0, chart.shownPanels ?? view.most.panels);
   const lines = panels.flatMap((panel) => panel.lines);
   const labels = distinct(lines.filter((line) => line.style === "measured").map((line) => line.label));
   const isNamed = labels.length <= view.most.legend;
@@ -19,7 +20,7 @@ function lineChart(chart, view) {
     line.shift = isNamed && chart.ticks.length ? (number - (labels.length - 1) / 2) * Math.min(4, 14 / labels.length) : 0;
     if (line.colour === view.neutral && isNamed) line.colour = view.palette[number]; // now few enough for colours
   }
-  const isCrowded = lines.filter((line) => line.style === "measured").length > view.most.withPoints;
+  const isCrowded = lines.filter((line) => line.style === "measured").length > Math.max(view.most.withPoints, panels.length);
   const columns = Math.max(1, Math.min(panels.length, Math.floor((view.width + 19) / PANEL_WIDTH)));
   const width = (view.width + 19) / columns - 19;
   const drawn = panels.map((panel) =>
@@ -32,22 +33,29 @@ function lineChart(chart, view) {
     panels.some((panel) => panel.has_log_y) && "The vertical axis is logarithmic, except for efficiency.",
     isCrowded && "Choose fewer cells for points, intervals and names.",
     !isNamed && !isCrowded && `With ${labels.length} kinds of line there is no legend. Point at one for its name, or choose fewer.`,
-    chosen.length > panels.length && `These are ${panels.length} of ${counted(chosen.length, "plot")}. Choose fewer cells to see the others.`,
   ];
-  return { body: [element("div", { class: "legend" }, legend.map(legendEntry)), element("div", { class: "panels" }, drawn)], notes };
+  const showMore = () => {
+    chart.shownPanels = panels.length + view.most.panels;
+    body.replaceWith(lineChart(chart, view).body);
+  };
+  const more = chosen.length > panels.length && element(
+    "p", { class: "soft" }, `These are ${panels.length} of ${counted(chosen.length, "plot")}. `, element("button", { click: showMore }, "Show more plots"),
+  );
+  const body = element("div", {}, element("div", { class: "legend" }, legend.map(legendEntry)), element("div", { class: "panels" }, drawn), more);
+  return { body, notes };
 }
 
 const isMeasured = (line) => line.points.some((point) => point.cell) && line.style !== "forecast";
 
 // Single points, as when one count of workers is chosen, say less than the bars do. Against a bound they say more.
-const hasLines = (panels) => panels.some((panel) => panel.lines.some((line) => line.style === "bound" || (line.style !== "guide" && line.points.length > 1)));
+const hasLines = (panels) => panels.some((panel) => panel.lines.some((line) => ["bound", "failed"].includes(line.style) || (line.style !== "guide" && line.points.length > 1)));
 
 function chosenLines(panel, view) {
   const lines = panel.lines.map((line) => ({
     ...line,
     points: line.points
       .filter(([, , , , cell]) => !cell || view.isChosen(cell))
-      .map(([x, y, low, high, cell, text, hasFailed]) => ({ x, y, low, high, cell, text, hasFailed })),
+      .map(([x, y, low, high, cell, text, hasFailed, opens]) => ({ x, y, low, high, cell, text, hasFailed, opens })),
   }));
   return { ...panel, lines: lines.filter((line) => line.points.length) };
 }
@@ -55,13 +63,15 @@ function chosenLines(panel, view) {
 function legendEntry(line) {
   const sample = line.style === "span"
     ? shape("rect", { class: "band", x: -11, y: -5, width: 22, height: 10 })
-    : shape("path", { class: lineClass(line), d: "M-11,0h22" });
+    : shape("path", { class: lineClass(line), d: line.style === "failed" ? CROSS : "M-11,0h22" });
   const style = `color: ${(line.style === "measured" && line.colour) || "inherit"}`;
   const marker = line.marker && shape("path", { class: "marker", d: line.marker });
   return element("span", {}, shape("svg", { width: 22, height: 10, viewBox: "-11 -5 22 10", style }, sample, marker), line.label);
 }
 
-const lineClass = (line) => `line ${line.style === "plain" ? "plain-line" : line.style}`;
+// The page has other uses for two of the styles' names.
+const CLASSES = { plain: "plain-line", failed: "cross" };
+const lineClass = (line) => `line ${CLASSES[line.style] ?? line.style}`;
 
 function scale([low, high], [start, end], isLog) {
   const warp = isLog ? Math.log : (value) => value;
@@ -88,13 +98,24 @@ function verticalAxis(points, isLog) {
   return { range, ticks: decades < 0.7 ? roundTicks(...range, 4) : ticks.filter((tick) => range[0] <= tick && tick <= range[1]) };
 }
 
+// As `fitted_range` in charts.py.
+function fittedAxis(points) {
+  const [low, high] = extent(points.map((point) => point.y));
+  const margin = Math.max(0.3 * (high - low), 0.05 * Math.max(Math.abs(low), Math.abs(high))) || 1;
+  const range = [low >= 0 ? Math.max(low - margin, 0) : low - margin, high + margin];
+  return { range, ticks: roundTicks(...range, 6) };
+}
+
 function panelPicture(chart, panel, linesOfItsAxis, width, view) {
-  const vertical = verticalAxis(linesOfItsAxis.flatMap((line) => line.points), panel.has_log_y);
-  const range = extent(chart.ticks.length ? chart.ticks.map(([x]) => x) : [0, ...panel.lines.flatMap((line) => line.points.map((point) => point.x))]);
+  const values = linesOfItsAxis.filter((line) => line.style !== "failed").flatMap((line) => line.points);
+  const vertical = panel.starts_at_zero ? verticalAxis(values, panel.has_log_y) : fittedAxis(values);
+  const given = panel.ticks.length ? panel.ticks : chart.ticks;
+  const range = extent(given.length ? given.map(([x]) => x) : [0, ...panel.lines.flatMap((line) => line.points.map((point) => point.x))]);
   const bottom = MARGIN.top + PLOT_HEIGHT;
   const x = scale(range, [MARGIN.left + 14, width - MARGIN.right - 14], chart.has_log_x);
   const y = scale(vertical.range, [bottom, MARGIN.top], panel.has_log_y);
-  const ticks = fittingTicks(chart.ticks.length ? chart.ticks : roundTicks(...range, width / 90).map((tick, _, all) => [tick, tickText(tick, all)]), x, width);
+  const ticks = fittingTicks(given.length ? given : roundTicks(...range, width / 90).map((tick, _, all) => [tick, tickText(tick, all)]), x, width);
+  const columnWidth = panel.ticks.length ? (x(range[1]) - x(range[0])) / (panel.ticks.length - 1) : 0;
   const tickLines = Math.max(1, ...ticks.map(({ lines }) => lines.length));
   const isInCrowd = (line) => view.isCrowded && line.style === "measured";
   const height = bottom + 8 + 13 * tickLines + (chart.x_label ? 15 : 0);
@@ -107,7 +128,7 @@ function panelPicture(chart, panel, linesOfItsAxis, width, view) {
     ticks.flatMap(({ middle, lines }) => lines.map((text, line) => shape("text", { x: middle, y: bottom + 16 + 13 * line, "text-anchor": "middle" }, text))),
     shape("text", { x: (MARGIN.left + width - MARGIN.right) / 2, y: height - 3, "text-anchor": "middle" }, chart.x_label),
     view.isCrowded && crowdPicture(panel.lines.filter(isInCrowd), x, y),
-    panel.lines.filter((line) => !isInCrowd(line)).map((line) => linePicture(line, (value) => x(value) + (line.shift ?? 0), y, bottom, view)),
+    panel.lines.filter((line) => !isInCrowd(line)).map((line) => linePicture(line, (value) => x(value) + (line.shift ?? 0), y, bottom, { ...view, columnWidth })),
   );
 }
 
@@ -143,6 +164,10 @@ function linePicture(line, x, y, bottom, view) {
   const group = shape("g", { style: `color: ${line.colour || "inherit"}` });
   const [start, end] = [x(points[0].x), x(points.at(-1).x)];
   if (line.style === "span") return filled(group, {}, [shape("rect", { class: "band", x: start, y: MARGIN.top, width: end - start, height: bottom - MARGIN.top })]);
+  if (line.style === "failed") {
+    const cross = (point) => shape("path", { class: lineClass(line), d: CROSS, transform: `translate(${x(point.x)},${bottom - 6})` });
+    return filled(group, {}, points.map((point) => pointLink(point, x, bottom - 6, view, cross(point))));
+  }
   const d = line.style === "bound" ? `M${start - 14},${y(points[0].y)}H${end + 14}` : through(points.map((point) => [point.x, point.y]));
   group.append(shape("path", { class: lineClass(line), d }, shape("title", {}, line.label)));
   if (line.style === "forecast") {
@@ -154,14 +179,16 @@ function linePicture(line, x, y, bottom, view) {
   group.append(shape("path", { class: "line", style: "stroke-width: 1", d: intervals.map((p) => through([[p.x, p.low], [p.x, p.high]])).join("") }));
   for (const point of marked) {
     const transform = `translate(${x(point.x)},${y(point.y)}) scale(${marked.length > 20 ? 0.5 : 0.9})`;
-    group.append(
-      shape(
-        "a", { href: view.addressOf(point.cell), tabindex: -1 },
-        shape("title", {}, point.text),
-        shape("path", { class: line.marker ? "marker" : "marker hollow", d: line.marker ?? MARKERS[0], transform }),
-        point.hasFailed && shape("circle", { class: "ring", r: 6.5, transform }),
-      ),
-    );
+    const marker = shape("path", { class: line.marker ? "marker" : "marker hollow", d: line.marker ?? MARKERS[0], transform });
+    group.append(pointLink(point, x, y(point.y), view, marker, point.hasFailed && shape("circle", { class: "ring", r: 6.5, transform })));
   }
   return group;
+}
+
+// The results of a history may be closer together than their marks are wide. Each takes the clicks of its own column.
+function pointLink(point, x, middle, view, ...marks) {
+  const width = Math.min(24, view.columnWidth);
+  const column = width > 0 && shape("rect", { class: "column", x: x(point.x) - width / 2, y: middle - 14, width, height: 28 });
+  const attributes = { href: view.addressOf(point.opens || point.cell), tabindex: -1, class: column ? "by-column" : "" };
+  return shape("a", attributes, shape("title", {}, point.text), marks, column);
 }
