@@ -19,7 +19,16 @@ from trainmark.report.charts import Chart
 from trainmark.report.colours import NEUTRAL, PALETTE
 from trainmark.report.columns import page_columns, shared_settings
 from trainmark.report.pictures import Picture
-from trainmark.report.sentences import comparison_text, fastest, figures, nodes, remarks, why, wording
+from trainmark.report.sentences import (
+    comparison_text,
+    fastest,
+    figures,
+    forecast_details,
+    nodes,
+    remarks,
+    why,
+    wording,
+)
 from trainmark.report.sentences.diagnosis import diagnosis_text
 from trainmark.report.sentences.findings import Findings, benchmark_findings, calm_comparisons
 from trainmark.report.sentences.problems import EXPECTED_TITLE, PROBLEMS_TITLE, expected_troubles, problems
@@ -84,6 +93,7 @@ def _templates() -> jinja2.Environment:
         "comparison_text": comparison_text,
         "fastest": fastest,
         "figures": figures,
+        "forecast_details": forecast_details,
         "nodes": nodes,
         "node_map": node_map,
         "wording": wording,

@@ -9,7 +9,15 @@ from trainmark.analysis.result import Analysis, Fleet, Section
 from trainmark.analysis.why.explanation import explain_all
 from trainmark.report.columns import short_columns, unpaired_ratio_metric
 from trainmark.report.markdown_text import escape
-from trainmark.report.sentences import comparison_text, figures, nodes, remarks, why, wording
+from trainmark.report.sentences import (
+    comparison_text,
+    figures,
+    forecast_details,
+    nodes,
+    remarks,
+    why,
+    wording,
+)
 from trainmark.report.sentences.diagnosis import diagnosis_text
 from trainmark.report.sentences.fastest import PASTE_HEADING, settings_to_paste
 from trainmark.report.sentences.findings import answers, benchmark_findings
@@ -50,6 +58,15 @@ def markdown(analysis: Analysis) -> str:
         lines += _markdown_table(_table(section, section.ratio_metric), _MOST_ROWS)
         notes = [wording.pairing_method(section), wording.scaling_method(section), *_diagnoses(section)]
         lines += _bullets(list(filter(None, notes)))
+        if section.forecasts:
+            table = forecast_details.table(forecast_details.rows(section))
+            lines += [
+                "### Forecast",
+                "",
+                *_markdown_table(table, _MOST_ROWS),
+                forecast_details.TABLE_NOTE,
+                "",
+            ]
         explained = section.against_old or explain_all(section.rows)
         lines += [why.as_markdown(*why.with_names(each)) for each in islice(explained, _MOST_ROWS)]
     if analysis.conformance:
