@@ -68,6 +68,28 @@ def test_the_effect_of_a_setting_counts_the_pairs_that_show_it():
     )
 
 
+def test_the_leader_among_many_values_is_named_and_called_fastest_only_if_it_stands_clear():
+    keys, slower = "params: {p: [a, b, c, d, e]}", [[99, 101], [109, 111], [119, 121]]
+    clear = findings(shown(keys, [*slower, [199, 201], [149, 151]]))
+    assert "Of 5 measured values of p, p=d, 1 GPU is fastest. It gave 2.00×" in clear
+    close = findings(shown(keys, [*slower, [199, 201], [198, 200]]))
+    assert "p=d, 1 GPU had the highest measured speed, but the runs cannot tell it" in close
+    assert "fast" not in close
+
+
+def test_a_failure_that_the_config_expects_is_not_what_is_wrong():
+    def kinds(keys):
+        shown(keys, [[100]])
+        (path,) = Path("results").glob("*/r1/run.json")
+        path.write_text(path.read_text().replace('"ok"', '"oom"'))
+        analysis = analyse(extract(make_plan(Path("c.yaml"), {}, cluster({})), Store()))
+        assert "1 GPU: oom" in text.terminal(analysis)
+        return list(problems(analysis))
+
+    assert kinds("gpus: 1") == ["Failures"]
+    assert kinds("gpus: 1, expect: oom") == []
+
+
 def test_scaling_names_its_baseline():
     assert "4 GPUs give 3.60× the throughput of 1 GPU, an efficiency of 90%" in findings(
         shown("gpus: [1, 4]", [[100], [360]])

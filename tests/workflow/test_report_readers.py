@@ -92,7 +92,9 @@ def test_the_address_holds_the_cell_and_the_filter(page, browser, grid):
         assert outdated.locator(".choice .count").inner_text() == "0 of 180 cells: model = alexnet"
 
 
-@pytest.mark.parametrize("place", [".benchmark > .item", "#troubles .problem:has-text('check failed')", ".bar"])
+@pytest.mark.parametrize(
+    "place", [".benchmark > .item", "#troubles .problem:has-text('check failed')", ".bar"]
+)
 def test_findings_checks_and_bars_link_to_the_details(page, place):
     link = page.locator(f"{place} a").first
     link.click()

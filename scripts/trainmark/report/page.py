@@ -137,11 +137,21 @@ def _machines(analysis: Analysis) -> list[str]:
         (row.planned.machine, run.record.hardware) for row in analysis.rows for run in row.runs if run.record
     ]
     descriptions = (
-        (name, has.get("cpu"), f"{has.get('cores')} cores", f"{has.get('memory_gib')} GiB", has.get("gpu"))
+        (
+            name,
+            has.get("cpu"),
+            _amount(has.get("cores"), "cores"),
+            _amount(has.get("memory_gib"), "GiB"),
+            has.get("gpu"),
+        )
         for name, has in found
         if has
     )
     return list(dict.fromkeys(", ".join(filter(None, parts)) for parts in descriptions))
+
+
+def _amount(value: object, unit: str) -> str:
+    return f"{value} {unit}" if value else ""
 
 
 def _tunings(section: Section) -> list[str]:

@@ -10,8 +10,9 @@ from trainmark.analysis.lengths import fair_metric
 from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.analysis.result import Section
 from trainmark.analysis.stats.estimate import Estimate
+from trainmark.messages.errors import counted
 from trainmark.plan import labels
-from trainmark.report.finding import Finding, Link
+from trainmark.report.finding import Finding, Link, Part
 from trainmark.report.sentences import figures, wording
 from trainmark.report.sentences.trust import MEASURED_APART, weak_basis
 from trainmark.schema.columns import MACHINE, WORK_COLUMNS
@@ -85,17 +86,24 @@ def _between(groups: list[Group], facet: str, other: str, first: str) -> Iterato
         {b: peers.speed_ratio(b, a) for a, b in pairs},
     )
     ahead = [{cell: ratio.value for cell, ratio in way.items() if (ratio.low or 0) > 1} for way in both_ways]
-    if gains := ahead[0] | ahead[1]:
+    gains = ahead[0] | ahead[1]
+    if gains and len(pairs) == 1:
+        side = 0 if ahead[0] else 1
+        faster, slower = (Link(names[each], pairs[0][each]) for each in (side, 1 - side))
+        claim = f" is {figures.times(both_ways[side][faster.cell])} as fast as "
+        closing = f"{_in_tokens(pairs)} with the other settings equal{_caveats(pairs)}"
+        yield Effect(gains[faster.cell], Finding(faster, claim, slower, closing), [])
+    elif gains:
         claims = [
             f"{names[side]} is {figures.span([*ratios.values()])} as fast as {names[1 - side]}"
-            f"{_in_tokens(pairs)} in {len(ratios)} of {len(pairs)} pairs"
+            f"{_in_tokens(pairs)} in {len(ratios):,} of {len(pairs):,} pairs"
             for side, ratios in enumerate(ahead)
             if ratios
         ]
         rest = "; the runs cannot tell the others apart" if len(gains) < len(pairs) else ""
         cell = max(gains, key=gains.__getitem__)
-        which = "The gain is largest for" if len(gains) > 1 else "The faster cell is"
-        yield Effect(gains[cell], Finding(f"{'; '.join(claims)}{rest}. {which} ", cell, _caveats(pairs)), [])
+        text = f"{'; '.join(claims)}{rest}. The largest gain was measured for "
+        yield Effect(gains[cell], Finding(text, cell, _caveats(pairs)), [])
     elif pairs:
         yield Effect(1, Finding(f"The runs cannot tell {names[0]} from {names[1]}."), [])
 
@@ -118,33 +126,35 @@ def _among(rankings: list[_Ranking], facet: str, count: int) -> tuple[float, Fin
     """Name the fastest of several values, and the cell that gains most from it."""
     widest = max(rankings, key=lambda each: ((each.gain.low or 0) > 1, each.gain.value))
     pairs = [(each.group[each.best], each.group[each.worst]) for each in rankings]
-    short = sum(len(each.group) < count for each in rankings)
-    lacking = f" In {short:,} of the cases, only some of the values have a result." if short else ""
-    finding = Finding(
-        f"Of {count:,} values of {facet}{_in_tokens(pairs) or ','} {_winners(rankings, facet)}.{lacking} ",
-        "The largest difference: " if rankings[1:] else "",
-        widest.group[widest.best],
-        f" gave {figures.times(widest.gain)} the speed of ",
-        Link(_name(facet, widest.worst), widest.group[widest.worst]),
-        _caveats(pairs),
-    )
-    return (widest.gain.value if (widest.gain.low or 0) > 1 else 1), finding
+    opening = f"Of {count:,} measured values of {facet}{_in_tokens(pairs) or ','} "
+    best, gain = widest.group[widest.best], f"{figures.times(widest.gain)} the speed of "
+    parts: list[Part]
+    if rankings[1:]:
+        parts = [f"{_winners(rankings, facet, count)} The largest difference: ", best, f" gave {gain}"]
+    else:
+        doubt = "" if widest.is_clear else ", but the runs cannot tell it from all others"
+        parts = [best, f" {_claim(widest.is_clear)}{doubt}. It gave {gain}"]
+    worst = Link(_name(facet, widest.worst), widest.group[widest.worst])
+    size = widest.gain.value if (widest.gain.low or 0) > 1 else 1
+    return size, Finding(opening, *parts, worst, _caveats(pairs))
 
 
-def _winners(rankings: list[_Ranking], facet: str) -> str:
-    """Call a value fastest only if it stands clear of the others wherever it leads."""
+def _winners(rankings: list[_Ranking], facet: str, count: int) -> str:
+    """Count the groups that each value leads."""
     (best, wins), *others = Counter(each.best for each in rankings).most_common()
-    unclear, total = sum(not each.is_clear for each in rankings), len(rankings)
-    text = f"{_name(facet, best)} {'had the highest measured speed' if unclear else 'is fastest'}"
-    if total == 1:
-        return f"{text}, but the runs cannot tell it from all others" if unclear else text
-    rest = [f"{_name(facet, value)} in {count:,}" for value, count in others]
-    text = wording.shortened([f"{text} in {wins:,} of {total:,} cases", *rest], _MOST_WINNERS)
-    return (
-        f"{text}. In {unclear:,} of {total:,}, the runs cannot tell the first from all others"
-        if unclear
-        else text
-    )
+    total, unclear = len(rankings), sum(not each.is_clear for each in rankings)
+    leads = [f"{_name(facet, best)} {_claim(not unclear)} in {wins:,} of {total:,} cases"]
+    leads += [f"{_name(facet, value)} in {times:,}" for value, times in others]
+    sentences = [f"{wording.shortened(leads, _MOST_WINNERS)}."]
+    if unclear:
+        sentences.append(f"In {counted(unclear, 'case')}, the runs cannot tell the leader from all others.")
+    if short := sum(len(each.group) < count for each in rankings):
+        sentences.append(f"In {counted(short, 'case')}, not every value has a result.")
+    return " ".join(sentences)
+
+
+def _claim(is_clear: bool) -> str:
+    return "is fastest" if is_clear else "had the highest measured speed"
 
 
 def _name(facet: str, value: str) -> str:

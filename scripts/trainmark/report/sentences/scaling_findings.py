@@ -103,22 +103,12 @@ def ranked_scaling(section: Section) -> Iterator[Finding]:
         ("Worst", "lowest", worst, all(_scales_better(other, worst) for other in ordered[:-1])),
         ("Best", "highest", best, all(_scales_better(best, other) for other in ordered[1:])),
     ]
-    if not any(stands_apart for *_, stands_apart in ranked):
-        low, high = (f"{_efficiency(series).value:.0f}% (" for series in (worst, best))
-        yield Finding(
-            f"Scaling efficiency runs from {low}",
-            worst[-1],
-            f") to {high}",
-            best[-1],
-            "); the runs cannot rank the series.",
-        )
-        return
     for rank, extreme, series, stands_apart in ranked:
         if stands_apart:
             yield Finding(f"{rank} measured scaling, ", *_speedup(series))
         else:
             opening = f"The {extreme} scaling efficiency, {_efficiency(series).value:.0f}%, was measured for "
-            yield Finding(opening, series[-1], ", but the runs cannot tell its series from all others.")
+            yield Finding(opening, series[-1], ", but the runs cannot tell it from the next series.")
 
 
 def _span(series: list[MeasuredCell]) -> tuple[int, int]:
