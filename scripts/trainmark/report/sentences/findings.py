@@ -40,7 +40,7 @@ class Findings(NamedTuple):
 
 
 def benchmark_findings(section: Section) -> Findings:
-    searched = _routine(list(_found(fastest_findings(section))))
+    searched, machines = _routine(list(_found(fastest_findings(section)))), list(machine_findings(section))
     best = [] if searched else list(leaders(section))
     gain, scaling, settings = (
         list(gain_from_workers(section)),
@@ -53,8 +53,8 @@ def benchmark_findings(section: Section) -> Findings:
     found = [*gain, *best, *by_axis, *details, *_lengths(section), *scaling, *_diagnosis(section)]
     opening = [*gain, *_leaders_in_short(best, section), *by_axis, *scaling]
     return Findings(
-        all=[*searched, *found, *chain(*special), *tally],
-        headlines=[*searched, *opening, *chain(*map(_few, special)), *tally],
+        all=[*machines, *searched, *found, *chain(*special), *tally],
+        headlines=[*machines, *searched, *opening, *chain(*map(_few, special)), *tally],
     )
 
 
@@ -65,7 +65,7 @@ def _found(findings):  # TRANSITION
 def answers(section: Section) -> list[Finding]:
     """Return the findings that a benchmark's table does not show, and that the terminal therefore prints."""
     found = [*_found(fastest_findings(section)), *gain_from_workers(section), *_lengths(section)]
-    return _routine([*found, *chain(*_special_findings(section))])
+    return _routine([*machine_findings(section), *found, *chain(*_special_findings(section))])
 
 
 def bad_news(section: Section) -> list[Finding]:
@@ -88,8 +88,8 @@ def _routine(findings: list[Finding]) -> list[Finding]:
 
 
 def _special_findings(section: Section) -> list[list[Finding]]:
-    kinds = machine_findings, search_findings, forecast_findings, history_findings, _alerts
-    return [list(_found(findings(section))) for findings in kinds]
+    kinds = search_findings, forecast_findings, history_findings, _alerts
+    return [list(findings(section)) for findings in kinds]
 
 
 def _few(findings: list[Finding], most: int = _MOST_OF_A_KIND) -> list[Finding]:

@@ -25,6 +25,7 @@ def machine_findings(section: Section) -> Iterator[Finding]:
                 f" Their cells also differ in {changed}, which is part of that." if changed else "",
                 f" What differs: {wording.shortened(differences, _MOST_DIFFERENCES)}.",
             )
+    for each in section.machine_comparisons:
         if lacking := each.without_twin:
             yield Finding(
                 lacking[0],
@@ -38,6 +39,8 @@ def _extremes(rows: list[MeasuredCell], metric: str) -> list[Part]:
     lowest, *others = sorted(rows, key=lambda row: row.ratios[metric].estimate.value)
     if not others:
         return [" That is for ", lowest, "."]
+    if len({round(row.ratios[metric].estimate.value, 2) for row in rows}) == 1:
+        return []
     return [" The ratio is lowest for ", lowest, ", and highest for ", others[-1], "."]
 
 
