@@ -135,6 +135,7 @@ def test_what_is_wrong_fills_the_first_screen_with_its_causes_the_gravest_first(
     )
     failure, check, regression, drop = page.locator("#troubles dd").all_inner_texts()
     assert "KeyError: 'labels'" in failure
+    assert "has failed since tag d10" in failure
     assert "efficiency is 45.0 %, and must be at least 80" in check
     assert all(f"{verdict} in 1 of 96 cells" in regression for verdict in ("slower", "broken"))
     assert f"{REGRESSES} is slower, -15.0% in total throughput, from 140.0 to 119.0" in regression

@@ -103,6 +103,11 @@ def ranked_scaling(section: Section) -> Iterator[Finding]:
         ("Worst", "lowest", worst, all(_scales_better(other, worst) for other in ordered[:-1])),
         ("Best", "highest", best, all(_scales_better(best, other) for other in ordered[1:])),
     ]
+    if not any(stands_apart for *_, stands_apart in ranked):
+        low, high = (f"{_efficiency(series).value:.0f}%" for series in (worst, best))
+        closing = "); the runs cannot tell either from the next series."
+        yield Finding(f"Scaling efficiency runs from {low} (", worst[-1], f") to {high} (", best[-1], closing)
+        return
     for rank, extreme, series, stands_apart in ranked:
         if stands_apart:
             yield Finding(f"{rank} measured scaling, ", *_speedup(series))
