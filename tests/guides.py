@@ -7,7 +7,9 @@ paragraph says "Save ... as `NAME`" becomes that file. A `text` block is output 
 import os
 import re
 import shutil
+import signal
 import subprocess
+import threading
 from dataclasses import dataclass, field
 
 import forks
@@ -24,6 +26,7 @@ class Step:
     text: str
     file: str | None = None  # where the text is saved, if it is no command
     shown: list[str] = field(default_factory=list)
+    interrupt_at: str | None = None  # the start of a line of output, at which the reader presses Ctrl-C
     status: int | None = None
     output: str = ""
 
@@ -60,19 +63,26 @@ def follow(steps, project):
             (folder / step.file).parent.mkdir(parents=True, exist_ok=True)
             (folder / step.file).write_text(step.text)
             continue
-        ended = subprocess.run(
-            ["bash", "-ec", f"trap 'pwd > \"{last_folder}\"' EXIT\n{step.text}"],
-            cwd=folder,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            timeout=forks.LONGEST_SECONDS,
-        )
-        step.status, step.output = ended.returncode, ended.stdout
+        _run(step, f"trap 'pwd > \"{last_folder}\"' EXIT\n{step.text}", folder, env)
         folder = project / last_folder.read_text().strip()
         yield step
+
+
+def _run(step, script, folder, env):
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    command = ["bash", "-ec", script]
+    with subprocess.Popen(
+        command, cwd=folder, env=env, text=True, start_new_session=True, **streams
+    ) as shell:
+        limit = threading.Timer(forks.LONGEST_SECONDS, os.killpg, (shell.pid, signal.SIGKILL))
+        limit.daemon = True
+        limit.start()
+        for line in shell.stdout:
+            step.output += line
+            if step.interrupt_at and line.startswith(step.interrupt_at):
+                os.killpg(shell.pid, signal.SIGINT)
+        limit.cancel()
+    step.status = shell.returncode
 
 
 def assert_shown(step, varying=()):

@@ -1,4 +1,4 @@
-"""The step of the job in docs/ab.md that comments on a pull request, with a stand-in for `gh`."""
+"""The step of the job in docs/guides/gate.md that comments on a pull request, with a stand-in for `gh`."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-MANUAL = Path(__file__).parents[2] / "docs/ab.md"
+MANUAL = Path(__file__).parents[2] / "docs/guides/gate.md"
 STEP = yaml.safe_load(re.findall(r"```yaml\n(.*?)```", MANUAL.read_text(), re.S)[-1])["jobs"]["ab"]["steps"][
     -1
 ]

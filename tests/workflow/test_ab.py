@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+import guides
 from project import CLOCK, RATE, Project
 
 TRAIN = """\
@@ -56,12 +57,26 @@ def repository(tmp_path_factory):
     return project
 
 
-def test_a_slower_revision_fails_and_the_tree_is_untouched(repository):
-    before = sorted(repository.folder.iterdir()), (repository / ".git/index").read_bytes()
-    status, text = ab(repository, "fast", "slow")
-    assert (status, "1 slower" in text, "input src/model.py" in text) == (1, True, True), text
-    assert (sorted(repository.folder.iterdir()), (repository / ".git/index").read_bytes()) == before
-    assert not git(repository, "status", "--porcelain")
+def test_the_guide_catches_the_slow_commit_passes_its_fix_and_leaves_the_tree_untouched(project):
+    shorter = {
+        "seconds: 2 ": "seconds: 0.2\n    warmup: 1\n    other_load: 100% ",
+        "--threshold 10%": "--threshold 45%",  # a busy machine would need many rounds for 10%
+        "--budget 1m": "--budget 10m",
+    }
+    project.env = {
+        f"GIT_{who}_{what}": "t@example.org" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
+    }
+    causes = "^In the new side, .*", r"(?<=\d) to "  # on a busy machine, none may stand out
+    demo, statuses, states = project / "gate-demo", [], []
+    for step in guides.follow(guides.read("gate.md", shorter), project):
+        guides.assert_shown(step, causes)
+        statuses.append(step.status)
+        files = [path for path in demo.rglob("*") if path.is_file() and path.stem != "result"]
+        states.append({path: path.read_bytes() for path in files})
+    assert statuses == [0, 0, 0, 1, 1, 0]
+    assert states[2] == states[3] == states[4]
+    assert json.loads((demo / "result.json").read_text())["verdict"] == "slower"
+    assert "<failure" in (demo / "result.xml").read_text()
 
 
 def test_the_same_code_passes_and_its_output_inside_the_tree_can_be_compared(repository):
@@ -79,6 +94,7 @@ def test_a_revision_that_crashes_is_broken(repository):
     status, text = ab(repository, "fast", "broken")
     assert (status, text.count("1 broken"), text.count("was ok, and now is failed")) == (1, 1, 1), text
     assert text.count("raise ValueError('no model')") == 1, text
+    assert "input src/model.py" in text
 
 
 def test_a_revision_that_exits_without_training_is_broken(repository):

@@ -4,7 +4,6 @@ import json
 import os
 import pty
 import re
-import shlex
 import signal
 import socket
 import subprocess
@@ -13,6 +12,7 @@ from contextlib import suppress
 
 import pytest
 
+import guides
 from project import BIN, ROOT, Project, finish, wait_until
 from trainmark.store.log_tail import ANSI
 
@@ -196,18 +196,26 @@ def test_bad_options_are_refused_before_anything_runs(tmp_path, options, message
 
 
 @pytest.mark.torch
-def test_the_first_example_of_the_readme_runs_and_ctrl_c_keeps_its_first_round(tmp_path):
-    example = re.search(r"^trainmark .*", (ROOT / "README.md").read_text(), re.MULTILINE)[0]
-    project = Project(tmp_path)
-    (project / "examples").symlink_to(ROOT / "examples")
-    project.env = {"PATH": f"{BIN}:{os.environ['PATH']}", "OMP_NUM_THREADS": "1"}
-    process = project.spawn(
-        *shlex.split(example), "--seconds", "0.2", "--other-load", "100%", "--budget", "1h"
+def test_the_guide_and_the_readme_lead_to_a_ratio_and_ctrl_c_keeps_the_finished_rounds(project):
+    example = re.search(r"^trainmark time .*\n", (ROOT / "README.md").read_text(), re.MULTILINE)[0]
+    assert guides.read("faster.md")[0].text == example
+    steps = guides.read(
+        "faster.md",
+        {
+            "trainmark time": "trainmark time --seconds 0.2 --warmup 2 --other-load 100%",
+            "--budget 2m": "--budget 1h --within 99%",
+            "--budget 90s": "--budget 1h",
+        },
     )
-    assert any(line.startswith("Round 1") for line in process.stdout)
-    os.killpg(process.pid, signal.SIGINT)
-    output = process.stdout.read()
-    assert process.wait() == 130, output
-    process.stdout.close()
-    assert output.count("samples/s") >= 2
-    assert re.search(r"It was interrupted before .*\n.*B is [\d.]+x as fast as A", output)
+    for step in steps[1:]:
+        step.interrupt_at = "Round 1"  # the shortest budget that a busy machine cannot miss
+    project.env = {"OMP_NUM_THREADS": "1"}
+    assert [step.status for step in guides.follow(steps, project)] == [0, 130, 130], steps
+    # Such short runs settle no verdict and no cause, and their intervals are wide or absent.
+    verdicts = "^Too few rounds to tell:", "^No difference to be seen:"
+    causes = "^In B, .*", r".*\(in \w+\) .*", "^not explained.*"
+    intervals = r"\(from one round\)", r"\([\d.,]+ to [\d.,]+\)", r"(?<=\d) to ", r"\[.*\]", "±"
+    for step in steps:
+        guides.assert_shown(step, (*verdicts, *causes, *intervals))
+    for step in steps[1:]:
+        assert re.search(r"It was interrupted before .*\n.*B is [\d.]+x as fast as A", step.output)
