@@ -74,9 +74,9 @@ bench: trainers
 	$(TORCH_VENV)/bin/python -m benchmarks $(ARGS)
 
 docs: $(READY)
-	$(BIN)/mkdocs build $(ARGS)
+	$(BIN)/mkdocs build
 
-lint: $(READY)
+lint: $(READY) docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
