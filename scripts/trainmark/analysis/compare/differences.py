@@ -59,12 +59,17 @@ def _changed_packages(pairs: Pairs) -> list[Difference]:
             )
             continue
         for name in {name for each in old | new for name in lists[each]}:
-            before, after = ({lists[each].get(name, "") for each in side} - {""} for side in (old, new))
+            before, after = (_versions(name, [lists[each] for each in side]) for side in (old, new))
             if before != after:
                 found = changed.setdefault(name, Difference(name, set(), set()))
                 found.old.update(before)
                 found.new.update(after)
     return [changed[name] for name in sorted(changed)]
+
+
+def _versions(package: str, lists: list[dict[str, str]]) -> set[str]:
+    """A run that could see two installations of a package has both versions."""
+    return {version for each in lists if package in each for version in each[package].split(" and ")}
 
 
 def _facts(cells: list[ComparedCell]) -> dict[str, set[str]]:
