@@ -68,12 +68,10 @@ def find_trend(values: Sequence[float], steps: list[Step], false_alarms: float) 
         return len(logs) * math.log(variance) + changes * len(logs) * math.log1p(price / (len(logs) - 3))
 
     fits = _fit(logs, starts)
-    while fits.starts:
-        fewer = [_fit(logs, list(kept)) for kept in combinations(fits.starts, len(fits.starts) - 1)]
-        simpler = min(fewer, key=lambda each: each.squares.min())
-        if cost(simpler.residuals, 0) > cost(fits.residuals, 1):
-            break
-        fits = simpler
+    for step in sorted(steps, key=lambda each: abs(math.log(each.ratio))):
+        without = _fit(logs, [start for start in fits.starts if start != step.position])
+        if cost(without.residuals, 0) <= cost(fits.residuals, 1):
+            fits = without
     with_trend = cost(fits.residuals, 1 + len(fits.starts)) + _PRICE_OF_A_LENGTH
     if starts and with_trend >= cost(_centred(logs, starts), len(starts)):
         return None
