@@ -1,6 +1,6 @@
 """Compares the runs of two tables, cell by cell."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
 import pandas as pd
@@ -27,6 +27,8 @@ from trainmark.messages.fastest import FastestMessage
 from trainmark.messages.grouping import kind_of, size_of
 from trainmark.schema.diagnostic import Diagnostic
 from trainmark.schema.fastest import SKIPPED_FACT
+
+_LONGEST_VALUE = 60
 
 # Of new over old, where the runs of the two are paired.
 PairedDifference = Callable[[ComparedCell, ComparedCell], LogDifference | None]
@@ -209,9 +211,14 @@ def _are_the_same_runs(old: ComparedCell, new: ComparedCell, in_all_metrics: boo
 
 
 def _labels(cells: list[ComparedCell], *always: str) -> dict[ComparedCell, str]:
-    axes, labels = axes_of(cells), {}
-    for cell in cells:
+    """Name each cell by its axes. Long values are cut, unless two cells would then have the same name."""
+    axes = axes_of(cells)
+
+    def label(cell: ComparedCell, longest: int | None) -> str:
         names = dict.fromkeys([*always, *axes[cell.benchmark]])
-        words = [f"{name}={cell.columns[name][:60]}" for name in names if cell.columns.get(name)]
-        labels[cell] = ": ".join(filter(None, [cell.benchmark, ", ".join(words)]))
-    return labels
+        words = [f"{name}={cell.columns[name][:longest]}" for name in names if cell.columns.get(name)]
+        return ": ".join(filter(None, [cell.benchmark, ", ".join(words)]))
+
+    short = {cell: label(cell, _LONGEST_VALUE) for cell in cells}
+    uses = Counter(short.values())
+    return {cell: label(cell, None) if uses[text] > 1 else text for cell, text in short.items()}

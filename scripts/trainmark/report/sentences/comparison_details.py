@@ -72,9 +72,9 @@ def _results(side: "ComparedCell | None", mean: float | None, unit: str, metric:
         "runs that are ok": f"{side.ok_repeats} of {side.repeats}",
         "a run that is not": side.trouble,
         "last run (UTC)": started[-1][:16].replace("T", " ") if started else "",
-        "id": side.id,
     }
 
 
 def _circumstances(side: "ComparedCell") -> _Facts:
-    return side.columns | {name: ", ".join(sorted(values)) for name, values in side.facts.items()}
+    facts = {name: ", ".join(sorted(values)) for name, values in side.facts.items()}
+    return side.columns | facts | {"id": side.id}

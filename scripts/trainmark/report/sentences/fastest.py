@@ -12,8 +12,9 @@ from trainmark.analysis.result import Section
 from trainmark.config.metrics.units import is_rate
 from trainmark.config.settings import SETTINGS
 from trainmark.messages.errors import counted
+from trainmark.report.finding import Finding, joined
 from trainmark.report.sentences import figures, wording
-from trainmark.schema.fastest import Standing
+from trainmark.schema.fastest import Contender, Standing
 from trainmark.schema.settings_data import to_stored
 from trainmark.schema.status import Status
 
@@ -23,42 +24,53 @@ _MOST_NAMED = 5
 _NOTABLE_EXCESS = 1.05
 
 
-def fastest_findings(section: Section) -> Iterator[str]:
+def fastest_findings(section: Section) -> Iterator[Finding]:
     for search in search_outcomes(section.rows):
+        effort = " ".join([*_left_out(search), _effort(search)])
         if search.cells(Standing.UNDECIDED):
-            yield f"The search for the fastest cell has not ended. {_effort(search)} Run again to resume."
+            unfinished = "The search for the fastest cell has not ended."
+            yield Finding(f"{unfinished} {_effort(search)} Run again to resume.")
         elif search.cells(Standing.NOT_COMPARABLE):
-            yield f"The search found no fastest cell: {search.shared.reason}."
+            yield Finding(f"The search found no fastest cell: {search.shared.reason}.")
         elif winner := search.winner:
-            yield _winner(search, winner, section)
+            yield Finding(winner, _of_the_winner(search, winner, section))
             yield _rivals(search)
-            yield " ".join([*_left_out(search), _effort(search)])
+            yield Finding(effort)
         else:
-            yield " ".join(["The search found no fastest cell.", *_left_out(search), _effort(search)])
+            yield Finding(f"The search found no fastest cell. {effort}")
 
 
-def _winner(search: SearchOutcome, winner: MeasuredCell, section: Section) -> str:
+def ranking(section: Section) -> list[tuple[MeasuredCell, Contender]]:
+    """Return the cells that fastest.csv lists, the best first."""
+    searches = (search for search in search_outcomes(section.rows) if search.figure)
+    return [(cell, entry) for search in searches for cell, entry in search.entries.items() if entry.rank]
+
+
+def _of_the_winner(search: SearchOutcome, winner: MeasuredCell, section: Section) -> str:
     metric, runs = search.shared.metric, len(winner.counted)
     if not search.figure:
-        return f"{winner.label} led the short trials, but its full runs gave no figure."
+        return " led the short trials, but its full runs gave no figure."
     is_partial = search.cells(Standing.UNREACHED) or _failed(search)
     scope = f" of {counted(sum(bool(e.rank) for e in search.entries.values()), 'ranked cell')}"
     is_plain = metric in ("throughput", "tokens_per_second") or is_rate(section.units.get(metric, ""))
     name = "" if is_plain else f" ({wording.title(metric)})"
     title = "the likely fastest" if search.cells(Standing.TIED) else "the fastest"
     return (
-        f"{winner.label} is {title}{scope if is_partial else ''}, at "
+        f" is {title}{scope if is_partial else ''}, at "
         f"{wording.quantity(winner, metric, section)}{name} in {counted(runs, 'fresh run')}."
     )
 
 
-def _rivals(search: SearchOutcome) -> str:
+def _rivals(search: SearchOutcome) -> Finding:
     tied, slower = search.cells(Standing.TIED), search.cells(Standing.SLOWER)
     if not tied:
-        return "Every other cell that was ranked is slower." if slower else "No other cell was ranked."
-    names = wording.shortened([cell.label for cell in tied], _MOST_NAMED)
-    where = " reports/fastest.csv has them all." if tied[_MOST_NAMED:] else ""
-    return f"The trials could not tell {counted(len(tied), 'cell')} from the winner: {names}.{where}"
+        return Finding(
+            "Every other cell that was ranked is slower." if slower else "No other cell was ranked."
+        )
+    more = len(tied) - _MOST_NAMED
+    end = f"; and {more} more. reports/fastest.csv has them all." if more > 0 else "."
+    opening = f"The trials could not tell {counted(len(tied), 'cell')} from the winner: "
+    return Finding(opening, *joined(tied[:_MOST_NAMED]), end)
 
 
 def _left_out(search: SearchOutcome) -> Iterator[str]:

@@ -21,11 +21,23 @@ _FOR_A_NARROWER_COST = " Longer runs, as with --seconds 30, scatter less."
 _SAID_ELSEWHERE = (NodeMessage.ONE_LINK_IS_BAD, NodeMessage.HIDDEN_BY_NOISE)
 
 
+class HostName(str):
+    """The part of a sentence that names a host, and that the page makes a link."""
+
+    is_host = True
+
+
+# The parts of a sentence. The terminal simply joins them.
+Sentence = list[str]
+
+
 def outcome(fleet: Fleet) -> str:
-    total, bad, unknown = len(fleet.hosts), fleet.named(Verdict.BAD), fleet.named(Verdict.UNKNOWN)
+    total = len(fleet.hosts)
+    bad: list[tuple[str, ...]] = [(name,) for name in fleet.named(Verdict.BAD)]
+    unknown: list[tuple[str, ...]] = [(name,) for name in fleet.named(Verdict.UNKNOWN)]
     of_all = f"of {total:,} {'node' if total == 1 else 'nodes'}"
     texts = [f"{len(bad):,} {of_all} {'are' if bad[1:] else 'is'} bad: {_names(bad)}."] if bad else []
-    if links := [link_name(link.hosts) for link in fleet.acceptance.bad_links]:
+    if links := [link.hosts for link in fleet.acceptance.bad_links]:
         texts.append(f"Slow or broken between two good nodes: {_names(links)}.")
     if unknown:
         texts.append(f"{len(unknown):,} {of_all} could not be judged: {_names(unknown)}.")
@@ -39,12 +51,16 @@ def how_to_exclude(fleet: Fleet) -> str:
 
 
 def findings(fleet: Fleet) -> list[str]:
+    return ["".join(parts) for parts in sentences(fleet)]
+
+
+def sentences(fleet: Fleet) -> list[Sentence]:
     """Return what is bad and what that costs, then what could not be judged, and then the notes."""
     acceptance = fleet.acceptance
     unknown_links = [link for link in acceptance.links if link.verdict is Verdict.UNKNOWN]
     judged = [*acceptance.rows, *acceptance.bad_links, *unknown_links]
 
-    def reasons(verdict: Verdict) -> Iterator[str]:
+    def reasons(verdict: Verdict) -> Iterator[Sentence]:
         own = (each for each in judged if each.verdict is verdict and each.reason)
         return _reasons([each for each in own if not any(m.matches(each.reason) for m in _SAID_ELSEWHERE)])
 
@@ -52,7 +68,7 @@ def findings(fleet: Fleet) -> list[str]:
     return [*reasons(Verdict.BAD), *_costs(fleet), *reasons(Verdict.UNKNOWN), *notes]
 
 
-def _hidden_by_noise(rows: Iterable[Finding]) -> Iterator[str]:
+def _hidden_by_noise(rows: Iterable[Finding]) -> Iterator[Sentence]:
     """Give one figure for each probe, which is the largest among the kinds of node."""
     hidden: dict[str, float] = defaultdict(float)
     for row in rows:
@@ -60,44 +76,44 @@ def _hidden_by_noise(rows: Iterable[Finding]) -> Iterator[str]:
             hidden[row.probe] = max(hidden[row.probe], row.reason.fields["hidden"])
     if hidden:
         shares = ", ".join(f"{share:.0%} in {title(probe)}" for probe, share in hidden.items())
-        yield f"Runs scatter so much that a shortfall could go unseen: up to {shares}."
+        yield [f"Runs scatter so much that a shortfall could go unseen: up to {shares}."]
 
 
-def _reasons(rows: list[Finding]) -> Iterator[str]:
+def _reasons(rows: list[Finding]) -> Iterator[Sentence]:
     """Give each reason once for all hosts that have it in the same probes."""
-    probes_by_host: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    probes_by_host: dict[str, dict[tuple[str, ...], list[str]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
-        probes_by_host[str(row.reason)][link_name(row.hosts)].append(row.probe)
+        probes_by_host[str(row.reason)][row.hosts].append(row.probe)
     for reason, by_host in probes_by_host.items():
         hosts_by_probes = defaultdict(list)
         for host, own in by_host.items():
             hosts_by_probes[", ".join(map(title, own))].append(host)
         for concerned, hosts in hosts_by_probes.items():
-            yield f"{_names(hosts)} ({concerned}): {reason.rstrip('.')}."
+            yield [*_linked(hosts), f" ({concerned}): {reason.rstrip('.')}."]
 
 
-def _costs(fleet: Fleet) -> Iterator[str]:
+def _costs(fleet: Fleet) -> Iterator[Sentence]:
     unmeasured = defaultdict(list)
     for cost in fleet.acceptance.costs:
         if cost.loss is not None:
-            yield _cost(cost, cost.loss, fleet.training_unit)
+            subject = ["The link " if cost.hosts[1:] else "", *_linked([cost.hosts])]
+            yield [*subject, _cost(cost, cost.loss, fleet.training_unit)]
         elif not NodeMessage.COST_OF_NO_TRAINING.matches(cost.reason):
-            unmeasured[str(cost.reason).rstrip(".")].append(link_name(cost.hosts))
+            unmeasured[str(cost.reason).rstrip(".")].append(cost.hosts)
     for reason, names in unmeasured.items():
-        yield f"The cost of {_names(names)} in training was not measured: {reason}."
+        yield ["The cost of ", *_linked(names), f" in training was not measured: {reason}."]
 
 
 def _cost(cost: Cost, loss: float, unit: str) -> str:
-    name = f"The link {link_name(cost.hosts)}" if cost.hosts[1:] else cost.hosts[0]
     rates = f"{value_text(cost.value)} {unit} with it, and {value_text(cost.reference)} on two good nodes"
     low, high = cost.interval or (loss, loss)
     if low <= 0:
-        seen = f"{loss:.0%} less" if loss > 0 else "no less"
+        seen = f"{loss:.0%} less" if loss > 0.005 else "about the same" if loss > 0 else "no less"
         return (
-            f"{name} costs at most {max(high, 0):.0%} of the training throughput, and perhaps none. "
+            f" costs at most {max(high, 0.01):.0%} of the training throughput, and perhaps none. "
             f"Its few runs gave {seen}: {rates}." + (_FOR_A_NARROWER_COST if high > _VAGUE_COST else "")
         )
-    return f"{name} costs {loss:.0%} [{low:.0%}, {high:.0%}] of the training throughput: {rates}."
+    return f" costs {loss:.0%} [{low:.0%}, {high:.0%}] of the training throughput: {rates}."
 
 
 def probe_tables(fleet: Fleet) -> Iterator[tuple[str, list[list[str]]]]:
@@ -153,6 +169,12 @@ def against_peers(row: Finding) -> str:
     return figures.percent_change(row.value / row.median) if row.value is not None and row.median else ""
 
 
+def faults(rows: list[Finding]) -> str:
+    """Name the probes that one node has not passed, each with its distance from the peers."""
+    failed = (row for row in rows if row.verdict is not Verdict.OK)
+    return ", ".join(f"{title(row.probe)}: {against_peers(row) or row.verdict}" for row in failed)
+
+
 def key(host: str) -> str:
     """Return the name of a node's dialog in the page."""
     return f"node:{host}"
@@ -162,6 +184,15 @@ def link_name(hosts: tuple[str, ...]) -> str:
     return " – ".join(hosts)
 
 
-def _names(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMES:,} more" if names[_MOST_NAMES:] else ""
-    return ", ".join(names[:_MOST_NAMES]) + more
+def _names(subjects: list[tuple[str, ...]]) -> str:
+    return "".join(_linked(subjects))
+
+
+def _linked(subjects: list[tuple[str, ...]]) -> Sentence:
+    """List the first subjects, each of which is one host or the two of a link, and count the rest."""
+    parts: Sentence = []
+    for hosts in subjects[:_MOST_NAMES]:
+        for place, host in enumerate(hosts):
+            parts += [" – " if place else ", ", HostName(host)]
+    more = f" and {len(subjects) - _MOST_NAMES:,} more" if subjects[_MOST_NAMES:] else ""
+    return [*parts[1:], more]

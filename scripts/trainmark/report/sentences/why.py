@@ -2,10 +2,12 @@
 
 import math
 
+from trainmark.analysis.result import Section
 from trainmark.analysis.stats.estimate import Estimate
 from trainmark.analysis.why.causes import FEWEST_ROUNDS, Cause, Kind
-from trainmark.analysis.why.explanation import Explained, Explanation, Row
+from trainmark.analysis.why.explanation import Explained, Explanation, Row, explain_all
 from trainmark.messages.errors import counted
+from trainmark.report.finding import Finding, Part
 from trainmark.report.markdown_text import escape
 from trainmark.report.terminal.table import table_text
 from trainmark.schema.profile import Phase
@@ -27,27 +29,45 @@ _LONGEST_HEADING = 24
 WHOLE_STEP = "whole step"
 
 
+def explained_in(section: Section) -> list[Explained]:
+    return section.against_old or list(explain_all(section.rows))
+
+
+def why_findings(section: Section) -> list[Finding]:
+    return [finding(each, section) for each in explained_in(section)]
+
+
+def finding(explained: Explained, section: Section) -> Finding:
+    """Link both cells, unless the reference is the old side of `trainmark ab`, which the page lacks."""
+    cell, reference, explanation = explained
+    if not reference:
+        return _headline(explanation, cell, "")
+    return _headline(explanation, cell, reference.label if section.against_old else reference)
+
+
 def headline(explanation: Explanation, name: str, reference_name: str = "") -> str:
+    return str(_headline(explanation, name, reference_name))
+
+
+def _headline(explanation: Explanation, cell: Part, reference: Part) -> Finding:
     """Say the leading cause, or without a reference the largest phase."""
     ms = _Milliseconds(explanation)
     if not explanation.difference:
         largest = max(explanation.rows, key=lambda row: (row.kind is Kind.PHASE, row.time.value))
         share, place = largest.time.value / explanation.step.value, _place(largest.phase, explanation)
-        return f"A step of {name} takes {ms(explanation.step.value)} ms, and {share:.0%} of it is {place}."
+        step = ms(explanation.step.value)
+        return Finding("A step of ", cell, f" takes {step} ms, and {share:.0%} of it is {place}.")
     if not (leading := leading_cause(explanation)):
         if explanation.rounds < FEWEST_ROUNDS:
-            return f"It is not known yet where {name} differs from {reference_name}."
-        rounds = counted(explanation.rounds, "round")
-        return (
-            f"Between {name} and {reference_name}, no part of a step stands out from the noise of {rounds}."
-        )
+            return Finding("It is not known yet where ", cell, " differs from ", reference, ".")
+        noise = f"the noise of {counted(explanation.rounds, 'round')}"
+        return Finding("Between ", cell, " and ", reference, f", no part of a step stands out from {noise}.")
     place = _place(leading.phase, explanation)
     subject = f"{leading.name} in {place}" if leading.kind is Kind.OPERATOR else place
     low, high = sorted(map(abs, (leading.ci_low, leading.ci_high)))
     size = f"{ms(abs(leading.ms))} ms {'more' if leading.ms > 0 else 'less'}"
-    return (
-        f"In {name}, {subject} takes {size} for each step than in {reference_name} ({ms(low)} to {ms(high)})."
-    )
+    cause, interval = f", {subject} takes {size} for each step than in ", f" ({ms(low)} to {ms(high)})."
+    return Finding("In ", cell, cause, reference, interval)
 
 
 def leading_cause(explanation: Explanation) -> Cause | None:
@@ -87,6 +107,14 @@ def table(explanation: Explanation, name: str, reference_name: str = "") -> list
         else []
     )
     return [header, *map(line, phases), *whole, *map(line, operators[:_MOST_OPERATORS]), *rest]
+
+
+def page_table(explained: Explained) -> list[list[tuple[str, str]]]:
+    """Return `table` for a narrow screen. The answer comes first, and has its interval in a second line."""
+    rows = table(*with_names(explained))
+    if explained.explanation.difference:
+        return [[(name, ""), (change, ends), (old, ""), (new, "")] for name, old, new, change, ends in rows]
+    return [[(name, ""), (time, ends), (share, "")] for name, time, ends, share in rows]
 
 
 def notes(explanation: Explanation) -> list[str]:
