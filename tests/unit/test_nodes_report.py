@@ -4,9 +4,10 @@ import csv
 from dataclasses import replace
 
 import pytest
+from playwright.sync_api import expect
 
 from benchmarks.simulated_fleet import SHARED_MACHINE, Fleet, hosts_named
-from browser import chromium, opened, table
+from browser import assert_readable, chromium, is_in_view, opened, scroll_to, table
 from trainmark.analysis import result, tables
 from trainmark.analysis.compare.comparison import ExitStatus
 from trainmark.messages.errors import UserError
@@ -103,10 +104,16 @@ def test_a_host_without_readings_has_not_passed():
     assert "h3" in terminal(analysed(hosts, acceptance)).split("could not be judged:")[1]
 
 
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started
+
+
 @pytest.mark.browser
-def test_the_map_shows_the_bad_host_and_its_links(faulty, tmp_path):
+def test_the_map_shows_the_bad_host_and_its_links(faulty, browser, tmp_path):
     publish(faulty, Store(tmp_path))
-    with chromium() as browser, opened(browser, (tmp_path / INDEX_HTML).as_uri(), width=390) as page:
+    with opened(browser, (tmp_path / INDEX_HTML).as_uri(), width=390) as page:
         assert page.locator(".tiles .bad").all_inner_texts() == ["h3", ODD_NAME]
         bad, good = (page.locator(f"svg.links line.{each}").all_text_contents() for each in ("bad", "ok"))
         assert bad and all("h3" in name for name in bad)
@@ -114,4 +121,43 @@ def test_the_map_shows_the_bad_host_and_its_links(faulty, tmp_path):
         assert [row["node"] for row in table(page, "table.nodes")] == ["h3", ODD_NAME, "h1", "h2", "h4"]
         page.locator(".tiles .bad").last.click()
         assert page.locator("tr:target th").inner_text() == ODD_NAME
-        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+        assert_readable(page)
+        page.locator("tr:target td").first.click()
+        assert page.locator("dialog[open] h2").inner_text() == ODD_NAME
+        assert "no route" in page.locator("dialog").inner_text()
+
+
+@pytest.mark.browser
+def test_a_large_fleet_with_long_names_on_a_phone(browser, tmp_path):
+    hosts = [Host(f"compute-gpu-{number:03}.rack-1.cluster.example") for number in range(120)]
+    slow, cut_off = hosts[100].name, hosts[110].name
+    publish(accepted(hosts, {("write", slow): 0.5, ("link", cut_off): 0.8}), Store(tmp_path))
+    with opened(browser, (tmp_path / INDEX_HTML).as_uri(), width=360) as page:
+        assert_readable(page)
+        assert page.locator(".tiles a").all_inner_texts()[:3] == ["compute-gpu-100", "compute-gpu-110", ""]
+        scroll_to(page.locator("svg.links"))
+        labels = page.locator("svg.links text")
+        assert "…gpu-110" in labels.all_text_contents() and all(map(is_in_view, labels.all()))
+
+        page.locator("#findings").get_by_role("link", name=slow).first.click()
+        assert page.locator("dialog[open] h2").inner_text() == slow
+        assert [row["probe"] for row in table(page, "dialog table") if row["verdict"] == "bad"] == ["write"]
+        page.go_back()
+        assert not page.locator("dialog").is_visible()
+
+        scroll_to(page.locator("table.nodes"))
+        fault = page.locator("table.nodes .verdict small").first
+        assert fault.inner_text().startswith("write: -") and is_in_view(fault)
+        page.locator(".tiles a").last.click()
+        assert is_in_view(page.locator("tr.target a")) and page.locator("tr.target a").inner_text().endswith(
+            "119"
+        )
+
+        first = page.locator("table.nodes tbody a").first
+        page.locator("table.nodes").get_by_role("button", name="link").click()
+        assert first.inner_text() == "compute-gpu-110" and is_in_view(first)
+        page.reload()
+        page.wait_for_selector("html.ready")
+        assert first.inner_text() == "compute-gpu-110"
+        page.go_back()
+        expect(first).to_have_text("compute-gpu-100")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from browser import chromium, opened, table
+from browser import assert_readable, chromium, is_in_view, opened, scroll_to, table
 from project import CLOCK, Project
 from trainmark.analysis.measured_cell import collect_cells
 from trainmark.analysis.why.explanation import explain_all
@@ -93,10 +93,20 @@ def test_a_slow_loader_and_a_longer_validation_are_named_without_pytorch(without
 
 @pytest.mark.browser
 def test_the_page_shows_the_cause_and_the_split(without_pytorch):
-    with chromium() as browser, opened(browser, (without_pytorch / "reports/index.html").as_uri()) as page:
-        assert page.get_by_text("the wait for input takes 3.00 ms more for each step").is_visible()
+    address = (without_pytorch / "reports/index.html").as_uri()
+    with chromium() as browser, opened(browser, address, width=360) as page:
+        assert_readable(page)
+        cause = page.locator("#findings li", has_text="the wait for input takes 3.00 ms more for each step")
+        assert [text.partition(",")[0] for text in cause.locator("a").all_inner_texts()] == [
+            "change=loader",
+            "change=none",
+        ]
+        split = page.locator("table.why").first
+        assert split.bounding_box()["y"] < page.locator(".charts").bounding_box()["y"]
+        scroll_to(split)
+        assert all(map(is_in_view, split.locator("tbody tr").first.locator("td").all()))
         first = table(page, "table.why >> nth=0 >> ")[0]
-    assert (first["ms for each step"], first["difference"]) == ("input", "+3.00")
+    assert list(first.values()) == ["input", "+3.00 +3.00 to +3.00", "1.00", "4.00"]
 
 
 @pytest.mark.torch
