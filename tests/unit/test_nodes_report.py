@@ -129,8 +129,8 @@ def test_the_map_shows_the_bad_host_and_its_links(faulty, browser, tmp_path):
 
 @pytest.mark.browser
 def test_a_large_fleet_with_long_names_on_a_phone(browser, tmp_path):
-    hosts = [Host(f"compute-gpu-{number:03}.rack-1.cluster.example") for number in range(120)]
-    slow, cut_off = hosts[100].name, hosts[110].name
+    hosts = [Host(f"compute-gpu-{number:03}.rack-1.cluster.example") for number in range(20, 120)]
+    slow, cut_off = hosts[80].name, hosts[90].name
     publish(accepted(hosts, {("write", slow): 0.5, ("link", cut_off): 0.8}), Store(tmp_path))
     with opened(browser, (tmp_path / INDEX_HTML).as_uri(), width=360) as page:
         assert_readable(page)

@@ -9,6 +9,7 @@ class Benchmark {
   constructor(section, data, shared) {
     Object.assign(this, { section, data, shared });
     this.table = new Table(section.querySelector("table.data"), `${data.name}:`);
+    this.plots = section.querySelector(".charts");
     this.bar = section.querySelector(".choice");
     this.pivot = element("div");
     this.count = element("p", { class: "count", role: "status" });
@@ -61,19 +62,18 @@ class Benchmark {
     const before = topOf(place);
     address.choose([...choices, [this.table.keys.length, null]]);
     this.follow();
-    const plots = this.section.querySelector(".charts");
-    const same = place.isConnected ? place : [...plots.children].find((each) => each.dataset.name === place.dataset.name);
+    const same = place.isConnected ? place : [...this.plots.children].find((each) => each.dataset.name === place.dataset.name);
     // What began above the screen may now end there, so it starts again below the filters.
     const wanted = place === this.bar ? before : Math.max(same ? before : 0, this.coveredHeight);
-    scrollPageTo(scrollY + topOf(same ?? plots) - wanted);
+    scrollPageTo(scrollY + topOf(same ?? this.plots) - wanted);
   }
 
   // The filters, unless they have followed the reader down the page. Then the table, or else a plot.
   placeInView() {
     if (!this.coveredHeight || topOf(this.bar) > 0) return this.bar;
-    if (topOf(this.table.box.hidden ? this.pivot : this.table.box) < innerHeight - SEEN_HEIGHT) return this.controls;
-    const plots = [...this.section.querySelector(".charts").children];
-    return plots.find((plot) => plot.getBoundingClientRect().bottom > this.coveredHeight + SEEN_HEIGHT) ?? this.controls;
+    const table = this.table.box.hidden ? this.pivot : this.table.box;
+    if (topOf(table) < innerHeight - SEEN_HEIGHT) return table;
+    return [...this.plots.children].find((plot) => plot.getBoundingClientRect().bottom > this.coveredHeight + SEEN_HEIGHT) ?? table;
   }
 
   // How much of the screen the filters hide while they stick to its top.
@@ -126,10 +126,9 @@ class Benchmark {
   }
 
   drawCharts() {
-    const place = this.section.querySelector(".charts");
     const view = {
       ...this.shared,
-      width: place.clientWidth,
+      width: this.plots.clientWidth,
       isChosen: (cell) => this.cells.has(cell),
       addressOf: (cell) => cellAddress(this.data.name, cell),
     };
@@ -139,7 +138,7 @@ class Benchmark {
       const caption = [chart.caption, ...drawn.notes].filter(Boolean).join(" ");
       return element("figure", { "data-name": chart.name }, element("h3", {}, chart.title), drawn.body, element("figcaption", {}, caption));
     });
-    place.replaceChildren(...figures);
+    this.plots.replaceChildren(...figures);
   }
 
   download() {
