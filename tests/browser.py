@@ -8,6 +8,19 @@ from playwright.sync_api import sync_playwright
 
 from project import require
 
+_DISABLED_FEATURES = [
+    # Each window would start processes for its address bar, which cost three times as much as a report.
+    *("InitialWebUI", "WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "SpareRendererForSitePerProcess"),
+    # This list replaces Playwright's, of which these would use the network, or delay input to a new page.
+    *("MediaRouter", "OptimizationHints", "NetworkTimeServiceQuerying", "AimEnabled", "PreconnectToSearch"),
+    *("LensOverlay", "PaintHolding"),
+]
+_FLAGS = [
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+    f"--disable-features={','.join(_DISABLED_FEATURES)}",
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+]
 # The second frame begins when the first has been laid out and painted.
 _PAINTED = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
 # The texts whose contrast with their ground is below WCAG's 4.5.
@@ -34,7 +47,7 @@ def chromium():
     path = shutil.which("chromium") or shutil.which("chromium-browser")
     require(path, "Chromium on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        yield playwright.chromium.launch(executable_path=path, args=_FLAGS)
 
 
 @contextmanager
