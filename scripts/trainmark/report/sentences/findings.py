@@ -20,6 +20,7 @@ from trainmark.report.sentences.machines import machine_findings
 from trainmark.report.sentences.scaling_findings import gain_from_workers, ranked_scaling
 from trainmark.report.sentences.search import search_findings
 from trainmark.report.sentences.trust import weak_basis
+from trainmark.report.sentences.why import why_findings
 from trainmark.schema.status import Status
 
 _MOST_OF_A_KIND = 3
@@ -51,7 +52,7 @@ def benchmark_findings(section: Section) -> Findings:
     special = [_routine(kind) for kind in _special_findings(section)]
     tally = list(map(Finding, _tally(section)))
     found = [*gain, *best, *by_axis, *details, *_lengths(section), *scaling, *_diagnosis(section)]
-    opening = [*gain, *_leaders_in_short(best, section), *by_axis, *scaling]
+    opening = [*gain, *_leaders_in_short(best, section), *_few(why_findings(section)), *by_axis, *scaling]
     return Findings(
         all=[*machines, *searched, *found, *chain(*special), *tally],
         headlines=[*machines, *searched, *opening, *chain(*map(_few, special)), *tally],
