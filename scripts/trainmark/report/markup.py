@@ -1,6 +1,5 @@
 """Markup for the page's sentences: links to the cells that they name, and commands as code."""
 
-import re
 from urllib.parse import quote
 
 from markupsafe import Markup
@@ -21,20 +20,6 @@ def with_links(finding: Finding) -> Markup:
     return Markup().join(
         part if isinstance(part, str) else link.format(address(part.cell), part.text)
         for part in finding.parts
-    )
-
-
-def linked(text: str, rows: list[MeasuredCell]) -> Markup:
-    """Turn each name of a cell in a text into a link."""
-    named = {row.label: row for row in rows if row.label in text}
-    if not named:
-        return Markup.escape(text)
-    labels = "|".join(map(re.escape, sorted(named, key=len, reverse=True)))
-    # The odd pieces are labels.
-    pieces = re.split(rf"(?<![\w=.-])({labels})(?![\w-])", text)
-    return Markup().join(
-        Markup('<a href="#{}">{}</a>').format(address(named[piece]), piece) if number % 2 else piece
-        for number, piece in enumerate(pieces)
     )
 
 

@@ -100,7 +100,6 @@ def _templates() -> jinja2.Environment:
         "why": why,
         "explain_all": explain_all,
         "address": markup.address,
-        "linked": markup.linked,
         "with_links": markup.with_links,
         "with_code": markup.with_code,
         "diagnosis_text": diagnosis_text,

@@ -41,13 +41,10 @@ class Findings(NamedTuple):
 
 
 def benchmark_findings(section: Section) -> Findings:
-    searched, machines = _routine(list(_found(fastest_findings(section)))), list(machine_findings(section))
+    searched, machines = _routine(list(fastest_findings(section))), list(machine_findings(section))
     best = [] if searched else list(leaders(section))
-    gain, scaling, settings = (
-        list(gain_from_workers(section)),
-        list(ranked_scaling(section)),
-        effects(section),
-    )
+    gain, scaling = list(gain_from_workers(section)), list(ranked_scaling(section))
+    settings = effects(section)
     by_axis, details = [each.summary for each in settings], chain(*(each.details for each in settings))
     special = [_routine(kind) for kind in _special_findings(section)]
     tally = list(map(Finding, _tally(section)))
@@ -59,19 +56,15 @@ def benchmark_findings(section: Section) -> Findings:
     )
 
 
-def _found(findings):  # TRANSITION
-    return (each if isinstance(each, Finding) else Finding(each) for each in findings)
-
-
 def answers(section: Section) -> list[Finding]:
     """Return the findings that a benchmark's table does not show, and that the terminal therefore prints."""
-    found = [*_found(fastest_findings(section)), *gain_from_workers(section), *_lengths(section)]
+    found = [*fastest_findings(section), *gain_from_workers(section), *_lengths(section)]
     return _routine([*machine_findings(section), *found, *chain(*_special_findings(section))])
 
 
 def bad_news(section: Section) -> list[Finding]:
     """Return what a benchmark's searches, history and nodes show to be wrong."""
-    found = chain(_found(fastest_findings(section)), *_special_findings(section))
+    found = chain(fastest_findings(section), *_special_findings(section))
     return [finding for finding in found if finding.is_wrong]
 
 
