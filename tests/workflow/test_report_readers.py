@@ -52,6 +52,9 @@ def test_a_filter_takes_exact_values_counts_its_rows_and_the_plots_follow(page):
     page.get_by_role("button", name="Show all cells").click()
     page.get_by_role("button", name="Show all 180 rows").click()
     assert len(table(page)) == 180
+    page.reload()
+    page.wait_for_selector("html.ready")
+    assert len(table(page)) == 180
 
 
 def test_each_model_has_a_panel_with_lines_over_workers_and_the_checks_bound(page):

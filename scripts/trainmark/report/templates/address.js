@@ -51,11 +51,12 @@ function watcher(keys) {
   };
 }
 
-// A page that has become shorter grows again, or the browser would stop before it gets there.
-function scrollPageTo(top) {
-  const { style } = document.documentElement;
-  style.minHeight = "";
-  if (top + innerHeight > document.documentElement.scrollHeight + 1) style.minHeight = `${Math.ceil(top + innerHeight)}px`;
+// A page that has become too short for this place gets room below its end, but never a whole empty screen.
+function scrollPageTo(wanted) {
+  const root = document.documentElement;
+  const end = document.body.offsetHeight;
+  const top = Math.min(wanted, end - innerHeight / 4);
+  root.style.minHeight = top + innerHeight > end ? `${Math.ceil(top + innerHeight)}px` : "";
   scrollTo(0, top);
   address.rememberScroll();
 }

@@ -85,14 +85,13 @@ class Benchmark {
     const [isRefiltered, isOtherView] = [this.filterHasChanged(), this.viewHasChanged()];
     if (isRefiltered) {
       this.drawFilters();
-      this.resize();
+      this.drawCharts();
     }
     if (isRefiltered || isOtherView) this.drawTables();
     else this.table.follow();
   }
 
   resize() {
-    this.section.style.setProperty("--covered", `${this.coveredHeight}px`);
     this.drawCharts();
     this.table.pinAxes();
   }
@@ -126,6 +125,7 @@ class Benchmark {
   }
 
   drawCharts() {
+    this.section.style.setProperty("--covered", `${this.coveredHeight}px`);
     const view = {
       ...this.shared,
       width: this.plots.clientWidth,
