@@ -125,6 +125,12 @@ def test_the_map_shows_the_bad_host_and_its_links(faulty, browser, tmp_path):
         page.locator("tr:target td").first.click()
         assert page.locator("dialog[open] h2").inner_text() == ODD_NAME
         assert "no route" in page.locator("dialog").inner_text()
+        page.go_back()
+        page.locator("svg.links a", has_text="h3").locator("circle").click()
+        assert page.locator("dialog").inner_text().count("all links of h3 are bad") == 1
+        assert [row["verdict"] for row in table(page, "dialog table") if row["probe"] == "link to h1"] == [
+            "bad"
+        ]
 
 
 @pytest.mark.browser

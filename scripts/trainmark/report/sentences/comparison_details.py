@@ -70,7 +70,7 @@ def _results(side: "ComparedCell | None", mean: float | None, unit: str, metric:
         metric: "" if mean is None else f"{number(mean)} {unit}",
         "single runs": f"{', '.join(map(number, side.numbers))} {side.unit}" if side.numbers else "",
         "runs that are ok": f"{side.ok_repeats} of {side.repeats}",
-        "a run that is not": side.trouble,
+        "first bad run": side.trouble,
         "last run (UTC)": started[-1][:16].replace("T", " ") if started else "",
     }
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import permutations
 
 from trainmark.analysis.result import Analysis, Fleet
 from trainmark.report.dialogs import Dialog
@@ -14,20 +15,18 @@ def dialogs(analysis: Analysis) -> Iterator[Dialog]:
         return
     links = defaultdict(list)
     for link in fleet.acceptance.links:
-        for name in link.hosts:
-            links[name].append(link)
+        for name, other in permutations(link.hosts):
+            links[name].append((f"link to {other}", link))
     for host in fleet.hosts:
         named = [(nodes.title(row.probe), row) for row in fleet.rows_by_host[host.name]]
-        named += [(f"link {nodes.link_name(link.hosts)}", link) for link in links[host.name]]
-        faults = [(name, row) for name, row in named if row.reason and row.verdict is not Verdict.OK]
+        named += links[host.name]
+        faults = (row for _, row in named if row.reason and row.verdict is not Verdict.OK)
+        reasons = dict.fromkeys(f"{nodes.title(row.probe)}: {str(row.reason).rstrip('.')}." for row in faults)
         yield Dialog(
             key=nodes.key(host.name),
             title=host.name,
             status=fleet.verdicts[host.name],
-            paragraphs=[
-                *(f"{name}: {str(row.reason).rstrip('.')}." for name, row in faults),
-                *filter(None, [nodes.described(host.kind)]),
-            ],
+            paragraphs=[*reasons, *filter(None, [nodes.described(host.kind)])],
             header=["probe", "verdict", "value", "median of its peers"],
             rows=[_row(name, row, fleet) for name, row in named],
         )
