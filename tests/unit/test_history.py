@@ -57,6 +57,15 @@ def test_a_flat_history_raises_few_findings():
     assert alarms <= 0.05 * TRIALS
 
 
+def test_a_machine_whose_nights_resemble_each_other_raises_few_findings():
+    noise = np.random.default_rng(6).normal(0, 100 * NOISE, (TRIALS // 2, NIGHTS))
+    for night in range(1, NIGHTS):
+        noise[:, night] += 0.5 * noise[:, night - 1]
+    alarms = sum(judged(100 + values).has_changed for values in noise)
+    print(f"alarms under drift: {alarms / len(noise):.1%}")
+    assert alarms <= 0.15 * len(noise)
+
+
 def test_many_flat_histories_raise_no_more_findings_than_one():
     reports = np.random.default_rng(3).normal(100, 100 * NOISE, (40, 20, 30))
     alarms = sum(any(judged(cell, len(report)).has_changed for cell in report) for report in reports)
@@ -102,7 +111,7 @@ def test_a_step_is_named_with_its_tag_its_size_and_what_differed():
     )
     for said in (findings(analysis), text.markdown(analysis)):
         assert "total throughput dropped by 20.0% since tag n5" in said
-        assert "commit aaa → bbb; driver none → 9; host h1 → h2" in said
+        assert "commit aaa -> bbb; driver none -> 9; host h1 -> h2" in said
     header = Path("reports/history.csv").read_text().partition("\n")[0]
     assert header.startswith("benchmark,cell,tag,started,metric,unit,n,value,ci_low,ci_high,change")
     history = trainmark.load().history
@@ -156,9 +165,9 @@ def test_packages_are_listed_once_and_never_shown_as_hashes():
     def differences(old, new):
         return comparison_text.differences(compare_runs(old, new, Comparison("")))[1:]
 
-    assert differences(old, new) == ["numpy: 2.1 → 2.10"]
+    assert differences(old, new) == ["numpy 2.1 -> 2.10"]
     unlisted = old.assign(software=old["software"].str.replace("; installed=numpy 2.1", ""))
-    assert differences(unlisted, new) == ["packages: one set → another (one table does not list them)"]
+    assert differences(unlisted, new) == ["packages one set -> another (one table does not list them)"]
 
 
 def test_other_hardware_is_no_part_of_the_history():

@@ -16,6 +16,7 @@ _SHORTEST = 2
 LEAST_NOISE = 0.0025
 _SPIKE_DEVIATIONS = 4
 _FEWEST_BEFORE_LATEST = 4
+_MOST_CORRELATION = 0.8
 
 Values = NDArray[np.float64]
 
@@ -61,11 +62,18 @@ def without_spikes(logs: Values) -> Values:
     return np.where(np.abs(logs - medians) > _SPIKE_DEVIATIONS * noise, medians, logs)
 
 
+def noise_variance(residuals: Values, degrees_of_freedom: int) -> float:
+    """Return the variance of the noise, raised where a night resembles the one before and so tells less."""
+    squares = max(LEAST_NOISE**2 * degrees_of_freedom, float(residuals @ residuals))
+    correlation = min(max(0, float(residuals[1:] @ residuals[:-1]) / squares), _MOST_CORRELATION)
+    return squares / degrees_of_freedom * (1 + correlation) / (1 - correlation)
+
+
 def _noise(levels: list[Values]) -> tuple[float, int]:
     """Return the standard deviation within the levels, and its degrees of freedom."""
     degrees_of_freedom = sum(len(level) - 1 for level in levels)
-    squares = sum(float(((level - level.mean()) ** 2).sum()) for level in levels)
-    return max(LEAST_NOISE, math.sqrt(squares / degrees_of_freedom)), degrees_of_freedom
+    residuals = np.concatenate([level - level.mean() for level in levels])
+    return math.sqrt(noise_variance(residuals, degrees_of_freedom)), degrees_of_freedom
 
 
 def _distance(before: Values, after: Values) -> float:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trainmark.analysis.history.change_points import LEAST_NOISE, Values, without_spikes
+from trainmark.analysis.history.change_points import LEAST_NOISE, Values, noise_variance, without_spikes
 from trainmark.analysis.result import Step, Trend
 from trainmark.analysis.stats.estimate import Estimate
 from trainmark.analysis.stats.intervals import quantile
@@ -22,7 +22,6 @@ _LEAST_CHANGE = 0.01
 _MOST_PLACES = 60
 # The slopes overlap, so that trying them all raises about as many false alarms as so many separate tests.
 _SEPARATE_TESTS = 12
-_MOST_CORRELATION = 0.8
 # Since a slope's ends are fitted too, it takes this quantile for the interval to hold 95% of the time.
 _QUANTILE = 0.99
 # A slope has one parameter more than a step. In doubt the step wins, since it points to one night.
@@ -76,7 +75,7 @@ def find_trend(values: Sequence[float], steps: list[Step], false_alarms: float) 
     if starts and with_trend >= cost(_centred(logs, starts), len(starts)):
         return None
     degrees_of_freedom = len(logs) - 3 - len(fits.starts)
-    variance, change = _variance(fits.residuals, degrees_of_freedom), float(fits.changes[fits.best])
+    variance, change = noise_variance(fits.residuals, degrees_of_freedom), float(fits.changes[fits.best])
     limit = quantile(degrees_of_freedom, 1 - false_alarms / _SEPARATE_TESTS / 2)
     if abs(change) <= max(_LEAST_CHANGE, limit * math.sqrt(variance * fits.errors[fits.best])):
         return None
@@ -110,13 +109,6 @@ def _centred(series: Values, starts: list[int]) -> Values:
     """Subtract from each value the mean of its level."""
     levels = (series[..., start:end] for start, end in pairwise([0, *starts, None]))
     return np.concatenate([level - level.mean(axis=-1, keepdims=True) for level in levels], axis=-1)
-
-
-def _variance(residuals: Values, degrees_of_freedom: int) -> float:
-    """Return the variance of the noise, raised where a night resembles the one before and so tells less."""
-    squares = max(LEAST_NOISE**2 * degrees_of_freedom, float(residuals @ residuals))
-    correlation = min(max(0, float(residuals[1:] @ residuals[:-1]) / squares), _MOST_CORRELATION)
-    return squares / degrees_of_freedom * (1 + correlation) / (1 - correlation)
 
 
 def _with_interval(fits: _Fits, slack: float) -> Estimate:
