@@ -101,7 +101,7 @@ def test_cells_match_whatever_their_tag_and_placement_but_the_same_placement_fir
     new = rows([50, 51], "b", model="m", partition="y") + rows(STEADY, "b", model="m", partition="z")
     result = compare_rows(old, new, Comparison(title=""))
     assert [change.ratio for change in result.changes] == [1, 1]
-    assert comparison_text.differences(result) == ["tag: a → b", "partition: x, y → y, z"]
+    assert comparison_text.differences(result) == ["tag a -> b", "partition x, y -> y, z"]
 
 
 def test_only_the_newest_hardware_counts():

@@ -56,7 +56,7 @@ def judged(old, new, *options):
     [
         ({"between": 0}, {"between": 20}, "slower", "throughput", 0.5, "100% of the loss is between epochs"),
         ({"between": 20}, {"between": 20, "step": 30}, "slower", "throughput", 0.8, "includes the time"),
-        ({"between": 20}, {"between": 10, "step": 30}, "same", "throughput", 1, "20 → 10 ms"),
+        ({"between": 20}, {"between": 10, "step": 30}, "same", "throughput", 1, "20 -> 10 ms"),
         ({}, {"samples": 16, "step": 40, "shapes": "[16, 32]"}, "same", "throughput", 1, ""),
         ({"length": 32}, {"length": 32, "step": 40}, "slower", "throughput", 0.5, ""),
         ({"length": 32}, {"length": 16, "step": 40}, "slower", "tokens_per_second", 0.25, "total tokens -75"),

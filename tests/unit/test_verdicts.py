@@ -119,7 +119,7 @@ def test_a_changed_command_is_matched_by_its_place_in_the_grid():
     code, output = compare(old + OTHER, new + OTHER)
     assert code == 1
     assert "| b: lr=2 | slower: command changed | 200.0 | 100.0 |" in output
-    assert "- command: x → x --slow" in output
+    assert "- command x -> x --slow" in output
 
 
 def test_commands_that_are_an_axis_are_known_by_their_program():

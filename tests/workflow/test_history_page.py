@@ -105,7 +105,7 @@ def test_a_drop_a_decline_and_a_week_of_failures_are_found_and_nothing_else(page
         assert "p=fails, 1 GPU has failed since tag n14 (2026-03-14), 7 times in a row" in text
         assert "Its last good result is of tag n13 (2026-03-13)" in text
         assert re.search(r"p=drops, 1 GPU: total throughput dropped by (19\.\d|20\.\d)% since tag n11", text)
-        for change in ("numpy 2.1.3 → 2.2.0", "tiktoken none → 0.8", "six 1.16 → none"):
+        for change in ("numpy 2.1.3 -> 2.2.0", "tiktoken none -> 0.8", "six 1.16 -> none"):
             assert change in text
         slowly = r"p=declines, .* declined slowly by .*interval: (\S+)% to (\S+)%\) since about tag n[12] \("
         low, high = map(float, re.search(slowly, text).groups())
@@ -137,7 +137,7 @@ def test_a_point_opens_its_own_night_and_so_does_its_address(page, browser):
     marks = panel(page, "drops").locator(".marker")
     assert "1,000 ± 13 img/s, from 2 runs" in click_on(page, marks.nth(4))[0]
     text, address = click_on(page, marks.nth(10))
-    for fact in ("p=drops, 1 GPU, tag n11", "2026-03-11 02:00", "commit c0ffee11", "numpy 2.1.3 → 2.2.0"):
+    for fact in ("p=drops, 1 GPU, tag n11", "2026-03-11 02:00", "commit c0ffee11", "numpy 2.1.3 -> 2.2.0"):
         assert fact in text
     with opened(browser, address, width=390) as phone:
         assert " ".join(phone.locator("dialog").inner_text().split()) == text
@@ -196,6 +196,6 @@ def test_compare_names_the_packages_that_a_real_run_had(tmp_path, browser):
         said = [page.locator("main").text_content(), (project / "reports/summary.md").read_text()]
     said += [project.call("compare", *sides).stdout for sides in (("old", "."), ("mon", "tue"))]
     for text in said:
-        for change in ("tiny: 2.1.3 → 2.2.0", "gone: 1.0 → none", "tiktoken: none → 0.8"):
+        for change in ("tiny 2.1.3 -> 2.2.0", "gone 1.0 -> none", "tiktoken none -> 0.8"):
             assert change in text
         assert "packages:" not in text

@@ -46,7 +46,7 @@ def test_a_search_meets_a_real_limit_of_memory(project):
 
 def test_the_night_of_a_step_is_named(week):
     assert "dropped by 20.0% since tag thu" in (week / "reports/summary.md").read_text()
-    assert "variable PAUSE 0.020 → 0.025" in week.page()
+    assert "variable PAUSE 0.020 -&gt; 0.025" in week.page()
 
 
 def test_two_tags_are_compared(week, project):

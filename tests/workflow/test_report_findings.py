@@ -139,7 +139,7 @@ def test_what_is_wrong_fills_the_first_screen_with_its_causes_the_gravest_first(
     assert "efficiency is 45.0 %, and must be at least 80" in check
     assert all(f"{verdict} in 1 of 96 cells" in regression for verdict in ("slower", "broken"))
     assert f"{REGRESSES} is slower, -15.0% in total throughput, from 140.0 to 119.0" in regression
-    assert all(re.search("numpy:? 2.1.3 → 2.2.0", text) for text in (regression, drop))
+    assert all(re.search("numpy 2.1.3 -> 2.2.0", text) for text in (regression, drop))
     assert "dropped by 20" in drop
     named = [opens(page, each.locator("a").first) for each in page.locator("#troubles dd").all()]
     assert named == [*(f"grid: {name}" for name in (CRASHES, SCALES_BADLY, REGRESSES)), "nightly: 1 GPU"]

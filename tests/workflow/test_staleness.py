@@ -238,7 +238,7 @@ def test_a_comparison_names_the_edited_input_and_the_state_of_git(changed):
     output = changed.trainmark("compare", "old.csv", ".", passes=False)
     assert "input src/model.txt: " in output
     assert "same.txt" not in output
-    assert "dirty: no → no, yes" in output
+    assert "dirty no -> no, yes" in output
     commit = git(changed, "rev-parse", "HEAD")[:12]
     assert {record["git"]["commit"] for record in changed.records().values()} == {commit}
 

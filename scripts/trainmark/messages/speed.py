@@ -30,8 +30,8 @@ class SpeedMessage(Message):
         "Go by samples if only the padding differs. To choose, give ab or compare --metric "
         "throughput_per_worker or --metric tokens_per_second",
     )
-    INCLUDES_BETWEEN_EPOCHS = "includes the time between epochs, {old:.3g} → {new:.3g} ms for each step"
+    INCLUDES_BETWEEN_EPOCHS = "includes the time between epochs, {old:.3g} -> {new:.3g} ms for each step"
     SLOWER_BETWEEN_EPOCHS = (
         "{share:.0%} of the loss is between epochs (validation or saving), "
-        "which the values include: {old:.3g} → {new:.3g} ms for each step"
+        "which the values include: {old:.3g} -> {new:.3g} ms for each step"
     )

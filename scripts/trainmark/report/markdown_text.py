@@ -7,7 +7,7 @@ from trainmark.system.printable import printable
 # No escape keeps GitHub from notifying the user @name, and a doubled backslash is misread in a terminal.
 # As code, such a word stays as it was typed in both places.
 _WORD_AS_CODE = r"(?<![^ ])(?=[^ ]*[@\\])(?P<word>[^ `|]+?)(?=[,.:;]?(?: |$))"
-_SPECIAL_CHARACTER = r"[\\`*|<>$&~#@]|^[-+](?!\d)|^=|\](?=\()|(?<![A-Za-z0-9])_"
+_SPECIAL_CHARACTER = r"[\\`*|<$&~#@]|(?<!-)>|^[-+](?!\d)|^=|\](?=\()|(?<![A-Za-z0-9])_"
 _MARKUP = re.compile(f"{_WORD_AS_CODE}|{_SPECIAL_CHARACTER}")
 
 

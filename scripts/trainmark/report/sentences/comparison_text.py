@@ -52,7 +52,7 @@ def differences(comparison: Comparison) -> list[str]:
 
 
 def difference(found: Difference) -> str:
-    return f"{found.name}: {first_few(found.old)} → {first_few(found.new)}"
+    return f"{found.name} {first_few(found.old)} -> {first_few(found.new)}"
 
 
 def remedies(comparison: Comparison) -> list[str]:

@@ -113,7 +113,7 @@ def _differed(facts: list[ChangedFact], when: str) -> str:
 
 
 def listed(facts: list[ChangedFact], most: int = _MOST_FACTS) -> str:
-    texts = [f"{name} {short(name, old)} → {short(name, new)}" for name, old, new in facts]
+    texts = [f"{name} {short(name, old)} -> {short(name, new)}" for name, old, new in facts]
     return wording.shortened(texts, most)
 
 
