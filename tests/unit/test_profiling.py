@@ -96,7 +96,7 @@ def test_kernels_count_for_the_operator_and_phase_that_launched_them():
 
 @pytest.mark.parametrize(
     ("step_seconds", "cycle", "steps"),
-    [(0.02, 1, [6] * 4), (0.001, 1, [11] * 4), (0.02, 3, [7] * 4), (2, 4, [5] * 2)],
+    [(0.02, 1, [6] * 4), (0.001, 1, [11] * 4), (0.02, 3, [7] * 4), (2, 4, [5] * 2), (0.002, 1000, [11] * 4)],
 )
 def test_blocks_are_whole_cycles_after_one_step_to_lead_in(step_seconds, cycle, steps):
     blocks, orders = ProfiledSteps(Path()), []

@@ -12,6 +12,8 @@ from trainmark.system.file_contents import write_atomically
 _BLOCKS, _BLOCK_SECONDS = 4, 0.1
 # Reading a profile takes longer the more steps it has.
 _MOST_STEPS_OF_A_BLOCK = 10
+# So a longer cycle, such as an epoch of many short steps, is not profiled whole.
+_MOST_STEPS_OF_A_CYCLE = 100
 # Where one cycle takes longer than this, two blocks have to do.
 _LONG_CYCLE_SECONDS = 1.0
 
@@ -28,6 +30,7 @@ class ProfiledSteps:
 
     def next_order(self, step_seconds: float, cycle: int = 1) -> dict[str, Any]:
         """Return the next block, or nothing at the end. It is one step to lead in, and then whole cycles."""
+        cycle = cycle if cycle <= _MOST_STEPS_OF_A_CYCLE else 1
         cycle_seconds = cycle * step_seconds
         if not self._blocks_done and cycle_seconds > _LONG_CYCLE_SECONDS:
             self._blocks = _BLOCKS // 2
