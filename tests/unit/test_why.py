@@ -146,6 +146,18 @@ def test_the_profilers_cost_shifts_no_time_to_what_did_not_change(cell):
     assert {row.name: round(row.time.value) for row in explanation.rows}["backward"] == 10
 
 
+def test_operators_never_take_longer_than_their_phase(cell):
+    before, after = profile(9 + 8, ms=12, calls=4000), profile(13 + 8, ms=20, calls=4000)
+    times = {row.name: row.time.value for row in explain(cell(after, step_time=24), cell(before)).rows}
+    assert times["aten::sort"] == pytest.approx(times["forward"]) == pytest.approx(13, abs=0.05)
+
+
+def test_a_delay_in_the_profiles_of_one_side_is_not_taken_for_the_profilers_cost(cell):
+    delayed = replace(profile(calls=2000), phases={Phase.FORWARD: 9.0, Phase.BACKWARD: 18.0})
+    rows = explain(cell(delayed), cell(profile(calls=2000))).rows
+    assert {row.name: row.reference_time for row in rows}["forward"] == pytest.approx(9, abs=0.05)
+
+
 def test_the_clock_names_its_phases_without_pytorch(cell):
     none = StepProfile(obstacle=Obstacle.NO_PYTORCH)
     slow = cell(none, step_time=23, input_time=4, between_epochs_time=10)

@@ -87,8 +87,9 @@ def parts_of(rounds: Sequence[Round], fewest_profiles: int = FEWEST_ROUNDS) -> l
 
 
 def _profiled_parts(rounds: list[Round]) -> Iterator[Part]:
-    # One cost for all runs, so that it cancels where both sides call the same operators.
-    cost = cost_of_a_profiled_call([step for each in rounds for step in each])
+    # One cost for all runs, so that it cancels where both sides call the same operators. Whatever else
+    # delays one side's profiled steps looks like such a cost too, so the lower estimate is the better.
+    cost = min(map(cost_of_a_profiled_call, zip(*rounds, strict=True)))
     rounds = [Round(*(step.without_profiler(cost) for step in each)) for each in rounds]
     scales = [(before.scale, after.scale) for before, after in rounds]
     lengths = [before.own_work / (after.own_work or math.inf) for before, after in rounds]
