@@ -33,7 +33,7 @@ class NodeMessage(Message):
     )
     HIDDEN_BY_NOISE = "runs scatter by {noise:.0%}, and a shortfall of up to {hidden:.0%} could go unseen"
     SHORTFALL_NOT_CONFIRMED = (
-        "it passed: it is {shortfall:.0%} below the median of its peers ({low:.0%} to {high:.0%}), "
+        "it passed: it is {shortfall:.0%} below the median of its peers, and at worst {high:.0%}, "
         "which is not clearly more than the {allowed:.0%} allowed"
     )
     TOO_NOISY_TO_JUDGE = (

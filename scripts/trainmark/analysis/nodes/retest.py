@@ -194,17 +194,17 @@ def _against_peers(finding: Finding, compared: _Compared, bar: Bar, stage: Stage
     if not finding.ratio_interval:
         return _undecided(finding, shortfall, runs, stage)
     low, high = (1 - bound for bound in reversed(finding.ratio_interval))
-    facts = {"shortfall": shortfall, "low": low, "high": high}
     factor = quantile(gap.degrees_of_freedom, stage.confidence)
     if runs >= stage.fewest_runs and gap.centre + factor * gap.error < _LIMIT:
-        return replace(finding, verdict=Verdict.BAD, reason=NodeMessage.SLOWER_THAN_PEERS(**facts, runs=runs))
+        reason = NodeMessage.SLOWER_THAN_PEERS(shortfall=shortfall, low=low, high=high, runs=runs)
+        return replace(finding, verdict=Verdict.BAD, reason=reason)
     # More runs are of no use for a shortfall that all of them together would not prove.
     last_margin = quantile(gap.degrees_of_freedom + stage.repeats_left, stage.confidence) * gap.error
     last_margin *= math.sqrt(runs / (runs + stage.repeats_left))
     may_be_proved = stage.repeats and gap.centre - gap.error + last_margin < _LIMIT
     if not is_within_noise and (may_be_proved or gap.centre < _TOO_BAD_TO_PASS):
         return _undecided(finding, shortfall, runs, stage)
-    reason = NodeMessage.SHORTFALL_NOT_CONFIRMED(**facts, allowed=ALLOWED_SHORTFALL)
+    reason = NodeMessage.SHORTFALL_NOT_CONFIRMED(shortfall=shortfall, high=high, allowed=ALLOWED_SHORTFALL)
     return replace(finding, verdict=Verdict.OK, reason=reason)
 
 
