@@ -18,12 +18,13 @@ markdown_extensions:
 nav:
   - index.md
   - install.md
+  - method.md
+  - troubleshooting.md
   - Guides:
       - guides/faster.md
       - guides/gate.md
       - guides/sizing.md
       - guides/accept.md
-  - method.md
   - Timing scripts:
       - time.md
       - unedited.md
@@ -66,10 +67,9 @@ nav:
       - reference/keys.md
       - reference/metrics.md
       - reference/environment.md
+      - reference/messages.md
       - glossary.md
-  - troubleshooting.md
-  - reference/messages.md
-  - security.md
+      - security.md
   - The project:
       - performance.md
       - CHANGELOG.md

@@ -98,6 +98,16 @@ def test_each_heading_of_the_troubleshooting_page_is_a_message_of_the_code(pages
     assert [each for each in headings if each not in known] == []
 
 
+def test_the_contents_list_every_page():
+    pages = {page.relative_to(DOCS).as_posix() for page in DOCS.rglob("*.md")} - {"index.md"}
+    assert pages - set(re.findall(r"\]\((.+?)\)", (DOCS / "index.md").read_text())) == set()
+
+
+def test_the_config_of_the_readme_needs_no_gpu(plan):
+    (config,) = re.findall(r"```yaml\n(.+?)```", (DOCS.parent / "README.md").read_text(), re.DOTALL)
+    assert [cell.spec.settings.gpus_needed for cell in plan(config).cells] == [0, 0]
+
+
 def test_each_config_of_the_tutorial_makes_the_cells_that_it_says(plan):
     Path("venv-next/bin").mkdir(parents=True)
     Path("venv-next/bin/python").symlink_to(sys.executable)

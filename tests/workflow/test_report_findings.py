@@ -156,7 +156,7 @@ def test_the_markdown_opens_and_the_terminal_ends_with_the_same_list(gone_wrong)
 
 def test_the_overview_has_every_axis_and_names_its_fastest_value(page):
     overview = page.locator("#findings").inner_text()
-    assert "Of 6 measured values of size, size=128 is fastest in 16 of 16 cases" in overview
+    assert "Of 6 measured values of size, size=128 is fastest in 16 of 16 combinations" in overview
     for name in SWITCHES:
         assert re.search(rf"{name}=y is [\d. to]+× as fast as {name}=n in 47 of 47 pairs", overview)
 

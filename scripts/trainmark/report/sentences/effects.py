@@ -143,13 +143,14 @@ def _winners(rankings: list[_Ranking], facet: str, count: int) -> str:
     """Count the groups that each value leads."""
     (best, wins), *others = Counter(each.best for each in rankings).most_common()
     total, unclear = len(rankings), sum(not each.is_clear for each in rankings)
-    leads = [f"{_name(facet, best)} {_claim(not unclear)} in {wins:,} of {total:,} cases"]
+    scope = f"{wins:,} of {total:,} combinations of the other settings"
+    leads = [f"{_name(facet, best)} {_claim(not unclear)} in {scope}"]
     leads += [f"{_name(facet, value)} in {times:,}" for value, times in others]
     sentences = [f"{wording.shortened(leads, _MOST_WINNERS)}."]
     if unclear:
-        sentences.append(f"In {counted(unclear, 'case')}, the runs cannot tell the leader from all others.")
+        sentences.append(f"In {counted(unclear, 'combination')}, the lead may be noise.")
     if short := sum(len(each.group) < count for each in rankings):
-        sentences.append(f"In {counted(short, 'case')}, not every value has a result.")
+        sentences.append(f"In {counted(short, 'combination')}, not every value has a result.")
     return " ".join(sentences)
 
 
