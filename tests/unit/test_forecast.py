@@ -8,6 +8,8 @@ from test_conclusions import findings, shown
 
 from project import shared
 from trainmark.analysis.scaling.extrapolation import Point, throughput_at
+from trainmark.report.colours import series_looks
+from trainmark.report.plots.scaling import charts
 from trainmark.report.render import render
 
 LINEAR = [[100, 100], [200, 200], [400, 400]]
@@ -48,6 +50,15 @@ def test_hours_and_cost_follow_from_the_throughput():
     assert "1600" not in Path("reports/summary.csv").read_text()
 
 
+def test_a_count_between_two_is_plotted_and_a_refusal_names_its_counts():
+    analysis = shown("gpus: [1, 4, 8], forecast: {workers: [2, 16, 32]}", [[100], [400], [300]])
+    assert "No forecast on 16 or 32 workers: throughput is highest" in findings(analysis)
+    (section,) = analysis.sections
+    speedup = next(charts(section, series_looks([section]))).panels[0]
+    (line,) = (each for each in speedup.lines if each.style == "forecast")
+    assert [point[:2] for point in line.points] == [(1, 1), (2, pytest.approx(2))]
+
+
 def test_a_fixed_batch_follows_amdahls_law():
     points = [Point(workers, 100 / (0.1 + 0.9 / workers)) for workers in (1, 2, 4)]
     assert throughput_at(32, points, is_strong=True).value == pytest.approx(100 / (0.1 + 0.9 / 32))
@@ -67,6 +78,7 @@ def test_a_breakdown_extends_the_overhead_alone():
         ("gpus: [1, 2], forecast: {workers: 4}", LINEAR[:2], "at least 3 worker counts"),
         ("gpus: [1, 2, 4], forecast: {workers: 65}", LINEAR, "over 16 times the 4 that were measured"),
         ("gpus: [1, 2, 4], forecast: {workers: 8}", [[100], [190], [150]], "highest at 2 workers"),
+        ("gpus: [1, 2, 4], forecast: {workers: 3}", [[100], [190], [150]], "falls between 2 and 4 workers"),
     ],
 )
 def test_a_forecast_without_ground_is_refused(keys, rates, reason):

@@ -147,6 +147,10 @@ class ForecastRefusal(Message):
         "would help",
         "Find the cause with: profile: breakdown",
     )
+    FORECAST_WITHIN_A_FALL = (
+        "throughput falls between {below} and {above} workers, and nothing says at which count",
+        "Measure a count between them",
+    )
     FORECAST_BELOW_MEASURED = (
         "the smallest measured count is {smallest}, and {workers} is below it",
         "Measure that",

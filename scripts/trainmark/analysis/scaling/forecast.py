@@ -1,8 +1,10 @@
 """Answers a benchmark's `forecast`, or says why it cannot."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import pairwise
 from typing import NamedTuple
 
 from trainmark.analysis.measured_cell import MeasuredCell, StepPart
@@ -51,10 +53,17 @@ class Forecast:
     def largest(self) -> MeasuredCell:
         return self.series[-1]
 
+    @property
+    def start(self) -> MeasuredCell:
+        """Return the measured cell that it continues: the largest with no more workers."""
+        return next(cell for cell in reversed(self.series) if cell.workers <= self.workers)
+
 
 class RefusedForecast(NamedTuple):
     series_label: str
     reason: Diagnostic
+    # The counts that it is about. It is empty if they are all that were asked for.
+    workers: list[int]
 
 
 def forecasts(
@@ -68,12 +77,17 @@ def forecasts(
     for series in [*all_series, *([cell] for cell in cells if cell.series_label not in in_a_series)]:
         # Of two cells with the same workers, that on more nodes is more like a larger job.
         members = list({cell.workers: cell for cell in series}.values())
+        refused = defaultdict(list)
         for workers in request.workers:
             if reason := _refusal(members, workers):
-                refusals.append(RefusedForecast(series[0].series_label, reason))
+                refused[reason].append(workers)
             else:
                 found.append(_forecast(members, workers, request))
-    return found, list(dict.fromkeys(refusals))
+        for reason, counts in refused.items():
+            some = counts if len(counts) < len(request.workers) else []
+            if (refusal := RefusedForecast(series[0].series_label, reason, some)) not in refusals:
+                refusals.append(refusal)
+    return found, refusals
 
 
 def _refusal(series: list[MeasuredCell], workers: int) -> Diagnostic | None:
@@ -91,6 +105,10 @@ def _refusal(series: list[MeasuredCell], workers: int) -> Diagnostic | None:
     best = max(series, key=lambda cell: cell.estimates["throughput"].value)
     if workers > largest.workers and _point(largest).throughput < _FALLEN * _point(best).throughput:
         return ForecastRefusal.FORECAST_PAST_THE_PEAK(best=best.workers, largest=largest.workers)
+    for below, above in pairwise(map(_point, series)):
+        # The fall may come before this count or after it, so that it may be the fastest or the slowest.
+        if below.workers < workers < above.workers and above.throughput < _FALLEN * below.throughput:
+            return ForecastRefusal.FORECAST_WITHIN_A_FALL(below=below.workers, above=above.workers)
     if workers < series[0].workers:
         return ForecastRefusal.FORECAST_BELOW_MEASURED(smallest=series[0].workers, workers=workers)
     if 0 < (batch := largest.settings.global_batch_size) < workers:

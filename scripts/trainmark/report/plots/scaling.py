@@ -7,7 +7,7 @@ from itertools import chain
 
 from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.analysis.result import Section
-from trainmark.analysis.scaling.forecast import Forecast
+from trainmark.analysis.scaling.forecast import Basis, Forecast
 from trainmark.analysis.stats.estimate import Estimate
 from trainmark.report.charts import Chart, Line, LineChart, Panel, Point, point_of, work_of
 from trainmark.report.colours import Looks, is_split_by_work
@@ -77,8 +77,11 @@ def _lines(section: Section, members: list[Series], metric: str, looks: Looks) -
         label, colour = looks[series[0]]
         points = [point_of(r, r.workers, r.estimates[metric], figures.figure(r, metric)) for r in series]
         yield Line(points, label or "measured", colour)
-        if forecasts := [each for each in section.forecasts if each.largest in series]:
-            yield Line(_forecast(forecasts, metric), "forecast", colour, style="forecast")
+        for row in series:
+            if forecasts := [
+                f for f in section.forecasts if f.start is row and f.basis is not Basis.MEASURED
+            ]:
+                yield Line(_forecast(row, forecasts, metric), "forecast", colour, style="forecast")
     # A bound reaches as far as the cells that are held against it.
     reach = defaultdict(set)
     for series in members:
@@ -99,16 +102,15 @@ def _ideal(members: list[Series], metric: str, counts: list[int]) -> Iterator[Li
             yield Line([Point(x, x / base) for x in counts if x >= base], "ideal", style="guide")
 
 
-def _forecast(forecasts: list[Forecast], metric: str) -> list[Point]:
-    """Continue a series from its largest cell, scaled to that cell's figure, which may be a paired ratio."""
-    largest = forecasts[0].largest
-    start = largest.estimates[metric].value
-    points = [Point(largest.workers, start, start, start, largest.id)]
-    for each in (forecast for forecast in forecasts if forecast.workers > largest.workers):
-        factor = start / largest.estimates["throughput"].value
+def _forecast(cell: MeasuredCell, forecasts: list[Forecast], metric: str) -> list[Point]:
+    """Continue a series from a cell, scaled to that cell's figure, which may be a paired ratio."""
+    start = cell.estimates[metric].value
+    points = [Point(cell.workers, start, start, start, cell.id)]
+    for each in sorted(forecasts, key=lambda forecast: forecast.workers):
+        factor = start / cell.estimates["throughput"].value
         if metric == "scaling_efficiency":
-            factor *= largest.workers / each.workers
+            factor *= cell.workers / each.workers
         estimate = Estimate(each.throughput, each.low, each.high).times(factor)
         text = f"forecast for {each.workers:,} workers: about {figures.rough(estimate.value)}"
-        points.append(Point(each.workers, *estimate, largest.id, text, opens=forecast_id(each)))
+        points.append(Point(each.workers, *estimate, cell.id, text, opens=forecast_id(each)))
     return points

@@ -11,8 +11,9 @@ from trainmark.report.sentences.figures import rough
 
 def forecast_findings(section: Section) -> Iterator[Finding]:
     yield from (Finding(_forecast(each)) for each in section.forecasts)
-    for label, reason in section.forecast_refusals:
-        yield Finding(f"No forecast{_for_series(label)}: {reason}.")
+    for label, reason, workers in section.forecast_refusals:
+        counts = f" on {' or '.join(f'{count:,}' for count in workers)} workers" if workers else ""
+        yield Finding(f"No forecast{_for_series(label)}{counts}: {reason}.")
 
 
 def _for_series(label: str) -> str:

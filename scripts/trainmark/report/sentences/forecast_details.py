@@ -17,6 +17,8 @@ TABLE_NOTE = "The range of a measured row is its 95% interval. That of a forecas
 class Row(NamedTuple):
     # The id of its cell, or of its forecast.
     opens: str
+    # The id of the cell that decides whether a filter shows it.
+    cell: str
     is_measured: bool
     # By their headings.
     texts: dict[str, str]
@@ -75,4 +77,4 @@ def _row(forecast: Forecast, workers: int, opens: str, measured: Estimate | None
         texts["hours"] = with_range(forecast.hours * longer, rate)
         if forecast.cost:
             texts["cost"] = with_range(forecast.cost * longer * workers / forecast.workers, rate)
-    return Row(opens, bool(measured), texts)
+    return Row(opens, opens if measured else forecast.start.id, bool(measured), texts)

@@ -11,6 +11,8 @@ class Benchmark {
     this.table = new Table(section.querySelector("table.data"), `${data.name}:`);
     this.plots = section.querySelector(".charts");
     this.bar = section.querySelector(".choice");
+    this.forecasts = section.querySelector(".forecasts");
+    this.forecastRows = [...section.querySelectorAll(".forecasts tbody tr")];
     this.pivot = element("div");
     this.count = element("p", { class: "count", role: "status" });
     this.filters = data.axes.map(([axis, values]) => this.filter(`${data.name}.${axis}`, inWords(axis), distinct(values), (index, value) => values[index] === value));
@@ -86,6 +88,7 @@ class Benchmark {
     if (isRefiltered) {
       this.drawFilters();
       this.drawCharts();
+      this.filterForecasts();
     }
     if (isRefiltered || isOtherView) this.drawTables();
     else this.table.follow();
@@ -109,6 +112,11 @@ class Benchmark {
     this.count.textContent = terms ? `${this.cells.size.toLocaleString("en")} of ${all}: ${terms}` : all;
     this.printedCount.textContent = terms && `Filtered to ${this.count.textContent}`;
     this.clear.hidden = !terms;
+  }
+
+  filterForecasts() {
+    for (const row of this.forecastRows) row.hidden = !this.cells.has(row.dataset.cell);
+    if (this.forecasts) this.forecasts.hidden = this.forecastRows.every((row) => row.hidden);
   }
 
   drawTables() {
