@@ -1,5 +1,6 @@
 """Steps in a history, by simulation and in the findings."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +20,9 @@ from trainmark.plan.build import make_plan
 from trainmark.plan.target import cluster
 from trainmark.report import text
 from trainmark.report.finding import Gravity
-from trainmark.report.sentences import comparison_text
+from trainmark.report.sentences import comparison_text, history_details
 from trainmark.report.sentences.history import history_findings
-from trainmark.schema.files import RUNS_CSV
+from trainmark.schema.files import RUNS_CSV, log_path
 from trainmark.schema.run import Run
 from trainmark.store import Store
 
@@ -134,9 +135,67 @@ def gravities(analysis):
     return [each.gravity for each in history_findings(analysis.sections[0])]
 
 
-def test_a_drop_is_bad_news_until_it_is_made_good():
-    assert gravities(nights(100, 100, 100, 50, 50)) == [Gravity.DECLINE]
-    assert gravities(nights(100, 100, first=6)) == [Gravity.ROUTINE] * 2
+def told(*values, unit="samples/s"):
+    """Return the one finding of a history with these values. The first night has the tag n1."""
+    (section,) = nights(100).sections
+    history = next(each for each in section.history if each.metric == "throughput")
+    history.estimates = list(map(Estimate, values))
+    history.results = [
+        replace(history.results[0], tag=f"n{night}", started="", units={"throughput": unit})
+        for night in range(1, len(values) + 1)
+    ]
+    find_changes(history, 1)
+    (finding,) = history_findings(section)
+    return finding
+
+
+@pytest.mark.parametrize(
+    ("levels", "gravity", "standing"),
+    [
+        ((1000, 100, 600), Gravity.DECLINE, "40.0% below its level from before tag n4: 600 against 1,000"),
+        ((1000, 500, 950), Gravity.DECLINE, "5.0% below its level from before tag n4: 950 against 1,000"),
+        ((1000, 800, 600), Gravity.DECLINE, "40.0% below its level from before tag n4: 600 against 1,000"),
+        (
+            (1000, 1500, 1200),
+            Gravity.DECLINE,
+            "20.0% below its level from before tag n7: 1,200 against 1,500",
+        ),
+        ((1000, 500, 998), Gravity.ROUTINE, "back at about its level from before tag n4: 998 against 1,000"),
+        ((1000, 500, 1200), Gravity.ROUTINE, "20.0% above its level from before tag n4: 1,200 against 1,000"),
+    ],
+)
+def test_a_history_is_bad_news_until_it_has_fully_recovered(levels, gravity, standing):
+    finding = told(*np.repeat(levels, 3))
+    opening, first, second = str(finding).split(" It ")
+    assert finding.gravity is gravity
+    assert opening.endswith(f"total throughput is now {standing} samples/s.")
+    assert f"at tag n4, from {levels[0]:,} to {levels[1]:,} samples/s" in first
+    assert f"at tag n7, from {levels[1]:,} to {levels[2]:,} samples/s" in second
+
+
+def test_a_recovery_within_the_noise_is_a_full_one():
+    assert told(103, 97, 100, 101, 50, 51, 49, 50, 96, 101, 98, 97).gravity is Gravity.ROUTINE
+
+
+def test_a_slow_decline_that_a_step_makes_up_for_in_part_stays_bad_news():
+    finding = told(*100 * slope(10, 30, 0.5) * slope(44, 45, 1.6))
+    assert finding.gravity is Gravity.DECLINE
+    assert "is now 20.0% below" in str(finding)
+    assert "since" not in str(finding)
+
+
+def test_a_level_that_the_latest_result_has_left_is_not_called_current():
+    finding = told(1000, 1000, 1000, *[700] * 5, 1000)
+    assert finding.gravity is Gravity.DECLINE
+    assert "dropped by 30.0% at tag n4" in str(finding)
+    assert "The latest result, of tag n9, is 42.9% above" in str(finding)
+
+
+def test_a_throughput_that_is_a_time_is_called_slower_or_faster():
+    slower, faster = (told(*np.repeat([100, after], 3), unit="ms/it") for after in (125, 80))
+    assert (slower.gravity, faster.gravity) == (Gravity.DECLINE, Gravity.ROUTINE)
+    assert "time taken rose by 25.0% (slower) since tag n4, from 100.0 to 125.0 ms/it" in str(slower)
+    assert "time taken dropped by 20.0% (faster) since tag n4, from 100.0 to 80.0 ms/it" in str(faster)
 
 
 def test_failures_under_one_tag_are_dated_by_the_first_attempt():
@@ -146,11 +205,14 @@ def test_failures_under_one_tag_are_dated_by_the_first_attempt():
     for day in (1, 2, 3):
         Store().set_attempt_aside(cell, 1)
         Store().write_run(cell, 1, Run("failed", started=f"2999-01-0{day}T00:00:00+00:00"))
+        log_path(cell, 1).write_text(f"day {day}")
     analysis = analyse(extract(make_plan(Path("c.yaml"), {}, cluster({})), Store()))
     said = text.markdown(analysis)
     assert "has failed since 2999-01-01, 3 times in a row. Its last good result is of tag old" in said
     assert "Nothing recorded differed" in said, "what a failed run lacks is no change"
     assert gravities(analysis) == [Gravity.FAILURE]
+    logs = [dict(each.rows)["log"] for each in history_details.dialogs(analysis) if each.status]
+    assert [Path(log).read_text() for log in logs] == ["day 1", "day 2", "day 3"]
 
 
 def test_packages_are_listed_once_and_never_shown_as_hashes():

@@ -145,7 +145,7 @@ def test_a_point_opens_its_own_night_and_so_does_its_address(page, browser):
         assert "tag n12" in click_on(phone, panel(phone, "drops").locator(".marker").nth(11))[0]
         assert phone.evaluate("document.documentElement.scrollWidth") <= 390
     text, _ = click_on(page, panel(page, "fails").locator(".cross").nth(1))
-    assert re.search("tag n15 .* failed exit status 3", text)
+    assert re.search("tag n15 .* failed exit status 3 log results/\\S+/r1/train.log", text)
 
 
 def test_a_forecast_opens_as_a_forecast_and_a_measured_point_as_its_cell(page):
@@ -168,6 +168,16 @@ def test_a_forecast_has_a_table(page, reports):
     for row in rows:
         assert f"| {' | '.join(row.values())} |" in (reports / "summary.md").read_text()
     assert "forecast for 8 workers" in click_on(page, page.locator("table.forecast .predicted a").first)[0]
+
+
+def test_the_forecast_table_follows_the_filter(page):
+    menu, shown = (
+        page.locator(".benchmark:has(.forecast) .choice select"),
+        page.locator(".forecast tbody th:visible"),
+    )
+    for choice, counts in (("2", ["2"]), ("4", ["4", "8", "16"]), ("all", ["1", "2", "4", "8", "16"])):
+        menu.first.select_option(label=choice)
+        assert shown.all_inner_texts() == counts
 
 
 def install(folder, name, version):

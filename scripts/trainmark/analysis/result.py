@@ -64,6 +64,8 @@ class History:
     trend: Trend | None = None
     # The fitted value at each result, if there is a step or a trend.
     level: list[float] = field(default_factory=list)
+    # The index of the last result on each earlier level from which the present one clearly differs.
+    left_levels: list[int] = field(default_factory=list)
     # Where the last result alone has left the level.
     latest: Step | None = None
     # Whether its hardware is that of the cell's newest result.
@@ -76,9 +78,17 @@ class History:
         better = direction(self.metric, self.results[-1].units[self.metric], own.better if own else None)
         return better == ("higher" if ratio < 1 else "lower")
 
-    def is_still_worse(self, before: float, after: float) -> bool:
-        """Tell whether a change of level was for the worse, and at least half of it is left."""
-        return self.is_worse(after / before) and self.is_worse(2 * self.level[-1] / (before + after))
+    @property
+    def change_starts(self) -> list[int]:
+        """Return the index of the last result before each step and before the trend, oldest first."""
+        return sorted([step.position - 1 for step in self.steps] + ([self.trend.start] if self.trend else []))
+
+    @property
+    def lost_level(self) -> int | None:
+        """Return the index of the best earlier level, if the present one is clearly worse."""
+        ratios = {index: self.level[-1] / self.level[index] for index in self.left_levels}
+        lost = [index for index, ratio in ratios.items() if self.is_worse(ratio)]
+        return max(lost, key=lambda index: abs(ratios[index] - 1), default=None)
 
     @property
     def has_a_past(self) -> bool:
@@ -90,12 +100,7 @@ class History:
 
     @property
     def has_worsened(self) -> bool:
-        changes = [(step.before, step.after) for step in self.steps]
-        if self.trend:
-            changes.append((before := self.level[self.trend.start], before * self.trend.ratio.value))
-        return any(self.is_still_worse(*each) for each in changes) or bool(
-            self.latest and self.is_worse(self.latest.ratio)
-        )
+        return self.lost_level is not None or bool(self.latest and self.is_worse(self.latest.ratio))
 
 
 @dataclass

@@ -114,6 +114,8 @@ class PastResult:
     # One that has failed has no samples.
     status: Status = Status.OK
     reason: str = ""
+    # The path of the log that shows why it failed.
+    log: str = ""
 
     @property
     def has_failed(self) -> bool:

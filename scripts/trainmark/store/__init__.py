@@ -104,13 +104,14 @@ class Store:
 
     def earlier_attempts(self, cell: str, repeat: int) -> list[Status]:
         """Return the status of each attempt at this repeat that was set aside."""
-        return [run.status if run else Status.INTERRUPTED for run in self.read_attempts(cell, repeat)]
+        attempts = self.read_attempts(cell, repeat).values()
+        return [run.status if run else Status.INTERRUPTED for run in attempts]
 
-    def read_attempts(self, cell: str, repeat: int) -> list[Run | None]:
+    def read_attempts(self, cell: str, repeat: int) -> dict[str, Run | None]:
+        """Return the record of each attempt that was set aside, by its folder within the cell's."""
         names = sorted(names_in(f"{self.root}/{RESULTS}/{cell}/attempts"))
-        return [
-            self._read_record(cell, f"attempts/{name}") for name in names if name.startswith(f"r{repeat}-")
-        ]
+        folders = (f"attempts/{name}" for name in names if name.startswith(f"r{repeat}-"))
+        return {folder: self._read_record(cell, folder) for folder in folders}
 
     def set_attempt_aside(self, cell: str, repeat: int) -> None:
         if (folder := self.root / run_dir(cell, repeat)).exists():

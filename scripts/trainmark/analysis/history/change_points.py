@@ -55,6 +55,24 @@ def latest_departure(values: Sequence[float], steps: list[Step], false_alarms: f
     return Step(len(values) - 1, math.exp(levels[-1].mean()), values[-1])
 
 
+def left_levels(
+    values: Sequence[float], level: Sequence[float], change_starts: list[int], false_alarms: float
+) -> list[int]:
+    """Return the last index of each earlier level from which the present one differs by more than noise."""
+    fitted = np.log(level).round(9)  # a trend's levels are equal only up to rounding
+    moves, degrees_of_freedom = np.diff(fitted), len(values) - 1 - len(change_starts)
+    noise = math.sqrt(noise_variance(without_spikes(np.log(values)) - fitted, degrees_of_freedom))
+    limit = noise * quantile(degrees_of_freedom, 1 - false_alarms / 2)
+
+    def is_left(index: int) -> bool:
+        # Each change has passed its own test, which settles it unless a later one went the other way.
+        if index in change_starts and (moves[index:] * moves[index] >= 0).all():
+            return True
+        return _distance(fitted[fitted == fitted[index]], fitted[fitted == fitted[-1]]) > limit
+
+    return [index for index in map(int, np.flatnonzero(moves)) if is_left(index)]
+
+
 def without_spikes(logs: Values) -> Values:
     """Replace single outliers by their neighbours' median: one bad night is no step, and must hide none."""
     noise = max(LEAST_NOISE, float(np.median(np.abs(np.diff(logs)))) / 0.6745 / math.sqrt(2))

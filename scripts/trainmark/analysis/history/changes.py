@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import takewhile
 
-from trainmark.analysis.history.change_points import find_steps, latest_departure
+from trainmark.analysis.history.change_points import find_steps, latest_departure, left_levels
 from trainmark.analysis.history.trends import find_trend
 from trainmark.analysis.measured_cell import MeasuredCell
 from trainmark.analysis.result import History, Outage, Section
@@ -38,12 +38,14 @@ def find_changes(history: History, watched: int) -> None:
         # With the trend and the steps taken out, the last result is held against one level.
         flat = [value / level * course.level[-1] for value, level in zip(values, course.level, strict=True)]
         history.latest = latest_departure(flat, [], FALSE_DEPARTURES / watched)
-        return
-    history.latest = latest_departure(values, history.steps, FALSE_DEPARTURES / watched)
-    if history.steps:
+    else:
+        history.latest = latest_departure(values, history.steps, FALSE_DEPARTURES / watched)
+        if not history.steps:
+            return
         history.level = [history.steps[0].before] * len(values)
         for step in history.steps:
             history.level[step.position :] = [step.after] * (len(values) - step.position)
+    history.left_levels = left_levels(values, history.level, history.change_starts, FALSE_STEPS)
 
 
 def _split(cell: MeasuredCell, results: list[PastResult]) -> Iterator[History]:

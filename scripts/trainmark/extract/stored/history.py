@@ -8,6 +8,7 @@ from trainmark.extract.runs.provenance import packages_of, software_facts
 from trainmark.extract.runs.run import ExtractedRun
 from trainmark.extract.runs.search import runs_of
 from trainmark.extract.stored.past import as_result, results_of
+from trainmark.schema.files import RESULTS, log_path
 from trainmark.schema.packages import HASH_FACT
 from trainmark.schema.plan import Plan, PlannedCell
 from trainmark.schema.run import Run, hardware_models
@@ -58,16 +59,21 @@ def _measured(planned: PlannedCell, spec: Spec, runs: list[ExtractedRun]) -> lis
 
 def _failures(planned: PlannedCell, spec: Spec, runs: list[ExtractedRun], store: Store) -> list[PastResult]:
     """Return a result for each call of the workflow in which the cell failed. Every call tries again."""
-    failed = [(run.detail.record, run.detail.status, run.detail.reason) for run in runs]
-    attempts = (each for run in runs for each in store.read_attempts(spec.cell, run.detail.repeat))
-    failed += [(record, record.status, record.reason) for record in attempts if record]
+    failed = [(run.detail.record, run.detail.status, run.detail.reason, run.detail.log) for run in runs]
+    for repeat in (run.detail.repeat for run in runs):
+        for folder, attempt in store.read_attempts(spec.cell, repeat).items():
+            if attempt:
+                log = RESULTS / spec.cell / folder / log_path(spec.cell, repeat).name
+                failed.append((attempt, attempt.status, attempt.reason, str(log)))
     by_call = defaultdict(list)
-    for record, status, reason in failed:
+    for record, status, reason, path in failed:
         if record and record.started and status in FAILURES:
-            by_call[record.invocation or record.started[:10]].append((record, status, reason))
+            by_call[record.invocation or record.started[:10]].append((record, status, reason, path))
     return [
-        replace(_without_numbers(planned, spec, list(records)), status=statuses[0], reason=reasons[0])
-        for records, statuses, reasons in (zip(*each, strict=True) for each in by_call.values())
+        replace(
+            _without_numbers(planned, spec, list(records)), status=statuses[0], reason=reasons[0], log=logs[0]
+        )
+        for records, statuses, reasons, logs in (zip(*each, strict=True) for each in by_call.values())
     ]
 
 

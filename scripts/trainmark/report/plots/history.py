@@ -8,7 +8,7 @@ from trainmark.extract.result import PastResult
 from trainmark.report.charts import Chart, Line, LineChart, Panel, Point
 from trainmark.report.colours import Looks
 from trainmark.report.sentences import wording
-from trainmark.report.sentences.history import occasion
+from trainmark.report.sentences.history import is_a_time, occasion
 from trainmark.report.sentences.history_details import failure, quantity, result_id
 
 
@@ -26,10 +26,11 @@ def charts(section: Section, looks: Looks) -> Iterator[Chart]:
         # A benchmark without numbers today has no units.
         heading += f" ({unit})" if unit and metric not in section.units else ""
         several = " Each cell has its own axis, and those with a finding come first." if histories[1:] else ""
+        lower = " It is a time, so lower is faster." if is_a_time(histories[0]) else ""
         yield LineChart(
             name="history" if is_first else f"{metric}-history",
             title=f"{heading} over time",
-            caption=f"The same settings, with 95% intervals. An axis need not start at zero.{several}",
+            caption=f"The same settings, with 95% intervals.{lower} An axis need not start at zero.{several}",
             x_label="",
             panels=[_panel(each, looks[each.cell].colour) for each in histories],
         )

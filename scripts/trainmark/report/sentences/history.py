@@ -1,5 +1,6 @@
 """Says when a cell's numbers changed or ceased, by how much, and what else changed then."""
 
+import math
 from collections.abc import Iterator
 
 from trainmark.analysis.history.differences import ChangedFact, changed_facts
@@ -9,71 +10,109 @@ from trainmark.report.finding import Finding, Gravity
 from trainmark.report.sentences import figures, wording
 
 _MOST_FACTS = 8
+_MOST_CHANGES = 5
 
 
 def history_findings(section: Section) -> list[Finding]:
     """Return the gravest first, and of those the newest. A benchmark without numbers has a past, too."""
-    changes = [each for history in section.watched_histories for each in _changes(history)]
-    changes.sort(key=lambda each: each[0], reverse=True)
-    found = [*map(_about_an_outage, section.outages), *(finding for _, finding in changes)]
+    changed = sorted(
+        (each for each in section.watched_histories if each.has_changed), key=_news, reverse=True
+    )
+    found = [*map(_about_an_outage, section.outages), *map(_about_a_history, changed)]
     return [*sorted(found, key=lambda each: each.gravity), *_other_machines(section)]
 
 
-def _changes(history: History) -> Iterator[tuple[tuple[str, float], Finding]]:
-    """Yield each finding after the date and the size of its change."""
-
-    def found(position: int, ratio: float, text: str, gravity: Gravity) -> tuple[tuple[str, float], Finding]:
-        order = history.results[position].started[:10], abs(ratio - 1)
-        return order, Finding(history.cell, f": {text}", gravity=gravity)
-
-    def gravity(before: float, after: float) -> Gravity:
-        return Gravity.DECLINE if history.is_still_worse(before, after) else Gravity.ROUTINE
-
-    for step in history.steps:
-        yield found(step.position, step.ratio, _about_a_step(history, step), gravity(step.before, step.after))
-    if trend := history.trend:
-        before, ratio = history.level[trend.start], trend.ratio.value
-        yield found(trend.end, ratio, _about_a_trend(history, trend), gravity(before, before * ratio))
-    if last := history.latest:
-        doubt = Gravity.DOUBT if history.is_worse(last.ratio) else Gravity.ROUTINE
-        yield found(last.position, last.ratio, _about_the_latest(history, last), doubt)
+def is_a_time(history: History) -> bool:
+    """Tell whether the metric is called throughput, although more of it is slower."""
+    return history.metric == "throughput" and history.is_worse(2)
 
 
-def _about_a_step(history: History, step: Step) -> str:
-    verb = "rose" if step.ratio > 1 else "dropped"
+def _news(history: History) -> tuple[str, float]:
+    """Return the date and the size of the newest change."""
+    changes = [(step.position, step.ratio) for step in (*history.steps, history.latest) if step]
+    position, ratio = max(changes + ([(trend.end, trend.ratio.value)] if (trend := history.trend) else []))
+    return history.results[position].started[:10], abs(ratio - 1)
+
+
+def _about_a_history(history: History) -> Finding:
+    """Say where it stands against before, then how it got there, and then whether the last night agrees."""
+    name = "time taken" if is_a_time(history) else wording.title(history.metric)
+    has_ended = any(each.started > history.results[-1].started for each in history.failures)
+    holds = not (history.latest or has_ended)
+    count = len(history.change_starts)
+    if count > 1:
+        sentences = [f"{name} {_standing(history, holds)}"]
+        sentences += [f"It {each}" for each in _changes(history, holds=False)]
+        if count > _MOST_CHANGES:
+            sentences.append(f"These are the largest of {count} changes.")
+    else:
+        sentences = [f"{name} {each}" for each in _changes(history, holds)]
+    if history.latest:
+        opening = "The latest result" if sentences else f"the latest {name}"
+        sentences.append(f"{opening}, {_about_the_latest(history, history.latest)}")
+    doubt = Gravity.DOUBT if history.has_worsened else Gravity.ROUTINE
+    gravity = doubt if history.lost_level is None else Gravity.DECLINE
+    return Finding(history.cell, f": {' '.join(sentences)}", gravity=gravity)
+
+
+def _standing(history: History, holds: bool) -> str:
+    """Hold the last level against the best that it has lost, or else against the first."""
+    index = history.change_starts[0] if history.lost_level is None else history.lost_level
+    before, now = history.level[index], history.level[-1]
+    verb = "is now" if holds else f"was, up to {occasion(history.results[-2 if history.latest else -1])},"
+    side = f"{_size(history, now / before)} {'above' if now > before else 'below'}"
     return (
-        f"{wording.title(history.metric)} {verb} by {_size(step.ratio)} since "
-        f"{occasion(history.results[step.position])}, {_levels(history, step.before, step.after)}. "
-        f"{_what_differed(history, step.position)}"
+        f"{verb} {side if index in history.left_levels else 'back at about'} its level from before "
+        f"{occasion(history.results[index + 1])}: {_number(history, now)} against {_amount(history, before)}."
+    )
+
+
+def _changes(history: History, holds: bool) -> list[str]:
+    """Describe the largest changes, oldest first. `holds` says that they lead to the present level."""
+    found = [(step.position - 1, step.ratio, _about_a_step(history, step, holds)) for step in history.steps]
+    if trend := history.trend:
+        found.append((trend.start, trend.ratio.value, _about_a_trend(history, trend, holds)))
+    found.sort(key=lambda each: abs(math.log(each[1])), reverse=True)
+    return [text for _, _, text in sorted(found[:_MOST_CHANGES])]
+
+
+def _about_a_step(history: History, step: Step, holds: bool) -> str:
+    return (
+        f"{'rose' if step.ratio > 1 else 'dropped'} by {_size(history, step.ratio)} "
+        f"{'since' if holds else 'at'} {occasion(history.results[step.position])}, "
+        f"{_levels(history, step.before, step.after)}. {_what_differed(history, step.position)}"
     )
 
 
 def _about_the_latest(history: History, step: Step) -> str:
     side = "above" if step.ratio > 1 else "below"
     return (
-        f"the latest {wording.title(history.metric)}, of {occasion(history.results[-1])}, is "
-        f"{_size(step.ratio)} {side} the level before, {_levels(history, step.before, step.after)}. "
+        f"of {occasion(history.results[-1])}, is {_size(history, step.ratio)} {side} the level before, "
+        f"{_levels(history, step.before, step.after)}. "
         f"One result cannot tell whether that lasts. {_what_differed(history, step.position)}"
     )
 
 
-def _about_a_trend(history: History, trend: Trend) -> str:
+def _about_a_trend(history: History, trend: Trend, holds: bool) -> str:
     first, last = history.results[trend.start], history.results[trend.end]
-    verb, sign = ("risen", 1) if trend.ratio.value > 1 else ("declined", -1)
+    sign = 1 if trend.ratio.value > 1 else -1
     interval = " to ".join(
         f"{each:.1%}" for each in sorted(sign * (end - 1) for end in trend.ratio[1:] if end)
     )
-    until = "" if last is history.results[-1] else f" until about {occasion(last)}"
+    if holds and last is history.results[-1]:
+        verb, when = "has risen" if sign > 0 else "has declined", f"since about {occasion(first)}"
+    else:
+        verb, when = (
+            "rose" if sign > 0 else "declined",
+            f"between about {occasion(first)} and {occasion(last)}",
+        )
+    size = _size(history, trend.ratio.value, f"95% interval: {interval}")
     before = history.level[trend.start]
     # A step on the way would be part of any two levels that were named.
     is_alone = not any(trend.start < step.position <= trend.end for step in history.steps)
-    levels = (
-        f", {_levels(history, before, before * trend.ratio.value)}" if is_alone else ", besides its steps"
-    )
+    levels = _levels(history, before, before * trend.ratio.value) if is_alone else "besides its steps"
     return (
-        f"{wording.title(history.metric)} has {verb} slowly by {_size(trend.ratio.value)} "
-        f"(95% interval: {interval}) since about {occasion(first)}{until}{levels}. "
-        f"{_differed(changed_facts(first, last), 'over that time')}"
+        f"{verb} slowly by {size} {when}, {levels}. {_differed(changed_facts(first, last), 'over that time')}"
     )
 
 
@@ -89,13 +128,28 @@ def _about_an_outage(outage: Outage) -> Finding:
     return Finding(outage.cell, text, gravity=Gravity.DOUBT if is_expected else Gravity.FAILURE)
 
 
-def _size(ratio: float) -> str:
-    return f"{abs(ratio - 1):.1%}"
+def _size(history: History, ratio: float, *notes: str) -> str:
+    if is_a_time(history):
+        notes = ("slower" if ratio > 1 else "faster", *notes)
+    return f"{abs(ratio - 1):.1%}" + (f" ({'; '.join(notes)})" if notes else "")
 
 
 def _levels(history: History, before: float, after: float) -> str:
-    unit = history.results[-1].units[history.metric]
-    return f"from {figures.number(before)} to {figures.number(after)} {unit}".strip()
+    return f"from {_number(history, before)} to {_amount(history, after)}"
+
+
+def _amount(history: History, value: float) -> str:
+    return f"{_number(history, value)} {history.results[-1].units[history.metric]}".strip()
+
+
+def _number(history: History, value: float) -> str:
+    """Give all levels of a history the same decimals: four digits of the highest, and three of the lowest."""
+    levels = [*history.level, *((history.latest.before, history.latest.after) if history.latest else ())]
+    # Rounded first, or 999.99 would count as a number below 1,000.
+    highest, lowest = (math.floor(math.log10(float(f"{end:.4g}"))) for end in (max(levels), min(levels)))
+    if lowest < -3 or highest >= 12:
+        return figures.number(value)
+    return f"{value:,.{max(0, 3 - highest, 2 - lowest)}f}"
 
 
 def _what_differed(history: History, position: int) -> str:

@@ -52,6 +52,7 @@ def _dialogs_of(cell: MeasuredCell, histories: list[History]) -> Iterator[Dialog
     for before, result in zip([None, *in_order], in_order, strict=False):
         rows = [
             *values[id(result)],
+            ("log", result.log),
             ("started", f"{result.started[:16].replace('T', ' ')} UTC"),
             ("tag", result.tag),
             ("commit", result.facts.get("commit", "")),
