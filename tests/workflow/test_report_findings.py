@@ -178,6 +178,13 @@ def test_the_findings_link_to_the_cells_that_their_numbers_are_of(page, gone_wro
     )
 
 
+def test_a_cell_that_has_become_worse_follows_the_failures_in_its_table(page):
+    statuses = [row["status"] for row in table(page, "#benchmark-2 table.data")]
+    assert [status.split()[0] for status in statuses[:2]] == ["failed", "check"]
+    assert statuses[2:4] == ["ok slower", "ok"]
+    assert table(page, "#benchmark-1 table.data")[0]["status"] == "ok worse over time"
+
+
 def test_summary_csv_shows_a_failed_check_and_keeps_its_number(page, gone_wrong):
     rows = gone_wrong.rows("summary", status="check failed", metric="throughput")
     (row,) = rows

@@ -20,11 +20,14 @@ _SLOW_NODE = 0.95
 _SLOW_NODE_IN_ONE_RUN = 0.9
 
 
-def peer_groups(cells: list[MeasuredCell], facet: str) -> list[dict[str, MeasuredCell]]:
+def peer_groups(
+    cells: list[MeasuredCell], facet: str, metric: str = "throughput"
+) -> list[dict[str, MeasuredCell]]:
     """Group the cells that differ in nothing but the setting `facet`. Each group is keyed by its values."""
     groups: dict[object, dict[str, MeasuredCell]] = defaultdict(dict)
     for cell in cells:
-        if cell.is_positive("throughput"):
+        # A loss of zero is a result, and a speed of zero is none.
+        if cell.is_positive(metric) if metric == "throughput" else metric in cell.estimates:
             ignored = facet, *workload_of(cell.planned).derived_columns
             others = tuple(each for each in cell.facets.items() if each[0] not in ignored)
             groups[others][cell.facets.get(facet, "")] = cell

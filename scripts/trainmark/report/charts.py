@@ -94,8 +94,12 @@ class LineChart(Chart):
     shares_y: bool = False
 
 
-def point_of(row: MeasuredCell, x: float, estimate: Estimate, text: str) -> Point:
-    return Point(x, *estimate, row.id, f"{row.label}: {text}", bool(row.failed_checks))
+def fails_a_check(row: MeasuredCell, metric: str) -> bool:
+    return any(check.bound.metric == metric for check in row.failed_checks)
+
+
+def point_of(row: MeasuredCell, metric: str, x: float, estimate: Estimate, text: str) -> Point:
+    return Point(x, *estimate, row.id, f"{row.label}: {text}", fails_a_check(row, metric))
 
 
 def work_of(row: MeasuredCell) -> str:

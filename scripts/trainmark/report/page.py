@@ -9,7 +9,7 @@ import jinja2
 from pydantic_core import to_json
 
 from trainmark import __version__
-from trainmark.analysis.measured_cell import CheckVerdict, Outcome
+from trainmark.analysis.measured_cell import CheckVerdict, MeasuredCell, Outcome
 from trainmark.analysis.result import Analysis, Section
 from trainmark.analysis.why.explanation import explain_all
 from trainmark.plan import labels
@@ -31,7 +31,13 @@ from trainmark.report.sentences import (
 )
 from trainmark.report.sentences.diagnosis import diagnosis_text
 from trainmark.report.sentences.findings import Findings, benchmark_findings, calm_comparisons
-from trainmark.report.sentences.problems import EXPECTED_TITLE, PROBLEMS_TITLE, expected_troubles, problems
+from trainmark.report.sentences.problems import (
+    EXPECTED_TITLE,
+    PROBLEMS_TITLE,
+    expected_troubles,
+    problems,
+    setbacks,
+)
 from trainmark.report.sentences.trust import precision_in_words
 from trainmark.schema.columns import WARNINGS_SEPARATOR
 from trainmark.schema.run import now
@@ -60,6 +66,7 @@ def page(analysis: Analysis, drawn: list[tuple[Section, Chart]], pictures: dict[
         data=_packed({"benchmarks": benchmarks, "dialogs": all_dialogs(analysis), **for_charts}),
         machines=_machines(analysis),
         problems={} if analysis.fleet else problems(analysis),
+        setbacks=setbacks(analysis),
         calm_comparisons=calm_comparisons(analysis),
         findings={
             section.name: Findings([], []) if analysis.fleet else benchmark_findings(section)
@@ -106,10 +113,15 @@ def _templates() -> jinja2.Environment:
         "page_columns": page_columns,
         "shared_settings": shared_settings,
         "tunings": _tunings,
-        "worst_first": lambda rows: sorted(enumerate(rows), key=lambda pair: pair[1].severity),
+        "worst_first": _worst_first,
         "embedded": lambda svg: f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}",
     }
     return templates
+
+
+def _worst_first(rows: list[MeasuredCell], worse: dict[MeasuredCell, str]) -> list[tuple[int, MeasuredCell]]:
+    """Return the rows with their indices. Of those with the same status, one that has become worse leads."""
+    return sorted(enumerate(rows), key=lambda pair: (pair[1].severity, pair[1] not in worse))
 
 
 def _script_data(section: Section, its_charts: list[Chart]) -> dict[str, object]:

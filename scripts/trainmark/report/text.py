@@ -77,9 +77,11 @@ def markdown(analysis: Analysis) -> str:
 def _problems_markdown(found: list[Problem]) -> list[str]:
     lines = []
     for problem in found[:_MOST_ROWS]:
-        ending = f" Its log ends with: {problem.last_words}" if problem.last_words else ""
-        lines.append(f"- {escape(f'{problem.finding}{ending}')}")
-        lines += (f"    - {escape(text)}" for text in _under(problem))
+        text = str(problem.finding)
+        if problem.last_words:
+            text = f"{text.removesuffix('.')}. Its log ends with: {problem.last_words}"
+        lines.append(f"- {escape(text)}")
+        lines += (f"    - {escape(each)}" for each in _under(problem))
     return lines + [f"- {text}" for text in _rest(found, _MOST_ROWS)]
 
 

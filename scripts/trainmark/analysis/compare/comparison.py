@@ -60,6 +60,8 @@ class Change:
     cells: tuple[str, str] | None = None
     # The old and the new cell with their runs, as far as there are any.
     sides: "tuple[ComparedCell | None, ComparedCell | None]" = field(default=(None, None), repr=False)
+    # For a regression, what differs between these two cells alone.
+    differences: "list[Difference]" = field(default_factory=list)
     # Whether a slowdown may hide here, so that no gate passes. `reason` says why.
     blocks_gate: bool = False
     # Whether one side has no measurement of its own, which `--allow-missing` accepts.

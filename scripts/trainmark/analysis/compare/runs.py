@@ -97,9 +97,16 @@ def compare_runs(
     if len(metrics := {after.metric for after in measured.values()}) == 1:
         result.metric = metrics.pop()
     result.differences = differences(pairs)
+    _add_own_differences(result.regressions)
     result.added_cells = len(new) - len(pairs)
     result.warnings = _warnings(pairs, labels)
     return result
+
+
+def _add_own_differences(changes: list[Change]) -> None:
+    for change in changes:
+        old, new = change.sides
+        change.differences = differences({old: new}) if old and new else []
 
 
 def _describe(change: Change, old: ComparedCell, new: ComparedCell, speeds: Speeds | None) -> None:

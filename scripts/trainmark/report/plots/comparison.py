@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from trainmark.analysis.result import Section
-from trainmark.report.charts import Bar, BarChart, Chart, work_of
+from trainmark.report.charts import Bar, BarChart, Chart, fails_a_check, work_of
 from trainmark.report.colours import Looks
 from trainmark.report.columns import shown_metrics
 from trainmark.report.sentences import figures, wording
@@ -27,7 +27,7 @@ def compare(section: Section, looks: Looks, metric: str) -> BarChart:
             looks[row].colour,
             row.values(metric),
             work_of(row),
-            has_failed=bool(row.failed_checks),
+            has_failed=fails_a_check(row, metric),
         )
         for row in rows
     ]

@@ -42,5 +42,5 @@ def _curves(row: MeasuredCell, metric: str) -> list[list[tuple[float, float]]]:
 def _lines(row: MeasuredCell, metric: str, looks: Looks) -> Iterator[Line]:
     for curve in _curves(row, metric):
         thinned = curve[:: -(1 + len(curve) // _MOST_POINTS)][::-1]  # from the end, which must stay
-        points = [point_of(row, x, Estimate(y), f"{y:.4g} after {x:.4g} s") for x, y in thinned]
+        points = [point_of(row, metric, x, Estimate(y), f"{y:.4g} after {x:.4g} s") for x, y in thinned]
         yield Line(points, row.label, looks[row].colour)

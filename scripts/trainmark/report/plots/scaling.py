@@ -73,9 +73,13 @@ def _caption(section: Section) -> str:
 
 
 def _lines(section: Section, members: list[Series], metric: str, looks: Looks) -> Iterator[Line]:
+    bases = wording.base_notes(section)
     for series in members:
         label, colour = looks[series[0]]
-        points = [point_of(r, r.workers, r.estimates[metric], figures.figure(r, metric)) for r in series]
+        label = " ".join(filter(None, [label, bases.get((series[0], metric))]))
+        points = [
+            point_of(r, metric, r.workers, r.estimates[metric], figures.figure(r, metric)) for r in series
+        ]
         yield Line(points, label or "measured", colour)
         for row in series:
             if forecasts := [

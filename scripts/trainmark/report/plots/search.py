@@ -40,7 +40,9 @@ def _lines(row: MeasuredCell, metric: str, colour: str) -> Iterator[Line]:
     values = {probe.batch_size: probe.numbers[metric][0] for probe in row.probes if metric in probe.numbers}
     if not values:
         return
-    points = [point_of(row, x, Estimate(y), f"{figures.number(y)} at {x:,}") for x, y in values.items()]
+    points = [
+        point_of(row, metric, x, Estimate(y), f"{figures.number(y)} at {x:,}") for x, y in values.items()
+    ]
     yield Line(points, row.label, colour)
     if too_large := [probe.batch_size for probe in row.probes if not probe.fits]:
         limit = [Point(too_large[0], y, cell=row.id) for y in (0, max(values.values()))]

@@ -35,7 +35,7 @@ def _paragraphs(change: Change, comparison: Comparison) -> Iterator[str]:
     if change.ratio:
         ends = " to ".join(map(percent_change, change.interval or ()))
         interval = f" (90% interval: {ends})" if ends else ""
-        metric = wording.title(change.metric or comparison.metric)
+        metric = comparison_text.changed_metric(change, comparison)
         yield f"The change in {metric} is {percent_change(change.ratio)}{interval}."
     if change.detectable is not None:
         yield f"These runs would likely detect a slowdown of {change.detectable:.1%}."

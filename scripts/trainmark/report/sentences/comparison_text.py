@@ -3,9 +3,12 @@
 from collections import defaultdict
 
 from trainmark.analysis.compare.comparison import Change, Comparison, Difference, Verdict, first_few
+from trainmark.config.metrics.units import direction
 from trainmark.messages.errors import counted
 from trainmark.report.sentences.figures import number, percent_change
 from trainmark.report.sentences.wording import title
+
+NO_DIFFERENCE = "nothing that was recorded"
 
 
 def verdict(comparison: Comparison) -> str:
@@ -22,7 +25,14 @@ def verdict(comparison: Comparison) -> str:
     if worst.ratio is None or worst.verdict is Verdict.BROKEN:
         return f"{worst.verdict.capitalize()}{share}"
     size = f"{'up to ' if alike > 1 else ''}{percent_change(worst.ratio)}"
-    return f"{worst.verdict.capitalize()}{share}: {title(worst.metric or comparison.metric)} {size}"
+    return f"{worst.verdict.capitalize()}{share}: {changed_metric(worst, comparison)} {size}"
+
+
+def changed_metric(change: Change, comparison: Comparison) -> str:
+    """Name the metric, with its unit where lower is better. Else a rise would read as good news."""
+    metric, new = change.metric or comparison.metric, change.sides[1]
+    is_lower = direction(metric, change.unit, new.better if new else None) == "lower"
+    return f"{title(metric)} ({change.unit})" if is_lower and change.unit else title(metric)
 
 
 def outcome(comparison: Comparison) -> str:
@@ -48,7 +58,7 @@ def remark(change: Change) -> str:
 
 def differences(comparison: Comparison) -> list[str]:
     added = [f"cells only on the new side: {comparison.added_cells}"] if comparison.added_cells else []
-    return [*map(difference, comparison.differences), *added] or ["nothing that was recorded"]
+    return [*map(difference, comparison.differences), *added] or [NO_DIFFERENCE]
 
 
 def difference(found: Difference) -> str:

@@ -1,7 +1,7 @@
-"""Says what each setting of a grid does to speed, from the cells that differ in nothing else."""
+"""Says what each setting of a grid does to the main metric, from the cells that differ in nothing else."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import chain
 from typing import NamedTuple
 
@@ -29,27 +29,79 @@ Group = dict[str, MeasuredCell]
 class Effect(NamedTuple):
     """What one setting does."""
 
-    # The largest ratio of speeds that the runs have shown.
+    # The largest ratio that the runs have shown.
     size: float
     summary: Finding
     details: list[Finding]
 
 
+class _Measure(NamedTuple):
+    """The metric that values are ranked by.
+
+    Only `throughput` is called a speed. A loss is none, and a shorter step may just be less work.
+    """
+
+    metric: str
+    # Whether the best value has the smallest `ratio`. That is never so for a speed.
+    prefers_less: bool
+
+    @property
+    def is_speed(self) -> bool:
+        return self.metric == "throughput"
+
+    @property
+    def noun(self) -> str:
+        return "speed" if self.is_speed else wording.title(self.metric)
+
+    def ratio(self, cell: MeasuredCell, other: MeasuredCell) -> Estimate:
+        if self.is_speed:
+            return peers.speed_ratio(cell, other)
+        return peers.ratio_of(cell, other, self.metric).estimate
+
+    def lead(self, cell: MeasuredCell, other: MeasuredCell) -> Estimate:
+        """Return a ratio that is above 1 if `cell` is the better."""
+        return self.ratio(other, cell) if self.prefers_less else self.ratio(cell, other)
+
+    def allows_ratios(self, cells: Collection[MeasuredCell]) -> bool:
+        are_positive = all(cell.is_positive(self.metric) for cell in cells)
+        return (
+            are_positive and peers.are_comparable(cells) and not peers.count_other_steps(cells, self.metric)
+        )
+
+    def claim(self, is_clear: bool) -> str:
+        extreme = "lowest" if self.prefers_less else "highest"
+        if not is_clear:
+            return f"had the {extreme} measured {self.noun}"
+        return "is fastest" if self.is_speed else f"has the {extreme} {self.noun}"
+
+    def comparing(self, size: str) -> str:
+        return f"is {size} as fast as" if self.is_speed else f"gives {size} the {self.noun} of"
+
+    def in_tokens(self, pairs: list[tuple[MeasuredCell, MeasuredCell]]) -> str:
+        are_tokens = any(fair_metric(pair, self.metric) != self.metric for pair in pairs)
+        return ", counting tokens," if are_tokens else ""
+
+
 class _Ranking(NamedTuple):
-    """The fastest and the slowest value in one group."""
+    """The best and the worst value in one group."""
 
     group: Group
     best: str
     worst: str
     # Whether the intervals put the best ahead of every other value.
     is_clear: bool
-    # The speed of the best over that of the worst.
+    # The lead of the best over the worst.
     gain: Estimate
 
 
 def effects(section: Section) -> list[Effect]:
     """Return one effect for each setting that varies, the largest first."""
-    found = [effect for facet in _facets(section) for effect in _effect(section, facet)]
+    if not section.main_metrics:
+        return []
+    metric = section.main_metrics[0]
+    better = next(row for row in section.rows if metric in row.estimates).better(metric)
+    measure = _Measure(metric, prefers_less=metric != "throughput" and better == "lower")
+    found = [effect for facet in _facets(section) for effect in _effect(section, facet, measure)]
     return sorted(found, key=lambda effect: -effect.size)
 
 
@@ -64,87 +116,92 @@ def _facets(section: Section) -> list[str]:
     return [name for name in varying if name not in left_out]
 
 
-def _effect(section: Section, facet: str) -> Iterator[Effect]:
-    groups = peers.peer_groups(section.rows, facet)
+def _effect(section: Section, facet: str, measure: _Measure) -> Iterator[Effect]:
+    groups = peers.peer_groups(section.rows, facet, measure.metric)
     values = list(dict.fromkeys(value for group in groups for value in group))
     others = values[1:] if len(values) <= _FEW_VALUES else []
-    pairwise = [effect for other in others for effect in _between(groups, facet, other, values[0])]
+    pairwise = [effect for other in others for effect in _between(groups, facet, other, values[0], measure)]
     if len(values) == 2:
         yield from pairwise
-    elif rankings := [_ranking(group) for group in groups if _can_be_ranked(group)]:
-        size, summary = _among(rankings, facet, len(values))
+    elif rankings := [_ranking(group, measure) for group in groups if _can_be_ranked(group, measure)]:
+        size, summary = _among(rankings, facet, len(values), measure)
         yield Effect(size, summary, [effect.summary for effect in pairwise])
 
 
-def _between(groups: list[Group], facet: str, other: str, first: str) -> Iterator[Effect]:
+def _between(groups: list[Group], facet: str, other: str, first: str, measure: _Measure) -> Iterator[Effect]:
     """Say how two values compare, and in how many pairs of cells."""
     pairs = [(group[other], group[first]) for group in groups if {other, first} <= group.keys()]
-    pairs = list(filter(peers.are_comparable, pairs))
+    pairs = list(filter(measure.allows_ratios, pairs))
     names = _name(facet, other), _name(facet, first)
     both_ways = (
-        {a: peers.speed_ratio(a, b) for a, b in pairs},
-        {b: peers.speed_ratio(b, a) for a, b in pairs},
+        {a: measure.ratio(a, b) for a, b in pairs},
+        {b: measure.ratio(b, a) for a, b in pairs},
     )
     ahead = [{cell: ratio.value for cell, ratio in way.items() if (ratio.low or 0) > 1} for way in both_ways]
     gains = ahead[0] | ahead[1]
     if gains and len(pairs) == 1:
         side = 0 if ahead[0] else 1
-        faster, slower = (Link(names[each], pairs[0][each]) for each in (side, 1 - side))
-        claim = f" is {figures.times(both_ways[side][faster.cell])} as fast as "
-        closing = f"{_in_tokens(pairs)} with the other settings equal{_caveats(pairs)}"
-        yield Effect(gains[faster.cell], Finding(faster, claim, slower, closing), [])
+        higher, lower = (Link(names[each], pairs[0][each]) for each in (side, 1 - side))
+        claim = f" {measure.comparing(figures.times(both_ways[side][higher.cell]))} "
+        closing = f"{measure.in_tokens(pairs)} with the other settings equal{_caveats(pairs)}"
+        yield Effect(gains[higher.cell], Finding(higher, claim, lower, closing), [])
     elif gains:
         claims = [
-            f"{names[side]} is {figures.span([*ratios.values()])} as fast as {names[1 - side]}"
-            f"{_in_tokens(pairs)} in {len(ratios):,} of {len(pairs):,} pairs"
+            f"{names[side]} {measure.comparing(figures.span([*ratios.values()]))} {names[1 - side]}"
+            f"{measure.in_tokens(pairs)} in {len(ratios):,} of {len(pairs):,} pairs"
             for side, ratios in enumerate(ahead)
             if ratios
         ]
         rest = "; the runs cannot tell the others apart" if len(gains) < len(pairs) else ""
         cell = max(gains, key=gains.__getitem__)
-        text = f"{'; '.join(claims)}{rest}. The largest gain was measured for "
+        what = "gain" if measure.is_speed else "ratio"
+        text = f"{'; '.join(claims)}{rest}. The largest {what} was measured for "
         yield Effect(gains[cell], Finding(text, cell, _caveats(pairs)), [])
     elif pairs:
-        yield Effect(1, Finding(f"The runs cannot tell {names[0]} from {names[1]}."), [])
+        scope = "" if measure.is_speed else f" in {measure.noun}"
+        yield Effect(1, Finding(f"The runs cannot tell {names[0]} from {names[1]}{scope}."), [])
 
 
-def _can_be_ranked(group: Group) -> bool:
-    return bool(fair_metric([*group.values()])) and peers.are_comparable(group.values())
+def _can_be_ranked(group: Group, measure: _Measure) -> bool:
+    return bool(fair_metric(group.values(), measure.metric)) and measure.allows_ratios(group.values())
 
 
-def _ranking(group: Group) -> _Ranking:
+def _ranking(group: Group, measure: _Measure) -> _Ranking:
     first = next(iter(group.values()))
-    speeds = {
-        name: 1 if cell is first else peers.speed_ratio(cell, first).value for name, cell in group.items()
-    }
-    best, *others = sorted(group, key=lambda name: -speeds[name])
-    is_clear = all((peers.speed_ratio(group[best], group[other]).low or 0) > 1 for other in others)
-    return _Ranking(group, best, others[-1], is_clear, peers.speed_ratio(group[best], group[others[-1]]))
+    leads = {name: 1 if cell is first else measure.lead(cell, first).value for name, cell in group.items()}
+    best, *others = sorted(group, key=lambda name: -leads[name])
+    is_clear = all((measure.lead(group[best], group[other]).low or 0) > 1 for other in others)
+    return _Ranking(group, best, others[-1], is_clear, measure.lead(group[best], group[others[-1]]))
 
 
-def _among(rankings: list[_Ranking], facet: str, count: int) -> tuple[float, Finding]:
-    """Name the fastest of several values, and the cell that gains most from it."""
+def _among(rankings: list[_Ranking], facet: str, count: int, measure: _Measure) -> tuple[float, Finding]:
+    """Name the best of several values, and the cell that gains most from it."""
     widest = max(rankings, key=lambda each: ((each.gain.low or 0) > 1, each.gain.value))
     pairs = [(each.group[each.best], each.group[each.worst]) for each in rankings]
-    opening = f"Of {count:,} measured values of {facet}{_in_tokens(pairs) or ','} "
-    best, gain = widest.group[widest.best], f"{figures.times(widest.gain)} the speed of "
+    opening = f"Of {count:,} measured values of {facet}{measure.in_tokens(pairs) or ','} "
+    best, worst = widest.group[widest.best], Link(_name(facet, widest.worst), widest.group[widest.worst])
+    gave = f" gave {figures.times(widest.gain)} the {measure.noun} of "
     parts: list[Part]
     if rankings[1:]:
-        parts = [f"{_winners(rankings, facet, count)} The largest difference: ", best, f" gave {gain}"]
+        largest: list[Part] = [worst, gave, best] if measure.prefers_less else [best, gave, worst]
+        parts = [f"{_winners(rankings, facet, count, measure)} The largest difference: ", *largest]
     else:
         doubt = "" if widest.is_clear else ", but the runs cannot tell it from all others"
-        parts = [best, f" {_claim(widest.is_clear)}{doubt}. It gave {gain}"]
-    worst = Link(_name(facet, widest.worst), widest.group[widest.worst])
+        parts = [best, f" {measure.claim(widest.is_clear)}{doubt}. "]
+        if measure.prefers_less:
+            parts += ["That of ", worst, f" is {figures.times(widest.gain)} as high"]
+        else:
+            parts += [f"It{gave}", worst]
     size = widest.gain.value if (widest.gain.low or 0) > 1 else 1
-    return size, Finding(opening, *parts, worst, _caveats(pairs))
+    return size, Finding(opening, *parts, _caveats(pairs))
 
 
-def _winners(rankings: list[_Ranking], facet: str, count: int) -> str:
+def _winners(rankings: list[_Ranking], facet: str, count: int, measure: _Measure) -> str:
     """Count the groups that each value leads."""
     (best, wins), *others = Counter(each.best for each in rankings).most_common()
     total, unclear = len(rankings), sum(not each.is_clear for each in rankings)
     scope = f"{wins:,} of {total:,} combinations of the other settings"
-    leads = [f"{_name(facet, best)} {_claim(not unclear)} in {scope}"]
+    leads = [f"{_name(facet, best)} {measure.claim(not unclear)} in {scope}"]
     leads += [f"{_name(facet, value)} in {times:,}" for value, times in others]
     sentences = [f"{wording.shortened(leads, _MOST_WINNERS)}."]
     if unclear:
@@ -154,19 +211,11 @@ def _winners(rankings: list[_Ranking], facet: str, count: int) -> str:
     return " ".join(sentences)
 
 
-def _claim(is_clear: bool) -> str:
-    return "is fastest" if is_clear else "had the highest measured speed"
-
-
 def _name(facet: str, value: str) -> str:
     half = _LONGEST_NAME // 2
     return labels.named(
         facet, f"{value[:half]}…{value[-half:]}" if value[_LONGEST_NAME:] else value or "none"
     )
-
-
-def _in_tokens(pairs: list[tuple[MeasuredCell, MeasuredCell]]) -> str:
-    return ", counting tokens," if any(fair_metric(pair) != "throughput" for pair in pairs) else ""
 
 
 def _caveats(pairs: list[tuple[MeasuredCell, MeasuredCell]]) -> str:

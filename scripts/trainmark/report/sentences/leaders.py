@@ -84,8 +84,10 @@ def _lead(
     claim = f" is fastest{scope}, at {value}" if is_speed else f" has the {extreme}, {value}"
     if best.planned.machine:  # where machines are compared, the reference machine is under every ratio
         return Finding(best, f"{claim}.")
-    margin = f"{figures.times(lead)} {'below' if is_lower else 'that of'}"
     caveat = "" if peers.were_measured_together(best, second) else MEASURED_APART
+    if is_lower and not is_speed:
+        return Finding(best, f"{claim}. That of ", second, f" is {figures.times(lead)} as high.{caveat}")
+    margin = f"{figures.times(lead)} {'the speed of' if is_lower else 'that of'}"
     return Finding(best, f"{claim}: {margin} ", second, f".{caveat}")
 
 

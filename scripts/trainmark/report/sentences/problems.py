@@ -65,6 +65,19 @@ def problems(analysis: Analysis) -> dict[str, list[Problem]]:
     return dict(by_heading)
 
 
+def setbacks(analysis: Analysis) -> dict[MeasuredCell, str]:
+    """Return a few words for each cell that has become worse, which its status does not tell."""
+    histories = (each for section in analysis.sections for each in section.watched_histories)
+    slower = {
+        (new.benchmark, new.id)
+        for comparison in analysis.comparisons
+        for change in comparison.changes
+        if change.verdict is Verdict.SLOWER and (new := change.sides[1])
+    }
+    declined = {each.cell: "worse over time" for each in histories if each.has_worsened}
+    return declined | {row: "slower" for row in analysis.rows if (row.benchmark, row.id) in slower}
+
+
 def expected_troubles(analysis: Analysis) -> list[remarks.Remark]:
     """Return the causes of the cells that are not ok, and no problem either."""
     return [remark for remark in remarks.troubles(analysis) if not remark.finding.is_wrong]
@@ -115,7 +128,8 @@ def _comparisons(analysis: Analysis) -> Iterator[Problem]:
     def said(change: Change) -> Finding:
         new = change.sides[1]
         cell = cells.get((new.benchmark, new.id)) if new else None
-        return Finding(remarks.link(cell, analysis.sections) if cell else change.label, _verdict(change))
+        name = remarks.link(cell, analysis.sections) if cell else change.label
+        return Finding(name, _verdict(change), _differences(change))
 
     for position, comparison in enumerate(analysis.comparisons, start=1):
         ordered = comparison_text.worst_first(comparison)
@@ -125,11 +139,7 @@ def _comparisons(analysis: Analysis) -> Iterator[Problem]:
         # A broken cell is among the failures already, and must not hide a slower one.
         for verdict in (Verdict.SLOWER, Verdict.BROKEN):
             if worse := [said(change) for change in ordered if change.verdict is verdict]:
-                differences = wording.shortened(comparison_text.differences(comparison), _MOST_DIFFERENCES)
-                is_told = verdict is Verdict.BROKEN and comparison.count(Verdict.SLOWER)
-                parts = _summed_up(
-                    comparison, worse, verdict, "" if is_told else f"What differs: {differences}."
-                )
+                parts = _summed_up(comparison, worse, verdict)
                 yield Problem(Finding(*parts, gravity=Gravity.REGRESSION), worse[1:], comparison=position)
         if untested := [said(change) for change in ordered if change.blocks_gate]:
             remedies = " ".join(f"Not tested: {text}" for text in comparison_text.remedies(comparison))
@@ -145,7 +155,14 @@ def _verdict(change: Change) -> str:
     return f"{text}: {why.removesuffix('.')}." if (why := comparison_text.remark(change)) else f"{text}."
 
 
-def _summed_up(comparison: Comparison, found: list[Finding], what: str, closing: str) -> list[Part]:
+def _differences(change: Change) -> str:
+    if not change.is_regression:
+        return ""
+    found = wording.shortened(list(map(comparison_text.difference, change.differences)), _MOST_DIFFERENCES)
+    return f" What differs: {found or comparison_text.NO_DIFFERENCE}."
+
+
+def _summed_up(comparison: Comparison, found: list[Finding], what: str, closing: str = "") -> list[Part]:
     total = len(comparison.changes)
     count = f"{what} in {len(found):,} of {total:,} cells. " if total > 1 else ""
     return [f"{comparison.title}: {count}", *found[0].parts, f" {closing}".rstrip()]

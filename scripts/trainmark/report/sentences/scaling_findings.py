@@ -97,6 +97,20 @@ def ranked_scaling(section: Section) -> Iterator[Finding]:
     alike = [series for series in section.series if _span(series) == usual]
     if count < 2 or not are_comparable(series[0] for series in alike):
         return
+    yield from _ranked(alike)
+    if others := [series for series in section.series if _span(series) != usual]:
+        base, top = others[0][0], others[0][-1]
+        subject = f"{len(others):,} series span" if others[1:] else "One series spans"
+        yield Finding(
+            f"{subject} other counts of workers, and cannot be ranked with the rest: ",
+            top,
+            f" has an efficiency of {_efficiency(others[0]).value:.0f}% against ",
+            _by_workers(base),
+            ", for example." if others[1:] else ".",
+        )
+
+
+def _ranked(alike: list[list[MeasuredCell]]) -> Iterator[Finding]:
     ordered = sorted(alike, key=lambda series: -_efficiency(series).value)
     best, worst = ordered[0], ordered[-1]
     ranked = [
@@ -105,8 +119,13 @@ def ranked_scaling(section: Section) -> Iterator[Finding]:
     ]
     if not any(stands_apart for *_, stands_apart in ranked):
         low, high = (f"{_efficiency(series).value:.0f}%" for series in (worst, best))
-        closing = "); the runs cannot tell either from the next series."
-        yield Finding(f"Scaling efficiency runs from {low} (", worst[-1], f") to {high} (", best[-1], closing)
+        opening = f"Scaling efficiency against {labels.placement(best[0].planned)}"
+        if low == high:
+            more = f", and for {len(alike) - 2:,} more series." if alike[2:] else "."
+            yield Finding(f"{opening} is {low} for ", best[-1], " and for ", worst[-1], more)
+        else:
+            closing = "); the runs cannot tell either from the next series."
+            yield Finding(f"{opening} runs from {low} (", worst[-1], f") to {high} (", best[-1], closing)
         return
     for rank, extreme, series, stands_apart in ranked:
         if stands_apart:

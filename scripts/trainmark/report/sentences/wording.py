@@ -10,8 +10,10 @@ from trainmark.analysis.result import Analysis, Section
 from trainmark.extract.result import RunDetail
 from trainmark.plan import labels
 from trainmark.report.sentences.figures import as_written, figure, number, parts, with_interval
+from trainmark.schema.metric import DERIVED_UNITS
 from trainmark.workloads import workload_of
 
+_MOST_BASES = 6
 _TITLES = {
     "throughput": "total throughput",
     "cpu_memory_peak": "peak host memory, total",
@@ -163,13 +165,37 @@ def scaling_method(section: Section) -> str:
         )
         batches.setdefault(kind, set()).add(settings.global_batch_size or settings.batch_size)
     kinds = "".join(f"{kind} {_sizes(sorted(sizes))}. " for kind, sizes in batches.items())
-    names = " or ".join(dict.fromkeys(labels.placement(planned) for planned in baselines))
+    odd = _with_another_base(section)
+    usual = (series[0].planned for series in section.series if series not in odd)
+    names = " or ".join(dict.fromkeys(map(labels.placement, usual)))
     speedup = f"throughput over that of the same settings on {names}"
     if any(fair_metric(series) not in ("throughput", "") for series in section.series):
         speedup += ", and counts tokens where the samples differ in length"
     elif section.series[0][0].better("throughput") == "lower":
         speedup = f"the time of the same settings on {names}, over the cell's own"
-    return f"{kinds}Speedup is {speedup}. Efficiency is speedup over the ratio of workers."
+    method = f"{kinds}Speedup is {speedup}. Efficiency is speedup over the ratio of workers."
+    if not odd:
+        return method
+    bases = [f"{labels.placement(series[0].planned)} for {series[0].series_label}" for series in odd]
+    caveat = "Figures with different bases cannot be compared."
+    return f"{method} The base is instead {shortened(bases, _MOST_BASES)}. {caveat}"
+
+
+def base_notes(section: Section) -> dict[tuple[MeasuredCell, str], str]:
+    """Return a note for each cell's speedup and efficiency, if these have an unusual base."""
+    return {
+        (cell, metric): f"(against {labels.placement(series[0].planned)})"
+        for series in _with_another_base(section)
+        for cell in series
+        for metric in DERIVED_UNITS
+    }
+
+
+def _with_another_base(section: Section) -> list[list[MeasuredCell]]:
+    """Return the series that start at another count of workers than most do."""
+    counts = Counter(series[0].workers for series in section.series)
+    usual = min(counts, key=lambda workers: (-counts[workers], workers), default=0)
+    return [series for series in section.series if series[0].workers != usual]
 
 
 def failed_checks(row: MeasuredCell, section: Section) -> list[str]:

@@ -6,11 +6,14 @@ const CHARACTER = 6.5;
 // A panel is at least this wide, with its gap. charts.css says the same.
 const PANEL_WIDTH = 307;
 
+// Under this key, the address holds how many of a chart's panels are shown.
+const plotsKey = (benchmark, chart) => `${benchmark}:plots-${chart.name}`;
+
 // Draws a LineChart of charts.py. Nothing comes back if none of its cells is chosen.
 function lineChart(chart, view) {
   const chosen = chart.panels.map((panel) => chosenLines(panel, view)).filter(({ lines }) => lines.some(isMeasured));
   if (!chosen.length || (hasLines(chart.panels) && !hasLines(chosen))) return null;
-  const panels = chosen.slice(0, chart.shownPanels ?? view.most.panels);
+  const panels = chosen.slice(0, Math.max(view.most.panels, Number(address.get(plotsKey(view.benchmark, chart))) || 0));
   const lines = panels.flatMap((panel) => panel.lines);
   const labels = distinct(lines.filter((line) => line.style === "measured").map((line) => line.label));
   const isNamed = labels.length <= view.most.legend;
@@ -34,10 +37,7 @@ function lineChart(chart, view) {
     isCrowded && "Choose fewer cells for points, intervals and names.",
     !isNamed && !isCrowded && `With ${labels.length} kinds of line there is no legend. Point at one for its name, or choose fewer.`,
   ];
-  const showMore = () => {
-    chart.shownPanels = panels.length + view.most.panels;
-    body.replaceWith(lineChart(chart, view).body);
-  };
+  const showMore = () => view.choosePlots([[plotsKey(view.benchmark, chart), panels.length + view.most.panels]]);
   const more = chosen.length > panels.length && element(
     "p", { class: "soft" }, `These are ${panels.length} of ${counted(chosen.length, "plot")}. `, element("button", { click: showMore }, "Show more plots"),
   );

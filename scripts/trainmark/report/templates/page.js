@@ -9,14 +9,26 @@ async function unpack() {
 addEventListener("error", () => document.documentElement.matches(".ready") || document.documentElement.classList.remove("js"));
 
 const { benchmarks: data, dialogs, ...shared } = await unpack();
-const benchmarks = [...document.querySelectorAll(".benchmark")].map((section, index) => new Benchmark(section, data[index], shared));
+const benchmarks = [...document.querySelectorAll(".benchmark")].map(
+  (section, index) => new Benchmark(section, data[index], { ...shared, benchmark: data[index].name, choosePlots }),
+);
 const tables = [...document.querySelectorAll("table.sortable")].map((table) => new Table(table, `${table.id}-`));
 const dialog = new ResultDialog(document.querySelector("dialog"), data, dialogs);
+
+const plotWatchers = data.map(({ name, charts }) => watcher(charts.map((chart) => plotsKey(name, chart))));
+const withOtherPlots = () => benchmarks.filter((_, index) => plotWatchers[index]());
+
+function choosePlots(choices) {
+  address.choose(choices);
+  for (const benchmark of withOtherPlots()) benchmark.drawCharts();
+}
 
 // Brings the page to what the address says: when it opens, on Back and Forward, and after a link to a heading.
 function followAddress() {
   address.read();
   for (const each of [...tables, ...benchmarks]) each.follow();
+  const changed = withOtherPlots();
+  if (document.documentElement.matches(".ready")) changed.forEach((benchmark) => benchmark.drawCharts());
   const heading = document.getElementById(address.heading);
   document.querySelector(".target")?.classList.remove("target");
   heading?.classList.add("target");

@@ -1,5 +1,7 @@
 """Logs that exist already: nothing runs, and each file is one repeat of a cell."""
 
+import math
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +27,7 @@ _FACTS = names_of(LogSettings.kind, axis=True)
 _OTHER_KEYS = (
     "name", "logs", "format", "metrics", "require", "forbid", "rank_prefix", "checks", "forecast", "expect",
 )  # fmt: skip
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _NAMED_FILES = 3
 
 # A cell's settings as its path and the config spell them, which is what its id is made of.
@@ -119,7 +122,9 @@ def _add_repeat(files: dict[int, Path], repeat: int | None, path: Path, place: P
 
 
 def _order(facts: _Facts) -> tuple[object, ...]:
-    labels = [(0, int(text), "") if text.isdecimal() else (1, 0, text) for text in facts["params"].values()]
+    labels = [
+        (float(text) if _NUMBER.fullmatch(text) else math.inf, text) for text in facts["params"].values()
+    ]
     return labels, *(facts.get(name, 0) for name in ("batch_size", "workers", "nodes"))
 
 
