@@ -131,6 +131,12 @@ def test_each_cell_has_a_plot_on_which_its_change_shows(page):
     assert panel(page, "fails").locator(".cross").count() == 7
     page.get_by_role("button", name="Show more plots").click()
     assert titles.count() == len(CELLS)
+    page.go_back()
+    assert titles.count() == 12
+    page.go_forward()
+    page.reload()
+    page.wait_for_selector("html.ready")
+    assert titles.count() == len(CELLS)
 
 
 def test_a_point_opens_its_own_night_and_so_does_its_address(page, browser):
