@@ -74,7 +74,7 @@ def setbacks(analysis: Analysis) -> dict[MeasuredCell, str]:
         for change in comparison.changes
         if change.verdict is Verdict.SLOWER and (new := change.sides[1])
     }
-    declined = {each.cell: "worse over time" for each in histories if each.has_worsened}
+    declined = {each.cell: "worse over time" for each in histories if each.lost_level is not None}
     return declined | {row: "slower" for row in analysis.rows if (row.benchmark, row.id) in slower}
 
 
