@@ -146,10 +146,11 @@ def test_the_profilers_cost_shifts_no_time_to_what_did_not_change(cell):
     assert {row.name: round(row.time.value) for row in explanation.rows}["backward"] == 10
 
 
-def test_operators_never_take_longer_than_their_phase(cell):
-    before, after = profile(9 + 8, ms=12, calls=4000), profile(13 + 8, ms=20, calls=4000)
-    times = {row.name: row.time.value for row in explain(cell(after, step_time=24), cell(before)).rows}
-    assert times["aten::sort"] == pytest.approx(times["forward"]) == pytest.approx(13, abs=0.05)
+def test_a_phase_of_many_small_operators_keeps_their_time_though_the_profiled_steps_were_slow(cell):
+    small = OperatorTime("aten::mm", Phase.BACKWARD, 0.525, 100)
+    slow = StepProfile(10, {Phase.FORWARD: 18.5 * 1.05, Phase.BACKWARD: 0.5 * 1.05}, [small])
+    times = {row.name: row.time.value for row in explain(cell(slow)).rows}
+    assert times["aten::mm"] == pytest.approx(times["backward"]) == pytest.approx(0.5, abs=0.01)
 
 
 def test_a_delay_in_the_profiles_of_one_side_is_not_taken_for_the_profilers_cost(cell):

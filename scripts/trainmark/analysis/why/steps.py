@@ -54,23 +54,16 @@ class Step:
         return replace(self, clocked=clocked)
 
     def without_profiler(self, cost_of_a_call: float) -> "Step":
-        """Take the profiler's cost out of the phases.
+        """Take the profiler's cost out of the time between the operators, where most of it lies.
 
-        Most of it lies between the operators. The rest comes out of them, or they would exceed their phase.
+        The cost is only an estimate, and one that is too high must not eat what the operators have measured.
         """
-        phases = {
-            phase: ms - min(cost_of_a_call * self.calls.get(phase, 0.0), _HIGHEST_SHARE_OF_COST * ms)
-            for phase, ms in self.phases.items()
-        }
-        kept = {}
-        for phase, ms in phases.items():
-            in_operators = sum(times.get(phase, 0.0) for times in self.operators.values())
-            kept[phase] = ms / in_operators if ms < in_operators <= self.phases[phase] else 1.0
-        operators = {
-            name: {phase: ms * kept.get(phase, 1.0) for phase, ms in times.items()}
-            for name, times in self.operators.items()
-        }
-        return replace(self, phases=phases, operators=operators)
+        phases = {}
+        for phase, ms in self.phases.items():
+            between = max(0.0, ms - sum(times.get(phase, 0.0) for times in self.operators.values()))
+            cost = cost_of_a_call * self.calls.get(phase, 0.0)
+            phases[phase] = ms - min(cost, between, _HIGHEST_SHARE_OF_COST * ms)
+        return replace(self, phases=phases)
 
 
 def cost_of_a_profiled_call(steps: Sequence[Step]) -> float:
