@@ -1,6 +1,7 @@
 """The report of an acceptance, on simulated fleets."""
 
 import csv
+import statistics
 from dataclasses import replace
 
 import pytest
@@ -73,8 +74,10 @@ def test_the_summary_has_the_figures_of_the_table(seed):
     rows = {(row.host, row.probe): row for row in fleet.acceptance.rows}
     [(_, (_, *lines))] = nodes.probe_tables(fleet)
     for probe, _, median, worst, host, _ in (line for line in lines if line[0] != "bits"):
-        row = rows[host, probe]
-        assert (median, worst) == (nodes.value_text(row.median), nodes.value_text(row.value))
+        row, values = rows[host, probe], [rows[each.name, probe].value for each in hosts]
+        usual = row.median if probe == "link" else statistics.median(values)
+        assert (median, worst) == (nodes.value_text(usual), nodes.value_text(min(values)))
+        assert row.value == min(values)
     assert lines[-1][4] == "h3"
     hidden = [(probe, row.reason.fields.get("hidden")) for (_, probe), row in rows.items() if row.reason]
     assert all(f"{share:.0%} in {probe}" in nodes.findings(fleet)[-1] for probe, share in hidden if share)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from statistics import median
 
 from trainmark.analysis.result import Fleet
 from trainmark.messages.nodes import NodeMessage
@@ -131,17 +132,15 @@ def probe_tables(fleet: Fleet) -> Iterator[tuple[str, list[list[str]]]]:
 
 
 def _spread(rows: list[Finding]) -> list[str]:
-    """Show the worst row as nodes.csv has it, since only its own median is from the same rounds."""
+    """Return the median and the lowest value. A bad node goes first, with the median that judged it."""
     passed = f"{sum(row.verdict is Verdict.OK for row in rows):,} of {len(rows):,}"
-    ranked = [
-        (row.verdict is not Verdict.BAD, row.value / row.median if row.median else 1, row.value, place)
-        for place, row in enumerate(rows)
-        if row.value is not None
-    ]
-    if not ranked:
+    values = {place: row.value for place, row in enumerate(rows) if row.value is not None}
+    if not values:
         return ["", "", "", passed]
-    worst = rows[min(ranked)[-1]]
-    return [value_text(worst.median), value_text(worst.value), worst.host, passed]
+    bad = [place for place in values if rows[place].verdict is Verdict.BAD]
+    worst = rows[min(bad or values, key=values.__getitem__)]
+    typical = worst.median if bad else median(values.values())
+    return [value_text(typical), value_text(worst.value), worst.host, passed]
 
 
 def described(kind: Kind) -> str:
