@@ -73,12 +73,17 @@ def test_the_advice_makes_room_and_keeps_the_file():
     assert sorted(files_in("reports").values()) == [MINE.encode(), b"older"]
 
 
+def as_an_earlier_release_wrote(path, contents):
+    """That is without a seal, and with a summary that ends on its note about the intervals."""
+    return "".join(contents.rpartition("95% intervals.")[:2]) if path.suffix == ".md" else contents
+
+
 @pytest.mark.parametrize("is_sealed", [True, False], ids=["this release", "an earlier release"])
 def test_outdated_plots_go_and_the_users_files_stay_in_a_folder_from_git(is_sealed, monkeypatch):
     store_results()
     with monkeypatch.context() as earlier:
         if not is_sealed:
-            earlier.setattr(reports, "sealed", lambda _path, contents: contents)
+            earlier.setattr(reports, "sealed", as_an_earlier_release_wrote)
         trainmark("report")
     Image.open(io.BytesIO(PLOT.with_suffix(".png").read_bytes())).verify()
     for path, contents in files_in("reports").items():
