@@ -34,7 +34,7 @@ def test_published_series_are_forecast_from_a_quarter_of_their_size():
         linear_errors.append(abs(truth.workers / known[-1].cost / truth.throughput - 1))
     print(held, statistics.median(widths), statistics.mean(errors), statistics.mean(linear_errors))
     assert len(series) == 10
-    assert held >= 8
+    assert held == 10
     assert statistics.median(widths) < 0.35
     assert statistics.mean(errors) < statistics.mean(linear_errors)
 
@@ -44,9 +44,14 @@ def test_hours_and_cost_follow_from_the_throughput():
     (row,) = rows()
     assert ",".join(list(row)[:8]) == "benchmark,cell,workers,throughput,low,high,hours,cost"
     assert [float(row[name]) for name in ("throughput", "hours", "cost")] == pytest.approx([1600, 1, 40])
-    assert float(row["low"]) < 1600 < float(row["high"])
+    assert [float(row[name]) for name in ("low", "high")] == pytest.approx([1600 * 0.9**2, 1600])
+    ranges = [float(row[name]) for name in ("hours_low", "hours_high", "cost_low", "cost_high")]
+    assert ranges == pytest.approx([1, 1 / 0.9**2, 40, 40 / 0.9**2])
+    files = render(analysis)
+    for name in ("summary.md", "index.html"):
+        assert "The hours are for 5,760,000 img." in files[Path("reports", name)]
     assert "16 workers may need several" in findings(analysis)
-    assert b"stroke-dasharray" in render(analysis)[Path("reports/plots/b-scaling.svg")]
+    assert b"stroke-dasharray" in files[Path("reports/plots/b-scaling.svg")]
     assert "1600" not in Path("reports/summary.csv").read_text()
 
 
@@ -62,6 +67,26 @@ def test_a_count_between_two_is_plotted_and_a_refusal_names_its_counts():
 def test_a_fixed_batch_follows_amdahls_law():
     points = [Point(workers, 100 / (0.1 + 0.9 / workers)) for workers in (1, 2, 4)]
     assert throughput_at(32, points, is_strong=True).value == pytest.approx(100 / (0.1 + 0.9 / 32))
+
+
+@pytest.mark.parametrize("counts", [(1, 2, 4), (1, 8, 16), (2, 3, 4)])
+@pytest.mark.parametrize("power", [0.5, 1])
+@pytest.mark.parametrize("is_strong", [False, True])
+def test_the_range_holds_a_loss_that_grows_with_each_doubling(counts, power, is_strong):
+    def rate(workers):
+        step = 0.1 / (workers if is_strong else 1) + 0.005 * (workers**power - 1)
+        return round(60 * (1 if is_strong else workers) / step, 1)
+
+    points = [Point(workers, rate(workers)) for workers in counts]
+    for workers in (factor * counts[-1] for factor in (2, 4, 16)):
+        _, low, high = throughput_at(workers, points, is_strong)
+        assert rate(workers) / 3 < low < rate(workers) < high
+
+
+def test_the_fast_end_keeps_the_efficiency_of_the_largest_counts_interval():
+    analysis = shown("gpus: [1, 2, 4], forecast: {workers: 64}", [[100, 101], [184, 185], [322, 326]])
+    (forecast,) = analysis.sections[0].forecasts
+    assert forecast.high == pytest.approx(16 * forecast.largest.estimates["throughput"].high)
 
 
 def test_a_breakdown_extends_the_overhead_alone():

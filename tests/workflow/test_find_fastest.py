@@ -37,6 +37,7 @@ def test_a_search_from_its_first_trial_to_a_gate(project):
         assert {float(row["value"]) for row in project.rows(table, metric="throughput")} <= {200}
     for text in (output, (project / "reports/summary.md").read_text(), project.page()):
         assert "is the fastest, at 200 samples/s in 2 fresh runs" in text and "    batch_size: 2" in text
+    assert "Cells: 4, of which skipped: 2." in project.trainmark("plan", "bench.yaml")
 
     # Nothing runs again, and an interrupted search takes only the step that it lacks.
     records = project.records()

@@ -134,7 +134,8 @@ def forecast_table(plan: Plan, sections: list[Section]) -> pd.DataFrame:
         cell = each.largest
         columns = cell.planned.columns | ({"batch_size": ""} if cell.settings.global_batch_size else {})
         figures = each.workers, each.throughput, each.low, each.high, each.hours, each.cost
-        rows.append([cell.benchmark, cell.id, *figures, *map(columns.get, settings)])
+        ranges = *each.range_of(each.hours), *each.range_of(each.cost)
+        rows.append([cell.benchmark, cell.id, *figures, *ranges, *map(columns.get, settings)])
     return _table(rows, FORECAST_COLUMNS, settings)
 
 

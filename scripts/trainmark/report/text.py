@@ -64,7 +64,7 @@ def markdown(analysis: Analysis) -> str:
                 "### Forecast",
                 "",
                 *_markdown_table(table, _MOST_ROWS),
-                forecast_details.TABLE_NOTE,
+                forecast_details.table_note(section),
                 "",
             ]
         explained = section.against_old or explain_all(section.rows)

@@ -33,7 +33,10 @@ CELL_KEY = ["benchmark", "cell"]
 WARNINGS_SEPARATOR = " | "
 WORK_COLUMNS = ("model", "dataset", "image_size")
 RATIO_COLUMNS = ["benchmark", "cell", "reference", "metric", "ratio", "ci_low", "ci_high", "n", "paired"]
-FORECAST_COLUMNS = ["benchmark", "cell", "workers", "throughput", "low", "high", "hours", "cost"]
+FORECAST_COLUMNS = [
+    "benchmark", "cell", "workers", "throughput", "low", "high", "hours", "cost",
+    "hours_low", "hours_high", "cost_low", "cost_high",
+]  # fmt: skip
 HISTORY_COLUMNS = [
     "benchmark", "cell", "tag", "started", "metric", "unit", "n", "value", "ci_low", "ci_high", "change",
     "stored_cell", "hardware",

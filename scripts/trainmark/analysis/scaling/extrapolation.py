@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 # What each doubling beyond the measurements may do to efficiency, whatever the trend so far.
-_POSSIBLE_LOSS, _POSSIBLE_GAIN = 0.10, 0.02
+_POSSIBLE_LOSS = 0.10
+# Three points fix a curve only roughly, so the slow end lies this far beyond it.
+_BEYOND_THE_CURVE = 1.25
 
 
 class Point(NamedTuple):
@@ -38,9 +40,34 @@ def throughput_at(workers: int, points: Sequence[Point], is_strong: bool) -> Ran
     has_breakdown = all(point.overhead is not None for point in points)
     growth = _growth_of_overhead(workers, points, is_strong) if has_breakdown else overall
     doublings = math.log2(workers / last.workers)
-    worst = max(last.cost + 2 * max(growth, overall), last.cost / (1 - _POSSIBLE_LOSS) ** doublings)
-    best = last.cost / (1 + _POSSIBLE_GAIN) ** doublings
-    return Range(workers / (last.cost + growth), workers / worst, workers / best)
+    worst = max(
+        last.cost + 2 * max(growth, overall),
+        last.cost + _BEYOND_THE_CURVE * _steepening_growth(workers, points, is_strong),
+        last.cost / (1 - _POSSIBLE_LOSS) ** doublings,
+    )
+    return Range(workers / (last.cost + growth), workers / worst, workers / last.cost)
+
+
+def _steepening_growth(workers: int, points: Sequence[Point], is_strong: bool) -> float:
+    """Predict the growth of a sample's cost if each doubling has added more than the last, or else return 0.
+
+    The cost follows a + b * workers ** power through the last three points. At the most, each worker adds the
+    same time to a step. A steeper curve would turn noise, or one jump to a second node, into a collapse.
+    """
+    if len(points) < 3:
+        return 0.0
+    first, middle, last = points[-3:]
+    earlier, later = middle.cost - first.cost, last.cost - middle.cost
+    powers = np.linspace(0.01, 2 if is_strong else 1, 100)
+    ratios = (last.workers**powers - middle.workers**powers) / (
+        middle.workers**powers - first.workers**powers
+    )
+    if later <= max(0, earlier * ratios[0]):
+        return 0.0
+    power = np.interp(later / earlier, ratios, powers) if earlier > 0 else powers[-1]
+    return float(
+        later * (workers**power - last.workers**power) / (last.workers**power - middle.workers**power)
+    )
 
 
 def _between(workers: int, points: Sequence[Point]) -> Range:

@@ -58,6 +58,13 @@ class Forecast:
         """Return the measured cell that it continues: the largest with no more workers."""
         return next(cell for cell in reversed(self.series) if cell.workers <= self.workers)
 
+    def range_of(self, amount: float | None) -> tuple[float | None, float | None]:
+        """Return the least and the most of its hours or its cost, which fall as throughput rises."""
+        if amount is None:
+            return None, None
+        work = amount * self.throughput
+        return work / self.high, work / self.low if self.low > 0 else None
+
 
 class RefusedForecast(NamedTuple):
     series_label: str

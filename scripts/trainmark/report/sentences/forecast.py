@@ -22,18 +22,23 @@ def _for_series(label: str) -> str:
 
 def _forecast(forecast: Forecast) -> str:
     cell = forecast.largest
-    request, unit = cell.planned.forecast, cell.units["throughput"]
-    rate = f"{rough(forecast.throughput)} {unit}".strip()
+    rate = f"{rough(forecast.throughput)} {cell.units['throughput']}".strip()
     sentences = [
         f"Forecast{_for_series(cell.series_label)} on {forecast.workers:,} workers: about {rate}, "
         f"in a range of {rough(forecast.low)} to {rough(forecast.high)}."
     ]
-    if forecast.hours and request and request.samples:
-        work = f"{request.samples:,.0f} {unit.partition('/')[0] if '/' in unit else 'samples'}"
+    if forecast.hours:
         cost = f", and cost about {with_range(forecast.cost, rate_of(forecast))}" if forecast.cost else ""
         hours = with_range(forecast.hours, rate_of(forecast), " hours")
-        sentences.append(f"{work} would take about {hours}{cost}.")
+        sentences.append(f"{work_of(forecast)} would take about {hours}{cost}.")
     return " ".join([*sentences, *caveats(forecast)])
+
+
+def work_of(forecast: Forecast) -> str:
+    """Name what its hours are for, in the unit that the throughput counts."""
+    request, unit = forecast.largest.planned.forecast, forecast.largest.units["throughput"]
+    assert request and request.samples
+    return f"{request.samples:,.0f} {unit.partition('/')[0] if '/' in unit else 'samples'}"
 
 
 def caveats(forecast: Forecast) -> list[str]:

@@ -9,9 +9,7 @@ from trainmark.analysis.scaling.forecast import Basis, Forecast
 from trainmark.analysis.stats.estimate import Estimate
 from trainmark.report.dialogs import Dialog
 from trainmark.report.sentences import figures
-from trainmark.report.sentences.forecast import caveats, rate_of, with_range
-
-TABLE_NOTE = "The range of a measured row is its 95% interval. That of a forecast is a rule of thumb."
+from trainmark.report.sentences.forecast import caveats, rate_of, with_range, work_of
 
 
 class Row(NamedTuple):
@@ -44,6 +42,12 @@ def table(its_rows: list[Row]) -> list[list[str]]:
     """Return the header, and the texts of each row."""
     header = list(dict.fromkeys(name for row in its_rows for name in row.texts))
     return [header, *([row.texts.get(name, "") for name in header] for row in its_rows)]
+
+
+def table_note(section: Section) -> str:
+    work = " or ".join(dict.fromkeys(work_of(each) for each in section.forecasts if each.hours))
+    ranges = "The range of a measured row is its 95% interval. That of a forecast is a rule of thumb."
+    return f"The hours are for {work}. {ranges}" if work else ranges
 
 
 def dialogs(analysis: Analysis) -> Iterator[Dialog]:

@@ -133,4 +133,6 @@ def _subject(
         return [f"All cells of {', '.join(benchmarks)}: " if has_several else "All cells: "]
     if is_uniform and len(cells) <= _NAMED_CELLS:
         return [*joined(links), ": "]
+    if cells[1:] and not is_uniform:
+        return [links[0], f" (and {len(cells) - 1:,} more, whose figures may differ): "]
     return [f"{len(cells):,} cells, such as " if cells[1:] else "", links[0], ": "]

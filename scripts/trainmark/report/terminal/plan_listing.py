@@ -52,7 +52,7 @@ def list_plan(plan: Plan, store: Store, due: list[DueRun]) -> str:
 
 def _closing_lines(plan: Plan, store: Store, due: list[DueRun]) -> list[str]:
     ids = {planned.id for planned in plan.cells}
-    skipped = {planned.id for planned in plan.cells if planned.skip_reason}
+    skipped = {planned.id for planned in plan.cells if _is_skipped(planned)}
     lines = [f"Cells: {len(ids)}, of which skipped: {len(skipped)}. Runs due: {len(due)}."]
     # A trial is only the next step of its search, whose budget says how long all steps take.
     if full := [run for run in due if not run.spec.settings.trial]:
@@ -71,6 +71,12 @@ def _closing_lines(plan: Plan, store: Store, due: list[DueRun]) -> list[str]:
     for name in sorted({workload_of(run.spec).dataset_to_fetch for run in due} - {""}):
         lines.append(f"{name} would be fetched into {datasets.cache_folder(name)}, unless it is there.")
     return lines
+
+
+def _is_skipped(planned: PlannedCell) -> bool:
+    if planned.fastest and planned.is_only_tried:
+        return planned.fastest.standing is not Standing.UNDECIDED and bool(planned.fastest.reason)
+    return bool(planned.skip_reason)
 
 
 def _time_needed(plan: Plan, usual: dict[str, float], due: list[DueRun]) -> str:
