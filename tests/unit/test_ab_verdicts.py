@@ -138,3 +138,12 @@ def test_a_cell_that_is_skipped_on_one_side_is_not_tested(edited, monkeypatch, s
         getattr(planned, side).plan.cells[1].skip_reason = "needs a GPU"
     found = decide(Pairing(planned.old, planned.new, planned.config), monkeypatch, lambda *_: ("ok", "", 1))
     assert found == (({"job": "same"}, 0) if skipped[1:] else ({"job": "same", "other": "missing"}, 2))
+
+
+def test_a_round_without_a_verdict_gives_its_estimate(edited, monkeypatch, capsys):
+    decide(
+        edited.pair(command="train"), monkeypatch, lambda side, *_: ("ok", "", 13 if side == "new" else 10)
+    )
+    first = capsys.readouterr().err.splitlines()[0]
+    assert first.startswith("Round 1: 1 inconclusive")
+    assert first.endswith("Estimate so far: job +30.0%.")

@@ -81,7 +81,7 @@ def test_too_few_rounds_ask_for_a_larger_budget(rounds):
 def test_a_warning_of_both_sides_is_said_once():
     old, new = (cell(STEADY, software="", warnings=f"Others took up to {load}% of it.") for load in (9, 63))
     output = compare(old, new)[1]
-    assert (output.count("Others took"), "Both sides, for example: Others took up to 63%" in output) == (
+    assert (output.count("Others took"), "Both sides: Others took up to 63%" in output) == (
         1,
         True,
     )

@@ -106,7 +106,7 @@ def test_a_revision_that_exits_without_training_is_broken(repository):
     ("arguments", "message"),
     [
         (("fast", "nowhere"), "'nowhere' is neither a folder nor a git revision"),
-        (("fast", "slow", "--budget", "0.3"), "the budget ended before it had run once"),
+        (("fast", "slow", "--budget", "0.3"), "the budget ran short before it had run once"),
         (("fast", "slow", "--budget", "soon"), "--budget: 'soon' is not a duration"),
         (("broken", "broken", "--allow-missing"), "it runs on neither side"),
     ],

@@ -2,7 +2,6 @@
 
 import signal
 import sys
-import time
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +13,7 @@ from trainmark.cli.result_files import JsonFile, JunitFile, result_files
 from trainmark.config.values import parse_seconds
 from trainmark.messages.errors import UserError
 from trainmark.system.terminal import exit_on_user_error
+from trainmark.workflow.budget_clock import budget_clock
 
 
 def ab(
@@ -41,8 +41,8 @@ def ab(
         str,
         typer.Option(
             metavar="DURATION",
-            help="The time for all rounds, including those of `--why` and `--bisect`. A cell that "
-            "has no verdict by then is inconclusive.",
+            help="The time for all rounds, including those of `--why` and `--bisect`. Waiting for "
+            "another trainmark does not count. A cell that has no verdict by then is inconclusive.",
         ),
     ] = "10m",
     output: Annotated[
@@ -76,7 +76,7 @@ def ab(
 
         question = ask(title(old, new, "the working tree"), metric, threshold, better)
         seconds, ends = _budget_seconds(budget), GitHistory().ends(old, new) if bisect else None
-        deadline = time.monotonic() + seconds
+        deadline = budget_clock.now() + seconds
         share, explain = seconds / 2 if bisect else seconds, Explain.ALL if why else Explain.SLOWER
         trial = compare_revisions(old, new, file, question, better, share, output, explain)
         # The worst news comes first.

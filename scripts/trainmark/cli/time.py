@@ -59,8 +59,8 @@ def time(
         str,
         typer.Option(
             metavar="DURATION",
-            help="The time for all rounds, such as 90s or 10m. A run is taken to hang after half of "
-            "it (at least a minute) plus `--seconds`.",
+            help="The time for all rounds, such as 90s or 10m. Waiting for another trainmark does not "
+            "count. A run is taken to hang after half of it (at least a minute) plus `--seconds`.",
         ),
     ] = "5m",
     samples: Annotated[
@@ -129,7 +129,7 @@ def time(
         if output:
             print(f"Report: {(output / INDEX_HTML).resolve()}\n")
         why_it_ended = (
-            "It was interrupted" if was_interrupted else f"The budget of {request.budget:g} s was spent"
+            "It was interrupted" if was_interrupted else f"The budget of {request.budget:g} s ran short"
         )
         print(summary(timing, why_it_ended))
         raise typer.Exit(result.exit_status)

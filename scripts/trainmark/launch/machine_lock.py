@@ -6,15 +6,15 @@ import os
 import re
 import socket
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
 from trainmark.messages.errors import UserError
 from trainmark.system.processes.process_tree import StopRequest
-from trainmark.system.terminal import to_log_and_terminal
+from trainmark.system.terminal import to_log_and_terminal, to_stderr
 
 # Names the lock file; empty for none.
 VARIABLE = "TRAINMARK_MACHINE_LOCK"
@@ -40,11 +40,37 @@ def machine_lock(stop: StopRequest, is_shared: bool = False, waits: bool = True)
                 held.callback(os.close, lock := _open(path))
                 is_held = _try_lock(lock, mode) or (waits and _wait_for(lock, mode, stop))
         except OSError as error:
-            raise UserError(
-                f"the machine lock {path} cannot be taken ({error.strerror}), so another workflow could time "
-                f"a run at the same moment. Name another file: export {VARIABLE}=$HOME/trainmark.lock"
-            ) from None
+            raise _cannot_be_taken(path, error) from None
         yield is_held
+
+
+@contextmanager
+def lock_for_a_runner(while_waiting: Callable[[], AbstractContextManager[None]]) -> Iterator[list[int]]:
+    """Take the lock on behalf of a runner, which must be started with `VARIABLE` empty.
+
+    Yields the descriptors for it to inherit, so that the lock lasts even if this process is killed.
+    """
+    if not (path := os.environ.get(VARIABLE, _DEFAULT)):
+        yield []
+        return
+    with ExitStack() as held:
+        try:
+            held.callback(os.close, lock := _open(path))
+            if not _try_lock(lock, fcntl.LOCK_EX):
+                with while_waiting():
+                    to_stderr(_waiting_for(lock))
+                    fcntl.flock(lock, fcntl.LOCK_EX)
+        except OSError as error:
+            raise _cannot_be_taken(path, error) from None
+        held.callback(fcntl.flock, lock, fcntl.LOCK_UN)  # whoever else still has the descriptor
+        yield [lock]
+
+
+def _cannot_be_taken(path: str, error: OSError) -> UserError:
+    return UserError(
+        f"the machine lock {path} cannot be taken ({error.strerror}), so another workflow could time "
+        f"a run at the same moment. Name another file: export {VARIABLE}=$HOME/trainmark.lock"
+    )
 
 
 def lock_identity() -> str:
@@ -76,10 +102,14 @@ def _open(path: str) -> int:
 
 
 def _wait_for(lock: int, mode: int, stop: StopRequest) -> bool:
-    to_log_and_terminal(f"Another workflow is timing a run on this machine; waiting for {_holder(lock)}")
+    to_log_and_terminal(_waiting_for(lock))
     while not (stop.signal_name or _try_lock(lock, mode)):
         time.sleep(_POLL_SECONDS)
     return not stop.signal_name
+
+
+def _waiting_for(lock: int) -> str:
+    return f"Another workflow is timing a run on this machine; waiting for {_holder(lock)}"
 
 
 def _holder(lock: int) -> str:

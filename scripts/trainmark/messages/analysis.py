@@ -252,7 +252,7 @@ class ComparisonNote(Message):
     SIDE_IS_PARTIAL = "{side}: {good} of {total} repeats ok"
     SETTINGS_CHANGED = "{names} changed"
     WARNING_OF_A_SIDE = "{sides}: {warning} ({cells})"
-    WARNING_FOR_EXAMPLE = "{sides}, for example: {warning} ({cells})"
+    WARNING_FOR_EXAMPLE = "{sides}: {warning} ({cells}; the figures vary, and these are the largest)"
 
 
 class ComparisonObstacle(Message):

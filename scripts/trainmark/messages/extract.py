@@ -260,9 +260,9 @@ class RunNotice(Message):
     )
     TIME_BETWEEN_EPOCHS = "It spends {share:.0%} of its time between epochs, which `throughput` leaves out."
     NO_EPOCH_END = (
-        "It was timed within an epoch of about {seconds:.0f} s, so nothing that happens between epochs is in "
-        "its figures.",
-        "To cover that, raise seconds (or --seconds) to the length of an epoch.",
+        "It was timed within an epoch of about {seconds:.0f} s, so its figures leave out what happens "
+        "between epochs, and may miss rare slow steps, such as one that saves a checkpoint.",
+        "To cover both, raise seconds (or --seconds) to the length of an epoch.",
     )
     LOOP_ENDED_EARLY = (
         "Its loop ended before the {wanted:g} {unit} that were to be timed, so its figures are those of a "

@@ -50,7 +50,7 @@ class AbMessage(Message):
         "Stop them and run again, or accept their load with other_load: 100% in the config.",
     )
     AB_NO_TIME_FOR_A_ROUND = (
-        "the budget ended before it had run once on both sides",
+        "the budget ran short before it had run once on both sides",
         "Raise --budget, or shorten the runs with seconds. If a run hangs, give it a timeout.",
     )
 
@@ -59,7 +59,10 @@ class AbMessage(Message):
     AB_SKIPPED = "A cell of {benchmark} is not compared: {reason}."
     AB_NEW_CELL = "{cell} is not compared, since it is new in {side}."
     AB_EXPECTED_FAILURE = "{cell} is not compared, since it is {status} in {side}."
-    AB_NO_TIME_FOR_A_VERDICT = "The budget ended before {cells:count cell} had a verdict", "Raise --budget."
+    AB_NO_TIME_FOR_A_VERDICT = (
+        "The budget ran short before {cells:count cell} had a verdict",
+        "Raise --budget.",
+    )
     AB_NO_TURNS = "The two sides of {benchmark} took no turns, because {reason}."
     AB_SAME_FILES = "No file that {benchmark} is known to read differs between the sides."
 

@@ -6,13 +6,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
 from trainmark import horovod
+from trainmark.launch import machine_lock
 from trainmark.launch.spawners import PARENTS, can_fork
 from trainmark.launch.spawners.parents import warm_parents
 from trainmark.launch.warm_runner import WARM_RUNNER
@@ -27,6 +27,7 @@ from trainmark.schema.spec import Spec
 from trainmark.store import Store
 from trainmark.store.jobs import write_members
 from trainmark.system.terminal import PROGRESS
+from trainmark.workflow.budget_clock import budget_clock
 from trainmark.workflow.pool.dispatch import Dispatcher, Watcher
 from trainmark.workflow.rounds import Rounds
 from trainmark.workflow.rounds.scheduler import Scheduler
@@ -53,7 +54,7 @@ def execute(
 ) -> None:
     """Run round after round, until the scheduler wants no more.
 
-    When `time.monotonic()` reaches the deadline, the jobs that run are ended, and no other is started.
+    When `budget_clock.now()` reaches the deadline, the jobs that run are ended, and no other is started.
     In a pool, at most `jobs` run at once, and the end of its allocation raises `Stopped`.
     """
     invocation = os.urandom(4).hex()
@@ -68,7 +69,7 @@ def execute(
             else:
                 _keep_warm(due, scheduler.is_open_ended, held)
                 for job in due:
-                    if time.monotonic() < deadline:
+                    if budget_clock.now() < deadline:
                         run_job(job, invocation, deadline)
             if not (due and scheduler.is_open_ended):
                 return
@@ -111,11 +112,17 @@ def run_job(job: Job, invocation: str, deadline: float) -> None:
     write_members(store, invocation, [run.member for run in job])
     command = [*_PYTHON, "trainmark.launch", first.cell, str(first.repeat), invocation]
     # As under Snakemake, a runner's stdout has what the user must see, and stderr is its log.
-    env = os.environ | {PROGRESS: "lines"}
+    env = os.environ | {PROGRESS: "lines", machine_lock.VARIABLE: ""}
     with tempfile.TemporaryFile("w+", errors="replace") as log:
-        with subprocess.Popen(command, cwd=first.folder, env=env, stdout=_STDERR, stderr=log) as runner:
+        with (
+            # Taken here and not by the runner, since the wait for it is no part of any budget.
+            machine_lock.lock_for_a_runner(budget_clock.stopped) as lock,
+            subprocess.Popen(
+                command, cwd=first.folder, env=env, stdout=_STDERR, stderr=log, pass_fds=lock
+            ) as runner,
+        ):
             try:
-                runner.wait(None if deadline == math.inf else deadline - time.monotonic())
+                runner.wait(None if deadline == math.inf else deadline - budget_clock.now())
             except subprocess.TimeoutExpired:
                 return
             finally:

@@ -19,7 +19,7 @@ _RANGES = {
         "Standard error says what went wrong with each commit.",
     ),
     Outcome.OUT_OF_TIME: (
-        "The budget ended before the first slow commit was known",
+        "The budget ran short before the first slow commit was known",
         f"Fresh runs have not confirmed this range. {_MORE_TIME}",
     ),
     Outcome.NOT_CONFIRMED: (

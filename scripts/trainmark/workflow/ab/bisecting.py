@@ -1,7 +1,6 @@
 """`trainmark ab --bisect`: measures the slowest cell at the commits that the search asks for."""
 
 import math
-import time
 from dataclasses import dataclass, replace
 
 from trainmark.analysis.compare.bisection import Bisection, Loss, Outcome, OutOfTime, bisect
@@ -18,6 +17,7 @@ from trainmark.workflow.ab.pairs import Pair, Pairing
 from trainmark.workflow.ab.sides import plan_both
 from trainmark.workflow.ab.trial import Trial, compare_sides
 from trainmark.workflow.ab.workspace import checked_out
+from trainmark.workflow.budget_clock import budget_clock
 
 # A commit that hangs must not take the whole budget. So a round may last this many times as long as one of
 # the first comparison, and some seconds more.
@@ -97,7 +97,7 @@ class _Prober:
         return Loss(self.loss_of(change.ratio), low, high, change.verdict is Verdict.SLOWER)
 
     def _lacks_time_for(self, rounds: int) -> bool:
-        return time.monotonic() + rounds * self.pair.seconds > self.deadline
+        return budget_clock.now() + rounds * self.pair.seconds > self.deadline
 
     def _compare(self, older: str, newer: str, rounds: int, least: float) -> Change:
         question = replace(self.question, threshold=abs(math.expm1(self._sign * least)))
@@ -106,5 +106,5 @@ class _Prober:
             pairing = Pairing(*plan_both(*checkouts, config), config)
             pairing.keep_only(self.pair)
             patience = rounds * (_PATIENCE * self.pair.seconds + _SPARE_SECONDS)
-            budget = min(patience, self.deadline - time.monotonic())
+            budget = min(patience, self.deadline - budget_clock.now())
             return compare_sides(pairing, question, self.better, budget, most_rounds=rounds)[0].changes[0]

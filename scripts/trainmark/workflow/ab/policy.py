@@ -1,6 +1,5 @@
 """The scheduler's policy for `trainmark ab`."""
 
-import time
 from collections.abc import Generator, Iterator
 
 from trainmark.analysis.compare.comparison import Change, Comparison, Verdict
@@ -8,6 +7,7 @@ from trainmark.messages.errors import UserError
 from trainmark.plan.schedule.due import DueRun
 from trainmark.plan.schedule.jobs import Job
 from trainmark.report.sentences import comparison_text
+from trainmark.report.sentences.figures import percent_change
 from trainmark.schema.plan import PlannedCell
 from trainmark.schema.run import Run
 from trainmark.schema.status import Status
@@ -17,7 +17,10 @@ from trainmark.workflow.ab.pairs import Pair, Pairing
 from trainmark.workflow.ab.profiles import WANTED_PROFILES, Explain, lacks_profiles, with_why
 from trainmark.workflow.ab.sides import Side
 from trainmark.workflow.ab.verdicts import Judge
+from trainmark.workflow.budget_clock import budget_clock
 from trainmark.workflow.rounds.scheduler import Policy
+
+_MOST_SHOWN = 3
 
 
 class UntilVerdict(Policy):
@@ -64,7 +67,7 @@ class UntilVerdict(Policy):
             undecided = self._undecided()
             # The last outcome is the command's output, and a bisection tells of its own steps.
             if undecided and self.results and not (self._most_rounds or all(pair.disturbed for pair in ran)):
-                outcomes = " ".join(map(comparison_text.outcome, self.results))
+                outcomes = " ".join(map(_so_far, self.results))
                 to_stderr(f"Round {max(pair.rounds for pair in ran)}: {outcomes}")
             for pair in ran:
                 if pair not in undecided and pair in self._pairing.pairs:
@@ -87,12 +90,12 @@ class UntilVerdict(Policy):
     def _round(self, pair: Pair, repeat: int, profiles: bool) -> Generator[list[Job], None, bool | None]:
         """Run one round of a pair. Return whether it counts, or None if there was no time for it."""
         if (key := (pair.old.id, pair.new.id, repeat)) not in self._finished:
-            if (started := time.monotonic()) + pair.seconds > self._deadline:
+            if (started := budget_clock.now()) + pair.seconds > self._deadline:
                 return None
             yield self._jobs_of(pair, repeat, profiles)
-            if time.monotonic() >= self._deadline:  # a round that was cut does not count
+            if budget_clock.now() >= self._deadline:  # a round that was cut does not count
                 return None
-            pair.seconds = time.monotonic() - started
+            pair.seconds = budget_clock.now() - started
         if self._was_disturbed(pair, repeat):
             return False
         if self._finished.setdefault(key, profiles) and repeat not in pair.profiled:
@@ -136,6 +139,17 @@ class UntilVerdict(Policy):
             side.store.set_attempt_aside(planned.id, repeat)
         to_stderr(f"Round {repeat} of {self._pairing.label(pair.new)} was disturbed, and does not count.")
         return True
+
+
+def _so_far(result: Comparison) -> str:
+    """Count the verdicts, and give the first rows' changes, which need not have one yet."""
+    changes = [
+        f"{change.label} {percent_change(change.ratio)}"
+        for change in comparison_text.worst_first(result)
+        if change.ratio
+    ]
+    shown = "; ".join(changes[:_MOST_SHOWN]) + (" and others" if changes[_MOST_SHOWN:] else "")
+    return comparison_text.outcome(result) + (f" Estimate so far: {shown}." if shown else "")
 
 
 def _checked_run(side: Side, planned: PlannedCell, repeat: int) -> Run:

@@ -1,6 +1,5 @@
 """One call of `trainmark ab`, from its paired cells to the comparisons that it prints."""
 
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +20,7 @@ from trainmark.workflow.ab.profiles import Explain
 from trainmark.workflow.ab.sides import plan_both
 from trainmark.workflow.ab.verdicts import Judge
 from trainmark.workflow.ab.workspace import checked_out
+from trainmark.workflow.budget_clock import budget_clock
 from trainmark.workflow.rounds.scheduler import Scheduler
 
 
@@ -72,7 +72,7 @@ def compare_sides(
         side.admit(planned)
     for side, planned in cells:
         direct.provide_for(planned.spec, str(side.checkout.folder))
-    deadline = time.monotonic() + budget
+    deadline = budget_clock.now() + budget
     policy = UntilVerdict(pairing, Judge(pairing, question, better), deadline, explain, most_rounds)
     direct.execute(Scheduler([policy]), deadline)
     # Even with --allow-missing, a gate that has compared nothing does not pass.

@@ -25,7 +25,8 @@ from trainmark.schema.run import Run, is_settled
 from trainmark.schema.status import FAILURES, Status
 from trainmark.workflow.rounds.agenda import Agenda
 
-# The time between two runs counts too, but not a long wait, such as one in a cluster's queue.
+# The time between two runs counts too, but not a long wait, such as one in a cluster's queue or for the
+# machine lock. The latest ordinary pause stands in for that.
 _LONGEST_PAUSE = 5.0
 _WHY_SKIPPED = {
     Standing.UNDECIDED: FastestMessage.FASTEST_UNFINISHED,
@@ -201,13 +202,16 @@ def _with_times(runs: list[_Ended]) -> dict[RunKey, Attempt]:
         return max(0, (datetime.fromisoformat(later) - datetime.fromisoformat(earlier)).total_seconds())
 
     attempts, before = {each.key: Attempt(each.status, 0) for each in runs}, None
+    pause = _LONGEST_PAUSE
     for each in sorted(
         (e for e in runs if e.record.started and e.record.ended), key=lambda e: e.record.started
     ):
         record, once = each.record, 0.0
         seconds = between(record.started, record.ended)
         if before and before.invocation == record.invocation:
-            seconds += min(_LONGEST_PAUSE, between(before.ended, record.started))
+            if (gap := between(before.ended, record.started)) < _LONGEST_PAUSE:
+                pause = gap
+            seconds += pause
         elif record.start == "fork":  # it has waited for its parent's imports
             once = seconds - (record.wall_time or seconds)
         attempts[each.key], before = Attempt(each.status, seconds, once=once), record

@@ -1,6 +1,5 @@
 """The scheduler's policy for `trainmark time`."""
 
-import time
 from collections.abc import Callable, Iterator
 
 from trainmark.analysis.measured_cell import collect_cells
@@ -11,6 +10,7 @@ from trainmark.plan.schedule.jobs import MOST_TOGETHER, Job
 from trainmark.schema.plan import Plan, PlannedCell
 from trainmark.schema.status import Status
 from trainmark.store import Store
+from trainmark.workflow.budget_clock import budget_clock
 from trainmark.workflow.rounds.scheduler import Policy
 
 # A cause has to stand out among many operators, which takes more rounds than a ratio does.
@@ -65,12 +65,12 @@ class UntilKnown(Policy):
         due, seconds_of_a_run, is_reversed = self._plan.cells, 0.0, False
         while due:
             for group in _groups(due):
-                if (started := time.monotonic()) + seconds_of_a_run * len(group) > self._deadline:
+                if (started := budget_clock.now()) + seconds_of_a_run * len(group) > self._deadline:
                     return
                 self._running = group
                 # They alternate in starting first.
                 yield [self._next_run(planned) for planned in group[:: -1 if is_reversed else 1]]
-                if time.monotonic() >= self._deadline:
+                if budget_clock.now() >= self._deadline:
                     return
                 seconds_of_a_run, self._running = self._mean_wall_time(group, started), []
             due, is_reversed = self._still_due(), not is_reversed
@@ -84,7 +84,7 @@ class UntilKnown(Policy):
         """Return what a run of this job took, leaving out the time of those that failed or hung."""
         runs = [self._store.read_run(planned.id, planned.repeats) for planned in group]
         lost = [run.wall_time or 0 for run in runs if run and run.status is not Status.OK]
-        return (time.monotonic() - started - sum(lost)) / max(1, len(group) - len(lost))
+        return (budget_clock.now() - started - sum(lost)) / max(1, len(group) - len(lost))
 
     def _still_due(self) -> list[PlannedCell]:
         """Return the reference, and the commands that need another round beside it."""

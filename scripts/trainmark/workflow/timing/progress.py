@@ -1,7 +1,6 @@
 """Shows how far `trainmark time` has come: live on a terminal, and otherwise in a line for each round."""
 
 import sys
-import time
 from typing import Self
 
 from rich.console import Console
@@ -12,6 +11,7 @@ from trainmark.analysis.timing import Timing
 from trainmark.report.terminal import timing as timing_text
 from trainmark.system.printable import printable
 from trainmark.system.terminal import to_stderr
+from trainmark.workflow.budget_clock import budget_clock
 
 # A redraw takes about a millisecond, beside a run that is being timed.
 _REDRAWS_PER_SECOND = 1
@@ -19,7 +19,7 @@ _REDRAWS_PER_SECOND = 1
 
 class RoundProgress:
     def __init__(self, labels: list[str], budget: float) -> None:
-        self._budget, self._started, self._round = budget, time.monotonic(), 1
+        self._budget, self._started, self._round = budget, budget_clock.now(), 1
         self._so_far = "\n".join(labels)
         # `sys.stderr` would spell out the codes that move the cursor.
         console = Console(file=sys.__stderr__, highlight=False)
@@ -52,7 +52,7 @@ class RoundProgress:
 
     @property
     def _elapsed(self) -> float:
-        return time.monotonic() - self._started
+        return budget_clock.now() - self._started
 
     def _draw(self) -> Text:
         text = Text(f"{printable(self._so_far)}\n\n", no_wrap=True, overflow="ellipsis")

@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +14,7 @@ from trainmark.messages.errors import UserError
 from trainmark.plan.stored.plan_file import write_plan
 from trainmark.store import Store
 from trainmark.workflow import direct
+from trainmark.workflow.budget_clock import budget_clock
 from trainmark.workflow.rounds.scheduler import Scheduler
 from trainmark.workflow.timing.commands import Request, plan_commands
 from trainmark.workflow.timing.policy import UntilKnown
@@ -31,7 +31,7 @@ def time_commands(request: Request, output: Path | None) -> Findings:
     with _store_in(output) as store:
         plan, was_interrupted = plan_commands(request, store), False
         store.root.mkdir(parents=True, exist_ok=True)
-        deadline = time.monotonic() + request.budget
+        deadline = budget_clock.now() + request.budget
         with RoundProgress([planned.label for planned in plan.cells], request.budget) as progress:
             policy = UntilKnown(plan, store, request.within, deadline, progress.end_round)
             try:
