@@ -214,6 +214,7 @@ def test_the_guide_and_the_readme_lead_to_a_ratio_and_ctrl_c_keeps_the_finished_
     # Such short runs settle no verdict and no cause, and their intervals are wide or absent.
     verdicts = "^Too few rounds to tell:", "^No difference to be seen:"
     causes = "^In B, .*", r".*\(in \w+\) .*", "^not explained.*"
+    causes += ("^between_epochs.*",)  # nor do they reach the end of an epoch
     intervals = r"\(from one round\)", r"\([\d.,]+ to [\d.,]+\)", r"(?<=\d) to ", r"\[.*\]", "±"
     for step in steps:
         guides.assert_shown(step, (*verdicts, *causes, *intervals))
