@@ -1,5 +1,6 @@
 """Changes outside a cell's identity. One project is measured, and then everything in it is changed."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -236,7 +237,7 @@ def test_without_rerun_stale_the_result_is_shown_as_stale(changed, name):
 
 def test_a_comparison_names_the_edited_input_and_the_state_of_git(changed):
     output = changed.trainmark("compare", "old.csv", ".", passes=False)
-    assert "input src/model.txt: " in output
+    assert re.search(r"input src/model.txt \w+ -> \w+", output)
     assert "same.txt" not in output
     assert "dirty no -> no, yes" in output
     commit = git(changed, "rev-parse", "HEAD")[:12]
