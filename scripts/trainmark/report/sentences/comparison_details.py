@@ -1,16 +1,14 @@
 """Sets the two sides of a comparison's row next to each other, for the page's dialog."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from trainmark.analysis.compare.compared_cells import ComparedCell
 from trainmark.analysis.compare.comparison import Change, Comparison
+from trainmark.analysis.compare.differences import differences
 from trainmark.analysis.result import Analysis
 from trainmark.report.dialogs import Dialog
 from trainmark.report.sentences import comparison_text, wording
 from trainmark.report.sentences.figures import number, percent_change
-
-if TYPE_CHECKING:  # pandas would slow down the start of every command
-    from trainmark.analysis.compare.compared_cells import ComparedCell
 
 # A row's name, and its text on one side.
 _Facts = dict[str, str]
@@ -56,13 +54,13 @@ def _rows(change: Change, comparison: Comparison) -> Iterator[list[str]]:
         if before.get(name) or after.get(name):
             yield [name, before.get(name, ""), after.get(name, "")]
     if old and new:
-        before, after = _circumstances(old), _circumstances(new)
-        for name in before:
-            if name in after and before[name] != after[name]:
-                yield [name, before[name], after[name]]
+        for found in differences({old: new}):
+            yield [found.name, *(", ".join(sorted(values)) or "none" for values in (found.old, found.new))]
+        if old.id != new.id:
+            yield ["id", old.id, new.id]
 
 
-def _results(side: "ComparedCell | None", mean: float | None, unit: str, metric: str) -> _Facts:
+def _results(side: ComparedCell | None, mean: float | None, unit: str, metric: str) -> _Facts:
     if side is None:
         return {}
     started = sorted(row.started for row in side.run_rows if row.started)
@@ -73,8 +71,3 @@ def _results(side: "ComparedCell | None", mean: float | None, unit: str, metric:
         "first bad run": side.trouble,
         "last run (UTC)": started[-1][:16].replace("T", " ") if started else "",
     }
-
-
-def _circumstances(side: "ComparedCell") -> _Facts:
-    facts = {name: ", ".join(sorted(values)) for name, values in side.facts.items()}
-    return side.columns | facts | {"id": side.id}
