@@ -80,3 +80,11 @@ def built_horovod():
     transport = "mpi" if shutil.which("mpicxx") else "gloo"
     subprocess.run([sys.executable, "-m", "trainmark.prepare", "horovod", transport], check=True)
     return horovod.find().folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from browser import chromium  # an installation for the GPU tests has no Playwright
+
+    with chromium() as started:
+        yield started

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.simulated_fleet import SHARED_MACHINE, Fleet, hosts_named
-from browser import assert_readable, chromium, is_in_view, opened, scroll_to, table
+from browser import assert_readable, is_in_view, opened, scroll_to, table
 from trainmark.analysis import result, tables
 from trainmark.analysis.compare.comparison import ExitStatus
 from trainmark.messages.errors import UserError
@@ -105,12 +105,6 @@ def test_a_host_without_readings_has_not_passed():
     hosts = hosts_named(3)
     acceptance = Fleet(hosts[:2], noise=0.002).accept()
     assert "h3" in terminal(analysed(hosts, acceptance)).split("could not be judged:")[1]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
 
 
 @pytest.mark.browser

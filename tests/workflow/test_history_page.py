@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from browser import chromium, opened, table
+from browser import opened, table
 from project import RATE, ROOT, Project
 from trainmark.plan.build import make_plan
 from trainmark.plan.target import cluster
@@ -71,12 +71,6 @@ def reports(tmp_path_factory):
             store_night(plan := make_plan(Path("c.yaml"), {}, cluster({})), night, noise)
         report_on(plan, Store())
     return folder / "reports"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as found:
-        yield found
 
 
 @pytest.fixture(scope="module")
@@ -210,6 +204,9 @@ def test_compare_names_the_packages_that_a_real_run_had(tmp_path, browser):
     project.measure()
     with opened(browser, (project / "reports/index.html").as_uri()) as page:
         said = [page.locator("main").text_content(), (project / "reports/summary.md").read_text()]
+        page.locator(".comparison tbody a").first.click()
+        sides = {row[""]: (row["old"], row["new"]) for row in table(page, "dialog table")}
+    assert (sides.get("tiny"), sides.get("packages")) == (("2.1.3", "2.2.0"), None)
     said += [project.call("compare", *sides).stdout for sides in (("old", "."), ("mon", "tue"))]
     for text in said:
         for change in ("tiny 2.1.3 -> 2.2.0", "gone 1.0 -> none", "tiktoken none -> 0.8"):

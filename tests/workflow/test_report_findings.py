@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 import trainmark
-from browser import chromium, downloaded, opened, table
+from browser import downloaded, opened, table
 from project import RATE, Project
 from trainmark.cli import app
 from trainmark.extract.extraction import extract
@@ -39,12 +39,6 @@ def without_pictures():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(render, "draw_pictures", lambda charts: ({}, {}))
         yield
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
 
 
 def benchmark(name, keys):

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.made_up_grid import write_grid
-from browser import assert_readable, choose, chromium, is_in_view, opened, scroll_to, settle, table
+from browser import assert_readable, choose, is_in_view, opened, scroll_to, settle, table
 from project import RATE, Project
 
 pytestmark = pytest.mark.browser
@@ -47,12 +47,6 @@ def report(tmp_path_factory):
 @pytest.fixture(scope="module")
 def address(report):
     return (report / "reports/index.html").as_uri()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from benchmarks.made_up_grid import MODELS, write_grid
-from browser import choose, chromium, downloaded, opened, table
+from browser import choose, downloaded, opened, table
 from project import Project
 
 pytestmark = pytest.mark.browser
@@ -19,12 +19,6 @@ def grid(tmp_path_factory):
     project.output = project.measure(plots=True, passes=False)
     project.address = (project / "reports/index.html").as_uri()
     return project
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
 
 
 @pytest.fixture
